@@ -1,0 +1,87 @@
+//! `CRAB_HOME`: what belongs to this machine rather than to the workspace.
+
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Config;
+
+const STARTER_CONFIG: &str = include_str!("../../config.example.yaml");
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    path: PathBuf,
+    id: String,
+}
+
+impl Home {
+    /// Opens `CRAB_HOME`, or `~/.crab`.
+    pub fn from_environment() -> Result<Self> {
+        let named = std::env::var_os("CRAB_HOME").filter(|path| !path.is_empty());
+        Self::open(&expand_tilde(&named.map_or_else(|| "~/.crab".into(), PathBuf::from))?)
+    }
+
+    /// Creates what is missing and replaces nothing.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut home = Self { path: std::path::absolute(path)?, id: String::new() };
+        for folder in [home.path.join("secrets"), home.cache(), home.run()] {
+            let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+            made.with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        home.create_private(&home.config_path(), STARTER_CONFIG)?;
+        let id_path = home.path.join("id");
+        home.create_private(&id_path, &format!("{}\n", crate::text::random_id(6)))?;
+        home.id = crate::text::read(&id_path)?.trim().to_owned();
+        Ok(home)
+    }
+
+    /// Writes a file that only its user can read, whole or not at all, unless it exists.
+    pub fn create_private(&self, path: &Path, content: &str) -> Result<()> {
+        let create = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
+            file.write_all(content.as_bytes())?;
+            file.as_file().sync_all()?;
+            file.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
+        };
+        match if path.exists() { Ok(()) } else { create() } {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
+            result => result.with_context(|| format!("cannot create {}", path.display())),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Tells this home's logs from those of other homes that share the workspace.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.path.join("config.yaml")
+    }
+
+    /// May be deleted at any time.
+    pub fn cache(&self) -> PathBuf {
+        self.path.join("cache")
+    }
+
+    /// Holds the writer's lock and the gateway's socket.
+    pub fn run(&self) -> PathBuf {
+        self.path.join("run")
+    }
+
+    pub fn workspace_path(&self, config: &Config) -> Result<PathBuf> {
+        Ok(self.path.join(expand_tilde(config.workspace.as_deref().unwrap_or(Path::new("workspace")))?))
+    }
+}
+
+fn expand_tilde(path: &Path) -> Result<PathBuf> {
+    match path.strip_prefix("~") {
+        Ok(rest) => Ok(std::env::home_dir().context("HOME is not set")?.join(rest)),
+        Err(_) => Ok(path.to_owned()),
+    }
+}

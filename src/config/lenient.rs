@@ -1,0 +1,51 @@
+//! Values as people write them.
+
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo, tz::TimeZone};
+use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor, value::SeqAccessDeserializer};
+
+/// A list, one value, values between commas, or nothing.
+pub fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    struct List;
+    impl<'de> Visitor<'de> for List {
+        type Value = Vec<String>;
+
+        fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            out.write_str("a name or a list of names")
+        }
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(Vec::new())
+        }
+        fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
+            Ok(vec![number.to_string()])
+        }
+        fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+            Ok(text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect())
+        }
+        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(items))
+        }
+    }
+    input.deserialize_any(List)
+}
+
+/// `30m`, `2 hours`, `1d`. A bare number is refused, since its unit is anyone's guess.
+pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let text = String::deserialize(input)?;
+    let length = || {
+        let span: Span = text.to_lowercase().parse().ok()?;
+        let length = Duration::try_from(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?).ok()?;
+        (length <= Duration::from_hours(24 * 366)).then_some(length)
+    };
+    length()
+        .ok_or_else(|| Error::custom(format!("`{text}` is not a length of time up to a year, such as 90s, 30m or 2h")))
+}
+
+pub fn zone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<TimeZone>, D::Error> {
+    let named = |name: String| {
+        TimeZone::get(name.trim())
+            .map_err(|_| Error::custom(format!("`{name}` is not a time zone such as Europe/Lisbon")))
+    };
+    Option::<String>::deserialize(input)?.map(named).transpose()
+}

@@ -1,0 +1,123 @@
+//! `config.yaml`, and the home that holds it.
+
+mod home;
+mod lenient;
+mod models;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+pub use home::Home;
+pub use models::*;
+
+use crate::secret::{Masker, SecretSource};
+
+/// A fault in the configuration or the command line. The exit status is 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub workspace: Option<PathBuf>,
+    #[serde(deserialize_with = "lenient::zone")]
+    pub timezone: Option<TimeZone>,
+    pub providers: BTreeMap<String, Provider>,
+    pub models: BTreeMap<String, NamedModel>,
+    pub jobs: Jobs,
+    pub budget: Budget,
+    pub session: SessionLimits,
+    pub channels: Channels,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SessionLimits {
+    /// The silence that ends a session.
+    #[serde(deserialize_with = "lenient::duration")]
+    pub idle: Duration,
+    /// Model calls in one turn.
+    pub max_steps: std::num::NonZeroUsize,
+    /// The time that one turn may take.
+    #[serde(deserialize_with = "lenient::duration")]
+    pub max_time: Duration,
+}
+
+impl Default for SessionLimits {
+    fn default() -> Self {
+        Self {
+            idle: Duration::from_mins(30),
+            max_steps: const { std::num::NonZeroUsize::new(20).unwrap() },
+            max_time: Duration::from_mins(10),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Channels {
+    pub nostr: Option<NostrConfig>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NostrConfig {
+    /// Left out, crab makes a key of its own in `secrets/nostr.key`.
+    pub key: Option<SecretSource>,
+    #[serde(deserialize_with = "lenient::list")]
+    pub relays: Vec<String>,
+    #[serde(deserialize_with = "lenient::list")]
+    pub owners: Vec<String>,
+}
+
+impl NostrConfig {
+    pub fn key_source(&self) -> SecretSource {
+        self.key.clone().unwrap_or_else(|| SecretSource::File("secrets/nostr.key".into()))
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, UsageError> {
+        let yaml = crate::text::read(path).map_err(|error| UsageError(format!("{error:#}")))?;
+        Self::parse(&yaml).map_err(|UsageError(cause)| UsageError(format!("{}: {cause}", path.display())))
+    }
+
+    pub fn parse(yaml: &str) -> Result<Self, UsageError> {
+        let config = serde_saphyr::from_str::<Option<Self>>(yaml).map_err(|error| explain(&error))?.unwrap_or_default();
+        config.check_models()?;
+        Ok(config)
+    }
+
+    pub fn zone(&self) -> TimeZone {
+        self.timezone.clone().unwrap_or_else(TimeZone::system)
+    }
+
+    /// Masks every secret that this configuration names and that can be read.
+    pub fn masker(&self, home: &Home) -> Masker {
+        let providers = self.providers.values().filter_map(|provider| provider.key.clone());
+        let nostr = self.channels.nostr.iter().map(NostrConfig::key_source);
+        Masker::new(providers.chain(nostr).filter_map(|source| source.read(home.path()).ok()))
+    }
+}
+
+/// The parser's own rendering quotes the file, which may hold a pasted secret.
+fn explain(error: &serde_saphyr::Error) -> UsageError {
+    UsageError(match error.without_snippet() {
+        serde_saphyr::Error::SerdeUnknownField { field, expected, location } => {
+            format!("line {}: unknown key `{field}`{}", location.line(), suggest(field, expected.iter().copied()))
+        }
+        other => other.to_string(),
+    })
+}
+
+/// "; did you mean `x`?", for the known name nearest to a mistyped one.
+pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let likeness = |name: &str| strsim::jaro_winkler(&typed.to_lowercase(), name);
+    let nearest = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+}

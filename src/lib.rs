@@ -1,0 +1,13 @@
+//! The inside of the `crab` binary, exposed for its tests and benchmarks.
+//!
+//! The supported interface is the command line, the configuration and the workspace. Nothing in
+//! this library is promised to stay. `docs/architecture.md` is the map.
+
+pub mod clock;
+pub mod config;
+pub mod memory;
+pub mod model;
+pub mod secret;
+pub mod session;
+pub mod text;
+pub mod workspace;

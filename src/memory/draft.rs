@@ -1,0 +1,101 @@
+//! A note that is about to be written.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Note, Origin, Property, Status, title};
+use crate::text;
+use crate::workspace::{Workspace, files};
+
+/// Learning logs drafts before it writes them, so this is a stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    pub id: String,
+    pub kind: Kind,
+    pub title: String,
+    pub body: String,
+    pub status: Status,
+    pub origin: Origin,
+    pub created: Date,
+    /// The owner's words that it rests on.
+    pub quote: Option<String>,
+    /// The journal page that tells of its session.
+    pub source: Option<Date>,
+    pub session: Option<String>,
+    pub message: Option<String>,
+    pub cues: Vec<String>,
+    pub due: Option<Date>,
+    pub pinned: bool,
+    pub learned_by: Option<String>,
+}
+
+impl Draft {
+    /// An active note in the owner's words, titled by its start.
+    pub fn new(kind: Kind, body: &str, created: Date) -> Self {
+        Self {
+            id: format!("n{}", text::random_id(8)),
+            kind,
+            title: title::from_text(body),
+            body: body.trim().to_owned(),
+            status: Status::Active,
+            origin: Origin::Owner,
+            created,
+            quote: None,
+            source: None,
+            session: None,
+            message: None,
+            cues: Vec::new(),
+            due: None,
+            pinned: false,
+            learned_by: None,
+        }
+    }
+
+    pub fn render(&self) -> String {
+        let text = |value: &Option<String>| value.clone().map(Property::Text);
+        let properties = [
+            ("id", Some(Property::text(&self.id))),
+            ("type", Some(Property::text(self.kind))),
+            ("status", Some(Property::text(self.status))),
+            ("created", Some(Property::Date(self.created))),
+            ("due", self.due.map(Property::Date)),
+            ("pinned", self.pinned.then_some(Property::Checkbox(true))),
+            ("origin", Some(Property::text(self.origin))),
+            ("quote", text(&self.quote)),
+            ("source", self.source.map(|day| Property::Text(title::link(&day.to_string())))),
+            ("session", text(&self.session)),
+            ("message", text(&self.message)),
+            ("cues", (!self.cues.is_empty()).then(|| Property::List(self.cues.clone()))),
+            ("learned_by", text(&self.learned_by)),
+        ];
+        let lines: Vec<String> =
+            properties.into_iter().filter_map(|(name, value)| Some(value?.lines(name))).flatten().collect();
+        format!("---\n{}\n---\n{}\n", lines.join("\n"), self.body)
+    }
+
+    /// Writes it under a name that no other note has, and returns its path. Writing it again adds nothing.
+    pub fn write(&self, workspace: &Workspace) -> Result<PathBuf> {
+        // Links and Windows both ignore case, and a link does not say which folder it means.
+        let name_of = |path: &Path| text::normalize(&path.file_stem().unwrap_or_default().to_string_lossy());
+        let taken: HashSet<String> = Note::paths(workspace)
+            .map(|path| name_of(&path))
+            .chain(["soul", "user", "home", "heartbeat"].map(String::from))
+            .collect();
+        let title = title::from_text(&self.title);
+        let mut number = 1;
+        loop {
+            let name = if number == 1 { title.clone() } else { format!("{title} ({number})") };
+            let path = Path::new(self.kind.folder()).join(format!("{name}.md"));
+            let is_this = || Note::read(workspace, &path).is_ok_and(|note| note.id() == Some(&self.id));
+            if (!taken.contains(&name_of(&path)) && files::create(&workspace.path(&path), self.render())?) || is_this()
+            {
+                return Ok(path);
+            }
+            number += 1;
+        }
+    }
+}

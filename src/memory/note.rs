@@ -1,0 +1,240 @@
+//! A note as it was read from its file. Every property is optional.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::properties::FrontMatter;
+use crate::workspace::Workspace;
+
+/// What a note is follows from the folder that it lies in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Fact,
+    Decision,
+    Goal,
+    Task,
+    Reflection,
+    Person,
+    List,
+    Knowledge,
+    Journal,
+}
+
+impl Kind {
+    pub const ALL: [Self; 9] = [
+        Self::Fact,
+        Self::Decision,
+        Self::Goal,
+        Self::Task,
+        Self::Reflection,
+        Self::Person,
+        Self::List,
+        Self::Knowledge,
+        Self::Journal,
+    ];
+
+    /// The folders that hold notes, with their subfolders.
+    pub const ROOTS: [&str; 5] = ["memory", "people", "lists", "knowledge", "journal"];
+
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Fact => "memory/facts",
+            Self::Decision => "memory/decisions",
+            Self::Goal => "memory/goals",
+            Self::Task => "memory/tasks",
+            Self::Reflection => "memory/reflections",
+            Self::Person => "people",
+            Self::List => "lists",
+            Self::Knowledge => "knowledge",
+            Self::Journal => "journal",
+        }
+    }
+
+    /// The kind of the file at a path in the workspace. Anything else under `memory/` is a fact.
+    pub fn of(path: &Path) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|kind| path.starts_with(kind.folder()))
+            .or(path.starts_with("memory").then_some(Self::Fact))
+    }
+
+    /// From its name, in the singular or as its folder is called.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = name.to_lowercase();
+        Self::ALL.into_iter().find(|kind| kind.to_string() == name || kind.folder().rsplit('/').next() == Some(&name))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Active,
+    /// Waits for review, and is never recalled.
+    Proposed,
+    Superseded,
+    Done,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    #[default]
+    Owner,
+    Assistant,
+    Import,
+    Outside,
+}
+
+macro_rules! display_as_stored {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.serialize(out)
+            }
+        }
+    )+};
+}
+display_as_stored!(Kind, Status, Origin);
+
+const DATE_PROPERTIES: [&str; 4] = ["created", "due", "valid_from", "valid_until"];
+
+#[derive(Clone, Debug)]
+pub struct Note {
+    /// Relative to the workspace.
+    pub path: PathBuf,
+    pub kind: Kind,
+    /// What follows the properties, with `\n` line ends.
+    pub body: String,
+    front: FrontMatter,
+}
+
+impl Note {
+    pub fn read(workspace: &Workspace, path: &Path) -> Result<Self> {
+        let kind = Kind::of(path).with_context(|| format!("{} is not in a folder of notes", path.display()))?;
+        Ok(Self::parse(path, kind, &crate::text::read(&workspace.path(path))?))
+    }
+
+    pub fn parse(path: &Path, kind: Kind, text: &str) -> Self {
+        let front = FrontMatter::parse(text);
+        let body = text.lines().skip(front.length).collect::<Vec<_>>().join("\n").trim().to_owned();
+        Self { path: path.to_owned(), kind, body, front }
+    }
+
+    /// The path of every note in the workspace, in no order.
+    pub fn paths(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
+        Kind::ROOTS.into_iter().flat_map(|root| workspace.files_in(root, "md"))
+    }
+
+    /// Its title, which is its file's name.
+    pub fn name(&self) -> String {
+        self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// What it says: the body, or the title of a note that has none.
+    pub fn statement(&self) -> String {
+        if self.body.is_empty() { self.name() } else { self.body.clone() }
+    }
+
+    /// A property's value, or the first of a list.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.front.field(name)?.values.first().map(String::as_str)
+    }
+
+    /// A list, one value, or values between commas.
+    pub fn list(&self, name: &str) -> Vec<&str> {
+        let Some(field) = self.front.field(name) else { return Vec::new() };
+        let values = field.values.iter().flat_map(|value| match field.is_list || value.matches("[[").count() == 1 {
+            true => vec![value.as_str()],
+            false => value.split(',').collect(),
+        });
+        values.map(str::trim).filter(|value| !value.is_empty()).collect()
+    }
+
+    /// The names of the notes that a property links to.
+    pub fn links(&self, name: &str) -> Vec<&str> {
+        self.list(name).into_iter().map(super::title::link_target).collect()
+    }
+
+    pub fn date(&self, name: &str) -> Option<Date> {
+        parse_date(self.text(name)?)
+    }
+
+    /// The day from which it holds. A journal page is named after its day.
+    pub fn dated(&self) -> Option<Date> {
+        self.date("valid_from").or_else(|| self.date("created")).or_else(|| self.name().parse().ok())
+    }
+
+    pub fn id(&self) -> Option<&str> {
+        self.text("id")
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.text("pinned")
+            .is_some_and(|value| ["true", "yes", "y", "on", "1", "x"].contains(&value.to_lowercase().as_str()))
+    }
+
+    pub fn status(&self) -> Status {
+        self.known_status().unwrap_or_default()
+    }
+
+    fn known_status(&self) -> Option<Status> {
+        match self.text("status").unwrap_or("active").to_lowercase().as_str() {
+            "active" | "accepted" | "open" | "todo" => Some(Status::Active),
+            "proposed" => Some(Status::Proposed),
+            "superseded" => Some(Status::Superseded),
+            "done" | "complete" | "completed" | "cancelled" | "canceled" => Some(Status::Done),
+            _ => None,
+        }
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.known_origin().unwrap_or_default()
+    }
+
+    fn known_origin(&self) -> Option<Origin> {
+        serde_json::from_value(self.text("origin").unwrap_or("owner").to_lowercase().into()).ok()
+    }
+
+    /// What could not be understood, each with its line.
+    pub fn problems(&self) -> Vec<String> {
+        let faults = self.front.fields.iter().filter_map(|field| {
+            let value = field.values.first()?;
+            let cause = match field.name.as_str() {
+                "status" if self.known_status().is_none() => {
+                    "is not active, proposed, superseded or done, so it counts as active"
+                }
+                "origin" if self.known_origin().is_none() => {
+                    "is not owner, assistant, import or outside, so it counts as owner"
+                }
+                name if DATE_PROPERTIES.contains(&name) && parse_date(value).is_none() => {
+                    "is not one certain date; write it as 2026-12-25"
+                }
+                _ => return None,
+            };
+            Some(format!("line {}: `{}: {value}` {cause}", field.lines.start + 1, field.name))
+        });
+        self.front.problem.clone().into_iter().chain(faults).collect()
+    }
+}
+
+/// A date in any common spelling that has one reading. `03/04/2026` has two.
+fn parse_date(text: &str) -> Option<Date> {
+    let text = super::title::link_target(text);
+    if let Some(date) = text.get(..10).and_then(|start| start.parse().ok()) {
+        return Some(date);
+    }
+    let words = text.split([' ', ',', '.', '/', '-']).filter(|word| !word.is_empty() && !word.contains(':'));
+    let words = words
+        .map(|word| if word.starts_with(char::is_numeric) { word.trim_end_matches(char::is_alphabetic) } else { word });
+    let plain = words.collect::<Vec<_>>().join(" ");
+    let formats = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %Y", "%b %d %Y"];
+    let mut readings =
+        formats.iter().filter_map(|format| Date::strptime(format, &plain).ok()).filter(|date| date.year() >= 1000);
+    let first = readings.next()?;
+    readings.all(|other| other == first).then_some(first)
+}

@@ -1,0 +1,202 @@
+//! A note's YAML front matter: read as it was typed, and changed one property at a time.
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError};
+
+/// One top-level property. Values stay text, so `id: 0123` and `title: 1984` are what they look like.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Field {
+    /// In lower case.
+    pub name: String,
+    pub values: Vec<String>,
+    pub is_list: bool,
+    /// Its lines in the file, counted from 0.
+    pub lines: Range<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct FrontMatter {
+    pub fields: Vec<Field>,
+    /// The lines that it takes up, both fences included.
+    pub length: usize,
+    pub problem: Option<String>,
+}
+
+impl FrontMatter {
+    pub fn parse(text: &str) -> Self {
+        let is_fence = |line: &str| line.trim_end() == "---";
+        let opening = text
+            .lines()
+            .position(|line| !line.trim().is_empty())
+            .filter(|&at| text.lines().nth(at).is_some_and(is_fence));
+        let Some(first) = opening.map(|at| at + 1) else { return Self::default() };
+        let Some(count) = text.lines().skip(first).position(is_fence) else { return Self::default() };
+        let lines: Vec<&str> = text.lines().skip(first).take(count).collect();
+        let length = first + count + 1;
+        match fields(&lines, first) {
+            Ok(Some(fields)) => Self { fields, length, problem: None },
+            // Two rules around a paragraph.
+            Ok(None) => Self::default(),
+            Err(error) => {
+                // The sound properties still count: one typo must not make a proposed note active.
+                let mut at = first;
+                let blocks = lines.chunk_by(|_, next| next.starts_with([' ', '\t', '-']));
+                let sound = blocks.filter_map(|block| {
+                    at += block.len();
+                    fields(block, at - block.len()).ok()?
+                });
+                let problem = format!(
+                    "line {}: the properties are not valid YAML: {}",
+                    first + error.marker().line(),
+                    error.info()
+                );
+                Self { fields: sound.flatten().collect(), length, problem: Some(problem) }
+            }
+        }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().rfind(|field| field.name == name)
+    }
+}
+
+/// The fields of a YAML mapping whose first line is the file's line `offset`, or nothing if it is no mapping.
+fn fields(lines: &[&str], offset: usize) -> Result<Option<Vec<Field>>, ScanError> {
+    let yaml = lines.join("\n") + "\n";
+    let mut fields: Vec<Field> = Vec::new();
+    let (mut depth, mut expects_name) = (0, true);
+    for parsed in Parser::new_from_str(&yaml) {
+        let (event, span) = parsed?;
+        let line = offset + span.start.line() - 1;
+        let end = offset + span.end.line() - usize::from(span.end.col() == 0);
+        match (&event, fields.last_mut()) {
+            (Event::MappingStart { .. }, _) if depth == 0 => depth = 1,
+            (Event::Scalar { .. } | Event::SequenceStart { .. }, _) if depth == 0 => return Ok(None),
+            (Event::Scalar { .. }, _) if depth == 1 && expects_name => {
+                let name = event.scalar().map(|(name, _)| name.trim().to_lowercase()).unwrap_or_default();
+                fields.push(Field { name, lines: line..line + 1, ..Field::default() });
+                expects_name = false;
+            }
+            (Event::Scalar { .. } | Event::Alias { .. }, Some(field)) => {
+                let is_empty = |(text, style): &(&str, ScalarStyle)| {
+                    text.trim().is_empty()
+                        || (matches!(style, ScalarStyle::Plain { .. }) && ["~", "null", "Null", "NULL"].contains(text))
+                };
+                field
+                    .values
+                    .extend(event.scalar().filter(|scalar| !is_empty(scalar)).map(|(text, _)| text.trim().to_owned()));
+                field.lines.end = field.lines.end.max(if span.is_empty() { 0 } else { end });
+                expects_name = depth == 1;
+            }
+            (Event::SequenceStart { .. } | Event::MappingStart { .. }, Some(field)) => {
+                field.is_list = true;
+                depth += 1;
+            }
+            (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, Some(field)) => {
+                // Only a closing bracket has a width; the end of an indented block has none.
+                field.lines.end = field.lines.end.max(if span.is_empty() { 0 } else { end });
+                depth -= 1;
+                expects_name = depth == 1;
+            }
+            _ => {}
+        }
+    }
+    Ok(Some(fields))
+}
+
+/// A value that crab writes, in one of the types that Obsidian knows.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Property {
+    Text(String),
+    List(Vec<String>),
+    Date(jiff::civil::Date),
+    Checkbox(bool),
+}
+
+impl Property {
+    pub fn text(text: impl ToString) -> Self {
+        Self::Text(text.to_string())
+    }
+
+    pub(super) fn lines(&self, name: &str) -> Vec<String> {
+        match self {
+            Self::Text(text) => vec![format!("{name}: {}", scalar(text))],
+            Self::Date(date) => vec![format!("{name}: {date}")],
+            Self::Checkbox(checked) => vec![format!("{name}: {checked}")],
+            Self::List(items) => [format!("{name}:")]
+                .into_iter()
+                .chain(items.iter().map(|item| format!("  - {}", scalar(item))))
+                .collect(),
+        }
+    }
+}
+
+/// Text on one line, in quotes unless every YAML reader takes it for text without them.
+fn scalar(text: &str) -> String {
+    let is_plain = text.starts_with(char::is_alphabetic)
+        && !text.ends_with(' ')
+        && text.chars().all(|character| character.is_alphanumeric() || " .,'/()-_".contains(character))
+        && !["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&text.to_lowercase().as_str());
+    if is_plain {
+        return text.to_owned();
+    }
+    let escaped = text.chars().map(|character| match character {
+        '"' | '\\' => format!("\\{character}"),
+        '\n' => "\\n".into(),
+        _ if character.is_control() || "\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(character) => {
+            format!("\\u{:04x}", character as u32)
+        }
+        _ => character.into(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
+/// A note's text with one property set, or removed. Every other line stays as it is.
+pub fn set_property(text: &str, name: &str, value: Option<&Property>) -> Result<String> {
+    let before = FrontMatter::parse(text);
+    ensure!(before.problem.is_none(), "{}", before.problem.unwrap_or_default());
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut new = value.map(|value| value.lines(name)).unwrap_or_default();
+    let replaced = match before.field(name) {
+        Some(field) => field.lines.clone(),
+        None if before.length > 0 => before.length - 1..before.length - 1,
+        None if new.is_empty() => 0..0,
+        None => {
+            new = [vec!["---".into()], new, vec!["---".into()]].concat();
+            0..0
+        }
+    };
+    let mut lines: Vec<String> = text.split_inclusive('\n').map(String::from).collect();
+    let old = lines.get(replaced.start).filter(|_| !replaced.is_empty());
+    if let (Some(comment), Some(first)) = (old.and_then(|line| trailing_comment(line)), new.first_mut()) {
+        first.push_str(comment);
+    }
+    lines.splice(replaced, new.into_iter().map(|line| line + newline));
+    let changed = lines.concat();
+
+    let after = FrontMatter::parse(&changed);
+    let others = |front: &FrontMatter| {
+        front
+            .fields
+            .iter()
+            .filter(|field| field.name != name)
+            .map(|field| (field.name.clone(), field.values.clone()))
+            .collect::<Vec<_>>()
+    };
+    ensure!(
+        after.problem.is_none() && others(&before) == others(&after),
+        "`{name}` cannot be changed without touching other properties; put each on a line of its own"
+    );
+    Ok(changed)
+}
+
+/// The ` # comment` that ends a property's line. A `#` inside quotes is none.
+fn trailing_comment(line: &str) -> Option<&str> {
+    let line = line.trim_end();
+    line.match_indices(" #")
+        .map(|(at, _)| line.split_at(at))
+        .find(|(property, _)| fields(&[property], 0).is_ok())
+        .map(|(_, comment)| comment)
+}

@@ -1,0 +1,154 @@
+//! What every wire format translates from and to.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::session::ToolCall;
+
+#[async_trait::async_trait]
+pub trait Model: Send + Sync {
+    /// One attempt. Dropping the future stops it.
+    async fn complete(&self, request: &Request, watch: Watch<'_>) -> Result<Reply, ModelError>;
+}
+
+/// Hears how a call is going.
+pub type Watch<'a> = &'a (dyn Fn(Progress) + Send + Sync);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Progress {
+    /// More of the answer.
+    Text(String),
+    /// The text so far is void: the call is being made again.
+    Restart,
+    /// What is being waited for, such as "loading the model".
+    Status(String),
+    /// Something that the owner should read, such as which model stands in for another.
+    Notice(String),
+    Download {
+        name: String,
+        done: u64,
+        total: u64,
+    },
+}
+
+/// What a prompt's author needs to know about the model that will read it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Profile {
+    /// `provider/model`.
+    pub id: String,
+    /// Tokens of prompt and answer together.
+    pub context: usize,
+    /// Tokens kept free for the answer.
+    pub max_tokens: usize,
+    /// It gets the short prompt and fewer tools, and is not trusted to paraphrase.
+    pub small: bool,
+}
+
+impl Profile {
+    /// Tokens that a prompt may take.
+    pub fn room(&self) -> usize {
+        self.context.saturating_sub(self.max_tokens)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub system: String,
+    pub messages: Vec<Message>,
+    pub tools: Vec<ToolSpec>,
+    /// The answer must be JSON of this shape.
+    pub schema: Option<Schema>,
+    /// A limit on the answer, if lower than the model's own. Reasoning is not counted in it.
+    pub max_tokens: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Message {
+    User {
+        text: String,
+        images: Vec<Image>,
+    },
+    /// `reasoning` is there only if this same model wrote it, under this same prefix.
+    Assistant {
+        text: String,
+        calls: Vec<ToolCall>,
+        reasoning: Option<Value>,
+    },
+    /// Each call is followed by exactly one of these, before any other message.
+    Result {
+        call: String,
+        name: String,
+        text: String,
+        error: bool,
+    },
+}
+
+impl Message {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::Assistant { text: text.into(), calls: Vec::new(), reasoning: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON schema.
+    pub parameters: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub name: String,
+    pub json: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    /// Whatever this model needs to be given back with the message.
+    pub reasoning: Option<Value>,
+    /// It reached the output limit, so its end cannot be trusted.
+    pub cut_off: bool,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// All prompt tokens, cached ones included.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+    /// US dollars, if the provider said.
+    pub cost: Option<f64>,
+}
+
+/// Each message names the cause and holds no secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum ModelError {
+    /// Worth another try soon.
+    #[error("{cause}")]
+    Passing { cause: String, retry_after: Option<Duration> },
+    /// No request will work until something changes: a refused key, a spent quota or budget, a missing model.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The prompt is too long for the model.
+    #[error("{0}")]
+    Overflow(String),
+    /// This request will not work, though another may.
+    #[error("{0}")]
+    Rejected(String),
+}

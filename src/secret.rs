@@ -1,0 +1,116 @@
+//! Where secrets come from, and how they are kept out of everything that is stored or shown.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+
+pub const MASK: &str = "[secret removed]";
+
+/// `env:NAME` or `file:PATH` in the configuration.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum SecretSource {
+    Env(String),
+    File(PathBuf),
+}
+
+impl TryFrom<String> for SecretSource {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        match text.split_once(':') {
+            Some((kind, name)) if kind.eq_ignore_ascii_case("env") => Ok(Self::Env(name.trim().into())),
+            Some((kind, path)) if kind.eq_ignore_ascii_case("file") => Ok(Self::File(path.trim().into())),
+            // The text may be the secret itself, so it is not repeated.
+            _ => Err("a secret is given as env:NAME or file:PATH, never written here"),
+        }
+    }
+}
+
+impl SecretSource {
+    /// A relative file is looked for in `home`.
+    pub fn read(&self, home: &Path) -> Result<SecretString> {
+        let value = match self {
+            Self::Env(name) => std::env::var(name).ok().with_context(|| format!("{name} is not set"))?,
+            Self::File(path) => crate::text::read(&home.join(path))?,
+        };
+        ensure!(!value.trim().is_empty(), "{self} is empty");
+        Ok(value.trim().into())
+    }
+}
+
+impl std::fmt::Display for SecretSource {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Env(name) => write!(out, "env:{name}"),
+            Self::File(path) => write!(out, "file:{}", path.display()),
+        }
+    }
+}
+
+/// Credentials that are known by their shape.
+static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?x-u)
+          -----BEGIN[A-Z\ ]*PRIVATE\ KEY-----[[:ascii:]]*?-----END[A-Z\ ]*PRIVATE\ KEY-----
+        | \b(?: (?:nsec|ncryptsec)1[a-z0-9]{50,}
+              | (?:sk|rk)[-_][A-Za-z0-9_-]*[0-9][A-Za-z0-9_-]{15,}
+              | (?:gsk|hf|npm|gh[pousr]|github_pat)_[A-Za-z0-9_]{30,}
+              | (?:xox[abprs]|glpat)-[A-Za-z0-9_-]{16,}
+              | AIza[A-Za-z0-9_-]{30,}
+              | (?:AKIA|ASIA)[A-Z0-9]{16}
+              | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,} )
+        | [0-9]{8,10}:[A-Za-z0-9_-]{35}",
+    )
+    .expect("a valid pattern")
+});
+
+/// Credentials that are known by the words before them: "my wifi password is …", `user:…@host`.
+static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?x)
+          (?i-u: \b(?:password|passwd|passphrase|passcode|passwort|senha|mot\ de\ passe|pin(?:\ code)?|api[\ _-]?key|token)\b
+                 (?:\ (?:for|to|of|on|at)(?:\ [[:graph:]]+){1,4}?)?
+                 (?:\ (?:is|was|ist|est)(?:\ now)?:?\ |\ ?[:=]\ ?) ) (?<value>[^\ \t\r\n]{4,})
+        | ://[^\ \t\r\n/:@]+:(?<login>[^\ \t\r\n/@]+)@",
+    )
+    .expect("a valid pattern")
+});
+
+/// Replaces the configured secrets, and anything else that is recognisably a credential.
+#[derive(Clone, Default)]
+pub struct Masker {
+    configured: Vec<SecretString>,
+}
+
+impl Masker {
+    pub fn new(secrets: impl IntoIterator<Item = SecretString>) -> Self {
+        // Local servers take placeholder keys such as "none", which are ordinary words.
+        Self { configured: secrets.into_iter().filter(|secret| secret.expose_secret().len() >= 8).collect() }
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        let text =
+            self.configured.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), MASK));
+        let text = ANNOUNCED.replace_all(&text, |found: &regex::Captures<'_>| {
+            let value = found.name("value").map(|value| value.as_str().trim_end_matches(['.', ',', ';']));
+            let secret = value.filter(|value| looks_chosen(value)).or(found.name("login").map(|login| login.as_str()));
+            match secret.and_then(|secret| found[0].rsplit_once(secret)) {
+                Some((before, after)) => format!("{before}{MASK}{after}"),
+                None => found[0].to_owned(),
+            }
+        });
+        TOKENS.replace_all(&text, MASK).into_owned()
+    }
+}
+
+/// Tells "the password is hunter2" from "the password is written on the router".
+fn looks_chosen(value: &str) -> bool {
+    let word = value.trim_end_matches(['?', '!', ')']);
+    let unusual = |character: char| character.is_uppercase() || !(character.is_alphabetic() || character == '\'');
+    !MASK.starts_with(word) && word.chars().skip(1).any(unusual)
+}

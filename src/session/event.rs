@@ -1,0 +1,229 @@
+//! The lines of a session's log. This is a stored format: see `docs/workspace.md`.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A channel and a chat on it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Conversation {
+    pub channel: String,
+    pub chat: String,
+}
+
+impl Conversation {
+    pub fn new(channel: &str, chat: &str) -> Self {
+        Self { channel: channel.into(), chat: chat.into() }
+    }
+
+    pub fn terminal() -> Self {
+        Self::new("terminal", "local")
+    }
+}
+
+/// A log's first line.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub session: String,
+    pub time: Timestamp,
+    /// The home that opened the session, and so answers and learns it.
+    pub home: String,
+    #[serde(flatten)]
+    pub conversation: Conversation,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Message(Incoming),
+    /// The turn for a message began. `context` rides with it: the time, and what was recalled.
+    Turn {
+        message: String,
+        context: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        recalled: Vec<Recalled>,
+    },
+    /// The system prompt for `model`, fixed from here on.
+    Prefix {
+        model: String,
+        system: String,
+    },
+    Assistant(Said),
+    ToolResult(ToolResult),
+    /// Words by code for the owner. They are shown, and neither prompted with nor remembered.
+    Notice {
+        id: String,
+        text: String,
+    },
+    /// No model could answer. The message stays owed.
+    Stalled {
+        message: String,
+        cause: String,
+    },
+    /// Nothing more is owed for the message, except delivery.
+    Ended {
+        message: String,
+        outcome: Outcome,
+    },
+    /// The exact form in which a reply is sent, so that a repeat can be recognised.
+    Payload {
+        reply: String,
+        payload: Value,
+    },
+    /// Logged before each try at sending a reply.
+    Attempt {
+        reply: String,
+    },
+    Delivered {
+        reply: String,
+    },
+    /// The owner chose the model for the rest of the session, or the usual one again.
+    Model {
+        name: Option<String>,
+    },
+    /// `summary` stands in the prompt for all turns before the one for `keep_from`.
+    Compacted {
+        summary: String,
+        keep_from: String,
+    },
+    /// The session takes no more messages.
+    Closed {
+        reason: CloseReason,
+    },
+    /// Another home took the session over.
+    Adopted {
+        home: String,
+    },
+    /// A learning step's checked result for its pieces up to `through`, logged before any note is written.
+    Learned {
+        step: Step,
+        through: usize,
+        model: String,
+        result: Value,
+    },
+    LearnFailed {
+        step: Step,
+        cause: String,
+    },
+    /// A learning step's results are in the workspace.
+    Applied {
+        step: Step,
+    },
+}
+
+/// A message to crab.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Incoming {
+    /// The channel's own id where it has one, so that a repeat is known.
+    pub id: String,
+    /// The sender's own words.
+    pub text: String,
+    /// Other people's words that came with it: a forward, a quotation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outside: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: MessageKind,
+    /// The speaker, in an imported conversation between people.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    /// When it was written, if the channel says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub written: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageKind {
+    #[default]
+    Speech,
+    /// A slash command, which code answers.
+    Command,
+}
+
+/// What a model answered.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Said {
+    pub id: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: Vec<ToolCall>,
+    /// Signed or opaque reasoning that the same model wants back unchanged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reasoning: Option<Value>,
+    /// `provider/model`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: String,
+    /// Written after reading outside content.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outside: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// An object, or the model's text as a string if that was not valid JSON.
+    pub arguments: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: bool,
+    /// It holds outside content.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outside: bool,
+}
+
+/// A memory that a turn was shown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recalled {
+    pub kind: String,
+    /// Names the same note, passage or message after a rename or a rebuilt index.
+    pub key: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Answered,
+    /// By the owner.
+    Stopped,
+    /// At the limit of steps or time, or in a cycle of tool calls.
+    Limited,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CloseReason {
+    Left,
+    New,
+    Learn,
+    Idle,
+    Imported,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Journal,
+    Distill,
+    Reflect,
+    /// Archiving the scratchpad, which comes last.
+    Archive,
+}

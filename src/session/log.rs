@@ -1,0 +1,169 @@
+//! One session's file, and its content in memory.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+
+use super::{Conversation, Entry, Event, Header, Incoming, MessageKind};
+use crate::clock::Clock;
+use crate::workspace::{Workspace, files, jsonl};
+
+pub const OPEN_FOLDER: &str = "sessions/open";
+
+#[derive(Clone, Debug)]
+pub struct Log {
+    path: PathBuf,
+    pub header: Header,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Speaker {
+    Owner,
+    Assistant,
+}
+
+/// Something that was said, as opposed to commands, notices, tool traffic and recalled text.
+#[derive(Clone, Debug)]
+pub struct Utterance<'a> {
+    pub id: &'a str,
+    pub time: Timestamp,
+    pub speaker: Speaker,
+    pub name: Option<&'a str>,
+    pub text: &'a str,
+    /// Written after reading outside content. The owner's words never are.
+    pub outside: bool,
+}
+
+impl Log {
+    /// A session that starts now. Its file appears with its first entries.
+    pub fn new(workspace: &Workspace, conversation: Conversation, clock: &Clock) -> Self {
+        let time = clock.now();
+        let session = format!(
+            "{}-{}-{}",
+            clock.local(time).strftime("%Y-%m-%d-%H%M"),
+            conversation.channel,
+            crate::text::random_id(4)
+        );
+        let path = workspace.path(OPEN_FOLDER).join(format!("{session}.jsonl"));
+        Self::at(path, Header { format: jsonl::FORMAT, session, time, home: workspace.home_id().into(), conversation })
+    }
+
+    /// A session that is yet to be written at `path`.
+    pub fn at(path: PathBuf, header: Header) -> Self {
+        Self { path, header, entries: Vec::new() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let (header, entries) = jsonl::read(path)?;
+        Ok(Self { path: path.to_owned(), header, entries })
+    }
+
+    /// Every session in `sessions/open`, oldest first, and why any could not be read.
+    pub fn read_open(workspace: &Workspace) -> (Vec<Self>, Vec<anyhow::Error>) {
+        let (mut logs, mut faults) = (Vec::new(), Vec::new());
+        for path in workspace.files_in(OPEN_FOLDER, "jsonl") {
+            match Self::read(&workspace.path(path)) {
+                Ok(log) => logs.push(log),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        logs.sort_by_key(|log| (log.header.time, log.closed().is_none()));
+        (logs, faults)
+    }
+
+    pub fn id(&self) -> &str {
+        &self.header.session
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> + Clone {
+        self.entries.iter().map(|entry| &entry.event)
+    }
+
+    /// Stores events in one write, and returns once they are on disk.
+    pub fn append(&mut self, time: Timestamp, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        self.append_entries(events.into_iter().map(|event| Entry { time, event }).collect())
+    }
+
+    pub fn append_entries(&mut self, entries: Vec<Entry>) -> Result<()> {
+        if self.entries.is_empty() && !self.path.exists() {
+            let lines = [jsonl::encode(&[&self.header])?, jsonl::encode(&entries)?].concat();
+            ensure!(files::create(&self.path, lines)?, "{} already exists", self.path.display());
+        } else {
+            jsonl::append(&self.path, &entries)?;
+        }
+        self.entries.extend(entries);
+        Ok(())
+    }
+
+    /// Adds an event in memory only, to see what would follow from it.
+    pub fn suppose(&mut self, time: Timestamp, event: Event) {
+        self.entries.push(Entry { time, event });
+    }
+
+    /// Where a session lies once nothing is owed in it. Its id starts with the year.
+    pub fn finished_path(workspace: &Workspace, session: &str) -> PathBuf {
+        let year = session.split('-').next().unwrap_or_default();
+        workspace.path(format!("sessions/{year}/{session}.jsonl"))
+    }
+
+    /// A session by its id, open or finished.
+    pub fn find(workspace: &Workspace, session: &str) -> Result<Self> {
+        let open = workspace.path(OPEN_FOLDER).join(format!("{session}.jsonl"));
+        Self::read(&if open.exists() { open } else { Self::finished_path(workspace, session) })
+    }
+
+    pub fn move_to(&mut self, path: PathBuf) -> Result<()> {
+        files::rename(&self.path, &path)?;
+        self.path = path;
+        Ok(())
+    }
+
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = (Timestamp, &Incoming)> {
+        self.entries.iter().filter_map(|entry| match &entry.event {
+            Event::Message(message) => Some((message.written.unwrap_or(entry.time), message)),
+            _ => None,
+        })
+    }
+
+    pub fn speech(&self) -> impl DoubleEndedIterator<Item = Utterance<'_>> {
+        let spoken = self.entries.iter().filter_map(|Entry { time, event }| match event {
+            Event::Message(message) if message.kind == MessageKind::Speech => Some(Utterance {
+                id: &message.id,
+                time: message.written.unwrap_or(*time),
+                speaker: Speaker::Owner,
+                name: message.name.as_deref(),
+                text: &message.text,
+                outside: false,
+            }),
+            Event::Assistant(said) => Some(Utterance {
+                id: &said.id,
+                time: *time,
+                speaker: Speaker::Assistant,
+                name: None,
+                text: &said.text,
+                outside: said.outside,
+            }),
+            _ => None,
+        });
+        spoken.filter(|utterance| !utterance.text.trim().is_empty())
+    }
+
+    /// Whether a model in this session has been shown text that is neither the owner's nor its own.
+    pub fn has_read_outside(&self) -> bool {
+        self.events().any(|event| match event {
+            Event::Message(message) => message.outside.is_some(),
+            Event::ToolResult(result) => result.outside,
+            _ => false,
+        })
+    }
+}

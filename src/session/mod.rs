@@ -1,0 +1,9 @@
+//! A session's log: the record of a conversation, and the queue of what is still owed in it.
+
+mod event;
+mod log;
+mod owed;
+
+pub use event::*;
+pub use log::{Log, OPEN_FOLDER, Speaker, Utterance};
+pub use owed::Outgoing;

@@ -1,0 +1,137 @@
+//! What is left to do in a session, read off its log.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{CloseReason, Event, Incoming, Log, Step};
+
+/// A reply or a notice that has not reached the owner.
+#[derive(Clone, Debug, Default)]
+pub struct Outgoing {
+    pub id: String,
+    pub text: String,
+    pub is_notice: bool,
+    /// The message that it answers.
+    pub answers: Option<String>,
+    pub payload: Option<Value>,
+    pub attempts: usize,
+}
+
+impl Outgoing {
+    fn new(id: &str, text: &str) -> Self {
+        Self { id: id.into(), text: text.into(), ..Self::default() }
+    }
+}
+
+impl Log {
+    /// The home that answers and learns this session.
+    pub fn home(&self) -> &str {
+        let adopter = self.events().rev().find_map(|event| match event {
+            Event::Adopted { home } => Some(home),
+            _ => None,
+        });
+        adopter.unwrap_or(&self.header.home)
+    }
+
+    pub fn closed(&self) -> Option<CloseReason> {
+        self.events().find_map(|event| match event {
+            Event::Closed { reason } => Some(*reason),
+            _ => None,
+        })
+    }
+
+    /// When the owner or crab last spoke.
+    pub fn last_activity(&self) -> Timestamp {
+        let spoken =
+            self.entries().iter().rfind(|entry| matches!(entry.event, Event::Message(_) | Event::Ended { .. }));
+        spoken.map_or(self.header.time, |entry| entry.time)
+    }
+
+    /// Messages whose turn has not ended, oldest first.
+    pub fn unanswered(&self) -> Vec<&Incoming> {
+        if self.closed() == Some(CloseReason::Imported) {
+            return Vec::new();
+        }
+        let ended: HashSet<&str> = self
+            .events()
+            .filter_map(|event| match event {
+                Event::Ended { message, .. } => Some(message.as_str()),
+                _ => None,
+            })
+            .collect();
+        self.messages().map(|(_, message)| message).filter(|message| !ended.contains(message.id.as_str())).collect()
+    }
+
+    /// When, and why, each try at answering a message found no model.
+    pub fn stalls(&self, id: &str) -> Vec<(Timestamp, &str)> {
+        let stalls = self.entries().iter().filter_map(|entry| match &entry.event {
+            Event::Stalled { message, cause } if message == id => Some((entry.time, cause.as_str())),
+            _ => None,
+        });
+        stalls.collect()
+    }
+
+    pub fn undelivered(&self) -> Vec<Outgoing> {
+        if self.closed() == Some(CloseReason::Imported) {
+            return Vec::new();
+        }
+        let delivered: HashSet<&String> = self
+            .events()
+            .filter_map(|event| match event {
+                Event::Delivered { reply } => Some(reply),
+                _ => None,
+            })
+            .collect();
+        let mut waiting: Vec<Outgoing> = Vec::new();
+        let mut answering = None;
+        for event in self.events() {
+            match event {
+                Event::Turn { message, .. } => answering = Some(message),
+                Event::Assistant(said) if !said.text.trim().is_empty() && !delivered.contains(&said.id) => {
+                    waiting.push(Outgoing { answers: answering.cloned(), ..Outgoing::new(&said.id, &said.text) });
+                }
+                Event::Notice { id, text } if !delivered.contains(id) => {
+                    waiting.push(Outgoing { is_notice: true, ..Outgoing::new(id, text) });
+                }
+                Event::Payload { reply, payload } => {
+                    waiting
+                        .iter_mut()
+                        .filter(|item| item.id == *reply)
+                        .for_each(|item| item.payload = Some(payload.clone()));
+                }
+                Event::Attempt { reply } => {
+                    waiting.iter_mut().filter(|item| item.id == *reply).for_each(|item| item.attempts += 1)
+                }
+                _ => {}
+            }
+        }
+        waiting
+    }
+
+    pub fn is_applied(&self, wanted: Step) -> bool {
+        self.events().any(|event| matches!(event, Event::Applied { step } if *step == wanted))
+    }
+
+    pub fn is_learned(&self) -> bool {
+        self.is_applied(Step::Archive)
+    }
+
+    /// When, and why, each try at learning failed.
+    pub fn learning_failures(&self) -> Vec<(Timestamp, &str)> {
+        let failures = self.entries().iter().filter_map(|entry| match &entry.event {
+            Event::LearnFailed { cause, .. } => Some((entry.time, cause.as_str())),
+            _ => None,
+        });
+        failures.collect()
+    }
+
+    /// The model that the owner chose with `/model`.
+    pub fn chosen_model(&self) -> Option<&str> {
+        self.events().rev().find_map(|event| match event {
+            Event::Model { name } => Some(name.as_deref()),
+            _ => None,
+        })?
+    }
+}

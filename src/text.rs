@@ -1,0 +1,101 @@
+//! Measuring, cutting and comparing text in any script.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use unicode_normalization::UnicodeNormalization;
+use unicode_segmentation::UnicodeSegmentation;
+
+/// Reads a file that a person may have saved: UTF-8, or whatever its byte-order mark names.
+pub fn read(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    decode(&bytes).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!malformed, "it is not UTF-8 text; save it again as UTF-8");
+    Ok(text.into_owned())
+}
+
+/// What a character costs, in twelfths of a token. Set a little high, so that estimates fit.
+fn weight(character: char) -> usize {
+    match character {
+        'a'..='z' | 'A'..='Z' | ' ' => 3,
+        '0'..='9' | '\n' => 12,
+        _ if character.is_ascii() => 9,
+        _ => 6 * character.len_utf8(),
+    }
+}
+
+/// Estimates a text's tokens without knowing the model's tokenizer.
+pub fn tokens(text: &str) -> usize {
+    text.chars().map(weight).sum::<usize>().div_ceil(12)
+}
+
+/// The longest start of `text` within `budget` tokens, and the rest.
+fn split_at_tokens(text: &str, budget: usize) -> (&str, &str) {
+    let mut spent = 0;
+    let over = text.grapheme_indices(true).find(|(_, grapheme)| {
+        spent += grapheme.chars().map(weight).sum::<usize>();
+        spent > budget * 12
+    });
+    text.split_at(over.map_or(text.len(), |(at, _)| at))
+}
+
+/// `text`, cut to about `budget` tokens with an ellipsis if it was longer.
+pub fn clip(text: &str, budget: usize) -> String {
+    match split_at_tokens(text, budget) {
+        (whole, "") => whole.to_owned(),
+        (start, _) => format!("{}…", start.trim_end()),
+    }
+}
+
+/// Cuts `text` into pieces of at most `budget` tokens, between sentences where it can.
+pub fn pieces(text: &str, budget: usize) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    let mut rest = text;
+    while let Some(first) = rest.graphemes(true).next() {
+        let (fits, over) = split_at_tokens(rest, budget);
+        let last_sentence = fits.split_sentence_bound_indices().last().map(|(at, _)| at);
+        let end = match last_sentence {
+            Some(at) if at > 0 && !over.is_empty() => at,
+            _ => fits.len().max(first.len()),
+        };
+        let (piece, after) = rest.split_at(end);
+        pieces.push(piece);
+        rest = after;
+    }
+    pieces
+}
+
+/// Every run of white space as one space.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The form in which two spellings of the same words compare equal: Unicode compatibility forms,
+/// case, spacing and typographic quotes are levelled. Accents are kept.
+pub fn normalize(text: &str) -> String {
+    let levelled = text.nfkc().map(|character| match character {
+        '‘' | '’' | 'ʼ' => '\'',
+        '“' | '”' | '„' => '"',
+        '‐' | '–' | '—' => '-',
+        other => other,
+    });
+    one_line(&caseless::default_case_fold_str(&levelled.collect::<String>()))
+}
+
+/// A random name of letters and digits. It starts with a letter, so YAML never takes it for a number.
+pub fn random_id(length: usize) -> String {
+    const LETTERS: &str = "abcdefghjkmnpqrstuvwxyz";
+    let first = fastrand::choice(LETTERS.as_bytes());
+    let symbols = [LETTERS, "23456789"].concat().into_bytes();
+    let rest = (1..length).filter_map(|_| fastrand::choice(&symbols));
+    first.into_iter().chain(rest).map(|&byte| char::from(byte)).collect()
+}
+
+/// "1 note", "2 notes".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

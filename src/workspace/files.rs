@@ -1,0 +1,93 @@
+//! Whole-file writes that survive a crash and give way to the owner's edits.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use rustix::fs::{CWD, RenameFlags};
+use tempfile::NamedTempFile;
+
+/// How often an update starts again because someone else saved the file first.
+const UPDATE_ATTEMPTS: usize = 5;
+
+/// Writes a new file. Returns false, and changes nothing, if the name is taken.
+pub fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
+    let create = || match stage(path, content.as_ref())?.persist_noclobber(path) {
+        Ok(_) => sync_folder(path).map(|()| true),
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        Err(failure) => Err(failure.error),
+    };
+    create().with_context(|| cannot_write(path))
+}
+
+/// Changes a text file. `edit` gets its text, or nothing if it is missing, and returns the new text,
+/// or nothing to leave it. If the file is saved meanwhile, `edit` is run again on what was saved.
+pub fn update(path: &Path, mut edit: impl FnMut(Option<&str>) -> Result<Option<String>>) -> Result<()> {
+    // An edit belongs in a link's target, not in the link's place.
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    for _ in 0..UPDATE_ATTEMPTS {
+        let before = match std::fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            read => Some(read.with_context(|| format!("cannot read {}", path.display()))?),
+        };
+        let text = before.as_deref().map(crate::text::decode).transpose().with_context(|| cannot_write(path))?;
+        let Some(after) = edit(text.as_deref())? else { return Ok(()) };
+        let written = match before {
+            Some(before) => swap_if_unchanged(path, &before, after.as_bytes()).with_context(|| cannot_write(path))?,
+            None => create(path, after)?,
+        };
+        if written {
+            return Ok(());
+        }
+    }
+    bail!("{} keeps changing, so it was left as it is", path.display())
+}
+
+/// Moves a file, creating the folder that it goes to.
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    let rename = || {
+        std::fs::create_dir_all(folder_of(to))?;
+        std::fs::rename(from, to)?;
+        sync_folder(to).and_then(|()| sync_folder(from))
+    };
+    rename().with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
+}
+
+/// Exchanging the two files shows what was replaced, so a save at the last instant is put back.
+fn swap_if_unchanged(path: &Path, expected: &[u8], content: &[u8]) -> io::Result<bool> {
+    let staged = stage(path, content)?;
+    if std::fs::read(path).ok().as_deref() != Some(expected) {
+        return Ok(false);
+    }
+    staged.as_file().set_permissions(path.metadata()?.permissions())?;
+    let exchange = || rustix::fs::renameat_with(CWD, staged.path(), CWD, path, RenameFlags::EXCHANGE);
+    match exchange() {
+        Ok(()) if std::fs::read(staged.path())? != expected => return exchange().map(|()| false).map_err(Into::into),
+        Ok(()) => {}
+        Err(rustix::io::Errno::NOENT) => return Ok(false),
+        // Network and FAT file systems cannot exchange.
+        Err(_) => drop(staged.persist(path)?),
+    }
+    sync_folder(path).map(|()| true)
+}
+
+fn stage(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
+    std::fs::create_dir_all(folder_of(path))?;
+    let mut file = tempfile::Builder::new().prefix(".crab-").suffix(".tmp").tempfile_in(folder_of(path))?;
+    file.as_file_mut().write_all(content)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}
+
+fn sync_folder(path: &Path) -> io::Result<()> {
+    File::open(folder_of(path))?.sync_all()
+}
+
+pub(super) fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

@@ -1,0 +1,103 @@
+//! The folder that holds all that crab knows, and the only ways in which it is written.
+
+pub mod files;
+pub mod jsonl;
+mod prompts;
+mod state;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+pub use state::{Record, StateLog};
+
+const FOLDERS: [&str; 16] = [
+    "memory/facts",
+    "memory/decisions",
+    "memory/goals",
+    "memory/tasks",
+    "memory/reflections",
+    "people",
+    "knowledge",
+    "lists",
+    "reminders",
+    "skills",
+    "journal",
+    "prompts",
+    "scratchpads/archive",
+    "sessions/open",
+    "state",
+    "files",
+];
+
+/// Pairs each file's name with its content in the source tree.
+macro_rules! embedded {
+    ($folder:literal: $($name:literal),+ $(,)?) => {
+        &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $name)))),+]
+    };
+}
+use embedded;
+
+const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md");
+
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    root: PathBuf,
+    home_id: String,
+}
+
+impl Workspace {
+    /// Creates what is missing from the template and replaces nothing.
+    pub fn open(root: &Path, home_id: &str) -> Result<Self> {
+        for folder in FOLDERS.map(|folder| root.join(folder)) {
+            std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        for (name, content) in TEMPLATE.iter().filter(|(name, _)| !root.join(name).exists()) {
+            files::create(&root.join(name), content)?;
+        }
+        Ok(Self { root: root.canonicalize()?, home_id: home_id.into() })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    /// The home through which the workspace was opened. Others may share it by file sync.
+    pub fn home_id(&self) -> &str {
+        &self.home_id
+    }
+
+    /// The text of a file, or nothing if there is no such file.
+    pub fn read(&self, relative: impl AsRef<Path>) -> Result<Option<String>> {
+        let path = self.path(relative);
+        path.exists().then(|| crate::text::read(&path)).transpose()
+    }
+
+    /// The files under a folder, relative to the workspace and in no order, without the litter of
+    /// editors and sync tools.
+    pub fn files_in(&self, folder: impl AsRef<Path>, extension: &str) -> impl Iterator<Item = PathBuf> {
+        walkdir::WalkDir::new(self.path(folder))
+            .follow_links(true)
+            .into_iter()
+            .filter_entry(|entry| !is_litter(&entry.file_name().to_string_lossy()))
+            .filter_map(Result::ok)
+            .filter(move |entry| {
+                entry.file_type().is_file()
+                    && entry.path().extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+            })
+            .filter_map(|entry| entry.path().strip_prefix(&self.root).ok().map(Path::to_owned))
+    }
+
+    pub fn scratchpad(&self, session: &str) -> PathBuf {
+        self.path(format!("scratchpads/{session}.md"))
+    }
+}
+
+/// Hidden files (`.obsidian`, `.trash`), temporary files and sync-conflict copies.
+pub fn is_litter(file_name: &str) -> bool {
+    file_name.starts_with(['.', '~']) || file_name.contains(".sync-conflict-") || file_name.contains("onflicted copy")
+}
