@@ -5,8 +5,10 @@
 
 pub mod clock;
 pub mod config;
+pub mod dates;
 pub mod memory;
 pub mod model;
+pub mod recall;
 pub mod secret;
 pub mod session;
 pub mod text;

@@ -1,0 +1,116 @@
+//! What ranking needs to know of every item without reading it, kept in memory.
+
+use std::collections::HashMap;
+
+use jiff::civil::Date;
+
+use crate::memory::Kind;
+
+/// An item's place in the index. Numbers only grow, and 0 is no item.
+pub type Number = u32;
+
+/// Days since 1970.
+pub type Day = i32;
+
+pub fn day(date: Date) -> Day {
+    (date.duration_since(Date::constant(1970, 1, 1)).as_hours() / 24) as Day
+}
+
+pub mod flag {
+    /// Its file still holds it.
+    pub const LIVE: u16 = 1;
+    pub const BY_ASSISTANT: u16 = 1 << 1;
+    pub const OUTSIDE: u16 = 1 << 2;
+    pub const PROPOSED: u16 = 1 << 3;
+    pub const SUPERSEDED: u16 = 1 << 4;
+    pub const DONE: u16 = 1 << 5;
+    pub const STANDING: u16 = 1 << 6;
+    /// It says when something happened or will happen.
+    pub const TELLS_TIME: u16 = 1 << 7;
+    /// It ends in a question.
+    pub const ASKS: u16 = 1 << 8;
+    /// Its writer speaks of themselves.
+    pub const PERSONAL: u16 = 1 << 9;
+    /// It holds a number.
+    pub const COUNTS: u16 = 1 << 10;
+    /// It holds a name.
+    pub const NAMES: u16 = 1 << 11;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Card {
+    pub flags: u16,
+    /// Nothing for a message.
+    pub kind: Option<Kind>,
+    pub file: u32,
+    /// Its neighbours in its file.
+    pub previous: Number,
+    pub next: Number,
+    /// In words that are not function words.
+    pub length: u32,
+    /// A place in [`Cards::speakers`], from 1.
+    pub speaker: u32,
+    pub day: Day,
+    /// The first and last day that it speaks of, or else its own.
+    pub told: (Day, Day),
+    pub until: Option<Day>,
+}
+
+impl Card {
+    pub fn has(&self, flags: u16) -> bool {
+        self.flags & flags != 0
+    }
+
+    /// Items are long or short only beside their like: people's messages, the assistant's, notes, passages.
+    fn class(&self) -> usize {
+        match self.kind {
+            None => usize::from(self.has(flag::BY_ASSISTANT)),
+            Some(Kind::Knowledge | Kind::Journal) => 2,
+            Some(_) => 3,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Cards {
+    /// By number.
+    pub all: Vec<Card>,
+    pub speakers: HashMap<String, u32>,
+    /// The words in each file.
+    pub file_lengths: Vec<u32>,
+    /// Items and their words, by class.
+    totals: [(i64, i64); 4],
+}
+
+impl Cards {
+    pub fn get(&self, number: Number) -> &Card {
+        &self.all[number as usize]
+    }
+
+    pub fn put(&mut self, number: Number, mut card: Card, speaker: Option<String>) {
+        self.all.resize(self.all.len().max(number as usize + 1), Card::default());
+        self.file_lengths.resize(self.file_lengths.len().max(card.file as usize + 1), 0);
+        let next_speaker = self.speakers.len() as u32 + 1;
+        card.speaker = speaker.map_or(0, |name| *self.speakers.entry(name).or_insert(next_speaker));
+        let old = std::mem::replace(&mut self.all[number as usize], card);
+        for (card, sign) in [(old, -1), (card, 1)].into_iter().filter(|(card, _)| card.has(flag::LIVE)) {
+            let (items, words) = &mut self.totals[card.class()];
+            (*items, *words) = (*items + sign, *words + sign * i64::from(card.length));
+            let length = &mut self.file_lengths[card.file as usize];
+            *length = length.saturating_add_signed(sign as i32 * card.length as i32);
+            if card.previous != 0 {
+                self.all[card.previous as usize].next = if sign > 0 { number } else { 0 };
+            }
+        }
+    }
+
+    pub fn live(&self) -> usize {
+        self.totals.iter().map(|(items, _)| *items as usize).sum()
+    }
+
+    /// Its length over the mean of its class.
+    pub fn relative_length(&self, card: &Card) -> f32 {
+        let (items, words) = self.totals[card.class()];
+        (card.length + 1) as f32 * items as f32 / (words + items).max(1) as f32
+    }
+}

@@ -1,0 +1,133 @@
+//! Finding out which files changed: by looking at all of them, or by being told.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use notify::{RecursiveMode, Watcher};
+
+use super::item;
+use super::store::{self, Store};
+use super::write::Writer;
+use crate::clock::Clock;
+use crate::memory::Kind;
+use crate::workspace::{Workspace, is_litter};
+
+const SESSIONS: &str = "sessions";
+/// File times tick coarsely, so a file this fresh could change again and keep its stamp.
+const TICK: Duration = Duration::from_millis(20);
+/// The stamp of such a file. It matches none, so the file is read again.
+const UNSURE: i64 = 0;
+/// Past this many, looking at everything is as cheap, and the list stays bounded.
+const MOST_SUSPECTS: usize = 10_000;
+
+pub fn roots() -> impl Iterator<Item = PathBuf> {
+    Kind::ROOTS.into_iter().chain([SESSIONS]).map(PathBuf::from)
+}
+
+/// Files and folders that may have changed, relative to the workspace.
+#[derive(Clone, Default)]
+pub struct Suspects(Arc<Mutex<BTreeSet<PathBuf>>>);
+
+impl Suspects {
+    pub fn add(&self, workspace: &Workspace, path: &Path) {
+        let path = path.strip_prefix(workspace.root()).unwrap_or(path);
+        if roots().any(|root| path.starts_with(root)) && !path.iter().any(|name| is_litter(&name.to_string_lossy())) {
+            let mut paths = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            paths.insert(path.into());
+            if paths.len() > MOST_SUSPECTS {
+                *paths = roots().collect();
+            }
+        }
+    }
+
+    pub fn add_all(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(roots());
+    }
+
+    /// Empties the list. What lies in a listed folder is left out.
+    pub fn take(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::from_iter(std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)));
+        paths.dedup_by(|path, folder| path.starts_with(folder));
+        paths
+    }
+}
+
+pub fn watch(workspace: &Workspace, suspects: &Suspects) -> Result<notify::RecommendedWatcher> {
+    let (watched, suspects) = (workspace.clone(), suspects.clone());
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| match event {
+        Ok(event) if event.kind.is_access() => {}
+        Ok(event) if !event.need_rescan() => event.paths.iter().for_each(|path| suspects.add(&watched, path)),
+        _ => suspects.add_all(),
+    })?;
+    // The top folder tells when one of the others is replaced.
+    watcher.watch(workspace.root(), RecursiveMode::NonRecursive)?;
+    for root in roots().map(|root| workspace.path(root)).filter(|root| root.exists()) {
+        watcher.watch(&root, RecursiveMode::Recursive)?;
+    }
+    Ok(watcher)
+}
+
+/// The change time catches an edit that keeps the size and puts the modification time back.
+fn stamp(file: &Metadata) -> i64 {
+    let parts =
+        [file.ino() as i64, file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+    parts.into_iter().fold(1, |stamp: i64, part| (stamp.rotate_left(23) ^ part).wrapping_mul(0x2545_f491_4f6c_dd1d))
+}
+
+/// The files at or under `scope` that are new, changed or gone.
+fn changed(store: &Store, workspace: &Workspace, scope: &Path) -> Result<Vec<PathBuf>> {
+    let bytes = scope.as_os_str().as_bytes();
+    // `0` is the character after `/`.
+    let select = "SELECT path, stamp FROM files WHERE (path = ? OR (path > ? AND path < ?)) AND stamp IS NOT NULL";
+    let bounds = [bytes.to_vec(), [bytes, b"/"].concat(), [bytes, b"0"].concat()];
+    let known = store.rows(select, bounds, |row| Ok((store::path_in(row, 0)?.into_os_string(), row.get(1)?)))?;
+    let mut known: HashMap<_, i64> = known.into_iter().collect();
+    let files = workspace.files_in(scope, if scope.starts_with(SESSIONS) { "jsonl" } else { "md" });
+    let is_changed =
+        |path: &PathBuf| known.remove(path.as_os_str()) != workspace.path(path).metadata().ok().as_ref().map(stamp);
+    let mut changed: Vec<PathBuf> = files.filter(is_changed).collect();
+    changed.extend(known.into_keys().map(PathBuf::from));
+    Ok(changed)
+}
+
+/// Brings the index up to date with the files in `scopes`.
+pub fn update(
+    store: &Store,
+    workspace: &Workspace,
+    clock: &Clock,
+    scopes: &[PathBuf],
+    progress: &dyn Fn(usize, usize),
+) -> Result<()> {
+    let mut paths = Vec::new();
+    for scope in scopes {
+        paths.extend(changed(store, workspace, scope)?);
+    }
+    if paths.is_empty() {
+        return Ok(());
+    }
+    paths.sort();
+    let mut writer = Writer::begin(store, clock)?;
+    for (done, path) in paths.iter().enumerate() {
+        match workspace.path(path).metadata().ok().filter(Metadata::is_file) {
+            None => writer.replace(path, None, &[])?,
+            Some(file) => {
+                let modified = Timestamp::from_second(file.mtime()).unwrap_or_else(|_| clock.now());
+                let is_fresh = file.modified()?.elapsed().is_ok_and(|age| age < TICK);
+                let items = item::read(workspace, path, modified, clock).unwrap_or_else(|fault| {
+                    tracing::warn!("not searchable: {fault:#}");
+                    Vec::new()
+                });
+                writer.replace(path, Some(if is_fresh { UNSURE } else { stamp(&file) }), &items)?;
+            }
+        }
+        progress(done + 1, paths.len());
+    }
+    writer.commit()
+}

@@ -1,0 +1,142 @@
+//! What a query asks for: its words, and the people and days that it names.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use jiff::civil::Date;
+
+use super::cards::{self, Day};
+use super::language::Language;
+use super::store::{Posting, Store};
+use super::weights::Weights;
+use super::words::{self, Word};
+use super::{people, traits};
+use crate::dates::{self, Lean};
+
+/// A pasted page is searched by its start and its end, where the request stands.
+const MOST_CHARACTERS: usize = 4000;
+const MOST_TERMS: usize = 48;
+/// How many years back "in March" may mean, after the nearest.
+const YEARS: i16 = 10;
+
+pub struct Term {
+    pub word: String,
+    pub weight: f32,
+    pub postings: Vec<Posting>,
+    /// Its other names, and where they occur.
+    pub linked: Vec<(String, Vec<Posting>)>,
+    /// From an earlier turn.
+    pub carried: bool,
+    /// Too general, or too much about time, to make anything relevant alone.
+    pub slight: bool,
+    pub stems: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Question {
+    pub terms: Vec<Term>,
+    pub speakers: Vec<u32>,
+    /// First and last days, and how likely each reading is.
+    pub periods: Vec<(Day, Day, f32)>,
+    /// It is about what "you" said.
+    pub of_assistant: bool,
+    /// See [`traits::wanted`].
+    pub wanted: u16,
+    pub language: Language,
+}
+
+fn ends(text: &str) -> String {
+    let (start, rest) = text.split_at(text.floor_char_boundary(MOST_CHARACTERS / 2));
+    let (middle, end) = rest.split_at(rest.floor_char_boundary(rest.len().saturating_sub(MOST_CHARACTERS / 2)));
+    [start, if middle.is_empty() { "" } else { "\n" }, end].concat()
+}
+
+impl Question {
+    pub fn read(store: &Store, weights: &Weights, text: &str, today: Date) -> Result<Self> {
+        let text = ends(text);
+        let words = words::split(&text);
+        let mut question = Self {
+            of_assistant: traits::is_of_assistant(&words),
+            wanted: traits::wanted(&words),
+            language: words::language_of(&words),
+            ..Self::default()
+        };
+        let mut dating = HashSet::new();
+        for mention in [Lean::Past, Lean::Future].into_iter().flat_map(|lean| dates::find(&text, today, lean)) {
+            dating.extend(words::split(text.get(mention.span).unwrap_or_default()).into_iter().map(|word| word.lower));
+            for years in 0..if mention.yearless { YEARS } else { 1 } {
+                let back = |date: Date| cards::day(date.saturating_sub(jiff::Span::new().years(years)));
+                question.periods.push((back(mention.first), back(mention.last), if years == 0 { 1.0 } else { 0.7 }));
+            }
+        }
+        // A speaker's name says whose words are wanted. In the text it is mostly a greeting by someone else.
+        let mut naming = HashSet::new();
+        let mut named: Vec<(usize, u32)> = Vec::new();
+        for (name, &speaker) in &store.cards.speakers {
+            let parts: Vec<String> = words::split(name).iter().map(Word::folded).collect();
+            if let Some(at) = words.iter().position(|word| parts.first() == Some(&word.folded())) {
+                named.push((at, speaker));
+                naming.extend(parts);
+            }
+        }
+        named.sort();
+        question.speakers = named.into_iter().map(|(_, speaker)| speaker).collect();
+        question.add(store, &words, false, |word| match word {
+            _ if naming.contains(&word.folded()) => (weights.speaker_word, true),
+            _ if dating.contains(&word.lower) => (weights.date_word, true),
+            _ if word.listed.general => (weights.general_word, true),
+            _ => (1.0, false),
+        })?;
+        Ok(question)
+    }
+
+    /// Adds the words of an earlier turn, which say what "her" and "it" stand for.
+    pub fn carry(&mut self, store: &Store, text: &str, weight: f32) -> Result<()> {
+        self.add(store, &words::split(&ends(text)), true, |word| {
+            (if word.listed.general { 0.0 } else { weight }, false)
+        })
+    }
+
+    /// For a search made of function words only, such as "The Who".
+    pub fn take_literally(&mut self, store: &Store, text: &str) -> Result<()> {
+        let literal = |word| Word { listed: Default::default(), weight: 1.0, ..word };
+        self.add(store, &words::split(&ends(text)).into_iter().map(literal).take(8).collect::<Vec<_>>(), false, |_| {
+            (1.0, false)
+        })
+    }
+
+    fn add(&mut self, store: &Store, words: &[Word], carried: bool, rate: impl Fn(&Word) -> (f32, bool)) -> Result<()> {
+        let language = words::language_of(words);
+        // "Will" and "IT" in the middle of a sentence are names, unless everything is in capitals.
+        let has_small = words.iter().any(|word| !word.capital);
+        let is_name = |at: usize| {
+            has_small
+                && at > 0
+                && words[at].capital
+                && words[at].lower.len() > 1
+                && words[at - 1].sentence == words[at].sentence
+        };
+        let mut telling: Vec<&Word> = (0..words.len())
+            .filter(|&at| is_name(at) || !words[at].is_function(language))
+            .map(|at| &words[at])
+            .collect();
+        if telling.len() > MOST_TERMS {
+            telling.drain(MOST_TERMS / 2..telling.len() - MOST_TERMS / 2);
+        }
+        let folded: Vec<String> = telling.iter().map(|word| word.folded()).collect();
+        for (at, word) in telling.iter().enumerate() {
+            let (stems, (weight, slight)) = (word.terms(language), rate(word));
+            if weight == 0.0 || self.terms.iter().any(|term| term.stems == stems) {
+                continue;
+            }
+            let mut linked = Vec::new();
+            for name in people::other_names(store, &folded[at..])? {
+                let first = words::split(&name).first().map(Word::all_terms).unwrap_or_default();
+                linked.push((name, store.postings(&first)?));
+            }
+            let (weight, postings) = (weight * word.weight, store.postings(&word.all_terms())?);
+            self.terms.push(Term { word: word.lower.clone(), weight, postings, linked, carried, slight, stems });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,244 @@
+//! One ranking for notes, passages and messages: BM25 over an item's own words and those around
+//! it, scaled by what the question says of who, when and what sort.
+
+use super::cards::{Card, Cards, Day, Number, flag};
+use super::question::{Question, Term};
+use super::store::{Field, Posting};
+use super::weights::Weights;
+
+/// Rarity is reckoned as if so many unrelated items were there too, or a new workspace would have none.
+const UNSEEN_ITEMS: f32 = 50.0;
+/// Words this near each other are a phrase.
+const PHRASE_REACH: u16 = 3;
+
+pub struct Ranked {
+    pub number: Number,
+    pub score: f32,
+}
+
+/// Sums by item, which remember the items that they touched.
+struct Tally {
+    sums: Vec<f32>,
+    touched: Vec<Number>,
+}
+
+impl Tally {
+    fn new(size: usize) -> Self {
+        Self { sums: vec![0.0; size], touched: Vec::new() }
+    }
+
+    fn add(&mut self, number: Number, amount: f32) {
+        if number != 0 && amount > 0.0 {
+            let sum = &mut self.sums[number as usize];
+            if *sum == 0.0 {
+                self.touched.push(number);
+            }
+            *sum += amount;
+        }
+    }
+
+    fn drain(&mut self) -> impl Iterator<Item = (Number, f32)> {
+        self.touched.drain(..).map(|number| (number, std::mem::take(&mut self.sums[number as usize])))
+    }
+}
+
+fn by_item(postings: &[Posting]) -> impl Iterator<Item = &[Posting]> {
+    postings.chunk_by(|a, b| a.number == b.number)
+}
+
+fn within(postings: &[Posting], number: Number) -> &[Posting] {
+    let rest = &postings[postings.partition_point(|posting| posting.number < number)..];
+    &rest[..rest.partition_point(|posting| posting.number == number)]
+}
+
+fn rarity(among: usize, holders: usize) -> f32 {
+    ((among as f32 + 1.0) / (holders as f32 + 0.5)).ln().max(0.01)
+}
+
+impl Term {
+    pub fn is_in(&self, number: Number) -> bool {
+        !within(&self.postings, number).is_empty()
+    }
+
+    /// The other name under which an item holds it.
+    pub fn link_in(&self, number: Number) -> Option<&str> {
+        self.linked.iter().find(|(_, postings)| !within(postings, number).is_empty()).map(|(name, _)| name.as_str())
+    }
+}
+
+pub struct Ranking<'a> {
+    pub cards: &'a Cards,
+    pub question: &'a Question,
+    weights: &'a Weights,
+    /// Each term's weight times its rarity.
+    pub worth: Vec<f32>,
+    /// The rarity of a word that one item holds.
+    pub rarest: f32,
+}
+
+impl<'a> Ranking<'a> {
+    pub fn new(cards: &'a Cards, question: &'a Question, weights: &'a Weights) -> Self {
+        let among = cards.live() + UNSEEN_ITEMS as usize;
+        let worth = question.terms.iter().map(|term| {
+            let linked = term.linked.iter().map(|(_, postings)| by_item(postings).count());
+            term.weight * rarity(among, linked.fold(by_item(&term.postings).count(), usize::max).max(1))
+        });
+        Self { cards, question, weights, worth: worth.collect(), rarest: rarity(among, 1) }
+    }
+
+    /// The best `limit` items among those admitted, best first. With `listing`, an item needs no word.
+    pub fn best(&self, limit: usize, listing: bool, admit: impl Fn(Number, &Card) -> bool) -> Vec<Ranked> {
+        let mut scores = Tally::new(self.cards.all.len());
+        let sessions = self.match_words(&mut scores);
+        self.match_phrases(&mut scores);
+        if listing || !self.question.periods.is_empty() {
+            for (card, number) in self.cards.all.iter().zip(0..).filter(|(card, _)| card.has(flag::LIVE)) {
+                scores.add(number, if listing { 0.01 } else { 0.0 } + self.weights.period * self.in_period(card));
+            }
+        }
+        let best_session = sessions.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+        let admitted = scores.drain().filter(|&(number, _)| admit(number, self.cards.get(number)));
+        let scored = admitted.map(|(number, words)| {
+            let card = self.cards.get(number);
+            // A note has no conversation around it, and must not lose by that.
+            let session = if card.kind.is_none() { sessions[card.file as usize] / best_session } else { 1.0 };
+            let lift: f32 = self.lifts(card).iter().map(|(_, lift)| lift).product();
+            Ranked { number, score: words * lift * (1.0 + self.weights.session * session) }
+        });
+        let mut ranked: Vec<Ranked> = scored.collect();
+        let recency = |ranked: &Ranked| (self.cards.get(ranked.number).day, ranked.number);
+        let order = |a: &Ranked, b: &Ranked| b.score.total_cmp(&a.score).then_with(|| recency(b).cmp(&recency(a)));
+        if ranked.len() > limit {
+            ranked.select_nth_unstable_by(limit, order);
+            ranked.truncate(limit);
+        }
+        ranked.sort_by(order);
+        ranked
+    }
+
+    /// Adds each item's BM25 score, and returns each session's.
+    fn match_words(&self, scores: &mut Tally) -> Vec<f32> {
+        let weights = self.weights;
+        let files = self.cards.file_lengths.len();
+        let (mut counts, mut in_session, mut sessions) =
+            (Tally::new(self.cards.all.len()), Tally::new(files), vec![0.0; files]);
+        let saturated = |count: f32| count * (weights.saturation + 1.0) / (count + weights.saturation);
+        for (term, worth) in self.question.terms.iter().zip(&self.worth) {
+            let linked = term.linked.iter().map(|(_, postings)| (postings, weights.linked));
+            for (postings, share) in [(&term.postings, 1.0)].into_iter().chain(linked) {
+                for places in by_item(postings) {
+                    let card = self.cards.get(places[0].number);
+                    let count = self.spread(places, card, share, &mut counts);
+                    if card.kind.is_none() {
+                        in_session.add(card.file, count);
+                    }
+                }
+            }
+            counts.drain().for_each(|(number, count)| scores.add(number, worth * saturated(count)));
+            in_session.drain().for_each(|(file, count)| sessions[file as usize] += worth * saturated(count / 2.0));
+        }
+        sessions
+    }
+
+    /// Counts a term's occurrences in one item for that item and, in a conversation, for its neighbours.
+    fn spread(&self, places: &[Posting], card: &Card, share: f32, counts: &mut Tally) -> f32 {
+        let weights = self.weights;
+        let share = share / (1.0 - weights.length + weights.length * self.cards.relative_length(card));
+        let in_field = |field| share * places.iter().filter(|place| place.field() == field).count() as f32;
+        let (told, asked) = (in_field(Field::Told), in_field(Field::Asked));
+        if card.kind.is_some() {
+            let count = told + asked + weights.label * in_field(Field::Label) + weights.cue * in_field(Field::Cue);
+            counts.add(places[0].number, count);
+            return count;
+        }
+        counts.add(places[0].number, told + weights.asked * asked);
+        let (previous, next) = (self.cards.get(card.previous), self.cards.get(card.next));
+        let all = (told + asked).min(1.5);
+        if next.has(flag::BY_ASSISTANT) {
+            counts.add(card.next, weights.reply * all);
+        } else {
+            counts.add(card.next, weights.before * all + weights.answer * asked.min(1.5));
+        }
+        counts.add(card.previous, weights.after * all);
+        counts.add(previous.previous, weights.same_speaker * all);
+        counts.add(next.next, weights.same_speaker * all);
+        told + asked
+    }
+
+    /// Words that are neighbours in the question count more where they are neighbours too.
+    fn match_phrases(&self, scores: &mut Tally) {
+        for (pair, worth) in self.question.terms.windows(2).zip(self.worth.windows(2)) {
+            let mut seconds = by_item(&pair[1].postings).peekable();
+            for first in by_item(&pair[0].postings) {
+                while seconds.next_if(|second| second[0].number < first[0].number).is_some() {}
+                let Some(second) = seconds.peek().filter(|second| second[0].number == first[0].number) else {
+                    continue;
+                };
+                let is_near = |a: &Posting| {
+                    let from = second.partition_point(|b| b.position() + PHRASE_REACH < a.position());
+                    second.get(from).is_some_and(|b| b.position() <= a.position() + PHRASE_REACH)
+                };
+                if first.iter().any(is_near) {
+                    scores.add(first[0].number, self.weights.phrase * 2.0 * worth[0].min(worth[1]));
+                }
+            }
+        }
+    }
+
+    /// From 0 to 1: how well an item's day, or the days that it speaks of, fit those asked about.
+    pub fn in_period(&self, card: &Card) -> f32 {
+        let fit = |&(first, last, likelihood): &(Day, Day, f32)| {
+            // Things are told in the days after they happen, and seldom before.
+            let fading = ((first - card.day) as f32 / 3.0).max((card.day - last) as f32 / 8.0);
+            let is_told =
+                card.told.0 <= last && card.told.1 >= first && card.told.1 - card.told.0 <= (last - first).max(7);
+            likelihood * if is_told { 1.0 } else { (1.0 - fading).clamp(0.0, 1.0) }
+        };
+        self.question.periods.iter().map(fit).fold(0.0, f32::max)
+    }
+
+    /// The factors that scale an item's score, by name.
+    fn lifts(&self, card: &Card) -> [(&'static str, f32); 9] {
+        let (weights, question) = (self.weights, self.question);
+        let when = |holds: bool, weight: f32| if holds { 1.0 + weight } else { 1.0 };
+        let is_message = card.kind.is_none();
+        [
+            ("the speaker is named", when(question.speakers.contains(&card.speaker), weights.speaker)),
+            ("the date fits", 1.0 + weights.period * self.in_period(card)),
+            ("it tells when or how many", when(card.has(question.wanted), weights.wanted)),
+            ("it is a note", when(!is_message, weights.note)),
+            ("", when(card.has(flag::PERSONAL) || !is_message, weights.personal)),
+            ("", when(is_message && card.previous == 0, weights.opening)),
+            (
+                "",
+                if is_message {
+                    1.0 + weights.substance * (self.cards.relative_length(card).min(2.0) - 1.0)
+                } else {
+                    1.0
+                },
+            ),
+            ("", when(card.has(flag::BY_ASSISTANT) && !question.of_assistant, -weights.assistant)),
+            ("", when(card.has(flag::DONE), -0.3)),
+        ]
+    }
+
+    pub fn why(&self, number: Number) -> Vec<String> {
+        let terms = &self.question.terms;
+        let words = |label: &str, holds: &dyn Fn(&Term) -> bool| {
+            let words: Vec<&str> = terms.iter().filter(|term| holds(term)).map(|term| term.word.as_str()).collect();
+            (!words.is_empty()).then(|| format!("{label}: {}", words.join(", ")))
+        };
+        let card = self.cards.get(number);
+        let is_cue = |term: &Term| within(&term.postings, number).iter().all(|place| place.field() == Field::Cue);
+        let is_nearby = |term: &Term| card.kind.is_none() && (term.is_in(card.previous) || term.is_in(card.next));
+        let matches = [
+            words("words", &|term| !term.carried && !is_cue(term)),
+            words("cues", &|term| !term.carried && term.is_in(number) && is_cue(term)),
+            words("words of earlier turns", &|term| term.carried && term.is_in(number)),
+            words("words nearby", &|term| !term.is_in(number) && is_nearby(term)),
+        ];
+        let links = terms.iter().filter_map(|term| Some(format!("{} is {}", term.word, term.link_in(number)?)));
+        let lifts = self.lifts(card).into_iter().filter(|(name, lift)| !name.is_empty() && *lift > 1.0);
+        matches.into_iter().flatten().chain(links).chain(lifts.map(|(name, _)| name.into())).collect()
+    }
+}
