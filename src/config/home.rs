@@ -79,7 +79,7 @@ impl Home {
     }
 }
 
-fn expand_tilde(path: &Path) -> Result<PathBuf> {
+pub(crate) fn expand_tilde(path: &Path) -> Result<PathBuf> {
     match path.strip_prefix("~") {
         Ok(rest) => Ok(std::env::home_dir().context("HOME is not set")?.join(rest)),
         Err(_) => Ok(path.to_owned()),

@@ -12,6 +12,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 pub use home::Home;
+pub(crate) use home::expand_tilde;
 pub use models::*;
 
 use crate::secret::{Masker, SecretSource};

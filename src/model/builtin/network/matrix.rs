@@ -1,0 +1,45 @@
+//! Multiplying by quantised weights, where nearly all the time goes.
+
+use anyhow::Result;
+use candle_core::quantized::QMatMul;
+use candle_core::{Device, Module, Tensor};
+
+#[cfg(target_arch = "x86_64")]
+use super::avx2;
+use crate::model::builtin::gguf::Stored;
+
+pub enum Matrix {
+    #[cfg(target_arch = "x86_64")]
+    Packed(avx2::Packed),
+    /// candle's kernels, which use NEON on Arm and work everywhere.
+    Portable { weights: QMatMul, columns: usize },
+}
+
+impl Matrix {
+    pub fn load(stored: &Stored) -> Result<Self> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(packed) = avx2::Packed::load(stored)? {
+            return Ok(Self::Packed(packed));
+        }
+        let weights = QMatMul::from_qtensor(stored.quantised(0..stored.rows)?)?;
+        Ok(Self::Portable { weights, columns: stored.columns })
+    }
+}
+
+/// Multiplies each row of `input` by each of `matrices`.
+pub fn apply<const N: usize>(matrices: [&Matrix; N], input: &[f32]) -> Result<[Vec<f32>; N]> {
+    #[cfg(target_arch = "x86_64")]
+    let rounded = std::cell::LazyCell::new(|| avx2::round(input));
+    let mut products = [const { Vec::new() }; N];
+    for (matrix, product) in matrices.into_iter().zip(&mut products) {
+        *product = match matrix {
+            #[cfg(target_arch = "x86_64")]
+            Matrix::Packed(packed) => packed.apply(&rounded),
+            Matrix::Portable { weights, columns } => {
+                let input = Tensor::from_slice(input, (input.len() / columns, *columns), &Device::Cpu)?;
+                weights.forward(&input)?.flatten_all()?.to_vec1()?
+            }
+        };
+    }
+    Ok(products)
+}

@@ -1,0 +1,245 @@
+//! The transformer that llama and Qwen3 models share. Activations are plain vectors, a row for each token.
+
+mod attention;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod cores;
+mod matrix;
+
+use anyhow::{Result, bail, ensure};
+
+pub use self::attention::Cache;
+use self::attention::{Head, LANES};
+use self::matrix::Matrix;
+use super::gguf::{Gguf, Stored};
+
+/// What a model that states none uses.
+pub const ROPE_BASE: f32 = 10_000.0;
+
+pub struct Network {
+    shape: Shape,
+    /// Stays on disk: a token needs one row of it.
+    embedding: Stored,
+    layers: Vec<Layer>,
+    output_norm: Vec<f32>,
+    output: Matrix,
+}
+
+struct Shape {
+    qwen: bool,
+    context: usize,
+    width: usize,
+    feed_forward: usize,
+    heads: usize,
+    cached_heads: usize,
+    head_size: usize,
+    epsilon: f32,
+    rope_base: f32,
+}
+
+struct Layer {
+    attention_norm: Vec<f32>,
+    query: Matrix,
+    key: Matrix,
+    value: Matrix,
+    /// Qwen3 normalises each head of the query and of the key.
+    query_norm: Option<Vec<f32>>,
+    key_norm: Option<Vec<f32>>,
+    attention_output: Matrix,
+    feed_forward_norm: Vec<f32>,
+    gate: Matrix,
+    up: Matrix,
+    down: Matrix,
+}
+
+pub fn check_architecture(name: &str) -> Result<()> {
+    ensure!(matches!(name, "llama" | "qwen3"), "it is a `{name}` model, and crab runs only `llama` and `qwen3`");
+    Ok(())
+}
+
+impl Network {
+    pub fn load(file: &Gguf) -> Result<Self> {
+        let architecture = file.text("general.architecture")?;
+        check_architecture(architecture)?;
+        // Ignoring these would give a model that runs and is wrong.
+        if let Some(name) = file.tensor_names().find(|name| name.ends_with(".bias") || name.starts_with("rope_")) {
+            bail!("crab cannot run a model with the tensor {name}");
+        }
+        let scaling = file.text(&format!("{architecture}.rope.scaling.type")).unwrap_or("none");
+        ensure!(scaling == "none", "its rope scaling ({scaling}) is not supported");
+
+        let shape = Shape::read(file, architecture)?;
+        let tokens = file.value("tokenizer.ggml.tokens")?.to_vec()?.len();
+        let tied = file.tensor_names().all(|name| name != "output.weight");
+        let output = if tied { "token_embd.weight" } else { "output.weight" };
+        let layers = 0..file.count(&format!("{architecture}.block_count"))?;
+        Ok(Self {
+            embedding: file.tensor("token_embd.weight", tokens, shape.width)?,
+            layers: layers.map(|index| Layer::load(file, index, &shape)).collect::<Result<_>>()?,
+            output_norm: file.tensor("output_norm.weight", 1, shape.width)?.floats(0..1)?,
+            output: Matrix::load(&file.tensor(output, tokens, shape.width)?)?,
+            shape,
+        })
+    }
+
+    /// The most tokens that it was trained to read.
+    pub fn context(&self) -> usize {
+        self.shape.context
+    }
+
+    pub fn cache(&self) -> Cache {
+        Cache::new(self.layers.len() * self.shape.cached_heads, self.shape.head_size)
+    }
+
+    /// Reads `tokens` after those in `cache`, and returns the last one's state.
+    pub fn read(&self, tokens: &[u32], cache: &mut Cache) -> Result<Vec<f32>> {
+        let shape = &self.shape;
+        let rows = tokens.iter().map(|&token| self.embedding.floats(token as usize..token as usize + 1));
+        let mut states = rows.collect::<Result<Vec<_>>>()?.concat();
+        let turns = shape.turns(cache.tokens().len(), tokens.len());
+        let heads = cache.extend(tokens).chunks_mut(shape.cached_heads);
+        for (index, (layer, heads)) in self.layers.iter().zip(heads).enumerate() {
+            // Nothing reads what the last layer makes of any token but the last.
+            let skipped = if index + 1 == self.layers.len() { tokens.len() - 1 } else { 0 };
+            let attended = layer.attend(&states, skipped, &turns, heads, shape)?;
+            states.drain(..skipped * shape.width);
+            add(&mut states, &attended);
+            let thought = layer.feed_forward(&states, shape)?;
+            add(&mut states, &thought);
+        }
+        Ok(states)
+    }
+
+    /// A score for each token that could follow the one in this state.
+    pub fn logits(&self, state: &[f32]) -> Result<Vec<f32>> {
+        let [logits] = matrix::apply([&self.output], &self.shape.normalise(state, &self.output_norm))?;
+        Ok(logits)
+    }
+}
+
+impl Shape {
+    fn read(file: &Gguf, architecture: &str) -> Result<Self> {
+        let count = |key: &str| file.count(&format!("{architecture}.{key}"));
+        let number = |key: &str| anyhow::Ok(file.value(&format!("{architecture}.{key}"))?.to_f32()?);
+        let (width, heads) = (count("embedding_length")?, count("attention.head_count")?);
+        let cached_heads = count("attention.head_count_kv").unwrap_or(heads);
+        let head_size = count("attention.key_length").unwrap_or(width / heads.max(1));
+        ensure!(
+            heads.is_multiple_of(cached_heads) && head_size.is_multiple_of(LANES),
+            "its attention ({heads} heads of {head_size}, sharing {cached_heads}) is not supported"
+        );
+        Ok(Self {
+            qwen: architecture == "qwen3",
+            context: count("context_length")?,
+            width,
+            feed_forward: count("feed_forward_length")?,
+            heads,
+            cached_heads,
+            head_size,
+            epsilon: number("attention.layer_norm_rms_epsilon")?,
+            rope_base: number("rope.freq_base").unwrap_or(ROPE_BASE),
+        })
+    }
+
+    /// Scales each run of `weights.len()` values to a root mean square of one, and weighs it.
+    fn normalise(&self, values: &[f32], weights: &[f32]) -> Vec<f32> {
+        let mut values = values.to_vec();
+        for row in values.chunks_exact_mut(weights.len()) {
+            let squares = cores::reduce(row, 0.0, |value| value * value, |a, b| a + b);
+            let scale = (squares / row.len() as f32 + self.epsilon).sqrt().recip();
+            row.iter_mut().zip(weights).for_each(|(value, weight)| *value *= scale * weight);
+        }
+        values
+    }
+
+    /// For each position, the sine and cosine by which it turns each pair of a head's values.
+    fn turns(&self, first: usize, count: usize) -> Vec<Vec<(f32, f32)>> {
+        let speed = |pair| f64::from(self.rope_base).powf(-2.0 * pair as f64 / self.head_size as f64);
+        let turn = |position, pair| (position as f64 * speed(pair)).sin_cos();
+        let at = |position| (0..self.head_size / 2).map(move |pair| turn(position, pair));
+        (first..first + count)
+            .map(|position| at(position).map(|(sin, cos)| (sin as f32, cos as f32)).collect())
+            .collect()
+    }
+
+    /// Marks every head of queries or keys with its token's position.
+    fn place(&self, mut values: Vec<f32>, norm: Option<&[f32]>, turns: &[Vec<(f32, f32)>]) -> Vec<f32> {
+        if let Some(norm) = norm {
+            values = self.normalise(&values, norm);
+        }
+        let (step, partner) = if self.qwen { (1, self.head_size / 2) } else { (2, 1) };
+        let width = values.len() / turns.len();
+        for (row, turns) in values.chunks_exact_mut(width).zip(turns) {
+            for head in row.chunks_exact_mut(self.head_size) {
+                for (pair, (sin, cos)) in turns.iter().enumerate() {
+                    let (x, y) = (pair * step, pair * step + partner);
+                    (head[x], head[y]) = (head[x] * cos - head[y] * sin, head[x] * sin + head[y] * cos);
+                }
+            }
+        }
+        values
+    }
+}
+
+impl Layer {
+    fn load(file: &Gguf, index: usize, shape: &Shape) -> Result<Self> {
+        let tensor = |name: &str, rows, columns| file.tensor(&format!("blk.{index}.{name}.weight"), rows, columns);
+        let matrix = |name, rows, columns| Matrix::load(&tensor(name, rows, columns)?);
+        let vector = |name, length| tensor(name, 1, length)?.floats(0..1);
+        let head_norm = |name| shape.qwen.then(|| vector(name, shape.head_size)).transpose();
+        let &Shape { width, feed_forward, .. } = shape;
+        let (queries, keys) = (shape.heads * shape.head_size, shape.cached_heads * shape.head_size);
+        Ok(Self {
+            attention_norm: vector("attn_norm", width)?,
+            query: matrix("attn_q", queries, width)?,
+            key: matrix("attn_k", keys, width)?,
+            value: matrix("attn_v", keys, width)?,
+            query_norm: head_norm("attn_q_norm")?,
+            key_norm: head_norm("attn_k_norm")?,
+            attention_output: matrix("attn_output", width, queries)?,
+            feed_forward_norm: vector("ffn_norm", width)?,
+            gate: matrix("ffn_gate", feed_forward, width)?,
+            up: matrix("ffn_up", feed_forward, width)?,
+            down: matrix("ffn_down", width, feed_forward)?,
+        })
+    }
+
+    /// Every token goes into the cache, but the first `skipped` get no result.
+    fn attend(
+        &self,
+        states: &[f32],
+        skipped: usize,
+        turns: &[Vec<(f32, f32)>],
+        heads: &mut [Head],
+        shape: &Shape,
+    ) -> Result<Vec<f32>> {
+        let input = shape.normalise(states, &self.attention_norm);
+        let [queries, keys, values] = matrix::apply([&self.query, &self.key, &self.value], &input)?;
+        let queries = shape.place(queries, self.query_norm.as_deref(), turns);
+        let keys = shape.place(keys, self.key_norm.as_deref(), turns);
+        let queries = &queries[skipped * shape.heads * shape.head_size..];
+        let mixed = attention::attend(heads, queries, &keys, &values, shape.heads / shape.cached_heads);
+        let [output] = matrix::apply([&self.attention_output], &mixed)?;
+        Ok(output)
+    }
+
+    fn feed_forward(&self, states: &[f32], shape: &Shape) -> Result<Vec<f32>> {
+        let input = shape.normalise(states, &self.feed_forward_norm);
+        let [mut gates, ups] = matrix::apply([&self.gate, &self.up], &input)?;
+        cores::share(
+            gates.chunks_mut(4096).zip(ups.chunks(4096)),
+            #[inline(always)]
+            |(gates, ups)| {
+                for (gate, up) in gates.iter_mut().zip(ups) {
+                    *gate *= up / (1.0 + cores::exp(-*gate));
+                }
+            },
+        );
+        let [output] = matrix::apply([&self.down], &gates)?;
+        Ok(output)
+    }
+}
+
+fn add(values: &mut [f32], others: &[f32]) {
+    values.iter_mut().zip(others).for_each(|(value, other)| *value += other);
+}
