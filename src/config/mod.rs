@@ -3,6 +3,7 @@
 mod home;
 mod lenient;
 mod models;
+mod vendors;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use serde::Deserialize;
 pub use home::Home;
 pub(crate) use home::expand_tilde;
 pub use models::*;
+pub use vendors::*;
 
 use crate::secret::{Masker, SecretSource};
 
@@ -100,7 +102,7 @@ impl Config {
 
     /// Masks every secret that this configuration names and that can be read.
     pub fn masker(&self, home: &Home) -> Masker {
-        let providers = self.providers.values().filter_map(|provider| provider.key.clone());
+        let providers = self.provider_keys();
         let nostr = self.channels.nostr.iter().map(NostrConfig::key_source);
         Masker::new(providers.chain(nostr).filter_map(|source| source.read(home.path()).ok()))
     }

@@ -1,13 +1,14 @@
 //! The part of the configuration that says which model does which job, and at what cost.
 
+use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, UsageError, lenient, suggest};
+use super::{Config, GENERIC, UsageError, VENDORS, Vendor, lenient, suggest};
 use crate::secret::SecretSource;
 
-/// Providers that need no entry under `providers`.
-pub const KNOWN_PROVIDERS: [&str; 8] =
-    ["builtin", "ollama", "openai", "anthropic", "gemini", "openrouter", "deepseek", "groq"];
+/// The smallest context that prompts are made to fit is 4,096; below this nothing useful does.
+const LEAST_CONTEXT: usize = 1024;
+const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -26,6 +27,16 @@ pub enum ProviderKind {
     Ollama,
 }
 
+/// A provider's entry, filled in from its vendor's row.
+#[derive(Clone, Debug)]
+pub struct Service {
+    pub vendor: &'static Vendor,
+    pub url: Url,
+    /// Whether `url` is the vendor's own rather than the owner's.
+    pub usual_url: bool,
+    pub key: Option<SecretSource>,
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NamedModel {
@@ -34,6 +45,8 @@ pub struct NamedModel {
     pub context: Option<usize>,
     pub max_tokens: Option<usize>,
     pub temperature: Option<f64>,
+    /// An effort, from `none` to `max`. Left out, the model does as it usually does.
+    #[serde(default, deserialize_with = "effort")]
     pub reasoning: Option<String>,
     /// Whether it gets the short prompt, fewer tools and the cautious way of distilling.
     pub small: Option<bool>,
@@ -43,20 +56,57 @@ pub struct NamedModel {
     pub options: serde_json::Map<String, serde_json::Value>,
 }
 
+fn effort<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let known = |typed: String| match typed.to_lowercase().as_str() {
+        "off" | "false" | "no" => Ok("none".to_owned()),
+        "on" | "true" | "yes" => Ok("medium".to_owned()),
+        effort if EFFORTS.contains(&effort) => Ok(effort.to_owned()),
+        _ => Err(serde::de::Error::custom(format!("`{typed}` is not a reasoning effort: {}", EFFORTS.join(", ")))),
+    };
+    Option::<String>::deserialize(input)?.map(known).transpose()
+}
+
+impl NamedModel {
+    fn check(&self) -> Result<(), UsageError> {
+        let prices = self.price.iter().flat_map(|price| [Some(price.input), Some(price.output), price.cached]);
+        not_negative("price", prices.flatten())?;
+        not_negative("temperature", self.temperature)?;
+        match (self.context, self.max_tokens) {
+            (Some(..LEAST_CONTEXT), _) => Err(UsageError(format!("context is in tokens, at least {LEAST_CONTEXT}"))),
+            (_, Some(0)) => Err(UsageError("max_tokens cannot be 0".into())),
+            (Some(context), Some(answer)) if answer >= context => {
+                Err(UsageError("max_tokens must be less than context, which also holds the prompt".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn not_negative(key: &str, numbers: impl IntoIterator<Item = f64>) -> Result<(), UsageError> {
+    match numbers.into_iter().find(|number| !(number.is_finite() && *number >= 0.0)) {
+        Some(number) => Err(UsageError(format!("{key} must be 0 or more, not {number}"))),
+        None => Ok(()),
+    }
+}
+
 /// US dollars per million tokens.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     pub input: f64,
     pub output: f64,
+    /// For input that the provider had cached.
+    pub cached: Option<f64>,
 }
 
-/// US dollars.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
+    /// US dollars.
     pub daily: Option<f64>,
     pub monthly: Option<f64>,
+    /// For paid models with no known price.
+    pub daily_tokens: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -127,7 +177,9 @@ impl Config {
             .get(name)
             .cloned()
             .unwrap_or_else(|| NamedModel { model: name.into(), ..NamedModel::default() });
-        let providers = || self.providers.keys().map(String::as_str).chain(KNOWN_PROVIDERS);
+        let providers = || {
+            self.providers.keys().map(String::as_str).chain(VENDORS.iter().map(|vendor| vendor.name)).chain(["builtin"])
+        };
         match model.model.split_once('/') {
             None if model.model == "builtin" => Ok(model),
             Some((provider, id)) if !id.is_empty() && providers().any(|known| known == provider) => Ok(model),
@@ -144,7 +196,38 @@ impl Config {
         }
     }
 
+    /// Where a provider is, and what it speaks.
+    pub fn service(&self, provider: &str) -> Result<Service, UsageError> {
+        let fault = |cause: &str| UsageError(format!("providers.{provider}: {cause}"));
+        let entry = self.providers.get(provider).cloned().unwrap_or_default();
+        let named = VENDORS.iter().find(|row| row.name == provider && entry.kind.is_none_or(|kind| kind == row.kind));
+        let of_kind = || match entry.kind {
+            None | Some(ProviderKind::OpenAi) if entry.url.is_some() => Some(&GENERIC),
+            kind => VENDORS.iter().find(|row| Some(row.kind) == kind),
+        };
+        let vendor = named.or_else(of_kind).ok_or_else(|| fault("it needs a `url` or a `kind`"))?;
+        if named.is_none() && entry.url.is_none() && entry.key.is_none() && !vendor.key_variables.is_empty() {
+            return Err(fault(&format!("it needs a `url`, or a `key` if it is an account with {}", vendor.name)));
+        }
+        // A vendor's usual key goes only to the provider that bears the vendor's name.
+        let usual_key = named.and_then(|row| row.key_variables.iter().find(|name| variable(name).is_some()));
+        let key = entry.key.or(usual_key.map(|name| SecretSource::Env((*name).into())));
+        let own_url = entry.url.or_else(|| ollama_host().filter(|_| vendor.kind == ProviderKind::Ollama));
+        let url = Url::parse(own_url.as_deref().unwrap_or(vendor.url)).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| fault("its url must be a whole address, such as http://127.0.0.1:8000/v1"))?;
+        Ok(Service { vendor, url, usual_url: own_url.is_none(), key })
+    }
+
+    /// Every key that a provider may be sent, whether or not a job uses that provider.
+    pub(super) fn provider_keys(&self) -> impl Iterator<Item = SecretSource> {
+        let usual = VENDORS.iter().flat_map(|row| row.key_variables).map(|name| SecretSource::Env((*name).into()));
+        self.providers.values().filter_map(|provider| provider.key.clone()).chain(usual)
+    }
+
     pub(super) fn check_models(&self) -> Result<(), UsageError> {
+        not_negative("a budget", self.budget.daily.into_iter().chain(self.budget.monthly))?;
+        self.providers.keys().filter(|name| *name != "builtin").try_for_each(|name| self.service(name).map(drop))?;
         let named = self.models.keys().map(|name| (format!("models.{name}"), name));
         let listed = self
             .jobs
@@ -152,7 +235,22 @@ impl Config {
             .into_iter()
             .flat_map(|(job, list)| list.0.iter().map(move |name| (format!("jobs.{job}"), name)));
         named.chain(listed).try_for_each(|(key, name)| {
-            self.model(name).map(drop).map_err(|error| UsageError(format!("{key}: {error}")))
+            self.model(name).and_then(|model| model.check()).map_err(|error| UsageError(format!("{key}: {error}")))
         })
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// `OLLAMA_HOST`, in which Ollama lets the scheme, the host and the port be left out.
+fn ollama_host() -> Option<String> {
+    let typed = variable("OLLAMA_HOST")?.replace("0.0.0.0", "127.0.0.1");
+    Some(match typed.rsplit_once(':') {
+        _ if typed.contains("://") => typed,
+        Some(("", port)) => format!("http://127.0.0.1:{port}"),
+        Some((_, port)) if port.parse::<u16>().is_ok() => format!("http://{typed}"),
+        _ => format!("http://{typed}:11434"),
+    })
 }

@@ -1,6 +1,20 @@
 //! Language models: what is asked of one, what it answers, and which one gets a job.
+//!
+//! A call goes from `router` (which model, how often, within what budget) through `adapter` (what
+//! this model lacks) to a `Model`: the built-in one, or a format in `wire`.
 
+mod adapter;
 pub mod builtin;
+mod route;
+mod router;
+mod schema;
+mod sieve;
+mod spending;
+mod text_calls;
 mod types;
+mod wire;
 
+pub use router::{Answer, Build, Failure, Router};
+pub use schema::schema_for;
+pub use spending::{Spending, Tally, dollars};
 pub use types::*;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::session::ToolCall;
+use crate::text::tokens;
 
 #[async_trait::async_trait]
 pub trait Model: Send + Sync {
@@ -62,6 +63,22 @@ pub struct Request {
     pub schema: Option<Schema>,
     /// A limit on the answer, if lower than the model's own. Reasoning is not counted in it.
     pub max_tokens: Option<usize>,
+}
+
+impl Request {
+    /// An estimate of the prompt's size, images aside.
+    pub fn tokens(&self) -> usize {
+        let tools = self.tools.iter().map(|tool| tokens(&tool.description) + tokens(&tool.parameters.to_string()));
+        let messages = self.messages.iter().map(|message| match message {
+            Message::User { text, .. } | Message::Result { text, .. } => tokens(text),
+            Message::Assistant { text, calls, .. } => written_tokens(text, calls),
+        });
+        tokens(&self.system) + tools.chain(messages).map(|size| size + 4).sum::<usize>()
+    }
+}
+
+pub(super) fn written_tokens(text: &str, calls: &[ToolCall]) -> usize {
+    tokens(text) + calls.iter().map(|call| tokens(&call.name) + tokens(&call.arguments.to_string())).sum::<usize>()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,6 +148,8 @@ pub struct Usage {
     /// All prompt tokens, cached ones included.
     pub input: u64,
     pub cached: u64,
+    /// Prompt tokens written to a cache at a surcharge.
+    pub cache_writes: u64,
     pub output: u64,
     /// US dollars, if the provider said.
     pub cost: Option<f64>,
@@ -151,4 +170,20 @@ pub enum ModelError {
     /// This request will not work, though another may.
     #[error("{0}")]
     Rejected(String),
+}
+
+impl ModelError {
+    pub(super) fn passing(cause: impl Into<String>) -> Self {
+        Self::Passing { cause: cause.into(), retry_after: None }
+    }
+
+    /// The same kind of error in other words.
+    pub(super) fn reworded(self, cause: String) -> Self {
+        match self {
+            Self::Passing { retry_after, .. } => Self::Passing { cause, retry_after },
+            Self::Unavailable(_) => Self::Unavailable(cause),
+            Self::Overflow(_) => Self::Overflow(cause),
+            Self::Rejected(_) => Self::Rejected(cause),
+        }
+    }
 }

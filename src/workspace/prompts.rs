@@ -5,7 +5,8 @@ use minijinja::{Environment, syntax::SyntaxConfig, value::Serde};
 
 use super::{Workspace, embedded};
 
-const PROMPTS: &[(&str, &str)] = embedded!("prompts": "system.md");
+const PROMPTS: &[(&str, &str)] =
+    embedded!("prompts": "system.md", "model-schema.md", "model-again.md", "model-tools.md");
 
 impl Workspace {
     /// Renders `prompts/<name>.md`. The values are inserted as text and never evaluated.

@@ -1,0 +1,128 @@
+//! A name in the configuration, made into a model with its limits and its price.
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, PoisonError};
+
+use jiff::Timestamp;
+
+use super::adapter::Adapter;
+use super::builtin::Builtin;
+use super::wire::{Remote, is_nearby};
+use super::{ModelError, Profile};
+use crate::config::{Config, GENERIC, Home, NamedModel, Price, ProviderKind, Service, UsageError};
+use crate::workspace::Workspace;
+
+/// Billions of parameters below which a model counts as small.
+const SMALL_BELOW: f64 = 3.9;
+/// Parts of the names of models that think before they answer unless told not to.
+const THINKERS: [&str; 13] =
+    ["gpt-5", "gpt-6", "gpt-oss", "o1", "o3", "o4", "gemini", "claude", "deepseek", "qwen3", "glm", "grok", "think"];
+
+pub struct Route {
+    pub profile: Profile,
+    pub adapter: Adapter,
+    pub price: Option<Price>,
+    pub paid: bool,
+    /// Whether the owner has heard that another model stands in for this one.
+    pub failure_told: AtomicBool,
+    resting: Mutex<Option<(Timestamp, String)>>,
+}
+
+impl Route {
+    pub fn new(
+        name: &str,
+        config: &Config,
+        home: &Home,
+        workspace: &Workspace,
+        program: &Path,
+    ) -> Result<Self, UsageError> {
+        let named = config.model(name)?;
+        let (provider, id) = named.model.split_once('/').unwrap_or((&named.model, ""));
+        if provider == "builtin" {
+            let model = Builtin::new(&named, program.into());
+            let profile = model.profile();
+            let adapter = Adapter::new(Box::new(model), &profile, workspace, true, false);
+            return Ok(Self::of(profile, adapter, None, false));
+        }
+        let service = config.service(provider)?;
+        let thinks = match named.reasoning.as_deref() {
+            Some(effort) => effort != "none",
+            None => THINKERS.iter().any(|part| id.to_lowercase().contains(part)),
+        };
+        let profile = profile(&named, &service, thinks)?;
+        // Ollama passes models with this suffix on to its own servers, which ignore schemas.
+        let relayed = service.vendor.kind == ProviderKind::Ollama && id.ends_with("cloud");
+        let paid = match named.price {
+            Some(price) => price.input + price.output > 0.0,
+            None => relayed || service.key.is_some() || !is_nearby(&service.url),
+        };
+        let cached_share = if service.vendor.kind == ProviderKind::Anthropic { 0.1 } else { 1.0 };
+        let price =
+            named.price.map(|price| Price { cached: price.cached.or(Some(price.input * cached_share)), ..price });
+        let schemas = service.vendor.schemas && !relayed;
+        let model = Box::new(Remote::new(id, &named, &profile, service, home));
+        let adapter = Adapter::new(model, &profile, workspace, schemas, thinks);
+        Ok(Self::of(profile, adapter, price, paid))
+    }
+
+    fn of(profile: Profile, adapter: Adapter, price: Option<Price>, paid: bool) -> Self {
+        Self { profile, adapter, price, paid, failure_told: AtomicBool::default(), resting: Mutex::default() }
+    }
+
+    /// Leaves the provider alone for as long as it asked.
+    pub fn rest(&self, until: Timestamp, cause: &str) {
+        *self.resting.lock().unwrap_or_else(PoisonError::into_inner) = Some((until, cause.into()));
+    }
+
+    pub fn check_rested(&self, now: Timestamp) -> Result<(), ModelError> {
+        match self.resting.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+            Some((until, cause)) if now < until => {
+                Err(ModelError::Passing { cause, retry_after: until.duration_since(now).try_into().ok() })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn profile(named: &NamedModel, service: &Service, thinks: bool) -> Result<Profile, UsageError> {
+    let vendor = service.vendor;
+    let usual = if service.usual_url { vendor.context } else { vendor.context.min(GENERIC.context) };
+    let num_ctx = named.options.get("num_ctx").and_then(|size| usize::try_from(size.as_u64()?).ok());
+    let context = named.context.or(num_ctx).unwrap_or(usual);
+    let max_tokens = named.max_tokens.unwrap_or((context / 4).min(if thinks { 16_384 } else { 8192 }));
+    if max_tokens >= context {
+        return Err(UsageError(format!("{}: max_tokens fills the context of {context}; set `context`", named.model)));
+    }
+    let small = named.small.unwrap_or_else(|| billions(&named.model).is_some_and(|size| size < SMALL_BELOW));
+    Ok(Profile { id: named.model.clone(), context, max_tokens, small })
+}
+
+/// The size that a model's name states, as in `qwen3:1.7b`, `SmolLM2-135M` or `gemma3n:e2b`.
+fn billions(name: &str) -> Option<f64> {
+    let size = |word: &str| match word.trim_start_matches('e').strip_suffix('b') {
+        Some(billions) => billions.parse::<f64>().ok(),
+        // `1m` is a context length.
+        None => word.strip_suffix('m')?.parse::<f64>().ok().filter(|millions| *millions >= 50.0).map(|m| m / 1000.0),
+    };
+    name.to_lowercase().trim_end_matches(".gguf").split(['/', ':', '-', '_', ' ']).filter_map(size).reduce(f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sizes_are_read_from_names() {
+        for (name, size) in [
+            ("ollama/qwen3:1.7b", Some(1.7)),
+            ("x/SmolLM2-135M-Instruct", Some(0.135)),
+            ("x/Qwen3-30B-A3B", Some(30.0)),
+            ("ollama/gemma3n:e2b", Some(2.0)),
+            ("x/Qwen2.5-14B-Instruct-1M", Some(14.0)),
+            ("x/llama-3.2-1b.gguf", Some(1.0)),
+            ("ollama/mixtral:8x7b", None),
+            ("openai/gpt-4o-mini", None),
+        ] {
+            assert_eq!(super::billions(name), size, "{name}");
+        }
+    }
+}
