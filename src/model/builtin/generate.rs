@@ -101,7 +101,7 @@ impl Engine {
             unread.extend(next);
         };
         let [input, cached, output] = [prompt.len(), cached, written.len()].map(|tokens| tokens as u64);
-        reply.usage = Usage { input, cached, output, cost: Some(0.0) };
+        reply.usage = Usage { input, cached, output, cost: Some(0.0), ..Usage::default() };
         Ok(reply)
     }
 
