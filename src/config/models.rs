@@ -3,7 +3,7 @@
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, GENERIC, UsageError, VENDORS, Vendor, lenient, suggest};
+use super::{Config, GENERIC, RESPONSES, UsageError, VENDORS, Vendor, lenient, suggest};
 use crate::secret::SecretSource;
 
 /// The smallest context that prompts are made to fit is 4,096; below this nothing useful does.
@@ -22,6 +22,8 @@ pub struct Provider {
 #[serde(rename_all = "lowercase")]
 pub enum ProviderKind {
     OpenAi,
+    /// OpenAI's `/responses`.
+    Responses,
     Anthropic,
     Gemini,
     Ollama,
@@ -203,6 +205,7 @@ impl Config {
         let named = VENDORS.iter().find(|row| row.name == provider && entry.kind.is_none_or(|kind| kind == row.kind));
         let of_kind = || match entry.kind {
             None | Some(ProviderKind::OpenAi) if entry.url.is_some() => Some(&GENERIC),
+            Some(ProviderKind::Responses) => Some(&RESPONSES),
             kind => VENDORS.iter().find(|row| Some(row.kind) == kind),
         };
         let vendor = named.or_else(of_kind).ok_or_else(|| fault("it needs a `url` or a `kind`"))?;

@@ -1,6 +1,6 @@
 //! The providers that need no entry under `providers`, and what is peculiar to each.
 
-use super::ProviderKind::{self, Anthropic, Gemini, Ollama, OpenAi};
+use super::ProviderKind::{self, Anthropic, Gemini, Ollama, OpenAi, Responses};
 
 #[derive(Debug)]
 pub struct Vendor {
@@ -26,6 +26,8 @@ pub const GENERIC: Vendor = Vendor {
     schemas: true,
     refused_keywords: &[],
 };
+
+pub const RESPONSES: Vendor = Vendor { kind: Responses, refused_keywords: LENGTHS, ..GENERIC };
 
 const LENGTHS: &[&str] = &["minLength", "maxLength"];
 const BOUNDS: &[&str] = &["minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum", "uniqueItems"];

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::items;
 use crate::model::ModelError;
 
-const OVERFLOW: [&str; 11] = [
+const OVERFLOW: [&str; 12] = [
+    "longer than the context",
     "context_length_exceeded",
     "exceed_context_size",
     "maximum context length",

@@ -1,23 +1,28 @@
 //! Models behind HTTP. A format is a way to write the request and a way to read each event of the answer.
 
+mod anthropic;
+mod draft;
 mod errors;
+mod gemini;
 mod http;
+mod ollama;
 mod openai;
+mod responses;
 
 use std::ops::ControlFlow;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use draft::{Draft, DraftCall};
 pub use http::is_nearby;
 
-use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Usage, Watch, schema, text_calls};
+use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Watch, schema};
 use crate::config::{Home, NamedModel, ProviderKind, Service, Vendor};
-use crate::session::ToolCall;
 
 /// Stands where a vendor refuses to be sent nothing.
 const NOTHING: &str = "(empty)";
 /// Fields that a server may refuse by name, and that a request can do without.
-const DISPENSABLE: [&str; 3] = ["stream_options", "temperature", "reasoning_effort"];
+const DISPENSABLE: [&str; 4] = ["stream_options", "temperature", "reasoning_effort", "think"];
 
 struct Format {
     /// From the path of the configured URL and the model's name.
@@ -43,9 +48,14 @@ pub struct Remote {
 impl Remote {
     pub fn new(name: &str, settings: &NamedModel, profile: &Profile, service: Service, home: &Home) -> Self {
         let format = match service.vendor.kind {
-            ProviderKind::OpenAi | ProviderKind::Anthropic | ProviderKind::Gemini | ProviderKind::Ollama => {
-                &openai::FORMAT
+            ProviderKind::OpenAi if service.usual_url && service.vendor.name == "openai" && openai::reasons(name) => {
+                &responses::FORMAT
             }
+            ProviderKind::OpenAi => &openai::FORMAT,
+            ProviderKind::Responses => &responses::FORMAT,
+            ProviderKind::Anthropic => &anthropic::FORMAT,
+            ProviderKind::Gemini => &gemini::FORMAT,
+            ProviderKind::Ollama => &ollama::FORMAT,
         };
         Self {
             format,
@@ -64,6 +74,17 @@ impl Remote {
 
     fn effort(&self) -> Option<&str> {
         self.settings.reasoning.as_deref()
+    }
+
+    /// The effort as a share of the output limit, for models that are told a number of tokens.
+    fn thinking_budget(&self, request: &Request) -> usize {
+        let eighths = match self.effort() {
+            None | Some("none") => 0,
+            Some("minimal" | "low") => 1,
+            Some("medium") => 3,
+            Some(_) => 6,
+        };
+        self.limit(request) / 8 * eighths
     }
 
     /// The request's schema, without what this vendor refuses.
@@ -88,7 +109,7 @@ impl Remote {
         let streamed = self.endpoint.post(body, read).await;
         match streamed {
             // Only the count of tokens can follow the reason for stopping.
-            Ok(_) | Err(ModelError::Passing { .. }) if draft.stop.is_some() => draft.finish(),
+            Ok(_) | Err(ModelError::Passing { .. }) if draft.stopped => draft.finish(),
             Ok(http::End::Marked) => draft.finish(),
             Ok(http::End::Closed) => Err(ModelError::passing("its answer broke off")),
             Err(error) => Err(error),
@@ -99,8 +120,7 @@ impl Remote {
 #[async_trait::async_trait]
 impl Model for Remote {
     async fn complete(&self, request: &Request, watch: Watch<'_>) -> Result<Reply, ModelError> {
-        let mut body = json!({});
-        merge(&mut body, (self.format.write)(self, request));
+        let mut body = without_nulls((self.format.write)(self, request));
         if self.vendor.kind != ProviderKind::Ollama {
             merge(&mut body, self.settings.options.clone().into());
         }
@@ -123,77 +143,11 @@ fn merge(target: &mut Value, patch: Value) {
             for (key, value) in patch {
                 match value {
                     Value::Null => drop(target.shift_remove(&key)),
-                    value => merge(target.entry(key).or_insert(Value::Null), value),
+                    value => merge(target.entry(key).or_insert(json!({})), value),
                 }
             }
         }
         (target, patch) => *target = patch,
-    }
-}
-
-/// An answer as far as it has come.
-#[derive(Default)]
-struct Draft {
-    text: String,
-    calls: Vec<DraftCall>,
-    /// What the format wants back with this message.
-    reasoning: Map<String, Value>,
-    usage: Usage,
-    stop: Option<Stop>,
-    /// Nothing more will come.
-    last: bool,
-}
-
-#[derive(Default)]
-struct DraftCall {
-    index: Option<u64>,
-    id: String,
-    name: String,
-    arguments: String,
-}
-
-enum Stop {
-    Done,
-    CutOff,
-    Failed(ModelError),
-}
-
-impl Stop {
-    fn named(reason: &Value) -> Option<Self> {
-        Some(match reason.as_str()?.to_lowercase().as_str() {
-            "" => return None,
-            "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => Self::CutOff,
-            why @ ("refusal" | "content_filter" | "safety" | "recitation" | "prohibited_content" | "blocklist"
-            | "spii") => Self::Failed(ModelError::Rejected(format!("it declined to answer ({why})"))),
-            why @ ("error" | "abort" | "other" | "insufficient_system_resource" | "malformed_function_call") => {
-                Self::Failed(ModelError::passing(format!("its answer broke off ({why})")))
-            }
-            _ => Self::Done,
-        })
-    }
-}
-
-impl Draft {
-    fn stop(&mut self, reason: &Value) {
-        self.stop = Stop::named(reason).or(self.stop.take());
-    }
-
-    fn finish(self) -> Result<Reply, ModelError> {
-        if let Some(Stop::Failed(error)) = self.stop {
-            return Err(error);
-        }
-        let call = |call: DraftCall| ToolCall {
-            id: call.id,
-            name: call.name,
-            arguments: text_calls::arguments(&call.arguments),
-        };
-        Ok(Reply {
-            text: self.text,
-            calls: self.calls.into_iter().filter(|call| !call.name.is_empty()).map(call).collect(),
-            reasoning: (!self.reasoning.is_empty()).then_some(self.reasoning.into()),
-            cut_off: matches!(self.stop, Some(Stop::CutOff)),
-            usage: self.usage,
-        })
     }
 }
 
@@ -234,6 +188,19 @@ fn history(request: &Request) -> Vec<Message> {
         messages.push(Message::user(NOTHING));
     }
     messages
+}
+
+/// The messages as parts, with neighbours from one side joined. True marks the model's side.
+fn turns(history: &[Message], parts: fn(&Message) -> Vec<Value>) -> Vec<(bool, Vec<Value>)> {
+    let by_model = |message: &Message| matches!(message, Message::Assistant { .. });
+    let runs = history.chunk_by(|one, next| by_model(one) == by_model(next));
+    runs.map(|run| (by_model(&run[0]), run.iter().flat_map(parts).collect())).collect()
+}
+
+fn without_nulls(fields: Value) -> Value {
+    let mut object = json!({});
+    merge(&mut object, fields);
+    object
 }
 
 fn text(value: &Value) -> &str {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, Format, Remote, Stop, extend, history, items, list, merge, number, text};
-use crate::model::{Image, Message, ModelError, Request, ToolSpec, Usage};
+use super::{Draft, Format, Remote, extend, history, items, list, merge, number, text};
+use crate::model::{Image, Message, Request, ToolSpec, Usage};
 
 pub const FORMAT: Format = Format {
     path: |base, _| format!("{}/chat/completions", base.trim_end_matches("/chat/completions")),
@@ -29,8 +29,7 @@ fn write(remote: &Remote, request: &Request) -> Value {
         "stream": true,
         "stream_options": {"include_usage": true},
     });
-    let generation = gpt_generation(&remote.name);
-    body[if generation >= (5, 0) { "max_completion_tokens" } else { "max_tokens" }] = remote.limit(request).into();
+    body[if reasons(&remote.name) { "max_completion_tokens" } else { "max_tokens" }] = remote.limit(request).into();
     let effort = remote.effort();
     let particular = match remote.vendor.name {
         "openrouter" => json!({
@@ -40,11 +39,16 @@ fn write(remote: &Remote, request: &Request) -> Value {
         }),
         "deepseek" if effort == Some("none") => json!({"thinking": {"type": "disabled"}}),
         // These refuse tools and reasoning together here.
-        _ if generation >= (5, 4) && !request.tools.is_empty() => json!({"reasoning_effort": "none"}),
+        _ if gpt_generation(&remote.name) >= (5, 4) && !request.tools.is_empty() => json!({"reasoning_effort": "none"}),
         _ => json!({"reasoning_effort": effort}),
     };
     merge(&mut body, particular);
     body
+}
+
+/// Whether this is one of OpenAI's reasoning models.
+pub fn reasons(name: &str) -> bool {
+    gpt_generation(name) >= (5, 0)
 }
 
 /// `(5, 4)` for `gpt-5.4-mini`. The o-series counts as the first of generation 5, and other makers' models as none.
@@ -82,7 +86,7 @@ fn write_message(remote: &Remote, message: &Message) -> Value {
                 let unsigned = remote
                     .name
                     .starts_with("gemini")
-                    .then(|| json!({"google": {"thought_signature": "skip_thought_signature_validator"}}));
+                    .then(|| json!({"google": {"thought_signature": super::gemini::UNSIGNED}}));
                 if let Some(signature) = kept.get("extra_content").cloned().or(unsigned).filter(|_| index == 0) {
                     call["extra_content"] = signature;
                 }
@@ -90,14 +94,13 @@ fn write_message(remote: &Remote, message: &Message) -> Value {
             });
             // DeepSeek wants this field even on what another model wrote.
             let wanted = (remote.vendor.name == "deepseek" || remote.name.starts_with("deepseek-v")).then_some("");
-            let mut message = json!({"role": "assistant", "content": text});
-            let optional = json!({
+            super::without_nulls(json!({
+                "role": "assistant",
+                "content": text,
                 "tool_calls": list(calls),
                 "reasoning_content": kept["reasoning_content"].as_str().or(wanted),
                 "reasoning_details": kept["reasoning_details"],
-            });
-            merge(&mut message, optional);
-            message
+            }))
         }
     }
 }
@@ -114,11 +117,9 @@ fn read(draft: &mut Draft, event: &Value) {
     }
     items(&delta["reasoning_details"]).iter().for_each(|detail| read_detail(draft, detail));
     if !text(&delta["refusal"]).is_empty() {
-        draft.stop = Some(Stop::Failed(ModelError::Rejected("it declined to answer".into())));
+        draft.decline("refusal");
     }
-    if !matches!(draft.stop, Some(Stop::Failed(_))) {
-        draft.stop(&choice["finish_reason"]);
-    }
+    draft.stop(&choice["finish_reason"]);
     draft.last = choice["message"].is_object() && choice["delta"].is_null();
     if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
         let details = &usage["prompt_tokens_details"];
@@ -133,7 +134,7 @@ fn read(draft: &mut Draft, event: &Value) {
 }
 
 /// A whole call or a fragment of one. Servers leave out `index`, or give every call the same one.
-pub fn read_call(draft: &mut Draft, part: &Value) {
+fn read_call(draft: &mut Draft, part: &Value) {
     let (id, name) = (text(&part["id"]), text(&part["function"]["name"]));
     let index = part["index"].as_u64();
     let open = draft.calls.iter().rposition(|call| index.is_none() || call.index == index);
@@ -165,7 +166,7 @@ pub fn read_call(draft: &mut Draft, part: &Value) {
 
 /// OpenRouter streams a block of reasoning in pieces, and wants it back whole.
 fn read_detail(draft: &mut Draft, piece: &Value) {
-    let Value::Array(details) = draft.reasoning.entry("reasoning_details").or_insert(json!([])) else { return };
+    let details = draft.kept("reasoning_details");
     let same = |last: &&mut Value| last["type"] == piece["type"] && last["index"] == piece["index"];
     match (details.last_mut().filter(same), piece.as_object()) {
         (Some(last @ Value::Object(_)), Some(fields)) if piece.get("data").is_none() => {
