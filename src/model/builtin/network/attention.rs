@@ -158,12 +158,16 @@ pub fn attend(heads: &mut [Head], queries: &[f32], keys: &[f32], values: &[f32],
 /// For each list of weights, the weighted sum of `rows`.
 #[inline(always)]
 fn weigh<const N: usize>(weights: [&[f32]; N], rows: &[Lanes]) -> [[f32; LANES]; N] {
-    let weights = weights.map(|weights| &weights[..rows.len()]);
     let mut sums = [[0.0; LANES]; N];
     for (index, row) in rows.iter().enumerate() {
-        for (sums, weights) in sums.iter_mut().zip(weights) {
-            for (sum, value) in sums.iter_mut().zip(row) {
-                *sum += weights[index] * f32::from_bits(u32::from(value.to_bits()) << 16);
+        let mut wide = [0.0; LANES];
+        for lane in 0..LANES {
+            wide[lane] = f32::from_bits(u32::from(row[lane].to_bits()) << 16);
+        }
+        for query in 0..N {
+            let weight = weights[query][index];
+            for lane in 0..LANES {
+                sums[query][lane] += weight * wide[lane];
             }
         }
     }

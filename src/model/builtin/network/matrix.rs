@@ -29,12 +29,12 @@ impl Matrix {
 /// Multiplies each row of `input` by each of `matrices`.
 pub fn apply<const N: usize>(matrices: [&Matrix; N], input: &[f32]) -> Result<[Vec<f32>; N]> {
     #[cfg(target_arch = "x86_64")]
-    let rounded = std::cell::LazyCell::new(|| avx2::round(input));
+    let mut rounded = None;
     let mut products = [const { Vec::new() }; N];
     for (matrix, product) in matrices.into_iter().zip(&mut products) {
         *product = match matrix {
             #[cfg(target_arch = "x86_64")]
-            Matrix::Packed(packed) => packed.apply(&rounded),
+            Matrix::Packed(packed) => packed.apply(rounded.get_or_insert_with(|| packed.round(input))),
             Matrix::Portable { weights, columns } => {
                 let input = Tensor::from_slice(input, (input.len() / columns, *columns), &Device::Cpu)?;
                 weights.forward(&input)?.flatten_all()?.to_vec1()?
