@@ -3,13 +3,21 @@
 //! The supported interface is the command line, the configuration and the workspace. Nothing in
 //! this library is promised to stay. `docs/architecture.md` is the map.
 
+pub mod agent;
+pub mod channel;
+pub mod cli;
 pub mod clock;
 pub mod config;
 pub mod dates;
+pub mod gateway;
+pub mod learn;
 pub mod memory;
 pub mod model;
+pub mod notebook;
 pub mod recall;
 pub mod secret;
+pub mod services;
 pub mod session;
 pub mod text;
+pub mod tool;
 pub mod workspace;

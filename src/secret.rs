@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
+use serde_json::Value;
 
 pub const MASK: &str = "[secret removed]";
 
@@ -105,6 +106,15 @@ impl Masker {
             }
         });
         TOKENS.replace_all(&text, MASK).into_owned()
+    }
+
+    pub fn mask_json(&self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.mask(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.mask_json(item)).collect(),
+            Value::Object(fields) => fields.into_iter().map(|(name, item)| (name, self.mask_json(item))).collect(),
+            other => other,
+        }
     }
 }
 

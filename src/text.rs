@@ -69,6 +69,31 @@ pub fn pieces(text: &str, budget: usize) -> Vec<&str> {
     pieces
 }
 
+/// The sentences of a text with the space between them, so that they add up to it.
+pub fn sentences(text: &str) -> Vec<&str> {
+    const ABBREVIATIONS: [&str; 12] =
+        ["dr.", "dra.", "mr.", "mrs.", "ms.", "prof.", "sr.", "sra.", "st.", "vs.", "e.g.", "i.e."];
+    let mut sentences = Vec::new();
+    let mut start = 0;
+    for (at, part) in text.split_sentence_bound_indices() {
+        let end = at + part.len();
+        let last_word = part.split_whitespace().last().unwrap_or_default().to_lowercase();
+        if end == text.len() || !ABBREVIATIONS.contains(&last_word.as_str()) {
+            sentences.extend(text.get(start..end));
+            start = end;
+        }
+    }
+    sentences
+}
+
+/// Markdown without its `<!-- comments -->`.
+pub fn without_comments(markdown: &str) -> String {
+    let mut parts = markdown.split("<!--");
+    let first = parts.next().unwrap_or_default();
+    let rest = parts.map(|part| part.split_once("-->").map_or(part, |(_, after)| after));
+    [first].into_iter().chain(rest).collect::<String>().trim().to_owned()
+}
+
 /// Every run of white space as one space.
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")

@@ -64,6 +64,11 @@ impl Home {
         self.path.join("config.yaml")
     }
 
+    /// What was typed at the REPL.
+    pub fn history_path(&self) -> PathBuf {
+        self.path.join("history")
+    }
+
     /// May be deleted at any time.
     pub fn cache(&self) -> PathBuf {
         self.path.join("cache")

@@ -59,6 +59,9 @@ pub enum Event {
     Prefix {
         model: String,
         system: String,
+        /// The keys of the memories that it holds.
+        #[serde(default, skip_serializing_if = "is_default")]
+        shown: Vec<String>,
     },
     Assistant(Said),
     ToolResult(ToolResult),
@@ -66,6 +69,9 @@ pub enum Event {
     Notice {
         id: String,
         text: String,
+        /// The message that it answers.
+        #[serde(default, skip_serializing_if = "is_default")]
+        message: Option<String>,
     },
     /// No model could answer. The message stays owed.
     Stalled {
@@ -121,6 +127,21 @@ pub enum Event {
     Applied {
         step: Step,
     },
+}
+
+impl Event {
+    pub fn notice(message: Option<&str>, text: impl Into<String>) -> Self {
+        Self::Notice { id: new_id(), text: text.into(), message: message.map(String::from) }
+    }
+
+    pub fn ended(message: &str, outcome: Outcome) -> Self {
+        Self::Ended { message: message.into(), outcome }
+    }
+}
+
+/// An id for a message that no channel gave one.
+pub fn new_id() -> String {
+    format!("m{}", crate::text::random_id(9))
 }
 
 /// A message to crab.

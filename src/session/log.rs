@@ -122,6 +122,28 @@ impl Log {
         Self::read(&if open.exists() { open } else { Self::finished_path(workspace, session) })
     }
 
+    /// The session that came before this one in its conversation, looking back to the year before.
+    pub fn previous(&self, workspace: &Workspace) -> Option<Self> {
+        const MINUTE: usize = "2026-12-25-1525".len();
+        let year: i16 = self.id().get(..4)?.parse().ok()?;
+        let channel = format!("-{}-", self.header.conversation.channel);
+        let newest_in = |folders: &[String]| {
+            let paths = folders.iter().flat_map(|folder| workspace.files_in(folder, "jsonl"));
+            let mut ids: Vec<String> = paths.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect();
+            ids.retain(|id| id.contains(&channel) && id != self.id());
+            ids.sort_unstable();
+            ids.chunk_by(|a, b| a.get(..MINUTE) == b.get(..MINUTE)).rev().find_map(|ids| {
+                let logs = ids.iter().filter_map(|id| Self::find(workspace, id).ok());
+                logs.filter(|log| {
+                    log.header.conversation == self.header.conversation && log.header.time <= self.header.time
+                })
+                .max_by_key(Self::last_activity)
+            })
+        };
+        newest_in(&[OPEN_FOLDER.into(), format!("sessions/{year}")])
+            .or_else(|| newest_in(&[format!("sessions/{}", year - 1)]))
+    }
+
     pub fn move_to(&mut self, path: PathBuf) -> Result<()> {
         files::rename(&self.path, &path)?;
         self.path = path;

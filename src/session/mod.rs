@@ -3,7 +3,11 @@
 mod event;
 mod log;
 mod owed;
+mod quote;
+mod shared;
 
 pub use event::*;
 pub use log::{Log, OPEN_FOLDER, Speaker, Utterance};
 pub use owed::Outgoing;
+pub use quote::Quote;
+pub use shared::Session;

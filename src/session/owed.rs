@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{CloseReason, Event, Incoming, Log, Step};
+use super::{CloseReason, Event, Incoming, Log, MessageKind, Outcome, Step};
 
 /// A reply or a notice that has not reached the owner.
 #[derive(Clone, Debug, Default)]
@@ -49,6 +49,11 @@ impl Log {
         spoken.map_or(self.header.time, |entry| entry.time)
     }
 
+    /// When a silence of length `idle` will end the session, if nothing in it waits for an answer.
+    pub fn idle_deadline(&self, idle: std::time::Duration) -> Option<Timestamp> {
+        (self.closed().is_none() && self.unanswered().is_empty()).then(|| self.last_activity() + idle)
+    }
+
     /// Messages whose turn has not ended, oldest first.
     pub fn unanswered(&self) -> Vec<&Incoming> {
         if self.closed() == Some(CloseReason::Imported) {
@@ -64,13 +69,30 @@ impl Log {
         self.messages().map(|(_, message)| message).filter(|message| !ended.contains(message.id.as_str())).collect()
     }
 
-    /// When, and why, each try at answering a message found no model.
-    pub fn stalls(&self, id: &str) -> Vec<(Timestamp, &str)> {
-        let stalls = self.entries().iter().filter_map(|entry| match &entry.event {
-            Event::Stalled { message, cause } if message == id => Some((entry.time, cause.as_str())),
+    pub fn outcome(&self, id: &str) -> Option<Outcome> {
+        self.events().rev().find_map(|event| match event {
+            Event::Ended { message, outcome } if message == id => Some(*outcome),
             _ => None,
-        });
-        stalls.collect()
+        })
+    }
+
+    /// Whether the message is a command that was carried out.
+    pub fn is_obeyed(&self, id: &str) -> bool {
+        let is_command = self.messages().any(|(_, message)| message.id == id && message.kind == MessageKind::Command);
+        is_command && self.outcome(id) == Some(Outcome::Answered)
+    }
+
+    /// Why the last try at answering a message found no model.
+    pub fn stall(&self, id: &str) -> Option<&str> {
+        self.events().rev().find_map(|event| match event {
+            Event::Stalled { message, cause } if message == id => Some(cause.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Whether learning is all that stands between the session and its end.
+    pub fn awaits_learning(&self) -> bool {
+        self.closed().is_some() && !self.is_learned() && self.unanswered().is_empty()
     }
 
     pub fn undelivered(&self) -> Vec<Outgoing> {
@@ -92,8 +114,8 @@ impl Log {
                 Event::Assistant(said) if !said.text.trim().is_empty() && !delivered.contains(&said.id) => {
                     waiting.push(Outgoing { answers: answering.cloned(), ..Outgoing::new(&said.id, &said.text) });
                 }
-                Event::Notice { id, text } if !delivered.contains(id) => {
-                    waiting.push(Outgoing { is_notice: true, ..Outgoing::new(id, text) });
+                Event::Notice { id, text, message } if !delivered.contains(id) => {
+                    waiting.push(Outgoing { is_notice: true, answers: message.clone(), ..Outgoing::new(id, text) });
                 }
                 Event::Payload { reply, payload } => {
                     waiting

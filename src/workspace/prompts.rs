@@ -5,8 +5,19 @@ use minijinja::{Environment, syntax::SyntaxConfig, value::Serde};
 
 use super::{Workspace, embedded};
 
-const PROMPTS: &[(&str, &str)] =
-    embedded!("prompts": "system.md", "model-schema.md", "model-again.md", "model-tools.md");
+const PROMPTS: &[(&str, &str)] = embedded!("prompts":
+    "compact.md",
+    "distill-small.md",
+    "distill.md",
+    "journal.md",
+    "model-again.md",
+    "model-schema.md",
+    "model-tools.md",
+    "reflect.md",
+    "system.md",
+    "transcript.md",
+    "turn.md",
+);
 
 impl Workspace {
     /// Renders `prompts/<name>.md`. The values are inserted as text and never evaluated.

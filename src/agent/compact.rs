@@ -1,0 +1,75 @@
+//! Makes room in a long session: a summary takes the place of its older turns, in the prompt only.
+
+use anyhow::Result;
+
+use super::history;
+use crate::config::Job;
+use crate::model::{Message, ModelError, Profile, Progress, Request, Watch};
+use crate::services::Services;
+use crate::session::{Event, Session};
+use crate::text;
+
+/// What the prompt of the `compact` job needs besides the summary and the turns.
+const INSTRUCTION_TOKENS: usize = 300;
+
+/// Returns false if only the current turn is left.
+pub(super) async fn compact(services: &Services, session: &Session, model: &Profile, watch: Watch<'_>) -> Result<bool> {
+    let turns = history::turns(&session.log(), model);
+    let sizes: Vec<usize> = turns.iter().map(|(_, messages)| history::tokens(messages)).collect();
+    // A provider may refuse less than the configured context, so the target follows the real size too.
+    let target = model.room().min(sizes.iter().sum()) / 4;
+    let Some(first_kept) =
+        (1..turns.len()).find(|&at| at == turns.len() - 1 || sizes[at..].iter().sum::<usize>() <= target)
+    else {
+        return Ok(false);
+    };
+    let keep_from = turns[first_kept].0.clone();
+    let (mut summary, dropped) = dropped_turns(session, &keep_from);
+
+    watch(Progress::Status("summarising the conversation so far".into()));
+    let summarisers = services.router.profiles(Job::Compact, None).unwrap_or_default();
+    let room = summarisers.iter().map(Profile::room).min().unwrap_or(model.room());
+    let length = (room.min(model.room()) / 8).min(800);
+    for piece in text::pieces(&dropped, room.saturating_sub(length + INSTRUCTION_TOKENS).max(length)) {
+        summary = match summarise(services, &summary, piece, length).await {
+            Ok(longer) => longer,
+            // The turn goes on regardless: the full log stays, and recall finds what the summary lacks.
+            Err(error) => {
+                tracing::warn!("a long session was shortened without a full summary: {error:#}");
+                break;
+            }
+        };
+    }
+    session.append([Event::Compacted { summary: text::clip(&summary, length), keep_from }])?;
+    Ok(true)
+}
+
+/// The summary so far, and the text of the turns that are to leave the prompt.
+fn dropped_turns(session: &Session, keep_from: &str) -> (String, String) {
+    let log = session.log();
+    let summary = log.events().rev().find_map(|event| match event {
+        Event::Compacted { summary, .. } => Some(summary.clone()),
+        _ => None,
+    });
+    let entries = &log.entries()[history::start(&log)..history::turn_position(&log, keep_from).unwrap_or_default()];
+    let lines = entries.iter().filter_map(|entry| match &entry.event {
+        Event::Turn { message, .. } => {
+            log.messages().rfind(|(_, said)| said.id == *message).map(|(_, said)| format!("Owner: {}\n", said.text))
+        }
+        Event::Assistant(said) if !said.text.is_empty() => Some(format!("Assistant: {}\n", said.text)),
+        Event::ToolResult(result) => Some(format!("Tool: {}\n", text::clip(&result.text, 100))),
+        _ => None,
+    });
+    (summary.unwrap_or_default(), lines.collect())
+}
+
+async fn summarise(services: &Services, summary: &str, turns: &str, length: usize) -> Result<String> {
+    let values = serde_json::json!({ "summary": summary, "turns": turns, "words": length / 2 });
+    let prompt = services.workspace.prompt("compact", values)?;
+    let build = |_: &Profile| -> Result<Request, ModelError> {
+        Ok(Request { messages: vec![Message::user(&prompt)], max_tokens: Some(length * 3 / 2), ..Request::default() })
+    };
+    let reply = services.router.call(Job::Compact, None, &build, &|_| ()).await?.value;
+    anyhow::ensure!(!reply.cut_off, "the summary was cut off");
+    Ok(services.masker.mask(reply.text.trim()))
+}

@@ -1,0 +1,84 @@
+//! What rides with the owner's message: the time, and what memory has to say about it.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::{history, prefix};
+use crate::config::Job;
+use crate::model::{Profile, Request};
+use crate::recall::{Hit, Recall, message_key};
+use crate::services::Services;
+use crate::session::{Event, Incoming, Log, Recalled};
+use crate::text;
+use crate::tool::Tools;
+
+/// Utterances before the message that help to say what it is about.
+const EARLIER_UTTERANCES: usize = 4;
+
+/// The events that begin a message's turn, and the memories that they hold.
+pub(super) fn opening(
+    services: &Services,
+    log: &Log,
+    message: &Incoming,
+    model: &Profile,
+) -> Result<(Vec<Event>, Vec<Hit>)> {
+    let new_prefix = prefix::missing(services, log, model)?;
+    let kept = &log.entries()[history::start(log)..];
+    let mut exclude: HashSet<String> =
+        log.unanswered().iter().map(|waiting| message_key(log.id(), &waiting.id)).collect();
+    let old_prefix = prefix::position(log, model).map(|at| &log.entries()[at].event);
+    for event in kept.iter().map(|entry| &entry.event).chain(old_prefix).chain(&new_prefix) {
+        match event {
+            Event::Prefix { model: id, shown, .. } if *id == model.id => exclude.extend(shown.iter().cloned()),
+            Event::Turn { message, recalled, .. } => {
+                exclude.insert(message_key(log.id(), message));
+                exclude.extend(recalled.iter().map(|item| item.key.clone()));
+            }
+            Event::Assistant(said) => drop(exclude.insert(message_key(log.id(), &said.id))),
+            _ => {}
+        }
+    }
+    let before: Vec<&str> = log
+        .speech()
+        .take_while(|said| said.id != message.id)
+        .filter(|said| !said.outside)
+        .map(|said| said.text)
+        .collect();
+    let earlier = before[before.len().saturating_sub(EARLIER_UTTERANCES)..].to_vec();
+    let budget = if model.small { 250 } else { 1200 }.min(model.room() / 8);
+    let hits = services.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget })?;
+
+    let clock = &services.clock;
+    let now = clock.now();
+    let when = |time| clock.local(time).strftime("%A %Y-%m-%d %H:%M").to_string();
+    let values = serde_json::json!({
+        "small": model.small,
+        "now": when(now),
+        "zone": clock.zone().iana_name(),
+        "written": message.written.filter(|written| now.duration_since(*written).as_mins() >= 10).map(when),
+        "memories": hits.iter().map(|hit| hit.line(clock)).collect::<Vec<_>>(),
+        "outside": message.outside.as_ref().map(|outside| text::clip(outside, model.room() / 4)),
+    });
+    let context = services.masker.mask(&services.workspace.prompt("turn", values)?);
+    let recalled = hits.iter().map(|hit| Recalled { kind: hit.kind.clone(), key: hit.key.clone() }).collect();
+    let turn = Event::Turn { message: message.id.clone(), context, recalled };
+    Ok((new_prefix.into_iter().chain([turn]).collect(), hits))
+}
+
+pub struct Preview {
+    pub model: Profile,
+    pub request: Request,
+    pub recalled: Vec<Hit>,
+}
+
+/// What a turn for `message` would send first. Nothing is written and no model is called.
+pub async fn preview(services: &Services, tools: &Tools, mut log: Log, message: Incoming) -> Result<Preview> {
+    services.current_index().await?;
+    let model = services.router.profiles(Job::Chat, log.chosen_model())?.swap_remove(0);
+    let now = services.clock.now();
+    log.suppose(now, Event::Message(message.clone()));
+    let (events, recalled) = opening(services, &log, &message, &model)?;
+    events.into_iter().for_each(|event| log.suppose(now, event));
+    Ok(Preview { request: history::request(&log, &model, tools), model, recalled })
+}

@@ -1,0 +1,116 @@
+//! Turns a log into a request. The same log always gives the same request, and a longer log extends it.
+
+use std::collections::HashMap;
+
+use super::prefix;
+use crate::model::{Message, Profile, Request};
+use crate::session::{Entry, Event, Incoming, Log, Said, ToolCall};
+use crate::text;
+use crate::tool::Tools;
+
+const UNKNOWN_RESULT: &str =
+    "This call was interrupted. Whether it took effect is unknown; check before you repeat it.";
+const DROPPED_RESULT: &str = "(This result no longer fits the prompt.)";
+/// What a wire format adds around each message.
+const MESSAGE_TOKENS: usize = 6;
+
+/// The first entry that compaction left in the prompt.
+pub(super) fn start(log: &Log) -> usize {
+    let keep_from = log.events().rev().find_map(|event| match event {
+        Event::Compacted { keep_from, .. } => Some(keep_from),
+        _ => None,
+    });
+    keep_from.and_then(|id| turn_position(log, id)).unwrap_or_default()
+}
+
+pub(super) fn turn_position(log: &Log, id: &str) -> Option<usize> {
+    log.entries().iter().rposition(|entry| matches!(&entry.event, Event::Turn { message, .. } if message == id))
+}
+
+/// The most of one message that a model is shown.
+pub(super) fn message_limit(model: &Profile) -> usize {
+    model.room() * 2 / 5
+}
+
+pub(super) fn request(log: &Log, model: &Profile, tools: &Tools) -> Request {
+    let system = match prefix::position(log, model).map(|at| &log.entries()[at].event) {
+        Some(Event::Prefix { system, .. }) => system.clone(),
+        _ => String::new(),
+    };
+    let messages = turns(log, model).into_iter().flat_map(|(_, messages)| messages).collect();
+    Request { system, messages, tools: tools.specs(model), ..Request::default() }
+}
+
+/// Each turn in the prompt, by its message's id. A message stands where its turn began, not where it arrived.
+pub(super) fn turns(log: &Log, model: &Profile) -> Vec<(String, Vec<Message>)> {
+    let incoming: HashMap<&str, &Incoming> =
+        log.messages().map(|(_, message)| (message.id.as_str(), message)).collect();
+    let prefix_at = prefix::position(log, model).unwrap_or(usize::MAX);
+    let mut turns: Vec<(String, Vec<Message>)> = Vec::new();
+    for (at, entry) in log.entries().iter().enumerate().skip(start(log)) {
+        match (&entry.event, turns.last_mut()) {
+            (Event::Turn { message, context, .. }, _) => {
+                let words = incoming.get(message.as_str()).map_or("", |message| &message.text);
+                let text = format!("{context}\n\n{}", text::clip(words, message_limit(model)));
+                turns.push((message.clone(), vec![Message::user(text.trim())]));
+            }
+            (Event::Assistant(Said { text, calls, reasoning, model: author, .. }), Some((_, messages)))
+                if !(text.is_empty() && calls.is_empty()) =>
+            {
+                // Signed reasoning holds only for its own model, under the prefix that it saw.
+                let reasoning = reasoning.clone().filter(|_| *author == model.id && at > prefix_at);
+                messages.push(Message::Assistant { text: text.clone(), calls: calls.clone(), reasoning });
+                messages.extend(calls.iter().map(|call| result(call, &log.entries()[at + 1..], model)));
+            }
+            _ => {}
+        }
+    }
+    turns
+}
+
+fn result(call: &ToolCall, after: &[Entry], model: &Profile) -> Message {
+    let mut step = after.iter().map(|entry| &entry.event).take_while(|event| !matches!(event, Event::Assistant(_)));
+    let logged = step.find_map(|event| match event {
+        Event::ToolResult(result) if result.call == call.id => {
+            Some((text::clip(&result.text, model.room() / 4), result.error))
+        }
+        _ => None,
+    });
+    let (text, error) = logged.unwrap_or((UNKNOWN_RESULT.into(), true));
+    Message::Result { call: call.id.clone(), name: call.name.clone(), text, error }
+}
+
+pub(super) fn tokens(messages: &[Message]) -> usize {
+    let each = messages.iter().map(|message| match message {
+        Message::User { text, .. } | Message::Result { text, .. } => text::tokens(text),
+        Message::Assistant { text, calls, .. } => {
+            text::tokens(text)
+                + calls.iter().map(|call| MESSAGE_TOKENS + text::tokens(&call.arguments.to_string())).sum::<usize>()
+        }
+    });
+    each.map(|tokens| tokens + MESSAGE_TOKENS).sum()
+}
+
+pub fn request_tokens(request: &Request) -> usize {
+    let tools = request
+        .tools
+        .iter()
+        .map(|tool| text::tokens(&format!("{} {} {}", tool.name, tool.description, tool.parameters)));
+    text::tokens(&request.system) + tools.sum::<usize>() + tokens(&request.messages)
+}
+
+/// For a turn that overflows by itself: gives up its oldest tool results until it fits.
+pub(super) fn drop_old_results(request: &mut Request, room: usize) {
+    let mut excess = request_tokens(request).saturating_sub(room);
+    let is_rewritten = excess > 0;
+    for message in &mut request.messages {
+        match message {
+            Message::Result { text, .. } if excess > 0 && text.len() > DROPPED_RESULT.len() => {
+                excess = (excess + text::tokens(DROPPED_RESULT)).saturating_sub(text::tokens(text));
+                *text = DROPPED_RESULT.into();
+            }
+            Message::Assistant { reasoning, .. } if is_rewritten => *reasoning = None,
+            _ => {}
+        }
+    }
+}

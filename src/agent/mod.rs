@@ -1,0 +1,11 @@
+//! One turn: recall, model, tools, reply. It knows no channel, and keeps nothing but the log.
+
+mod compact;
+mod context;
+mod history;
+mod prefix;
+mod turn;
+
+pub use context::{Preview, preview};
+pub use history::request_tokens;
+pub use turn::{Turn, TurnEnd};

@@ -1,0 +1,132 @@
+//! The system prompt: made once for a session and model, then read from the log.
+
+use anyhow::Result;
+use jiff::ToSpan;
+use serde::Serialize;
+
+use crate::memory::{Kind, Note, Origin};
+use crate::model::Profile;
+use crate::recall::{message_key, note_key};
+use crate::services::Services;
+use crate::session::{CloseReason, Event, Log, Speaker};
+use crate::text;
+
+const DUE_SOON_DAYS: i64 = 7;
+/// Messages carried over from a session that silence ended.
+const CARRIED_MESSAGES: usize = 6;
+
+/// Where in the log this model's prefix stands. Compaction voids all before it.
+pub(super) fn position(log: &Log, model: &Profile) -> Option<usize> {
+    let is_boundary = |event: &Event| match event {
+        Event::Prefix { model: id, .. } => *id == model.id,
+        event => matches!(event, Event::Compacted { .. }),
+    };
+    let at = log.entries().iter().rposition(|entry| is_boundary(&entry.event))?;
+    matches!(log.entries()[at].event, Event::Prefix { .. }).then_some(at)
+}
+
+#[derive(Default, Serialize)]
+struct Standing {
+    lessons: Vec<String>,
+    pinned: Vec<String>,
+    goals: Vec<String>,
+    tasks: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Carried {
+    owner: bool,
+    text: String,
+}
+
+/// A fresh prefix, unless the log has one for this model.
+pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result<Option<Event>> {
+    if position(log, model).is_some() {
+        return Ok(None);
+    }
+    let workspace = &services.workspace;
+    let own_file = |path: &str| -> Result<String> {
+        let body = Note::parse(path.as_ref(), Kind::Fact, &workspace.read(path)?.unwrap_or_default()).body;
+        Ok(text::clip(&text::without_comments(&body), model.room() / 12))
+    };
+    let (channel, chat) =
+        (&log.header.conversation.channel, crate::memory::title::from_text(&log.header.conversation.chat));
+    let summary = log.events().rev().find_map(|event| match event {
+        Event::Compacted { summary, .. } => Some(summary),
+        _ => None,
+    });
+    let mut shown = Vec::new();
+    let values = serde_json::json!({
+        "small": model.small,
+        "channel": channel,
+        "soul": own_file("SOUL.md")?,
+        "user": own_file("USER.md")?,
+        "overlays": [own_file(&format!("prompts/{channel}.md"))?, own_file(&format!("prompts/{channel}/{chat}.md"))?],
+        "standing": standing(services, model, &mut shown)?,
+        "carried": if summary.is_none() { carried(services, log, model, &mut shown) } else { Vec::new() },
+        "summary": summary,
+    });
+    let system = services.masker.mask(&workspace.prompt("system", values)?);
+    Ok(Some(Event::Prefix { model: model.id.clone(), system, shown }))
+}
+
+/// The four groups take turns, so that many of one cannot crowd out the others.
+fn standing(services: &Services, model: &Profile, shown: &mut Vec<String>) -> Result<Standing> {
+    let soon = services.clock.today().saturating_add(DUE_SOON_DAYS.days());
+    let mut notes = services.index.standing()?;
+    // An imported or accepted note is believed, but only the owner's own words give orders.
+    notes.retain(|note| note.kind != Kind::Reflection || note.origin() != Origin::Outside);
+    notes.sort_by_key(|note| {
+        (note.date("due").map(|due| (due - soon).get_days().abs()), std::cmp::Reverse(note.dated()), note.path.clone())
+    });
+    let group_of = |note: &Note| match note.kind {
+        Kind::Reflection => Some(0),
+        _ if note.is_pinned() => Some(1),
+        Kind::Goal => Some(2),
+        Kind::Task if note.date("due").is_some_and(|due| due <= soon) => Some(3),
+        _ => None,
+    };
+    let mut taken = [0; 4];
+    let mut ranked: Vec<(usize, usize, &Note)> = Vec::new();
+    for (group, note) in notes.iter().filter_map(|note| Some((group_of(note)?, note))) {
+        taken[group] += 1;
+        ranked.push((taken[group], group, note));
+    }
+    ranked.sort_by_key(|(rank, group, _)| (*rank, *group));
+
+    let mut left = if model.small { 160 } else { 600.min(model.room() / 10) };
+    let mut groups: [Vec<String>; 4] = Default::default();
+    for (_, group, note) in ranked {
+        let due = note.date("due").map(|due| format!(" (due {due})")).unwrap_or_default();
+        let line = text::clip(&text::one_line(&note.statement()), 80) + &due;
+        if let Some(rest) = left.checked_sub(text::tokens(&line) + 1) {
+            left = rest;
+            groups[group].push(line);
+            shown.push(note_key(note));
+        }
+    }
+    let [lessons, pinned, goals, tasks] = groups;
+    Ok(Standing { lessons, pinned, goals, tasks })
+}
+
+/// The end of the session before this one, if the owner merely fell silent.
+fn carried(services: &Services, log: &Log, model: &Profile, shown: &mut Vec<String>) -> Vec<Carried> {
+    let Some(previous) =
+        log.previous(&services.workspace).filter(|previous| previous.closed() == Some(CloseReason::Idle))
+    else {
+        return Vec::new();
+    };
+    let mut left = if model.small { 200 } else { 900.min(model.room() / 8) };
+    let mut carried = Vec::new();
+    for utterance in previous.speech().rev().filter(|utterance| !utterance.outside).take(CARRIED_MESSAGES) {
+        let text = text::clip(utterance.text, left * 3 / 4);
+        if text == utterance.text {
+            shown.push(message_key(previous.id(), utterance.id));
+        } else if left < 40 {
+            break;
+        }
+        left = left.saturating_sub(text::tokens(&text));
+        carried.insert(0, Carried { owner: utterance.speaker == Speaker::Owner, text });
+    }
+    carried
+}

@@ -1,0 +1,77 @@
+//! `crab agent`: one message, piped messages, or the REPL.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use tokio::io::AsyncBufReadExt;
+
+use super::screen::{Screen, tell};
+use super::{Reported, learn, repl};
+use crate::gateway::{Client, Interrupted, Request};
+use crate::session::Outcome;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Take one turn in the terminal's open session, and print only the answer
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
+}
+
+pub async fn run(args: Args, client: &Client) -> Result<()> {
+    match args.message {
+        Some(text) => {
+            say(client, text).await?;
+            learn::learn(client, Request::CatchUp).await.map(drop)
+        }
+        None if std::io::stdin().is_terminal() => repl::run(client).await,
+        None => piped(client).await,
+    }
+}
+
+pub async fn say(client: &Client, text: String) -> Result<()> {
+    match super::ask_on(Screen::for_turn(), client, Request::Say(text)).await? {
+        Outcome::Answered | Outcome::Limited => Ok(()),
+        Outcome::Stopped => Err(Interrupted.into()),
+        Outcome::Failed => Err(Reported.into()),
+    }
+}
+
+pub fn is_exit(line: &str) -> bool {
+    ["/exit", "/quit"].contains(&line.trim().to_lowercase().as_str())
+}
+
+/// A line that fails does not stop those after it: each is logged, and so is not lost.
+async fn piped(client: &Client) -> Result<()> {
+    let mut lines = tokio::io::BufReader::new(tokio::io::stdin()).split(b'\n');
+    let mut has_failed = false;
+    loop {
+        let line = tokio::select! {
+            line = lines.next_segment() => line?,
+            _ = tokio::signal::ctrl_c() => return Err(Interrupted.into()),
+        };
+        let said = match line.as_deref().map(crate::text::decode) {
+            None => break,
+            Some(Ok(line)) if is_exit(&line) => break,
+            Some(Ok(line)) if line.trim().is_empty() => continue,
+            Some(Ok(line)) => say(client, line).await,
+            Some(Err(error)) => Err(error.context("a line of input was not sent")),
+        };
+        match said {
+            Ok(()) => drop(learn::learn(client, Request::CatchUp).await?),
+            Err(error) if error.is::<Interrupted>() => return Err(error),
+            Err(error) => {
+                has_failed = true;
+                complain(&error);
+            }
+        }
+    }
+    let learning = learn::learn(client, Request::Leave).await?;
+    if has_failed { Err(Reported.into()) } else { learn::complete(&learning) }
+}
+
+/// Shows an error that does not end the chat.
+pub fn complain(error: &anyhow::Error) {
+    if !error.is::<Reported>() {
+        tell(&format!("crab: {error:#}"));
+    }
+}

@@ -1,0 +1,48 @@
+//! `crab learn`, and how any command reports learning.
+
+use anyhow::Result;
+
+use super::{Reported, screen::tell};
+use crate::gateway::{Client, Interrupted, Learning, Request};
+use crate::text::count;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_: Args, client: &Client) -> Result<()> {
+    let learning = learn(client, Request::Learn).await?;
+    if learning.learned.is_empty() && learning.remaining == 0 {
+        tell("Nothing to learn.");
+    }
+    complete(&learning)
+}
+
+/// Makes a request that learns, and tells what came of it.
+pub async fn learn(client: &Client, request: Request) -> Result<Learning> {
+    let learning = super::ask(client, request).await.inspect_err(|error| {
+        if error.is::<Interrupted>() {
+            tell("Nothing is lost: the learning goes on when crab next runs.");
+        }
+    })?;
+    report(&learning);
+    Ok(learning)
+}
+
+pub fn report(learning: &Learning) {
+    learning.learned.iter().for_each(|report| tell(&report.to_string()));
+    if learning.remaining > 0 {
+        let cause = learning
+            .cause
+            .as_deref()
+            .and_then(|cause| cause.lines().next())
+            .unwrap_or("a message waits for its answer");
+        tell(&format!(
+            "{} not learned yet: {cause}\nNothing is lost; `crab learn` tries again.",
+            count(learning.remaining, "session")
+        ));
+    }
+}
+
+pub fn complete(learning: &Learning) -> Result<()> {
+    if learning.remaining == 0 { Ok(()) } else { Err(Reported.into()) }
+}

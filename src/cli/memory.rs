@@ -1,0 +1,171 @@
+//! `crab memory`.
+
+use anyhow::{Result, bail};
+use jiff::civil::Date;
+use serde_json::{Value, json};
+
+use super::screen::tell;
+use super::{Format, ask};
+use crate::config::UsageError;
+use crate::gateway::{Client, Request};
+use crate::memory::{Kind, Note, Status};
+use crate::notebook::{self, Saved};
+use crate::recall::{Hit, Query};
+use crate::services::Services;
+use crate::text;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Save a note in your own words
+    Add {
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// fact, decision, goal, task or reflection
+        #[arg(long, value_parser = kind, default_value = "fact")]
+        kind: Kind,
+        /// When a task or goal is due, as YYYY-MM-DD
+        #[arg(long)]
+        due: Option<Date>,
+        /// Keep it in every session's prompt
+        #[arg(long)]
+        pin: bool,
+    },
+    /// List the current notes
+    List {
+        /// Only this kind, such as task or journal
+        #[arg(long, value_parser = kind)]
+        kind: Option<Kind>,
+        /// Also those that are superseded, done or waiting for review
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a note, given its title or id
+    Show {
+        name: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Search notes, the journal and all conversations, as a turn would
+    Search {
+        #[arg(allow_hyphen_values = true)]
+        query: String,
+        #[arg(long, default_value_t = 10)]
+        limit: usize,
+        /// What was believed on this day, as YYYY-MM-DD
+        #[arg(long, value_name = "DATE")]
+        as_of: Option<Date>,
+        #[command(flatten)]
+        format: Format,
+    },
+}
+
+fn kind(name: &str) -> Result<Kind, String> {
+    Kind::named(name).ok_or_else(|| format!("the kinds are {}", Kind::ALL.map(|kind| kind.to_string()).join(", ")))
+}
+
+pub async fn run(command: Command, client: &Client) -> Result<()> {
+    let services = &client.services;
+    match command {
+        Command::Add { text, kind, due, pin } => {
+            let words = text.join(" ");
+            anyhow::ensure!(!words.trim().is_empty(), UsageError("the note is empty".into()));
+            let mut draft = notebook::verbatim(kind, &words, services.clock.today());
+            (draft.due, draft.pinned) = (due.or(draft.due), pin);
+            let saved: Saved = ask(client, Request::Save(Box::new(draft))).await?;
+            super::print(&saved.receipt())
+        }
+        Command::List { kind, all, format } => {
+            let notes = list(services, kind, all);
+            let line = |note: &Note| {
+                let status =
+                    if note.status() == Status::Active { String::new() } else { format!(" ({})", note.status()) };
+                format!(
+                    "{:<10}  {:<10}  {}{status}",
+                    note.kind.to_string(),
+                    note.dated().map(|day| day.to_string()).unwrap_or_default(),
+                    note.name()
+                )
+            };
+            format.print(&notes.iter().map(described).collect::<Vec<_>>(), || {
+                notes.iter().map(line).collect::<Vec<_>>().join("\n")
+            })
+        }
+        Command::Show { name, format } => {
+            let note = find(services, &name).await?;
+            warn_of_problems(&note);
+            let text = text::read(&services.workspace.path(&note.path))?;
+            format.print(&described(&note), || text.trim_end().to_owned())
+        }
+        Command::Search { query, limit, as_of, format } => {
+            let hits: Vec<Hit> =
+                ask(client, Request::Search(Query { text: query, limit, as_of, ..Query::default() })).await?;
+            if hits.is_empty() && !format.json {
+                tell("Nothing found.");
+            }
+            let line = |hit: &Hit| {
+                let text = text::clip(&text::one_line(&hit.text), 60);
+                format!(
+                    "{}  {:<10}  {text}\n{:24}{}",
+                    services.clock.local(hit.time).date(),
+                    hit.kind,
+                    "",
+                    hit.path.display()
+                )
+            };
+            format.print(&hits, || hits.iter().map(line).collect::<Vec<_>>().join("\n"))
+        }
+    }
+}
+
+fn list(services: &Services, kind: Option<Kind>, all: bool) -> Vec<Note> {
+    let is_wanted = |found: Kind| kind.map_or(found != Kind::Journal, |kind| found == kind);
+    let paths = Note::paths(&services.workspace).filter(|path| Kind::of(path).is_some_and(is_wanted));
+    let read = paths.filter_map(|path| {
+        Note::read(&services.workspace, &path).inspect_err(|error| tell(&format!("{error:#}"))).ok()
+    });
+    let mut notes: Vec<Note> =
+        read.inspect(warn_of_problems).filter(|note| all || note.status() == Status::Active).collect();
+    notes.sort_by_cached_key(|note| (note.kind, note.dated(), note.name()));
+    notes
+}
+
+fn warn_of_problems(note: &Note) {
+    note.problems().iter().for_each(|problem| tell(&format!("{}: {problem}", note.path.display())));
+}
+
+/// The one note with this title, id, alias or path.
+async fn find(services: &Services, name: &str) -> Result<Note> {
+    if Kind::of(name.as_ref()).is_some() && services.workspace.path(name).is_file() {
+        return Note::read(&services.workspace, name.as_ref());
+    }
+    let index = services.current_index().await?;
+    let mut notes = index.notes_named(crate::memory::title::link_target(name).trim_end_matches(".md"))?;
+    if notes.len() > 1 {
+        let paths: Vec<String> = notes.iter().map(|note| note.path.display().to_string()).collect();
+        bail!("{} notes go by that name; give one of their paths:\n{}", notes.len(), paths.join("\n"));
+    }
+    notes.pop().ok_or_else(|| {
+        let near = index.search(&Query { text: name.into(), limit: 20, ..Query::default() }).unwrap_or_default();
+        let nearest = near.iter().find(|hit| hit.kind != "message").map(|hit| format!("; did you mean “{}”?", hit.id));
+        anyhow::anyhow!("there is no note named “{name}”{}", nearest.unwrap_or_default())
+    })
+}
+
+fn described(note: &Note) -> Value {
+    json!({
+        "kind": note.kind,
+        "name": note.name(),
+        "id": note.id(),
+        "path": note.path,
+        "status": note.status(),
+        "origin": note.origin(),
+        "created": note.date("created"),
+        "due": note.date("due"),
+        "pinned": note.is_pinned(),
+        "tags": note.list("tags"),
+        "quote": note.text("quote"),
+        "text": note.statement(),
+    })
+}

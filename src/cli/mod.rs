@@ -1,0 +1,168 @@
+//! The commands. This layer builds everything else and passes it down.
+
+mod agent;
+mod context;
+mod gateway;
+mod learn;
+mod live;
+mod memory;
+mod repl;
+mod screen;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::clock::Clock;
+use crate::config::{Config, Home, UsageError};
+use crate::gateway::{Client, Interrupted, Request, Status};
+use crate::services::Services;
+use screen::Screen;
+
+/// A personal assistant that you run yourself, and that remembers in plain Markdown.
+#[derive(Parser)]
+#[command(
+    name = "crab",
+    version,
+    after_help = "Start with `crab agent`. Settings are in ~/.crab/config.yaml, or under CRAB_HOME."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Chat in the terminal
+    Agent(agent::Args),
+    /// Serve the channels until stopped
+    Gateway(gateway::Args),
+    /// End the open sessions and do all pending learning now
+    Learn(learn::Args),
+    /// Add, list, show and search notes
+    #[command(subcommand)]
+    Memory(memory::Command),
+    /// Print what a turn would send, and why each memory was chosen, without calling a model
+    Context(context::Args),
+    /// Show the models, the size of memory and what is waiting
+    Status(Format),
+    /// The built-in model's worker process
+    #[command(hide = true)]
+    Infer,
+}
+
+#[derive(clap::Args)]
+struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Format {
+    /// Prints `value` as JSON if that was asked for, and otherwise `text`.
+    fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        print(&if self.json { serde_json::to_string_pretty(value)? } else { screen::printable(&text()) })
+    }
+}
+
+/// Unlike `println!`, this does not panic when the reader of a pipe has gone.
+fn print(text: &str) -> Result<()> {
+    if !text.is_empty() {
+        writeln!(std::io::stdout(), "{text}")?;
+    }
+    Ok(())
+}
+
+/// The failure has been described already, so only the exit status is left to give.
+#[derive(Debug, thiserror::Error)]
+#[error("failed")]
+struct Reported;
+
+pub fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    if !error.is::<Reported>() && !error.is::<Interrupted>() {
+        screen::tell(&format!("crab: {error:#}"));
+    }
+    ExitCode::from(match () {
+        () if error.is::<Interrupted>() => 130,
+        () if error.is::<UsageError>() => 2,
+        () => 1,
+    })
+}
+
+fn run(command: Command) -> Result<()> {
+    let is_gateway = match command {
+        Command::Infer => return crate::model::builtin::serve(),
+        _ => matches!(command, Command::Gateway(_)),
+    };
+    start_logging(is_gateway);
+    let home = Home::from_environment()?;
+    let config = Config::load(&home.config_path())?;
+    let clock = Clock::system(config.zone());
+    let mut services = Services::new(home, config, clock, std::env::current_exe()?)?;
+    services.on_reindex = screen::reindex_progress();
+    let client = Client { services: Arc::new(services) };
+
+    // A command does one thing at a time, and starts faster without a pool of threads.
+    let mut builder = if is_gateway {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = builder.enable_all().build()?;
+    let result = runtime.block_on(dispatch(command, &client));
+    runtime.shutdown_background();
+    result
+}
+
+async fn dispatch(command: Command, client: &Client) -> Result<()> {
+    match command {
+        Command::Agent(args) => agent::run(args, client).await,
+        Command::Gateway(args) => gateway::run(args, client).await,
+        Command::Learn(args) => learn::run(args, client).await,
+        Command::Memory(command) => memory::run(command, client).await,
+        Command::Context(args) => context::run(args, client).await,
+        Command::Status(format) => {
+            let status: Status = ask(client, Request::Status).await?;
+            format.print(&status, || status.to_string())
+        }
+        Command::Infer => unreachable!("it needs no home, and is run before one is opened"),
+    }
+}
+
+/// Only crab's own events are logged: other crates' may hold keys and message text.
+fn start_logging(is_gateway: bool) {
+    use tracing_subscriber::{filter::Targets, prelude::*};
+    let level = if is_gateway { tracing::Level::INFO } else { tracing::Level::WARN };
+    let format = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).without_time().with_target(false);
+    tracing_subscriber::registry().with(format).with(Targets::new().with_target("crab", level)).init();
+}
+
+/// Has the writer do something, showing its progress, until it is done or Ctrl-C stops it.
+async fn ask<T: DeserializeOwned>(client: &Client, request: Request) -> Result<T> {
+    ask_on(Screen::new(), client, request).await
+}
+
+async fn ask_on<T: DeserializeOwned>(mut screen: Screen, client: &Client, request: Request) -> Result<T> {
+    let stop = CancellationToken::new();
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    let interrupted = async {
+        interrupts.recv().await;
+        stop.cancel();
+        // A second Ctrl-C does not wait for the first to be heeded.
+        interrupts.recv().await;
+    };
+    tokio::select! {
+        result = client.ask(request, &mut screen, &stop) => result,
+        () = interrupted => Err(Interrupted.into()),
+    }
+}

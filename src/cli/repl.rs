@@ -1,0 +1,117 @@
+//! The interactive chat.
+
+use anyhow::Result;
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::{Cmd, Editor, KeyCode, KeyEvent, Modifiers};
+use tokio_util::sync::CancellationToken;
+
+use super::agent::{complain, is_exit, say};
+use super::learn;
+use super::screen::{self, tell};
+use crate::gateway::{COMMANDS, Client, Interrupted, Learning, Listener, Request, Update};
+use crate::services::Services;
+
+type LineEditor = Editor<Commands, FileHistory>;
+
+pub async fn run(client: &Client) -> Result<()> {
+    let mut editor = editor(&client.services)?;
+    screen::aside(&format!("crab {}. /help lists the commands; Ctrl-D leaves.", env!("CARGO_PKG_VERSION")));
+    super::ask(client, Request::Attach).await.unwrap_or_else(|error| complain(&error));
+    let mut was_interrupted = false;
+    loop {
+        let mut reading = tokio::task::spawn_blocking(move || (editor.readline("> "), editor));
+        let mut learned = Vec::new();
+        let line;
+        (line, editor) = tokio::select! {
+            read = &mut reading => read?,
+            () = learn_meanwhile(client, &mut learned) => reading.await?,
+        };
+        learned.iter().for_each(learn::report);
+        let line = match line {
+            Ok(line) if is_exit(&line) || ["exit", "quit"].contains(&line.trim()) => break,
+            Err(ReadlineError::Eof) => break,
+            Err(ReadlineError::Interrupted) if was_interrupted => break,
+            Err(ReadlineError::Interrupted) => {
+                was_interrupted = true;
+                screen::aside("Ctrl-C again, or Ctrl-D, leaves.");
+                continue;
+            }
+            line => line?,
+        };
+        was_interrupted = false;
+        if line.trim().is_empty() {
+            continue;
+        }
+        editor.add_history_entry(client.services.masker.mask(&line))?;
+        // The history is a convenience, and the message must go out even if it cannot be saved.
+        let _ = editor.append_history(&client.services.home.history_path());
+        let is_new = line.trim().eq_ignore_ascii_case("/new");
+        let turn = async {
+            say(client, line).await?;
+            if is_new {
+                learn::learn(client, Request::Leave).await?;
+            }
+            anyhow::Ok(())
+        };
+        match turn.await {
+            Err(error) if error.is::<Interrupted>() => screen::aside("Stopped."),
+            Err(error) => complain(&error),
+            Ok(()) => {}
+        }
+        tell("");
+    }
+    learn::complete(&learn::learn(client, Request::Leave).await?)
+}
+
+/// While the prompt waits, does the learning that is due, and again once the silence ends the session.
+async fn learn_meanwhile(client: &Client, learned: &mut Vec<Learning>) {
+    struct Quiet;
+    #[async_trait::async_trait]
+    impl Listener for Quiet {
+        async fn hear(&mut self, _: Update) -> Result<()> {
+            Ok(())
+        }
+    }
+    let Services { clock, config, .. } = &*client.services;
+    for due in [clock.now(), clock.now() + config.session.idle] {
+        clock.reach(due).await;
+        learned.extend(client.ask(Request::CatchUp, &mut Quiet, &CancellationToken::new()).await);
+    }
+}
+
+fn editor(services: &Services) -> Result<LineEditor> {
+    let config =
+        rustyline::Config::builder().max_history_size(1000)?.completion_type(rustyline::CompletionType::List).build();
+    let mut editor = LineEditor::with_config(config)?;
+    editor.set_helper(Some(Commands));
+    editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
+    // There is none on the first run.
+    let _ = editor.load_history(&services.home.history_path());
+    Ok(editor)
+}
+
+/// Completes slash commands, and makes the prompt stand out.
+struct Commands;
+
+impl rustyline::completion::Completer for Commands {
+    type Candidate = String;
+
+    fn complete(&self, line: &str, _: usize, _: &rustyline::Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
+        let names = COMMANDS.iter().map(|(name, _)| *name).chain(["/exit"]);
+        Ok((0, names.filter(|name| line.starts_with('/') && name.starts_with(line)).map(String::from).collect()))
+    }
+}
+
+impl rustyline::hint::Hinter for Commands {
+    type Hint = String;
+}
+
+impl rustyline::highlight::Highlighter for Commands {
+    fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> std::borrow::Cow<'b, str> {
+        if screen::has_colour() { format!("\x1b[1;36m{prompt}\x1b[0m").into() } else { prompt.into() }
+    }
+}
+
+impl rustyline::validate::Validator for Commands {}
+impl rustyline::Helper for Commands {}

@@ -1,0 +1,154 @@
+//! Slash commands. Code answers them, in every channel, without waiting for a turn.
+
+use anyhow::{Result, ensure};
+
+use super::core::Core;
+use super::status::Status;
+use crate::config::{Job, suggest};
+use crate::learn::Report;
+use crate::memory::Kind;
+use crate::session::{Conversation, Event, Incoming, Log, MessageKind, Outcome, Session, new_id};
+use crate::{notebook, text};
+
+/// Each command as it is typed, and what it does.
+pub const COMMANDS: &[(&str, &str)] = &[
+    ("/new", "end this session, learn from it and start afresh"),
+    ("/stop", "stop the answer under way, and drop those that wait"),
+    ("/remember", "save the text after it as a note"),
+    ("/learned", "show what the last session taught"),
+    ("/tasks", "list the open tasks"),
+    ("/model", "show the model, or name one for this session"),
+    ("/status", "show what is waiting and what was spent"),
+    ("/help", "list these commands"),
+];
+
+/// A command's name in lower case, and the text after it. A path such as `/etc/hosts` is no command.
+fn split(text: &str) -> Option<(String, &str)> {
+    let text = text.trim();
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    let name = word.to_lowercase();
+    let is_known = COMMANDS.iter().any(|(known, _)| *known == name);
+    let is_mistyped =
+        rest.is_empty() && name.strip_prefix('/').is_some_and(|name| name.chars().all(char::is_alphabetic));
+    (is_known || is_mistyped).then_some((name, rest.trim()))
+}
+
+pub(super) fn is_new(text: &str) -> bool {
+    split(text).is_some_and(|(name, _)| name == "/new")
+}
+
+pub(super) fn classify(message: Incoming) -> Incoming {
+    match message.kind == MessageKind::Speech && split(&message.text).is_some() {
+        true => Incoming { kind: MessageKind::Command, ..message },
+        false => message,
+    }
+}
+
+/// What the owner typed in the terminal, as a message.
+pub fn message(text: &str) -> Incoming {
+    classify(Incoming { id: new_id(), text: text.trim().into(), ..Incoming::default() })
+}
+
+impl Core {
+    /// `/stop` acts as it arrives, so that it stops what came before it and nothing after.
+    pub(super) fn stop_if_asked(&self, session: &Session, id: &str) -> Result<()> {
+        let is_stop = |message: &&Incoming| {
+            message.id == id
+                && message.kind == MessageKind::Command
+                && split(&message.text).is_some_and(|(name, _)| name == "/stop")
+        };
+        if !session.log().unanswered().iter().any(is_stop) {
+            return Ok(());
+        }
+        let answer = if self.stop_where(&session.conversation, |_| true)? > 0 {
+            "Stopped."
+        } else {
+            "There is nothing to stop."
+        };
+        session.append([Event::notice(Some(id), answer), Event::ended(id, Outcome::Answered)])
+    }
+
+    /// Answers the commands that wait in a conversation.
+    pub(super) async fn obey(&self, conversation: &Conversation) -> Result<()> {
+        let lane = self.lane(conversation);
+        let _one_at_a_time = lane.command.lock().await;
+        for session in self.sessions_of(conversation) {
+            let waiting: Vec<Incoming> = session.log().unanswered().into_iter().cloned().collect();
+            for message in waiting.iter().filter(|message| message.kind == MessageKind::Command) {
+                let (answer, outcome) = match self.command(&session, message).await {
+                    Ok(answer) => (answer, Outcome::Answered),
+                    Err(error) => (format!("{error:#}"), Outcome::Failed),
+                };
+                session.append([Event::notice(Some(&message.id), answer), Event::ended(&message.id, outcome)])?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn command(&self, session: &Session, message: &Incoming) -> Result<String> {
+        let (name, rest) = split(&message.text).unwrap_or_default();
+        match name.as_str() {
+            "/new" if rest.is_empty() => Ok("New session.".into()),
+            "/new" => Ok("New session. The text after /new was not sent: please send it again.".into()),
+            "/stop" => Ok("Stopped.".into()),
+            "/remember" => self.remember(session, message, rest).await,
+            "/learned" => Ok(self.last_learned(session)),
+            "/tasks" => self.tasks().await,
+            "/model" => self.model(session, rest),
+            "/status" => Ok(Status::read(&self.services, Some(self)).await?.to_string()),
+            "/help" => {
+                Ok(COMMANDS.iter().map(|(name, does)| format!("- {name}: {does}")).collect::<Vec<_>>().join("\n"))
+            }
+            _ => anyhow::bail!("There is no command {name}{}", suggest(&name, COMMANDS.iter().map(|(name, _)| *name))),
+        }
+    }
+
+    async fn remember(&self, session: &Session, message: &Incoming, words: &str) -> Result<String> {
+        ensure!(!words.is_empty(), "Say what to remember: /remember Ana is allergic to peanuts");
+        let mut draft = notebook::verbatim(Kind::Fact, words, self.services.clock.today());
+        (draft.quote, draft.session, draft.message) =
+            (Some(words.into()), Some(session.id.clone()), Some(message.id.clone()));
+        Ok(notebook::save(&self.services, &draft).await?.receipt())
+    }
+
+    fn last_learned(&self, session: &Session) -> String {
+        let workspace = &self.services.workspace;
+        let this = session.log().clone();
+        // Sessions that held only commands taught nothing, and are looked past.
+        let mut earlier = std::iter::successors(this.previous(workspace), |log: &Log| log.previous(workspace)).take(20);
+        match earlier.find(|log| log.speech().next().is_some()) {
+            Some(log) if log.is_learned() => Report::of(&self.services, &log).to_string(),
+            Some(_) => "The last session has not been learned yet.".into(),
+            None => "Nothing yet. I learn when a session ends, which /new does now.".into(),
+        }
+    }
+
+    async fn tasks(&self) -> Result<String> {
+        let mut tasks = self.services.current_index().await?.standing()?;
+        tasks.retain(|note| note.kind == Kind::Task);
+        tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due"), task.name()));
+        let lines = tasks.iter().map(|task| {
+            format!("- {}{}", task.name(), task.date("due").map(|due| format!(" (due {due})")).unwrap_or_default())
+        });
+        Ok(if tasks.is_empty() { "No open tasks.".into() } else { lines.collect::<Vec<_>>().join("\n") })
+    }
+
+    fn model(&self, session: &Session, name: &str) -> Result<String> {
+        let config = &self.services.config;
+        if !name.is_empty() {
+            let name = (name != "default").then(|| text::one_line(name));
+            name.as_deref().map(|name| config.model(name)).transpose()?;
+            session.append([Event::Model { name }])?;
+        }
+        let chosen = session.log().chosen_model().map(String::from);
+        let models: Vec<String> =
+            self.services.router.profiles(Job::Chat, chosen.as_deref())?.into_iter().map(|model| model.id).collect();
+        let names: Vec<&str> = config.models.keys().map(String::as_str).chain(["provider/model", "default"]).collect();
+        let how = if name.is_empty() {
+            format!("\nTo change it, send /model and one of: {}.", names.join(", "))
+        } else {
+            String::new()
+        };
+        Ok(format!("This session uses {}.{how}", models.join(", then ")))
+    }
+}

@@ -1,0 +1,128 @@
+//! Taking a message in: once this returns, it is on disk and will be answered.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::core::{Core, lock};
+use crate::config::UsageError;
+use crate::session::{CloseReason, Conversation, Event, Incoming, Log, MessageKind, Outcome, Session};
+use crate::workspace::{Record, StateLog, Workspace};
+
+pub const MAX_MESSAGE_BYTES: usize = 256 * 1024;
+
+pub(super) fn check_size(bytes: usize) -> Result<()> {
+    let refusal = || {
+        UsageError(format!(
+            "That message has {} KiB, and the limit is {} KiB.",
+            bytes.div_ceil(1024),
+            MAX_MESSAGE_BYTES / 1024
+        ))
+    };
+    ensure!(bytes <= MAX_MESSAGE_BYTES, refusal());
+    Ok(())
+}
+
+impl Core {
+    /// Logs a message, unless it came before. Returns its session if it is new.
+    pub(super) fn accept(&self, conversation: &Conversation, message: Incoming) -> Result<Option<Session>> {
+        let masker = &self.services.masker;
+        let mut message = super::commands::classify(message);
+        let refusal = check_size(message.text.len() + message.outside.as_ref().map_or(0, String::len)).err();
+        if refusal.is_some() {
+            message = Incoming { text: String::new(), outside: None, ..message };
+        }
+        message.text = masker.mask(&message.text);
+        message.outside = message.outside.map(|outside| masker.mask(&outside));
+        let (id, starts_anew) =
+            (message.id.clone(), message.kind == MessageKind::Command && super::commands::is_new(&message.text));
+
+        // Held throughout, so that two copies of a message, or a message and a close, cannot cross.
+        let mut sessions = lock(&self.sessions);
+        let is_open_repeat = sessions.iter().any(|session| session.log().messages().any(|(_, known)| known.id == id));
+        if is_open_repeat || self.seen.contains(&message)? {
+            return Ok(None);
+        }
+        let mut current = sessions
+            .iter()
+            .rfind(|session| session.conversation == *conversation && session.log().closed().is_none())
+            .cloned();
+        if let Some(overdue) = current.take_if(|session| !starts_anew && self.is_overdue(session)) {
+            overdue.append([Event::Closed { reason: CloseReason::Idle }])?;
+        }
+        let is_first = current.is_none();
+        let session = current.unwrap_or_else(|| {
+            self.share(Log::new(&self.services.workspace, conversation.clone(), &self.services.clock))
+        });
+        let mut events = vec![Event::Message(message)];
+        events.extend(
+            refusal.iter().flat_map(|refusal| {
+                [Event::notice(Some(&id), refusal.to_string()), Event::ended(&id, Outcome::Failed)]
+            }),
+        );
+        // In the same write, so that what comes next is certain to open a new session.
+        events.extend(starts_anew.then_some(Event::Closed { reason: CloseReason::New }));
+        session.append(events)?;
+        sessions.extend(is_first.then(|| session.clone()));
+        drop(sessions);
+        self.stop_if_asked(&session, &id)?;
+        Ok(Some(session))
+    }
+
+    pub(super) fn idle_deadline(&self, session: &Session) -> Option<Timestamp> {
+        session.log().idle_deadline(self.services.config.session.idle)
+    }
+
+    pub(super) fn is_overdue(&self, session: &Session) -> bool {
+        self.idle_deadline(session).is_some_and(|deadline| deadline <= self.services.clock.now())
+    }
+
+    /// Closes each open session that `wanted` accepts.
+    pub(super) fn close(&self, reason: CloseReason, wanted: impl Fn(&Session) -> bool) -> Result<()> {
+        let sessions = lock(&self.sessions);
+        let open = sessions.iter().filter(|session| session.log().closed().is_none());
+        open.filter(|session| wanted(session)).try_for_each(|session| session.append([Event::Closed { reason }]))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct SeenId {
+    id: String,
+}
+
+/// The ids of finished sessions' messages, filed under the time they were written. A repeat of any
+/// age is thus known from one month's file.
+pub(super) struct Seen {
+    log: StateLog<SeenId>,
+    /// The month that was last looked at.
+    cache: Mutex<Option<(String, HashSet<String>)>>,
+}
+
+impl Seen {
+    pub fn new(workspace: &Workspace) -> Self {
+        Self { log: StateLog::new(workspace, "seen"), cache: Mutex::default() }
+    }
+
+    /// Only a channel that says when a message was written can send it twice.
+    fn contains(&self, message: &Incoming) -> Result<bool> {
+        let Some(written) = message.written else { return Ok(false) };
+        let month = written.strftime("%Y-%m").to_string();
+        let mut cache = lock(&self.cache);
+        if cache.as_ref().is_none_or(|(cached, _)| *cached != month) {
+            *cache = Some((month, self.log.month_of(written)?.into_iter().map(|record| record.value.id).collect()));
+        }
+        Ok(cache.as_ref().is_some_and(|(_, ids)| ids.contains(&message.id)))
+    }
+
+    pub fn record(&self, log: &Log) -> Result<()> {
+        let records = log.messages().filter_map(|(_, message)| {
+            Some(Record { time: message.written?, value: SeenId { id: message.id.clone() } })
+        });
+        self.log.append_all(records.collect())?;
+        *lock(&self.cache) = None;
+        Ok(())
+    }
+}

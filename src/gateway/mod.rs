@@ -1,0 +1,24 @@
+//! The writer: takes messages in, runs turns, delivers replies, closes sessions and has them learned.
+//!
+//! `crab gateway` keeps one [`Core`] for as long as it runs. Any other command makes one for a
+//! single request, through [`Client`], if no gateway is there to ask.
+
+mod client;
+mod commands;
+mod core;
+mod feed;
+mod inbox;
+mod lock;
+mod request;
+mod serve;
+mod serving;
+mod socket;
+mod status;
+mod work;
+
+pub use self::core::Core;
+pub use client::Client;
+pub use commands::{COMMANDS, message};
+pub use request::{Interrupted, Learning, Listener, Request, Update};
+pub use serve::serve;
+pub use status::Status;

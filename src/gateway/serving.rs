@@ -1,0 +1,49 @@
+//! Which of the homes that share a workspace serves its channels.
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::core::Core;
+use crate::session::Conversation;
+use crate::workspace::StateLog;
+
+#[derive(Serialize, Deserialize)]
+struct Serving {
+    home: String,
+}
+
+impl Core {
+    fn serving_log(&self) -> StateLog<Serving> {
+        StateLog::new(&self.services.workspace, "serving")
+    }
+
+    /// A home that has never served takes over. One that was taken over from needs `take_over`.
+    pub(super) fn claim(&self, take_over: bool) -> Result<()> {
+        let (log, home) = (self.serving_log(), self.services.home.id());
+        let last = log.last(|_| true)?;
+        if last.as_ref().is_some_and(|last| last.value.home == home) {
+            return self.adopt(|log| log.header.conversation != Conversation::terminal());
+        }
+        let has_served = log.last(|serving| serving.home == home)?.is_some();
+        ensure!(
+            take_over || !has_served,
+            "another home has taken over this workspace; to serve it from here again, run `crab gateway --take-over`"
+        );
+        // Later than the last claim even if the two machines' clocks disagree.
+        let after_last = last.as_ref().map(|last| last.time + std::time::Duration::from_secs(1));
+        log.append(after_last.unwrap_or_default().max(self.services.clock.now()), Serving { home: home.into() })?;
+        self.adopt(|log| {
+            log.header.conversation != Conversation::terminal()
+                || last.as_ref().is_some_and(|last| last.value.home == log.home())
+        })
+    }
+
+    pub(super) fn ensure_serving(&self) -> Result<()> {
+        match self.serving_log().last(|_| true)? {
+            Some(last) if last.value.home != self.services.home.id() => {
+                bail!("another home has taken over this workspace, so this gateway stops")
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The kinds of work that a log can owe. Each is safe to start at any time, and to drop at any point.
+
+use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::core::{Core, lock};
+use crate::agent::{Turn, TurnEnd};
+use crate::learn;
+use crate::session::{Conversation, Event, Incoming, Log, MessageKind, Outcome, Session};
+
+/// No model can answer for now.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}\nYour message is kept, and will be answered once a model works.")]
+pub(super) struct Stalled(String);
+
+impl Core {
+    /// Takes a turn for each waiting message in order, up to `last` if one is named.
+    pub(super) async fn answer(&self, conversation: &Conversation, last: Option<&str>) -> Result<()> {
+        let lane = self.lane(conversation);
+        loop {
+            // Taken anew for each turn, so that whoever waits for an earlier message is let go.
+            let _turn = lane.turn.lock().await;
+            let stop = CancellationToken::new();
+            let (session, message) = {
+                // `stop_where` holds this too, so a message is either running or can be dropped.
+                let mut running = lock(&lane.running);
+                let waiting = self.waiting(conversation);
+                let is_done = last.is_some_and(|last| !waiting.iter().any(|(_, message)| message.id == last));
+                let Some(next) = waiting.into_iter().next().filter(|_| !is_done) else { return Ok(()) };
+                *running = Some((next.1.id.clone(), stop.clone()));
+                next
+            };
+            let _over = stop.clone().drop_guard();
+            let watch = |progress| self.feed.tell(&message.id, progress);
+            let turn = Turn {
+                services: &self.services,
+                tools: &self.tools,
+                session: &session,
+                message: &message,
+                watch: &watch,
+                stop: &stop,
+            };
+            if let TurnEnd::Stalled(cause) = turn.run().await? {
+                self.stall(&session, &message, &cause)?;
+                return Err(Stalled(cause).into());
+            }
+        }
+    }
+
+    /// The messages that wait for a model, oldest first.
+    pub(super) fn waiting(&self, conversation: &Conversation) -> Vec<(Session, Incoming)> {
+        let each = self.sessions_of(conversation).into_iter().flat_map(|session| {
+            let log = session.log();
+            let speech = log.unanswered().into_iter().filter(|message| message.kind != MessageKind::Command);
+            speech.map(|message| (session.clone(), message.clone())).collect::<Vec<_>>()
+        });
+        each.collect()
+    }
+
+    /// Tells the owner once. In the terminal, the waiting command does that.
+    fn stall(&self, session: &Session, message: &Incoming, cause: &str) -> Result<()> {
+        let earlier = session.log().stall(&message.id).map(String::from);
+        if earlier.as_deref() == Some(cause) {
+            return Ok(());
+        }
+        let tell = earlier.is_none() && session.conversation != Conversation::terminal();
+        let notice = tell.then(|| Event::notice(Some(&message.id), Stalled(cause.into()).to_string()));
+        session.append([Event::Stalled { message: message.id.clone(), cause: cause.into() }].into_iter().chain(notice))
+    }
+
+    /// Stops the turns of the messages that `wanted` accepts, running or waiting. Returns how many.
+    pub(super) fn stop_where(&self, conversation: &Conversation, wanted: impl Fn(&Incoming) -> bool) -> Result<usize> {
+        let lane = self.lane(conversation);
+        let running = lock(&lane.running);
+        let mut waiting = self.waiting(conversation);
+        waiting.retain(|(_, message)| wanted(message));
+        for (session, message) in &waiting {
+            match running.as_ref().filter(|(id, stop)| *id == message.id && !stop.is_cancelled()) {
+                Some((_, stop)) => stop.cancel(),
+                None => session.append([Event::ended(&message.id, Outcome::Stopped)])?,
+            }
+        }
+        Ok(waiting.len())
+    }
+
+    /// Sends what waits to be sent, in order. The payload is logged first, so a repeat is the same message.
+    pub(super) async fn deliver(&self, conversation: &Conversation) -> Result<()> {
+        let channel = self.channels.get(conversation.channel.as_str()).context("its channel is not configured")?;
+        for session in self.sessions_of(conversation) {
+            let undelivered = session.log().undelivered();
+            for reply in undelivered {
+                let mut events = vec![Event::Attempt { reply: reply.id.clone() }];
+                let payload = match &reply.payload {
+                    Some(payload) => payload.clone(),
+                    None => {
+                        let payload = channel.prepare(&conversation.chat, &reply).await?;
+                        events.insert(0, Event::Payload { reply: reply.id.clone(), payload: payload.clone() });
+                        payload
+                    }
+                };
+                session.append(events)?;
+                channel.send(&conversation.chat, &payload).await?;
+                session.append([Event::Delivered { reply: reply.id }])?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn learn(&self, session: &Session) -> Result<()> {
+        let _one_at_a_time = self.learning.lock().await;
+        learn::learn(&self.services, session, &|progress| self.feed.tell(&session.id, progress)).await
+    }
+
+    /// Moves the logs in which nothing is owed out of `sessions/open`.
+    pub(super) fn shelve_finished(&self) -> Result<()> {
+        let mut sessions = lock(&self.sessions);
+        let is_finished = |log: &Log| log.is_learned() && log.undelivered().is_empty();
+        while let Some(at) = sessions.iter().position(|session| is_finished(&session.log())) {
+            let mut log = sessions[at].log();
+            self.seen.record(&log)?;
+            let (open, finished) = (log.path().to_owned(), Log::finished_path(&self.services.workspace, log.id()));
+            log.move_to(finished)?;
+            [&open, log.path()].into_iter().for_each(|path| self.services.index.touch(path));
+            drop(log);
+            sessions.remove(at);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! The one way in which a new note enters memory.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use crate::dates::{self, Lean, Mention};
+use crate::memory::{Draft, Kind, Note, Status, title};
+use crate::secret::MASK;
+use crate::services::Services;
+use crate::session::Quote;
+use crate::text;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Saved {
+    pub path: PathBuf,
+    /// False if a note already said the same.
+    pub is_new: bool,
+}
+
+impl Saved {
+    pub fn receipt(&self) -> String {
+        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        format!("{}: {name}", if self.is_new { "Remembered" } else { "Already known" })
+    }
+}
+
+/// Writes a note, unless a current one says the same.
+pub async fn save(services: &Services, draft: &Draft) -> Result<Saved> {
+    ensure!(!draft.body.is_empty(), "there is nothing to remember");
+    ensure!(!holds_secret(services, draft), "that holds a password or key, and those are never kept in notes");
+    if let Some(note) = repeat_of(services, draft).await? {
+        return Ok(Saved { is_new: note.id() == Some(&draft.id), path: note.path });
+    }
+    let path = draft.write(&services.workspace)?;
+    services.index.touch(&path);
+    Ok(Saved { path, is_new: true })
+}
+
+pub fn holds_secret(services: &Services, draft: &Draft) -> bool {
+    let mut texts = [&draft.title, &draft.body].into_iter().chain(&draft.quote).chain(&draft.cues);
+    texts.any(|text| services.masker.mask(text).contains(MASK))
+}
+
+/// The note that this draft already became, or a current one with the same words.
+pub async fn repeat_of(services: &Services, draft: &Draft) -> Result<Option<Note>> {
+    let index = services.current_index().await?;
+    let wording = |body: &str| text::normalize(body.trim_end_matches(['.', '!']));
+    let same = |note: &Note| note.status() == Status::Active && wording(&note.statement()) == wording(&draft.body);
+    Ok(index.notes_named(&draft.id)?.pop().or(index.notes_named(&draft.title)?.into_iter().find(same)))
+}
+
+/// A note in the owner's own words, with the real date beside each relative one.
+pub fn verbatim(kind: Kind, words: &str, day: Date) -> Draft {
+    let body = with_dates(words, day, |said, date| format!("{said} ({date})"));
+    Draft {
+        title: title::from_text(&with_dates(words, day, |_, date| date.into())),
+        due: due(kind, words, day),
+        ..Draft::new(kind, &body, day)
+    }
+}
+
+/// A note that rests on something the owner said. Without a model's `wording` (title and
+/// statement), it is the owner's whole sentence.
+pub fn quoted(services: &Services, session: &str, kind: Kind, quote: &Quote, wording: Option<(&str, &str)>) -> Draft {
+    let day = services.clock.local(quote.time).date();
+    let mut draft = verbatim(kind, &quote.sentence, day);
+    if let Some((name, statement)) = wording.filter(|(_, statement)| !statement.trim().is_empty()) {
+        let dated = |text: &str| with_dates(text.trim(), day, |_, date| date.into());
+        draft.body = dated(statement);
+        draft.title = title::from_text(&dated(if name.trim().is_empty() { statement } else { name }));
+        draft.due = due(kind, &quote.words, day).or(draft.due);
+    }
+    Draft {
+        body: title::without_links(&draft.body),
+        quote: Some(quote.words.clone()),
+        session: Some(session.into()),
+        message: Some(quote.message.clone()),
+        ..draft
+    }
+}
+
+fn due(kind: Kind, words: &str, day: Date) -> Option<Date> {
+    let upcoming: Vec<Mention> =
+        dates::find(words, day, Lean::Future).into_iter().filter(|mention| mention.last >= day).collect();
+    match (kind, upcoming.as_slice()) {
+        (Kind::Task | Kind::Goal, [only]) => Some(only.last),
+        _ => None,
+    }
+}
+
+/// Rewrites each relative date in `words`, said on `day`, as `write(the words, the real date)`.
+fn with_dates(words: &str, day: Date, write: impl Fn(&str, &str) -> String) -> String {
+    let mut dated = words.to_owned();
+    for mention in dates::find(words, day, lean(words)).iter().rev().filter(|mention| mention.relative) {
+        let (first, last) = (mention.first, mention.last);
+        let date = match () {
+            () if first == last => first.to_string(),
+            () if first == first.first_of_month() && last == first.last_of_month() => {
+                first.strftime("%B %Y").to_string()
+            }
+            () if first == first.first_of_year() && last == first.last_of_year() => first.year().to_string(),
+            () => format!("{first} to {last}"),
+        };
+        dated.replace_range(mention.span.clone(), &write(words.get(mention.span.clone()).unwrap_or_default(), &date));
+    }
+    dated
+}
+
+/// "On Tuesday" is the last one in a sentence about the past, and otherwise the next.
+fn lean(words: &str) -> Lean {
+    const AHEAD: [&str; 9] = ["will", "i'll", "we'll", "going", "need", "must", "by", "until", "for"];
+    const BEHIND: [&str; 16] = [
+        "was", "were", "had", "did", "went", "got", "saw", "met", "came", "took", "bought", "left", "told", "began",
+        "quit", "since",
+    ];
+    let words = text::normalize(words);
+    let any = |test: &dyn Fn(&str) -> bool| words.split([' ', ',', '.']).any(test);
+    let is_past = any(&|word| BEHIND.contains(&word) || (word.len() > 4 && word.ends_with("ed")));
+    if is_past && !any(&|word| AHEAD.contains(&word)) { Lean::Past } else { Lean::Future }
+}
+
+// The kinds of note that a model may propose. A doc comment here would be sent to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ItemKind {
+    #[default]
+    Fact,
+    Decision,
+    Goal,
+    Task,
+}
+
+impl From<ItemKind> for Kind {
+    fn from(kind: ItemKind) -> Self {
+        match kind {
+            ItemKind::Fact => Self::Fact,
+            ItemKind::Decision => Self::Decision,
+            ItemKind::Goal => Self::Goal,
+            ItemKind::Task => Self::Task,
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! What a process builds once and hands to turns, tools and learning.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::clock::Clock;
+use crate::config::{Config, Home};
+use crate::model::Router;
+use crate::recall::Index;
+use crate::secret::Masker;
+use crate::workspace::Workspace;
+
+pub struct Services {
+    pub home: Home,
+    pub config: Config,
+    pub clock: Clock,
+    pub workspace: Workspace,
+    pub masker: Masker,
+    pub router: Router,
+    pub index: Arc<Index>,
+    /// Told how far the rebuilding of the index has come.
+    pub on_reindex: Arc<dyn Fn(usize, usize) + Send + Sync>,
+}
+
+impl Services {
+    /// `program` is the crab binary, in which the built-in model runs.
+    pub fn new(home: Home, config: Config, clock: Clock, program: PathBuf) -> Result<Self> {
+        let workspace = Workspace::open(&home.workspace_path(&config)?, home.id())?;
+        Ok(Self {
+            masker: config.masker(&home),
+            router: Router::new(&config, &home, &workspace, &clock, program),
+            index: Arc::new(Index::open(&workspace, &home.cache(), &clock)?),
+            on_reindex: Arc::new(|_, _| ()),
+            home,
+            config,
+            clock,
+            workspace,
+        })
+    }
+
+    /// The index, brought up to date with the files. That may take long, so it holds up no other task.
+    pub async fn current_index(&self) -> Result<&Index> {
+        let (index, progress) = (self.index.clone(), self.on_reindex.clone());
+        tokio::task::spawn_blocking(move || index.refresh(&*progress)).await??;
+        Ok(&self.index)
+    }
+}

@@ -1,0 +1,42 @@
+//! `scratchpad`: working notes for one session. They are archived, and never distilled or recalled.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Call, Effect, Output, Permit, Tool};
+use crate::model::{Profile, ToolSpec};
+use crate::workspace::files;
+
+pub struct Scratchpad;
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    /// Text to add. Leave out to read
+    add: Option<String>,
+}
+
+#[async_trait::async_trait]
+impl Tool for Scratchpad {
+    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
+        (!model.small).then(|| super::spec::<Arguments>("scratchpad", "Your working notes for this session only."))
+    }
+
+    fn effect(&self, call: &Call<'_>) -> Result<Effect> {
+        Ok(if call.parse::<Arguments>()?.add.is_some() { Effect::WriteScratch } else { Effect::Read })
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let workspace = &call.services.workspace;
+        let path = workspace.scratchpad(&call.session.id);
+        match call.parse::<Arguments>()?.add.filter(|text| !text.trim().is_empty()) {
+            Some(text) => {
+                files::update(&path, |before| {
+                    Ok(Some(format!("{}{}\n", before.unwrap_or_default(), text.trim_end())))
+                })?;
+                Ok("Added.".to_owned().into())
+            }
+            None => Ok(workspace.read(&path)?.unwrap_or_else(|| "The scratchpad is empty.".into()).into()),
+        }
+    }
+}
