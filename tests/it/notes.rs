@@ -1,0 +1,174 @@
+//! Notes as people write them, and as crab writes and changes them.
+
+use std::path::Path;
+
+use crab::memory::{Draft, Kind, Note, Property, Status, set_property, title};
+use crab::workspace::files;
+use proptest::prelude::*;
+use serde_json::json;
+
+use crate::support::*;
+
+fn parse(text: &str) -> Note {
+    Note::parse(Path::new("memory/facts/A.md"), Kind::Fact, text)
+}
+
+#[test]
+fn properties_mean_what_they_look_like() {
+    for (yaml, tags) in [
+        ("tags:", vec![]),
+        ("tags: ~", vec![]),
+        ("tags: home", vec!["home"]),
+        ("Tags: home, work", vec!["home", "work"]),
+        ("tags: [home, 1984, 0123]", vec!["home", "1984", "0123"]),
+        ("tags:\n- home\n-\n- \"a, b\"", vec!["home", "a, b"]),
+    ] {
+        let note = parse(&format!("---\n{yaml}\nid: 007\n---\nBody"));
+        assert_eq!((note.list("tags"), note.id(), note.body.as_str()), (tags, Some("007"), "Body"), "{yaml}");
+    }
+    for about in ["\"[[Ana]]\"", "[[Ana]]", "\n  - \"[[people/Ana|my sister]]\"", "Ana"] {
+        assert_eq!(parse(&format!("---\nabout: {about}\n---\n")).links("about"), ["Ana"]);
+    }
+}
+
+#[test]
+fn a_date_has_one_reading_or_a_message() {
+    for due in [
+        "2026-12-25",
+        "2026-12-25T14:00",
+        "2026/12/25",
+        "25.12.2026",
+        "12/25/2026",
+        "25 December 2026",
+        "Dec 25th, 2026",
+        "\"[[2026-12-25]]\"",
+    ] {
+        assert_eq!(
+            parse(&format!("---\ndue: {due}\n---\n")).date("due"),
+            Some(jiff::civil::date(2026, 12, 25)),
+            "{due}"
+        );
+    }
+    let ambiguous = parse("---\nid: a\ndue: 03/04/2026\n---\n");
+    assert_eq!(ambiguous.date("due"), None);
+    assert!(ambiguous.problems()[0].starts_with("line 3: `due: 03/04/2026`"));
+}
+
+#[test]
+fn bad_yaml_keeps_the_body_and_the_sound_properties() {
+    let note = parse("---\nid: a\nquote: he said: no\nstatus: proposed\n---\nBody");
+    assert_eq!((note.status(), note.body.as_str()), (Status::Proposed, "Body"));
+    assert!(note.problems()[0].starts_with("line 3:"), "{:?}", note.problems());
+}
+
+#[test]
+fn notes_dropped_in_by_hand_are_listed_shown_and_found() {
+    let home = Home::with_config("");
+    home.write("memory/facts/Bare.md", "The ladder is in the garage.");
+    home.write("memory/facts/house/Marked.md", "\u{feff}---\r\nid: same\r\n---\r\nThe ladder is blue.\r\n");
+    home.write("memory/facts/Copy.md", "---\nid: same\n---\nThe ladder is long.");
+    home.write("memory/facts/Broken.md", "---\ntags: [a\n---\nThe ladder wobbles.");
+    home.write("memory/facts/Bare.sync-conflict-20260101-120000-ABC.md", "The ladder is gone.");
+    home.write("memory/.trash/Old.md", "The ladder is red.");
+    let listed = home.run(&["memory", "list", "--json"]);
+    assert!(listed.err.contains("Broken.md: line"));
+    let names: Vec<_> = listed.json().as_array().unwrap().iter().map(|note| note["name"].clone()).collect();
+    assert_eq!(json!(names), json!(["Bare", "Broken", "Copy", "Marked"]));
+    assert_eq!(home.run(&["memory", "search", "ladder", "--json"]).json().as_array().unwrap().len(), 4);
+    assert_eq!(home.run(&["memory", "show", "bare"]).ok().out, "The ladder is in the garage.\n");
+    assert!(home.run(&["memory", "show", "same"]).exits(1).err.contains("2 notes"));
+}
+
+#[test]
+fn adding_never_overwrites_and_a_repeat_adds_nothing() {
+    let home = Home::with_config("");
+    home.write("people/call mum.md", "Mine.");
+    home.run(&["memory", "add", "Call mum"]).ok();
+    home.run(&["memory", "add", "Call mum?"]).ok();
+    home.run(&["memory", "add", "../../Keys: in the #2 drawer"]).ok();
+    assert!(home.run(&["memory", "add", "../../keys: in the #2 drawer."]).ok().out.starts_with("Already known"));
+    assert!(home.run(&["memory", "add", "call MUM"]).ok().out.starts_with("Already known"));
+    assert_eq!(
+        home.files("memory"),
+        ["-..-Keys in the 2 drawer", "Call mum (2)", "Call mum (3)"].map(|name| format!("memory/facts/{name}.md"))
+    );
+}
+
+#[test]
+fn an_edit_that_races_with_an_update_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("A.md");
+    std::fs::write(&path, "---\nstatus: active\n---\nOld").unwrap();
+    let mut save = Some("---\nstatus: active\nmine: 1\n---\nNew");
+    let update = files::update(&path, |text| {
+        save.take().into_iter().for_each(|saved| std::fs::write(&path, saved).unwrap());
+        set_property(text.unwrap(), "status", Some(&Property::text("done"))).map(Some)
+    });
+    update.unwrap();
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), "---\nstatus: done\nmine: 1\n---\nNew");
+}
+
+fn awkward_text() -> impl Strategy<Value = String> {
+    prop_oneof![
+        any::<String>(),
+        "[a-zA-Z \"'#:,\\[\\]{}|>&*!%@`\\\\\n\t.-]{0,30}",
+        "(?s).{0,200}",
+        "(true|null|No|1984|1e3|CON|nul\\.x|---|~)"
+    ]
+}
+
+fn other_lines() -> impl Strategy<Value = Vec<&'static str>> {
+    let blocks = vec![
+        "# a comment\n",
+        "\n",
+        "mine: 1 # kept\n",
+        "list:\n  - a\n  # inside\n  - b\n",
+        "flow: [a,\n  b]\n",
+        "text: |\n  status: no\n\n  more\n",
+        "empty:\n",
+        "'quoted key': \"x\"\n",
+    ];
+    proptest::sample::subsequence(blocks, 0..=8).prop_shuffle()
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn any_text_stays_text_in_a_property(quote in awkward_text()) {
+        let draft = Draft { quote: Some(quote.clone()), cues: vec![quote.clone()], ..Draft::new(Kind::Fact, "Body", jiff::civil::date(2026, 1, 1)) };
+        let text = draft.render();
+        let yaml: serde_json::Value = serde_saphyr::from_str(text.strip_suffix("---\nBody\n").unwrap()).unwrap();
+        prop_assert_eq!((&yaml["quote"], &yaml["cues"]), (&json!(quote), &json!([quote])));
+        let note = parse(&text);
+        prop_assert_eq!((note.text("quote").unwrap_or_default(), note.body.as_str()), (quote.trim(), "Body"));
+    }
+
+    #[test]
+    fn any_text_gives_a_legal_title(text in awkward_text()) {
+        let title = title::from_text(&text);
+        prop_assert!(!title.is_empty() && title.len() <= 200 && !title.ends_with(['.', ' ']) && !crab::workspace::is_litter(&title));
+        prop_assert!(!title.contains(|character: char| character.is_control() || "<>:\"/\\|?*#^[]".contains(character)) && !title.contains("%%"));
+        prop_assert!(!["con", "nul"].contains(&title.split('.').next().unwrap().to_lowercase().as_str()));
+    }
+
+    #[test]
+    fn an_update_changes_only_its_own_lines(
+        others in other_lines(),
+        at in 0..9usize,
+        old in proptest::sample::select(vec!["status: active\n", "status:\n", "Status:\n  - a\n  - b\n", "status: [a,\n  b\n  ]\n", "status: >\n  a\n  b\n", "status: \"a # b\"\n"]),
+        newline in proptest::sample::select(vec!["\n", "\r\n"]),
+    ) {
+        let (before, after) = others.split_at(at.min(others.len()));
+        let note = |status: &str| format!("---\n{}{status}{}---\nBody\n---\nstatus: x", before.concat(), after.concat()).replace('\n', newline);
+        let changed = set_property(&note(old), "status", Some(&Property::text("done"))).unwrap();
+        prop_assert_eq!(changed, note("status: done\n"));
+    }
+
+    #[test]
+    fn cutting_text_loses_nothing_and_never_panics(text in awkward_text(), budget in 1..40usize) {
+        prop_assert_eq!(crab::text::pieces(&text, budget).concat(), text.clone());
+        prop_assert_eq!(crab::text::sentences(&text).concat(), text.clone());
+        prop_assert!(crab::text::tokens(&crab::text::clip(&text, budget)) <= budget + 2);
+    }
+}

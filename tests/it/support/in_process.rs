@@ -1,0 +1,79 @@
+//! crab's own code run inside the test, on a clock that the test moves.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crab::clock::Clock;
+use crab::config::Config;
+use crab::gateway::{Client, Listener, Request, Update};
+use crab::services::Services;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::{Home, eventually};
+
+pub struct InProcess {
+    pub clock: Clock,
+    pub client: Client,
+    pub runtime: tokio::runtime::Runtime,
+}
+
+#[derive(Default)]
+struct Replies(Vec<String>);
+
+#[async_trait::async_trait]
+impl Listener for Replies {
+    async fn hear(&mut self, update: Update) -> anyhow::Result<()> {
+        if let Update::Reply(text) | Update::Answer(text) | Update::Progress(crab::model::Progress::Notice(text)) =
+            update
+        {
+            self.0.push(text);
+        }
+        Ok(())
+    }
+}
+
+impl InProcess {
+    /// `time` is such as "2026-03-10T09:00:00Z".
+    pub fn at(home: &Home, time: &str) -> Self {
+        let home = crab::config::Home::open(home.path()).unwrap();
+        let config = Config::load(&home.config_path()).unwrap();
+        let clock = Clock::manual(time.parse().unwrap(), config.zone());
+        let services = Services::new(home, config, clock.clone(), env!("CARGO_BIN_EXE_crab").into()).unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
+        Self { clock, client: Client { services: Arc::new(services) }, runtime }
+    }
+
+    /// What the request returns, and what the owner was told.
+    pub fn ask(&self, request: Request) -> anyhow::Result<(Value, String)> {
+        let mut replies = Replies::default();
+        let value = self.runtime.block_on(self.client.ask(request, &mut replies, &CancellationToken::new()))?;
+        Ok((value, replies.0.join("\n")))
+    }
+
+    #[track_caller]
+    pub fn say(&self, text: &str) -> String {
+        self.ask(Request::Say(text.into())).unwrap().1
+    }
+
+    /// Ends the terminal's session, and learns it.
+    #[track_caller]
+    pub fn leave(&self) {
+        let (learning, _) = self.ask(Request::Leave).unwrap();
+        assert_eq!(learning["remaining"], 0, "{learning}");
+    }
+
+    pub fn pass_minutes(&self, minutes: u64) {
+        self.clock.advance(Duration::from_mins(minutes));
+    }
+
+    /// Starts the gateway, which runs until this is dropped.
+    pub fn serve(&self) {
+        let services = self.client.services.clone();
+        self.runtime.spawn(async move {
+            let channels = crab::channel::configured(&services).unwrap();
+            crab::gateway::serve(services, channels, false, CancellationToken::new()).await.unwrap();
+        });
+        eventually("the gateway served", || self.ask(Request::Status).unwrap().0["gateway_running"] == true);
+    }
+}

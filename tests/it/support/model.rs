@@ -1,0 +1,165 @@
+//! An OpenAI-compatible server whose answers a test scripts, and which keeps what it was asked.
+
+use std::sync::{Arc, Mutex};
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug)]
+pub struct Asked {
+    /// The tests name each model after its job.
+    pub job: String,
+    pub raw: String,
+    pub body: Value,
+}
+
+impl Asked {
+    pub fn messages(&self) -> &[Value] {
+        self.body["messages"].as_array().unwrap()
+    }
+
+    pub fn system(&self) -> &str {
+        self.messages()[0]["content"].as_str().unwrap()
+    }
+
+    pub fn last(&self) -> &str {
+        self.messages().last().unwrap()["content"].as_str().unwrap()
+    }
+
+    /// The last message without the context that rode with it.
+    pub fn words(&self) -> &str {
+        self.last().rsplit("</context>").next().unwrap().trim()
+    }
+
+    pub fn follows_tool(&self) -> bool {
+        self.messages().last().unwrap()["role"] == "tool"
+    }
+}
+
+#[derive(Clone)]
+pub enum Answer {
+    Text(String),
+    Call(&'static str, Value),
+    /// Ends as at the output limit.
+    CutOff(Box<Answer>),
+    Error(u16, &'static str),
+    /// Streams this, and never ends.
+    Hang(&'static str),
+}
+
+impl Answer {
+    pub fn text(text: impl ToString) -> Self {
+        Self::Text(text.to_string())
+    }
+
+    pub fn items(items: impl IntoIterator<Item = Value>) -> Self {
+        Self::text(json!({ "items": items.into_iter().collect::<Vec<_>>() }))
+    }
+}
+
+/// A distilled item whose title is its statement.
+pub fn item(kind: &str, quote: &str, statement: &str) -> Value {
+    json!({ "quote": quote, "kind": kind, "title": statement, "statement": statement, "cues": [], "due": null })
+}
+
+/// Chat echoes, and learning finds nothing.
+pub fn usual(asked: &Asked) -> Answer {
+    match asked.job.as_str() {
+        "journal" => Answer::text("They talked."),
+        "distill" => Answer::items([]),
+        "reflect" => Answer::text(json!({ "lessons": [] })),
+        "compact" => Answer::text("They talked at length."),
+        _ => Answer::text(format!("Echo: {}", asked.words())),
+    }
+}
+
+type Script = Arc<dyn Fn(&Asked) -> Answer + Send + Sync>;
+
+struct State {
+    script: Mutex<Script>,
+    asked: Mutex<Vec<Asked>>,
+}
+
+pub struct Model {
+    pub url: String,
+    state: Arc<State>,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Model {
+    pub fn start(script: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
+        let state = Arc::new(State { script: Mutex::new(Arc::new(script)), asked: Mutex::default() });
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let shared = state.clone();
+        let app = axum::Router::new().route(
+            "/v1/chat/completions",
+            axum::routing::post(move |raw: String| async move { respond(&shared, raw) }),
+        );
+        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
+        runtime.spawn(async move { axum::serve(listener, app).await });
+        Self { url, state, _runtime: runtime }
+    }
+
+    pub fn script(&self, script: impl Fn(&Asked) -> Answer + Send + Sync + 'static) {
+        *self.state.script.lock().unwrap() = Arc::new(script);
+    }
+
+    pub fn all(&self) -> Vec<Asked> {
+        self.state.asked.lock().unwrap().clone()
+    }
+
+    pub fn asked(&self, job: &str) -> Vec<Asked> {
+        self.state.asked.lock().unwrap().iter().filter(|asked| asked.job == job).cloned().collect()
+    }
+
+    pub fn last(&self, job: &str) -> Asked {
+        self.state.asked.lock().unwrap().iter().rfind(|asked| asked.job == job).unwrap().clone()
+    }
+
+    /// The jobs that were asked for, in order.
+    pub fn jobs(&self) -> Vec<String> {
+        self.state.asked.lock().unwrap().iter().map(|asked| asked.job.clone()).collect()
+    }
+}
+
+fn respond(state: &State, raw: String) -> Response {
+    let body: Value = serde_json::from_str(&raw).unwrap();
+    let asked = Asked { job: body["model"].as_str().unwrap().into(), raw, body };
+    state.asked.lock().unwrap().push(asked.clone());
+    let script = state.script.lock().unwrap().clone();
+    let (answer, finish) = match script(&asked) {
+        Answer::CutOff(answer) => (*answer, "length"),
+        answer => (answer, "stop"),
+    };
+    let chunk = |delta: Value, finish: Option<&str>| {
+        format!("data: {}\n\n", json!({ "choices": [{ "index": 0, "delta": delta, "finish_reason": finish }] }))
+    };
+    let events = |body: Body| ([("content-type", "text/event-stream")], body).into_response();
+    let deltas = match answer {
+        Answer::Text(text) => text.split_inclusive(' ').map(|word| json!({ "content": word })).collect(),
+        Answer::Call(name, arguments) => {
+            let arguments = arguments.as_str().map_or(arguments.to_string(), String::from);
+            vec![
+                json!({ "tool_calls": [{ "index": 0, "id": "call_1", "type": "function", "function": { "name": name, "arguments": arguments } }] }),
+            ]
+        }
+        Answer::Error(status, message) => {
+            let body = json!({ "error": { "message": message, "code": message } }).to_string();
+            return (axum::http::StatusCode::from_u16(status).unwrap(), [("retry-after", "0")], body).into_response();
+        }
+        Answer::Hang(text) => {
+            let first = Ok::<_, std::io::Error>(chunk(json!({ "content": text }), None));
+            return events(Body::from_stream(stream::iter([first]).chain(stream::pending())));
+        }
+        Answer::CutOff(_) => unreachable!(),
+    };
+    let chunks = deltas
+        .into_iter()
+        .map(|delta| chunk(delta, None))
+        .chain([chunk(json!({}), Some(finish)), "data: [DONE]\n\n".into()]);
+    events(Body::from(chunks.collect::<String>()))
+}
