@@ -19,5 +19,6 @@ pub mod secret;
 pub mod services;
 pub mod session;
 pub mod text;
+pub mod tls;
 pub mod tool;
 pub mod workspace;

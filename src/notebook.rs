@@ -49,7 +49,15 @@ pub async fn repeat_of(services: &Services, draft: &Draft) -> Result<Option<Note
     let index = services.current_index().await?;
     let wording = |body: &str| text::normalize(body.trim_end_matches(['.', '!']));
     let same = |note: &Note| note.status() == Status::Active && wording(&note.statement()) == wording(&draft.body);
-    Ok(index.notes_named(&draft.id)?.pop().or(index.notes_named(&draft.title)?.into_iter().find(same)))
+    let mut found = index.notes_named(&draft.id)?.pop();
+    for name in title::numbered(&draft.title) {
+        let named = if found.is_none() { index.notes_named(&name)? } else { Vec::new() };
+        if named.is_empty() {
+            break;
+        }
+        found = named.into_iter().find(same);
+    }
+    Ok(found)
 }
 
 /// A note in the owner's own words, with the real date beside each relative one.

@@ -35,7 +35,7 @@ pub(super) fn opening(
                 exclude.insert(message_key(log.id(), message));
                 exclude.extend(recalled.iter().map(|item| item.key.clone()));
             }
-            Event::Assistant(said) => drop(exclude.insert(message_key(log.id(), &said.id))),
+            Event::Assistant(said) => exclude.extend([message_key(log.id(), &said.id)]),
             _ => {}
         }
     }
@@ -52,11 +52,21 @@ pub(super) fn opening(
     let clock = &services.clock;
     let now = clock.now();
     let when = |time| clock.local(time).strftime("%A %Y-%m-%d %H:%M").to_string();
+    let since_last_turn = log.events().rev().take_while(|event| !matches!(event, Event::Turn { .. }));
+    let mut announced: Vec<&String> = since_last_turn
+        .filter_map(|event| match event {
+            Event::Announcement { text, .. } => Some(text),
+            _ => None,
+        })
+        .take(5)
+        .collect();
+    announced.reverse();
     let values = serde_json::json!({
         "small": model.small,
         "now": when(now),
         "zone": clock.zone().iana_name(),
         "written": message.written.filter(|written| now.duration_since(*written).as_mins() >= 10).map(when),
+        "announced": announced.iter().map(|text| text::clip(text, model.room() / 20)).collect::<Vec<_>>(),
         "memories": hits.iter().map(|hit| hit.line(clock)).collect::<Vec<_>>(),
         "outside": message.outside.as_ref().map(|outside| text::clip(outside, model.room() / 4)),
     });

@@ -85,6 +85,9 @@ impl Turn<'_> {
             Ok(models) => self.begin(&models[0]).await?,
             Err(error) => return Ok(TurnEnd::Stalled(error.to_string())),
         }
+        if self.has_last_word() {
+            return self.end(None, Outcome::Answered, None);
+        }
         loop {
             if let Some(reason) = self.reason_to_halt() {
                 return self.end(None, Outcome::Limited, Some(&reason));
@@ -160,6 +163,13 @@ impl Turn<'_> {
         Ok(request)
     }
 
+    /// A crash can tear a write between the answer's line and the line that ends the turn.
+    fn has_last_word(&self) -> bool {
+        let log = self.session.log();
+        let last = log.events().rfind(|event| matches!(event, Event::Turn { .. } | Event::Assistant(_)));
+        matches!(last, Some(Event::Assistant(said)) if said.calls.is_empty())
+    }
+
     fn reason_to_halt(&self) -> Option<String> {
         let log = self.session.log();
         let steps: Vec<Vec<_>> = log.entries()[history::turn_position(&log, &self.message.id)?..]
@@ -196,7 +206,6 @@ impl Turn<'_> {
         }
     }
 
-    /// The last words and the end go in one write, so that a crash cannot get the message answered twice.
     fn end(&self, last: Option<Event>, outcome: Outcome, notice: Option<&str>) -> Result<TurnEnd> {
         let id = &self.message.id;
         let notice = notice.map(|text| Event::notice(Some(id), text));

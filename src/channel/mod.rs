@@ -26,6 +26,12 @@ pub trait Channel: Send + Sync {
     /// `Ok` means that the service confirmed it.
     async fn send(&self, chat: &str, payload: &Value) -> Result<()>;
 
+    /// Runs while a turn for `message` does, to show a sign of life. `draft` is the reply so far.
+    async fn show_activity(&self, _chat: &str, _message: &Incoming, _draft: tokio::sync::watch::Receiver<String>) {}
+
+    /// The chats in which an owner can be reached.
+    fn owner_chats(&self) -> Vec<String>;
+
     /// One line for `crab status`.
     fn health(&self) -> String;
 }

@@ -21,7 +21,7 @@ impl LiveMarkdown {
             let default = MadSkin::default();
             (skin.bold, skin.italic, skin.strikeout) = (default.bold, default.italic, default.strikeout);
             skin.inline_code.set_fg(Color::DarkCyan);
-            skin.headers.iter_mut().for_each(|header| header.compound_style = skin.bold.clone());
+            skin.headers.iter_mut().for_each(|header| header.compound_style = skin.bold);
         }
         skin.headers.iter_mut().for_each(|header| header.align = Alignment::Left);
         Self { skin, has_colour, line: String::new(), table: String::new(), is_in_code: false }

@@ -5,6 +5,11 @@ use std::time::Duration;
 use jiff::{Span, SpanRelativeTo, tz::TimeZone};
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor, value::SeqAccessDeserializer};
 
+/// A key with nothing under it, as when all its lines are commented out, is like no key.
+pub fn section<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or_default())
+}
+
 /// A list, one value, values between commas, or nothing.
 pub fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     struct List;

@@ -30,11 +30,17 @@ pub struct Config {
     pub workspace: Option<PathBuf>,
     #[serde(deserialize_with = "lenient::zone")]
     pub timezone: Option<TimeZone>,
+    #[serde(deserialize_with = "lenient::section")]
     pub providers: BTreeMap<String, Provider>,
+    #[serde(deserialize_with = "lenient::section")]
     pub models: BTreeMap<String, NamedModel>,
+    #[serde(deserialize_with = "lenient::section")]
     pub jobs: Jobs,
+    #[serde(deserialize_with = "lenient::section")]
     pub budget: Budget,
+    #[serde(deserialize_with = "lenient::section")]
     pub session: SessionLimits,
+    #[serde(deserialize_with = "lenient::section")]
     pub channels: Channels,
 }
 
@@ -64,6 +70,8 @@ impl Default for SessionLimits {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Channels {
+    /// Where unprompted messages go, rather than to the channel that the owner last used.
+    pub prefer: Option<String>,
     pub nostr: Option<NostrConfig>,
 }
 

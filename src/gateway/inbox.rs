@@ -46,17 +46,7 @@ impl Core {
         if is_open_repeat || self.seen.contains(&message)? {
             return Ok(None);
         }
-        let mut current = sessions
-            .iter()
-            .rfind(|session| session.conversation == *conversation && session.log().closed().is_none())
-            .cloned();
-        if let Some(overdue) = current.take_if(|session| !starts_anew && self.is_overdue(session)) {
-            overdue.append([Event::Closed { reason: CloseReason::Idle }])?;
-        }
-        let is_first = current.is_none();
-        let session = current.unwrap_or_else(|| {
-            self.share(Log::new(&self.services.workspace, conversation.clone(), &self.services.clock))
-        });
+        self.note_contact(conversation, &message)?;
         let mut events = vec![Event::Message(message)];
         events.extend(
             refusal.iter().flat_map(|refusal| {
@@ -65,11 +55,34 @@ impl Core {
         );
         // In the same write, so that what comes next is certain to open a new session.
         events.extend(starts_anew.then_some(Event::Closed { reason: CloseReason::New }));
-        session.append(events)?;
-        sessions.extend(is_first.then(|| session.clone()));
+        let session = self.append_to_current(&mut sessions, conversation, events)?;
         drop(sessions);
         self.stop_if_asked(&session, &id)?;
         Ok(Some(session))
+    }
+
+    /// Appends to the conversation's open session, first replacing one that silence has ended.
+    pub(super) fn append_to_current(
+        &self,
+        sessions: &mut Vec<Session>,
+        conversation: &Conversation,
+        events: Vec<Event>,
+    ) -> Result<Session> {
+        let mut current = sessions
+            .iter()
+            .rfind(|session| session.conversation == *conversation && session.log().closed().is_none())
+            .cloned();
+        let closes_it = events.iter().any(|event| matches!(event, Event::Closed { .. }));
+        if let Some(overdue) = current.take_if(|session| !closes_it && self.is_overdue(session)) {
+            overdue.append([Event::Closed { reason: CloseReason::Idle }])?;
+        }
+        let is_first = current.is_none();
+        let session = current.unwrap_or_else(|| {
+            self.share(Log::new(&self.services.workspace, conversation.clone(), &self.services.clock))
+        });
+        session.append(events)?;
+        sessions.extend(is_first.then(|| session.clone()));
+        Ok(session)
     }
 
     pub(super) fn idle_deadline(&self, session: &Session) -> Option<Timestamp> {

@@ -14,6 +14,7 @@ mod serve;
 mod serving;
 mod socket;
 mod status;
+mod unprompted;
 mod work;
 
 pub use self::core::Core;

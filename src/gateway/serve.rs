@@ -191,7 +191,7 @@ impl Scheduler {
             match log.undelivered().is_empty() {
                 true => owed.extend(log.is_learned().then_some((Timestamp::MIN, Work::Sweep))),
                 false if self.core.channels.contains_key(conversation.channel.as_str()) => {
-                    drop(owed.insert((Timestamp::MIN, Work::Deliver(conversation.clone()))))
+                    owed.insert((Timestamp::MIN, Work::Deliver(conversation.clone())));
                 }
                 false => {}
             }

@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::core::{Core, lock};
 use crate::agent::{Turn, TurnEnd};
 use crate::learn;
+use crate::model::Progress;
 use crate::session::{Conversation, Event, Incoming, Log, MessageKind, Outcome, Session};
 
 /// No model can answer for now.
@@ -31,19 +32,33 @@ impl Core {
                 next
             };
             let _over = stop.clone().drop_guard();
-            let watch = |progress| self.feed.tell(&message.id, progress);
-            let turn = Turn {
-                services: &self.services,
-                tools: &self.tools,
-                session: &session,
-                message: &message,
-                watch: &watch,
-                stop: &stop,
-            };
-            if let TurnEnd::Stalled(cause) = turn.run().await? {
+            if let TurnEnd::Stalled(cause) = self.take_turn(&session, &message, &stop).await? {
                 self.stall(&session, &message, &cause)?;
                 return Err(Stalled(cause).into());
             }
+        }
+    }
+
+    async fn take_turn(&self, session: &Session, message: &Incoming, stop: &CancellationToken) -> Result<TurnEnd> {
+        let draft = tokio::sync::watch::Sender::new(String::new());
+        let watch = |progress: Progress| {
+            match &progress {
+                Progress::Text(more) => draft.send_modify(|draft| draft.push_str(more)),
+                Progress::Restart | Progress::Status(_) => draft.send_modify(String::clear),
+                _ => {}
+            }
+            self.feed.tell(&message.id, progress);
+        };
+        let activity = async {
+            if let Some(channel) = self.channels.get(session.conversation.channel.as_str()) {
+                channel.show_activity(&session.conversation.chat, message, draft.subscribe()).await;
+            }
+            std::future::pending().await
+        };
+        let turn = Turn { services: &self.services, tools: &self.tools, session, message, watch: &watch, stop };
+        tokio::select! {
+            end = turn.run() => end,
+            never = activity => never,
         }
     }
 

@@ -85,17 +85,14 @@ impl Draft {
             .map(|path| name_of(&path))
             .chain(["soul", "user", "home", "heartbeat"].map(String::from))
             .collect();
-        let title = title::from_text(&self.title);
-        let mut number = 1;
-        loop {
-            let name = if number == 1 { title.clone() } else { format!("{title} ({number})") };
+        for name in title::numbered(&self.title) {
             let path = Path::new(self.kind.folder()).join(format!("{name}.md"));
             let is_this = || Note::read(workspace, &path).is_ok_and(|note| note.id() == Some(&self.id));
             if (!taken.contains(&name_of(&path)) && files::create(&workspace.path(&path), self.render())?) || is_this()
             {
                 return Ok(path);
             }
-            number += 1;
         }
+        unreachable!("the numbered names never end")
     }
 }

@@ -103,6 +103,12 @@ fn fields(lines: &[&str], offset: usize) -> Result<Option<Vec<Field>>, ScanError
             _ => {}
         }
     }
+    // A block of text takes in the blank lines after it, which are not its own.
+    for field in &mut fields {
+        let own =
+            field.lines.clone().rfind(|line| lines.get(line - offset).is_some_and(|line| !line.trim().is_empty()));
+        field.lines.end = own.map_or(field.lines.end, |last| last + 1);
+    }
     Ok(Some(fields))
 }
 

@@ -36,6 +36,12 @@ pub fn from_text(text: &str) -> String {
     }
 }
 
+/// The names that a note tries in turn: `Title`, `Title (2)`, `Title (3)`.
+pub fn numbered(title: &str) -> impl Iterator<Item = String> {
+    let title = from_text(title);
+    (1..).map(move |number| if number == 1 { title.clone() } else { format!("{title} ({number})") })
+}
+
 fn is_device_name(title: &str) -> bool {
     let stem = title.split('.').next().unwrap_or_default().trim_end().to_ascii_uppercase();
     let numbered = |device: &str| {

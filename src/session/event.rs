@@ -72,6 +72,16 @@ pub enum Event {
         /// The message that it answers.
         #[serde(default, skip_serializing_if = "is_default")]
         message: Option<String>,
+        /// Answers that the owner may give, for a channel to offer as buttons.
+        #[serde(default, skip_serializing_if = "is_default")]
+        choices: Vec<Choice>,
+    },
+    /// Words by code that the owner did not ask for just now, such as a reminder. The next turn sees them.
+    Announcement {
+        id: String,
+        text: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        route: Option<Value>,
     },
     /// No model could answer. The message stays owed.
     Stalled {
@@ -131,7 +141,7 @@ pub enum Event {
 
 impl Event {
     pub fn notice(message: Option<&str>, text: impl Into<String>) -> Self {
-        Self::Notice { id: new_id(), text: text.into(), message: message.map(String::from) }
+        Self::Notice { id: new_id(), text: text.into(), message: message.map(String::from), choices: Vec::new() }
     }
 
     pub fn ended(message: &str, outcome: Outcome) -> Self {
@@ -162,6 +172,16 @@ pub struct Incoming {
     /// When it was written, if the channel says.
     #[serde(default, skip_serializing_if = "is_default")]
     pub written: Option<Timestamp>,
+    /// What its channel needs to answer in kind: the protocol, a mail's thread. It holds no text of the message.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub route: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub label: String,
+    /// The message that choosing it stands for.
+    pub says: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

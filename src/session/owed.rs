@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{CloseReason, Event, Incoming, Log, MessageKind, Outcome, Step};
+use super::{Choice, CloseReason, Event, Incoming, Log, MessageKind, Outcome, Step};
 
 /// A reply or a notice that has not reached the owner.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,9 @@ pub struct Outgoing {
     pub is_notice: bool,
     /// The message that it answers.
     pub answers: Option<String>,
+    /// That of the message that it answers.
+    pub route: Option<Value>,
+    pub choices: Vec<Choice>,
     pub payload: Option<Value>,
     pub attempts: usize,
 }
@@ -44,8 +47,10 @@ impl Log {
 
     /// When the owner or crab last spoke.
     pub fn last_activity(&self) -> Timestamp {
-        let spoken =
-            self.entries().iter().rfind(|entry| matches!(entry.event, Event::Message(_) | Event::Ended { .. }));
+        let spoken = self
+            .entries()
+            .iter()
+            .rfind(|entry| matches!(entry.event, Event::Message(_) | Event::Ended { .. } | Event::Announcement { .. }));
         spoken.map_or(self.header.time, |entry| entry.time)
     }
 
@@ -114,8 +119,16 @@ impl Log {
                 Event::Assistant(said) if !said.text.trim().is_empty() && !delivered.contains(&said.id) => {
                     waiting.push(Outgoing { answers: answering.cloned(), ..Outgoing::new(&said.id, &said.text) });
                 }
-                Event::Notice { id, text, message } if !delivered.contains(id) => {
-                    waiting.push(Outgoing { is_notice: true, answers: message.clone(), ..Outgoing::new(id, text) });
+                Event::Notice { id, text, message, choices } if !delivered.contains(id) => {
+                    waiting.push(Outgoing {
+                        is_notice: true,
+                        choices: choices.clone(),
+                        answers: message.clone(),
+                        ..Outgoing::new(id, text)
+                    });
+                }
+                Event::Announcement { id, text, route } if !delivered.contains(id) => {
+                    waiting.push(Outgoing { route: route.clone(), ..Outgoing::new(id, text) });
                 }
                 Event::Payload { reply, payload } => {
                     waiting
@@ -128,6 +141,10 @@ impl Log {
                 }
                 _ => {}
             }
+        }
+        for item in waiting.iter_mut().filter(|item| item.answers.is_some()) {
+            let answered = self.messages().rfind(|(_, message)| Some(&message.id) == item.answers.as_ref());
+            item.route = answered.and_then(|(_, message)| message.route.clone());
         }
         waiting
     }

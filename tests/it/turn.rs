@@ -117,6 +117,18 @@ fn a_message_that_found_no_model_is_kept_and_answered_later() {
 }
 
 #[test]
+fn an_unreachable_model_is_named() {
+    let (model, port) = (Model::start(usual), free_port());
+    let home = Home::new(&model, "");
+    home.reconfigure(&model.url, &format!("http://127.0.0.1:{port}/v1"));
+    let error = InProcess::at(&home, "2026-03-10T09:00:00Z")
+        .ask(crab::gateway::Request::Say("hello".into()))
+        .unwrap_err()
+        .to_string();
+    assert!(error.contains(&format!("127.0.0.1:{port}")) && error.contains("is kept"), "{error}");
+}
+
+#[test]
 fn a_request_that_the_model_rejects_does_not_block_the_next() {
     let model =
         Model::start(|asked| if asked.words() == "poison" { Answer::Error(400, "not allowed") } else { usual(asked) });
@@ -172,7 +184,8 @@ fn credentials_are_masked_before_they_are_logged() {
     .exits(1);
     for secret in [token.as_str(), "plain-words-as-a-key", "Tr0ub4dor", "is 4821"] {
         assert!(
-            !home.text_of("").contains(secret) && !model.all().iter().any(|asked| asked.raw.contains(secret)),
+            home.places_holding(secret).iter().all(|place| place.ends_with("key"))
+                && !model.all().iter().any(|asked| asked.raw.contains(secret)),
             "{secret}"
         );
     }

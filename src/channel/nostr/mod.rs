@@ -65,7 +65,7 @@ impl Nostr {
             RelayUrl::parse(url).map_err(|_| wrong("relays", format!("`{url}` is not a ws:// or wss:// address")))
         };
         ensure!(!config.relays.is_empty(), wrong("relays", "name at least one relay".into()));
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::tls::install();
 
         let cursors: StateLog<Cursor> = StateLog::new(&services.workspace, "nostr");
         let started = cursors.last(|_| true)?.map_or(services.clock.now(), |last| last.value.started);
@@ -194,6 +194,10 @@ impl Channel for Nostr {
             select_ok(self.relays.iter().map(|url| Box::pin(self.publish(url, &wrap)))).await?;
         }
         Ok(())
+    }
+
+    fn owner_chats(&self) -> Vec<String> {
+        self.owners.iter().map(PublicKey::to_hex).collect()
     }
 
     fn health(&self) -> String {

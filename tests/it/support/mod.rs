@@ -6,7 +6,7 @@ mod model;
 
 use std::time::{Duration, Instant};
 
-pub use home::{Home, Output, Running};
+pub use home::{Home, Running};
 pub use in_process::InProcess;
 pub use model::{Answer, Asked, Model, item, usual};
 
