@@ -3,23 +3,24 @@
 # workspace: ~/Documents/crab        # default: workspace/ beside this file
 # timezone: Europe/Lisbon            # default: the system's
 
-# providers:                         # ollama, openai, anthropic, gemini, openrouter, deepseek and groq
-#   work:                            # need no entry: they read their usual environment variable
-#     kind: openai                   # openai | anthropic | gemini | ollama
+# providers:                         # ollama, llama-server, vllm, openai, anthropic, gemini, openrouter, deepseek
+#   work:                            # and groq need no entry: they read their usual environment variable
+#     kind: openai                   # openai | responses | anthropic | gemini | ollama
 #     url: http://127.0.0.1:8000/v1
 #     key: env:WORK_KEY              # every secret is env:NAME, or file:PATH relative to this folder
 
-# models:
-#   fast: { model: "ollama/qwen3:4b", context: 8192 }
+# models:                            # also: max_tokens, temperature, small, options
+#   fast: { model: "ollama/qwen3:4b", context: 8192, reasoning: none }
+#   big: { model: work/big, price: { input: 3.00, output: 15.00 } }     # US dollars per million tokens
 
 # jobs:                              # a name or provider/model; a list is tried in order
-#   chat: [work/big, fast]           # a job left out uses chat's
+#   chat: [big, fast]                # a job left out uses chat's
 #   journal: fast
 #   distill: fast
-#   reflect: work/big
+#   reflect: big
 
 # session: { idle: 30m }
-# budget: { daily: 2.00, monthly: 30.00 }
+# budget: { daily: 2.00, monthly: 30.00 }     # US dollars; daily_tokens caps models with no price
 
 # channels:
 #   nostr:

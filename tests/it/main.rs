@@ -6,5 +6,6 @@ mod gateway;
 mod learning;
 mod long_sessions;
 mod notes;
+mod providers;
 mod support;
 mod turn;

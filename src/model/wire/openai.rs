@@ -133,16 +133,17 @@ fn read(draft: &mut Draft, event: &Value) {
     }
 }
 
-/// A whole call or a fragment of one. Servers leave out `index`, or give every call the same one.
+/// A whole call or a fragment of one. Servers leave out `index`, or give every call the same one or the same id.
 fn read_call(draft: &mut Draft, part: &Value) {
     let (id, name) = (text(&part["id"]), text(&part["function"]["name"]));
-    let index = part["index"].as_u64();
+    let (index, arguments) = (part["index"].as_u64(), &part["function"]["arguments"]);
     let open = draft.calls.iter().rposition(|call| index.is_none() || call.index == index);
     let continued = open.filter(|open| {
         let call = &draft.calls[*open];
         let whole = || serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
         let other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
-        name.is_empty() || call.name.is_empty() || !(other_id || name != call.name || id.is_empty() && whole())
+        let starts_anew = id.is_empty() || !(arguments.is_null() || arguments == "");
+        name.is_empty() || call.name.is_empty() || !(other_id || name != call.name || starts_anew && whole())
     });
     let at = continued.unwrap_or_else(|| {
         draft.calls.push(super::DraftCall { index, ..Default::default() });
@@ -154,7 +155,7 @@ fn read_call(draft: &mut Draft, part: &Value) {
             *field = value.into();
         }
     }
-    match &part["function"]["arguments"] {
+    match arguments {
         Value::Null => {}
         Value::String(fragment) => call.arguments += fragment,
         whole => call.arguments = whole.to_string(),

@@ -1,0 +1,121 @@
+//! Tool calls and reasoning that a model writes as text.
+
+use serde_json::Value;
+
+use super::*;
+
+const CALL: &str = r#"{"name": "weather", "arguments": {"city": "Faro"}}"#;
+
+/// `<CALL>` in `written` stands for a call as JSON. Returns what the owner reads, and each call's arguments.
+async fn sift(written: &str) -> (String, Vec<Value>) {
+    let server = StandIn::start(Wire::Generic, [say(&written.replace("<CALL>", CALL))]).await;
+    let rig = Rig::of(&server);
+    let reply = rig.chat(&ask("Weather?")).await.unwrap();
+    let retracted = rig.heard.lock().unwrap().contains(&Progress::Restart);
+    assert_eq!(retracted, written.starts_with("Unopened"), "only what is meant for the owner is streamed: {written}");
+    (reply.text, reply.calls.into_iter().map(|call| call.arguments).collect())
+}
+
+#[tokio::test]
+async fn known_forms_of_a_call_are_parsed_and_an_invented_receipt_dropped() {
+    for (written, text, calls) in [
+        ("<tool_call>\n<CALL>\n</tool_call>", "", 1),
+        ("<tool_call>[<CALL>, <CALL>]</tool_call>", "", 2),
+        ("<tool_call><CALL></tool_call>\n<tool_call><CALL>", "", 2),
+        ("<CALL>\nDone! It is sunny.", "", 1),
+        ("[<CALL>]", "", 1),
+        ("I will look: <CALL>", "I will look:", 1),
+        ("One moment.\n```json\n<CALL>\n```\nDone.", "One moment.", 1),
+        ("```\n<CALL>\n```", "", 1),
+        ("<think>Maybe <tool_call><CALL></tool_call></think><tool_call><CALL></tool_call>", "", 1),
+        ("[TOOL_CALLS] [<CALL>]", "", 1),
+        (r#"[TOOL_CALLS]weather[ARGS]{"city": "Faro"}"#, "", 1),
+        (r#"<|python_tag|>{"name": "weather", "parameters": {"city": "Faro"}}"#, "", 1),
+        (r#"{"tool_calls": [{"function": {"name": "weather", "arguments": "{\"city\": \"Faro\"}"}}]}"#, "", 1),
+        (r#"<tool_call>{"name": "weather", "city": "Faro"}</tool_call>"#, "", 1),
+        (r#"<function=weather>{"city": "Faro"}</function>"#, "", 1),
+        ("<tool_call>\n<function=weather>\n<parameter=city>\nFaro\n</parameter>\n</function>\n</tool_call>", "", 1),
+        ("<tool_call>weather\n<arg_key>city</arg_key>\n<arg_value>Faro</arg_value>\n</tool_call>", "", 1),
+        (
+            r#"<function_calls><invoke name="weather"><parameter name="city">Faro</parameter></invoke></function_calls>"#,
+            "",
+            1,
+        ),
+    ] {
+        assert_eq!(sift(written).await, (text.into(), vec![json!({"city": "Faro"}); calls]), "{written}");
+    }
+}
+
+#[tokio::test]
+async fn arguments_keep_their_types_and_are_never_repaired() {
+    let typed = "<function=weather><parameter=city>1984</parameter><parameter=days>2</parameter></function>";
+    assert_eq!(sift(typed).await.1, [json!({"city": "1984", "days": 2})]);
+    let tagged = r#"<tool_call>{"name": "weather", "arguments": {"city": "</tool_call>"}}</tool_call>"#;
+    assert_eq!(sift(tagged).await.1, [json!({"city": "</tool_call>"})]);
+    let broken = r#"{"name": "weather", "arguments": {"city": "never with"#;
+    assert_eq!(sift(&format!("<tool_call>{broken}")).await, (String::new(), vec![json!(broken)]));
+}
+
+#[tokio::test]
+async fn what_only_looks_like_a_call_or_a_tag_is_left_alone() {
+    for written in [
+        r#"{"name": "exec", "arguments": {"command": "ls"}}"#,
+        r#"<tool_call>{"name": "exec", "arguments": {}}</tool_call>"#,
+        r#"{"name": "weather", "version": "1.0"}"#,
+        r#"A call such as {"name": "weather", "arguments": {}} would do."#,
+        "Models write `<think>` and `</think>` around their reasoning.",
+        "```html\n<think>kept</think>\n```\n[a link](x), [[Ana]], 1 < 2, {braces} and []",
+        "```json\n{\"a\": [1, 2]}\n```\nThat is the file.",
+        "It ends with <thi",
+        "The <think> tag is never closed here.",
+    ] {
+        assert_eq!(sift(written).await, (written.into(), vec![]));
+    }
+}
+
+#[tokio::test]
+async fn reasoning_is_kept_out_of_replies() {
+    for written in [
+        "<think>\nThe owner wants…\n</think>\n\nIt is sunny.",
+        "\n<thinking>a</thinking><reasoning>b</reasoning>It is sunny.",
+        "[THINK]a[/THINK]It is <think>b</think>sunny.",
+        "Unopened, as the template did that.\n</think>\n\nIt is sunny.",
+        "<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>It is sunny.",
+        "It is sunny.\n<think>And then",
+    ] {
+        assert_eq!(sift(written).await, ("It is sunny.".into(), vec![]), "{written}");
+    }
+}
+
+#[tokio::test]
+async fn any_mixture_of_marks_streams_as_it_ends() {
+    let marks = [
+        "<think>",
+        "</think>\n",
+        "<tool_call>",
+        "</tool_call>",
+        CALL,
+        "```",
+        "```json",
+        "`",
+        "\n",
+        "{",
+        "[",
+        "<",
+        "é ",
+        "<function=",
+        "weather",
+        ">",
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    let server = StandIn::start(Wire::Generic, []).await;
+    let rig = Rig::of(&server);
+    let mut request = ask("Weather?");
+    let call = crab::session::ToolCall { id: "a".into(), name: "weather".into(), arguments: json!({}) };
+    follow(&mut request, &Reply { calls: vec![call], ..Reply::default() });
+    for _ in 0..100 {
+        server.then([say(&(0..8).map(|_| marks[random.usize(..marks.len())]).collect::<String>())]);
+        let reply = rig.chat(&request).await.unwrap();
+        assert!(reply.text == rig.shown() && reply.calls.iter().all(|call| call.name == "weather"));
+    }
+}
