@@ -8,6 +8,7 @@ mod live;
 mod memory;
 mod repl;
 mod screen;
+mod usage;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -52,6 +53,8 @@ enum Command {
     Context(context::Args),
     /// Show the models, the size of memory and what is waiting
     Status(Format),
+    /// Show tokens and cost by day, job and model
+    Usage(usage::Args),
     /// The built-in model's worker process
     #[command(hide = true)]
     Infer,
@@ -131,6 +134,7 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
         Command::Learn(args) => learn::run(args, client).await,
         Command::Memory(command) => memory::run(command, client).await,
         Command::Context(args) => context::run(args, client).await,
+        Command::Usage(args) => usage::run(args, client),
         Command::Status(format) => {
             let status: Status = ask(client, Request::Status).await?;
             format.print(&status, || status.to_string())

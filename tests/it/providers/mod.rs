@@ -1,6 +1,7 @@
 //! The model layer against stand-ins that speak each vendor's format and refuse what the vendor refuses.
 
 mod budgets;
+mod commands;
 mod dialects;
 mod formats;
 mod routing;
@@ -27,11 +28,8 @@ struct Rig {
 }
 
 impl Rig {
-    /// `yaml` is the configuration, after a `providers` section that names each stand-in.
     fn new(providers: &[(&str, &StandIn)], yaml: &str) -> Self {
-        let entries: String =
-            providers.iter().map(|(name, server)| format!("  {name}: {}\n", server.entry())).collect();
-        Self::with_config(&format!("providers:\n{entries}{yaml}"))
+        Self::with_config(&configuration(providers, yaml))
     }
 
     /// Every job goes to the stand-in, under its vendor's name.
@@ -87,6 +85,12 @@ impl Rig {
     fn tallies(&self) -> Vec<crab::model::Tally> {
         self.router.spending().since(jiff::civil::date(2027, 1, 1)).unwrap()
     }
+}
+
+/// `yaml`, after a `providers` section that names each stand-in.
+fn configuration(providers: &[(&str, &StandIn)], yaml: &str) -> String {
+    let entries: String = providers.iter().map(|(name, server)| format!("  {name}: {}\n", server.entry())).collect();
+    format!("providers:\n{entries}{yaml}")
 }
 
 fn router(home: &std::path::Path, workspace_in: &std::path::Path, yaml: &str, clock: &Clock) -> Router {
