@@ -1,6 +1,8 @@
 //! The ways in which the owner reaches crab, other than the terminal.
 
+pub mod code;
 mod nostr;
+pub mod owners;
 
 use std::sync::Arc;
 

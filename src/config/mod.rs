@@ -1,5 +1,6 @@
 //! `config.yaml`, and the home that holds it.
 
+pub mod edit;
 mod home;
 mod lenient;
 mod models;

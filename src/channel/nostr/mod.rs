@@ -145,6 +145,14 @@ impl Nostr {
     }
 }
 
+pub fn hex_of(key: &str) -> Option<String> {
+    PublicKey::parse(key.trim()).ok().map(|key| key.to_hex())
+}
+
+pub fn npub_of(key: &str) -> Option<String> {
+    PublicKey::parse(key.trim()).ok()?.to_bech32().ok()
+}
+
 fn seconds(time: jiff::Timestamp) -> Timestamp {
     Timestamp::from_secs(time.as_second().try_into().unwrap_or_default())
 }

@@ -1,0 +1,128 @@
+//! Who may talk to crab on a channel. `config.yaml` is the record, and a change to it counts at once.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use super::code::{self, Offer, State};
+use super::nostr;
+use crate::clock::Clock;
+use crate::config::{Home, edit};
+use crate::services::Services;
+
+const GUESSES_PER_SENDER: usize = 5;
+/// A new Nostr key costs nothing, so the number of senders is limited too.
+const GUESSING_SENDERS: usize = 2000;
+
+pub struct Owners {
+    home: Home,
+    clock: Clock,
+    channel: String,
+    /// The owners, and the version of the file that they were read from.
+    known: Mutex<(Vec<String>, Option<Version>)>,
+    /// An offer's id, and the wrong codes that each sender gave for it.
+    guesses: Mutex<(String, HashMap<String, HashSet<String>>)>,
+}
+
+type Version = (u64, u64, i64, i64);
+
+fn version(home: &Home) -> Option<Version> {
+    home.config_path().metadata().ok().map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
+}
+
+/// The one spelling of an id, which is also the name of that owner's chat.
+fn canonical(id: &str) -> String {
+    nostr::hex_of(id).unwrap_or_else(|| id.trim().to_lowercase())
+}
+
+/// An id as its owner would recognise it.
+pub fn display(id: &str) -> String {
+    nostr::npub_of(id).unwrap_or_else(|| id.into())
+}
+
+impl Owners {
+    pub fn new(services: &Services, channel_name: &str, configured: Vec<String>) -> Self {
+        Self {
+            known: Mutex::new((configured.iter().map(|id| canonical(id)).collect(), version(&services.home))),
+            home: services.home.clone(),
+            clock: services.clock.clone(),
+            channel: channel_name.into(),
+            guesses: Mutex::default(),
+        }
+    }
+
+    /// The owners that the file names now.
+    pub fn read(services: &Services, channel_name: &str) -> Self {
+        Self { known: Mutex::default(), ..Self::new(services, channel_name, Vec::new()) }
+    }
+
+    pub fn contains(&self, id: &str) -> bool {
+        self.current().0.contains(&canonical(id))
+    }
+
+    pub fn all(&self) -> Vec<String> {
+        self.current().0.clone()
+    }
+
+    fn keys(&self) -> [&str; 3] {
+        ["channels", &self.channel, "owners"]
+    }
+
+    fn current(&self) -> MutexGuard<'_, (Vec<String>, Option<Version>)> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = version(&self.home);
+        if known.1 != now {
+            known.1 = now;
+            // A file that is half saved or mistyped locks nobody out.
+            let yaml = crate::text::read(&self.home.config_path()).ok().filter(|yaml| !yaml.is_empty());
+            if let Some(ids) = yaml.and_then(|yaml| edit::list(&yaml, &self.keys()).ok()) {
+                known.0 = ids.iter().map(|id| canonical(id)).collect();
+            }
+        }
+        known
+    }
+
+    /// Returns whether `id` was an owner.
+    pub fn revoke(&self, id: &str) -> Result<bool> {
+        let was_owner = self.contains(id);
+        if was_owner {
+            edit::change_list(&self.home.config_path(), &self.keys(), |it| canonical(it) == canonical(id), &[])?;
+        }
+        Ok(was_owner)
+    }
+
+    /// True if `text` is the code on offer, whose sender is now an owner. The gateway then greets them.
+    pub fn try_pair(&self, sender: &str, text: &str) -> Result<bool> {
+        let Some(digits) = code::digits(text) else { return Ok(false) };
+        let mut guesses = self.guesses.lock().unwrap_or_else(PoisonError::into_inner);
+        let offer = Offer::read(&self.home).filter(|offer| offer.channel == self.channel);
+        let Some(offer) = offer.filter(|offer| offer.is_open(self.clock.now())) else { return Ok(false) };
+        if guesses.0 != offer.id {
+            *guesses = (offer.id.clone(), HashMap::new());
+        }
+        let sender = canonical(sender);
+        let wrong = guesses.1.entry(sender.clone()).or_default();
+        if wrong.len() >= GUESSES_PER_SENDER {
+            return Ok(false);
+        }
+        if !offer.matches(&digits) {
+            wrong.insert(digits);
+            if guesses.1.len() >= GUESSING_SENDERS {
+                offer.advance(&self.home, State::Void("too many senders were guessing at the code".into()))?;
+            }
+            return Ok(false);
+        }
+        let added = match self.contains(&sender) {
+            true => Ok(()),
+            false => edit::change_list(&self.home.config_path(), &self.keys(), |_| false, &[display(&sender)]),
+        };
+        let state = match &added {
+            Ok(()) => State::Used(sender),
+            Err(error) => State::Void(format!("{} sent the code, but crab {error:#}", display(&sender))),
+        };
+        offer.advance(&self.home, state)?;
+        Ok(added.is_ok())
+    }
+}
