@@ -10,6 +10,7 @@ pub mod clock;
 pub mod config;
 pub mod dates;
 pub mod gateway;
+pub mod import;
 pub mod learn;
 pub mod memory;
 pub mod model;

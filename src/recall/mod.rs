@@ -25,7 +25,7 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-pub use item::{Hit, message_key, note_key};
+pub use item::{Hit, digest, message_key, note_key};
 pub use search::Query;
 pub use turn::Recall;
 pub use weights::Weights;

@@ -12,6 +12,13 @@ macro_rules! weights {
                 Self { $($name: $value,)+ }
             }
         }
+
+        impl Weights {
+            /// Each signal's name, and the weights without it.
+            pub fn ablations() -> Vec<(&'static str, Self)> {
+                vec![$((stringify!($name), Self { $name: 0.0, ..Self::default() })),+]
+            }
+        }
     };
 }
 
