@@ -51,7 +51,9 @@ impl Chat {
         let (chats, problems) = import::jsonl::read(Path::new(&format!("{stem}.messages.jsonl")), &clock)?;
         ensure!(problems.is_empty(), "{stem}: {}", problems.join("; "));
         let plain = rusqlite::Connection::open_in_memory()?;
-        plain.execute_batch("CREATE VIRTUAL TABLE messages USING fts5(id UNINDEXED, text, tokenize = 'porter unicode61')")?;
+        plain.execute_batch(
+            "CREATE VIRTUAL TABLE messages USING fts5(id UNINDEXED, text, tokenize = 'porter unicode61')",
+        )?;
         for message in chats.iter().flat_map(|chat| &chat.messages) {
             let text = format!("{} {}", message.name.as_deref().unwrap_or_default(), message.text);
             plain.execute("INSERT INTO messages VALUES (?, ?)", [&message.id, &text])?;
@@ -59,7 +61,8 @@ impl Chat {
         import::store(&workspace, chats, Default::default(), &Default::default(), &clock)?;
         let index = Index::open(&workspace, &folder.path().join("cache"), &clock)?;
         let lines = text::read(Path::new(&format!("{stem}.questions.jsonl")))?;
-        let mut questions: Vec<Question> = serde_json::Deserializer::from_str(&lines).into_iter().collect::<Result<_, _>>()?;
+        let mut questions: Vec<Question> =
+            serde_json::Deserializer::from_str(&lines).into_iter().collect::<Result<_, _>>()?;
         questions.retain(|question| !question.evidence.is_empty());
         Ok(Self { name: stem.rsplit('/').next().unwrap_or_default().into(), questions, index, plain, _folder: folder })
     }
@@ -74,7 +77,8 @@ impl Chat {
         let turn = Recall { text: &question.question, earlier: Vec::new(), exclude: &HashSet::new(), budget: BUDGET };
         let recalled = self.index.recall(&turn)?.into_iter().map(|hit| hit.id).collect();
         let words = question.question.split(|letter: char| !letter.is_alphanumeric()).map(|word| format!("\"{word}\""));
-        let mut select = self.plain.prepare("SELECT id, text FROM messages WHERE messages MATCH ? ORDER BY rank LIMIT 100")?;
+        let mut select =
+            self.plain.prepare("SELECT id, text FROM messages WHERE messages MATCH ? ORDER BY rank LIMIT 100")?;
         let rows = select.query_map([words.collect::<Vec<_>>().join(" OR ")], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let (plain, texts): (Vec<String>, Vec<String>) = rows.collect::<Result<_, _>>()?;
         // FTS5's results are cut and dated as crab's are, so that both get as many into the budget.
@@ -85,7 +89,11 @@ impl Chat {
         });
         let fitting = plain[..fitting.count()].to_vec();
         let figures = [(self.search(question, 20)?, recalled), (plain, fitting)].map(|(ranked, within_budget)| {
-            [&DEPTHS.map(|depth| question.share_in(&ranked, depth))[..], &[question.share_in(&within_budget, usize::MAX)]].concat()
+            [
+                &DEPTHS.map(|depth| question.share_in(&ranked, depth))[..],
+                &[question.share_in(&within_budget, usize::MAX)],
+            ]
+            .concat()
         });
         Ok(figures.concat())
     }
@@ -133,7 +141,8 @@ fn ablate(chats: &mut [Chat]) -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    let (flags, folders): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|word| word.starts_with("--"));
+    let (flags, folders): (Vec<String>, Vec<String>) =
+        std::env::args().skip(1).partition(|word| word.starts_with("--"));
     let folder = folders.first().context("usage: cargo bench --bench recall -- FOLDER [--chats] [--ablate]")?;
     let mut sets: BTreeMap<PathBuf, Vec<Chat>> = BTreeMap::new();
     for file in walkdir::WalkDir::new(folder).sort_by_file_name() {

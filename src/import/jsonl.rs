@@ -28,7 +28,10 @@ pub fn read(path: &Path, clock: &Clock) -> Result<(Vec<Chat>, Vec<String>)> {
                 match messages.get(at) {
                     None => messages.push(message),
                     Some(same) if same.text == message.text && same.time == message.time => {}
-                    Some(_) => problems.push(format!("line {number}: line {first} of the same session has the id `{}` too", message.id)),
+                    Some(_) => problems.push(format!(
+                        "line {number}: line {first} of the same session has the id `{}` too",
+                        message.id
+                    )),
                 }
             }
         }
@@ -41,7 +44,8 @@ pub fn read(path: &Path, clock: &Clock) -> Result<(Vec<Chat>, Vec<String>)> {
 
 fn parse(line: &str, clock: &Clock) -> Result<(String, Message)> {
     let object: Map<String, Value> = serde_json::from_str(line).map_err(|fault| {
-        let cause = if fault.is_eof() { "it ends too soon".into() } else { format!("see column {}", fault.column().max(1)) };
+        let cause =
+            if fault.is_eof() { "it ends too soon".into() } else { format!("see column {}", fault.column().max(1)) };
         anyhow!("it is not one JSON object; {cause}")
     })?;
     let optional = |name: &str| match object.get(name) {
@@ -57,14 +61,20 @@ fn parse(line: &str, clock: &Clock) -> Result<(String, Message)> {
         other => bail!("`role` is `{}`, not user or assistant", text::clip(other, 10)),
     };
     let name = optional("name")?.map(|name| text::one_line(&name)).filter(|name| !name.is_empty());
-    let message = Message { id: field("id")?, time: time(field("time")?.trim(), clock)?, speaker, name, text: field("text")? };
+    let message =
+        Message { id: field("id")?, time: time(field("time")?.trim(), clock)?, speaker, name, text: field("text")? };
     ensure!(!message.id.trim().is_empty(), "`id` is empty");
     Ok((field("session")?, message))
 }
 
 /// A time without an offset is the owner's local time.
 fn time(written: &str, clock: &Clock) -> Result<Timestamp> {
-    let local = || written.parse::<DateTime>().ok()?.to_zoned_datetime(clock.zone().clone()).ok().map(|time| time.timestamp());
-    let time = written.parse::<Timestamp>().ok().or_else(local).filter(|time| (1000..9999).contains(&clock.local(*time).year()));
+    let local =
+        || written.parse::<DateTime>().ok()?.to_zoned_datetime(clock.zone().clone()).ok().map(|time| time.timestamp());
+    let time = written
+        .parse::<Timestamp>()
+        .ok()
+        .or_else(local)
+        .filter(|time| (1000..9999).contains(&clock.local(*time).year()));
     time.with_context(|| format!("`time` is `{}`; write it as 2023-05-08T13:56:02Z", text::clip(written, 40)))
 }

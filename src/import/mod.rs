@@ -49,7 +49,13 @@ pub struct Report {
 
 /// Adds the messages that are not there yet. No log is changed: what a chat has gained since an
 /// earlier import becomes a session of its own.
-pub fn store(workspace: &Workspace, chats: Vec<Chat>, options: Options, masker: &Masker, clock: &Clock) -> Result<Report> {
+pub fn store(
+    workspace: &Workspace,
+    chats: Vec<Chat>,
+    options: Options,
+    masker: &Masker,
+    clock: &Clock,
+) -> Result<Report> {
     let mut earlier: HashMap<String, Vec<PathBuf>> = HashMap::new();
     for path in workspace.files_in("sessions", "jsonl") {
         if let Some(mark) = mark_of(&path) {
@@ -83,10 +89,14 @@ pub fn store(workspace: &Workspace, chats: Vec<Chat>, options: Options, masker: 
         }
         let start = clock.local(first.time).strftime("%Y-%m-%d-%H%M").to_string();
         let session = (1..).map(|number| format!("{start}-{CHANNEL}-{mark}-{number}"));
-        let session = session.into_iter().find(|id| !namesakes.iter().any(|path| path.ends_with(format!("{id}.jsonl")))).unwrap_or_default();
+        let session = session
+            .into_iter()
+            .find(|id| !namesakes.iter().any(|path| path.ends_with(format!("{id}.jsonl"))))
+            .unwrap_or_default();
         let path = if options.learn { open_path(&session) } else { Log::finished_path(workspace, &session) };
         let conversation = Conversation::new(CHANNEL, &mark);
-        let header = Header { format: FORMAT, session, time: first.time, home: workspace.home_id().into(), conversation };
+        let header =
+            Header { format: FORMAT, session, time: first.time, home: workspace.home_id().into(), conversation };
         let closed = Entry { time: last.time, event: Event::Closed { reason: CloseReason::Imported } };
         Log::at(path.clone(), header).append_entries(messages.into_iter().map(entry).chain([closed]).collect())?;
         namesakes.push(path);
@@ -114,7 +124,8 @@ fn stored(log: &Log) -> HashMap<(String, Timestamp), &str> {
 /// unless most such messages differ. One that was blanked, whole or in part, does not differ.
 fn is_same_chat(log: &Log, messages: &[Message]) -> bool {
     let stored = stored(log);
-    let shared = messages.iter().filter_map(|message| Some((message, *stored.get(&(message.id.clone(), message.time))?)));
+    let shared =
+        messages.iter().filter_map(|message| Some((message, *stored.get(&(message.id.clone(), message.time))?)));
     let (same, different): (Vec<_>, Vec<_>) =
         shared.partition(|(message, text)| message.text == *text || text.is_empty() || text.contains("[forgotten"));
     !same.is_empty() && same.len() >= different.len()

@@ -27,14 +27,10 @@ pub mod flag {
     pub const STANDING: u16 = 1 << 6;
     /// It says when something happened or will happen.
     pub const TELLS_TIME: u16 = 1 << 7;
-    /// It ends in a question.
-    pub const ASKS: u16 = 1 << 8;
     /// Its writer speaks of themselves.
-    pub const PERSONAL: u16 = 1 << 9;
+    pub const PERSONAL: u16 = 1 << 8;
     /// It holds a number.
-    pub const COUNTS: u16 = 1 << 10;
-    /// It holds a name.
-    pub const NAMES: u16 = 1 << 11;
+    pub const COUNTS: u16 = 1 << 9;
 }
 
 #[derive(Clone, Copy, Default)]
@@ -76,8 +72,8 @@ pub struct Cards {
     /// By number.
     pub all: Vec<Card>,
     pub speakers: HashMap<String, u32>,
-    /// The words in each file.
-    pub file_lengths: Vec<u32>,
+    /// More than any card's `file`.
+    pub files: usize,
     /// Items and their words, by class.
     totals: [(i64, i64); 4],
 }
@@ -89,15 +85,13 @@ impl Cards {
 
     pub fn put(&mut self, number: Number, mut card: Card, speaker: Option<String>) {
         self.all.resize(self.all.len().max(number as usize + 1), Card::default());
-        self.file_lengths.resize(self.file_lengths.len().max(card.file as usize + 1), 0);
+        self.files = self.files.max(card.file as usize + 1);
         let next_speaker = self.speakers.len() as u32 + 1;
         card.speaker = speaker.map_or(0, |name| *self.speakers.entry(name).or_insert(next_speaker));
         let old = std::mem::replace(&mut self.all[number as usize], card);
         for (card, sign) in [(old, -1), (card, 1)].into_iter().filter(|(card, _)| card.has(flag::LIVE)) {
             let (items, words) = &mut self.totals[card.class()];
             (*items, *words) = (*items + sign, *words + sign * i64::from(card.length));
-            let length = &mut self.file_lengths[card.file as usize];
-            *length = length.saturating_add_signed(sign as i32 * card.length as i32);
             if card.previous != 0 {
                 self.all[card.previous as usize].next = if sign > 0 { number } else { 0 };
             }

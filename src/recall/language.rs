@@ -98,7 +98,7 @@ const GENERAL: &str = "get got make made go going went take took give gave put u
     said tell told ask asked talk talked mention mentioned discuss discussed remember recall remind see look find try \
     trying help let keep thing things stuff kind type sort way ways lot many good great nice fine cool well sure really \
     right now still back even always never often usually maybe may likely actually new one time day today morning \
-    evening night sounds perfect awesome sorry later soon doing happen happened owner";
+    evening night sounds perfect awesome sorry later soon doing happen happened owner conversation conversations chat chats discussion discussions summary summarize summarise earlier previously";
 
 /// The same for Chinese, Japanese and Korean: particles, pronouns, question words and greetings.
 pub const UNSPACED_FUNCTION: &str = "的了是我你您他她它们吗呢吧啊什么哪谁在有和也都很这那个对不好谢私何";

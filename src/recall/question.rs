@@ -5,17 +5,20 @@ use std::collections::HashSet;
 use anyhow::Result;
 use jiff::civil::Date;
 
-use super::cards::{self, Day};
+use super::cards::{self, Day, Number};
 use super::language::Language;
-use super::store::{Posting, Store};
+use super::posting::{Posting, within};
+use super::store::Store;
 use super::weights::Weights;
 use super::words::{self, Word};
-use super::{people, traits};
+use super::{people, related, traits};
 use crate::dates::{self, Lean};
 
 /// A pasted page is searched by its start and its end, where the request stands.
 const MOST_CHARACTERS: usize = 4000;
 const MOST_TERMS: usize = 48;
+/// Fewer letters than this start too many unrelated words.
+const SHORTEST_ROOT: usize = 4;
 /// How many years back "in March" may mean, after the nearest.
 const YEARS: i16 = 10;
 
@@ -25,11 +28,30 @@ pub struct Term {
     pub postings: Vec<Posting>,
     /// Its other names, and where they occur.
     pub linked: Vec<(String, Vec<Posting>)>,
+    /// Where longer and shorter forms of it occur: "mentor" for "mentorship".
+    pub derived: Vec<Posting>,
+    /// Where words occur that may stand for it: "dog" for "pet".
+    pub related: Vec<Posting>,
     /// From an earlier turn.
     pub carried: bool,
     /// Too general, or too much about time, to make anything relevant alone.
     pub slight: bool,
     pub stems: Vec<String>,
+}
+
+impl Term {
+    pub fn is_in(&self, number: Number) -> bool {
+        !within(&self.postings, number).is_empty()
+    }
+
+    pub fn is_suggested_in(&self, number: Number) -> bool {
+        !within(&self.derived, number).is_empty() || !within(&self.related, number).is_empty()
+    }
+
+    /// The other name under which an item holds it.
+    pub fn link_in(&self, number: Number) -> Option<&str> {
+        self.linked.iter().find(|(_, postings)| !within(postings, number).is_empty()).map(|(name, _)| name.as_str())
+    }
 }
 
 #[derive(Default)]
@@ -45,10 +67,33 @@ pub struct Question {
     pub language: Language,
 }
 
+/// "Mel" is Melanie, but "Can you" is not Candice.
+fn is_short_for(word: &Word, name: &str) -> bool {
+    let folded = word.folded();
+    let may_be_short = word.capital && folded.len() >= 3 && word.listed.function_in & 1 == 0 && !word.listed.general;
+    folded == name || (may_be_short && name.starts_with(&folded))
+}
+
 fn ends(text: &str) -> String {
     let (start, rest) = text.split_at(text.floor_char_boundary(MOST_CHARACTERS / 2));
     let (middle, end) = rest.split_at(rest.floor_char_boundary(rest.len().saturating_sub(MOST_CHARACTERS / 2)));
     [start, if middle.is_empty() { "" } else { "\n" }, end].concat()
+}
+
+/// The terms that start with this one, those that it starts with and, if it is unknown, those a slip away.
+fn other_forms(store: &Store, term: &str, is_unknown: bool) -> Result<Vec<String>> {
+    // The first character names the language.
+    let ends: Vec<usize> = term.char_indices().map(|(at, _)| at).skip(1).collect();
+    if ends.len() < SHORTEST_ROOT || term.starts_with('-') {
+        return Ok(Vec::new());
+    }
+    let shorter = ends[SHORTEST_ROOT..].iter().map(|&end| term.split_at(end).0.to_owned());
+    let mut forms: Vec<String> = shorter.chain(store.terms_from(term, 8)?).collect();
+    if is_unknown && ends.len() > SHORTEST_ROOT + 1 {
+        let alike = store.terms_from(term.split_at(ends[2]).0, 2000)?;
+        forms.extend(alike.into_iter().filter(|other| strsim::osa_distance(term, other) == 1));
+    }
+    Ok(forms)
 }
 
 impl Question {
@@ -74,16 +119,16 @@ impl Question {
         let mut named: Vec<(usize, u32)> = Vec::new();
         for (name, &speaker) in &store.cards.speakers {
             let parts: Vec<String> = words::split(name).iter().map(Word::folded).collect();
-            if let Some(at) = words.iter().position(|word| parts.first() == Some(&word.folded())) {
+            if let Some(at) = words.iter().position(|word| parts.iter().any(|part| is_short_for(word, part))) {
                 named.push((at, speaker));
-                naming.extend(parts);
+                naming.extend(parts.into_iter().chain([words[at].folded()]));
             }
         }
         named.sort();
         question.speakers = named.into_iter().map(|(_, speaker)| speaker).collect();
         question.add(store, &words, false, |word| match word {
-            _ if naming.contains(&word.folded()) => (weights.speaker_word, true),
-            _ if dating.contains(&word.lower) => (weights.date_word, true),
+            _ if naming.contains(&word.folded()) => (0.1, true),
+            _ if dating.contains(&word.lower) => (0.5, true),
             _ if word.listed.general => (weights.general_word, true),
             _ => (1.0, false),
         })?;
@@ -135,7 +180,22 @@ impl Question {
                 linked.push((name, store.postings(&first)?));
             }
             let (weight, postings) = (weight * word.weight, store.postings(&word.all_terms())?);
-            self.terms.push(Term { word: word.lower.clone(), weight, postings, linked, carried, slight, stems });
+            let (mut derived, mut related) = (Vec::new(), Vec::new());
+            if let (Some(stem), false) = (stems.first(), slight) {
+                derived = store.postings(&other_forms(store, stem, postings.is_empty())?)?;
+                related = store.postings(related::to(stem))?;
+            }
+            self.terms.push(Term {
+                word: word.lower.clone(),
+                weight,
+                postings,
+                linked,
+                derived,
+                related,
+                carried,
+                slight,
+                stems,
+            });
         }
         Ok(())
     }

@@ -2,14 +2,17 @@
 //! it, scaled by what the question says of who, when and what sort.
 
 use super::cards::{Card, Cards, Day, Number, flag};
+use super::posting::{Field, Posting, by_item, within};
 use super::question::{Question, Term};
-use super::store::{Field, Posting};
 use super::weights::Weights;
 
 /// Rarity is reckoned as if so many unrelated items were there too, or a new workspace would have none.
 const UNSEEN_ITEMS: f32 = 50.0;
 /// Words this near each other are a phrase.
 const PHRASE_REACH: u16 = 3;
+/// Saying a word again and again makes a message's neighbours no more about it.
+const MOST_LENT: f32 = 2.0;
+const SHORT_ANSWER: u32 = 6;
 
 pub struct Ranked {
     pub number: Number,
@@ -42,28 +45,8 @@ impl Tally {
     }
 }
 
-fn by_item(postings: &[Posting]) -> impl Iterator<Item = &[Posting]> {
-    postings.chunk_by(|a, b| a.number == b.number)
-}
-
-fn within(postings: &[Posting], number: Number) -> &[Posting] {
-    let rest = &postings[postings.partition_point(|posting| posting.number < number)..];
-    &rest[..rest.partition_point(|posting| posting.number == number)]
-}
-
 fn rarity(among: usize, holders: usize) -> f32 {
     ((among as f32 + 1.0) / (holders as f32 + 0.5)).ln().max(0.01)
-}
-
-impl Term {
-    pub fn is_in(&self, number: Number) -> bool {
-        !within(&self.postings, number).is_empty()
-    }
-
-    /// The other name under which an item holds it.
-    pub fn link_in(&self, number: Number) -> Option<&str> {
-        self.linked.iter().find(|(_, postings)| !within(postings, number).is_empty()).map(|(name, _)| name.as_str())
-    }
 }
 
 pub struct Ranking<'a> {
@@ -119,17 +102,21 @@ impl<'a> Ranking<'a> {
     /// Adds each item's BM25 score, and returns each session's.
     fn match_words(&self, scores: &mut Tally) -> Vec<f32> {
         let weights = self.weights;
-        let files = self.cards.file_lengths.len();
+        let files = self.cards.files;
         let (mut counts, mut in_session, mut sessions) =
             (Tally::new(self.cards.all.len()), Tally::new(files), vec![0.0; files]);
-        let saturated = |count: f32| count * (weights.saturation + 1.0) / (count + weights.saturation);
+        let saturated = |count: f32| count * (weights.repetition + 1.0) / (count + weights.repetition);
         for (term, worth) in self.question.terms.iter().zip(&self.worth) {
-            let linked = term.linked.iter().map(|(_, postings)| (postings, weights.linked));
-            for (postings, share) in [(&term.postings, 1.0)].into_iter().chain(linked) {
+            let linked = term.linked.iter().map(|(_, postings)| (postings, weights.other_name));
+            let forms =
+                [(&term.postings, 1.0), (&term.derived, weights.other_form), (&term.related, weights.related_word)];
+            for (postings, share) in forms.into_iter().chain(linked) {
                 for places in by_item(postings) {
-                    let card = self.cards.get(places[0].number);
-                    let count = self.spread(places, card, share, &mut counts);
+                    let (number, card) = (places[0].number, self.cards.get(places[0].number));
+                    let (count, asked) = self.count(places, card, share);
+                    counts.add(number, count);
                     if card.kind.is_none() {
+                        self.lend(card, count, asked, &mut counts);
                         in_session.add(card.file, count);
                     }
                 }
@@ -140,29 +127,54 @@ impl<'a> Ranking<'a> {
         sessions
     }
 
-    /// Counts a term's occurrences in one item for that item and, in a conversation, for its neighbours.
-    fn spread(&self, places: &[Posting], card: &Card, share: f32, counts: &mut Tally) -> f32 {
+    /// What a term's occurrences in one item count for, and those in its questions alone.
+    fn count(&self, places: &[Posting], card: &Card, share: f32) -> (f32, f32) {
         let weights = self.weights;
-        let share = share / (1.0 - weights.length + weights.length * self.cards.relative_length(card));
-        let in_field = |field| share * places.iter().filter(|place| place.field() == field).count() as f32;
-        let (told, asked) = (in_field(Field::Told), in_field(Field::Asked));
-        if card.kind.is_some() {
-            let count = told + asked + weights.label * in_field(Field::Label) + weights.cue * in_field(Field::Cue);
-            counts.add(places[0].number, count);
-            return count;
+        let is_between_people = card.speaker != 0;
+        let slope = if is_between_people { weights.length_between_people } else { weights.length };
+        let (mut count, mut asked) = (0.0, 0.0);
+        for place in places {
+            asked += f32::from(place.field() == Field::Asked);
+            count += match place.field() {
+                Field::Asked if is_between_people => weights.asked,
+                Field::Told | Field::Asked if self.is_advice(card) => weights.assistant_word,
+                Field::Told | Field::Asked => 1.0,
+                Field::Label => weights.label,
+                Field::Cue => weights.cue,
+            };
         }
-        counts.add(places[0].number, told + weights.asked * asked);
-        let (previous, next) = (self.cards.get(card.previous), self.cards.get(card.next));
-        let all = (told + asked).min(1.5);
-        if next.has(flag::BY_ASSISTANT) {
-            counts.add(card.next, weights.reply * all);
+        let scale = share / (1.0 - slope + slope * self.cards.relative_length(card));
+        (count * scale, asked * scale)
+    }
+
+    /// Lets the messages around a message share in its words.
+    fn lend(&self, card: &Card, count: f32, asked: f32, counts: &mut Tally) {
+        let (weights, cards) = (self.weights, self.cards);
+        let (count, asked) = (count.min(MOST_LENT), asked.min(MOST_LENT));
+        let (previous, next) = (cards.get(card.previous), cards.get(card.next));
+        if card.has(flag::BY_ASSISTANT) {
+            counts.add(card.previous, weights.echo * count);
+            // After a long reply the owner mostly moves on. A few words answer its question.
+            if next.length <= SHORT_ANSWER {
+                counts.add(card.next, weights.answer * asked);
+            }
+        } else if card.speaker == 0 {
+            counts.add(card.next, weights.nearby * count);
         } else {
-            counts.add(card.next, weights.before * all + weights.answer * asked.min(1.5));
+            // People send several messages in a row, so the answer is the next by someone else.
+            let answer = [card.next, next.next, cards.get(next.next).next]
+                .into_iter()
+                .find(|&later| cards.get(later).speaker != card.speaker);
+            counts.add(answer.unwrap_or(0), weights.answer * asked);
+            for neighbour in [previous.previous, card.previous, card.next, next.next] {
+                counts.add(neighbour, weights.nearby * count);
+            }
         }
-        counts.add(card.previous, weights.after * all);
-        counts.add(previous.previous, weights.same_speaker * all);
-        counts.add(next.next, weights.same_speaker * all);
-        told + asked
+    }
+
+    /// The assistant's words, when the question is not about them.
+    pub fn is_advice(&self, card: &Card) -> bool {
+        card.has(flag::BY_ASSISTANT) && !self.question.of_assistant
     }
 
     /// Words that are neighbours in the question count more where they are neighbours too.
@@ -198,27 +210,24 @@ impl<'a> Ranking<'a> {
     }
 
     /// The factors that scale an item's score, by name.
-    fn lifts(&self, card: &Card) -> [(&'static str, f32); 9] {
+    fn lifts(&self, card: &Card) -> [(&'static str, f32); 8] {
         let (weights, question) = (self.weights, self.question);
         let when = |holds: bool, weight: f32| if holds { 1.0 + weight } else { 1.0 };
-        let is_message = card.kind.is_none();
+        let named = question.speakers.iter().position(|&speaker| speaker == card.speaker);
+        let is_between_people = card.speaker != 0;
+        let is_news = is_between_people && card.has(flag::PERSONAL) && card.has(flag::TELLS_TIME);
         [
-            ("the speaker is named", when(question.speakers.contains(&card.speaker), weights.speaker)),
+            ("the speaker is named", when(named.is_some(), weights.speaker / if named == Some(0) { 1.0 } else { 2.0 })),
             ("the date fits", 1.0 + weights.period * self.in_period(card)),
-            ("it tells when or how many", when(card.has(question.wanted), weights.wanted)),
-            ("it is a note", when(!is_message, weights.note)),
-            ("", when(card.has(flag::PERSONAL) || !is_message, weights.personal)),
-            ("", when(is_message && card.previous == 0, weights.opening)),
             (
-                "",
-                if is_message {
-                    1.0 + weights.substance * (self.cards.relative_length(card).min(2.0) - 1.0)
-                } else {
-                    1.0
-                },
+                "it tells when or how many",
+                when(card.has(question.wanted) && !self.is_advice(card), weights.answer_type),
             ),
-            ("", when(card.has(flag::BY_ASSISTANT) && !question.of_assistant, -weights.assistant)),
-            ("", when(card.has(flag::DONE), -0.3)),
+            ("it is news", when(is_news, weights.news)),
+            ("it is a note", when(card.kind.is_some(), weights.note)),
+            ("it says little", when(is_between_people, -weights.filler * 2.0 / (2.0 + card.length as f32))),
+            ("the assistant said it", when(self.is_advice(card), -weights.assistant)),
+            ("it is done", when(card.has(flag::DONE), -weights.done)),
         ]
     }
 
@@ -234,11 +243,12 @@ impl<'a> Ranking<'a> {
         let matches = [
             words("words", &|term| !term.carried && !is_cue(term)),
             words("cues", &|term| !term.carried && term.is_in(number) && is_cue(term)),
+            words("words like", &|term| !term.is_in(number) && term.is_suggested_in(number)),
             words("words of earlier turns", &|term| term.carried && term.is_in(number)),
             words("words nearby", &|term| !term.is_in(number) && is_nearby(term)),
         ];
         let links = terms.iter().filter_map(|term| Some(format!("{} is {}", term.word, term.link_in(number)?)));
-        let lifts = self.lifts(card).into_iter().filter(|(name, lift)| !name.is_empty() && *lift > 1.0);
+        let lifts = self.lifts(card).into_iter().filter(|(_, lift)| *lift > 1.0);
         matches.into_iter().flatten().chain(links).chain(lifts.map(|(name, _)| name.into())).collect()
     }
 }

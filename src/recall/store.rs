@@ -14,10 +14,11 @@ use rusqlite::{Connection, Params, Row, params};
 
 use super::cards::{Card, Cards, Number, flag};
 use super::item::{Handle, Hit, digest};
+use super::posting::Posting;
 use crate::memory::Kind;
 
 /// Raise it with any change to the tables, or to what is put in them.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// Long enough for another process to rebuild a large index.
 const WAIT_FOR_WRITER: Duration = Duration::from_secs(300);
 
@@ -33,47 +34,6 @@ const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS links (word TEXT, number INTEGER, called TEXT, name TEXT);
     CREATE INDEX IF NOT EXISTS links_by_word ON links (word);
     CREATE TABLE IF NOT EXISTS postings (term TEXT, block INTEGER, places BLOB, UNIQUE (term, block));";
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Field {
-    Told,
-    Asked,
-    Label,
-    Cue,
-}
-
-/// One occurrence of a term.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Posting {
-    pub number: Number,
-    /// Two bits of field, and fourteen of position.
-    place: u16,
-}
-
-impl Posting {
-    const LAST_POSITION: u16 = (1 << 14) - 1;
-
-    pub fn new(number: Number, field: Field, position: usize) -> Self {
-        Self { number, place: (position.min(Self::LAST_POSITION.into()) as u16) << 2 | field as u16 }
-    }
-
-    pub fn field(self) -> Field {
-        [Field::Told, Field::Asked, Field::Label, Field::Cue][usize::from(self.place & 3)]
-    }
-
-    /// Counted in words that are not function words.
-    pub fn position(self) -> u16 {
-        self.place >> 2
-    }
-
-    pub fn encode(self, bytes: &mut Vec<u8>) {
-        bytes.extend(self.number.to_le_bytes().into_iter().chain(self.place.to_le_bytes()));
-    }
-
-    fn decode(&[a, b, c, d, e, f]: &[u8; 6]) -> Self {
-        Self { number: u32::from_le_bytes([a, b, c, d]), place: u16::from_le_bytes([e, f]) }
-    }
-}
 
 pub fn handle(kind: Handle, text: &str) -> i64 {
     digest(text) ^ kind as i64
@@ -194,6 +154,12 @@ impl Store {
         postings.sort();
         postings.dedup();
         Ok(postings)
+    }
+
+    /// Up to `limit` terms that start with `start` and are longer.
+    pub fn terms_from(&self, start: &str, limit: u32) -> Result<Vec<String>> {
+        let select = "SELECT DISTINCT term FROM postings WHERE term > ?1 AND term < ?1 || char(0x10ffff) LIMIT ?2";
+        self.rows(select, params![start, limit], |row| row.get(0))
     }
 
     pub fn hit(&self, number: Number) -> Result<Hit> {

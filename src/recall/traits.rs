@@ -8,22 +8,14 @@ const WHEN: [&str; 7] = ["when", "cuando", "quando", "quand", "wann", "wanneer",
 const NUMBERS: [&str; 12] =
     ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "twice", "second", "third"];
 
-pub fn is_first_person(word: &Word) -> bool {
-    word.listed.possessive || (word.listed.function_in != 0 && FIRST_PERSON.contains(&word.lower.as_str()))
-}
-
+/// The flags that a text earns by what it states.
 pub fn of_text(words: &[Word]) -> u16 {
-    let mut flags = if words.last().is_some_and(|word| word.asked) { flag::ASKS } else { 0 };
-    for (at, word) in words.iter().enumerate().filter(|(_, word)| !word.asked) {
-        if is_first_person(word) {
-            flags |= flag::PERSONAL;
-        } else if word.lower.starts_with(char::is_numeric) || NUMBERS.contains(&word.lower.as_str()) {
-            flags |= flag::COUNTS;
-        } else if word.capital && at > 0 && words[at - 1].sentence == word.sentence {
-            flags |= flag::NAMES;
-        }
-    }
-    flags
+    let of_word = |word: &Word| match word.lower.as_str() {
+        lower if word.listed.possessive || FIRST_PERSON.contains(&lower) => flag::PERSONAL,
+        lower if lower.starts_with(char::is_numeric) || NUMBERS.contains(&lower) => flag::COUNTS,
+        _ => 0,
+    };
+    words.iter().filter(|word| !word.asked).fold(0, |flags, word| flags | of_word(word))
 }
 
 /// The flags of an item that could answer.

@@ -65,7 +65,9 @@ pub fn recall(store: &Store, weights: &Weights, turn: &Recall<'_>, clock: &Clock
     });
     let least = ranked.first().map_or(0.0, |best| best.score * LEAST_OF_BEST);
     let mut hits = search::current(store, &ranking, ranked, None)?;
-    hits.retain(|(_, hit)| hit.score >= least && !hit.outside);
+    // Ranking holds the assistant's words back, but the answer that it once gave may be what is needed.
+    let least = |number| if ranking.is_advice(store.cards.get(number)) { least / 2.0 } else { least };
+    hits.retain(|(number, hit)| hit.score >= least(*number) && !hit.outside);
     shown.extend(hits.iter().map(|(number, _)| *number).filter(|&number| store.cards.get(number).kind.is_some()));
 
     let (mut chosen, mut left) = (Vec::<Hit>::new(), turn.budget);
@@ -98,6 +100,8 @@ fn is_relevant(ranking: &Ranking<'_>, number: Number) -> bool {
                 || (card.kind.is_none() && term.is_in(card.previous))
             {
                 held += worth;
+            } else if term.is_suggested_in(number) {
+                held += worth / 2.0;
             }
         }
     }

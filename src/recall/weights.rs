@@ -23,30 +23,52 @@ macro_rules! weights {
 }
 
 weights! {
-    /// BM25's k1.
-    saturation = 1.0,
-    /// BM25's b.
-    length = 0.4,
-    general_word = 0.4,
-    date_word = 0.5,
-    speaker_word = 0.1,
+    /// BM25's k1: a second occurrence of a word says less than the first.
+    repetition = 0.7,
+    /// BM25's b, against the mean length of an item's own class.
+    length = 0.6,
+    /// Between people a long message is news and a short one is a reaction, so length costs less.
+    length_between_people = 0.2,
+    /// "Make" and "think" say little, however rare they are in a small workspace.
+    general_word = 0.5,
+    /// "Mentorship" finds "mentor", and "adress" finds "address".
+    other_form = 0.3,
+    /// "Pets" finds "dog".
+    related_word = 0.4,
+    /// "My son" finds "Tomé".
+    other_name = 0.8,
+    /// A note's title, aliases and `about`.
     label = 1.0,
+    /// A note's cues, tags and quote.
     cue = 0.8,
-    linked = 0.8,
-    asked = 0.7,
+    /// Words that are neighbours in the question are neighbours in the item.
+    phrase = 0.25,
+    /// Asking about something tells less than stating it. The owner's questions to crab count in full.
+    asked = 0.5,
+    /// An answer leaves out the words of its question.
     answer = 0.6,
-    before = 0.2,
-    after = 0.2,
-    same_speaker = 0.15,
-    reply = 0.1,
+    /// A subject is named once and talked about for several messages.
+    nearby = 0.2,
+    /// A reply spells out what the owner's message was about.
+    echo = 0.5,
+    /// The assistant is wordy, so each of its words counts for this much.
+    assistant_word = 0.3,
+    /// The assistant mostly repeats or advises. It loses this share, unless its words are asked for.
+    assistant = 0.4,
+    /// The session as a whole is about the question.
     session = 0.3,
-    phrase = 0.2,
-    speaker = 0.6,
+    /// People mostly tell of themselves. A second name in the question gets half.
+    speaker = 1.0,
+    /// It was said on, or speaks of, the days asked about.
     period = 1.5,
-    wanted = 0.3,
-    personal = 0.1,
-    substance = 0.1,
-    opening = 0.1,
-    assistant = 0.3,
+    /// "When" is answered by a date, and "how many" by a number.
+    answer_type = 0.2,
+    /// Between people, "I went there last week" is news, and the rest is comment.
+    news = 0.15,
+    /// "Haha, yes" has nothing to tell, whatever is said around it.
+    filler = 0.4,
+    /// Someone chose to keep it.
     note = 0.3,
+    /// A finished task loses this share.
+    done = 0.3,
 }

@@ -1,0 +1,127 @@
+//! Time and memory at 10,000 and at 100,000 notes, with as many messages.
+//!
+//! `cargo bench --bench scale [-- SIZE]`
+//!
+//! The text is made up. Its words follow Zipf's law, and so do the queries', so most queries hold
+//! a word that thousands of items share.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use crab::clock::Clock;
+use crab::memory::{Draft, Kind};
+use crab::recall::{Index, Query, Recall};
+use crab::session::Speaker;
+use crab::workspace::Workspace;
+use jiff::tz::TimeZone;
+
+const VOCABULARY: f64 = 50_000.0;
+const SESSION_LENGTH: usize = 20;
+const QUERIES: usize = 500;
+
+struct Prose(fastrand::Rng);
+
+impl Prose {
+    fn word(&mut self) -> String {
+        const SYLLABLES: [&str; 16] =
+            ["ba", "ko", "mi", "tu", "ren", "dal", "pi", "vor", "sha", "lu", "gen", "fo", "zi", "nak", "wu", "cho"];
+        // The commonest twenty ranks are the function words.
+        let rank = (20.0 * (VOCABULARY / 20.0).powf(self.0.f64())) as usize;
+        (0..4).map(|place| SYLLABLES[(rank >> (4 * place)) % 16]).collect()
+    }
+
+    fn sentence(&mut self, length: usize) -> String {
+        let words = (0..length).map(|_| match self.0.usize(..20) {
+            at @ 0..8 => ["the", "my", "is", "to", "and", "of", "I", "in"][at].into(),
+            _ => self.word(),
+        });
+        words.collect::<Vec<_>>().join(" ")
+    }
+
+    fn text(&mut self, sentences: usize) -> String {
+        (0..sentences).map(|_| self.sentence(14) + ". ").collect()
+    }
+}
+
+fn fill(workspace: &Workspace, clock: &Clock, size: usize, prose: &mut Prose) -> Result<()> {
+    let time = |number: usize| clock.now() - Duration::from_secs(1500 * (size - number) as u64);
+    for number in 0..size {
+        let mut note = Draft::new(Kind::Fact, &prose.text(1 + number % 2), clock.local(time(number)).date());
+        (note.cues, note.quote) = ((0..4).map(|_| prose.word()).collect(), Some(prose.sentence(8)));
+        std::fs::write(workspace.path(format!("memory/facts/{} {number}.md", note.title)), note.render())?;
+    }
+    let chats = (0..size / SESSION_LENGTH).map(|session| {
+        let messages = (0..SESSION_LENGTH).map(|at| {
+            let (speaker, sentences) = [(Speaker::Owner, 2), (Speaker::Assistant, 6)][at % 2];
+            let time = time(session * SESSION_LENGTH + at);
+            crab::import::Message { id: at.to_string(), time, speaker, name: None, text: prose.text(sentences) }
+        });
+        crab::import::Chat { name: session.to_string(), messages: messages.collect() }
+    });
+    crab::import::store(workspace, chats.collect(), Default::default(), &Default::default(), clock).map(drop)
+}
+
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
+    let start = Instant::now();
+    work().map(|_| start.elapsed())
+}
+
+fn report(what: &str, mut times: Vec<Duration>) {
+    times.sort();
+    println!(
+        "  {what:<28}median {:.1?}, 95th percentile {:.1?}",
+        times[times.len() / 2],
+        times[times.len() * 95 / 100]
+    );
+}
+
+fn measure(size: usize) -> Result<()> {
+    let (folder, clock, mut prose) =
+        (tempfile::tempdir()?, Clock::system(TimeZone::UTC), Prose(fastrand::Rng::with_seed(1)));
+    let (workspace, cache) = (Workspace::open(&folder.path().join("workspace"), "bench")?, folder.path().join("cache"));
+    fill(&workspace, &clock, size, &mut prose)?;
+    // Making the data took memory that the index does not.
+    let _ = std::fs::write("/proc/self/clear_refs", "5");
+    println!("{size} notes and {size} messages");
+    let search = |index: &Index, text: &str| {
+        index.refresh(&|_, _| {})?;
+        index.search(&Query { text: text.into(), ..Query::default() })
+    };
+    let open = || Index::open(&workspace, &cache, &clock);
+    println!("  {:<28}{:.1?}", "full rebuild", timed(|| open()?.rebuild(&|_, _| {}))?);
+    println!("  {:<28}{} MB", "index on disk", cache.join("index/index.sqlite").metadata()?.len() / 1_000_000);
+    report(
+        "search without a gateway",
+        (0..5).map(|_| timed(|| search(&open()?, &prose.sentence(8)))).collect::<Result<_>>()?,
+    );
+
+    let index = open()?;
+    index.watch()?;
+    search(&index, "warm")?;
+    let queries: Vec<String> =
+        (0..QUERIES).map(|at| prose.sentence(4 + at % 12) + if at % 5 == 0 { " in March?" } else { "?" }).collect();
+    report("search in a gateway", queries.iter().map(|text| timed(|| search(&index, text))).collect::<Result<_>>()?);
+    let recall = |text| index.recall(&Recall { text, earlier: Vec::new(), exclude: &HashSet::new(), budget: 1000 });
+    report("a turn's recall", queries.iter().map(|text| timed(|| recall(text))).collect::<Result<_>>()?);
+    let change = |number: usize| {
+        let (start, word) = (Instant::now(), format!("{number}x"));
+        std::fs::write(workspace.path("memory/facts/Changing.md"), &word)?;
+        while search(&index, &word)?.is_empty() {
+            ensure!(start.elapsed() < Duration::from_secs(10), "a changed file was not found");
+        }
+        Ok(start.elapsed())
+    };
+    report("changed file to result", (0..40).map(change).collect::<Result<_>>()?);
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    println!("  {:<28}{}", "peak memory", peak.unwrap_or("not known on this system").trim());
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    match std::env::args().skip(1).find(|word| !word.starts_with("--")) {
+        Some(size) => measure(size.parse().ok().filter(|&size| size > 0).context("SIZE is a number of notes")?),
+        None => [10_000, 100_000].into_iter().try_for_each(measure),
+    }
+}
