@@ -3,6 +3,7 @@
 mod agent;
 mod context;
 mod gateway;
+mod import;
 mod learn;
 mod live;
 mod memory;
@@ -51,6 +52,8 @@ enum Command {
     Memory(memory::Command),
     /// Print what a turn would send, and why each memory was chosen, without calling a model
     Context(context::Args),
+    /// Bring in conversations from elsewhere
+    Import(import::Args),
     /// Show the models, the size of memory and what is waiting
     Status(Format),
     /// Show tokens and cost by day, job and model
@@ -131,6 +134,7 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
     match command {
         Command::Agent(args) => agent::run(args, client).await,
         Command::Gateway(args) => gateway::run(args, client).await,
+        Command::Import(args) => import::run(args, client).await,
         Command::Learn(args) => learn::run(args, client).await,
         Command::Memory(command) => memory::run(command, client).await,
         Command::Context(args) => context::run(args, client).await,

@@ -42,6 +42,16 @@ pub enum Name {
     Number(i8),
 }
 
+impl Name {
+    pub fn month(self) -> Option<i8> {
+        if let Self::Month(month) = self { Some(month) } else { None }
+    }
+
+    pub fn weekday(self) -> Option<i8> {
+        if let Self::Weekday(weekday) = self { Some(weekday) } else { None }
+    }
+}
+
 pub fn name(word: &str) -> Option<Name> {
     static NAMES: LazyLock<HashMap<&str, Name>> = LazyLock::new(|| {
         let rows = (MONTHS.into_iter().zip((1..).map(Name::Month)))

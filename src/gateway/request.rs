@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::core::Core;
 use super::status::Status;
 use crate::config::UsageError;
+use crate::import;
 use crate::learn::{self, Report};
 use crate::memory::Draft;
 use crate::model::Progress;
@@ -32,6 +33,8 @@ pub enum Request {
     CatchUp,
     /// `notebook::Saved`.
     Save(Box<Draft>),
+    /// `import::Report`.
+    Import(Vec<import::Chat>, import::Options),
     /// A list of `Hit`.
     Search(Query),
     /// `Status`.
@@ -108,6 +111,7 @@ impl Core {
                 due.retain(|session| self.learning_due(session).is_some_and(|due| due <= self.services.clock.now()));
                 to_value(unless_stopped(stop, self.learn_each(due, listener)).await?)?
             }
+            Request::Import(chats, options) => to_value(import::run(self.services.clone(), chats, options).await?)?,
             Request::Save(draft) => to_value(notebook::save(&self.services, &draft).await?)?,
             reading => return Ok(reading.read(&self.services, Some(self)).await?.unwrap_or_default()),
         };

@@ -5,18 +5,22 @@ pub mod jsonl;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::clock::Clock;
 use crate::recall::digest;
 use crate::secret::Masker;
+use crate::services::Services;
 use crate::session::{CloseReason, Conversation, Entry, Event, Header, Incoming, Log, OPEN_FOLDER, Said, Speaker};
 use crate::workspace::{Workspace, jsonl::FORMAT};
 
 const CHANNEL: &str = "import";
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Chat {
     /// What its source calls it.
     pub name: String,
@@ -24,6 +28,7 @@ pub struct Chat {
     pub messages: Vec<Message>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Message {
     pub id: String,
     pub time: Timestamp,
@@ -32,19 +37,29 @@ pub struct Message {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
     pub dry_run: bool,
     /// Leave the sessions in `sessions/open`, where learning is owed.
     pub learn: bool,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub sessions: usize,
     pub messages: usize,
     /// Messages that an earlier import brought.
     pub known: usize,
+}
+
+/// [`store`], for the holder of the writer's lock.
+pub async fn run(services: Arc<Services>, chats: Vec<Chat>, options: Options) -> Result<Report> {
+    let work = move || {
+        let report = store(&services.workspace, chats, options, &services.masker, &services.clock);
+        services.index.touch(Path::new("sessions"));
+        report
+    };
+    tokio::task::spawn_blocking(work).await?
 }
 
 /// Adds the messages that are not there yet. No log is changed: what a chat has gained since an

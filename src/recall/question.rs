@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use anyhow::Result;
 use jiff::civil::Date;
 
-use super::cards::{self, Day, Number};
+use super::cards::Number;
 use super::language::Language;
-use super::posting::{Posting, within};
+use super::period::Period;
+use super::posting::{Field, Posting, within};
 use super::store::Store;
 use super::weights::Weights;
 use super::words::{self, Word};
@@ -17,10 +18,11 @@ use crate::dates::{self, Lean};
 /// A pasted page is searched by its start and its end, where the request stands.
 const MOST_CHARACTERS: usize = 4000;
 const MOST_TERMS: usize = 48;
+/// What words count for that have a signal of their own.
+const SPEAKERS_NAME: f32 = 0.1;
+const DATE_WORD: f32 = 0.5;
 /// Fewer letters than this start too many unrelated words.
 const SHORTEST_ROOT: usize = 4;
-/// How many years back "in March" may mean, after the nearest.
-const YEARS: i16 = 10;
 
 pub struct Term {
     pub word: String,
@@ -44,6 +46,10 @@ impl Term {
         !within(&self.postings, number).is_empty()
     }
 
+    pub fn is_asked_in(&self, number: Number) -> bool {
+        within(&self.postings, number).iter().any(|place| place.field() == Field::Asked)
+    }
+
     pub fn is_suggested_in(&self, number: Number) -> bool {
         !within(&self.derived, number).is_empty() || !within(&self.related, number).is_empty()
     }
@@ -58,8 +64,7 @@ impl Term {
 pub struct Question {
     pub terms: Vec<Term>,
     pub speakers: Vec<u32>,
-    /// First and last days, and how likely each reading is.
-    pub periods: Vec<(Day, Day, f32)>,
+    pub period: Period,
     /// It is about what "you" said.
     pub of_assistant: bool,
     /// See [`traits::wanted`].
@@ -90,7 +95,8 @@ fn other_forms(store: &Store, term: &str, is_unknown: bool) -> Result<Vec<String
     let shorter = ends[SHORTEST_ROOT..].iter().map(|&end| term.split_at(end).0.to_owned());
     let mut forms: Vec<String> = shorter.chain(store.terms_from(term, 8)?).collect();
     if is_unknown && ends.len() > SHORTEST_ROOT + 1 {
-        let alike = store.terms_from(term.split_at(ends[2]).0, 2000)?;
+        // A slip is seldom in the first letters.
+        let alike = store.terms_from(term.split_at(ends[3]).0, 300)?;
         forms.extend(alike.into_iter().filter(|other| strsim::osa_distance(term, other) == 1));
     }
     Ok(forms)
@@ -100,20 +106,16 @@ impl Question {
     pub fn read(store: &Store, weights: &Weights, text: &str, today: Date) -> Result<Self> {
         let text = ends(text);
         let words = words::split(&text);
+        let mentions = [Lean::Past, Lean::Future].map(|lean| dates::find(&text, today, lean)).concat();
         let mut question = Self {
+            period: Period::of(&mentions),
             of_assistant: traits::is_of_assistant(&words),
             wanted: traits::wanted(&words),
             language: words::language_of(&words),
             ..Self::default()
         };
-        let mut dating = HashSet::new();
-        for mention in [Lean::Past, Lean::Future].into_iter().flat_map(|lean| dates::find(&text, today, lean)) {
-            dating.extend(words::split(text.get(mention.span).unwrap_or_default()).into_iter().map(|word| word.lower));
-            for years in 0..if mention.yearless { YEARS } else { 1 } {
-                let back = |date: Date| cards::day(date.saturating_sub(jiff::Span::new().years(years)));
-                question.periods.push((back(mention.first), back(mention.last), if years == 0 { 1.0 } else { 0.7 }));
-            }
-        }
+        let spans = mentions.iter().filter_map(|mention| text.get(mention.span.clone()));
+        let dating: HashSet<String> = spans.flat_map(words::split).map(|word| word.lower).collect();
         // A speaker's name says whose words are wanted. In the text it is mostly a greeting by someone else.
         let mut naming = HashSet::new();
         let mut named: Vec<(usize, u32)> = Vec::new();
@@ -127,8 +129,8 @@ impl Question {
         named.sort();
         question.speakers = named.into_iter().map(|(_, speaker)| speaker).collect();
         question.add(store, &words, false, |word| match word {
-            _ if naming.contains(&word.folded()) => (0.1, true),
-            _ if dating.contains(&word.lower) => (0.5, true),
+            _ if naming.contains(&word.folded()) => (SPEAKERS_NAME, true),
+            _ if dating.contains(&word.lower) => (DATE_WORD, true),
             _ if word.listed.general => (weights.general_word, true),
             _ => (1.0, false),
         })?;

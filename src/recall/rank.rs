@@ -1,7 +1,7 @@
 //! One ranking for notes, passages and messages: BM25 over an item's own words and those around
 //! it, scaled by what the question says of who, when and what sort.
 
-use super::cards::{Card, Cards, Day, Number, flag};
+use super::cards::{Card, Cards, Number, flag};
 use super::posting::{Field, Posting, by_item, within};
 use super::question::{Question, Term};
 use super::weights::Weights;
@@ -74,9 +74,12 @@ impl<'a> Ranking<'a> {
         let mut scores = Tally::new(self.cards.all.len());
         let sessions = self.match_words(&mut scores);
         self.match_phrases(&mut scores);
-        if listing || !self.question.periods.is_empty() {
+        if listing || self.question.period.is_named() {
             for (card, number) in self.cards.all.iter().zip(0..).filter(|(card, _)| card.has(flag::LIVE)) {
-                scores.add(number, if listing { 0.01 } else { 0.0 } + self.weights.period * self.in_period(card));
+                scores.add(
+                    number,
+                    if listing { 0.01 } else { 0.0 } + self.weights.period * self.question.period.fit(card),
+                );
             }
         }
         let best_session = sessions.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
@@ -197,18 +200,6 @@ impl<'a> Ranking<'a> {
         }
     }
 
-    /// From 0 to 1: how well an item's day, or the days that it speaks of, fit those asked about.
-    pub fn in_period(&self, card: &Card) -> f32 {
-        let fit = |&(first, last, likelihood): &(Day, Day, f32)| {
-            // Things are told in the days after they happen, and seldom before.
-            let fading = ((first - card.day) as f32 / 3.0).max((card.day - last) as f32 / 8.0);
-            let is_told =
-                card.told.0 <= last && card.told.1 >= first && card.told.1 - card.told.0 <= (last - first).max(7);
-            likelihood * if is_told { 1.0 } else { (1.0 - fading).clamp(0.0, 1.0) }
-        };
-        self.question.periods.iter().map(fit).fold(0.0, f32::max)
-    }
-
     /// The factors that scale an item's score, by name.
     fn lifts(&self, card: &Card) -> [(&'static str, f32); 8] {
         let (weights, question) = (self.weights, self.question);
@@ -218,7 +209,7 @@ impl<'a> Ranking<'a> {
         let is_news = is_between_people && card.has(flag::PERSONAL) && card.has(flag::TELLS_TIME);
         [
             ("the speaker is named", when(named.is_some(), weights.speaker / if named == Some(0) { 1.0 } else { 2.0 })),
-            ("the date fits", 1.0 + weights.period * self.in_period(card)),
+            ("the date fits", 1.0 + weights.period * self.question.period.fit(card)),
             (
                 "it tells when or how many",
                 when(card.has(question.wanted) && !self.is_advice(card), weights.answer_type),

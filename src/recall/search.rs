@@ -12,7 +12,7 @@ use super::question::Question;
 use super::rank::{Ranked, Ranking};
 use super::store::Store;
 use super::weights::Weights;
-use super::{people, words};
+use super::{passage, people, words};
 use crate::memory::Kind;
 
 const USUAL_LIMIT: usize = 10;
@@ -33,6 +33,8 @@ pub struct Query {
     pub to: Option<Date>,
     /// What was believed on this day.
     pub as_of: Option<Date>,
+    /// Cuts each text to its best passage of this size.
+    pub tokens_each: Option<usize>,
 }
 
 impl Query {
@@ -73,7 +75,10 @@ pub fn search(store: &Store, weights: &Weights, query: &Query, today: Date) -> R
     let ranking = Ranking::new(&store.cards, &question, weights);
     let ranked = ranking.best(limit.saturating_add(USUAL_LIMIT), is_filtered && question.terms.is_empty(), admit);
     let hits = current(store, &ranking, ranked, as_of)?.into_iter();
-    Ok(hits.filter(|&(number, _)| admit(number, store.cards.get(number))).take(limit).map(|(_, hit)| hit).collect())
+    let hits = hits.filter(|&(number, _)| admit(number, store.cards.get(number))).take(limit);
+    let cut =
+        |hit: Hit| Hit { text: passage::best(&hit.text, &ranking, query.tokens_each.unwrap_or(usize::MAX)), ..hit };
+    Ok(hits.map(|(_, hit)| cut(hit)).collect())
 }
 
 /// The items that a person said, or that name them in any way.

@@ -9,7 +9,7 @@ use rusqlite::{Transaction, TransactionBehavior, params};
 
 use super::cards::{self, Number, flag};
 use super::item::{Item, digest};
-use super::language::Language;
+use super::language::{LANGUAGES, Language};
 use super::posting::{Field, Posting};
 use super::store::{self, Store};
 use super::words::{self, Word};
@@ -21,6 +21,9 @@ use crate::memory::Status;
 /// A term's occurrences are stored in a row for each so many items, which bounds what an append rewrites.
 const BLOCK: Number = 8192;
 
+/// A word's terms, and where it stands.
+type Occurrences = (Vec<String>, Vec<Posting>);
+
 /// One transaction.
 pub struct Writer<'a> {
     store: &'a Store,
@@ -28,8 +31,8 @@ pub struct Writer<'a> {
     transaction: Transaction<'a>,
     version: i64,
     last: Number,
-    /// The occurrences not yet stored, by word, so that each word is stemmed once.
-    pending: HashMap<(String, Language), (Vec<String>, Vec<Posting>)>,
+    /// The occurrences not yet stored, by language and word, so that each word is stemmed once.
+    pending: [HashMap<String, Occurrences>; LANGUAGES.len()],
 }
 
 impl<'a> Writer<'a> {
@@ -38,7 +41,7 @@ impl<'a> Writer<'a> {
         let version =
             transaction.query_row("UPDATE meta SET version = version + 1 RETURNING version", [], |row| row.get(0))?;
         let last = transaction.query_row("SELECT ifnull(max(number), 0) FROM cards", [], |row| row.get(0))?;
-        Ok(Self { store, clock, transaction, version, last, pending: HashMap::new() })
+        Ok(Self { store, clock, transaction, version, last, pending: Default::default() })
     }
 
     pub fn commit(mut self) -> Result<()> {
@@ -134,15 +137,17 @@ impl<'a> Writer<'a> {
         for word in words {
             let posting = Posting::new(self.last, field(&word), position);
             position += usize::from(!word.is_function(language));
-            let entry = self.pending.entry((word.lower.clone(), language));
-            entry.or_insert_with(|| (word.terms(language), Vec::new())).1.push(posting);
+            match self.pending[language].get_mut(&word.lower) {
+                Some((_, postings)) => postings.push(posting),
+                None => drop(self.pending[language].insert(word.lower.clone(), (word.terms(language), vec![posting]))),
+            }
         }
         position
     }
 
     fn flush(&mut self) -> Result<()> {
         let mut by_term = std::collections::BTreeMap::<String, Vec<Posting>>::new();
-        for (terms, postings) in std::mem::take(&mut self.pending).into_values() {
+        for (terms, postings) in std::mem::take(&mut self.pending).into_iter().flat_map(HashMap::into_values) {
             terms.into_iter().for_each(|term| by_term.entry(term).or_default().extend(&postings));
         }
         for (term, mut postings) in by_term {

@@ -18,7 +18,7 @@ pub struct Log {
     entries: Vec<Entry>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Speaker {
     Owner,
     Assistant,

@@ -1,22 +1,45 @@
 //! `search_memory`: a second look, when what was recalled for the turn is not enough.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Effect, Output, Permit, Tool};
 use crate::model::{Profile, ToolSpec};
-use crate::recall::{Hit, Query};
+use crate::recall::{Hit, Query, message_key};
 use crate::text;
 
 const RESULTS: usize = 8;
 const TOKENS_EACH: usize = 200;
+const EACH_SIDE: usize = 3;
 
 pub struct SearchMemory;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
 struct Arguments {
+    /// Plain words. Without any, the newest items are listed.
     query: String,
+    /// message, fact, decision, goal, task, person, list, journal or knowledge
+    kind: Option<String>,
+    person: Option<String>,
+    /// YYYY-MM-DD
+    from: Option<String>,
+    to: Option<String>,
+    /// A result's [id], to read it with what surrounds it.
+    around: Option<String>,
+}
+
+/// Models fill what they don't need with an empty string.
+fn given(argument: Option<String>) -> Option<String> {
+    argument.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+fn date(argument: Option<String>) -> Result<Option<Date>> {
+    given(argument)
+        .map(|text| text.parse().ok().with_context(|| format!("`{text}` is not a date as YYYY-MM-DD")))
+        .transpose()
 }
 
 #[async_trait::async_trait]
@@ -31,15 +54,32 @@ impl Tool for SearchMemory {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let Arguments { query } = call.parse()?;
-        let hits =
-            call.services.current_index().await?.search(&Query { text: query, limit: RESULTS, ..Query::default() })?;
-        let line = |hit: &Hit| text::clip(&hit.line(&call.services.clock), TOKENS_EACH);
-        let text = if hits.is_empty() {
-            "Nothing found.".into()
-        } else {
-            hits.iter().map(line).collect::<Vec<_>>().join("\n")
+        let Arguments { query, kind, person, from, to, around } = call.parse()?;
+        let (index, around) = (call.services.current_index().await?, given(around));
+        let around = around.as_deref().map(|id| id.trim_matches(['[', ']']));
+        let mut hits = match around {
+            Some(id) => index.around(id, EACH_SIDE)?,
+            None => index.search(&Query {
+                text: query,
+                limit: RESULTS,
+                kinds: given(kind).into_iter().collect(),
+                person: given(person),
+                from: date(from)?,
+                to: date(to)?,
+                as_of: None,
+                tokens_each: Some(TOKENS_EACH),
+            })?,
         };
+        // The message that is being answered matches best of all.
+        let log = call.session.log();
+        hits.retain(|hit| !log.unanswered().iter().any(|waiting| message_key(log.id(), &waiting.id) == hit.key));
+        let line = |hit: &Hit| {
+            let is_wanted = around.is_some_and(|id| id == hit.key || id == hit.id);
+            let text = text::clip(&hit.text, if is_wanted { call.model.room() / 8 } else { TOKENS_EACH + 2 });
+            format!("{} [{}]", Hit { text, ..hit.clone() }.line(&call.services.clock), hit.key)
+        };
+        let lines: Vec<String> = hits.iter().map(line).collect();
+        let text = if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") };
         Ok(Output { text, outside: hits.iter().any(|hit| hit.outside) })
     }
 }

@@ -3,9 +3,13 @@
 mod configuration;
 mod crashes;
 mod gateway;
+mod import;
 mod learning;
 mod long_sessions;
 mod notes;
 mod providers;
+mod recall;
+mod recall_dates;
+mod recall_index;
 mod support;
 mod turn;
