@@ -1,5 +1,6 @@
 //! One binary for all integration tests, so that they are linked once.
 
+mod builtin;
 mod configuration;
 mod crashes;
 mod gateway;
@@ -8,6 +9,7 @@ mod learning;
 mod long_sessions;
 mod notes;
 mod providers;
+mod real;
 mod recall;
 mod recall_dates;
 mod recall_index;

@@ -100,7 +100,7 @@ impl Hub {
     }
 
     /// The folder with whatever has been downloaded of a repository's main branch.
-    pub(super) fn snapshot(&self, repository: &str) -> Option<PathBuf> {
+    pub fn snapshot(&self, repository: &str) -> Option<PathBuf> {
         let folder = self.cache.join(folder_name(repository));
         Some(folder.join("snapshots").join(std::fs::read_to_string(folder.join("refs/main")).ok()?.trim()))
     }
@@ -113,9 +113,7 @@ impl Hub {
         watch: Watch<'_>,
     ) -> Result<PathBuf, FetchError> {
         watch(Progress::Status(format!("looking up {repository}")));
-        // It fails only if a provider is installed already.
-        #[allow(deprecated, reason = "the provider that replaces it needs cmake to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::tls::install();
         let client = Client::builder().connect_timeout(Duration::from_secs(20)).read_timeout(SILENCE).build()?;
         let api = |path: &str| self.get(&client, &format!("api/models/{repository}/{path}"));
         let Revision { sha: Hash(commit) } = send(api("revision/main")).await?.json().await?;

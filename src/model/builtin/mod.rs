@@ -22,6 +22,7 @@ pub use self::gguf::Gguf;
 pub use self::hub::Hub;
 pub use self::network::{Cache, Network};
 pub use self::source::{PREFERRED, STAND_IN};
+pub use self::template::Template;
 pub use self::vocabulary::Vocabulary;
 pub use self::worker::serve;
 use super::{Model, ModelError, Profile, Reply, Request, Watch};

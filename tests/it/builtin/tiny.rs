@@ -1,0 +1,242 @@
+//! A model of two layers and random weights, and a plain computation of what it should answer.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use candle_core::quantized::gguf_file::{self, Value};
+use candle_core::quantized::{GgmlDType, QTensor};
+use candle_core::{Device, Tensor};
+use serde_json::json;
+
+const WIDTH: usize = 256;
+const FEED_FORWARD: usize = 512;
+const LAYERS: usize = 2;
+const HEADS: usize = 8;
+const SHARED_HEADS: usize = 2;
+const HEAD: usize = 32;
+const ROPE_BASE: f64 = 1000.0;
+const EPSILON: f64 = 1e-6;
+const CONTEXT: u32 = 1_000_000;
+const MERGES: [&str; 3] = ["h e", "l l", "he ll"];
+const CONTROLS: [&str; 2] = ["<|im_start|>", "<|im_end|>"];
+const QWEN_MARKUP: [&str; 6] =
+    ["<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>", "<think>", "</think>"];
+
+/// A layer's tensors: the name in safetensors, the name in GGUF, rows and columns.
+const LAYER: [(&str, &str, usize, usize); 11] = [
+    ("input_layernorm", "attn_norm", 1, WIDTH),
+    ("self_attn.q_proj", "attn_q", HEADS * HEAD, WIDTH),
+    ("self_attn.k_proj", "attn_k", SHARED_HEADS * HEAD, WIDTH),
+    ("self_attn.v_proj", "attn_v", SHARED_HEADS * HEAD, WIDTH),
+    ("self_attn.o_proj", "attn_output", WIDTH, HEADS * HEAD),
+    ("post_attention_layernorm", "ffn_norm", 1, WIDTH),
+    ("mlp.gate_proj", "ffn_gate", FEED_FORWARD, WIDTH),
+    ("mlp.up_proj", "ffn_up", FEED_FORWARD, WIDTH),
+    ("mlp.down_proj", "ffn_down", WIDTH, FEED_FORWARD),
+    ("self_attn.q_norm", "attn_q_norm", 1, HEAD),
+    ("self_attn.k_norm", "attn_k_norm", 1, HEAD),
+];
+
+pub struct Tiny {
+    architecture: &'static str,
+    /// Each with its GGUF type: 1 ordinary, 3 control, 4 markup.
+    tokens: Vec<(String, i32)>,
+    /// By GGUF name, each with its safetensors name.
+    tensors: BTreeMap<String, (String, Tensor)>,
+}
+
+impl Tiny {
+    /// Its vocabulary does not fill whole tiles, so its output goes through the portable kernels.
+    pub fn qwen() -> Self {
+        Self::new("qwen3", 267)
+    }
+
+    /// Its output is tied to its embedding, so it says its last token again for ever.
+    pub fn llama() -> Self {
+        Self::new("llama", 272)
+    }
+
+    fn new(architecture: &'static str, vocabulary: usize) -> Self {
+        let qwen = architecture == "qwen3";
+        let mut stand_ins = '\u{100}'..;
+        let letter = |byte: u8| match char::from(byte) {
+            letter @ ('!'..='~' | '¡'..='¬' | '®'..='ÿ') => letter,
+            _ => stand_ins.next().unwrap(),
+        };
+        let ordinary = (0..=255).map(letter).map(String::from).chain(MERGES.map(|merge| merge.replace(' ', "")));
+        let mut tokens: Vec<_> = ordinary.map(|token| (token, 1)).collect();
+        tokens.extend(CONTROLS.map(|token| (token.into(), 3)));
+        tokens.extend(QWEN_MARKUP.iter().filter(|_| qwen).map(|token| (token.to_string(), 4)));
+        tokens.extend((tokens.len()..vocabulary).map(|id| (format!("<|spare{id}|>"), 3)));
+
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut tensors = BTreeMap::new();
+        let mut add = |own: &str, gguf: &str, rows: usize, columns: usize| {
+            // The same sixteen levels in every block, which four bits hold without loss.
+            let mut levels: Vec<u8> = (0..16).cycle().take(rows * columns).collect();
+            levels.chunks_mut(32).for_each(|block| random.shuffle(block));
+            let size = if gguf == "token_embd" { 0.2 } else { 0.2 / (columns as f32).sqrt() };
+            let weight = |at: usize| match rows {
+                1 => 0.5 + f32::from(levels[at]) / 15.0,
+                // Never the likeliest, so that answers run to their limit.
+                _ if gguf == "output" && tokens[at / columns].1 == 3 => 0.0,
+                _ => (f32::from(levels[at]) - 7.5) * size,
+            };
+            let tensor = Tensor::from_iter((0..rows * columns).map(weight), &Device::Cpu).unwrap();
+            let tensor = if rows == 1 { tensor } else { tensor.reshape((rows, columns)).unwrap() };
+            tensors.insert(format!("{gguf}.weight"), (format!("{own}.weight"), tensor));
+        };
+        add("model.embed_tokens", "token_embd", vocabulary, WIDTH);
+        add("model.norm", "output_norm", 1, WIDTH);
+        if qwen {
+            add("lm_head", "output", vocabulary, WIDTH);
+        }
+        for layer in 0..LAYERS {
+            for (own, gguf, rows, columns) in &LAYER[..if qwen { 11 } else { 9 }] {
+                add(&format!("model.layers.{layer}.{own}"), &format!("blk.{layer}.{gguf}"), *rows, *columns);
+            }
+        }
+        Self { architecture, tokens, tensors }
+    }
+
+    /// With a size of its own for every block of weights, so that a scale taken from the wrong block shows.
+    pub fn roughened(mut self) -> Self {
+        let mut random = fastrand::Rng::with_seed(8);
+        for (_, tensor) in self.tensors.values_mut() {
+            let sizes = Vec::from_iter((0..tensor.elem_count() / 32).flat_map(|_| [0.2 + 1.3 * random.f32(); 32]));
+            *tensor = tensor.mul(&Tensor::from_vec(sizes, tensor.shape(), &Device::Cpu).unwrap()).unwrap();
+        }
+        self
+    }
+
+    /// Special tokens in ⟦brackets⟧.
+    pub fn spell(&self, tokens: &[u32]) -> String {
+        let spell = |&token: &u32| match &self.tokens[token as usize] {
+            (text, 1) => text.replace('Ġ', " ").replace('Ċ', "\n"),
+            (text, _) => format!("⟦{text}⟧"),
+        };
+        tokens.iter().map(spell).collect()
+    }
+
+    /// Writes a Qwen3 file. From then on the weights here are those that the file holds.
+    pub fn write_gguf(&mut self, path: &Path, kind: GgmlDType) {
+        let mut quantised = Vec::new();
+        for (name, (_, tensor)) in &mut self.tensors {
+            let stored = QTensor::quantize(tensor, if tensor.rank() == 1 { GgmlDType::F32 } else { kind }).unwrap();
+            *tensor = stored.dequantize(&Device::Cpu).unwrap();
+            quantised.push((name.as_str(), stored));
+        }
+        let text = |text: &str| Value::String(text.into());
+        let count = |count: usize| Value::U32(count as u32);
+        let metadata = [
+            ("general.architecture", text(self.architecture)),
+            ("qwen3.context_length", Value::U32(CONTEXT)),
+            ("qwen3.embedding_length", count(WIDTH)),
+            ("qwen3.feed_forward_length", count(FEED_FORWARD)),
+            ("qwen3.block_count", count(LAYERS)),
+            ("qwen3.attention.head_count", count(HEADS)),
+            ("qwen3.attention.head_count_kv", count(SHARED_HEADS)),
+            ("qwen3.attention.key_length", count(HEAD)),
+            ("qwen3.attention.layer_norm_rms_epsilon", Value::F32(EPSILON as f32)),
+            ("qwen3.rope.freq_base", Value::F32(ROPE_BASE as f32)),
+            ("tokenizer.ggml.model", text("gpt2")),
+            ("tokenizer.ggml.pre", text("qwen2")),
+            ("tokenizer.ggml.tokens", Value::Array(self.tokens.iter().map(|(token, _)| text(token)).collect())),
+            (
+                "tokenizer.ggml.token_type",
+                Value::Array(self.tokens.iter().map(|(_, kind)| Value::I32(*kind)).collect()),
+            ),
+            ("tokenizer.ggml.merges", Value::Array(MERGES.map(text).into())),
+        ];
+        let metadata: Vec<_> = metadata.iter().map(|(key, value)| (*key, value)).collect();
+        let tensors: Vec<_> = quantised.iter().map(|(name, tensor)| (*name, tensor)).collect();
+        gguf_file::write(&mut std::fs::File::create(path).unwrap(), &metadata, &tensors).unwrap();
+    }
+
+    /// Writes a folder as transformers saves one, in two shards.
+    pub fn write_safetensors(&self, folder: &Path) {
+        let config = json!({
+            "model_type": self.architecture, "vocab_size": self.tokens.len(), "hidden_size": WIDTH,
+            "intermediate_size": FEED_FORWARD, "num_hidden_layers": LAYERS, "num_attention_heads": HEADS,
+            "num_key_value_heads": SHARED_HEADS, "head_dim": HEAD, "max_position_embeddings": CONTEXT,
+            "rms_norm_eps": EPSILON, "rope_theta": ROPE_BASE, "rope_scaling": null,
+        });
+        let (ordinary, added): (Vec<_>, Vec<_>) = self.tokens.iter().zip(0..).partition(|((_, kind), _)| *kind == 1);
+        let vocab: HashMap<_, u32> = ordinary.into_iter().map(|((text, _), id)| (text, id)).collect();
+        let added = added.iter().map(|((text, kind), id)| json!({"id": id, "content": text, "special": *kind == 3}));
+        let tokenizer = json!({
+            "added_tokens": Vec::from_iter(added), "pre_tokenizer": {"type": "ByteLevel"},
+            "model": {"vocab": vocab, "merges": MERGES},
+        });
+        std::fs::create_dir_all(folder).unwrap();
+        std::fs::write(folder.join("config.json"), config.to_string()).unwrap();
+        std::fs::write(folder.join("tokenizer.json"), tokenizer.to_string()).unwrap();
+        for shard in 0..2 {
+            let tensors: HashMap<_, _> = self.tensors.values().skip(shard).step_by(2).cloned().collect();
+            let path = folder.join(format!("model-0000{}-of-00002.safetensors", shard + 1));
+            candle_core::safetensors::save(&tensors, path).unwrap();
+        }
+    }
+
+    /// The logits after `tokens`, by the textbook: doubles, no cache, and rotation as transformers does it.
+    pub fn reference(&self, tokens: &[u32]) -> Vec<f64> {
+        let weights = |name: &str| -> Option<Vec<f64>> {
+            let (_, tensor) = self.tensors.get(&format!("{name}.weight"))?;
+            Some(tensor.flatten_all().unwrap().to_vec1::<f32>().unwrap().into_iter().map(f64::from).collect())
+        };
+        let embedding = weights("token_embd").unwrap();
+        let mut states: Vec<_> =
+            tokens.iter().map(|&token| embedding[token as usize * WIDTH..][..WIDTH].to_vec()).collect();
+        for layer in 0..LAYERS {
+            let [norm, query, key, value, output, second_norm, gate, up, down, query_norm, key_norm] =
+                LAYER.map(|(_, name, ..)| weights(&format!("blk.{layer}.{name}")).unwrap_or_default());
+            let (mut keys, mut values) = (Vec::new(), Vec::new());
+            for (position, state) in states.iter_mut().enumerate() {
+                let input = normalised(state, &norm);
+                keys.push(rotated_heads(&times(&key, &input), &key_norm, position));
+                values.push(times(&value, &input));
+                let mut mixed = Vec::new();
+                for (head, query) in rotated_heads(&times(&query, &input), &query_norm, position).iter().enumerate() {
+                    let shared = head / (HEADS / SHARED_HEADS);
+                    let odds = keys.iter().map(|keys| (dot(query, &keys[shared]) / (HEAD as f64).sqrt()).exp());
+                    let odds: Vec<_> = odds.collect();
+                    let column = |at| values.iter().map(|values| values[shared * HEAD + at]).collect::<Vec<_>>();
+                    mixed.extend((0..HEAD).map(|at| dot(&odds, &column(at)) / odds.iter().sum::<f64>()));
+                }
+                state.iter_mut().zip(times(&output, &mixed)).for_each(|(state, change)| *state += change);
+                let input = normalised(state, &second_norm);
+                let gated = times(&gate, &input).into_iter().zip(times(&up, &input));
+                let gated: Vec<_> = gated.map(|(gate, up)| gate / (1.0 + (-gate).exp()) * up).collect();
+                state.iter_mut().zip(times(&down, &gated)).for_each(|(state, change)| *state += change);
+            }
+        }
+        let last = normalised(states.last().unwrap(), &weights("output_norm").unwrap());
+        times(&weights("output").unwrap_or(embedding), &last)
+    }
+}
+
+fn dot(left: &[f64], right: &[f64]) -> f64 {
+    left.iter().zip(right).map(|(left, right)| left * right).sum()
+}
+
+fn times(matrix: &[f64], vector: &[f64]) -> Vec<f64> {
+    matrix.chunks(vector.len()).map(|row| dot(row, vector)).collect()
+}
+
+fn normalised(values: &[f64], weights: &[f64]) -> Vec<f64> {
+    let size = (dot(values, values) / values.len() as f64 + EPSILON).sqrt();
+    values.iter().zip(weights).map(|(value, weight)| value / size * weight).collect()
+}
+
+fn rotated_heads(values: &[f64], norm: &[f64], position: usize) -> Vec<Vec<f64>> {
+    let rotate = |head: &[f64]| {
+        let head = if norm.is_empty() { head.to_vec() } else { normalised(head, norm) };
+        let rotated = |at: usize| {
+            let angle = position as f64 / ROPE_BASE.powf((at % (HEAD / 2) * 2) as f64 / HEAD as f64);
+            let partner = if at < HEAD / 2 { -head[at + HEAD / 2] } else { head[at - HEAD / 2] };
+            head[at] * angle.cos() + partner * angle.sin()
+        };
+        (0..HEAD).map(rotated).collect()
+    };
+    values.chunks(HEAD).map(rotate).collect()
+}

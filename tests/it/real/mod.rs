@@ -1,0 +1,3 @@
+//! Tests that need a real server, the network or a real model.
+
+mod builtin;
