@@ -63,7 +63,9 @@ async fn safetensors_in_shards_match_the_reference() {
 fn a_reused_cache_gives_the_very_same_numbers() {
     let machine = Machine::new().with_qwen("tiny.gguf");
     let (network, tokens) = (load(&machine.path("tiny.gguf")), tokens());
-    let expected = logits(&network, &tokens);
+    let expected = Vec::from_iter(logits(&network, &tokens).into_iter().map(f64::from));
+    // On Arm, candle reads a batch and a single token with different kernels.
+    let allowed = if cfg!(target_arch = "x86_64") { 0.0 } else { TOLERANCE };
     for shared in [0, 7, 16, 17] {
         let mut cache = network.cache();
         network.read(&[&tokens[..shared], &[1, 2, 3]].concat(), &mut cache).unwrap();
@@ -72,7 +74,8 @@ fn a_reused_cache_gives_the_very_same_numbers() {
         for (mut cache, batch) in [(cache, 1), (copy, 5)] {
             let states = tokens[shared..].chunks(batch).map(|batch| network.read(batch, &mut cache).unwrap());
             let state = Vec::from_iter(states).pop().unwrap();
-            assert_eq!(network.logits(&state).unwrap(), expected, "after {shared} tokens, {batch} at a time");
+            let off = difference(&network.logits(&state).unwrap(), &expected);
+            assert!(off <= allowed, "off by {off} after {shared} tokens, {batch} at a time");
         }
     }
 }
