@@ -1,5 +1,6 @@
 //! The ways in which the owner reaches crab, other than the terminal.
 
+pub mod attachment;
 pub mod code;
 mod nostr;
 pub mod owners;

@@ -175,6 +175,22 @@ pub struct Incoming {
     /// What its channel needs to answer in kind: the protocol, a mail's thread. It holds no text of the message.
     #[serde(default, skip_serializing_if = "is_default")]
     pub route: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attachments: Vec<Attachment>,
+    /// What came with it and could not be kept or read, each as a sentence for the owner.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left_out: Vec<String>,
+}
+
+/// A file that came with a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// Relative to the workspace, under `files/`.
+    pub path: String,
+    pub media_type: String,
+    /// The sender spoke it, so its transcript is their own words.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_own_voice: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
