@@ -1,3 +1,4 @@
 //! Tests that need a real server, the network or a real model.
 
 mod builtin;
+mod ollama;

@@ -1,0 +1,147 @@
+//! The real binary against a real Ollama, through its own API and through `/v1`.
+//!
+//! `OLLAMA` is the program, and `OLLAMA_WEIGHTS` a folder with a SmolLM2 Instruct model as safetensors.
+
+use std::process::Command;
+
+use crab::clock::Clock;
+use crab::config::{Config, Job};
+use crab::model::{Message, ModelError, Request, Router};
+use crab::workspace::Workspace;
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Home, Running, eventually, free_port};
+
+/// ChatML. The smallest model calls a tool or lists facts only by imitation, so it is shown examples.
+const MODELFILE: &str = r#"FROM ./weights
+PARAMETER stop "<|im_end|>"
+TEMPLATE """<|im_start|>system
+{{ .System }}<|im_end|>
+{{ if .Tools }}CALLS{{ else if eq (printf "%.8s" .System) "You keep" }}FACTS{{ end }}
+{{- range .Messages }}
+{{- if eq .Role "user" }}<|im_start|>user
+{{ .Content }}<|im_end|>
+{{ else if eq .Role "assistant" }}<|im_start|>assistant
+{{ .Content }}{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}{{ end }}</tool_call>{{ end }}<|im_end|>
+{{ else if eq .Role "tool" }}<|im_start|>user
+{{ .Content }} What did you save?<|im_end|>
+{{ end }}
+{{- end }}<|im_start|>assistant
+"""
+"#;
+
+fn modelfile() -> String {
+    let turn = |asked: &str, answer: &str| {
+        format!("<|im_start|>user\n{asked}<|im_end|>\n<|im_start|>assistant\n{answer}<|im_end|>\n")
+    };
+    let chat = |asked: &str, answer: &str| {
+        turn(&format!("<context>\nNow: Monday 2027-01-04 09:30\n</context>\n\n{asked}"), answer)
+    };
+    let call = |words: &str| {
+        let call = json!({"name": "remember", "arguments": {"quote": words}});
+        chat(&format!("Remember that {words}."), &format!("<tool_call>{call}</tool_call>"))
+    };
+    let fact = |words: &str| {
+        let item = json!({"quote": words, "kind": "fact", "title": "", "statement": "", "cues": [], "due": null});
+        turn(&format!("Owner: {words}\nAssistant: I see."), &json!({"items": [item]}).to_string())
+    };
+    let question = chat("What is the capital of Italy?", "The capital of Italy is Rome.");
+    let calls = [call("my bike is green"), question, call("I like tea"), call("my dog is called Rex")];
+    let facts = ["My bike is green.", "My brother Rui lives in Faro."].map(fact);
+    MODELFILE.replace("CALLS", &calls.concat()).replace("FACTS", &facts.concat())
+}
+
+struct Ollama {
+    server: Option<Running>,
+    address: String,
+    store: tempfile::TempDir,
+}
+
+impl Ollama {
+    fn start() -> Self {
+        let mut ollama =
+            Self { server: None, address: format!("127.0.0.1:{}", free_port()), store: tempfile::tempdir().unwrap() };
+        // Copied, because Ollama refuses the links that a Hugging Face cache is made of.
+        let weights = ollama.store.path().join("weights");
+        std::fs::create_dir(&weights).unwrap();
+        for file in std::fs::read_dir(std::env::var("OLLAMA_WEIGHTS").expect("OLLAMA_WEIGHTS")).unwrap().flatten() {
+            std::fs::copy(file.path(), weights.join(file.file_name())).unwrap();
+        }
+        std::fs::write(ollama.store.path().join("Modelfile"), modelfile()).unwrap();
+        ollama.server = Some(Running::start(ollama.command(&["serve"])));
+        eventually("Ollama served", || std::net::TcpStream::connect(&ollama.address).is_ok());
+        Running::start(ollama.command(&["create", "smol"])).wait().ok();
+        ollama
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(std::env::var("OLLAMA").expect("OLLAMA"));
+        command.args(arguments).current_dir(&self.store).env_clear().env("HOME", self.store.path());
+        command.env("OLLAMA_HOST", &self.address).env("OLLAMA_NO_CLOUD", "1");
+        command
+    }
+
+    fn home(&self, kind: &str, path: &str, model: &str) -> Home {
+        Home::with_config(&format!(
+            "providers: {{ real: {{ kind: {kind}, url: 'http://{}{path}' }} }}\njobs: {{ chat: m }}\n\
+             models: {{ m: {{ model: real/{model}, context: 4096, max_tokens: 120, temperature: 0, small: true }} }}",
+            self.address
+        ))
+    }
+}
+
+impl Drop for Ollama {
+    /// Asked, not killed, so that it takes its runner along.
+    fn drop(&mut self) {
+        self.server.take().map(|server| server.signal(Signal::TERM));
+    }
+}
+
+#[test]
+#[ignore = "needs Ollama and SmolLM2's weights; run by scripts/test-real.sh"]
+fn chat_a_tool_call_and_learning_work_through_each_api() {
+    let ollama = Ollama::start();
+    for (kind, path) in [("ollama", ""), ("openai", "/v1"), ("responses", "/v1")] {
+        println!("{kind}");
+        let home = ollama.home(kind, path, "smol");
+        let answer = home.say("Remember that my cat is called Miso.");
+        assert!(!home.events("tool_result").is_empty(), "{answer}");
+        assert!(home.text_of("memory").contains("my cat is called Miso") && !answer.contains("tool_call"), "{answer}");
+
+        let answer = ollama.home(kind, path, "smol").say("What is the capital of France?");
+        assert!(answer.contains("Paris"), "{answer}");
+
+        let home = ollama.home(kind, path, "smol");
+        home.say("My sister Ana is allergic to peanuts.");
+        home.run(&["learn"]).ok();
+        assert!(
+            home.text_of("memory").contains("My sister Ana is allergic to peanuts"),
+            "{}",
+            home.text_of("sessions")
+        );
+        assert_eq!(home.files("journal").len(), 1);
+
+        let usage = home.run(&["usage", "--json", "--since", "2020-01-01"]).json();
+        let counted = |row: &Value| row["estimated_calls"] == 0 && row["unpriced_tokens"] == 0 && row["output"] != 0;
+        assert!(usage.as_array().unwrap().iter().all(counted) && usage.to_string().contains("distill"), "{usage}");
+
+        let missing = ollama.home(kind, path, "absent").run(&["agent", "-m", "Hello"]).exits(1).err;
+        assert!(missing.contains("real/absent") && missing.contains("not found"), "{missing}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Ollama and SmolLM2's weights; run by scripts/test-real.sh"]
+async fn a_prompt_that_is_too_long_is_refused_and_not_silently_cut() {
+    let ollama = Ollama::start();
+    let home = ollama.home("ollama", "", "smol");
+    let opened = crab::config::Home::open(home.path()).unwrap();
+    let config = Config::load(&opened.config_path()).unwrap();
+    let workspace = Workspace::open(&home.workspace(), opened.id()).unwrap();
+    let router = Router::new(&config, &opened, &workspace, &Clock::system(config.zone()), "unused".into());
+    let messages = vec![Message::user("one two ".repeat(3000)), Message::assistant("Yes."), Message::user("Hello")];
+    let request = Request { messages, ..Request::default() };
+    let failure = router.call(Job::Chat, None, &|_| Ok(request.clone()), &|_| {}).await.unwrap_err();
+    assert!(matches!(failure.error, ModelError::Overflow(_)), "{failure:?}");
+}
