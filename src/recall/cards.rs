@@ -71,6 +71,8 @@ impl Card {
 pub struct Cards {
     /// By number.
     pub all: Vec<Card>,
+    /// By number: live and not proposed. It is asked for every posting, so it is kept small and apart.
+    pub findable: Vec<bool>,
     pub speakers: HashMap<String, u32>,
     /// More than any card's `file`.
     pub files: usize,
@@ -85,6 +87,8 @@ impl Cards {
 
     pub fn put(&mut self, number: Number, mut card: Card, speaker: Option<String>) {
         self.all.resize(self.all.len().max(number as usize + 1), Card::default());
+        self.findable.resize(self.all.len(), false);
+        self.findable[number as usize] = card.has(flag::LIVE) && !card.has(flag::PROPOSED);
         self.files = self.files.max(card.file as usize + 1);
         let next_speaker = self.speakers.len() as u32 + 1;
         card.speaker = speaker.map_or(0, |name| *self.speakers.entry(name).or_insert(next_speaker));

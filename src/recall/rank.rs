@@ -1,7 +1,7 @@
 //! One ranking for notes, passages and messages: BM25 over an item's own words and those around
 //! it, scaled by what the question says of who, when and what sort.
 
-use super::cards::{Card, Cards, Number, flag};
+use super::cards::{Card, Cards, Day, Number, flag};
 use super::posting::{Field, Posting, by_item, within};
 use super::question::{Question, Term};
 use super::weights::Weights;
@@ -12,11 +12,21 @@ const UNSEEN_ITEMS: f32 = 50.0;
 const PHRASE_REACH: u16 = 3;
 /// Saying a word again and again makes a message's neighbours no more about it.
 const MOST_LENT: f32 = 2.0;
+/// A word that occurs this often says nothing of a message's neighbours or its session.
+const COMMON: usize = 5000;
 const SHORT_ANSWER: u32 = 6;
 
 pub struct Ranked {
     pub number: Number,
     pub score: f32,
+    day: Day,
+}
+
+impl Ranked {
+    /// Best first, and of equals the newest.
+    fn order(&self, other: &Self) -> std::cmp::Ordering {
+        other.score.total_cmp(&self.score).then((other.day, other.number).cmp(&(self.day, self.number)))
+    }
 }
 
 /// Sums by item, which remember the items that they touched.
@@ -83,23 +93,37 @@ impl<'a> Ranking<'a> {
             }
         }
         let best_session = sessions.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-        let admitted = scores.drain().filter(|&(number, _)| admit(number, self.cards.get(number)));
-        let scored = admitted.map(|(number, words)| {
+        let (mut ranked, mut floor, most_lift) = (Vec::new(), 0.0, self.most_lift());
+        for (number, words) in scores.drain() {
             let card = self.cards.get(number);
+            if words * most_lift < floor || !admit(number, card) {
+                continue;
+            }
             // A note has no conversation around it, and must not lose by that.
             let session = if card.kind.is_none() { sessions[card.file as usize] / best_session } else { 1.0 };
             let lift: f32 = self.lifts(card).iter().map(|(_, lift)| lift).product();
-            Ranked { number, score: words * lift * (1.0 + self.weights.session * session) }
-        });
-        let mut ranked: Vec<Ranked> = scored.collect();
-        let recency = |ranked: &Ranked| (self.cards.get(ranked.number).day, ranked.number);
-        let order = |a: &Ranked, b: &Ranked| b.score.total_cmp(&a.score).then_with(|| recency(b).cmp(&recency(a)));
-        if ranked.len() > limit {
-            ranked.select_nth_unstable_by(limit, order);
-            ranked.truncate(limit);
+            ranked.push(Ranked { number, score: words * lift * (1.0 + self.weights.session * session), day: card.day });
+            if ranked.len() > limit.saturating_mul(4) {
+                floor = ranked.select_nth_unstable_by(limit, Ranked::order).1.score;
+                ranked.truncate(limit);
+            }
         }
-        ranked.sort_by(order);
+        ranked.sort_by(Ranked::order);
+        ranked.truncate(limit);
         ranked
+    }
+
+    /// No item's words are scaled by more, so most items can be passed over unread.
+    fn most_lift(&self) -> f32 {
+        let (weights, question) = (self.weights, self.question);
+        let possible = [
+            (true, weights.session),
+            (true, weights.note.max(weights.news)),
+            (!question.speakers.is_empty(), weights.speaker),
+            (question.period.is_named(), weights.period),
+            (question.wanted != 0, weights.answer_type),
+        ];
+        possible.iter().filter(|(is, _)| *is).map(|(_, weight)| 1.0 + weight).product()
     }
 
     /// Adds each item's BM25 score, and returns each session's.
@@ -118,7 +142,7 @@ impl<'a> Ranking<'a> {
                     let (number, card) = (places[0].number, self.cards.get(places[0].number));
                     let (count, asked) = self.count(places, card, share);
                     counts.add(number, count);
-                    if card.kind.is_none() {
+                    if card.kind.is_none() && postings.len() < COMMON {
                         self.lend(card, count, asked, &mut counts);
                         in_session.add(card.file, count);
                     }

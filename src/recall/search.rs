@@ -126,7 +126,7 @@ pub fn current(
     as_of: Option<Day>,
 ) -> Result<Vec<(Number, Hit)>> {
     let mut hits: Vec<(Number, Hit)> = Vec::new();
-    for Ranked { number, score } in ranked {
+    for Ranked { number, score, .. } in ranked {
         if is_replaced(store, number, as_of)? {
             continue;
         }
