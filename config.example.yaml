@@ -19,6 +19,7 @@
 #   distill: fast
 #   reflect: big
 
+# memory: { distill: true, review: outside }    # review: all makes every learned note wait for you
 # session: { idle: 30m }
 # budget: { daily: 2.00, monthly: 30.00 }     # US dollars; daily_tokens caps models with no price
 

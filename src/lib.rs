@@ -9,6 +9,7 @@ pub mod cli;
 pub mod clock;
 pub mod config;
 pub mod dates;
+pub mod forget;
 pub mod gateway;
 pub mod import;
 pub mod learn;

@@ -20,6 +20,8 @@ pub struct Services {
     pub masker: Masker,
     pub router: Router,
     pub index: Arc<Index>,
+    /// Held while a change to memory is planned and made.
+    pub notebook: tokio::sync::Mutex<()>,
     /// Told how far the rebuilding of the index has come.
     pub on_reindex: Arc<dyn Fn(usize, usize) + Send + Sync>,
 }
@@ -32,6 +34,7 @@ impl Services {
             masker: config.masker(&home),
             router: Router::new(&config, &home, &workspace, &clock, program),
             index: Arc::new(Index::open(&workspace, &home.cache(), &clock)?),
+            notebook: tokio::sync::Mutex::default(),
             on_reindex: Arc::new(|_, _| ()),
             home,
             config,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::ToSpan;
 use serde::Serialize;
 
-use crate::memory::{Kind, Note, Origin};
+use crate::memory::{Kind, Note};
 use crate::model::Profile;
 use crate::recall::{message_key, note_key};
 use crate::services::Services;
@@ -74,8 +74,6 @@ pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result
 fn standing(services: &Services, model: &Profile, shown: &mut Vec<String>) -> Result<Standing> {
     let soon = services.clock.today().saturating_add(DUE_SOON_DAYS.days());
     let mut notes = services.index.standing()?;
-    // An imported or accepted note is believed, but only the owner's own words give orders.
-    notes.retain(|note| note.kind != Kind::Reflection || note.origin() != Origin::Outside);
     notes.sort_by_key(|note| {
         (note.date("due").map(|due| (due - soon).get_days().abs()), std::cmp::Reverse(note.dated()), note.path.clone())
     });

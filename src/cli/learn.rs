@@ -3,13 +3,24 @@
 use anyhow::Result;
 
 use super::{Reported, screen::tell};
-use crate::gateway::{Client, Interrupted, Learning, Request};
+use crate::gateway::{Client, Interrupted, Learning, MemoryRequest, Request};
 use crate::text::count;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Also distil every finished session anew, as after a move to a better model
+    #[arg(long)]
+    again: bool,
+}
 
-pub async fn run(_: Args, client: &Client) -> Result<()> {
+pub async fn run(args: Args, client: &Client) -> Result<()> {
+    if args.again {
+        let reopened = super::ask(client, Request::Memory(MemoryRequest::Reopen)).await?;
+        tell(&format!(
+            "Learning {} again. If this is stopped, `crab learn` goes on with it.",
+            count(reopened, "session")
+        ));
+    }
     let learning = learn(client, Request::Learn).await?;
     if learning.learned.is_empty() && learning.remaining == 0 {
         tell("Nothing to learn.");

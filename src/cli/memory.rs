@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::screen::tell;
 use super::{Format, ask};
 use crate::config::UsageError;
-use crate::gateway::{Client, Request};
+use crate::gateway::{Client, MemoryRequest, Request};
 use crate::memory::{Kind, Note, Status};
 use crate::notebook::{self, Saved};
 use crate::recall::{Hit, Query};
@@ -59,6 +59,16 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Show why crab believes a note: its quote, conversation, model and predecessors
+    Why {
+        name: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Rebuild the index from the files
+    Reindex,
+    #[command(flatten)]
+    Amend(super::amend::Command),
 }
 
 fn kind(name: &str) -> Result<Kind, String> {
@@ -73,8 +83,8 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             anyhow::ensure!(!words.trim().is_empty(), UsageError("the note is empty".into()));
             let mut draft = notebook::verbatim(kind, &words, services.clock.today());
             (draft.due, draft.pinned) = (due.or(draft.due), pin);
-            let saved: Saved = ask(client, Request::Save(Box::new(draft))).await?;
-            super::print(&saved.receipt())
+            let saved: Saved = ask(client, Request::Memory(MemoryRequest::Save(Box::new(draft)))).await?;
+            super::print(&saved.receipt)
         }
         Command::List { kind, all, format } => {
             let notes = list(services, kind, all);
@@ -98,6 +108,12 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             let text = text::read(&services.workspace.path(&note.path))?;
             format.print(&described(&note), || text.trim_end().to_owned())
         }
+        Command::Why { name, format } => {
+            let why = notebook::why_note(services, &find(services, &name).await?)?;
+            format.print(&why, || why.to_string())
+        }
+        Command::Reindex => ask(client, Request::Memory(MemoryRequest::Reindex)).await,
+        Command::Amend(command) => super::amend::run(command, client).await,
         Command::Search { query, limit, as_of, format } => {
             let hits: Vec<Hit> =
                 ask(client, Request::Search(Query { text: query, limit, as_of, ..Query::default() })).await?;
@@ -125,8 +141,10 @@ fn list(services: &Services, kind: Option<Kind>, all: bool) -> Vec<Note> {
     let read = paths.filter_map(|path| {
         Note::read(&services.workspace, &path).inspect_err(|error| tell(&format!("{error:#}"))).ok()
     });
-    let mut notes: Vec<Note> =
-        read.inspect(warn_of_problems).filter(|note| all || note.status() == Status::Active).collect();
+    let mut notes: Vec<Note> = read
+        .inspect(warn_of_problems)
+        .filter(|note| !note.is_forgotten && (all || note.status() == Status::Active))
+        .collect();
     notes.sort_by_cached_key(|note| (note.kind, note.dated(), note.name()));
     notes
 }
@@ -137,11 +155,12 @@ fn warn_of_problems(note: &Note) {
 
 /// The one note with this title, id, alias or path.
 async fn find(services: &Services, name: &str) -> Result<Note> {
+    let index = services.current_index().await?;
     if Kind::of(name.as_ref()).is_some() && services.workspace.path(name).is_file() {
         return Note::read(&services.workspace, name.as_ref());
     }
-    let index = services.current_index().await?;
     let mut notes = index.notes_named(crate::memory::title::link_target(name).trim_end_matches(".md"))?;
+    notes.retain(|note| !note.is_forgotten);
     if notes.len() > 1 {
         let paths: Vec<String> = notes.iter().map(|note| note.path.display().to_string()).collect();
         bail!("{} notes go by that name; give one of their paths:\n{}", notes.len(), paths.join("\n"));
@@ -153,7 +172,7 @@ async fn find(services: &Services, name: &str) -> Result<Note> {
     })
 }
 
-fn described(note: &Note) -> Value {
+pub fn described(note: &Note) -> Value {
     json!({
         "kind": note.kind,
         "name": note.name(),

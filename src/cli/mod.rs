@@ -1,6 +1,7 @@
 //! The commands. This layer builds everything else and passes it down.
 
 mod agent;
+mod amend;
 mod context;
 mod gateway;
 mod import;
@@ -47,7 +48,7 @@ enum Command {
     Gateway(gateway::Args),
     /// End the open sessions and do all pending learning now
     Learn(learn::Args),
-    /// Add, list, show and search notes
+    /// Add, search, question, correct and erase notes
     #[command(subcommand)]
     Memory(memory::Command),
     /// Print what a turn would send, and why each memory was chosen, without calling a model

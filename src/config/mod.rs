@@ -43,6 +43,30 @@ pub struct Config {
     pub session: SessionLimits,
     #[serde(deserialize_with = "lenient::section")]
     pub channels: Channels,
+    #[serde(deserialize_with = "lenient::section")]
+    pub memory: MemoryConfig,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MemoryConfig {
+    /// Whether sessions are turned into notes at all.
+    pub distill: bool,
+    pub review: Review,
+}
+
+impl Default for MemoryConfig {
+    fn default() -> Self {
+        Self { distill: true, review: Review::Outside }
+    }
+}
+
+/// Which of the notes that a model proposes wait for the owner.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Review {
+    Outside,
+    All,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,20 +1,22 @@
 //! Slash commands. Code answers them, in every channel, without waiting for a turn.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::core::Core;
 use super::status::Status;
 use crate::config::{Job, suggest};
-use crate::learn::Report;
-use crate::memory::Kind;
-use crate::session::{Conversation, Event, Incoming, Log, MessageKind, Outcome, Session, new_id};
-use crate::{notebook, text};
+use crate::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session, new_id};
+use crate::text;
 
 /// Each command as it is typed, and what it does.
 pub const COMMANDS: &[(&str, &str)] = &[
     ("/new", "end this session, learn from it and start afresh"),
     ("/stop", "stop the answer under way, and drop those that wait"),
     ("/remember", "save the text after it as a note"),
+    ("/forget", "erase a note, or any words, from everywhere"),
+    ("/why", "show what the last answer drew on, or why a named note is believed"),
+    ("/undo", "take back the last change to memory"),
+    ("/review", "accept or reject the notes that wait for you"),
     ("/learned", "show what the last session taught"),
     ("/tasks", "list the open tasks"),
     ("/model", "show the model, or name one for this session"),
@@ -23,7 +25,7 @@ pub const COMMANDS: &[(&str, &str)] = &[
 ];
 
 /// A command's name in lower case, and the text after it. A path such as `/etc/hosts` is no command.
-fn split(text: &str) -> Option<(String, &str)> {
+pub(super) fn split(text: &str) -> Option<(String, &str)> {
     let text = text.trim();
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     let name = word.to_lowercase();
@@ -87,13 +89,13 @@ impl Core {
 
     async fn command(&self, session: &Session, message: &Incoming) -> Result<String> {
         let (name, rest) = split(&message.text).unwrap_or_default();
+        if let Some(answer) = self.memory_command(session, message, &name, rest).await? {
+            return Ok(answer);
+        }
         match name.as_str() {
             "/new" if rest.is_empty() => Ok("New session.".into()),
             "/new" => Ok("New session. The text after /new was not sent: please send it again.".into()),
             "/stop" => Ok("Stopped.".into()),
-            "/remember" => self.remember(session, message, rest).await,
-            "/learned" => Ok(self.last_learned(session)),
-            "/tasks" => self.tasks().await,
             "/model" => self.model(session, rest),
             "/status" => Ok(Status::read(&self.services, Some(self)).await?.to_string()),
             "/help" => {
@@ -101,36 +103,6 @@ impl Core {
             }
             _ => anyhow::bail!("There is no command {name}{}", suggest(&name, COMMANDS.iter().map(|(name, _)| *name))),
         }
-    }
-
-    async fn remember(&self, session: &Session, message: &Incoming, words: &str) -> Result<String> {
-        ensure!(!words.is_empty(), "Say what to remember: /remember Ana is allergic to peanuts");
-        let mut draft = notebook::verbatim(Kind::Fact, words, self.services.clock.today());
-        (draft.quote, draft.session, draft.message) =
-            (Some(words.into()), Some(session.id.clone()), Some(message.id.clone()));
-        Ok(notebook::save(&self.services, &draft).await?.receipt())
-    }
-
-    fn last_learned(&self, session: &Session) -> String {
-        let workspace = &self.services.workspace;
-        let this = session.log().clone();
-        // Sessions that held only commands taught nothing, and are looked past.
-        let mut earlier = std::iter::successors(this.previous(workspace), |log: &Log| log.previous(workspace)).take(20);
-        match earlier.find(|log| log.speech().next().is_some()) {
-            Some(log) if log.is_learned() => Report::of(&self.services, &log).to_string(),
-            Some(_) => "The last session has not been learned yet.".into(),
-            None => "Nothing yet. I learn when a session ends, which /new does now.".into(),
-        }
-    }
-
-    async fn tasks(&self) -> Result<String> {
-        let mut tasks = self.services.current_index().await?.standing()?;
-        tasks.retain(|note| note.kind == Kind::Task);
-        tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due"), task.name()));
-        let lines = tasks.iter().map(|task| {
-            format!("- {}{}", task.name(), task.date("due").map(|due| format!(" (due {due})")).unwrap_or_default())
-        });
-        Ok(if tasks.is_empty() { "No open tasks.".into() } else { lines.collect::<Vec<_>>().join("\n") })
     }
 
     fn model(&self, session: &Session, name: &str) -> Result<String> {

@@ -7,16 +7,16 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use super::core::Core;
+use super::memory::MemoryRequest;
 use super::status::Status;
 use crate::config::UsageError;
 use crate::import;
 use crate::learn::{self, Report};
-use crate::memory::Draft;
 use crate::model::Progress;
 use crate::recall::Query;
 use crate::services::Services;
 use crate::session::{CloseReason, Conversation, Event, MessageKind, Outcome, Session};
-use crate::{notebook, text};
+use crate::text;
 
 /// Each variant's comment ends with what it returns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,10 +31,10 @@ pub enum Request {
     Learn,
     /// The closing and learning that is due, unless a gateway sees to it: `Learning`.
     CatchUp,
-    /// `notebook::Saved`.
-    Save(Box<Draft>),
     /// `import::Report`.
     Import(Vec<import::Chat>, import::Options),
+    /// What the [`MemoryRequest`] says.
+    Memory(MemoryRequest),
     /// A list of `Hit`.
     Search(Query),
     /// `Status`.
@@ -112,7 +112,7 @@ impl Core {
                 to_value(unless_stopped(stop, self.learn_each(due, listener)).await?)?
             }
             Request::Import(chats, options) => to_value(import::run(self.services.clone(), chats, options).await?)?,
-            Request::Save(draft) => to_value(notebook::save(&self.services, &draft).await?)?,
+            Request::Memory(request) => self.change_memory(request).await?,
             reading => return Ok(reading.read(&self.services, Some(self)).await?.unwrap_or_default()),
         };
         self.shelve_finished()?;
@@ -193,6 +193,7 @@ impl Core {
     }
 
     async fn learn_all(&self, listener: &mut dyn Listener) -> Result<Learning> {
+        drop(self.notebook().await?);
         self.adopt(|_| true)?;
         let mut sessions = self.sessions();
         sessions.retain(|session| !session.log().is_learned());
@@ -219,8 +220,9 @@ impl Core {
                 learning.cause = learning.cause.or(learned.err().map(|error| format!("{error:#}")));
             }
             let log = session.log();
-            let report = Report::of(&self.services, &log);
-            learning.learned.extend((log.is_learned() && report.journal.is_some()).then_some(report));
+            if log.is_learned() && log.speech().next().is_some() {
+                learning.learned.push(Report::of(&self.services, &log)?);
+            }
             learning.remaining += usize::from(!log.is_learned());
         }
         Ok(learning)

@@ -40,6 +40,7 @@ impl Core {
     }
 
     async fn take_turn(&self, session: &Session, message: &Incoming, stop: &CancellationToken) -> Result<TurnEnd> {
+        drop(self.notebook().await?);
         let draft = tokio::sync::watch::Sender::new(String::new());
         let watch = |progress: Progress| {
             match &progress {
@@ -123,7 +124,19 @@ impl Core {
 
     pub(super) async fn learn(&self, session: &Session) -> Result<()> {
         let _one_at_a_time = self.learning.lock().await;
-        learn::learn(&self.services, session, &|progress| self.feed.tell(&session.id, progress)).await
+        let watch = |progress| self.feed.tell(&session.id, progress);
+        drop(self.notebook().await?);
+        learn::learn(&self.services, session, &watch).await?;
+        match learn::tidy(&self.services, &watch).await {
+            // A notice may end up in the system's log, so it names no note.
+            Ok(changes) if changes.is_empty() => {}
+            Ok(changes) => watch(Progress::Notice(format!(
+                "Tidying made {}; see `crab memory log` and /review.",
+                crate::text::count(changes.len(), "change")
+            ))),
+            Err(error) => tracing::warn!("memory was not tidied: {error:#}"),
+        }
+        Ok(())
     }
 
     /// Moves the logs in which nothing is owed out of `sessions/open`.

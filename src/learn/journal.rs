@@ -9,8 +9,9 @@ use super::Piece;
 use crate::config::Job;
 use crate::memory::journal;
 use crate::model::{Answer, Profile, Request};
+use crate::notebook::{self, Intent};
 use crate::services::Services;
-use crate::session::{Log, Step};
+use crate::session::{Log, Speaker, Step};
 use crate::text;
 
 const ATTEMPTS: usize = 2;
@@ -59,21 +60,30 @@ fn grounded(piece: &Piece<'_>, entry: &str) -> String {
     kept
 }
 
-pub(super) fn write(services: &Services, log: &Log) -> Result<()> {
+/// The session's section, from the paragraphs that were logged.
+pub(super) fn entry(services: &Services, log: &Log) -> Option<Intent> {
     let paragraphs: Vec<String> = super::results(log, Step::Journal);
-    if paragraphs.is_empty() {
-        return Ok(());
-    }
     let started = services.clock.local(log.header.time).datetime();
-    let outside = log.speech().any(|utterance| utterance.outside);
-    journal::add(
-        &services.workspace,
-        started,
-        log.id(),
-        &log.header.conversation.channel,
-        &paragraphs.join("\n\n"),
-        outside,
-    )?;
-    services.index.touch(&journal::path(started.date()));
-    Ok(())
+    let section = journal::section(started, &log.header.conversation.channel, &mark(log), &paragraphs.join("\n\n"));
+    (!paragraphs.is_empty()).then(|| Intent::Journal {
+        id: format!("journal-{}", log.id()),
+        day: started.date(),
+        section,
+    })
+}
+
+/// Links from the section to the people whom the owner named. It comes last, once their pages exist.
+pub(super) fn people(services: &Services, log: &Log) -> Option<Intent> {
+    let said: Vec<&str> = log.speech().filter(|said| said.speaker == Speaker::Owner).map(|said| said.text).collect();
+    let names = notebook::named_in(&services.workspace, &said.join("\n"));
+    let day = services.clock.local(log.header.time).date();
+    (!names.is_empty()).then(|| Intent::JournalPeople { id: people_id(log), day, mark: mark(log), names })
+}
+
+pub(super) fn people_id(log: &Log) -> String {
+    format!("people-{}", log.id())
+}
+
+fn mark(log: &Log) -> String {
+    journal::mark(log.id(), log.speech().any(|utterance| utterance.outside))
 }

@@ -1,15 +1,10 @@
 //! A note that is about to be written.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-
-use anyhow::Result;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Note, Origin, Property, Status, title};
+use super::{Kind, Origin, Property, Status, title};
 use crate::text;
-use crate::workspace::{Workspace, files};
 
 /// Learning logs drafts before it writes them, so this is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +26,9 @@ pub struct Draft {
     pub due: Option<Date>,
     pub pinned: bool,
     pub learned_by: Option<String>,
+    /// Further properties, such as links to other notes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more: Vec<(String, Property)>,
 }
 
 impl Draft {
@@ -52,6 +50,7 @@ impl Draft {
             due: None,
             pinned: false,
             learned_by: None,
+            more: Vec::new(),
         }
     }
 
@@ -72,27 +71,12 @@ impl Draft {
             ("cues", (!self.cues.is_empty()).then(|| Property::List(self.cues.clone()))),
             ("learned_by", text(&self.learned_by)),
         ];
-        let lines: Vec<String> =
-            properties.into_iter().filter_map(|(name, value)| Some(value?.lines(name))).flatten().collect();
-        format!("---\n{}\n---\n{}\n", lines.join("\n"), self.body)
-    }
-
-    /// Writes it under a name that no other note has, and returns its path. Writing it again adds nothing.
-    pub fn write(&self, workspace: &Workspace) -> Result<PathBuf> {
-        // Links and Windows both ignore case, and a link does not say which folder it means.
-        let name_of = |path: &Path| text::normalize(&path.file_stem().unwrap_or_default().to_string_lossy());
-        let taken: HashSet<String> = Note::paths(workspace)
-            .map(|path| name_of(&path))
-            .chain(["soul", "user", "home", "heartbeat"].map(String::from))
+        let lines: Vec<String> = properties
+            .into_iter()
+            .chain(self.more.iter().map(|(name, value)| (name.as_str(), Some(value.clone()))))
+            .filter_map(|(name, value)| Some(value?.lines(name)))
+            .flatten()
             .collect();
-        for name in title::numbered(&self.title) {
-            let path = Path::new(self.kind.folder()).join(format!("{name}.md"));
-            let is_this = || Note::read(workspace, &path).is_ok_and(|note| note.id() == Some(&self.id));
-            if (!taken.contains(&name_of(&path)) && files::create(&workspace.path(&path), self.render())?) || is_this()
-            {
-                return Ok(path);
-            }
-        }
-        unreachable!("the numbered names never end")
+        format!("---\n{}\n---\n{}\n", lines.join("\n"), self.body)
     }
 }

@@ -8,12 +8,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use jiff::civil::{Date, DateTime};
 
 use super::title;
 use crate::text;
-use crate::workspace::{Workspace, files};
 
 const OUTSIDE_MARK: &str = " outside";
 
@@ -32,31 +30,16 @@ pub fn path(day: Date) -> PathBuf {
     format!("journal/{day}.md").into()
 }
 
-/// Adds a session's section to its day, unless it is there.
-pub fn add(
-    workspace: &Workspace,
-    started: DateTime,
-    session: &str,
-    heading: &str,
-    entry: &str,
-    outside: bool,
-) -> Result<()> {
+/// The comment that ties a section to its session.
+pub fn mark(session: &str, outside: bool) -> String {
+    format!("<!-- session: {session}{} -->", if outside { OUTSIDE_MARK } else { "" })
+}
+
+pub fn section(started: DateTime, heading: &str, mark: &str, entry: &str) -> String {
     // A model's text may hold no heading or comment, or it could end its own section or unmark it.
     let tame = |text: &str| title::without_links(text).replace("<!--", "<\\!--");
     let entry: Vec<String> = entry.trim().lines().map(|line| tame(line.trim_start_matches(['#', ' ']))).collect();
-    let mark = if outside { OUTSIDE_MARK } else { "" };
-    let heading = format!("## {} {}", started.strftime("%H:%M"), tame(&text::one_line(heading)));
-    let section = format!("{}\n<!-- session: {session}{mark} -->\n{}\n", heading.trim_end(), entry.join("\n"));
-    files::update(&workspace.path(path(started.date())), |page| {
-        let page = page.unwrap_or_default();
-        let is_there = sections(page).iter().any(|section| section.session.as_deref() == Some(session));
-        let gap = match page {
-            "" => "",
-            _ if page.ends_with('\n') => "\n",
-            _ => "\n\n",
-        };
-        Ok((!is_there).then(|| format!("{page}{gap}{section}")))
-    })
+    format!("## {} {}\n{mark}\n{}", started.strftime("%H:%M"), tame(&text::one_line(heading)), entry.join("\n"))
 }
 
 pub fn sections(page: &str) -> Vec<Section> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::properties::FrontMatter;
+use super::properties::{FrontMatter, Property};
 use crate::workspace::Workspace;
 
 /// What a note is follows from the folder that it lies in.
@@ -36,6 +36,9 @@ impl Kind {
         Self::Knowledge,
         Self::Journal,
     ];
+
+    /// The kinds under `memory/`, whose notes each say one thing.
+    pub const ATOMIC: [Self; 5] = [Self::Fact, Self::Decision, Self::Goal, Self::Task, Self::Reflection];
 
     /// The folders that hold notes, with their subfolders.
     pub const ROOTS: [&str; 5] = ["memory", "people", "lists", "knowledge", "journal"];
@@ -101,7 +104,7 @@ macro_rules! display_as_stored {
 }
 display_as_stored!(Kind, Status, Origin);
 
-const DATE_PROPERTIES: [&str; 4] = ["created", "due", "valid_from", "valid_until"];
+const DATE_PROPERTIES: [&str; 5] = ["confirmed", "created", "due", "valid_from", "valid_until"];
 
 #[derive(Clone, Debug)]
 pub struct Note {
@@ -110,19 +113,26 @@ pub struct Note {
     pub kind: Kind,
     /// What follows the properties, with `\n` line ends.
     pub body: String,
+    /// A stale copy of a note that was forgotten. It reads as empty, and is never recalled.
+    pub is_forgotten: bool,
     front: FrontMatter,
 }
 
 impl Note {
     pub fn read(workspace: &Workspace, path: &Path) -> Result<Self> {
         let kind = Kind::of(path).with_context(|| format!("{} is not in a folder of notes", path.display()))?;
-        Ok(Self::parse(path, kind, &crate::text::read(&workspace.path(path))?))
+        let mut note = Self::parse(path, kind, &crate::text::read(&workspace.path(path))?);
+        if note.id().is_some_and(|id| super::tombstone::exists(workspace, id)) {
+            note.front.fields.retain(|field| field.name == "id");
+            (note.body, note.is_forgotten) = (String::new(), true);
+        }
+        Ok(note)
     }
 
     pub fn parse(path: &Path, kind: Kind, text: &str) -> Self {
         let front = FrontMatter::parse(text);
         let body = text.lines().skip(front.length).collect::<Vec<_>>().join("\n").trim().to_owned();
-        Self { path: path.to_owned(), kind, body, front }
+        Self { path: path.to_owned(), kind, body, is_forgotten: false, front }
     }
 
     /// The path of every note in the workspace, in no order.
@@ -155,6 +165,17 @@ impl Note {
         values.map(str::trim).filter(|value| !value.is_empty()).collect()
     }
 
+    /// A property as it could be written again.
+    pub fn property(&self, name: &str) -> Option<Property> {
+        let field = self.front.field(name)?;
+        Some(match field.values.as_slice() {
+            [only] if !field.is_list => {
+                only.parse().ok().filter(|_| only.len() == 10).map_or_else(|| Property::text(only), Property::Date)
+            }
+            values => Property::List(values.to_vec()),
+        })
+    }
+
     /// The names of the notes that a property links to.
     pub fn links(&self, name: &str) -> Vec<&str> {
         self.list(name).into_iter().map(super::title::link_target).collect()
@@ -179,7 +200,7 @@ impl Note {
     }
 
     pub fn status(&self) -> Status {
-        self.known_status().unwrap_or_default()
+        if self.is_forgotten { Status::Proposed } else { self.known_status().unwrap_or_default() }
     }
 
     fn known_status(&self) -> Option<Status> {

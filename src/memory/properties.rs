@@ -113,7 +113,8 @@ fn fields(lines: &[&str], offset: usize) -> Result<Option<Vec<Field>>, ScanError
 }
 
 /// A value that crab writes, in one of the types that Obsidian knows.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Property {
     Text(String),
     List(Vec<String>),
@@ -124,6 +125,20 @@ pub enum Property {
 impl Property {
     pub fn text(text: impl ToString) -> Self {
         Self::Text(text.to_string())
+    }
+
+    pub fn links<'a>(names: impl IntoIterator<Item = &'a String>) -> Self {
+        Self::List(names.into_iter().map(|name| super::title::link(name)).collect())
+    }
+
+    /// Its values as they read back.
+    pub fn values(&self) -> Vec<String> {
+        match self {
+            Self::Text(text) => vec![text.clone()],
+            Self::List(items) => items.clone(),
+            Self::Date(date) => vec![date.to_string()],
+            Self::Checkbox(checked) => vec![checked.to_string()],
+        }
     }
 
     pub(super) fn lines(&self, name: &str) -> Vec<String> {
@@ -205,4 +220,9 @@ fn trailing_comment(line: &str) -> Option<&str> {
         .map(|(at, _)| line.split_at(at))
         .find(|(property, _)| fields(&[property], 0).is_ok())
         .map(|(_, comment)| comment)
+}
+
+/// A file's front matter with its fences, and the rest.
+pub fn split_front_matter(text: &str) -> (&str, &str) {
+    text.split_at(text.split_inclusive('\n').take(FrontMatter::parse(text).length).map(str::len).sum())
 }

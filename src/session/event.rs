@@ -133,6 +133,8 @@ pub enum Event {
         step: Step,
         cause: String,
     },
+    /// The session is to be distilled and reflected on anew.
+    Relearn,
     /// A learning step's results are in the workspace.
     Applied {
         step: Step,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Choice, CloseReason, Event, Incoming, Log, MessageKind, Outcome, Step};
+use super::{Choice, CloseReason, Entry, Event, Incoming, Log, MessageKind, Outcome, Step};
 
 /// A reply or a notice that has not reached the owner.
 #[derive(Clone, Debug, Default)]
@@ -149,8 +149,16 @@ impl Log {
         waiting
     }
 
+    /// The entries since the session was last put up to be learned again.
+    pub fn this_learning(&self) -> &[Entry] {
+        let start = self.entries().iter().rposition(|entry| matches!(entry.event, Event::Relearn));
+        &self.entries()[start.unwrap_or_default()..]
+    }
+
+    /// The journal is written only once.
     pub fn is_applied(&self, wanted: Step) -> bool {
-        self.events().any(|event| matches!(event, Event::Applied { step } if *step == wanted))
+        let entries = if wanted == Step::Journal { self.entries() } else { self.this_learning() };
+        entries.iter().any(|entry| matches!(entry.event, Event::Applied { step } if step == wanted))
     }
 
     pub fn is_learned(&self) -> bool {
@@ -159,7 +167,7 @@ impl Log {
 
     /// When, and why, each try at learning failed.
     pub fn learning_failures(&self) -> Vec<(Timestamp, &str)> {
-        let failures = self.entries().iter().filter_map(|entry| match &entry.event {
+        let failures = self.this_learning().iter().filter_map(|entry| match &entry.event {
             Event::LearnFailed { cause, .. } => Some((entry.time, cause.as_str())),
             _ => None,
         });

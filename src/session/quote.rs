@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Log, Speaker};
+use super::{Event, Log, Speaker};
 use crate::text;
 
 /// A shorter quote, such as "yes", is found everywhere and shows nothing.
@@ -16,21 +16,37 @@ pub struct Quote {
     pub words: String,
     /// The whole sentence, or sentences, that they stand in.
     pub sentence: String,
+    /// They are not the owner's, but from a forward or a tool.
+    pub is_outside: bool,
 }
 
 impl Log {
     /// The owner's latest message that holds these words, whatever their case, spacing and Unicode form.
     pub fn find_quote(&self, quote: &str) -> Option<Quote> {
+        let mut said = self.speech().rev().filter(|utterance| utterance.speaker == Speaker::Owner);
+        said.find_map(|utterance| Quote::find(quote, utterance.text, utterance.id, utterance.time))
+    }
+
+    /// The same, in the outside content that the session has read.
+    pub fn find_outside_quote(&self, quote: &str) -> Option<Quote> {
+        let found = self.entries().iter().rev().find_map(|entry| match &entry.event {
+            Event::Message(message) => Quote::find(quote, message.outside.as_ref()?, &message.id, entry.time),
+            Event::ToolResult(result) if result.outside => Quote::find(quote, &result.text, &result.call, entry.time),
+            _ => None,
+        });
+        found.map(|quote| Quote { is_outside: true, ..quote })
+    }
+}
+
+impl Quote {
+    fn find(quote: &str, text: &str, message: &str, time: Timestamp) -> Option<Self> {
         let quote =
             quote.trim_matches(|character: char| character.is_whitespace() || "\"'“”‘’「」.,;!…。".contains(character));
         let wanted = comparable(quote);
-        if wanted.len() < MIN_BYTES {
+        if wanted.len() < MIN_BYTES || !comparable(text).contains(&wanted) {
             return None;
         }
-        let mut said = self.speech().rev().filter(|utterance| utterance.speaker == Speaker::Owner);
-        let utterance = said.find(|utterance| comparable(utterance.text).contains(&wanted))?;
-
-        let sentences = text::sentences(utterance.text);
+        let sentences = text::sentences(text);
         let forms: Vec<String> = sentences.iter().map(|sentence| comparable(sentence)).collect();
         let start = forms.concat().find(&wanted)?;
         let mut end_of_sentence = 0;
@@ -40,7 +56,7 @@ impl Log {
         });
         let sentence = text::one_line(&overlapping.map(|(sentence, _)| *sentence).collect::<String>());
         let words = if sentence.contains(quote) { quote.to_owned() } else { sentence.clone() };
-        Some(Quote { message: utterance.id.into(), time: utterance.time, words, sentence })
+        Some(Self { message: message.into(), time, words, sentence, is_outside: false })
     }
 }
 

@@ -9,6 +9,8 @@ pub enum Effect {
     Read,
     /// Writes what only this session reads.
     WriteScratch,
+    /// Adds a note that waits for review.
+    Propose,
     /// Changes what later sessions believe.
     WriteMemory {
         in_owners_words: bool,

@@ -1,6 +1,7 @@
 //! What a model can do, and the gate that every call goes through.
 
 mod gate;
+mod pages;
 mod remember;
 mod scratchpad;
 mod search;
@@ -12,6 +13,7 @@ use serde_json::Value;
 pub use gate::{Effect, Permit};
 
 use crate::model::{Profile, ToolSpec, schema_for};
+use crate::notebook::Notebook;
 use crate::services::Services;
 use crate::session::{Session, ToolCall, ToolResult};
 
@@ -36,6 +38,10 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    async fn notebook(&self) -> Result<Notebook<'_>> {
+        Ok(Notebook::open(self.services).await?.for_session(&self.session.id))
+    }
+
     fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         anyhow::ensure!(self.arguments.is_object(), "the arguments were not a valid JSON object, so nothing was done");
         T::deserialize(self.arguments).context("the arguments do not fit the tool, so nothing was done")
@@ -63,7 +69,14 @@ pub struct Tools(Vec<Box<dyn Tool>>);
 
 impl Default for Tools {
     fn default() -> Self {
-        Self(vec![Box::new(search::SearchMemory), Box::new(remember::Remember), Box::new(scratchpad::Scratchpad)])
+        Self(vec![
+            Box::new(search::SearchMemory),
+            Box::new(remember::Remember),
+            Box::new(remember::Finish),
+            Box::new(pages::People),
+            Box::new(pages::Checklist),
+            Box::new(scratchpad::Scratchpad),
+        ])
     }
 }
 

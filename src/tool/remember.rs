@@ -1,57 +1,133 @@
-//! `remember`: a note now, rather than when the session ends.
+//! `remember` and `finish`: a note, or a task's end, now rather than when the session ends.
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Effect, Output, Permit, Tool};
-use crate::memory::Draft;
+use crate::memory::{Draft, Kind, Note, Status};
 use crate::model::{Profile, ToolSpec};
-use crate::notebook::{self, ItemKind};
+use crate::notebook::{self, Intent, ItemKind, NoteRef, Relation};
+use crate::recall::Query;
+use crate::session::Quote;
 
 pub struct Remember;
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
-    /// The owner's exact words that say it
+    /// The exact words that say it, from this conversation
     quote: String,
-    /// One sentence that stands alone. Default: the owner's sentence
+    /// One sentence that stands alone. Default: the quoted sentence
     text: Option<String>,
     kind: Option<ItemKind>,
+    /// The text of the note that this corrects
+    replaces: Option<String>,
     /// Keep it in every prompt
     pinned: Option<bool>,
 }
 
 #[derive(JsonSchema)]
-struct SmallArguments {
+struct QuoteOnly {
     #[expect(dead_code, reason = "parsed as `Arguments`")]
     quote: String,
+}
+
+fn quoted(call: &Call<'_>, words: &str) -> Result<Quote> {
+    let log = call.session.log();
+    let quote = log.find_quote(words).or_else(|| log.find_outside_quote(words));
+    quote.context("nothing was saved: `quote` must be words that the owner wrote in this session")
+}
+
+/// The active note of one of these kinds that a model means by its title, or by its text as recalled.
+async fn meant(call: &Call<'_>, words: &str, kinds: &[Kind]) -> Result<Note> {
+    let index = call.services.current_index().await?;
+    let query =
+        Query { text: words.into(), limit: 5, kinds: kinds.iter().map(Kind::to_string).collect(), ..Query::default() };
+    let near: Vec<Note> = index
+        .search(&query)?
+        .iter()
+        .filter_map(|hit| Note::read(&call.services.workspace, &hit.path).ok())
+        .filter(|note| note.status() == Status::Active)
+        .collect();
+    let plain = |text: &str| crate::text::normalize(text.trim().trim_end_matches('.'));
+    let found = near.iter().find(|note| [note.name(), note.statement()].iter().any(|own| plain(own) == plain(words)));
+    found.cloned().with_context(|| {
+        format!(
+            "nothing was changed: no current note says just that. Near it: {:?}",
+            near.iter().map(Note::name).collect::<Vec<_>>()
+        )
+    })
 }
 
 #[async_trait::async_trait]
 impl Tool for Remember {
     fn spec(&self, model: &Profile) -> Option<ToolSpec> {
         Some(match model.small {
-            true => super::spec::<SmallArguments>("remember", "Save the user's exact words, only when asked to."),
+            true => super::spec::<QuoteOnly>("remember", "Save the user's exact words, only when asked to."),
             false => super::spec::<Arguments>(
                 "remember",
-                "Save a note when asked to. The rest is learned after the session.",
+                "Save or correct a note when asked to. The rest is learned after the session.",
             ),
         })
     }
 
     fn effect(&self, call: &Call<'_>) -> Result<Effect> {
-        let arguments: Arguments = call.parse()?;
-        Ok(Effect::WriteMemory { in_owners_words: arguments.text.is_none() && arguments.pinned != Some(true) })
+        let Arguments { quote, text, replaces, pinned, .. } = call.parse()?;
+        Ok(match quoted(call, &quote)?.is_outside {
+            true => Effect::Propose,
+            false => {
+                Effect::WriteMemory { in_owners_words: text.is_none() && replaces.is_none() && pinned != Some(true) }
+            }
+        })
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let Arguments { quote, text, kind, pinned } = call.parse()?;
-        let quote = call.session.log().find_quote(&quote);
-        let quote = quote.context("nothing was saved: `quote` must be words that the owner wrote in this session")?;
-        let wording = text.as_deref().filter(|_| !call.model.small).map(|text| ("", text));
-        let draft = notebook::quoted(call.services, &call.session.id, kind.unwrap_or_default().into(), &quote, wording);
-        let draft = Draft { pinned: pinned.unwrap_or_default(), learned_by: Some(call.model.id.clone()), ..draft };
-        Ok(notebook::save(call.services, &draft).await?.receipt().into())
+        let Arguments { quote, text, kind, replaces, pinned } = call.parse()?;
+        let quote = quoted(call, &quote)?;
+        let relation = match replaces.filter(|old| !old.trim().is_empty()) {
+            Some(old) => Relation::Supersedes(vec![NoteRef::from(&meant(call, &old, &Kind::ATOMIC).await?)]),
+            None => Relation::New,
+        };
+        let draft = notebook::quoted(
+            call.services,
+            &call.session.id,
+            kind.unwrap_or_default().into(),
+            &quote,
+            text.as_deref().filter(|_| !call.model.small).map(|text| ("", text)),
+        );
+        let draft = Draft {
+            pinned: pinned == Some(true) && !quote.is_outside,
+            learned_by: Some(call.model.id.clone()),
+            ..draft
+        };
+        Ok(call.notebook().await?.save(&draft, &[], &relation)?.receipt.into())
+    }
+}
+
+pub struct Finish;
+
+#[derive(Deserialize, JsonSchema)]
+struct Finished {
+    /// Its title or text
+    task: String,
+}
+
+#[async_trait::async_trait]
+impl Tool for Finish {
+    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
+        (!model.small).then(|| super::spec::<Finished>("finish", "Mark a task or goal as done."))
+    }
+
+    fn effect(&self, _: &Call<'_>) -> Result<Effect> {
+        Ok(Effect::WriteMemory { in_owners_words: false })
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let task = meant(call, &call.parse::<Finished>()?.task, &[Kind::Task, Kind::Goal]).await?;
+        let clock = &call.services.clock;
+        let intent = Intent::Finish { id: notebook::new_change_id(), note: NoteRef::from(&task), day: clock.today() };
+        call.notebook().await?.carry_out(&[intent], clock.now())?;
+        let status = Note::read(&call.services.workspace, &task.path)?.status();
+        Ok(format!("“{}” is now {status}.", task.name()).into())
     }
 }

@@ -44,6 +44,12 @@ pub fn update(path: &Path, mut edit: impl FnMut(Option<&str>) -> Result<Option<S
     bail!("{} keeps changing, so it was left as it is", path.display())
 }
 
+pub fn remove(path: &Path) -> Result<()> {
+    std::fs::remove_file(path)
+        .and_then(|()| sync_folder(path))
+        .with_context(|| format!("cannot remove {}", path.display()))
+}
+
 /// Moves a file, creating the folder that it goes to.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     let rename = || {

@@ -38,7 +38,7 @@ macro_rules! embedded {
 }
 use embedded;
 
-const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md");
+const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md", "Tasks.base", "Facts.base", "People.base", "Review.base");
 
 #[derive(Clone, Debug)]
 pub struct Workspace {

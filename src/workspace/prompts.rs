@@ -13,7 +13,7 @@ const PROMPTS: &[(&str, &str)] = embedded!("prompts":
     "model-again.md",
     "model-schema.md",
     "model-tools.md",
-    "reflect.md",
+    "reconcile.md", "reflect.md", "tidy.md", "propose.md",
     "system.md",
     "transcript.md",
     "turn.md",

@@ -17,7 +17,7 @@ fn a_fact_becomes_a_note_that_a_later_session_recalls() {
     let model = peanuts();
     let home = Home::new(&model, "");
     let left = home.chat("By the way, my sister Ana is allergic to peanuts.\nthanks\n").ok();
-    assert!(left.err.contains("fact: Ana is allergic to peanuts"), "{left:?}");
+    assert!(left.err.contains("Remembered fact: Ana is allergic to peanuts"), "{left:?}");
     assert_eq!(model.jobs(), ["chat", "chat", "journal", "distill", "reflect"]);
     assert!(model.last("distill").body["response_format"]["json_schema"]["schema"]["properties"]["items"]["items"]["properties"]["quote"].is_object());
 

@@ -3,10 +3,12 @@
 mod builtin;
 mod configuration;
 mod crashes;
+mod forgetting;
 mod gateway;
 mod import;
 mod learning;
 mod long_sessions;
+mod memory;
 mod notes;
 mod providers;
 mod real;

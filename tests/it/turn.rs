@@ -146,7 +146,7 @@ fn remember_saves_only_what_the_owner_said_and_nothing_cut_off_or_malformed() {
         (Answer::CutOff(Box::new(call(json!({ "quote": "Take 2 tablets daily but never with" })))), "cut off", 0),
         (call(json!("{\"quote\": \"Take 2 tablets daily but never with")), "not a valid JSON", 0),
         (Answer::Call("launch", json!({})), "no tool named launch", 0),
-        (call(json!({ "quote": "take 2 TABLETS" })), "Remembered: Take 2 tablets daily but never with alcohol", 1),
+        (call(json!({ "quote": "take 2 TABLETS" })), "Remembered fact: Take 2 tablets daily but never with alcohol", 1),
     ] {
         let model =
             Model::start(move |asked| if asked.follows_tool() { Answer::text("Done.") } else { answer.clone() });
@@ -205,7 +205,7 @@ fn slash_commands_call_no_model() {
     let model = Model::start(usual);
     let home = Home::new(&model, "");
     assert!(home.say("/help").contains("/remember"));
-    assert_eq!(home.say("/Remember The spare key is in the shed"), "Remembered: The spare key is in the shed");
+    assert_eq!(home.say("/Remember The spare key is in the shed"), "Remembered fact: The spare key is in the shed");
     assert!(home.say("/status").contains("1 fact"));
     assert_eq!(home.say("/stop"), "There is nothing to stop.");
     assert!(home.run(&["agent", "-m", "/stauts"]).exits(1).err.contains("did you mean `/status`?"));

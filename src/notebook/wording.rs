@@ -1,64 +1,13 @@
-//! The one way in which a new note enters memory.
+//! From something that was said to a draft, with real dates in place of relative ones.
 
-use std::path::PathBuf;
-
-use anyhow::{Result, ensure};
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::dates::{self, Lean, Mention};
-use crate::memory::{Draft, Kind, Note, Status, title};
-use crate::secret::MASK;
+use crate::memory::{Draft, Kind, Origin, Status, title};
 use crate::services::Services;
 use crate::session::Quote;
 use crate::text;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Saved {
-    pub path: PathBuf,
-    /// False if a note already said the same.
-    pub is_new: bool,
-}
-
-impl Saved {
-    pub fn receipt(&self) -> String {
-        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        format!("{}: {name}", if self.is_new { "Remembered" } else { "Already known" })
-    }
-}
-
-/// Writes a note, unless a current one says the same.
-pub async fn save(services: &Services, draft: &Draft) -> Result<Saved> {
-    ensure!(!draft.body.is_empty(), "there is nothing to remember");
-    ensure!(!holds_secret(services, draft), "that holds a password or key, and those are never kept in notes");
-    if let Some(note) = repeat_of(services, draft).await? {
-        return Ok(Saved { is_new: note.id() == Some(&draft.id), path: note.path });
-    }
-    let path = draft.write(&services.workspace)?;
-    services.index.touch(&path);
-    Ok(Saved { path, is_new: true })
-}
-
-pub fn holds_secret(services: &Services, draft: &Draft) -> bool {
-    let mut texts = [&draft.title, &draft.body].into_iter().chain(&draft.quote).chain(&draft.cues);
-    texts.any(|text| services.masker.mask(text).contains(MASK))
-}
-
-/// The note that this draft already became, or a current one with the same words.
-pub async fn repeat_of(services: &Services, draft: &Draft) -> Result<Option<Note>> {
-    let index = services.current_index().await?;
-    let wording = |body: &str| text::normalize(body.trim_end_matches(['.', '!']));
-    let same = |note: &Note| note.status() == Status::Active && wording(&note.statement()) == wording(&draft.body);
-    let mut found = index.notes_named(&draft.id)?.pop();
-    for name in title::numbered(&draft.title) {
-        let named = if found.is_none() { index.notes_named(&name)? } else { Vec::new() };
-        if named.is_empty() {
-            break;
-        }
-        found = named.into_iter().find(same);
-    }
-    Ok(found)
-}
 
 /// A note in the owner's own words, with the real date beside each relative one.
 pub fn verbatim(kind: Kind, words: &str, day: Date) -> Draft {
@@ -70,8 +19,8 @@ pub fn verbatim(kind: Kind, words: &str, day: Date) -> Draft {
     }
 }
 
-/// A note that rests on something the owner said. Without a model's `wording` (title and
-/// statement), it is the owner's whole sentence.
+/// A note that rests on a quote. Without a model's `wording` (title and statement), it is the
+/// quote's whole sentence.
 pub fn quoted(services: &Services, session: &str, kind: Kind, quote: &Quote, wording: Option<(&str, &str)>) -> Draft {
     let day = services.clock.local(quote.time).date();
     let mut draft = verbatim(kind, &quote.sentence, day);
@@ -81,13 +30,25 @@ pub fn quoted(services: &Services, session: &str, kind: Kind, quote: &Quote, wor
         draft.title = title::from_text(&dated(if name.trim().is_empty() { statement } else { name }));
         draft.due = due(kind, &quote.words, day).or(draft.due);
     }
+    let needs_review = quote.is_outside || services.config.memory.review == crate::config::Review::All;
     Draft {
+        origin: if quote.is_outside { Origin::Outside } else { Origin::Owner },
+        status: if needs_review { Status::Proposed } else { Status::Active },
         body: title::without_links(&draft.body),
         quote: Some(quote.words.clone()),
         session: Some(session.into()),
         message: Some(quote.message.clone()),
         ..draft
     }
+}
+
+/// The day of something that happened, told of on `day`.
+pub fn happened(words: &str, day: Date) -> Date {
+    let mentions = dates::find(words, day, Lean::Past);
+    mentions
+        .iter()
+        .find(|mention| mention.first == mention.last && mention.first <= day)
+        .map_or(day, |mention| mention.first)
 }
 
 fn due(kind: Kind, words: &str, day: Date) -> Option<Date> {

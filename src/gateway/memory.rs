@@ -1,0 +1,222 @@
+//! Questioning, correcting and erasing memory, for the commands and for the chat alike.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, to_value};
+
+use super::core::{Core, lock};
+use crate::forget::{Findings, Forgetting};
+use crate::learn::Report;
+use crate::memory::{Draft, Kind};
+use crate::notebook::{self, BLANK, Notebook, Relation};
+use crate::session::{Event, Incoming, Log, MessageKind, Session};
+
+/// Each variant's comment says what it returns.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum MemoryRequest {
+    /// `notebook::Saved`.
+    Save(Box<Draft>),
+    /// The receipt.
+    Undo(Option<String>),
+    /// The receipt.
+    Review { name: String, accept: bool },
+    /// `forget::Findings`.
+    Forget(String),
+    /// Nothing.
+    Reindex,
+    /// How many finished sessions were put up to be learned again.
+    Reopen,
+}
+
+impl Core {
+    pub(super) async fn change_memory(&self, request: MemoryRequest) -> Result<Value> {
+        let services = &*self.services;
+        Ok(match request {
+            MemoryRequest::Save(draft) => to_value(self.notebook().await?.save(&draft, &[], &Relation::New)?)?,
+            MemoryRequest::Undo(id) => self.notebook().await?.undo(id.as_deref())?.into(),
+            MemoryRequest::Review { name, accept } => self.notebook().await?.review(&name, accept)?.into(),
+            MemoryRequest::Forget(text) => to_value(self.forget(&text).await?)?,
+            MemoryRequest::Reindex => {
+                let (index, progress) = (services.index.clone(), services.on_reindex.clone());
+                to_value(tokio::task::spawn_blocking(move || index.rebuild(&*progress)).await??)?
+            }
+            MemoryRequest::Reopen => self.reopen().await?.into(),
+        })
+    }
+
+    /// The notebook, once it has caught up with what the owner did to the files.
+    pub(super) async fn notebook(&self) -> Result<Notebook<'_>> {
+        let notebook = Notebook::open(&self.services).await?;
+        notebook.settle()?;
+        Ok(notebook)
+    }
+
+    /// Waits for turns and learning under way, since they could write the words again.
+    async fn forget(&self, text: &str) -> Result<Findings> {
+        let _learning = self.learning.lock().await;
+        let conversations: std::collections::BTreeSet<_> =
+            self.sessions().into_iter().map(|session| session.conversation).collect();
+        let lanes: Vec<_> = conversations.iter().map(|conversation| self.lane(conversation)).collect();
+        let mut turns = Vec::new();
+        for lane in &lanes {
+            turns.push(lane.turn.lock().await);
+        }
+        let _notebook = Notebook::open(&self.services).await?;
+        let sessions = lock(&self.sessions);
+        let mut logs: Vec<_> = sessions.iter().map(Session::log).collect();
+        let erased = Forgetting::of(&self.services, text).and_then(|forgetting| forgetting.erase());
+        for log in &mut logs {
+            **log = Log::read(log.path())?;
+        }
+        erased
+    }
+
+    async fn reopen(&self) -> Result<usize> {
+        let _learning = self.learning.lock().await;
+        let workspace = &self.services.workspace;
+        let finished: Vec<_> = workspace
+            .files_in("sessions", "jsonl")
+            .filter(|path| !path.starts_with(crate::session::OPEN_FOLDER))
+            .collect();
+        let mut reopened = 0;
+        for path in finished {
+            let mut log = Log::read(&workspace.path(&path))?;
+            if log.is_learned() && log.speech().next().is_some() {
+                log.move_to(workspace.path(crate::session::OPEN_FOLDER).join(path.file_name().unwrap_or_default()))?;
+                log.append(
+                    self.services.clock.now(),
+                    [Event::Adopted { home: workspace.home_id().into() }, Event::Relearn],
+                )?;
+                [path.as_path(), log.path()].into_iter().for_each(|path| self.services.index.touch(path));
+                reopened += 1;
+            }
+        }
+        self.load();
+        Ok(reopened)
+    }
+
+    /// Nothing if `name` is not one of memory's slash commands.
+    pub(super) async fn memory_command(
+        &self,
+        session: &Session,
+        message: &Incoming,
+        name: &str,
+        rest: &str,
+    ) -> Result<Option<String>> {
+        Ok(Some(match name {
+            "/remember" => self.remember(session, message, rest).await?,
+            "/forget" => self.forget_in_chat(session, message, rest).await?,
+            "/why" => self.why(session, rest).await?,
+            "/undo" => self.notebook().await?.undo(Some(rest).filter(|id| !id.is_empty()))?,
+            "/review" => self.review_in_chat(rest).await?,
+            "/learned" => self.last_learned(session)?,
+            "/tasks" => self.tasks().await?,
+            _ => return Ok(None),
+        }))
+    }
+
+    async fn remember(&self, session: &Session, message: &Incoming, words: &str) -> Result<String> {
+        ensure!(!words.is_empty(), "Say what to remember: /remember Ana is allergic to peanuts");
+        let mut draft = notebook::verbatim(Kind::Fact, words, self.services.clock.today());
+        (draft.quote, draft.session, draft.message) =
+            (Some(words.into()), Some(session.id.clone()), Some(message.id.clone()));
+        Ok(self.notebook().await?.for_session(&session.id).save(&draft, &[], &Relation::New)?.receipt)
+    }
+
+    /// The first `/forget` shows what it found. `/forget yes`, as the very next message, erases it.
+    async fn forget_in_chat(&self, session: &Session, message: &Incoming, words: &str) -> Result<String> {
+        if !words.eq_ignore_ascii_case("yes") {
+            ensure!(!words.is_empty(), "Say what to forget: /forget and then a note's title, or any words");
+            let findings = Forgetting::of(&self.services, words)?.find()?;
+            return Ok(format!("{}\nThis cannot be undone. Send /forget yes to go ahead.", findings.preview()));
+        }
+        let asked = {
+            let log = session.log();
+            let before =
+                log.messages().rev().map(|(_, earlier)| earlier).skip_while(|earlier| earlier.id != message.id).nth(1);
+            let command = before
+                .filter(|before| before.kind == MessageKind::Command)
+                .and_then(|before| super::commands::split(&before.text));
+            command
+                .filter(|(name, asked)| {
+                    name == "/forget" && !["", "yes", BLANK].contains(&asked.to_lowercase().as_str())
+                })
+                .map(|(_, asked)| asked.to_owned())
+        };
+        Ok(self
+            .forget(&asked.context("First send /forget and what to forget, so that you can see what would go.")?)
+            .await?
+            .receipt())
+    }
+
+    async fn why(&self, session: &Session, name: &str) -> Result<String> {
+        let index = self.services.current_index().await?;
+        if name.is_empty() {
+            return notebook::why_answer(&self.services, &session.log());
+        }
+        let note = index
+            .notes_named(name)?
+            .into_iter()
+            .find(|note| !note.is_forgotten)
+            .with_context(|| format!("There is no note named “{name}”."))?;
+        Ok(notebook::why_note(&self.services, &note)?.to_string())
+    }
+
+    /// Notes are named by the end of their id: a number would mean another note once the list changed.
+    async fn review_in_chat(&self, words: &str) -> Result<String> {
+        let notebook = self.notebook().await?;
+        let waiting = notebook::proposed(&self.services.workspace);
+        let handle = |note: &crate::memory::Note| {
+            note.id().and_then(|id| id.get(id.len().saturating_sub(4)..)).map_or_else(|| note.name(), String::from)
+        };
+        let (verb, which) = words.split_once(' ').unwrap_or((words, ""));
+        let accept = match verb.to_lowercase().as_str() {
+            "" if waiting.is_empty() => return Ok("Nothing waits for review.".into()),
+            "" => {
+                let lines: Vec<String> = waiting
+                    .iter()
+                    .map(|note| format!("- {}: {}", handle(note), notebook::proposal_line(note)))
+                    .collect();
+                return Ok(format!(
+                    "{}\nSend /review accept {1} or /review reject {1}; “all” works too.",
+                    lines.join("\n"),
+                    handle(&waiting[0])
+                ));
+            }
+            "accept" => true,
+            "reject" => false,
+            _ => bail!("Send /review to see what waits, then /review accept or /review reject and which."),
+        };
+        let is_meant = |note: &&crate::memory::Note| {
+            ["all", &handle(note), &note.name()].iter().any(|name| name.eq_ignore_ascii_case(which.trim()))
+        };
+        let receipts: Vec<String> =
+            waiting.iter().filter(is_meant).map(|note| notebook.review(&note.name(), accept)).collect::<Result<_>>()?;
+        ensure!(
+            !receipts.is_empty(),
+            "Nothing that waits for review is called “{which}”. Send /review to see the list."
+        );
+        Ok(receipts.join("\n"))
+    }
+
+    fn last_learned(&self, session: &Session) -> Result<String> {
+        let workspace = &self.services.workspace;
+        let this = session.log().clone();
+        // Sessions that held only commands taught nothing, and are looked past.
+        let mut earlier = std::iter::successors(this.previous(workspace), |log: &Log| log.previous(workspace)).take(20);
+        Ok(match earlier.find(|log| log.speech().next().is_some()) {
+            Some(log) if log.is_learned() => Report::of(&self.services, &log)?.to_string(),
+            Some(_) => "The last session has not been learned yet.".into(),
+            None => "Nothing yet. I learn when a session ends, which /new does now.".into(),
+        })
+    }
+
+    async fn tasks(&self) -> Result<String> {
+        let mut tasks = self.services.current_index().await?.standing()?;
+        tasks.retain(|note| note.kind == Kind::Task);
+        tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due"), task.name()));
+        let due = |task: &crate::memory::Note| task.date("due").map(|due| format!(" (due {due})")).unwrap_or_default();
+        let lines: Vec<String> = tasks.iter().map(|task| format!("- {}{}", task.name(), due(task))).collect();
+        Ok(if lines.is_empty() { "No open tasks.".into() } else { lines.join("\n") })
+    }
+}

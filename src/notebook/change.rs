@@ -1,0 +1,155 @@
+//! A change to memory as `state/changes` stores it. Each edit says what it expects to find, and
+//! leaves alone what the owner has made otherwise.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::memory::{Draft, Kind, Note, Property, set_property};
+use crate::recall::note_key;
+use crate::workspace::files;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Change {
+    pub id: String,
+    /// The same for all changes of one learning or tidying.
+    pub run: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    pub summary: String,
+    /// The change that this one takes back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<String>,
+    pub ops: Vec<Op>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Op {
+    pub path: PathBuf,
+    /// Finds a note that has an id after a rename.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(flatten)]
+    pub edit: Edit,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Edit {
+    Create {
+        text: String,
+    },
+    Remove {
+        text: String,
+    },
+    Set {
+        property: String,
+        before: Option<Property>,
+        after: Option<Property>,
+    },
+    /// Whole lines, replaced. Without `before` they are added at the end; without `after`, taken out.
+    Lines {
+        before: Option<String>,
+        after: Option<String>,
+    },
+}
+
+impl Op {
+    pub fn create(path: &Path, draft: &Draft) -> Self {
+        Self { path: path.into(), key: Some(format!("note:{}", draft.id)), edit: Edit::Create { text: draft.render() } }
+    }
+
+    pub fn on(note: &Note, edit: Edit) -> Self {
+        Self { path: note.path.clone(), key: note.id().map(|_| note_key(note)), edit }
+    }
+
+    /// Nothing if the property has that value already.
+    pub fn set(note: &Note, property: &str, value: Property) -> Option<Self> {
+        let before = note.property(property);
+        let differs = before.as_ref().map(Property::values) != Some(value.values());
+        differs.then(|| Self::on(note, Edit::Set { property: property.into(), before, after: Some(value) }))
+    }
+
+    /// Adds to a list property whatever it lacks of `items`.
+    pub fn extend(note: &Note, property: &str, items: &[String]) -> Option<Self> {
+        let mut list: Vec<String> = note.list(property).into_iter().map(String::from).collect();
+        let length = list.len();
+        for item in items {
+            if !list.iter().any(|known| crate::text::normalize(known) == crate::text::normalize(item)) {
+                list.push(item.clone());
+            }
+        }
+        (list.len() > length).then(|| Self::set(note, property, Property::List(list)))?
+    }
+
+    pub fn lines(path: impl Into<PathBuf>, before: Option<String>, after: Option<String>) -> Self {
+        Self { path: path.into(), key: None, edit: Edit::Lines { before, after } }
+    }
+}
+
+impl Edit {
+    pub(super) fn inverse(&self) -> Self {
+        match self.clone() {
+            Self::Create { text } => Self::Remove { text },
+            Self::Remove { text } => Self::Create { text },
+            Self::Set { property, before, after } => Self::Set { property, before: after, after: before },
+            Self::Lines { before, after } => Self::Lines { before: after, after: before },
+        }
+    }
+
+    /// Whether a file with this text, or no file, is as the edit expects it.
+    pub(super) fn fits(&self, text: Option<&str>) -> bool {
+        let has = |lines: &Option<String>| {
+            lines.as_ref().is_some_and(|lines| find_lines(text.unwrap_or_default(), lines).is_some())
+        };
+        match self {
+            Self::Create { .. } => text.is_none(),
+            Self::Remove { text: expected } => text.is_some_and(|text| text.lines().eq(expected.lines())),
+            Self::Set { property, before, .. } => text.is_some_and(|text| {
+                let now = Note::parse(Path::new(""), Kind::Fact, text).property(property);
+                now.as_ref().map(Property::values) == before.as_ref().map(Property::values)
+            }),
+            Self::Lines { before: None, after } => !has(after),
+            // Lines that grow still hold what they were.
+            Self::Lines { before, after } => {
+                has(before) && !(has(after) && after.as_ref().map(String::len) > before.as_ref().map(String::len))
+            }
+        }
+    }
+
+    pub(super) fn make(&self, path: &Path) -> Result<()> {
+        if let Self::Remove { .. } = self {
+            let is_as_expected = self.fits(crate::text::read(path).ok().as_deref());
+            return if is_as_expected { files::remove(path) } else { Ok(()) };
+        }
+        files::update(path, |text| {
+            let now = text.unwrap_or_default();
+            Ok(match self {
+                _ if !self.fits(text) => None,
+                Self::Create { text } | Self::Remove { text } => Some(text.clone()),
+                Self::Set { property, after, .. } => Some(
+                    set_property(now, property, after.as_ref())
+                        .with_context(|| format!("cannot change {}", path.display()))?,
+                ),
+                Self::Lines { before, after } => Some(replace_lines(now, before.as_deref(), after.as_deref())),
+            })
+        })
+    }
+}
+
+fn find_lines(text: &str, wanted: &str) -> Option<std::ops::Range<usize>> {
+    let (lines, wanted): (Vec<&str>, Vec<&str>) = (text.lines().collect(), wanted.lines().collect());
+    lines.windows(wanted.len().max(1)).rposition(|window| window == wanted).map(|at| at..at + wanted.len())
+}
+
+fn replace_lines(text: &str, before: Option<&str>, after: Option<&str>) -> String {
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut lines: Vec<String> = text.split_inclusive('\n').map(String::from).collect();
+    let range = before.and_then(|before| find_lines(text, before)).unwrap_or(lines.len()..lines.len());
+    if let Some(last) = lines.last_mut().filter(|last| before.is_none() && !last.ends_with('\n')) {
+        last.push_str(newline);
+    }
+    lines.splice(range, after.unwrap_or_default().lines().map(|line| format!("{line}{newline}")));
+    lines.concat()
+}

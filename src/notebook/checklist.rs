@@ -1,0 +1,78 @@
+//! Checklists in `lists/`, as Obsidian writes them: `- [ ] milk`.
+
+use anyhow::{Context, Result};
+
+use super::{Edit, Notebook, Op, new_change_id};
+use crate::memory::{Draft, Kind, Note, title};
+use crate::text;
+
+#[derive(Default)]
+pub struct ListEdit {
+    pub add: Vec<String>,
+    pub tick: Vec<String>,
+    pub remove: Vec<String>,
+}
+
+/// A line's start up to its box, whether it is ticked, and its item.
+fn item(line: &str) -> Option<(&str, bool, &str)> {
+    let (start, rest) = line.split_once('[')?;
+    let (mark, item) = rest.split_once("] ")?;
+    (["-", "*", "+"].contains(&start.trim()) && mark.len() == 1).then_some((start, mark != " ", item.trim()))
+}
+
+impl Notebook<'_> {
+    pub fn list(&self, name: &str) -> Result<Option<Note>> {
+        let name = title::from_text(name);
+        let mut lists = self
+            .services
+            .workspace
+            .files_in(Kind::List.folder(), "md")
+            .filter_map(|path| Note::read(&self.services.workspace, &path).ok());
+        // Its name has a number if a note of another kind had it first.
+        Ok(lists.find(|list| {
+            !list.is_forgotten
+                && title::numbered(&name).take(3).any(|name| text::normalize(&name) == text::normalize(&list.name()))
+        }))
+    }
+
+    /// Makes the list if need be. If an item to tick or remove is not on it, nothing changes.
+    pub fn update_list(&self, name: &str, edit: &ListEdit) -> Result<()> {
+        let mut ops = Vec::new();
+        let list = self.list(name)?.unwrap_or_else(|| {
+            let (path, draft) =
+                (self.free_path(Kind::List, name, &[]), Draft::new(Kind::List, "", self.services.clock.today()));
+            ops.push(Op::create(&path, &draft));
+            Note::parse(&path, Kind::List, &draft.render())
+        });
+        let tidy = |wanted: &str| title::without_links(&text::one_line(wanted));
+        let find = |wanted: &str| {
+            let items = list.body.lines().filter_map(|line| Some((line, item(line)?)));
+            items
+                .filter(|(_, (.., said))| text::normalize(said) == text::normalize(&tidy(wanted)))
+                .min_by_key(|(_, (_, ticked, _))| *ticked)
+        };
+        let on_list = |wanted: &str| {
+            find(wanted)
+                .with_context(|| format!("“{wanted}” is not on the list, so nothing was changed:\n{}", list.body))
+        };
+        let mut change = |before: Option<&str>, after: Option<String>| {
+            ops.push(Op::on(&list, Edit::Lines { before: before.map(String::from), after }))
+        };
+        for wanted in edit.add.iter().filter(|wanted| !wanted.trim().is_empty()) {
+            match find(wanted) {
+                Some((line, (start, true, said))) => change(Some(line), Some(format!("{start}[ ] {said}"))),
+                Some(_) => {}
+                None => change(None, Some(format!("- [ ] {}", tidy(wanted)))),
+            }
+        }
+        for wanted in &edit.tick {
+            if let (line, (start, false, said)) = on_list(wanted)? {
+                change(Some(line), Some(format!("{start}[x] {said}")));
+            }
+        }
+        for wanted in &edit.remove {
+            change(Some(on_list(wanted)?.0), None);
+        }
+        self.commit(&new_change_id(), format!("Updated: {}", list.name()), ops)
+    }
+}

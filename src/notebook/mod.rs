@@ -1,0 +1,176 @@
+//! The one way in which crab changes memory. Each change is planned, logged, and then made, so it
+//! can be finished after a crash, listed, and undone.
+
+mod change;
+mod checklist;
+mod intent;
+mod people;
+mod review;
+mod undo;
+mod why;
+mod wording;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use change::{Change, Edit, Op};
+pub use checklist::ListEdit;
+pub use intent::{Intent, Relation, Saved};
+pub use people::{Person, PersonEdit, named_in};
+pub use review::{proposal_line, proposed};
+pub use why::{why_answer, why_note};
+pub use wording::{ItemKind, happened, quoted, verbatim};
+
+use crate::memory::{Draft, Kind, Note, title};
+use crate::recall::note_key;
+use crate::secret::MASK;
+use crate::services::Services;
+use crate::text;
+use crate::workspace::{Record, StateLog};
+
+/// What stands where `forget` took something out. It is plain text in YAML, file names and links.
+pub const BLANK: &str = "(forgotten)";
+
+/// Names a note in a log. The key finds it after a rename, and the path tells two with one id apart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NoteRef {
+    pub key: String,
+    pub path: PathBuf,
+}
+
+impl From<&Note> for NoteRef {
+    fn from(note: &Note) -> Self {
+        Self { key: note_key(note), path: note.path.clone() }
+    }
+}
+
+/// Memory, held for one writer at a time.
+pub struct Notebook<'a> {
+    services: &'a Services,
+    /// Changes that `undo` takes back together share this.
+    run: Option<String>,
+    session: Option<String>,
+    _turn: tokio::sync::MutexGuard<'a, ()>,
+}
+
+pub fn changes(services: &Services) -> StateLog<Change> {
+    StateLog::new(&services.workspace, "changes")
+}
+
+/// The notes that were written from a session that began at `start`, as they were written.
+pub fn written_from(services: &Services, session: &str, start: Timestamp) -> Result<Vec<Note>> {
+    let changes =
+        changes(services).since(start)?.into_iter().filter(|change| change.value.session.as_deref() == Some(session));
+    let created = changes.flat_map(|change| change.value.ops).filter_map(|op| match op.edit {
+        Edit::Create { text } => Some(Note::parse(&op.path, Kind::of(&op.path)?, &text)),
+        _ => None,
+    });
+    Ok(created.collect())
+}
+
+/// Whether a draft holds a credential, or the gap where something was forgotten.
+pub fn is_unfit(services: &Services, draft: &Draft) -> bool {
+    let mut texts = [&draft.title, &draft.body].into_iter().chain(&draft.quote).chain(&draft.cues);
+    texts.any(|text| text.contains(BLANK) || services.masker.mask(text).contains(MASK))
+}
+
+impl<'a> Notebook<'a> {
+    pub async fn open(services: &'a Services) -> Result<Self> {
+        let turn = services.notebook.lock().await;
+        services.current_index().await?;
+        Ok(Self { services, run: None, session: None, _turn: turn })
+    }
+
+    /// Its changes are made on behalf of this session.
+    pub fn for_session(self, session: &str) -> Self {
+        Self { session: Some(session.into()), ..self }
+    }
+
+    pub fn in_run(self, run: &str) -> Self {
+        Self { run: Some(run.into()), ..self }
+    }
+
+    fn resolve(&self, note: &NoteRef) -> Result<Option<Note>> {
+        let at_path = Note::read(&self.services.workspace, &note.path).ok();
+        let is_same = |found: &Note| found.id().is_none() || note_key(found) == note.key;
+        let found = match at_path.filter(is_same) {
+            Some(found) => Some(found),
+            None => self.services.index.notes_named(&note.key)?.pop(),
+        };
+        Ok(found.filter(|found| !found.is_forgotten))
+    }
+
+    /// A path for a new note, under a name that no note has, nor any that `planned` will create.
+    fn free_path(&self, kind: Kind, wanted: &str, planned: &[Op]) -> PathBuf {
+        // Links and Windows both ignore case, and a link does not say which folder it means.
+        let name_of = |path: &Path| text::normalize(&path.file_stem().unwrap_or_default().to_string_lossy());
+        let paths = Note::paths(&self.services.workspace).chain(planned.iter().map(|op| op.path.clone()));
+        let taken: HashSet<String> =
+            paths.chain(["SOUL", "USER", "Home", "HEARTBEAT"].map(PathBuf::from)).map(|path| name_of(&path)).collect();
+        // A day's name is kept for its journal page.
+        let is_free =
+            |name: &String| !taken.contains(&text::normalize(name)) && name.parse::<jiff::civil::Date>().is_err();
+        Path::new(kind.folder()).join(format!("{}.md", title::numbered(wanted).find(is_free).unwrap_or_default()))
+    }
+
+    /// Logs a change and makes it. One with nothing to do is not logged.
+    fn commit(&self, id: &str, summary: String, ops: Vec<Op>) -> Result<()> {
+        self.commit_change(Change { id: id.into(), summary, ops, ..Change::default() })
+    }
+
+    fn commit_change(&self, change: Change) -> Result<()> {
+        if change.ops.is_empty() && change.undoes.is_none() {
+            return Ok(());
+        }
+        let change = Change {
+            run: self.run.clone().unwrap_or_else(|| change.id.clone()),
+            session: self.session.clone(),
+            ..change
+        };
+        changes(self.services).append(self.services.clock.now(), change.clone())?;
+        self.make(&change)
+    }
+
+    fn make(&self, change: &Change) -> Result<()> {
+        for op in &change.ops {
+            let path = self.locate(op)?;
+            op.edit.make(&self.services.workspace.path(&path))?;
+            self.services.index.touch(&path);
+        }
+        self.services.index.refresh(&|_, _| ())
+    }
+
+    /// Where an op's file is now. The owner may have renamed it.
+    fn locate(&self, op: &Op) -> Result<PathBuf> {
+        let note = op.key.as_ref().map(|key| self.resolve(&NoteRef { key: key.clone(), path: op.path.clone() }));
+        Ok(note.transpose()?.flatten().map_or_else(|| op.path.clone(), |note| note.path))
+    }
+
+    /// Carries out what a model decided, at `since` or later. Doing so again adds nothing, and
+    /// finishes a change that a crash cut short.
+    pub fn carry_out(&self, intents: &[Intent], since: Timestamp) -> Result<()> {
+        let logged: Vec<Record<Change>> =
+            if intents.is_empty() { Vec::new() } else { changes(self.services).since(since)? };
+        for intent in intents {
+            match logged.iter().position(|change| change.value.id == intent.id()) {
+                // Only the last change can be unfinished. Making an older one again would undo later edits.
+                Some(at) if at + 1 == logged.len() => self.make(&logged[at].value)?,
+                Some(_) => {}
+                None => self.plan_and_commit(intent)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn new_change_id() -> String {
+    format!("c{}", text::random_id(8))
+}
+
+fn name_at(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,234 @@
+//! A page per person: what they are called, how they are related, and when the owner was in touch.
+
+use anyhow::{Result, ensure};
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::{Edit, Notebook, Op, name_at, new_change_id};
+use crate::memory::{Draft, Kind, Note, Property, Status, title};
+use crate::recall::fold;
+use crate::text;
+use crate::workspace::Workspace;
+
+const HISTORY: &str = "## History";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Person {
+    pub name: String,
+    /// To the owner, such as sister or dentist
+    pub relation: Option<String>,
+}
+
+/// What the `person` tool may add to a page.
+#[derive(Default)]
+pub struct PersonEdit {
+    pub aliases: Vec<String>,
+    pub birthday: Option<String>,
+    pub contact: Option<(Date, String)>,
+}
+
+fn pages(workspace: &Workspace) -> Vec<Note> {
+    let pages = workspace.files_in(Kind::Person.folder(), "md").filter_map(|path| Note::read(workspace, &path).ok());
+    let mut pages: Vec<Note> = pages.filter(|page| page.status() == Status::Active).collect();
+    pages.sort_by(|a, b| a.path.cmp(&b.path));
+    pages
+}
+
+fn words(text: &str) -> Vec<String> {
+    fold(text)
+        .split(|character: char| !character.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+/// A page's title without the "(colleague)" that tells it from another's, and its aliases.
+fn names(page: &Note) -> Vec<String> {
+    let title = page.name().split(" (").next().unwrap_or_default().to_owned();
+    [title].into_iter().chain(page.list("aliases").into_iter().map(String::from)).collect()
+}
+
+/// The pages of the people whom a text names. A name that several pages go by counts for none.
+pub fn named_in(workspace: &Workspace, text: &str) -> Vec<String> {
+    let (pages, said) = (pages(workspace), words(text));
+    let is_said = |name: &str| match words(name) {
+        // Will and May are words too, and only the capital tells them apart.
+        parts
+            if parts.len() == 1
+                && ["will", "may", "mark", "bill", "june", "april", "rose", "sue", "max"]
+                    .contains(&parts[0].as_str()) =>
+        {
+            text.split(|character: char| !character.is_alphanumeric()).skip(1).any(|word| word == name)
+        }
+        parts if fold(name).chars().all(|letter| letter >= '\u{2e80}') => {
+            !parts.is_empty() && fold(text).contains(&fold(name))
+        }
+        parts => !parts.is_empty() && said.windows(parts.len()).any(|window| window == parts),
+    };
+    let called = |page: &Note| {
+        let names = names(page);
+        let first_name = names[0].split(' ').next().filter(|first| !first.ends_with('.')).map(String::from);
+        names.into_iter().chain(first_name).collect::<Vec<_>>()
+    };
+    let is_unique = |name: &str| {
+        pages.iter().filter(|page| called(page).iter().any(|other| fold(other) == fold(name))).count() == 1
+    };
+    pages
+        .iter()
+        .filter(|page| called(page).iter().any(|name| is_said(name) && is_unique(name)))
+        .map(Note::name)
+        .collect()
+}
+
+/// Who a name means.
+enum Found {
+    One(Box<Note>),
+    Nobody,
+    /// Several pages fit, and linking the wrong one is worse than linking none.
+    Several,
+}
+
+/// "Ana" is "Ana Silva" unless there is another Ana, or one is a sister and the other a colleague.
+fn find(workspace: &Workspace, person: &Person) -> Found {
+    let wanted = words(&person.name);
+    let relation = person.relation.as_deref().map(words).unwrap_or_default();
+    let its_relation = |page: &Note| words(page.text("relation").unwrap_or_default());
+    let is_related = |page: &Note| its_relation(page).iter().any(|word| relation.contains(word));
+    let is_exact = |page: &Note| {
+        words(&page.name()) == wanted || (wanted.len() > 1 && names(page).iter().any(|name| words(name) == wanted))
+    };
+    let mut fitting = pages(workspace);
+    fitting.retain(|page| {
+        let fullest = names(page).iter().map(|name| words(name)).max_by_key(Vec::len).unwrap_or_default();
+        let is_named = is_exact(page)
+            || names(page).iter().any(|name| words(name).starts_with(&wanted))
+            || wanted.starts_with(&fullest);
+        let is_other_person = !relation.is_empty()
+            && !its_relation(page).is_empty()
+            && !is_related(page)
+            && is_kin(&relation) != is_kin(&its_relation(page));
+        is_named && (!is_other_person || (wanted.len() > 1 && is_exact(page)))
+    });
+    for narrower in [&is_related as &dyn Fn(&Note) -> bool, &is_exact] {
+        if fitting.iter().any(narrower) {
+            fitting.retain(narrower);
+        }
+    }
+    match fitting.pop() {
+        Some(page) if fitting.is_empty() => Found::One(Box::new(page)),
+        Some(_) => Found::Several,
+        None => Found::Nobody,
+    }
+}
+
+/// A friend may also be a neighbour, and a fiancé become a husband, but a sister is never just a colleague.
+fn is_kin(relation: &[String]) -> bool {
+    const KIN: &str = "mother mum mom father dad sister brother son daughter aunt uncle cousin niece nephew grandmother grandfather grandma grandpa";
+    relation.iter().any(|word| KIN.split(' ').any(|kin| kin == word))
+}
+
+impl Notebook<'_> {
+    pub fn person(&self, name: &str) -> Option<Note> {
+        match find(&self.services.workspace, &Person { name: name.into(), relation: None }) {
+            Found::One(page) => Some(*page),
+            _ => None,
+        }
+    }
+
+    /// The person's page as it will be, with the ops that make or complete it added to `ops`.
+    fn page_for(&self, person: &Person, day: Date, ops: &mut Vec<Op>) -> Option<Note> {
+        let name = text::one_line(&person.name);
+        let relation = person.relation.as_deref().map(text::one_line).filter(|relation| !relation.is_empty());
+        match find(&self.services.workspace, person) {
+            _ if words(&name).is_empty() => None,
+            Found::Several => None,
+            Found::One(page) => {
+                if page.problems().is_empty() {
+                    let is_fuller = names(&page).iter().all(|known| words(known).len() < words(&name).len());
+                    ops.extend(Op::extend(&page, "aliases", &[name]).filter(|_| is_fuller));
+                    ops.extend(
+                        relation
+                            .filter(|_| page.text("relation").is_none())
+                            .and_then(|relation| Op::set(&page, "relation", Property::Text(relation))),
+                    );
+                }
+                Some(*page)
+            }
+            Found::Nobody => {
+                let is_taken = name_at(&self.free_path(Kind::Person, &name, ops)) != title::from_text(&name);
+                let wanted = relation
+                    .as_ref()
+                    .filter(|_| is_taken)
+                    .map_or(name, |relation| format!("{} ({relation})", person.name));
+                let mut draft = Draft::new(Kind::Person, "", day);
+                draft.more.extend(relation.map(|relation| ("relation".into(), Property::Text(relation))));
+                let path = self.free_path(Kind::Person, &wanted, ops);
+                ops.push(Op::create(&path, &draft));
+                Some(Note::parse(&path, Kind::Person, &draft.render()))
+            }
+        }
+    }
+
+    /// The names of the pages that a new note is about: those of `people`, and of anyone known whom it names.
+    pub(super) fn pages_for(&self, draft: &Draft, people: &[Person], ops: &mut Vec<Op>) -> Result<Vec<String>> {
+        let mut about: Vec<String> = Vec::new();
+        let mut firsts: Vec<String> = Vec::new();
+        for person in people {
+            let first = words(&person.name).into_iter().next().unwrap_or_default();
+            if !firsts.contains(&first) {
+                about.extend(self.page_for(person, draft.created, ops).map(|page| page.name()));
+                firsts.push(first);
+            }
+        }
+        let is_settled = |name: &String| words(name).first().is_some_and(|first| firsts.contains(first));
+        let named: Vec<String> = named_in(&self.services.workspace, &draft.body)
+            .into_iter()
+            .filter(|name| !is_settled(name) && !about.contains(name))
+            .collect();
+        Ok([about, named].concat())
+    }
+
+    pub(super) fn contact(
+        &self,
+        person: &Person,
+        day: Date,
+        what: &str,
+        source: Option<Date>,
+    ) -> Result<(String, Vec<Op>)> {
+        let mut ops = Vec::new();
+        let Some(page) = self.page_for(person, day, &mut ops) else { return Ok(Default::default()) };
+        // One line a day is enough, and learning a session again adds none.
+        if !page.body.lines().any(|line| line.starts_with(&format!("- {day}"))) {
+            ops.extend(contact_ops(&page, day, what, source));
+        }
+        Ok((format!("Contact: {}, {day}", page.name()), ops))
+    }
+
+    /// Makes the page if need be. Returns its name.
+    pub fn update_person(&self, person: &Person, edit: &PersonEdit) -> Result<String> {
+        let mut ops = Vec::new();
+        let page = self.page_for(person, self.services.clock.today(), &mut ops);
+        let page =
+            page.ok_or_else(|| anyhow::anyhow!("several people go by that name; give the full name or the relation"))?;
+        ensure!(page.problems().is_empty(), "{}: {}", page.path.display(), page.problems().join("; "));
+        let fuller = ops
+            .extract_if(.., |op| matches!(&op.edit, Edit::Set { property, .. } if property == "aliases"))
+            .map(|_| person.name.clone());
+        let aliases: Vec<String> = fuller.chain(edit.aliases.iter().map(|alias| text::one_line(alias))).collect();
+        ops.extend(Op::extend(&page, "aliases", &aliases));
+        ops.extend(edit.birthday.as_ref().and_then(|birthday| Op::set(&page, "birthday", Property::text(birthday))));
+        ops.extend(edit.contact.iter().flat_map(|(day, what)| contact_ops(&page, *day, what, None)));
+        self.commit(&new_change_id(), format!("Updated: {}", page.name()), ops)?;
+        Ok(page.name())
+    }
+}
+
+fn contact_ops(page: &Note, day: Date, what: &str, source: Option<Date>) -> Vec<Op> {
+    let told = source.map(|source| format!(" ({})", title::link(&source.to_string()))).unwrap_or_default();
+    let line = format!("- {day}: {}{told}", title::without_links(&text::one_line(what)));
+    let lines =
+        if page.body.lines().any(|line| line.trim() == HISTORY) { line } else { format!("\n{HISTORY}\n{line}") };
+    let is_latest = page.date("last_contact") < Some(day) && page.problems().is_empty();
+    let last = Op::set(page, "last_contact", Property::Date(day)).filter(|_| is_latest);
+    [Op::on(page, Edit::Lines { before: None, after: Some(lines) })].into_iter().chain(last).collect()
+}

@@ -1,0 +1,98 @@
+//! Taking back a change, or a whole run of them, without touching what the owner did since.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+
+use super::{Change, Edit, Notebook, Op, changes, name_at, new_change_id};
+use crate::memory::{Kind, Note, Status};
+use crate::text;
+
+impl Notebook<'_> {
+    /// `id` names a change or a run. Without one it is the last run that has not been undone.
+    pub fn undo(&self, id: Option<&str>) -> Result<String> {
+        let all: Vec<Change> =
+            changes(self.services).since(Timestamp::MIN)?.into_iter().map(|record| record.value).collect();
+        let undone: HashSet<&String> = all.iter().filter_map(|change| change.undoes.as_ref()).collect();
+        let standing = || all.iter().rev().filter(|change| change.undoes.is_none() && !undone.contains(&change.id));
+        let id = match id {
+            Some(id) => id,
+            None => &standing().next().context("there is nothing to undo")?.run,
+        };
+        let chosen: Vec<&Change> = standing().filter(|change| change.id == id || change.run == id).collect();
+        ensure!(!chosen.is_empty(), "`{id}` is no change or run that can be undone; `crab memory log` lists them");
+        let mut receipt = Vec::new();
+        for change in chosen {
+            let (ops, spared) = self.inverse(change)?;
+            let summary = format!("Undid “{}”", change.summary);
+            if !ops.is_empty() {
+                receipt.push(summary.clone());
+            }
+            receipt.extend(
+                spared
+                    .iter()
+                    .map(|name| format!("Left “{name}” as it is, since it was changed or linked to afterwards")),
+            );
+            for op in &ops {
+                let note = Note::read(&self.services.workspace, &self.locate(op)?).ok();
+                let waits_again = matches!(&op.edit, Edit::Set { after: Some(after), .. } if after.values() == [Status::Proposed.to_string()]);
+                note.as_ref().and_then(Note::id).filter(|_| waits_again).map(|id| self.await_review(id)).transpose()?;
+            }
+            self.commit_change(Change {
+                id: new_change_id(),
+                summary,
+                undoes: Some(change.id.clone()),
+                ops,
+                ..Change::default()
+            })?;
+        }
+        Ok(if receipt.is_empty() { "Nothing of it was left to undo.".into() } else { receipt.join("\n") })
+    }
+
+    /// The ops that take a change back, and the names of the files that they leave alone.
+    fn inverse(&self, change: &Change) -> Result<(Vec<Op>, Vec<String>)> {
+        let workspace = &self.services.workspace;
+        let own: Vec<_> = change.ops.iter().map(|op| self.locate(op)).collect::<Result<_>>()?;
+        let (mut ops, mut spared) = (Vec::new(), Vec::new());
+        for (at, op) in change.ops.iter().enumerate().rev() {
+            let (path, edit) = (own[at].clone(), op.edit.inverse());
+            let now = workspace.read(&path)?;
+            let fits = match &edit {
+                Edit::Remove { .. } => {
+                    // The same change may have gone on to edit the file that it made.
+                    let is_own_edit = |text: &str| {
+                        own[at + 1..].contains(&path) && !spared.contains(&name_at(&path)) && !text.is_empty()
+                    };
+                    (edit.fits(now.as_deref()) || now.as_deref().is_some_and(is_own_edit))
+                        && !self.is_linked(&path, &own)
+                }
+                _ => edit.fits(now.as_deref()),
+            };
+            match fits {
+                true => ops.push(Op { path, key: op.key.clone(), edit }),
+                false if now.is_some() && !spared.contains(&name_at(&path)) => spared.push(name_at(&path)),
+                false => {}
+            }
+        }
+        // If the new note stays, what it replaced must stay replaced, and whom it links to must stay too.
+        let made_note = change.ops.first().is_some_and(|op| {
+            matches!(op.edit, Edit::Create { .. })
+                && Kind::of(&op.path).is_some_and(|kind| Kind::ATOMIC.contains(&kind))
+        });
+        if made_note && spared.contains(&name_at(&own[0])) {
+            ops.clear();
+        }
+        Ok((ops, spared))
+    }
+
+    fn is_linked(&self, path: &std::path::Path, apart_from: &[std::path::PathBuf]) -> bool {
+        let workspace = &self.services.workspace;
+        let name = name_at(path).to_lowercase();
+        let links = ["]]", "|", "#"].map(|end| format!("[[{name}{end}"));
+        let mut others = Note::paths(workspace)
+            .filter(|other| !apart_from.contains(other))
+            .filter_map(|other| text::read(&workspace.path(other)).ok());
+        others.any(|text| links.iter().any(|link| text.to_lowercase().contains(link)))
+    }
+}

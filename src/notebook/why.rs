@@ -1,0 +1,170 @@
+//! Why crab believes a note, and what an answer drew on.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::memory::{Note, Origin, Status};
+use crate::services::Services;
+use crate::session::{Event, Log, Speaker};
+use crate::text;
+
+#[derive(Serialize)]
+pub struct Why {
+    name: String,
+    text: String,
+    status: Status,
+    origin: Origin,
+    date: Option<jiff::civil::Date>,
+    quote: Option<String>,
+    /// The model that learned it.
+    model: Option<String>,
+    reason: Option<String>,
+    session: Option<String>,
+    channel: Option<String>,
+    /// The quoted message, between the one before it and the one after.
+    conversation: Vec<String>,
+    /// Newest first.
+    predecessors: Vec<Predecessor>,
+    superseded_by: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Predecessor {
+    name: String,
+    text: String,
+    from: Option<jiff::civil::Date>,
+    until: Option<jiff::civil::Date>,
+}
+
+pub fn why_note(services: &Services, note: &Note) -> Result<Why> {
+    let property = |name: &str| note.text(name).map(String::from);
+    // The property may have been typed by hand, and must not lead out of `sessions/`.
+    let log =
+        note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(&services.workspace, id).ok());
+    let speech: Vec<_> = log.iter().flat_map(Log::speech).collect();
+    let at = speech.iter().position(|said| Some(said.id) == note.text("message"));
+    let conversation =
+        at.into_iter().flat_map(|at| speech.iter().take(at + 2).skip(at.saturating_sub(1))).map(|said| {
+            let who = said.name.unwrap_or(if said.speaker == Speaker::Owner { "You" } else { "crab" });
+            format!(
+                "{} {who}: {}",
+                services.clock.local(said.time).strftime("%Y-%m-%d %H:%M"),
+                text::clip(&text::one_line(said.text), 100)
+            )
+        });
+    let mut line = vec![note.clone()];
+    let mut next = 0;
+    while let Some(names) =
+        line.get(next).map(|newer| newer.links("supersedes").into_iter().map(String::from).collect::<Vec<_>>())
+    {
+        for name in names {
+            let older = services
+                .index
+                .notes_named(&name)?
+                .into_iter()
+                .find(|older| line.iter().all(|seen| seen.path != older.path));
+            line.extend(older.filter(|older| !older.is_forgotten));
+        }
+        next += 1;
+    }
+    let predecessor = |old: &Note| Predecessor {
+        name: old.name(),
+        text: old.statement(),
+        from: old.dated(),
+        until: old.date("valid_until"),
+    };
+    Ok(Why {
+        name: note.name(),
+        text: note.statement(),
+        status: note.status(),
+        origin: note.origin(),
+        date: note.dated(),
+        quote: property("quote"),
+        model: property("learned_by"),
+        reason: property("reason"),
+        session: property("session"),
+        channel: log.as_ref().map(|log| log.header.conversation.channel.clone()),
+        conversation: conversation.collect(),
+        predecessors: line[1..].iter().map(predecessor).collect(),
+        superseded_by: note.links("superseded_by").first().map(|name| name.to_string()),
+    })
+}
+
+impl std::fmt::Display for Why {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let day = |day: Option<jiff::civil::Date>| day.map_or("an unknown day".into(), |day| day.to_string());
+        write!(out, "{}\n\nStatus: {}, since {}\nOrigin: {}", self.text, self.status, day(self.date), self.origin)?;
+        if self.model.is_none() && self.origin == Origin::Owner {
+            write!(out, ", written without a model")?;
+        }
+        let session = self
+            .session
+            .as_ref()
+            .map(|id| format!("{id}{}", if self.channel.is_none() { " (its log is gone)" } else { "" }));
+        let quote = self.quote.as_ref().map(|quote| format!("“{quote}”"));
+        for (label, value) in [
+            ("Quote", &quote),
+            ("Learned by", &self.model),
+            ("Reason", &self.reason),
+            ("Superseded by", &self.superseded_by),
+            ("Session", &session),
+        ] {
+            value.iter().try_for_each(|value| write!(out, "\n{label}: {value}"))?;
+        }
+        self.conversation.iter().try_for_each(|line| write!(out, "\n  {line}"))?;
+        self.predecessors.iter().try_for_each(|old| {
+            write!(out, "\nIt replaced: {} (from {} to {})", old.text, day(old.from), day(old.until))
+        })
+    }
+}
+
+/// What the model had been shown from memory when it gave the session's last answer.
+pub fn why_answer(services: &Services, log: &Log) -> Result<String> {
+    let Some(last_turn) = log.entries().iter().rposition(|entry| matches!(entry.event, Event::Turn { .. })) else {
+        return Ok("I have not answered anything in this session yet.".into());
+    };
+    let [mut now, mut tools, mut earlier, mut standing]: [Vec<String>; 4] = Default::default();
+    let line = |key: &String| -> Result<Option<String>> {
+        let hit = services.index.around(key, 0)?.pop();
+        let name =
+            |hit: &crate::recall::Hit| if hit.kind == "message" { String::new() } else { format!(" [{}]", hit.id) };
+        Ok(hit.map(|hit| text::clip(&hit.line(&services.clock), 70) + &name(&hit)))
+    };
+    for (at, event) in log.events().enumerate() {
+        match event {
+            Event::Prefix { shown, .. } => {
+                standing = shown.iter().filter_map(|key| line(key).transpose()).collect::<Result<_>>()?
+            }
+            Event::Turn { recalled, .. } if last_turn - at < 40 => {
+                let lines: Vec<String> =
+                    recalled.iter().filter_map(|item| line(&item.key).transpose()).collect::<Result<_>>()?;
+                if at == last_turn { now = lines } else { earlier.extend(lines) }
+            }
+            Event::Assistant(said) if at > last_turn => tools.extend(
+                said.calls
+                    .iter()
+                    .map(|call| format!("- {} {}", call.name, text::clip(&call.arguments.to_string(), 40))),
+            ),
+            Event::ToolResult(result) if at > last_turn => {
+                tools.extend(result.text.lines().take(5).map(|line| format!("  {}", text::clip(line, 50))))
+            }
+            _ => {}
+        }
+    }
+    let groups = [
+        ("Recalled for that message", now),
+        ("Tools used", tools),
+        ("Recalled shortly before", earlier),
+        ("Known from the start of the session", standing),
+    ];
+    let parts: Vec<String> = groups
+        .iter()
+        .filter(|(_, lines)| !lines.is_empty())
+        .map(|(heading, lines)| format!("{heading}:\n{}", lines.join("\n")))
+        .collect();
+    Ok(if parts.is_empty() {
+        "That answer drew on no memory, only on this conversation and the model's own knowledge.".into()
+    } else {
+        parts.join("\n\n")
+    })
+}

@@ -1,0 +1,147 @@
+//! `forget`.
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// A home in which the secret has reached every kind of place.
+fn steeped() -> (Model, Home) {
+    let model = Model::start(|asked| match asked.job.as_str() {
+        "chat" if asked.words().starts_with("I see") => {
+            Answer::Call("scratchpad", json!({ "add": "Dr. Zoltán Kovács, Mondays" }))
+        }
+        "journal" if asked.raw.contains("Kovács") => {
+            Answer::text("The owner sees ZOLTÁN KOVÁCS. They also keep bees.")
+        }
+        "distill" if asked.raw.contains("about to save") => Answer::text("{}"),
+        "distill" => {
+            let mut therapist =
+                item("fact", "I see Zoltán Kovács for therapy", "Zoltán Kovács is the owner's therapist");
+            therapist["people"] = json!([{ "name": "Zoltán Kovács", "relation": "therapist" }]);
+            Answer::items([therapist, item("fact", "I keep bees", "Keeps bees")])
+        }
+        _ => usual(asked),
+    });
+    let home = Home::new(&model, "");
+    home.chat("I see Zoltán Kovács for therapy, and I keep bees.\nthanks\n").ok();
+    home.say("who is my therapist?");
+    assert!(model.last("chat").last().contains("Kovács"));
+    home.run(&["memory", "add", "Pay Zoltán Kovács"]).ok();
+    home.run(&["memory", "undo"]).ok();
+    home.write("lists/Calls.md", "- [ ] [[Zoltán Kovács|the doctor]]\n- [ ] The bank\n");
+    home.write(
+        "knowledge/Letter from Zoltán Kovács.md",
+        "---\nfrom: \"Zoltan Kovacs\"\n---\nRegards, Zolta\u{301}n\n**Kovács**. Parking is free.",
+    );
+    home.write("journal/2020-01-01.sync-conflict-20260101-120000-ABC.md", "Zoltán Kovács");
+    home.write(".trash/Old.md", "Zoltán Kovács");
+    home.write(".obsidian/workspace.json", "{\"lastOpenFiles\": [\"people/Zolt\\u00e1n Kovács.md\"]}");
+    std::fs::write(home.path().join("history"), "#V2\nhello\nask Zoltán\\nKovács\n").unwrap();
+    home.run(&["memory", "search", "Kovács"]).ok();
+    (model, home)
+}
+
+#[track_caller]
+fn assert_gone(home: &Home, words: &[&str]) {
+    for word in words {
+        assert_eq!(home.places_holding(word), Vec::<std::path::PathBuf>::new(), "{word}");
+        assert!(!home.files("").iter().any(|file| file.contains(word)), "{word}");
+    }
+}
+
+#[test]
+fn the_phrase_is_nowhere_afterwards_and_the_rest_is_intact() {
+    for with_gateway in [false, true] {
+        let (model, home) = steeped();
+        let _gateway = with_gateway.then(|| home.gateway());
+        let (before, ids) =
+            (home.text_of(""), home.events("message").iter().map(|message| message["id"].clone()).collect::<Vec<_>>());
+        let asked = home.run(&["memory", "forget", "zoltan kovacs"]).exits(2);
+        assert!(
+            asked.out.contains("lists/Calls.md") && asked.out.contains("sessions/open/") && asked.err.contains("--yes"),
+            "{asked:?}"
+        );
+        assert_eq!(home.text_of(""), before);
+
+        let done = home.run(&["memory", "forget", "zoltan kovacs", "--yes"]).ok();
+        assert!(["other words", "relays", "providers", "backups"].iter().all(|part| done.out.contains(part)));
+        assert_gone(&home, &["Kovács", "KOVÁCS", "Kovacs", "kovac", "Zolt", "for therapy"]);
+        assert_eq!(home.files("memory"), ["memory/facts/Keeps bees.md"]);
+        assert_eq!(home.read("lists/Calls.md"), "- [ ] (forgotten)\n- [ ] The bank\n");
+        assert!(
+            home.text_of("journal").contains("They also keep bees.")
+                && home.text_of("knowledge").contains("Parking is free.")
+        );
+        assert_eq!(std::fs::read_to_string(home.path().join("history")).unwrap(), "#V2\nhello\n");
+        assert_eq!(home.events("message").iter().map(|message| message["id"].clone()).collect::<Vec<_>>(), ids);
+
+        let next = home.run(&["agent", "-m", "what do I keep? bees?"]).ok();
+        assert!(
+            next.err.is_empty()
+                && model.last("chat").raw.contains("Keeps bees")
+                && !model.last("chat").raw.contains("Kov"),
+            "{next:?}"
+        );
+        home.run(&["learn", "--again"]).ok();
+        assert_gone(&home, &["Kovács"]);
+    }
+}
+
+#[test]
+fn forgetting_a_note_in_a_chat_covers_its_source_words_and_asks_first() {
+    let (_model, home) = steeped();
+    home.run(&["agent", "-m", "/forget yes"]).exits(1);
+    assert!(home.say("/forget Keeps bees").contains("memory/facts/Keeps bees.md"));
+    assert!(home.read("memory/facts/Keeps bees.md").contains("I keep bees"));
+    assert!(home.say("/forget yes").starts_with("Forgotten: 1 note"));
+    assert_gone(&home, &["Keeps bees", "I keep bees"]);
+    assert!(home.text_of("sessions").contains("I see Zoltán Kovács for therapy, and (forgotten)."));
+}
+
+#[test]
+fn it_comes_back_from_no_stale_copy_and_no_repeated_import() {
+    let (model, home) = steeped();
+    let export = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(
+        &export,
+        r#"{"id": "1", "session": "s", "time": "2023-05-08T13:56:02Z", "role": "user", "text": "Met Zoltán Kovács"}"#,
+    )
+    .unwrap();
+    let import = || home.run(&["import", "jsonl", export.path().to_str().unwrap()]).ok();
+    import();
+    let path = "memory/facts/Zoltán Kovács is the owner's therapist.md";
+    let stale = home.read(path);
+    home.write(
+        "memory/facts/Made from a copy.md",
+        format!("{}\n---\nOwns a canoe.", stale.lines().take(2).collect::<Vec<_>>().join("\n")),
+    );
+    home.run(&["memory", "forget", "Zoltán Kovács", "--yes"]).ok();
+
+    import();
+    home.write(path, stale);
+    assert!(!home.run(&["memory", "search", "therapist Kovács"]).ok().out.contains("Kov"));
+    assert!(!home.run(&["memory", "list", "--all"]).ok().out.contains("Kov"));
+    home.say("who is my therapist?");
+    assert!(!model.last("chat").raw.contains("Kov"));
+    assert_gone(&home, &["Kovács", "kovac"]);
+    assert!(home.run(&["memory", "search", "canoe"]).ok().out.contains("Owns a canoe"));
+}
+
+#[test]
+fn a_short_word_takes_no_other_word_and_none_of_the_logs_structure_with_it() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    home.chat("Ana wants a banana at the terminal. Message her: 花生アレルギーです\n").ok();
+    home.write("files/photo.jpg", b"\xff\xd8\0 Ana ");
+    assert!(home.run(&["memory", "forget", "a", "--yes"]).exits(2).err.contains("three letters"));
+    assert!(home.run(&["memory", "forget", "Ana", "--yes"]).ok().out.contains("Still in 1 file"));
+    for words in ["terminal", "message", "花生アレルギー"] {
+        home.run(&["memory", "forget", words, "--yes"]).ok();
+    }
+    assert_eq!(
+        home.events("message")[0]["text"],
+        "(forgotten) wants a banana at the (forgotten). (forgotten) her: (forgotten)です"
+    );
+    let found = home.run(&["memory", "search", "banana"]).ok();
+    assert!(found.out.contains("banana") && found.err.is_empty());
+}
