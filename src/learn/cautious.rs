@@ -1,7 +1,7 @@
 //! Learning with a small model, which cannot be trusted to paraphrase or to compare.
 //!
-//! Code picks the sentences, and the model only says what each is about. A note is then the owner's
-//! own words, and only plain cases are reconciled. `crab learn --again` lets a better model do more.
+//! Code picks the sentences, and the model only sorts those whose wording leaves a doubt. A note is the
+//! owner's own words, and only plain cases are reconciled. `crab learn --again` lets a better model do more.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -39,21 +39,28 @@ struct Label {
 }
 
 pub(super) async fn distill(piece: &Piece<'_>, open: &[Note]) -> Result<(String, Vec<Intent>)> {
-    let mut statements = sift::statements(piece.owners_words());
-    statements.retain(|statement| statement.kind.is_some() || statement.is_first_person);
+    let statements = sift::statements(piece.owners_words());
+    let unsure: Vec<&str> = statements
+        .iter()
+        .filter(|statement| statement.kind.is_none())
+        .map(|statement| statement.words.as_str())
+        .collect();
+    let mut lasting = Vec::new();
+    for sentences in unsure.chunks(AT_ONCE) {
+        let labels = label(piece, sentences).await?;
+        lasting.extend(labels.into_iter().filter(|label| label.topic != "chat").map(|label| label.quote));
+    }
     let mut intents = finished(piece, open);
-    for statements in statements.chunks(AT_ONCE) {
-        let labels = label(piece, statements).await?;
-        for statement in statements {
-            let is_lasting = labels.iter().any(|label| label.quote == statement.words && label.topic != "chat");
-            let kind = statement.kind.or(is_lasting.then_some(Kind::Fact));
-            let Some(draft) = kind.and_then(|kind| verbatim(piece, kind, &statement.words)) else { continue };
-            intents.push(Intent::Note {
-                draft: Box::new(draft),
-                people: sift::people(&statement.words),
-                relation: Relation::New,
-            });
-        }
+    for Statement { words, kind } in &statements {
+        let draft = match kind {
+            Some(kind) => verbatim(piece, *kind, words).map(by_rules),
+            None => verbatim(piece, Kind::Fact, words).filter(|_| lasting.contains(words)),
+        };
+        intents.extend(draft.map(|draft| Intent::Note {
+            draft: Box::new(draft),
+            people: sift::people(words),
+            relation: Relation::New,
+        }));
     }
     intents.extend(contacts(piece));
     reconcile_plainly(piece, &mut intents).await?;
@@ -64,9 +71,13 @@ pub(super) async fn distill(piece: &Piece<'_>, open: &[Note]) -> Result<(String,
 pub(super) fn reflect(piece: &Piece<'_>) -> Result<(String, Vec<Intent>)> {
     let drafts =
         sift::lessons(piece.owners_words()).into_iter().filter_map(|words| verbatim(piece, Kind::Reflection, words));
-    let mut intents = drafts.map(|draft| Intent::note(Draft { learned_by: None, ..draft })).collect();
+    let mut intents = drafts.map(by_rules).map(Intent::note).collect();
     reconcile::by_quote(piece, &mut intents)?;
     Ok((piece.first_model.id.clone(), intents))
+}
+
+fn by_rules(draft: Draft) -> Draft {
+    Draft { learned_by: draft.learned_by.as_ref().map(|model| format!("rules, in place of {model}")), ..draft }
 }
 
 fn verbatim(piece: &Piece<'_>, kind: Kind, words: &str) -> Option<Draft> {
@@ -75,11 +86,10 @@ fn verbatim(piece: &Piece<'_>, kind: Kind, words: &str) -> Option<Draft> {
 }
 
 /// The schema spells out each sentence, so the model has nothing to write but its topic.
-async fn label(piece: &Piece<'_>, statements: &[Statement]) -> Result<Vec<Label>> {
-    let sentences: Vec<&str> = statements.iter().map(|statement| statement.words.as_str()).collect();
+async fn label(piece: &Piece<'_>, sentences: &[&str]) -> Result<Vec<Label>> {
     let item = |quotes: &[&str]| json!({ "type": "object", "properties": { "quote": { "type": "string", "enum": quotes }, "topic": { "type": "string", "enum": TOPICS } } });
     let build = |model: &Profile| {
-        let mut items = json!({ "type": "array", "items": item(&sentences), "minItems": sentences.len(), "maxItems": sentences.len() });
+        let mut items = json!({ "type": "array", "items": item(sentences), "minItems": sentences.len(), "maxItems": sentences.len() });
         if model.id.starts_with("builtin") {
             // Not every server takes this keyword.
             items["prefixItems"] = sentences.iter().map(|sentence| item(&[sentence])).collect();

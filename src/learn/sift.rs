@@ -1,5 +1,5 @@
 //! What code can tell about the owner's sentences before a small model sees them. The patterns are
-//! English, with the first person of a few other languages; anything else is left to the model.
+//! nearly all English; what they miss is left to the model.
 
 use std::sync::LazyLock;
 
@@ -77,7 +77,7 @@ pattern! { CODE = r"[{}<>=|\\$`?？]|::|//|--|[a-z]\(|[a-z]_[a-z]|/[a-z]+/" }
 pattern! {
     REQUEST = r"^(?:{ASK}|(?:who|when|where|which|is|are|am|do|did|can|could|should|would|will|was|has|write|make|give|tell|show|find|list|explain|add|set|put|keep|use
                 |start|try|let'?s?|say|send|draft|translate|check|fix|stop|go|look|suppose|imagine|best)(?:~|$))
-                |\b(?:you|your|u|ur)\b|\bi~(?:need|want)~(?:an?|some|something|help|to~(?:know|ask|write|say|understand))\b"
+                |(?:て|ください|ありがとう)。?$|\b(?:you|your|u|ur)\b|\bi~(?:need|want)~(?:an?|some|something|help|to~(?:know|ask|write|say|understand))\b"
 }
 pattern! {
     DOUBT = r"\b(?:if|would|might|maybe|perhaps|probably|wish|suppose|imagine|hypothetical(?:ly)?|could|thinking~(?:of|about)|considering|not~sure|idk|dunno
@@ -92,10 +92,6 @@ pattern! {
     POINTS_BACK = r"^(?:he|she|it|they|that|this|his|her|their|there)(?:'?s|'?re|'?ll)?~"
 }
 pattern! { HAS_SUBJECT = r"\b(?:my|our)~" }
-pattern! {
-    FIRST_PERSON = r"\b(?:i|i'?m|i'?ve|my|we|we'?re|we'?ve|our|eu|sou|moro|meu|minha|tenho|ich|wir|meine?[nmr]?|unsere?n?|soy|vivo|mis?|tengo|je|j'ai|mon|sono|mio|mia)\b
-                     |[\u0400-\u04ff\u3040-\u9fff\uac00-\ud7af]"
-}
 pattern! {
     TASK = r"\bremind~me~to\b|\bdon'?t~let~me~forget\b|\bmustn'?t~forget\b|\b(?:on|to)~my~(?:to-?do~)?list\b|\bi~promised\b
              |\b(?:need~to|have~to|got~to|gotta|must)\b(?:.*\b(?:by|before|tomorrow)\b
@@ -138,7 +134,6 @@ pub(super) struct Statement {
     pub words: String,
     /// What its wording shows it to be, if anything.
     pub kind: Option<Kind>,
-    pub is_first_person: bool,
 }
 
 /// The owner's own part of each message, up to any game of pretending.
@@ -207,7 +202,7 @@ fn is_plain_statement(words: &str) -> bool {
 fn statement(words: &str) -> Statement {
     let kinds = [(&TASK, Kind::Task), (&DECISION, Kind::Decision), (&GOAL, Kind::Goal), (&FACT, Kind::Fact)];
     let kind = kinds.iter().find(|(pattern, _)| pattern.is_match(words)).map(|(_, kind)| *kind);
-    Statement { words: words.into(), kind, is_first_person: FIRST_PERSON.is_match(words) }
+    Statement { words: words.into(), kind }
 }
 
 /// The sentences in which the owner says how crab should answer from now on.
