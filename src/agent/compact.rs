@@ -15,7 +15,7 @@ const INSTRUCTION_TOKENS: usize = 300;
 /// Returns false if only the current turn is left.
 pub(super) async fn compact(services: &Services, session: &Session, model: &Profile, watch: Watch<'_>) -> Result<bool> {
     let turns = history::turns(&session.log(), model);
-    let sizes: Vec<usize> = turns.iter().map(|(_, messages)| history::tokens(messages)).collect();
+    let sizes: Vec<usize> = turns.iter().map(|(_, messages)| messages.iter().map(Message::tokens).sum()).collect();
     // A provider may refuse less than the configured context, so the target follows the real size too.
     let target = model.room().min(sizes.iter().sum()) / 4;
     let Some(first_kept) =

@@ -11,8 +11,6 @@ use crate::tool::Tools;
 const UNKNOWN_RESULT: &str =
     "This call was interrupted. Whether it took effect is unknown; check before you repeat it.";
 const DROPPED_RESULT: &str = "(This result no longer fits the prompt.)";
-/// What a wire format adds around each message.
-const MESSAGE_TOKENS: usize = 6;
 
 /// The first entry that compaction left in the prompt.
 pub(super) fn start(log: &Log) -> usize {
@@ -80,28 +78,9 @@ fn result(call: &ToolCall, after: &[Entry], model: &Profile) -> Message {
     Message::Result { call: call.id.clone(), name: call.name.clone(), text, error }
 }
 
-pub(super) fn tokens(messages: &[Message]) -> usize {
-    let each = messages.iter().map(|message| match message {
-        Message::User { text, .. } | Message::Result { text, .. } => text::tokens(text),
-        Message::Assistant { text, calls, .. } => {
-            text::tokens(text)
-                + calls.iter().map(|call| MESSAGE_TOKENS + text::tokens(&call.arguments.to_string())).sum::<usize>()
-        }
-    });
-    each.map(|tokens| tokens + MESSAGE_TOKENS).sum()
-}
-
-pub fn request_tokens(request: &Request) -> usize {
-    let tools = request
-        .tools
-        .iter()
-        .map(|tool| text::tokens(&format!("{} {} {}", tool.name, tool.description, tool.parameters)));
-    text::tokens(&request.system) + tools.sum::<usize>() + tokens(&request.messages)
-}
-
 /// For a turn that overflows by itself: gives up its oldest tool results until it fits.
 pub(super) fn drop_old_results(request: &mut Request, room: usize) {
-    let mut excess = request_tokens(request).saturating_sub(room);
+    let mut excess = request.tokens().saturating_sub(room);
     let is_rewritten = excess > 0;
     for message in &mut request.messages {
         match message {

@@ -7,5 +7,4 @@ mod prefix;
 mod turn;
 
 pub use context::{Preview, preview};
-pub use history::request_tokens;
 pub use turn::{Turn, TurnEnd};

@@ -157,7 +157,7 @@ impl Turn<'_> {
             .any(|entry| matches!(&entry.event, Event::Turn { message, .. } if *message != self.message.id));
         if is_only_turn {
             history::drop_old_results(&mut request, model.room());
-        } else if history::request_tokens(&request) > model.room() {
+        } else if request.tokens() > model.room() {
             return Err(ModelError::Overflow("the conversation is longer than the model's context".into()));
         }
         Ok(request)

@@ -34,7 +34,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 
     let message = gateway::message(&services.masker.mask(&args.text));
     let Preview { model, request, recalled } = agent::preview(services, &Tools::default(), log, message).await?;
-    let tokens = agent::request_tokens(&request);
+    let tokens = request.tokens();
     let json =
         serde_json::json!({ "model": model.id, "estimated_tokens": tokens, "request": request, "recalled": recalled });
     args.format.print(&json, || {

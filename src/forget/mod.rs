@@ -100,7 +100,7 @@ impl<'a> Forgetting<'a> {
         ensure!(typed.is_telling(), UsageError("name a note, or give at least three letters to forget".into()));
         let is_named = |note: &Note| {
             note.id() == Some(text)
-                || text::normalize(&note.name()) == text::normalize(text)
+                || phrases::folded(&note.name()) == phrases::folded(text)
                 || note.path == Path::new(text)
         };
         // A note that says one thing is no use with a hole in it. A longer page is.

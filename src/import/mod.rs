@@ -142,7 +142,7 @@ fn is_same_chat(log: &Log, messages: &[Message]) -> bool {
     let shared =
         messages.iter().filter_map(|message| Some((message, *stored.get(&(message.id.clone(), message.time))?)));
     let (same, different): (Vec<_>, Vec<_>) =
-        shared.partition(|(message, text)| message.text == *text || text.is_empty() || text.contains("[forgotten"));
+        shared.partition(|(message, text)| message.text == *text || text.contains(crate::notebook::BLANK));
     !same.is_empty() && same.len() >= different.len()
 }
 

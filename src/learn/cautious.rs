@@ -39,7 +39,13 @@ struct Label {
 }
 
 pub(super) async fn distill(piece: &Piece<'_>, open: &[Note]) -> Result<(String, Vec<Intent>)> {
-    let statements = sift::statements(piece.owners_words());
+    let (mut intents, mut told): (Vec<Intent>, Vec<&str>) =
+        finished(piece, open).into_iter().chain(contacts(piece)).unzip();
+    told.extend(sift::lessons(piece.owners_words()));
+    let mut statements = sift::statements(piece.owners_words());
+    // A sentence that ended a task, logged a call or gave an order is no fact besides.
+    statements
+        .retain(|statement| statement.kind.is_some() || !told.iter().any(|words| words.contains(&statement.words)));
     let unsure: Vec<&str> = statements
         .iter()
         .filter(|statement| statement.kind.is_none())
@@ -50,7 +56,6 @@ pub(super) async fn distill(piece: &Piece<'_>, open: &[Note]) -> Result<(String,
         let labels = label(piece, sentences).await?;
         lasting.extend(labels.into_iter().filter(|label| label.topic != "chat").map(|label| label.quote));
     }
-    let mut intents = finished(piece, open);
     for Statement { words, kind } in &statements {
         let draft = match kind {
             Some(kind) => verbatim(piece, *kind, words).map(by_rules),
@@ -62,7 +67,6 @@ pub(super) async fn distill(piece: &Piece<'_>, open: &[Note]) -> Result<(String,
             relation: Relation::New,
         }));
     }
-    intents.extend(contacts(piece));
     reconcile_plainly(piece, &mut intents).await?;
     Ok((piece.first_model.id.clone(), intents))
 }
@@ -126,7 +130,7 @@ fn gist(text: &str) -> BTreeSet<String> {
 }
 
 /// A task is done when a sentence in the past tense has all of its words, up to its deadline.
-fn finished(piece: &Piece<'_>, open: &[Note]) -> Vec<Intent> {
+fn finished<'a>(piece: &'a Piece<'_>, open: &[Note]) -> Vec<(Intent, &'a str)> {
     let reports: Vec<&str> = piece
         .owners_words()
         .flat_map(crate::text::sentences)
@@ -140,12 +144,12 @@ fn finished(piece: &Piece<'_>, open: &[Note]) -> Vec<Intent> {
                 .fold(statement.as_str(), |rest, word| rest.split(word).next().unwrap_or(rest)),
         );
         let report = reports.iter().find(|words| wanted.len() >= 2 && wanted.is_subset(&gist(words)))?;
-        distill::finish(piece, task, report)
+        Some((distill::finish(piece, task, report)?, *report))
     });
     each.collect()
 }
 
-fn contacts(piece: &Piece<'_>) -> Vec<Intent> {
+fn contacts<'a>(piece: &'a Piece<'_>) -> Vec<(Intent, &'a str)> {
     let meetings = piece
         .owners_words()
         .flat_map(crate::text::sentences)
@@ -155,7 +159,9 @@ fn contacts(piece: &Piece<'_>) -> Vec<Intent> {
         let known = notebook::named_in(&piece.services.workspace, words)
             .into_iter()
             .map(|name| Person { name, relation: None });
-        known.chain(sift::people(words)).filter_map(move |person| distill::contact(piece, person, words, None))
+        known
+            .chain(sift::people(words))
+            .filter_map(move |person| Some((distill::contact(piece, person, words, None)?, words)))
     });
     each.collect()
 }

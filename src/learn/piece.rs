@@ -60,8 +60,11 @@ impl Piece<'_> {
         self.services.workspace.path(crate::memory::journal::path(day)).exists().then_some(day)
     }
 
-    /// Nothing if it would hold a secret.
+    /// Nothing if it, or the sentence that it quotes, holds a secret.
     pub fn draft(&self, model: &Profile, kind: Kind, quote: &Quote, wording: Option<(&str, &str)>) -> Option<Draft> {
+        if notebook::is_unfit(self.services, &Draft::new(kind, &quote.sentence, self.services.clock.today())) {
+            return None;
+        }
         let draft = notebook::quoted(self.services, &self.session.id, kind, quote, wording);
         Some(Draft { source: self.source(), learned_by: Some(model.id.clone()), ..draft })
             .filter(|draft| !notebook::is_unfit(self.services, draft))

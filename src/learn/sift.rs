@@ -161,9 +161,9 @@ pub(super) fn statements<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<Sta
                 .trim_end_matches([',', ';', ' ']);
             let subject = std::mem::replace(&mut before, words);
             match (is_plain_statement(words), POINTS_BACK.is_match(words) && !HAS_SUBJECT.is_match(words)) {
-                (false, _) => {}
+                (false, false) => {}
                 (true, false) => statements.push(statement(words)),
-                (true, true) => {
+                (_, true) => {
                     // "My nephew is coming. He is coeliac." stands alone only as a pair.
                     let pair = message
                         .find(subject)

@@ -69,11 +69,8 @@ impl Request {
     /// An estimate of the prompt's size, images aside.
     pub fn tokens(&self) -> usize {
         let tools = self.tools.iter().map(|tool| tokens(&tool.description) + tokens(&tool.parameters.to_string()));
-        let messages = self.messages.iter().map(|message| match message {
-            Message::User { text, .. } | Message::Result { text, .. } => tokens(text),
-            Message::Assistant { text, calls, .. } => written_tokens(text, calls),
-        });
-        tokens(&self.system) + tools.chain(messages).map(|size| size + 4).sum::<usize>()
+        tokens(&self.system)
+            + tools.map(|size| size + 4).chain(self.messages.iter().map(Message::tokens)).sum::<usize>()
     }
 }
 
@@ -103,6 +100,14 @@ pub enum Message {
 }
 
 impl Message {
+    /// An estimate, with what a wire format adds around it.
+    pub fn tokens(&self) -> usize {
+        6 + match self {
+            Self::User { text, .. } | Self::Result { text, .. } => tokens(text),
+            Self::Assistant { text, calls, .. } => written_tokens(text, calls),
+        }
+    }
+
     pub fn user(text: impl Into<String>) -> Self {
         Self::User { text: text.into(), images: Vec::new() }
     }

@@ -112,9 +112,12 @@ impl Notebook<'_> {
                 }
             }
             Intent::Journal { day, section, .. } => {
-                let is_first =
-                    self.services.workspace.read(journal::path(*day))?.is_none_or(|page| page.trim().is_empty());
-                let section = format!("{}{section}", if is_first { "" } else { "\n" });
+                let page = self.services.workspace.read(journal::path(*day))?.unwrap_or_default();
+                let session = journal::sections(section).pop().and_then(|section| section.session);
+                if journal::sections(&page).iter().any(|written| written.session == session) {
+                    return Ok(());
+                }
+                let section = format!("{}{section}", if page.trim().is_empty() { "" } else { "\n" });
                 (format!("Journal: {day}"), vec![Op::lines(journal::path(*day), None, Some(section))])
             }
             Intent::JournalPeople { day, mark, names, .. } => {

@@ -84,6 +84,7 @@ impl Tool for Remember {
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Arguments { quote, text, kind, replaces, pinned } = call.parse()?;
         let quote = quoted(call, &quote)?;
+        anyhow::ensure!(!(call.model.small && quote.sentence.ends_with('?')), "nothing was saved: that is a question");
         let relation = match replaces.filter(|old| !old.trim().is_empty()) {
             Some(old) => Relation::Supersedes(vec![NoteRef::from(&meant(call, &old, &Kind::ATOMIC).await?)]),
             None => Relation::New,

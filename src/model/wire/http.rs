@@ -71,8 +71,7 @@ impl Endpoint {
     }
 
     fn new_client(&self) -> reqwest::Result<Client> {
-        #[allow(deprecated, reason = "the other provider needs cmake to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::tls::install();
         let mut client = Client::builder()
             .user_agent(concat!("crab/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())

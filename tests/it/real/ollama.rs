@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 use crate::support::{Home, Running, eventually, free_port};
 
-/// ChatML. The smallest model calls a tool or lists facts only by imitation, so it is shown examples.
+/// ChatML. The smallest model calls a tool only by imitation, so it is shown examples.
 const MODELFILE: &str = r#"FROM ./weights
 PARAMETER stop "<|im_end|>"
 TEMPLATE """<|im_start|>system
 {{ .System }}<|im_end|>
-{{ if .Tools }}CALLS{{ else if eq (printf "%.8s" .System) "You keep" }}FACTS{{ end }}
+{{ if .Tools }}CALLS{{ end }}
 {{- range .Messages }}
 {{- if eq .Role "user" }}<|im_start|>user
 {{ .Content }}<|im_end|>
@@ -42,14 +42,9 @@ fn modelfile() -> String {
         let call = json!({"name": "remember", "arguments": {"quote": words}});
         chat(&format!("Remember that {words}."), &format!("<tool_call>{call}</tool_call>"))
     };
-    let fact = |words: &str| {
-        let item = json!({"quote": words, "kind": "fact", "title": "", "statement": "", "cues": [], "due": null});
-        turn(&format!("Owner: {words}\nAssistant: I see."), &json!({"items": [item]}).to_string())
-    };
     let question = chat("What is the capital of Italy?", "The capital of Italy is Rome.");
     let calls = [call("my bike is green"), question, call("I like tea"), call("my dog is called Rex")];
-    let facts = ["My bike is green.", "My brother Rui lives in Faro."].map(fact);
-    MODELFILE.replace("CALLS", &calls.concat()).replace("FACTS", &facts.concat())
+    MODELFILE.replace("CALLS", &calls.concat())
 }
 
 struct Ollama {
@@ -113,7 +108,7 @@ fn chat_a_tool_call_and_learning_work_through_each_api() {
         assert!(answer.contains("Paris"), "{answer}");
 
         let home = ollama.home(kind, path, "smol");
-        home.say("My sister Ana is allergic to peanuts.");
+        home.say("My sister Ana is allergic to peanuts. The garden faces south.");
         home.run(&["learn"]).ok();
         assert!(
             home.text_of("memory").contains("My sister Ana is allergic to peanuts"),
