@@ -131,6 +131,15 @@ impl Scrubber {
             Ok(value) if ["payload", "prefix"].iter().any(|dropped| value["type"] == *dropped) => None,
             Ok(mut value) => {
                 value.as_object_mut().and_then(|fields| fields.shift_remove("reasoning"));
+                // A passage is known by a hash of its text, from which the words could be guessed.
+                let is_hash = |item: &Value| {
+                    item["key"].as_str().and_then(|key| key.strip_prefix("note:")).is_some_and(|name| name.len() == 16)
+                };
+                value
+                    .get_mut("recalled")
+                    .and_then(Value::as_array_mut)
+                    .into_iter()
+                    .for_each(|items| items.retain(|item| !is_hash(item)));
                 Some(format!("{value}\n"))
             }
             Err(torn) => Some(torn),

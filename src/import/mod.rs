@@ -141,8 +141,8 @@ fn is_same_chat(log: &Log, messages: &[Message]) -> bool {
     let stored = stored(log);
     let shared =
         messages.iter().filter_map(|message| Some((message, *stored.get(&(message.id.clone(), message.time))?)));
-    let (same, different): (Vec<_>, Vec<_>) =
-        shared.partition(|(message, text)| message.text == *text || text.contains(crate::notebook::BLANK));
+    let (same, different): (Vec<_>, Vec<_>) = shared
+        .partition(|(message, text)| message.text == *text || text.is_empty() || text.contains(crate::notebook::BLANK));
     !same.is_empty() && same.len() >= different.len()
 }
 
