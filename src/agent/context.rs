@@ -47,7 +47,11 @@ pub(super) fn opening(
         .collect();
     let earlier = before[before.len().saturating_sub(EARLIER_UTTERANCES)..].to_vec();
     let budget = if model.small { 250 } else { 1200 }.min(model.room() / 8);
-    let hits = services.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget })?;
+    let mut hits = services.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget })?;
+    // A small model repeats its own earlier words rather than answer, so it gets them only for want of the owner's.
+    if model.small && hits.iter().any(|hit| hit.origin != "assistant") {
+        hits.retain(|hit| hit.origin != "assistant");
+    }
 
     let clock = &services.clock;
     let now = clock.now();

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
 
 use super::live::LiveMarkdown;
 use crate::gateway::{Listener, Update};
@@ -28,6 +29,11 @@ pub fn tell(message: &str) {
 pub fn aside(message: &str) {
     let (dim, normal) = if has_colour() && std::io::stderr().is_terminal() { ("\x1b[2m", "\x1b[0m") } else { ("", "") };
     let _ = writeln!(std::io::stderr(), "{dim}{}{normal}", printable(message));
+}
+
+/// A job in the background is stopped if it changes the terminal's settings.
+fn is_in_foreground() -> bool {
+    rustix::termios::tcgetpgrp(std::io::stdin()) == Ok(rustix::process::getpgrp())
 }
 
 fn style(template: &str) -> ProgressStyle {
@@ -66,13 +72,21 @@ pub struct Screen {
     is_downloading: bool,
     /// Whether a pipe is told each step. A turn's steps are not worth a line.
     tells_steps: bool,
+    /// The terminal's settings, to be put back.
+    echoing: Option<Termios>,
 }
 
 impl Screen {
     pub fn new() -> Self {
         let bar = ProgressBar::no_length();
         let live = (std::io::stdout().is_terminal() && !bar.is_hidden()).then(|| LiveMarkdown::new(has_colour()));
-        Self { bar, live, streamed: String::new(), is_downloading: false, tells_steps: true }
+        // An echoed key, or "^C", would move the cursor from where the bar left it.
+        let echoing = tcgetattr(std::io::stdin()).ok().filter(|_| !bar.is_hidden() && is_in_foreground());
+        if let Some(mut silent) = echoing.clone() {
+            silent.local_modes.remove(LocalModes::ECHO);
+            let _ = tcsetattr(std::io::stdin(), OptionalActions::Now, &silent);
+        }
+        Self { echoing, bar, live, streamed: String::new(), is_downloading: false, tells_steps: true }
     }
 
     pub fn for_turn() -> Self {
@@ -180,5 +194,6 @@ impl Drop for Screen {
     fn drop(&mut self) {
         let _ = self.settle();
         self.bar.finish_and_clear();
+        let _ = self.echoing.take().map(|settings| tcsetattr(std::io::stdin(), OptionalActions::Now, &settings));
     }
 }

@@ -64,7 +64,12 @@ fn grounded(piece: &Piece<'_>, entry: &str) -> String {
 pub(super) fn entry(services: &Services, log: &Log) -> Option<Intent> {
     let paragraphs: Vec<String> = super::results(log, Step::Journal);
     let started = services.clock.local(log.header.time).datetime();
-    let section = journal::section(started, &log.header.conversation.channel, &mark(log), &paragraphs.join("\n\n"));
+    let section = journal::section(
+        started,
+        &log.header.conversation.channel,
+        &mark(log),
+        &notebook::beside_dates(&paragraphs.join("\n\n"), started.date()),
+    );
     (!paragraphs.is_empty()).then(|| Intent::Journal {
         id: format!("journal-{}", log.id()),
         day: started.date(),

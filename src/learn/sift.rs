@@ -64,7 +64,7 @@ pattern! {
 }
 pattern! {
     /// Where a statement ends and a question, or another statement, runs on from it.
-    BREAK = r"(?:[,;:—–]|~-|~(?:so|and|but))\s+(?<ask>{ASK})|~(?<bare>any~(?:ideas?|tips)|(?:can|could)~(?:you|u)~|what~should|how~do~i)|~(?<aside>btw|oh~and)~[a-z]"
+    BREAK = r"(?:[,;:—–]|~-|~(?:so|and|but))\s+(?<ask>{ASK})|~(?<bare>any~(?:ideas?|tips)|(?:can|could)~(?:you|u)~|what~should|how~do~i)|[.!]~+(?<lower>(?-i:[a-z]))|~(?<aside>btw|oh~and)~[a-z]"
 }
 pattern! { RUN_ON = r"~(?:and|so|but)~(?<next>(?:i|we|my|our)\b)" }
 pattern! {
@@ -77,7 +77,7 @@ pattern! { CODE = r"[{}<>=|\\$`?？]|::|//|--|[a-z]\(|[a-z]_[a-z]|/[a-z]+/" }
 pattern! {
     REQUEST = r"^(?:{ASK}|(?:who|when|where|which|is|are|am|do|did|can|could|should|would|will|was|has|write|make|give|tell|show|find|list|explain|add|set|put|keep|use
                 |start|try|let'?s?|say|send|draft|translate|check|fix|stop|go|look|suppose|imagine|best)(?:~|$))
-                |(?:て|ください|ありがとう)。?$|\b(?:you|your|u|ur)\b|\bi~(?:need|want)~(?:an?|some|something|help|to~(?:know|ask|write|say|understand))\b"
+                |(?:て|ください|ありがとう)。?$|\b(?:you|your|u|ur)\b|\bi~(?:need|want)~(?:an?|some|something|help|to~(?:know|ask|write|say|understand))\b|^i(?:~shall|~will|'?ll)~(?:try|have|mull|think|look|check|read|do|give|see|let|leave)\b"
 }
 pattern! {
     DOUBT = r"\b(?:if|would|might|maybe|perhaps|probably|wish|suppose|imagine|hypothetical(?:ly)?|could|thinking~(?:of|about)|considering|not~sure|idk|dunno
@@ -85,12 +85,13 @@ pattern! {
 }
 pattern! {
     PASSING = r"\b(?:today|tonight|right~now|rn|atm|at~the~moment|this~(?:morning|afternoon|evening)|in~a~(?:minute|sec|bit)|tired|knackered|exhausted|starving|hungry
-                |bored|stressed|sleepy|excited|annoyed|feel|feeling|hoje|heute|hoy|aujourd'hui|oggi)\b|今日|今天|сегодня"
+                |bored|stressed|sleepy|excited|annoyed|feel|feeling|so~bad|sounds|hoje|heute|hoy|aujourd'hui|oggi)\b|今日|今天|сегодня"
 }
 pattern! {
     /// It leans on an earlier sentence.
     POINTS_BACK = r"^(?:he|she|it|they|that|this|his|her|their|there)(?:'?s|'?re|'?ll)?~"
 }
+pattern! { INTRODUCES = r"^[a-z]+(?:'?s|~is)~(?:my|our)~" }
 pattern! { HAS_SUBJECT = r"\b(?:my|our)~" }
 pattern! {
     TASK = r"\bremind~me~to\b|\bdon'?t~let~me~forget\b|\bmustn'?t~forget\b|\b(?:on|to)~my~(?:to-?do~)?list\b|\bi~promised\b
@@ -160,7 +161,7 @@ pub(super) fn statements<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<Sta
                 .1
                 .trim_end_matches([',', ';', ' ']);
             let subject = std::mem::replace(&mut before, words);
-            match (is_plain_statement(words), POINTS_BACK.is_match(words) && !HAS_SUBJECT.is_match(words)) {
+            match (is_plain_statement(words), POINTS_BACK.is_match(words) && !INTRODUCES.is_match(words)) {
                 (false, false) => {}
                 (true, false) => statements.push(statement(words)),
                 (_, true) => {

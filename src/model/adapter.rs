@@ -1,7 +1,7 @@
 //! Makes every model behave alike: what one lacks is made up for, and what it writes is sifted.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value, json};
 
@@ -34,7 +34,7 @@ const REFUSALS: [(Lack, &[&str]); 4] = [
 const THOUGHT_TOO_LONG: &str = "it reached its output limit before answering; raise its `max_tokens`";
 
 pub struct Adapter {
-    model: Box<dyn Model>,
+    model: Arc<dyn Model>,
     profile: Profile,
     workspace: Workspace,
     /// Grows when a request succeeds only without something.
@@ -42,7 +42,7 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(model: Box<dyn Model>, profile: &Profile, workspace: &Workspace, schemas: bool, thinks: bool) -> Self {
+    pub fn new(model: Arc<dyn Model>, profile: &Profile, workspace: &Workspace, schemas: bool, thinks: bool) -> Self {
         let lacks = [(!schemas).then_some(Lack::Schemas), thinks.then_some(Lack::Brevity)].into_iter().flatten();
         Self { model, profile: profile.clone(), workspace: workspace.clone(), lacks: Mutex::new(lacks.collect()) }
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 
@@ -20,7 +20,9 @@ const THINKERS: [&str; 13] =
     ["gpt-5", "gpt-6", "gpt-oss", "o1", "o3", "o4", "gemini", "claude", "deepseek", "qwen3", "glm", "grok", "think"];
 
 pub struct Route {
-    pub profile: Profile,
+    profile: Profile,
+    /// Asked each time, since it learns which weights it runs only on its first call.
+    builtin: Option<Arc<Builtin>>,
     pub adapter: Adapter,
     pub price: Option<Price>,
     pub paid: bool,
@@ -40,10 +42,10 @@ impl Route {
         let named = config.model(name)?;
         let (provider, id) = named.model.split_once('/').unwrap_or((&named.model, ""));
         if provider == "builtin" {
-            let model = Builtin::new(&named, program.into());
+            let model = Arc::new(Builtin::new(&named, program.into()));
             let profile = model.profile();
-            let adapter = Adapter::new(Box::new(model), &profile, workspace, true, false);
-            return Ok(Self::of(profile, adapter, None, false));
+            let adapter = Adapter::new(model.clone(), &profile, workspace, true, false);
+            return Ok(Self { builtin: Some(model), ..Self::of(profile, adapter, None, false) });
         }
         let service = config.service(provider)?;
         let thinks = match named.reasoning.as_deref() {
@@ -61,13 +63,25 @@ impl Route {
         let price =
             named.price.map(|price| Price { cached: price.cached.or(Some(price.input * cached_share)), ..price });
         let schemas = service.vendor.schemas && !relayed;
-        let model = Box::new(Remote::new(id, &named, &profile, service, home));
+        let model = Arc::new(Remote::new(id, &named, &profile, service, home));
         let adapter = Adapter::new(model, &profile, workspace, schemas, thinks);
         Ok(Self::of(profile, adapter, price, paid))
     }
 
     fn of(profile: Profile, adapter: Adapter, price: Option<Price>, paid: bool) -> Self {
-        Self { profile, adapter, price, paid, failure_told: AtomicBool::default(), resting: Mutex::default() }
+        Self {
+            profile,
+            builtin: None,
+            adapter,
+            price,
+            paid,
+            failure_told: AtomicBool::default(),
+            resting: Mutex::default(),
+        }
+    }
+
+    pub fn profile(&self) -> Profile {
+        self.builtin.as_ref().map_or_else(|| self.profile.clone(), |builtin| builtin.profile())
     }
 
     /// Leaves the provider alone for as long as it asked.

@@ -73,7 +73,7 @@ impl Router {
 
     /// The models of a job, in order and never none. `chosen`, from `/model`, replaces the job's list.
     pub fn profiles(&self, job: Job, chosen: Option<&str>) -> Result<Vec<Profile>, ModelError> {
-        Ok(self.routes(job, chosen)?.iter().map(|route| route.profile.clone()).collect())
+        Ok(self.routes(job, chosen)?.iter().map(|route| route.profile()).collect())
     }
 
     /// An overflow comes back at once, so that the caller can shorten the prompt and call again.
@@ -85,7 +85,7 @@ impl Router {
         watch: Watch<'_>,
     ) -> Result<Answer<Reply>, Failure> {
         self.first_answer(job, chosen, watch, |route| async move {
-            self.persist(job, &route, &build(&route.profile)?, watch).await
+            self.persist(job, &route, &build(&route.profile())?, watch).await
         })
         .await
     }
@@ -98,7 +98,7 @@ impl Router {
         watch: Watch<'_>,
     ) -> Result<Answer<T>, Failure> {
         self.first_answer(job, None, watch, |route| async move {
-            let mut request = build(&route.profile)?;
+            let mut request = build(&route.profile())?;
             let mut schema =
                 request.schema.take().unwrap_or_else(|| Schema { name: job.to_string(), json: schema_for::<T>() });
             make_strict(&mut schema.json);
@@ -148,10 +148,10 @@ impl Router {
                 Ok(value) => {
                     route.failure_told.store(false, Relaxed);
                     for (other, error) in failed.iter().filter(|(other, _)| !other.failure_told.swap(true, Relaxed)) {
-                        let (stand_in, absent) = (&route.profile.id, &other.profile.id);
+                        let (stand_in, absent) = (route.profile().id, other.profile().id);
                         watch(Progress::Notice(format!("{stand_in} is standing in for {absent}: {error}")));
                     }
-                    return Ok(Answer { value, profile: route.profile.clone() });
+                    return Ok(Answer { value, profile: route.profile() });
                 }
                 Err(error) => error,
             };
@@ -161,9 +161,9 @@ impl Router {
                 break;
             }
         }
-        let causes: Vec<_> = failed.iter().map(|(route, error)| format!("{}: {error}", route.profile.id)).collect();
+        let causes: Vec<_> = failed.iter().map(|(route, error)| format!("{}: {error}", route.profile().id)).collect();
         let (route, error) = failed.into_iter().min_by_key(|(_, error)| gloom(error)).expect("a list is never empty");
-        Err(Failure { error: error.reworded(causes.join("; ")), profile: Some(route.profile.clone()) })
+        Err(Failure { error: error.reworded(causes.join("; ")), profile: Some(route.profile()) })
     }
 
     /// Asks one model until it answers or its errors stop being worth the wait.
@@ -181,7 +181,7 @@ impl Router {
             let usual = backoff.next().filter(|_| self.clock.now() < start + PATIENCE);
             match usual.map(|usual| usual.max(retry_after.unwrap_or_default())).filter(|wait| *wait <= LONGEST_WAIT) {
                 Some(wait) => {
-                    watch(Progress::Status(format!("trying {} again: {cause}", route.profile.id)));
+                    watch(Progress::Status(format!("trying {} again: {cause}", route.profile().id)));
                     self.clock.pause(wait).await;
                 }
                 None => {

@@ -238,7 +238,7 @@ impl Drop for Meter<'_> {
         };
         let cost = cost.or(self.route.price.map(priced)).or((!self.route.paid).then_some(0.0));
         if self.owed {
-            let model = self.route.profile.id.clone();
+            let model = self.route.profile().id;
             self.spending.record(Spent {
                 job: self.job,
                 model,

@@ -23,7 +23,7 @@ pub use intent::{Intent, Relation, Saved};
 pub use people::{Person, PersonEdit, named_in};
 pub use review::{proposal_line, proposed};
 pub use why::{why_answer, why_note};
-pub use wording::{ItemKind, happened, quoted, verbatim};
+pub use wording::{ItemKind, beside_dates, happened, quoted, verbatim};
 
 use crate::memory::{Draft, Kind, Note, title};
 use crate::recall::note_key;

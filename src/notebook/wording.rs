@@ -9,9 +9,14 @@ use crate::services::Services;
 use crate::session::Quote;
 use crate::text;
 
-/// A note in the owner's own words, with the real date beside each relative one.
+/// Words said on `day`, with the real date beside each relative one.
+pub fn beside_dates(words: &str, day: Date) -> String {
+    with_dates(words, day, |said, date| format!("{said} ({date})"))
+}
+
+/// A note in the owner's own words.
 pub fn verbatim(kind: Kind, words: &str, day: Date) -> Draft {
-    let body = with_dates(words, day, |said, date| format!("{said} ({date})"));
+    let body = beside_dates(words, day);
     Draft {
         title: title::from_text(&with_dates(words, day, |_, date| date.into())),
         due: due(kind, words, day),

@@ -60,9 +60,9 @@ impl Tool for People {
                 arguments.birthday.as_ref().is_none_or(is_date),
                 "nothing was changed: `birthday` must be YYYY-MM-DD or MM-DD"
             );
-            let contact = arguments.contact.map(|what| {
-                (notebook::happened(&what, clock.today()), notebook::verbatim(Kind::Fact, &what, clock.today()).body)
-            });
+            let contact = arguments
+                .contact
+                .map(|what| (notebook::happened(&what, clock.today()), notebook::beside_dates(&what, clock.today())));
             let edit =
                 PersonEdit { aliases: arguments.aliases.unwrap_or_default(), birthday: arguments.birthday, contact };
             name = notebook.update_person(&Person { name, relation: arguments.relation }, &edit)?;
