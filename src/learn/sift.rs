@@ -64,37 +64,43 @@ pattern! {
 }
 pattern! {
     /// Where a statement ends and a question, or another statement, runs on from it.
-    BREAK = r"(?:[,;:—–]|~-|~(?:so|and|but))\s+(?<ask>{ASK})|~(?<bare>any~(?:ideas?|tips)|(?:can|could)~(?:you|u)~|what~should|how~do~i)|[.!]~+(?<lower>(?-i:[a-z]))|~(?<aside>btw|oh~and)~[a-z]"
+    BREAK = r"(?:[,;:—–]|~-|~(?:so|and|but))\s+(?<ask>{ASK})|~(?<bare>any~(?:ideas?|tips)|(?:can|could)~(?:you|u)~|what~should|how~do~i)
+              |[.!]~+(?<lower>(?-i:[a-z]))|~(?<aside>btw|oh~and)~[a-z]"
 }
-pattern! { RUN_ON = r"~(?:and|so|but)~(?<next>(?:i|we|my|our)\b)" }
+pattern! { RUN_ON = r"~(?:and|so|but|because)~(?<next>(?:i|we|my|our)\b)" }
 pattern! {
     /// "No" and "well" are fillers only before a comma: "no more meat" must keep its "no".
     FILLER = r"^(?:(?:ok(?:ay)?|k|so|oh|ooh|ah+|and|also|but|yeah|yes|yep|hm+|ugh|anyway|btw|by~the~way|fyi|hi|hey|hello|thanks|thx|ty|alright|actually
                |just~so~you~know|for~context|(?:please~)?(?:remember|note)~that)\b[\s,.:!-]*
                |(?:no|nope|nah|well|right|cool|good|great|sorry|update|plus|remember|note|big~news)[,.:!]\s*)+"
 }
-pattern! { CODE = r"[{}<>=|\\$`?？]|::|//|--|[a-z]\(|[a-z]_[a-z]|/[a-z]+/" }
+pattern! { CODE = r#"[{}<>=|\\`?？"“]|^\$|::|//|--|[a-z]\(|[a-z]_[a-z]|/[a-z]+/"# }
+pattern! {
+    /// Where a request may go on with a statement: "book a table, I am vegan".
+    ASIDE = r"(?:[,;]|~(?:and|but|as|because|since|bc|cos|cause))~+(?:(?:as|because|since)~)?(?<next>(?:i|im|ive|we|my|our)\b)"
+}
+pattern! { ORDER_TO_REMEMBER = r"^(?:[a-z]+,~)?(?:please~)?(?:remember|note)(?:~that~|:)" }
 pattern! {
     REQUEST = r"^(?:{ASK}|(?:who|when|where|which|is|are|am|do|did|can|could|should|would|will|was|has|write|make|give|tell|show|find|list|explain|add|set|put|keep|use
                 |start|try|let'?s?|say|send|draft|translate|check|fix|stop|go|look|suppose|imagine|best)(?:~|$))
-                |(?:て|ください|ありがとう)。?$|\b(?:you|your|u|ur)\b|\bi~(?:need|want)~(?:an?|some|something|help|to~(?:know|ask|write|say|understand))\b|^i(?:~shall|~will|'?ll)~(?:try|have|mull|think|look|check|read|do|give|see|let|leave)\b"
+                |\b(?:ideas|tips|recipe|help|ajuda|ayuda|hilfe|aide|aiuto|erinnere?)\b|\bwant~(?:it|that|this)\b|(?:て|ください|ありがとう)。?$|\b(?:you|your|u|ur)\b|\bi~(?:need|want)~(?:an?|some|something|help|to~(?:know|ask|write|say|understand))\b|^i(?:~shall|~will|'?ll)~(?:try|have|mull|think|look|check|read|do|give|see|let|leave)\b"
 }
 pattern! {
-    DOUBT = r"\b(?:if|would|might|maybe|perhaps|probably|wish|suppose|imagine|hypothetical(?:ly)?|could|thinking~(?:of|about)|considering|not~sure|idk|dunno
+    DOUBT = r"\b(?:if|would|might|maybe|perhaps|probably|wish|suppose|imagine|hypothetical(?:ly)?|could|thinking|wonder(?:ing)?|someday|considering|not~sure|idk|dunno
               |i~think|i~guess|lol|lmao|(?:ha){2,}|kidding|obviously|apparently|(?:i|we|he|she)'d|id)\b"
 }
 pattern! {
     PASSING = r"\b(?:today|tonight|right~now|rn|atm|at~the~moment|this~(?:morning|afternoon|evening)|in~a~(?:minute|sec|bit)|tired|knackered|exhausted|starving|hungry
-                |bored|stressed|sleepy|excited|annoyed|feel|feeling|so~bad|sounds|hoje|heute|hoy|aujourd'hui|oggi)\b|今日|今天|сегодня"
+                |bored|stressed|sleepy|excited|annoyed|feel|feeling|so~bad|sounds|i'?m~(?:in~(?:a|the)|at~(?:a|the)|on~(?:my~way|the))|estou|estoy|grad|gerade|hoje|heute|hoy|aujourd'hui|oggi)\b|今日|今天|сегодня"
 }
 pattern! {
     /// It leans on an earlier sentence.
     POINTS_BACK = r"^(?:he|she|it|they|that|this|his|her|their|there)(?:'?s|'?re|'?ll)?~"
 }
-pattern! { INTRODUCES = r"^[a-z]+(?:'?s|~is)~(?:my|our)~" }
+pattern! { INTRODUCES = r"^[a-z]+(?:'?s|~is)~(?:my|our)~.*(?-i:\p{Lu})" }
 pattern! { HAS_SUBJECT = r"\b(?:my|our)~" }
 pattern! {
-    TASK = r"\bremind~me~to\b|\bdon'?t~let~me~forget\b|\bmustn'?t~forget\b|\b(?:on|to)~my~(?:to-?do~)?list\b|\bi~promised\b
+    TASK = r"\bremind~me~to\b|\bdon'?t~let~me~forget\b|\bmustn'?t~forget\b|\b(?:on|to)~my~(?:to-?do~)?list\b|\bi~(?:promised|owe)\b|\bto~my~to-?dos\b
              |\b(?:need~to|have~to|got~to|gotta|must)\b(?:.*\b(?:by|before|tomorrow)\b
                 |~(?:book|renew|call|ring|pay|cancel|order|buy|submit|file|return|register|schedule|send|set~up|sort|apply|pick~up)\b)"
 }
@@ -109,8 +115,8 @@ pattern! {
                 |keep|take|rent|commute|never|always|usually|prefer|run~an?|(?:don'?t|do~not|can'?t|cannot)~(?:eat|drink|drive|own|stand|have~an?)
                 |got~(?:married|engaged)|adopted|retired|graduated)\b
              |\b(?:i'?m|i~am|^as)~an?~(?:[a-z-]+~){0,2}[a-z]+(?:er|or|ist|ian|ant|ent|urse|ect|ef)\b|\bi'?m~(?:from~|[0-9]{2}\b|married|retired|divorced)
-             |\b(?:my|our)~(?:[a-z]+~)?(?:{PERSON}|kids?|twins|parents|dog|cat|puppy)\b|\bmy~(?:name|birthday|address|job|favou?rite|blood)
-             |allerg|intoleran|vegan|vegetarian|diabet|asthma|co?eliac|pregnant|diagnosed|left.handed|\bstarted~(?:at|as)\b
+             |\b(?:my|our)~(?:[a-z]+~)?(?:{PERSON}|kids?|twins|youngest|eldest|oldest|parents|supervisor|dog|cat|puppy)\b|\bmy~(?:name|birthday|address|job|favou?rite|blood)
+             |allerg|intoleran|vegan|vegetarian|diabet|asthma|co?eliac|pregnant|diagnosed|colou?r.?blind|dyslexi|\b(?:deaf|adhd|autistic|epilepsy|arthritis|sober|wheelchair|moved~here|(?:got|are|were)~married|separated|divorced)\b|left.handed|\bstarted~(?:at|as)\b
              |\bevery~(?:[a-z]+day|week|morning|year)\b|\bfor~[a-z0-9]+~(?:years|yrs)\b|\bsince~(?:uni|college|19|20)|\bcall~me~"
 }
 pattern! {
@@ -125,7 +131,7 @@ pattern! {
 }
 
 /// A sentence longer than this, in words, is several that were never punctuated.
-const RUN_ON_WORDS: usize = 28;
+const RUN_ON_WORDS: usize = 24;
 const MOST_WORDS: usize = 45;
 const LEAST_BYTES: usize = 14;
 
@@ -162,8 +168,12 @@ pub(super) fn statements<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<Sta
                 .trim_end_matches([',', ';', ' ']);
             let subject = std::mem::replace(&mut before, words);
             match (is_plain_statement(words), POINTS_BACK.is_match(words) && !INTRODUCES.is_match(words)) {
-                (false, false) => {}
-                (true, false) => statements.push(statement(words)),
+                (false, false) => statements.extend(asides(words)),
+                (true, false) => {
+                    let found = statement(words);
+                    let is_ordered = ORDER_TO_REMEMBER.is_match(clause.trim());
+                    statements.push(Statement { kind: found.kind.or(is_ordered.then_some(Kind::Fact)), ..found });
+                }
                 (_, true) => {
                     // "My nephew is coming. He is coeliac." stands alone only as a pair.
                     let pair = message
@@ -192,6 +202,13 @@ fn clauses(sentence: &str) -> Vec<&str> {
     let mut start = 0;
     let bounds = cuts.into_iter().chain([(sentence.len(), 0)]);
     bounds.filter_map(|(end, next)| sentence.get(std::mem::replace(&mut start, next)..end)).collect()
+}
+
+/// What a request says in passing. Only wording that leaves no doubt counts here.
+fn asides(words: &str) -> Option<Statement> {
+    let starts = ASIDE.captures_iter(words).filter(|_| !DOUBT.is_match(words)).filter_map(|found| found.name("next"));
+    let rests = starts.filter_map(|start| words.get(start.start()..)).filter(|rest| is_plain_statement(rest));
+    rests.map(statement).find(|found| found.kind.is_some())
 }
 
 fn is_plain_statement(words: &str) -> bool {
@@ -245,6 +262,7 @@ mod tests {
             (vec!["If I lived in Rome I would walk.", "I'm tired today.", "Where do I live?"], vec![]),
             (vec!["I've decided to sell the boat.", "Actually no, scratch that."], vec![]),
             (vec!["My nephew Kofi is coming. He's coeliac."], vec!["My nephew Kofi is coming. He's coeliac."]),
+            (vec!["Find a restaurant, I am vegan."], vec!["I am vegan."]),
             (vec!["She has grown orchids for years."], vec![]),
         ] {
             let found: Vec<String> =

@@ -1,4 +1,4 @@
-//! The built-in model on the smallest real weights, fetched as a user's are. Slow without `--release`.
+//! The built-in model on the smallest real weights, fetched as a user's are.
 
 use crab::config::NamedModel;
 use crab::model::builtin::{Builtin, Hub};
@@ -6,6 +6,7 @@ use crab::model::{Message, Request};
 use serde_json::{Value, json};
 
 use crate::builtin::{ask, say, structured};
+use crate::support::{Home, Running};
 
 const REPOSITORY: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
@@ -39,4 +40,26 @@ async fn smollm2_chats_keeps_to_a_schema_and_reads_text_as_its_own_tokenizer_doe
     let prompt = format!("<|im_start|>user\n{text}<|im_end|>\n<|im_start|>assistant\n");
     let usage = ask(&model, &Request { max_tokens: Some(1), ..say(text) }).await.usage;
     assert_eq!(usage.input as usize, own.encode(prompt, false).unwrap().len());
+}
+
+#[test]
+#[ignore = "needs SmolLM2-135M from Hugging Face; run by scripts/test-real.sh"]
+fn the_main_job_runs_on_it() {
+    let home = Home::with_config(&format!(
+        "models: {{ m: {{ model: builtin/{REPOSITORY}, max_tokens: 24 }} }}\njobs: {{ chat: m }}"
+    ));
+    // The hub's address and cache are this machine's, as they would be for a user.
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_crab"));
+    command.arg("agent").env("CRAB_HOME", home.path());
+    let mut chat = Running::start(command);
+    chat.type_in("My sister Ana is allergic to peanuts.\n");
+    assert!(!chat.wait().ok().out.trim().is_empty());
+    assert_eq!(home.files("memory"), ["memory/facts/My sister Ana is allergic to peanuts.md"]);
+    assert!(home.text_of("journal").contains("<!-- session: "));
+    assert!(
+        home.run(&["context", "What is my sister allergic to?"])
+            .ok()
+            .out
+            .contains("Your sister Ana is allergic to peanuts.")
+    );
 }
