@@ -30,7 +30,7 @@ CRAB_TEST_DOVECOT=$(PATH=$PATH:/usr/sbin command -v dovecot)
 export OLLAMA_WEIGHTS CRAB_TEST_DOVECOT
 export OLLAMA=$tools/ollama/bin/ollama
 export CRAB_TEST_NOSTR_RELAY=$tools/python/bin/nostr-relay
-export CRAB_TEST_PYTHON=$tools/python/bin/python
+export CRAB_TEST_SMTP_PYTHON=$tools/python/bin/python
 
 # One at a time, since the models want every core.
 cargo test --locked --test it -- --ignored --test-threads 1 "$@"

@@ -50,7 +50,7 @@ pub(super) fn compile(source: &str) -> Regex {
 
 pattern! {
     /// From here on, the first person is somebody made up.
-    PLAY = r"\b(?:let'?s~(?:play|pretend)|role-?play|pretend|in~character|(?:for~a|my)~character|creative~writing|first-person|fictional
+    PLAY = r"\b(?:let'?s~(?:play|pretend)|role-?play|pretend|in~character|(?:for~a|my)~character|creative~writing|first-person|fictional|textbook|made-up|a~fake
              |(?:write|tell)~(?:me~)?a~(?:[a-z]+~)?(?:story|poem|song|monologue))\b"
 }
 pattern! {
@@ -60,7 +60,7 @@ pattern! {
 }
 pattern! {
     /// What came just before is taken back.
-    RETRACTION = r"\b(?:scratch~that|never~?mind|ignore~that|forget~(?:that|it|i~said)|just~kidding|jk|actually,?~no|no,?~wait|wait,?~no|sorry,?~(?:it'?s|i~meant)|i~meant)\b"
+    RETRACTION = r"\b(?:scratch~that|never~?mind|ignore~that|forget~(?:that|it|(?:what~)?i~said)|i~was~wrong|not~true|hang~on,?~it'?s|just~kidding|jk|actually,?~no|no,?~wait|wait,?~no|sorry,?~(?:it'?s|i~was)|i~meant)\b"
 }
 pattern! {
     /// Where a statement ends and a question, or another statement, runs on from it.
@@ -83,11 +83,11 @@ pattern! { ORDER_TO_REMEMBER = r"^(?:[a-z]+,~)?(?:please~)?(?:remember|note)(?:~
 pattern! {
     REQUEST = r"^(?:{ASK}|(?:who|when|where|which|is|are|am|do|did|can|could|should|would|will|was|has|write|make|give|tell|show|find|list|explain|add|set|put|keep|use
                 |start|try|let'?s?|say|send|draft|translate|check|fix|stop|go|look|suppose|imagine|best)(?:~|$))
-                |\b(?:ideas|tips|recipe|help|ajuda|ayuda|hilfe|aide|aiuto|erinnere?)\b|\bwant~(?:it|that|this)\b|(?:て|ください|ありがとう)。?$|\b(?:you|your|u|ur)\b|\bi~(?:need|want)~(?:an?|some|something|help|to~(?:know|ask|write|say|understand))\b|^i(?:~shall|~will|'?ll)~(?:try|have|mull|think|look|check|read|do|give|see|let|leave)\b"
+                |\b(?:ideas?|tips|recipe|help|ajuda|ayuda|hilfe|aide|aiuto|erinnere?)\b|\bwant~(?:it|that|this)\b|(?:て|ください|ありがとう)。?$|\b(?:you|your|u|ur)\b|\bi~(?:need|want)~(?:an?|some|something|help|to~(?:know|ask|write|say|understand))\b|^i(?:~shall|~will|'?ll)~(?:try|have|mull|think|look|check|read|do|give|see|let|leave)\b"
 }
 pattern! {
     DOUBT = r"\b(?:if|would|might|maybe|perhaps|probably|wish|suppose|imagine|hypothetical(?:ly)?|could|thinking|wonder(?:ing)?|someday|considering|not~sure|idk|dunno
-              |i~think|i~guess|lol|lmao|(?:ha){2,}|kidding|obviously|apparently|(?:i|we|he|she)'d|id)\b"
+              |i~think|thought|i~guess|lol|lmao|(?:ha){2,}|kidding|obviously|apparently|(?:i|we|he|she)'d|id)\b"
 }
 pattern! {
     PASSING = r"\b(?:today|tonight|right~now|rn|atm|at~the~moment|this~(?:morning|afternoon|evening)|in~a~(?:minute|sec|bit)|tired|knackered|exhausted|starving|hungry
@@ -98,6 +98,13 @@ pattern! {
     POINTS_BACK = r"^(?:he|she|it|they|that|this|his|her|their|there)(?:'?s|'?re|'?ll)?~"
 }
 pattern! { INTRODUCES = r"^[a-z]+(?:'?s|~is)~(?:my|our)~.*(?-i:\p{Lu})" }
+pattern! { SARCASM = r"\b(?:oh|just)~(?:great|joy|wonderful|perfect)\b|\bjust~(?-i:LOVE)|\byeah~right\b|/s$" }
+pattern! { UNDER_WAY = r"^(?:i|we)(?:'?m|'?re|~am|~are)(?:~just|~still)?~(?<verb>[a-z]+ing)\b" }
+pattern! { LONG_UNDER_WAY = r"^(?:moving|living|working|training|saving|studying|learning|getting|flying|starting|retiring|expecting|going|taking|aiming|renting|selling|buying)$" }
+pattern! {
+    /// Too little to go on, unless its wording says what it is.
+    SLIGHT = r"^the~|^not~|\b(?:now|later|want|jetzt|agora|ahora)\b|^[\x21-\x7e]+(?:~[\x21-\x7e]+){0,2}$|~[0-9]{1,2}\.$"
+}
 pattern! { HAS_SUBJECT = r"\b(?:my|our)~" }
 pattern! {
     TASK = r"\bremind~me~to\b|\bdon'?t~let~me~forget\b|\bmustn'?t~forget\b|\b(?:on|to)~my~(?:to-?do~)?list\b|\bi~(?:promised|owe)\b|\bto~my~to-?dos\b
@@ -152,13 +159,11 @@ fn own_words<'a>(messages: impl Iterator<Item = &'a str>) -> impl Iterator<Item 
 /// The sentences that might say something lasting: no questions, requests, guesses, moods or pasted text.
 pub(super) fn statements<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<Statement> {
     let mut statements: Vec<Statement> = Vec::new();
-    let mut last_message = 0;
-    for message in own_words(messages) {
-        let this_message = statements.len();
+    for message in own_words(messages).filter(|message| !SARCASM.is_match(message)) {
         let mut before = "";
         for clause in text::sentences(message).into_iter().flat_map(clauses) {
             if RETRACTION.is_match(clause) {
-                statements.truncate(if statements.len() > this_message { statements.len() - 1 } else { last_message });
+                statements.pop();
                 continue;
             }
             let words = clause
@@ -187,8 +192,8 @@ pub(super) fn statements<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<Sta
                 }
             }
         }
-        last_message = this_message.min(statements.len());
     }
+    statements.retain(|statement| statement.kind.is_some() || !SLIGHT.is_match(&statement.words));
     statements
 }
 
@@ -214,7 +219,8 @@ fn asides(words: &str) -> Option<Statement> {
 fn is_plain_statement(words: &str) -> bool {
     let count = words.split_whitespace().count();
     let has_length = words.len() >= LEAST_BYTES && count <= MOST_WORDS && (count >= 3 || !words.is_ascii());
-    has_length && ![&CODE, &REQUEST, &DOUBT, &PASSING].iter().any(|pattern| pattern.is_match(words))
+    let is_momentary = UNDER_WAY.captures(words).is_some_and(|found| !LONG_UNDER_WAY.is_match(&found["verb"]));
+    has_length && !is_momentary && ![&CODE, &REQUEST, &DOUBT, &PASSING].iter().any(|pattern| pattern.is_match(words))
 }
 
 fn statement(words: &str) -> Statement {

@@ -35,9 +35,7 @@ fn modelfile() -> String {
     let turn = |asked: &str, answer: &str| {
         format!("<|im_start|>user\n{asked}<|im_end|>\n<|im_start|>assistant\n{answer}<|im_end|>\n")
     };
-    let chat = |asked: &str, answer: &str| {
-        turn(&format!("<context>\nNow: Monday 2027-01-04 09:30\n</context>\n\n{asked}"), answer)
-    };
+    let chat = |asked: &str, answer: &str| turn(&format!("[Monday 2027-01-04 09:30]\n\n{asked}"), answer);
     let call = |words: &str| {
         let call = json!({"name": "remember", "arguments": {"quote": words}});
         chat(&format!("Remember that {words}."), &format!("<tool_call>{call}</tool_call>"))
