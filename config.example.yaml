@@ -18,6 +18,7 @@
 #   journal: fast
 #   distill: fast
 #   reflect: big
+#   transcribe: groq/whisper-large-v3    # for voice notes; it has no default
 
 # memory: { distill: true, review: outside }    # review: all makes every learned note wait for you
 # session: { idle: 30m }
@@ -27,3 +28,12 @@
 #   nostr:
 #     relays: [wss://relay.example]
 #     owners: [npub1...]
+#   telegram:
+#     token: env:TELEGRAM_BOT_TOKEN  # from @BotFather; then run `crab pair telegram`
+#   email:
+#     address: crab@example.org      # Gmail, Fastmail and iCloud need no imap, smtp or verified_by
+#     password: env:CRAB_MAIL_PASSWORD
+#     imap: imaps://imap.example.org:993
+#     smtp: smtps://smtp.example.org:465
+#     owners: [me@example.org]
+#     verified_by: mx.example.org    # whose Authentication-Results to believe

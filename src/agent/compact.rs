@@ -14,7 +14,7 @@ const INSTRUCTION_TOKENS: usize = 300;
 
 /// Returns false if only the current turn is left.
 pub(super) async fn compact(services: &Services, session: &Session, model: &Profile, watch: Watch<'_>) -> Result<bool> {
-    let turns = history::turns(&session.log(), model);
+    let turns = history::turns(&services.workspace, &session.log(), model);
     let sizes: Vec<usize> = turns.iter().map(|(_, messages)| messages.iter().map(Message::tokens).sum()).collect();
     // A provider may refuse less than the configured context, so the target follows the real size too.
     let target = model.room().min(sizes.iter().sum()) / 4;
@@ -53,9 +53,10 @@ fn dropped_turns(session: &Session, keep_from: &str) -> (String, String) {
     });
     let entries = &log.entries()[history::start(&log)..history::turn_position(&log, keep_from).unwrap_or_default()];
     let lines = entries.iter().filter_map(|entry| match &entry.event {
-        Event::Turn { message, .. } => {
-            log.messages().rfind(|(_, said)| said.id == *message).map(|(_, said)| format!("Owner: {}\n", said.text))
-        }
+        Event::Turn { message, .. } => log
+            .messages()
+            .rfind(|(_, said)| said.id == *message)
+            .map(|(_, said)| format!("Owner: {}\n", log.words(said))),
         Event::Assistant(said) if !said.text.is_empty() => Some(format!("Assistant: {}\n", said.text)),
         Event::ToolResult(result) => Some(format!("Tool: {}\n", text::clip(&result.text, 100))),
         _ => None,

@@ -72,6 +72,7 @@ pub(super) fn opening(
         "written": message.written.filter(|written| now.duration_since(*written).as_mins() >= 10).map(when),
         "announced": announced.iter().map(|text| text::clip(text, model.room() / 20)).collect::<Vec<_>>(),
         "memories": hits.iter().map(|hit| hit.line(clock)).collect::<Vec<_>>(),
+        "files": message.attachments,
         "outside": message.outside.as_ref().map(|outside| text::clip(outside, model.room() / 4)),
     });
     let context = services.masker.mask(&services.workspace.prompt("turn", values)?);
@@ -94,5 +95,5 @@ pub async fn preview(services: &Services, tools: &Tools, mut log: Log, message: 
     log.suppose(now, Event::Message(message.clone()));
     let (events, recalled) = opening(services, &log, &message, &model)?;
     events.into_iter().for_each(|event| log.suppose(now, event));
-    Ok(Preview { request: history::request(&log, &model, tools), model, recalled })
+    Ok(Preview { request: history::request(&services.workspace, &log, &model, tools), model, recalled })
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::prefix;
+use super::{attachments, prefix};
 use crate::model::{Message, Profile, Request};
 use crate::session::{Entry, Event, Incoming, Log, Said, ToolCall};
 use crate::text;
 use crate::tool::Tools;
+use crate::workspace::Workspace;
 
 const UNKNOWN_RESULT: &str =
     "This call was interrupted. Whether it took effect is unknown; check before you repeat it.";
@@ -30,27 +31,34 @@ pub(super) fn message_limit(model: &Profile) -> usize {
     model.room() * 2 / 5
 }
 
-pub(super) fn request(log: &Log, model: &Profile, tools: &Tools) -> Request {
+pub(super) fn request(workspace: &Workspace, log: &Log, model: &Profile, tools: &Tools) -> Request {
     let system = match prefix::position(log, model).map(|at| &log.entries()[at].event) {
         Some(Event::Prefix { system, .. }) => system.clone(),
         _ => String::new(),
     };
-    let messages = turns(log, model).into_iter().flat_map(|(_, messages)| messages).collect();
+    let messages = turns(workspace, log, model).into_iter().flat_map(|(_, messages)| messages).collect();
     Request { system, messages, tools: tools.specs(model), ..Request::default() }
 }
 
 /// Each turn in the prompt, by its message's id. A message stands where its turn began, not where it arrived.
-pub(super) fn turns(log: &Log, model: &Profile) -> Vec<(String, Vec<Message>)> {
+pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(String, Vec<Message>)> {
     let incoming: HashMap<&str, &Incoming> =
         log.messages().map(|(_, message)| (message.id.as_str(), message)).collect();
     let prefix_at = prefix::position(log, model).unwrap_or(usize::MAX);
+    let images_from = attachments::shown_from(log);
     let mut turns: Vec<(String, Vec<Message>)> = Vec::new();
     for (at, entry) in log.entries().iter().enumerate().skip(start(log)) {
         match (&entry.event, turns.last_mut()) {
             (Event::Turn { message, context, .. }, _) => {
-                let words = incoming.get(message.as_str()).map_or("", |message| &message.text);
+                let sent = incoming.get(message.as_str());
+                let words = sent.map_or("", |sent| log.words(sent));
                 let text = format!("{context}\n\n{}", text::clip(words, message_limit(model)));
-                turns.push((message.clone(), vec![Message::user(text.trim())]));
+                let images = sent
+                    .filter(|_| at >= images_from)
+                    .into_iter()
+                    .flat_map(|sent| attachments::images(workspace, sent, model));
+                let images = images.filter_map(|(_, image)| image.ok()).collect();
+                turns.push((message.clone(), vec![Message::User { text: text.trim().into(), images }]));
             }
             (Event::Assistant(Said { text, calls, reasoning, model: author, .. }), Some((_, messages)))
                 if !(text.is_empty() && calls.is_empty()) =>

@@ -1,5 +1,6 @@
 //! One turn: recall, model, tools, reply. It knows no channel, and keeps nothing but the log.
 
+mod attachments;
 mod compact;
 mod context;
 mod history;

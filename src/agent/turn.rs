@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::{compact, context, history, prefix};
+use super::{attachments, compact, context, history, prefix};
 use crate::config::Job;
 use crate::model::{Answer, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
 use crate::services::Services;
@@ -82,7 +82,10 @@ impl Turn<'_> {
         let Self { services, session, .. } = *self;
         let chosen = session.log().chosen_model().map(String::from);
         match services.router.profiles(Job::Chat, chosen.as_deref()) {
-            Ok(models) => self.begin(&models[0]).await?,
+            Ok(models) => match attachments::open(services, session, self.message, &models[0], watch).await? {
+                Some(message) => self.begin(&message, &models[0]).await?,
+                None => return self.end(None, Outcome::Failed, None),
+            },
             Err(error) => return Ok(TurnEnd::Stalled(error.to_string())),
         }
         if self.has_last_word() {
@@ -130,13 +133,13 @@ impl Turn<'_> {
         }
     }
 
-    async fn begin(&self, model: &Profile) -> Result<()> {
+    async fn begin(&self, message: &Incoming, model: &Profile) -> Result<()> {
         self.services.current_index().await?;
         if history::turn_position(&self.session.log(), &self.message.id).is_some() {
             return Ok(());
         }
-        let (mut events, _) = context::opening(self.services, &self.session.log(), self.message, model)?;
-        if text::tokens(&self.message.text) > history::message_limit(model) {
+        let (mut events, _) = context::opening(self.services, &self.session.log(), message, model)?;
+        if text::tokens(&message.text) > history::message_limit(model) {
             let notice = format!(
                 "That is more than {} can read at once, so it sees only the start. All of it is kept.",
                 model.id
@@ -151,7 +154,7 @@ impl Turn<'_> {
         let stored = fresh.and_then(|fresh| fresh.map_or(Ok(()), |prefix| self.session.append([prefix])));
         stored.map_err(|error| ModelError::Unavailable(format!("{error:#}")))?;
         let log = self.session.log();
-        let mut request = history::request(&log, model, self.tools);
+        let mut request = history::request(&self.services.workspace, &log, model, self.tools);
         let is_only_turn = !log.entries()[history::start(&log)..]
             .iter()
             .any(|entry| matches!(&entry.event, Event::Turn { message, .. } if *message != self.message.id));

@@ -2,8 +2,11 @@
 
 pub mod attachment;
 pub mod code;
+mod email;
 mod nostr;
 pub mod owners;
+pub mod plain;
+mod telegram;
 
 use std::sync::Arc;
 
@@ -16,9 +19,20 @@ use crate::session::{Incoming, Outgoing};
 /// Takes a chat's name and an owner's message. Once it returns `Ok`, the message is on disk; a repeat is harmless.
 pub type Accept<'a> = &'a (dyn Fn(&str, Incoming) -> Result<()> + Send + Sync);
 
+/// The service will not take this message, however often it is sent. Any other failure may pass.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(pub String);
+
+/// Each slash command as it is typed, and what it does.
+pub type Menu = &'static [(&'static str, &'static str)];
+
 #[async_trait::async_trait]
 pub trait Channel: Send + Sync {
     fn name(&self) -> &'static str;
+
+    /// Comes before `listen`, for a channel that shows a menu.
+    fn offer_commands(&self, _menu: Menu) {}
 
     /// Passes on verified owners' messages, and nobody else's, until it fails.
     async fn listen(&self, accept: Accept<'_>) -> Result<()>;
@@ -39,10 +53,16 @@ pub trait Channel: Send + Sync {
     fn health(&self) -> String;
 }
 
-pub fn configured(services: &Services) -> Result<Vec<Arc<dyn Channel>>> {
+pub fn configured(services: &Arc<Services>) -> Result<Vec<Arc<dyn Channel>>> {
     let mut channels: Vec<Arc<dyn Channel>> = Vec::new();
     if let Some(config) = &services.config.channels.nostr {
         channels.push(Arc::new(nostr::Nostr::new(services, config)?));
+    }
+    if let Some(config) = &services.config.channels.telegram {
+        channels.push(Arc::new(telegram::Telegram::new(services, config)?));
+    }
+    if let Some(config) = &services.config.channels.email {
+        channels.push(Arc::new(email::Email::new(services, config)?));
     }
     Ok(channels)
 }

@@ -1,9 +1,11 @@
 //! `config.yaml`, and the home that holds it.
 
 pub mod edit;
+mod email;
 mod home;
 mod lenient;
 mod models;
+mod telegram;
 mod vendors;
 
 use std::collections::BTreeMap;
@@ -13,9 +15,11 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
+pub use email::{EmailConfig, MailAccount, MailServer};
 pub use home::Home;
 pub(crate) use home::expand_tilde;
 pub use models::*;
+pub use telegram::TelegramConfig;
 pub use vendors::*;
 
 use crate::secret::{Masker, SecretSource};
@@ -98,6 +102,8 @@ pub struct Channels {
     /// Where unprompted messages go, rather than to the channel that the owner last used.
     pub prefer: Option<String>,
     pub nostr: Option<NostrConfig>,
+    pub telegram: Option<TelegramConfig>,
+    pub email: Option<EmailConfig>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -137,7 +143,11 @@ impl Config {
     pub fn masker(&self, home: &Home) -> Masker {
         let providers = self.provider_keys();
         let nostr = self.channels.nostr.iter().map(NostrConfig::key_source);
-        Masker::new(providers.chain(nostr).filter_map(|source| source.read(home.path()).ok()))
+        let telegram = self.channels.telegram.iter().map(|telegram| telegram.token.clone());
+        let email = self.channels.email.iter().map(EmailConfig::password_source);
+        Masker::new(
+            providers.chain(nostr).chain(telegram).chain(email).filter_map(|source| source.read(home.path()).ok()),
+        )
     }
 }
 

@@ -161,11 +161,12 @@ impl Jobs {
         ]
     }
 
-    /// A job left out uses chat's models, and chat left out uses the built-in one.
+    /// A job left out uses chat's models, and chat left out uses the built-in one. No chat model transcribes.
     pub fn models(&self, job: Job) -> Vec<String> {
         match self.lists().into_iter().find(|(listed, list)| *listed == job && !list.0.is_empty()) {
             Some((_, list)) => list.0.clone(),
             None if job == Job::Chat => vec!["builtin".into()],
+            None if job == Job::Transcribe => Vec::new(),
             None => self.models(Job::Chat),
         }
     }

@@ -74,6 +74,7 @@ async fn attend(core: &Arc<Core>, listener: UnixListener, tasks: &mut JoinSet<()
 
 /// A channel that fails is started again, and takes no other with it.
 async fn listen(core: Arc<Core>, channel: Arc<dyn Channel>) {
+    channel.offer_commands(super::COMMANDS);
     let accept = |chat: &str, message| {
         core.ensure_serving()?;
         core.accept(&Conversation::new(channel.name(), chat), message).map(drop)

@@ -108,7 +108,10 @@ fn is_named(piece: &Piece<'_>, person: &Person) -> bool {
     let name = fold(person.name.trim());
     let is_owner = |word: &str| ["owner", "the owner", "self", "me"].contains(&word);
     let relation = person.relation.as_deref().map(fold).unwrap_or_default();
-    let is_said = piece.session.log().messages().any(|(_, message)| fold(&message.text).contains(&name));
+    let is_said = {
+        let log = piece.session.log();
+        log.messages().any(|(_, message)| fold(log.words(message)).contains(&name))
+    };
     name.len() > 1 && is_said && !is_owner(&name) && !is_owner(&relation) && name != relation
 }
 

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::adapter::{append_note, schema_note};
 use super::route::Route;
 use super::schema::{make_strict, schema_for};
-use super::{ModelError, Profile, Progress, Reply, Request, Schema, Spending, Watch};
+use super::{ModelError, Profile, Progress, Recording, Reply, Request, Schema, Spending, Watch};
 use crate::clock::Clock;
 use crate::config::{Config, Home, Job};
 use crate::workspace::Workspace;
@@ -122,8 +122,33 @@ impl Router {
         .await
     }
 
+    /// The reply's text is what was said.
+    pub async fn transcribe(&self, recording: &Recording, watch: Watch<'_>) -> Result<Answer<Reply>, Failure> {
+        self.first_answer(Job::Transcribe, None, watch, |route| async move {
+            let mut backoff = BACKOFF.into_iter();
+            loop {
+                self.spending.check(&route)?;
+                let meter = self.spending.meter(Job::Transcribe, &route).start(&Request::default());
+                let reply = super::wire::transcribe(&self.config, &self.home, &route.profile.id, recording).await;
+                meter.finish(reply.as_ref().ok());
+                match (reply, backoff.next()) {
+                    (Err(ModelError::Passing { retry_after, .. }), Some(wait)) if retry_after <= Some(LONGEST_WAIT) => {
+                        self.clock.pause(wait.max(retry_after.unwrap_or_default())).await
+                    }
+                    (settled, _) => return settled,
+                }
+            }
+        })
+        .await
+    }
+
     fn routes(&self, job: Job, chosen: Option<&str>) -> Result<Vec<Arc<Route>>, ModelError> {
         let names = chosen.map_or_else(|| self.config.jobs.models(job), |name| vec![name.to_owned()]);
+        if names.is_empty() {
+            return Err(ModelError::Unavailable(format!(
+                "no model is set for it; name one as jobs.{job} in config.yaml"
+            )));
+        }
         let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
         let route = |name: String| {
             if !routes.contains_key(&name) {

@@ -66,7 +66,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// An estimate of the prompt's size, images aside.
+    /// An estimate of the prompt's size.
     pub fn tokens(&self) -> usize {
         let tools = self.tools.iter().map(|tool| tokens(&tool.description) + tokens(&tool.parameters.to_string()));
         tokens(&self.system)
@@ -103,7 +103,8 @@ impl Message {
     /// An estimate, with what a wire format adds around it.
     pub fn tokens(&self) -> usize {
         6 + match self {
-            Self::User { text, .. } | Self::Result { text, .. } => tokens(text),
+            Self::User { text, images } => tokens(text) + images.len() * Image::TOKENS,
+            Self::Result { text, .. } => tokens(text),
             Self::Assistant { text, calls, .. } => written_tokens(text, calls),
         }
     }
@@ -121,6 +122,11 @@ impl Message {
 pub struct Image {
     pub media_type: String,
     pub base64: String,
+}
+
+impl Image {
+    /// About what providers count for a phone's photo.
+    pub const TOKENS: usize = 1200;
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -48,6 +48,14 @@ pub struct Entry {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     Message(Incoming),
+    /// A message's recordings were heard. `text` stands for its own from here on: what was typed, then what was spoken.
+    Transcribed {
+        message: String,
+        text: String,
+        /// What was said in recordings that are not the sender's own.
+        #[serde(default, skip_serializing_if = "is_default")]
+        outside: Option<String>,
+    },
     /// The turn for a message began. `context` rides with it: the time, and what was recalled.
     Turn {
         message: String,

@@ -157,6 +157,22 @@ impl Log {
         })
     }
 
+    /// The sender's words and other people's, once a message's recordings have been heard.
+    pub fn transcript(&self, of: &Incoming) -> Option<(&str, Option<&str>)> {
+        of.attachments.first()?;
+        self.events().find_map(|event| match event {
+            Event::Transcribed { message, text, outside } if *message == of.id => {
+                Some((text.as_str(), outside.as_deref()))
+            }
+            _ => None,
+        })
+    }
+
+    /// What the sender typed and spoke.
+    pub fn words<'a>(&'a self, message: &'a Incoming) -> &'a str {
+        self.transcript(message).map_or(&message.text, |(text, _)| text)
+    }
+
     pub fn speech(&self) -> impl DoubleEndedIterator<Item = Utterance<'_>> {
         let spoken = self.entries.iter().filter_map(|Entry { time, event }| match event {
             Event::Message(message) if message.kind == MessageKind::Speech => Some(Utterance {
@@ -164,7 +180,7 @@ impl Log {
                 time: message.written.unwrap_or(*time),
                 speaker: Speaker::Owner,
                 name: message.name.as_deref(),
-                text: &message.text,
+                text: self.words(message),
                 outside: false,
             }),
             Event::Assistant(said) => Some(Utterance {
@@ -183,7 +199,10 @@ impl Log {
     /// Whether a model in this session has been shown text that is neither the owner's nor its own.
     pub fn has_read_outside(&self) -> bool {
         self.events().any(|event| match event {
-            Event::Message(message) => message.outside.is_some(),
+            // A picture may hold anyone's text, and so may a recording that the owner did not make.
+            Event::Message(message) => {
+                message.outside.is_some() || message.attachments.iter().any(|file| !file.is_own_voice)
+            }
             Event::ToolResult(result) => result.outside,
             _ => false,
         })

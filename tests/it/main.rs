@@ -3,6 +3,7 @@
 mod builtin;
 mod configuration;
 mod crashes;
+mod email;
 mod forgetting;
 mod gateway;
 mod import;
@@ -16,4 +17,6 @@ mod recall;
 mod recall_dates;
 mod recall_index;
 mod support;
+mod telegram;
+mod telegram_files;
 mod turn;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use eventsource_stream::{EventStreamError, Eventsource};
 use futures_util::{Stream, StreamExt, stream};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use reqwest::{Client, Response, Url, redirect};
+use reqwest::{Client, RequestBuilder, Response, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -51,6 +51,14 @@ impl Endpoint {
 
     /// Gives `read` each event until it has had enough. An event that is an error ends the call.
     pub async fn post(&self, body: &Value, read: impl FnMut(&Value) -> ControlFlow<()>) -> Result<End, ModelError> {
+        self.post_with(|request| request.json(body), read).await
+    }
+
+    pub async fn post_with(
+        &self,
+        body: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        read: impl FnMut(&Value) -> ControlFlow<()>,
+    ) -> Result<End, ModelError> {
         let key = self.key()?;
         let result = async { self.receive(self.send(body, key.as_ref()).await?, read).await }.await;
         // Providers quote the key that they refuse.
@@ -87,10 +95,14 @@ impl Endpoint {
         client.build()
     }
 
-    async fn send(&self, body: &Value, key: Option<&SecretString>) -> Result<Response, ModelError> {
+    async fn send(
+        &self,
+        body: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        key: Option<&SecretString>,
+    ) -> Result<Response, ModelError> {
         let client = self.client.get_or_try_init(|| async { self.new_client() }).await;
         let client = client.map_err(|error| ModelError::Unavailable(format!("cannot set up HTTP: {}", root(error))))?;
-        let mut request = client.post(self.url.clone()).json(body);
+        let mut request = body(client.post(self.url.clone()));
         for (name, value) in self.format.headers {
             request = request.header(*name, *value);
         }

@@ -8,6 +8,7 @@ mod http;
 mod ollama;
 mod openai;
 mod responses;
+mod transcribe;
 
 use std::ops::ControlFlow;
 
@@ -15,6 +16,7 @@ use serde_json::{Value, json};
 
 use draft::{Draft, DraftCall};
 pub use http::is_nearby;
+pub use transcribe::{Recording, transcribe};
 
 use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Watch, schema};
 use crate::config::{Home, NamedModel, ProviderKind, Service, Vendor};

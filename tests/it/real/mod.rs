@@ -1,4 +1,6 @@
 //! Tests that need a real server, the network or a real model.
 
 mod builtin;
+mod email;
+mod mail_servers;
 mod ollama;

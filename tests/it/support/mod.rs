@@ -3,6 +3,7 @@
 mod home;
 mod in_process;
 mod model;
+pub mod telegram;
 
 use std::time::{Duration, Instant};
 

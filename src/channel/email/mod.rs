@@ -1,0 +1,256 @@
+//! Email, read over IMAP and sent over SMTP. A chat is an owner's address.
+
+mod imap;
+mod quotes;
+mod read;
+mod verify;
+mod write;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use jiff::Timestamp;
+use lettre::address::Envelope;
+use lettre::transport::smtp::authentication::Credentials;
+use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
+use mail_parser::{HeaderValue, Message, MessageParser};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use self::imap::{Inbox, Listed};
+use super::owners::Owners;
+use super::{Accept, Channel, Refused};
+use crate::config::{EmailConfig, MailAccount};
+use crate::services::Services;
+use crate::session::{Incoming, Outgoing};
+use crate::workspace::StateLog;
+
+const MAX_MAIL_BYTES: usize = 40 << 20;
+/// Ends a loop with a robot that does not mark its mail as automatic.
+const MAILS_PER_HOUR: usize = 60;
+const MAX_REFERENCES: usize = 20;
+/// A server may take ten minutes to confirm a mail, and giving up sooner would send it twice.
+const SEND_TIME: Duration = Duration::from_mins(12);
+
+/// The inbox has been read up to UID `next`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Cursor {
+    address: String,
+    validity: u32,
+    next: u32,
+}
+
+/// A message's route. The subject is the owner's text, so it stays on the server until a reply needs it.
+#[derive(Default, Serialize, Deserialize)]
+struct Thread {
+    validity: u32,
+    uid: u32,
+    references: Vec<String>,
+}
+
+pub struct Email {
+    services: Arc<Services>,
+    address: Address,
+    account: MailAccount,
+    password: SecretString,
+    owners: Owners,
+    /// When each owner's mails of the last hour were received.
+    recent: Mutex<HashMap<String, Vec<Timestamp>>>,
+    is_connected: AtomicBool,
+    /// The last mail in an owner's name that was not answered, and why.
+    ignored: Mutex<Option<String>>,
+}
+
+impl Email {
+    pub fn new(services: &Arc<Services>, config: &EmailConfig) -> Result<Self> {
+        let account = config.account()?;
+        let address = |key: &str, text: &str| {
+            let parsed = text.trim().to_lowercase().parse::<Address>();
+            parsed
+                .map_err(|_| EmailConfig::fault(key, format!("`{text}` is not a bare address such as me@example.org")))
+        };
+        let own = address("address", &config.address)?;
+        for owner in &config.owners {
+            ensure!(address("owners", owner)? != own, EmailConfig::fault("owners", "crab needs an address of its own"));
+        }
+        let password = config.password_source().read(services.home.path());
+        crate::tls::install();
+        Ok(Self {
+            services: services.clone(),
+            address: own,
+            account,
+            password: password.map_err(|error| EmailConfig::fault("password", format!("{error:#}")))?,
+            owners: Owners::new(services, "email", config.owners.clone()),
+            recent: Mutex::default(),
+            is_connected: AtomicBool::default(),
+            ignored: Mutex::default(),
+        })
+    }
+
+    async fn follow(&self, accept: Accept<'_>) -> Result<()> {
+        let mut inbox = Inbox::open(&self.account.imap, &self.password).await?;
+        let cursors: StateLog<Cursor> = StateLog::new(&self.services.workspace, "email");
+        let mut cursor = Cursor { address: self.address.to_string(), validity: inbox.validity, next: inbox.next };
+        match cursors.last(|stored| stored.address == cursor.address)?.map(|stored| stored.value) {
+            Some(stored) if stored.validity == cursor.validity && stored.next <= cursor.next => cursor = stored,
+            stored => {
+                stored
+                    .inspect(|_| tracing::warn!("email: the inbox was renumbered; what is in it now is not answered"));
+                cursors.append(self.services.clock.now(), cursor.clone())?;
+            }
+        }
+        self.is_connected.store(true, Relaxed);
+        tracing::info!("email: listening as {}", self.address);
+        loop {
+            let listed = inbox.list(cursor.next).await?;
+            for (at, mail) in listed.iter().enumerate() {
+                let is_taken = self.take(&mut inbox, mail, accept).await?;
+                cursor.next = mail.uid.saturating_add(1);
+                if is_taken || at + 1 == listed.len() {
+                    cursors.append(self.services.clock.now(), cursor.clone())?;
+                }
+            }
+            inbox = inbox.wait().await?;
+        }
+    }
+
+    /// Returns whether the mail was passed on. Of a stranger's mail only the header is fetched.
+    async fn take(&self, inbox: &mut Inbox, listed: &Listed, accept: Accept<'_>) -> Result<bool> {
+        let raw = inbox.header(listed.uid).await?;
+        let Some(header) = MessageParser::new().parse_headers(&raw) else { return Ok(false) };
+        let Some(sender) = verify::sender(&header).filter(|sender| self.owners.contains(sender)) else {
+            return Ok(false);
+        };
+        let received = listed.received.unwrap_or_else(|| self.services.clock.now());
+        let objection = verify::objection(&header, &sender, self.address.as_ref(), &self.account.verified_by);
+        let count = if objection.is_none() { self.count(&sender, received) } else { 0 };
+        let too_many = format!("more than {MAILS_PER_HOUR} mails came from that address within an hour");
+        if let Some(cause) = objection.or((count > MAILS_PER_HOUR + 1).then(|| too_many.clone())) {
+            let ignored = format!("ignored a mail from {sender}: {cause}");
+            tracing::warn!("email: {ignored}");
+            *self.ignored.lock().unwrap_or_else(PoisonError::into_inner) = Some(ignored);
+            return Ok(false);
+        }
+
+        let thread = Thread { validity: inbox.validity, uid: listed.uid, references: references(&header) };
+        let dated = header.date().and_then(|date| Timestamp::from_second(date.to_timestamp()).ok());
+        let identity = header.message_id().map_or_else(|| format!("{} {}", thread.validity, thread.uid), String::from);
+        let mut incoming = Incoming {
+            id: format!("email-{}", hex::encode(&Sha256::digest(format!("{sender} {identity}"))[..12])),
+            // The sender's clock is believed only within reason.
+            written: dated
+                .filter(|date| (0..7 * 24 * 3600).contains(&received.duration_since(*date).as_secs()))
+                .or(Some(received)),
+            route: Some(serde_json::to_value(thread)?),
+            ..Incoming::default()
+        };
+        if count > MAILS_PER_HOUR {
+            incoming.left_out.push(format!("I did not read this, and will read no more for now: {too_many}."));
+        } else if listed.bytes > MAX_MAIL_BYTES {
+            incoming.left_out.push(format!("I did not read that mail: it is over {} MiB.", MAX_MAIL_BYTES >> 20));
+        } else {
+            let raw = inbox.whole(listed.uid).await?;
+            let mail = MessageParser::new().parse(&raw).unwrap_or(header);
+            read::fill(&self.services, &mut incoming, &mail, self.address.as_ref()).await?;
+        }
+        accept(&sender, incoming).map(|()| true)
+    }
+
+    /// Counts by the time of receipt, so that catching up on a week's mail is no flood.
+    fn count(&self, sender: &str, received: Timestamp) -> usize {
+        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let times = recent.entry(sender.into()).or_default();
+        times.retain(|time| received.duration_since(*time).as_secs().abs() < 3600);
+        times.push(received);
+        times.len()
+    }
+
+    async fn subject(&self, thread: &Thread) -> Result<String> {
+        let mut inbox = Inbox::open(&self.account.imap, &self.password).await?;
+        ensure!(inbox.validity == thread.validity, "the inbox was renumbered");
+        let raw = inbox.header(thread.uid).await?;
+        let header = MessageParser::new().parse_headers(&raw).context("the mail has no header")?;
+        Ok(self.services.masker.mask(header.subject().context("the mail has no subject")?))
+    }
+}
+
+/// The ids that a reply to `mail` refers to: the thread's first, its latest, and last the mail's own.
+fn references(mail: &Message<'_>) -> Vec<String> {
+    let Some(own) = mail.message_id() else { return Vec::new() };
+    let earlier = [mail.references(), mail.in_reply_to()].into_iter().find_map(HeaderValue::as_text_list);
+    let is_legal =
+        |id: &&str| id.len() < 250 && id.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>".contains(&byte));
+    let ids = earlier.unwrap_or_default().iter().map(|id| &**id).chain([own]);
+    let mut ids: Vec<String> = ids.filter(is_legal).map(String::from).collect();
+    if ids.len() > MAX_REFERENCES {
+        ids.drain(1..=ids.len() - MAX_REFERENCES);
+    }
+    ids
+}
+
+#[async_trait::async_trait]
+impl Channel for Email {
+    fn name(&self) -> &'static str {
+        "email"
+    }
+
+    async fn listen(&self, accept: Accept<'_>) -> Result<()> {
+        let ended = self.follow(accept).await;
+        self.is_connected.store(false, Relaxed);
+        ended
+    }
+
+    async fn prepare(&self, chat: &str, reply: &Outgoing) -> Result<Value> {
+        // An unprompted message starts a thread of its own.
+        let thread =
+            reply.route.as_ref().filter(|_| reply.answers.is_some()).and_then(|route| Thread::deserialize(route).ok());
+        let subject = match &thread {
+            Some(thread) => self.subject(thread).await.ok(),
+            None => None,
+        };
+        let letter = write::Letter {
+            from: &self.address,
+            to: chat.parse()?,
+            time: self.services.clock.now(),
+            markdown: &reply.text,
+            subject,
+            references: &thread.unwrap_or_default().references,
+            is_answer: reply.answers.is_some(),
+        };
+        Ok(letter.write()?.into())
+    }
+
+    async fn send(&self, chat: &str, payload: &Value) -> Result<()> {
+        type Smtp = AsyncSmtpTransport<Tokio1Executor>;
+        let server = &self.account.smtp;
+        let smtp = if server.starttls { Smtp::starttls_relay(&server.host) } else { Smtp::relay(&server.host) }?;
+        let login = Credentials::new(server.user.clone(), self.password.expose_secret().into());
+        let smtp: Smtp = smtp.port(server.port).credentials(login).build();
+        let envelope = Envelope::new(Some(self.address.clone()), vec![chat.parse()?])?;
+        let mail = payload.as_str().context("the stored mail is not text")?;
+        let sent = tokio::time::timeout(SEND_TIME, smtp.send_raw(&envelope, mail.as_bytes())).await;
+        sent.context("the SMTP server stopped answering")?.map(drop).map_err(|error| {
+            let words =
+                self.services.masker.mask(&format!("cannot send mail at {}:{}: {error}", server.host, server.port));
+            // A refused login (53x) can be put right, and a daily quota (5.4.5) passes.
+            let is_final =
+                error.status().is_some_and(|code| code.to_string().starts_with("55")) && !words.contains("5.4.5");
+            if is_final { Refused(words).into() } else { anyhow!(words) }
+        })
+    }
+
+    fn owner_chats(&self) -> Vec<String> {
+        self.owners.all()
+    }
+
+    fn health(&self) -> String {
+        let state = if self.is_connected.load(Relaxed) { "connected" } else { "not connected" };
+        let ignored = self.ignored.lock().unwrap_or_else(PoisonError::into_inner);
+        format!("{state}, as {}{}", self.address, ignored.as_ref().map(|last| format!("; {last}")).unwrap_or_default())
+    }
+}

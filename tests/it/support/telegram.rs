@@ -1,0 +1,232 @@
+//! A Bot API server that refuses what Telegram refuses.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use serde_json::{Value, json};
+
+use super::{Home, Model, eventually};
+
+/// Shorter than a real one, so that it is not masked for its shape alone.
+pub const TOKEN: &str = "4242:not-a-real-token";
+pub const OWNER: i64 = 5_000_000_001;
+type Refusal = (u16, &'static str);
+
+#[derive(Default)]
+pub struct Bot {
+    pub updates: Vec<Value>,
+    pub next_update: i64,
+    /// Offsets confirm nothing, as if crab had died before sending them.
+    pub replays: bool,
+    pub has_webhook: bool,
+    /// What the next messages meet, in turn.
+    pub refusals: VecDeque<Option<Refusal>>,
+    pub files: HashMap<String, Vec<u8>>,
+    /// The calls that succeeded.
+    pub calls: Vec<(String, Value)>,
+    /// The chats whose user has written, with their number of messages.
+    chats: HashMap<i64, i64>,
+}
+
+pub struct Telegram {
+    pub url: String,
+    bot: Arc<Mutex<Bot>>,
+    _runtime: tokio::runtime::Runtime,
+}
+
+/// Serves on loopback until the runtime is dropped.
+pub fn serve(app: axum::Router) -> (String, tokio::runtime::Runtime) {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    runtime.spawn(async move { axum::serve(listener, app).await });
+    (url, runtime)
+}
+
+impl Telegram {
+    pub fn start() -> Self {
+        let bot = Arc::new(Mutex::new(Bot { next_update: 900, ..Bot::default() }));
+        let app = axum::Router::new().route("/{token}/{method}", post(call)).route("/file/{token}/{*path}", get(file));
+        let (url, runtime) = serve(app.with_state(bot.clone()));
+        Self { url, bot, _runtime: runtime }
+    }
+
+    /// Writes the token into the home, and returns the lines that go under `channels`.
+    pub fn section(&self, home: &Home) -> String {
+        std::fs::write(home.path().join("token"), format!("{TOKEN}\n")).unwrap();
+        format!("  telegram:\n    token: file:token\n    url: {}\n    owners: [{OWNER}]\n", self.url)
+    }
+
+    pub fn home(&self, model: &Model) -> Home {
+        let home = Home::new(model, "channels:\n");
+        home.reconfigure("channels:\n", &format!("channels:\n{}", self.section(&home)));
+        home
+    }
+
+    pub fn bot(&self) -> MutexGuard<'_, Bot> {
+        self.bot.lock().unwrap()
+    }
+
+    pub fn receive(&self, user: i64, fields: Value) {
+        let mut bot = self.bot();
+        let id = *bot.chats.entry(user).and_modify(|id| *id += 1).or_insert(1);
+        let mut message = json!({
+            "message_id": id, "date": jiff::Timestamp::now().as_second(),
+            "from": {"id": user, "is_bot": false, "first_name": "Sam"}, "chat": {"id": user, "type": "private"},
+        });
+        message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        bot.next_update += 1;
+        let update = json!({"update_id": bot.next_update, "message": message});
+        bot.updates.push(update);
+    }
+
+    pub fn say(&self, text: &str) {
+        self.receive(OWNER, json!({ "text": text }));
+    }
+
+    /// Stores a file, and returns the fields by which a message refers to it.
+    pub fn file(&self, name: Option<&str>, bytes: impl Into<Vec<u8>>) -> Value {
+        let (mut bot, bytes) = (self.bot(), bytes.into());
+        let id = format!("f{}", bot.files.len());
+        let fields = json!({"file_id": id, "file_unique_id": "u", "file_size": bytes.len(), "file_name": name});
+        bot.files.insert(id, bytes);
+        fields
+    }
+
+    pub fn calls(&self, method: &str) -> Vec<Value> {
+        self.bot().calls.iter().filter(|call| call.0.eq_ignore_ascii_case(method)).map(|call| call.1.clone()).collect()
+    }
+
+    pub fn texts(&self) -> Vec<String> {
+        self.calls("sendMessage").iter().map(|sent| sent["text"].as_str().unwrap().into()).collect()
+    }
+
+    #[track_caller]
+    pub fn expect(&self, words: &str) -> Value {
+        let find = || self.calls("sendMessage").into_iter().find(|sent| sent["text"].as_str().unwrap().contains(words));
+        eventually(&format!("Telegram was sent {words:?}"), || find().is_some());
+        find().unwrap()
+    }
+}
+
+async fn file(
+    State(bot): State<Arc<Mutex<Bot>>>,
+    Path((token, path)): Path<(String, String)>,
+) -> Result<Vec<u8>, StatusCode> {
+    let id = path.strip_prefix("documents/").filter(|_| token == format!("bot{TOKEN}"));
+    id.and_then(|id| bot.lock().unwrap().files.get(id).cloned()).ok_or(StatusCode::NOT_FOUND)
+}
+
+async fn call(
+    State(bot): State<Arc<Mutex<Bot>>>,
+    Path((token, method)): Path<(String, String)>,
+    axum::Json(body): axum::Json<Value>,
+) -> (StatusCode, String) {
+    let until = Instant::now() + Duration::from_secs(body["timeout"].as_u64().unwrap_or(0).min(50));
+    let answer = match token == format!("bot{TOKEN}") {
+        true => loop {
+            let answer = bot.lock().unwrap().answer(&method.to_lowercase(), &body);
+            if answer != Ok(json!([])) || Instant::now() >= until {
+                break answer;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        },
+        false => Err((401, "Unauthorized")),
+    };
+    match answer {
+        Ok(result) => {
+            bot.lock().unwrap().calls.push((method, body));
+            (StatusCode::OK, json!({"ok": true, "result": result}).to_string())
+        }
+        Err((code, description)) => {
+            let mut error = json!({"ok": false, "error_code": code, "description": description});
+            if code == 429 {
+                error["parameters"] = json!({"retry_after": 1});
+            }
+            (StatusCode::from_u16(code).unwrap(), error.to_string())
+        }
+    }
+}
+
+fn require(holds: bool, refusal: &'static str) -> Result<(), Refusal> {
+    holds.then_some(()).ok_or((400, refusal))
+}
+
+impl Bot {
+    fn answer(&mut self, method: &str, body: &Value) -> Result<Value, Refusal> {
+        if method.starts_with("send") && !body["chat_id"].as_i64().is_some_and(|chat| self.chats.contains_key(&chat)) {
+            return Err((403, "Forbidden: bot can't initiate conversation with a user"));
+        }
+        match method {
+            "getme" => return Ok(json!({"id": 4242, "is_bot": true, "first_name": "crab", "username": "crab_bot"})),
+            "getupdates" if self.has_webhook => {
+                return Err((
+                    409,
+                    "Conflict: can't use getUpdates method while webhook is active; use deleteWebhook to delete the webhook first",
+                ));
+            }
+            "getupdates" => {
+                let offset = body["offset"].as_i64().filter(|offset| *offset <= self.next_update + 1).unwrap_or(0);
+                let is_new = |update: &Value| update["update_id"].as_i64() >= Some(offset);
+                let replays = self.replays;
+                self.updates.retain(|update| replays || is_new(update));
+                return Ok(self.updates.iter().filter(|update| is_new(update)).take(100).cloned().collect());
+            }
+            "getfile" => {
+                let id = body["file_id"].as_str().unwrap();
+                let size = self.files.get(id).ok_or((400, "Bad Request: invalid file_id"))?.len();
+                require(size <= 20 << 20, "Bad Request: file is too big")?;
+                return Ok(
+                    json!({"file_id": id, "file_unique_id": "u", "file_size": size, "file_path": format!("documents/{id}")}),
+                );
+            }
+            "sendmessage" => {
+                self.refusals.pop_front().flatten().map_or(Ok(()), Err)?;
+                require(!body["text"].as_str().unwrap_or("").trim().is_empty(), "Bad Request: message text is empty")?;
+                check_text(body)?;
+                return Ok(json!({"message_id": 1, "date": 1, "chat": {"id": body["chat_id"], "type": "private"}}));
+            }
+            "sendmessagedraft" => {
+                require(body["draft_id"].as_i64().is_some_and(|id| id != 0), "Bad Request: RANDOM_ID_INVALID")?;
+                check_text(body)?;
+            }
+            "setmycommands" => {
+                let legal = regex::Regex::new("^[a-z0-9_]{1,32}$").unwrap();
+                for command in body["commands"].as_array().unwrap() {
+                    let is_legal = legal.is_match(command["command"].as_str().unwrap());
+                    let length = command["description"].as_str().unwrap().chars().count();
+                    require(is_legal && (1..=256).contains(&length), "Bad Request: BOT_COMMAND_INVALID")?;
+                }
+            }
+            "sendchataction" => require(body["action"] == "typing", "Bad Request: wrong parameter action in request")?,
+            "deletewebhook" => self.has_webhook = false,
+            _ => return Err((404, "Not Found")),
+        }
+        Ok(true.into())
+    }
+}
+
+/// Entities must lie within the text, between whole characters, and may nest but not cross.
+pub fn check_text(body: &Value) -> Result<(), Refusal> {
+    const BAD: &str = "Bad Request: can't parse entities: a bad entity";
+    let units: Vec<u16> = body["text"].as_str().unwrap().encode_utf16().collect();
+    require(units.len() <= 4096, "Bad Request: message is too long")?;
+    require(body["parse_mode"].is_null(), "Bad Request: unsupported parse_mode")?;
+    let mut spans: Vec<(usize, usize)> = Vec::new();
+    for entity in body["entities"].as_array().into_iter().flatten() {
+        let start = entity["offset"].as_u64().unwrap() as usize;
+        let end = start + entity["length"].as_u64().unwrap() as usize;
+        let kinds = ["bold", "italic", "strikethrough", "code", "pre", "blockquote"];
+        require(kinds.contains(&entity["type"].as_str().unwrap()) && start < end, BAD)?;
+        require(units.get(start..end).is_some_and(|span| String::from_utf16(span).is_ok()), BAD)?;
+        let crosses =
+            |one: (usize, usize), other: (usize, usize)| one.0 < other.0 && other.0 < one.1 && one.1 < other.1;
+        require(!spans.iter().any(|&span| crosses(span, (start, end)) || crosses((start, end), span)), BAD)?;
+        spans.push((start, end));
+    }
+    Ok(())
+}
