@@ -63,6 +63,7 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
               | (?:gsk|hf|npm|gh[pousr]|github_pat)_[A-Za-z0-9_]{30,}
               | (?:xox[abprs]|glpat)-[A-Za-z0-9_-]{16,}
               | AIza[A-Za-z0-9_-]{30,}
+              | (?i:crab)[-\ ]?[0-9]{5}[-\ ]?[0-9]{5}
               | (?:AKIA|ASIA)[A-Z0-9]{16}
               | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,} )
         | [0-9]{8,10}:[A-Za-z0-9_-]{35}",

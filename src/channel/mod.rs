@@ -13,6 +13,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
+pub use self::nostr::check_relay;
+use crate::config::{Config, UsageError};
 use crate::services::Services;
 use crate::session::{Incoming, Outgoing};
 
@@ -26,6 +28,12 @@ pub struct Refused(pub String);
 
 /// Each slash command as it is typed, and what it does.
 pub type Menu = &'static [(&'static str, &'static str)];
+/// Where a phone finds crab.
+pub struct Address {
+    pub text: String,
+    /// For a QR code.
+    pub link: String,
+}
 
 #[async_trait::async_trait]
 pub trait Channel: Send + Sync {
@@ -40,7 +48,7 @@ pub trait Channel: Send + Sync {
     /// The reply exactly as it will be sent, each time that it is tried.
     async fn prepare(&self, chat: &str, reply: &Outgoing) -> Result<Value>;
 
-    /// `Ok` means that the service confirmed it.
+    /// `Ok` means that the service confirmed it. See [`Refused`].
     async fn send(&self, chat: &str, payload: &Value) -> Result<()>;
 
     /// Runs while a turn for `message` does, to show a sign of life. `draft` is the reply so far.
@@ -65,4 +73,23 @@ pub fn configured(services: &Arc<Services>) -> Result<Vec<Arc<dyn Channel>>> {
         channels.push(Arc::new(email::Email::new(services, config)?));
     }
     Ok(channels)
+}
+
+/// Nostr is set up by `crab pair` itself, so its section is read afresh. Others need a secret from the owner.
+pub fn for_pairing(services: &Arc<Services>, name: &str) -> Result<Arc<dyn Channel>> {
+    if name == "nostr" {
+        return Ok(Arc::new(fresh_nostr(services)?));
+    }
+    let missing =
+        || UsageError(format!("set channels.{name}.token in config.yaml first, and restart a running gateway"));
+    Ok(configured(services)?.into_iter().find(|channel| channel.name() == name).ok_or_else(missing)?)
+}
+
+/// Makes crab's key if it has none.
+pub fn nostr_address(services: &Arc<Services>) -> Result<Address> {
+    Ok(fresh_nostr(services)?.address())
+}
+
+fn fresh_nostr(services: &Arc<Services>) -> Result<nostr::Nostr> {
+    nostr::Nostr::new(services, &Config::load(&services.home.config_path())?.channels.nostr.unwrap_or_default())
 }

@@ -93,12 +93,19 @@ impl Owners {
         Ok(was_owner)
     }
 
+    fn open_offer(&self) -> Option<Offer> {
+        Offer::read(&self.home).filter(|offer| offer.channel == self.channel && offer.is_open(self.clock.now()))
+    }
+
+    pub fn is_pairing(&self) -> bool {
+        self.open_offer().is_some()
+    }
+
     /// True if `text` is the code on offer, whose sender is now an owner. The gateway then greets them.
     pub fn try_pair(&self, sender: &str, text: &str) -> Result<bool> {
         let Some(digits) = code::digits(text) else { return Ok(false) };
         let mut guesses = self.guesses.lock().unwrap_or_else(PoisonError::into_inner);
-        let offer = Offer::read(&self.home).filter(|offer| offer.channel == self.channel);
-        let Some(offer) = offer.filter(|offer| offer.is_open(self.clock.now())) else { return Ok(false) };
+        let Some(offer) = self.open_offer() else { return Ok(false) };
         if guesses.0 != offer.id {
             *guesses = (offer.id.clone(), HashMap::new());
         }

@@ -8,6 +8,7 @@ mod import;
 mod learn;
 mod live;
 mod memory;
+mod pair;
 mod repl;
 mod screen;
 mod usage;
@@ -46,6 +47,8 @@ enum Command {
     Agent(agent::Args),
     /// Serve the channels until stopped
     Gateway(gateway::Args),
+    /// Link a phone with a one-time code, or list and revoke owners
+    Pair(pair::Args),
     /// End the open sessions and do all pending learning now
     Learn(learn::Args),
     /// Add, search, question, correct and erase notes
@@ -136,6 +139,7 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
         Command::Agent(args) => agent::run(args, client).await,
         Command::Gateway(args) => gateway::run(args, client).await,
         Command::Import(args) => import::run(args, client).await,
+        Command::Pair(args) => pair::run(args, client).await,
         Command::Learn(args) => learn::run(args, client).await,
         Command::Memory(command) => memory::run(command, client).await,
         Command::Context(args) => context::run(args, client).await,

@@ -1,16 +1,16 @@
 //! The open sessions of this home, held under the writer's lock.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use super::channels::Channels;
 use super::feed::Feed;
 use super::inbox::Seen;
 use super::lock::WriterLock;
-use crate::channel::Channel;
 use crate::services::Services;
 use crate::session::{Conversation, Event, Log, Session};
 use crate::tool::Tools;
@@ -19,7 +19,7 @@ pub struct Core {
     pub(super) services: Arc<Services>,
     pub(super) tools: Tools,
     /// Empty unless this is the gateway.
-    pub(super) channels: BTreeMap<&'static str, Arc<dyn Channel>>,
+    pub(super) channels: Channels,
     pub(super) is_gateway: bool,
     /// Oldest first.
     pub(super) sessions: Mutex<Vec<Session>>,
@@ -50,7 +50,7 @@ impl Core {
     pub(super) fn open(services: Arc<Services>, writer: WriterLock) -> Self {
         let core = Self {
             tools: Tools::default(),
-            channels: BTreeMap::new(),
+            channels: Channels::default(),
             is_gateway: false,
             sessions: Mutex::default(),
             seen: Seen::new(&services.workspace),

@@ -14,6 +14,8 @@ use crate::workspace::{Record, StateLog, Workspace};
 
 pub const MAX_MESSAGE_BYTES: usize = 256 * 1024;
 
+const MAX_MESSAGES_AN_HOUR: usize = 2000;
+
 pub(super) fn check_size(bytes: usize) -> Result<()> {
     let refusal = || {
         UsageError(format!(
@@ -46,6 +48,7 @@ impl Core {
         if is_open_repeat || self.seen.contains(&message)? {
             return Ok(None);
         }
+        let refusal = refusal.or_else(|| self.check_rate(&sessions, conversation, &message).err());
         self.note_contact(conversation, &message)?;
         let mut events = vec![Event::Message(message)];
         events.extend(
@@ -59,6 +62,21 @@ impl Core {
         drop(sessions);
         self.stop_if_asked(&session, &id)?;
         Ok(Some(session))
+    }
+
+    /// Only a runaway sender gets here, and would otherwise be answered at the owner's cost. Commands still work.
+    fn check_rate(&self, sessions: &[Session], conversation: &Conversation, message: &Incoming) -> Result<()> {
+        let hour_ago = self.services.clock.now() - std::time::Duration::from_hours(1);
+        let recent = sessions.iter().filter(|session| session.conversation == *conversation).map(|session| {
+            let log = session.log();
+            let entries = log.entries().iter().rev().take_while(|entry| entry.time > hour_ago);
+            entries.filter(|entry| matches!(entry.event, Event::Message(_))).count()
+        });
+        ensure!(
+            message.kind == MessageKind::Command || recent.sum::<usize>() < MAX_MESSAGES_AN_HOUR,
+            "That is more than {MAX_MESSAGES_AN_HOUR} messages in an hour, so this one is kept but not answered."
+        );
+        Ok(())
     }
 
     /// Appends to the conversation's open session, first replacing one that silence has ended.

@@ -3,6 +3,7 @@
 //! `crab gateway` keeps one [`Core`] for as long as it runs. Any other command makes one for a
 //! single request, through [`Client`], if no gateway is there to ask.
 
+mod channels;
 mod client;
 mod commands;
 mod core;
@@ -10,6 +11,7 @@ mod feed;
 mod inbox;
 mod lock;
 mod memory;
+mod pairing;
 mod request;
 mod serve;
 mod serving;
@@ -22,6 +24,7 @@ pub use self::core::Core;
 pub use client::Client;
 pub use commands::{COMMANDS, message};
 pub use memory::MemoryRequest;
+pub use pairing::{is_greeting_delivered, listen_for_pairing};
 pub use request::{Interrupted, Learning, Listener, Request, Update};
 pub use serve::serve;
 pub use status::Status;

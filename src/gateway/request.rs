@@ -39,6 +39,8 @@ pub enum Request {
     Search(Query),
     /// `Status`.
     Status,
+    /// Has the gateway listen for a pairing code on this channel: nothing.
+    Pair(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,6 +115,7 @@ impl Core {
             }
             Request::Import(chats, options) => to_value(import::run(self.services.clone(), chats, options).await?)?,
             Request::Memory(request) => self.change_memory(request).await?,
+            Request::Pair(channel) => to_value(self.start_pairing(&channel)?)?,
             reading => return Ok(reading.read(&self.services, Some(self)).await?.unwrap_or_default()),
         };
         self.shelve_finished()?;

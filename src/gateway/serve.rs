@@ -1,10 +1,12 @@
 //! `crab gateway`: listens on the channels and the socket, and starts whatever the logs owe.
 
 use std::collections::{BTreeSet, HashMap};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use futures_util::FutureExt;
 use jiff::Timestamp;
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
@@ -13,9 +15,9 @@ use tokio_util::sync::CancellationToken;
 use super::client::Writer;
 use super::core::Core;
 use super::socket;
-use crate::channel::Channel;
+use crate::channel::{Channel, code, owners::Owners};
 use crate::services::Services;
-use crate::session::{CloseReason, Conversation, MessageKind};
+use crate::session::{CloseReason, Conversation, Incoming, MessageKind};
 
 /// How often the gateway looks whether another home has taken over.
 const SERVING_CHECK: Duration = Duration::from_secs(20);
@@ -33,28 +35,35 @@ pub async fn serve(
         Some(Writer::Gateway(_)) => bail!("a gateway is already running for {}", home.path().display()),
         None => return Ok(()),
     };
-    let mut core = Core::open(services, lock);
+    serve_with(Core::open(services, lock), channels, take_over, &shutdown).await
+}
+
+pub(super) async fn serve_with(
+    mut core: Core,
+    channels: Vec<Arc<dyn Channel>>,
+    take_over: bool,
+    shutdown: &CancellationToken,
+) -> Result<()> {
     core.is_gateway = true;
-    core.channels = channels.into_iter().map(|channel| (channel.name(), channel)).collect();
+    channels.into_iter().for_each(|channel| core.channels.add(channel));
     core.claim(take_over)?;
     core.services.index.watch()?;
     let core = Arc::new(core);
-    let listener = socket::bind(&home)?;
+    let listener = socket::bind(&core.services.home)?;
     tracing::info!("serving {}", core.services.workspace.root().display());
 
-    let mut listeners = JoinSet::new();
-    for channel in core.channels.values() {
-        listeners.spawn(listen(core.clone(), channel.clone()));
-    }
+    let (mut listeners, mut commands) = (JoinSet::new(), JoinSet::new());
     let mut scheduler =
         Scheduler { core: core.clone(), tasks: JoinSet::new(), running: HashMap::new(), held_back: HashMap::new() };
     let result = tokio::select! {
         () = shutdown.cancelled() => Ok(()),
-        result = attend(&core, listener, &mut listeners) => result,
+        () = keep_listening(&core, &mut listeners) => Ok(()),
+        result = attend(&core, listener, &mut commands) => result,
         result = scheduler.run() => result,
     };
-    socket::remove(&home);
+    socket::remove(&core.services.home);
     listeners.shutdown().await;
+    commands.shutdown().await;
     scheduler.tasks.shutdown().await;
     tracing::info!("stopped");
     result
@@ -72,18 +81,40 @@ async fn attend(core: &Arc<Core>, listener: UnixListener, tasks: &mut JoinSet<()
     }
 }
 
+/// Starts each channel, also one that pairing adds later.
+async fn keep_listening(core: &Arc<Core>, listeners: &mut JoinSet<()>) {
+    let mut started = BTreeSet::new();
+    loop {
+        for channel in core.channels.all().into_iter().filter(|channel| started.insert(channel.name())) {
+            listeners.spawn(listen(core.clone(), channel));
+        }
+        core.tend_pairing().await;
+    }
+}
+
 /// A channel that fails is started again, and takes no other with it.
 async fn listen(core: Arc<Core>, channel: Arc<dyn Channel>) {
     channel.offer_commands(super::COMMANDS);
-    let accept = |chat: &str, message| {
+    let accept = |chat: &str, message: Incoming| {
         core.ensure_serving()?;
+        // From someone who is an owner already, or a repeat of the one that made them so. It is never logged.
+        if code::is_code(&message.text) {
+            return Owners::read(&core.services, channel.name()).try_pair(chat, &message.text).map(drop);
+        }
         core.accept(&Conversation::new(channel.name(), chat), message).map(drop)
     };
-    for failures in 0.. {
-        if let Err(error) = channel.listen(&accept).await {
-            tracing::warn!("{}: {error:#}", channel.name());
+    let (longest, mut failures) = (Duration::from_mins(1), 0);
+    loop {
+        let start = tokio::time::Instant::now();
+        match AssertUnwindSafe(channel.listen(&accept)).catch_unwind().await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => {
+                tracing::warn!("{}: {}", channel.name(), core.services.masker.mask(&format!("{error:#}")))
+            }
+            Err(_) => tracing::warn!("{}: it panicked, and is started again", channel.name()),
         }
-        tokio::time::sleep(backoff(Duration::from_secs(1), Duration::from_mins(1), failures)).await;
+        failures = if start.elapsed() > longest { 0 } else { failures + 1 };
+        tokio::time::sleep(backoff(Duration::from_millis(500), longest, failures)).await;
     }
 }
 
@@ -103,6 +134,7 @@ enum Work {
 
 impl Work {
     async fn run(&self, core: &Core) -> Result<()> {
+        core.ensure_serving()?;
         match self {
             Self::Obey(conversation) => core.obey(conversation).await,
             Self::Answer(conversation) => core.answer(conversation, None).await,
@@ -120,7 +152,7 @@ impl Work {
     fn wait_after(&self, failures: u32) -> Duration {
         match self {
             Self::Answer(_) | Self::Learn(_) => backoff(Duration::from_secs(15), Duration::from_mins(15), failures),
-            _ => backoff(Duration::from_secs(1), Duration::from_mins(2), failures),
+            _ => backoff(Duration::from_secs(1), Duration::from_mins(1), failures),
         }
     }
 }
@@ -163,6 +195,7 @@ impl Scheduler {
                 biased;
                 _ = serving_check.tick() => core.ensure_serving()?,
                 Some(ended) = self.tasks.join_next_with_id() => match ended {
+                    Ok((task, Err(error))) => core.ensure_serving().map(|()| self.note(task, Err(error)))?,
                     Ok((task, result)) => self.note(task, result),
                     Err(panic) => self.note(panic.id(), Err(panic.into())),
                 },
@@ -185,13 +218,13 @@ impl Scheduler {
                 owed.insert((due, learning));
             }
             let (log, conversation) = (session.log(), &session.conversation);
-            for message in log.unanswered() {
-                let work = if message.kind == MessageKind::Command { Work::Obey } else { Work::Answer };
-                owed.insert((Timestamp::MIN, work(conversation.clone())));
-            }
+            let (commands, speech): (Vec<&Incoming>, Vec<_>) =
+                log.unanswered().into_iter().partition(|message| message.kind == MessageKind::Command);
+            owed.extend(commands.first().map(|_| (Timestamp::MIN, Work::Obey(conversation.clone()))));
+            owed.extend(speech.first().map(|_| (Timestamp::MIN, Work::Answer(conversation.clone()))));
             match log.undelivered().is_empty() {
                 true => owed.extend(log.is_learned().then_some((Timestamp::MIN, Work::Sweep))),
-                false if self.core.channels.contains_key(conversation.channel.as_str()) => {
+                false if self.core.channels.get(&conversation.channel).is_some() => {
                     owed.insert((Timestamp::MIN, Work::Deliver(conversation.clone())));
                 }
                 false => {}

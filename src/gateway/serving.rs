@@ -1,9 +1,10 @@
 //! Which of the homes that share a workspace serves its channels.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::core::Core;
+use crate::services::Services;
 use crate::session::Conversation;
 use crate::workspace::StateLog;
 
@@ -12,14 +13,19 @@ struct Serving {
     home: String,
 }
 
-impl Core {
-    fn serving_log(&self) -> StateLog<Serving> {
-        StateLog::new(&self.services.workspace, "serving")
-    }
+fn serving_log(services: &Services) -> StateLog<Serving> {
+    StateLog::new(&services.workspace, "serving")
+}
 
+/// The home that serves the workspace, if there is one and it is not this one.
+pub(super) fn other_home(services: &Services) -> Result<Option<String>> {
+    Ok(serving_log(services).last(|_| true)?.map(|last| last.value.home).filter(|home| home != services.home.id()))
+}
+
+impl Core {
     /// A home that has never served takes over. One that was taken over from needs `take_over`.
     pub(super) fn claim(&self, take_over: bool) -> Result<()> {
-        let (log, home) = (self.serving_log(), self.services.home.id());
+        let (log, home) = (serving_log(&self.services), self.services.home.id());
         let last = log.last(|_| true)?;
         if last.as_ref().is_some_and(|last| last.value.home == home) {
             return self.adopt(|log| log.header.conversation != Conversation::terminal());
@@ -38,12 +44,10 @@ impl Core {
         })
     }
 
+    /// A gateway checks this before each thing that it does, so that two homes do not both answer.
     pub(super) fn ensure_serving(&self) -> Result<()> {
-        match self.serving_log().last(|_| true)? {
-            Some(last) if last.value.home != self.services.home.id() => {
-                bail!("another home has taken over this workspace, so this gateway stops")
-            }
-            _ => Ok(()),
-        }
+        let is_replaced = self.is_gateway && other_home(&self.services)?.is_some();
+        ensure!(!is_replaced, "another home has taken over this workspace, so this gateway stops");
+        Ok(())
     }
 }

@@ -10,14 +10,16 @@ use super::core::Core;
 use crate::config::Job;
 use crate::learn;
 use crate::services::Services;
-use crate::session::Log;
+use crate::session::{Conversation, Log, MessageKind};
 use crate::text::count;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
     pub workspace: PathBuf,
     pub gateway_running: bool,
-    /// What each of a running gateway's channels says of itself.
+    /// The other home that serves this workspace's channels, if one does.
+    pub served_by: Option<String>,
+    /// Each channel's health and backlog.
     pub channels: BTreeMap<String, String>,
     pub jobs: BTreeMap<Job, Vec<String>>,
     /// Notes by kind, and messages.
@@ -35,6 +37,7 @@ impl Status {
     pub(super) async fn read(services: &Services, core: Option<&Core>) -> Result<Self> {
         let (logs, faults) = Log::read_open(&services.workspace);
         let mut problems: Vec<String> = faults.iter().map(|fault| format!("{fault:#}")).collect();
+        let served_by = super::serving::other_home(services)?;
         for log in &logs {
             let (id, is_here) = (log.id(), log.home() == services.home.id());
             let stall = log.unanswered().first().and_then(|message| log.stall(&message.id));
@@ -42,22 +45,23 @@ impl Status {
             let next = if learn::next_try(log).is_some() && is_here { "" } else { " (`crab learn` tries again)" };
             let failure = log.learning_failures().pop().filter(|_| !log.is_learned());
             problems.extend(failure.map(|(_, cause)| format!("{id} is not learned yet{next}: {cause}")));
+            let is_served = served_by.as_deref() == Some(log.home());
             problems.extend(
-                (!is_here).then(|| format!("{id} is open in another home; if that one is gone, run `crab learn`")),
+                (!is_here && !is_served)
+                    .then(|| format!("{id} is open in another home; if that one is gone, run `crab learn`")),
             );
         }
-        let channels = core.iter().flat_map(|core| &core.channels);
-        let is_speech = |message: &&&crate::session::Incoming| message.kind != crate::session::MessageKind::Command;
         Ok(Self {
             workspace: services.workspace.root().into(),
             gateway_running: core.is_some_and(|core| core.is_gateway),
-            channels: channels.map(|(name, channel)| (name.to_string(), channel.health())).collect(),
+            channels: channels(&logs, core),
+            served_by,
             jobs: [Job::Chat, Job::Journal, Job::Distill, Job::Reflect]
                 .map(|job| (job, services.config.jobs.models(job)))
                 .into(),
             memory: services.current_index().await?.counts()?,
             open_sessions: logs.iter().filter(|log| log.closed().is_none()).count(),
-            unanswered: logs.iter().map(|log| log.unanswered().iter().filter(is_speech).count()).sum(),
+            unanswered: logs.iter().map(unanswered).sum(),
             undelivered: logs.iter().map(|log| log.undelivered().len()).sum(),
             unlearned: logs.iter().filter(|log| log.closed().is_some() && !log.is_learned()).count(),
             spending: services.router.spending().summary()?,
@@ -66,11 +70,35 @@ impl Status {
     }
 }
 
+fn unanswered(log: &Log) -> usize {
+    log.unanswered().iter().filter(|message| message.kind != MessageKind::Command).count()
+}
+
+/// The channels that run, and those that do not but are owed something.
+fn channels(logs: &[Log], core: Option<&Core>) -> BTreeMap<String, String> {
+    let running = core.iter().flat_map(|core| core.channels.all());
+    let mut lines: BTreeMap<String, String> = running.map(|it| (it.name().into(), it.health())).collect();
+    let mut backlog: BTreeMap<&str, [usize; 2]> = BTreeMap::new();
+    for log in logs.iter().filter(|log| log.header.conversation != Conversation::terminal()) {
+        let [to_answer, to_deliver] = backlog.entry(&log.header.conversation.channel).or_default();
+        *to_answer += unanswered(log);
+        *to_deliver += log.undelivered().len();
+    }
+    for (name, [to_answer, to_deliver]) in backlog.into_iter().filter(|(_, waiting)| *waiting != [0, 0]) {
+        let fault = core.and_then(|core| core.channels.fault(name)).map(|fault| format!("; sending failed: {fault}"));
+        *lines.entry(name.into()).or_insert("not running".into()) +=
+            &format!("; {to_answer} to answer, {to_deliver} to deliver{}", fault.unwrap_or_default());
+    }
+    lines
+}
+
 impl std::fmt::Display for Status {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let joined = |parts: Vec<String>, none: &str| if parts.is_empty() { none.to_owned() } else { parts.join(", ") };
         writeln!(out, "Workspace: {}", self.workspace.display())?;
-        writeln!(out, "Gateway: {}", if self.gateway_running { "running" } else { "not running" })?;
+        let elsewhere = self.served_by.as_ref().map(|home| format!(" here; home {home} serves this workspace"));
+        let gateway = if self.gateway_running { "running" } else { "not running" };
+        writeln!(out, "Gateway: {gateway}{}", elsewhere.unwrap_or_default())?;
         self.channels.iter().try_for_each(|(name, health)| writeln!(out, "Channel {name}: {health}"))?;
         let own_model =
             self.jobs.iter().filter(|(job, models)| **job == Job::Chat || Some(*models) != self.jobs.get(&Job::Chat));

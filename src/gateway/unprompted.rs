@@ -38,9 +38,10 @@ impl Core {
         for wanted in
             [named, self.services.config.channels.prefer.as_deref()].into_iter().flatten().map(Some).chain([None])
         {
-            let channels = self.channels.values().filter(|channel| wanted.is_none_or(|name| name == channel.name()));
+            let channels =
+                self.channels.all().into_iter().filter(|channel| wanted.is_none_or(|name| name == channel.name()));
             let chats = channels.flat_map(|channel| {
-                channel.owner_chats().into_iter().map(|chat| Conversation::new(channel.name(), &chat))
+                channel.owner_chats().into_iter().map(move |chat| Conversation::new(channel.name(), &chat))
             });
             let chats: Vec<Conversation> = chats.collect();
             let last = self.contacts().last(|contact| chats.contains(&contact.conversation))?.map(|last| last.value);

@@ -1,6 +1,6 @@
 //! The kinds of work that a log can owe. Each is safe to start at any time, and to drop at any point.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::core::{Core, lock};
@@ -21,6 +21,7 @@ impl Core {
         loop {
             // Taken anew for each turn, so that whoever waits for an earlier message is let go.
             let _turn = lane.turn.lock().await;
+            self.ensure_serving()?;
             let stop = CancellationToken::new();
             let (session, message) = {
                 // `stop_where` holds this too, so a message is either running or can be dropped.
@@ -51,7 +52,7 @@ impl Core {
             self.feed.tell(&message.id, progress);
         };
         let activity = async {
-            if let Some(channel) = self.channels.get(session.conversation.channel.as_str()) {
+            if let Some(channel) = self.channels.get(&session.conversation.channel) {
                 channel.show_activity(&session.conversation.chat, message, draft.subscribe()).await;
             }
             std::future::pending().await
@@ -97,29 +98,6 @@ impl Core {
             }
         }
         Ok(waiting.len())
-    }
-
-    /// Sends what waits to be sent, in order. The payload is logged first, so a repeat is the same message.
-    pub(super) async fn deliver(&self, conversation: &Conversation) -> Result<()> {
-        let channel = self.channels.get(conversation.channel.as_str()).context("its channel is not configured")?;
-        for session in self.sessions_of(conversation) {
-            let undelivered = session.log().undelivered();
-            for reply in undelivered {
-                let mut events = vec![Event::Attempt { reply: reply.id.clone() }];
-                let payload = match &reply.payload {
-                    Some(payload) => payload.clone(),
-                    None => {
-                        let payload = channel.prepare(&conversation.chat, &reply).await?;
-                        events.insert(0, Event::Payload { reply: reply.id.clone(), payload: payload.clone() });
-                        payload
-                    }
-                };
-                session.append(events)?;
-                channel.send(&conversation.chat, &payload).await?;
-                session.append([Event::Delivered { reply: reply.id }])?;
-            }
-        }
-        Ok(())
     }
 
     pub(super) async fn learn(&self, session: &Session) -> Result<()> {

@@ -113,6 +113,11 @@ pub enum Event {
     Delivered {
         reply: String,
     },
+    /// The service refused a reply for good, and it is tried no more.
+    Undeliverable {
+        reply: String,
+        cause: String,
+    },
     /// The owner chose the model for the rest of the session, or the usual one again.
     Model {
         name: Option<String>,

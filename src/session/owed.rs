@@ -1,6 +1,6 @@
 //! What is left to do in a session, read off its log.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -107,7 +107,7 @@ impl Log {
         let delivered: HashSet<&String> = self
             .events()
             .filter_map(|event| match event {
-                Event::Delivered { reply } => Some(reply),
+                Event::Delivered { reply } | Event::Undeliverable { reply, .. } => Some(reply),
                 _ => None,
             })
             .collect();
@@ -130,21 +130,23 @@ impl Log {
                 Event::Announcement { id, text, route } if !delivered.contains(id) => {
                     waiting.push(Outgoing { route: route.clone(), ..Outgoing::new(id, text) });
                 }
-                Event::Payload { reply, payload } => {
+                Event::Payload { reply, payload } if !delivered.contains(reply) => {
                     waiting
                         .iter_mut()
                         .filter(|item| item.id == *reply)
                         .for_each(|item| item.payload = Some(payload.clone()));
                 }
-                Event::Attempt { reply } => {
+                Event::Attempt { reply } if !delivered.contains(reply) => {
                     waiting.iter_mut().filter(|item| item.id == *reply).for_each(|item| item.attempts += 1)
                 }
                 _ => {}
             }
         }
-        for item in waiting.iter_mut().filter(|item| item.answers.is_some()) {
-            let answered = self.messages().rfind(|(_, message)| Some(&message.id) == item.answers.as_ref());
-            item.route = answered.and_then(|(_, message)| message.route.clone());
+        if !waiting.is_empty() {
+            let routes: HashMap<_, _> = self.messages().map(|(_, message)| (&message.id, &message.route)).collect();
+            for item in waiting.iter_mut() {
+                item.answers.as_ref().and_then(|id| routes.get(id)).inspect(|route| item.route.clone_from(route));
+            }
         }
         waiting
     }

@@ -1,29 +1,108 @@
-//! NIP-17: a message as a rumor, in a seal, in a gift wrap.
+//! A message in either protocol: NIP-17's rumor in a seal in a gift wrap, or NIP-04's one event.
 
 use anyhow::Result;
-use nostr_sdk::prelude::*;
+use nostr_sdk::prelude::{
+    Event, EventBuilder, EventId, JsonUtil, Keys, Kind, PublicKey, Tag, TagKind, Tags, Timestamp, UnsignedEvent, nip04,
+    nip44,
+};
+use serde::{Deserialize, Serialize};
 
-use crate::session::Incoming;
+/// A pairing code's rumor fits in this much ciphertext, whatever tags a phone adds.
+const STRANGER_BYTES: usize = 4096;
+const FILE: Kind = Kind::Custom(15);
 
-/// The message in a wrap and its author, if it is a text from one of `owners` to crab alone.
-pub async fn open(keys: &Keys, owners: &[PublicKey], wrap: &Event) -> Option<(PublicKey, Incoming)> {
-    // This checks the seal's signature, and that the rumor names the seal's author.
-    let UnwrappedGift { sender, mut rumor } = UnwrappedGift::from_gift_wrap(keys, wrap).await.ok()?;
-    let is_private = rumor.tags.public_keys().all(|party| [keys.public_key(), sender].contains(party));
-    if !owners.contains(&sender)
-        || rumor.kind != Kind::PrivateDirectMessage
-        || !is_private
-        || rumor.content.trim().is_empty()
-    {
-        return None;
-    }
-    // The id that a rumor claims is not signed for, so it is worked out again.
-    rumor.id = None;
-    let written = jiff::Timestamp::from_second(rumor.created_at.as_secs().try_into().ok()?).ok();
-    Some((sender, Incoming { id: rumor.id().to_hex(), text: rumor.content, written, ..Incoming::default() }))
+/// In the order of their privacy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    Nip04,
+    Nip17,
 }
 
-pub async fn wrap(keys: &Keys, to: PublicKey, text: &str, time: Timestamp) -> Result<Event> {
-    let rumor = EventBuilder::private_msg_rumor(to, text).custom_created_at(time).build(keys.public_key());
-    Ok(EventBuilder::gift_wrap(keys, &to, rumor, []).await?)
+impl Protocol {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Nip04 => Kind::EncryptedDirectMessage,
+            Self::Nip17 => Kind::GiftWrap,
+        }
+    }
+}
+
+/// A message to crab alone, whose author is proven.
+pub struct Letter {
+    /// The same in every copy, unlike a wrap's.
+    pub id: EventId,
+    pub author: PublicKey,
+    pub protocol: Protocol,
+    pub written: jiff::Timestamp,
+    /// A file's address, if it `is_file`.
+    pub content: String,
+    pub is_file: bool,
+    pub tags: Tags,
+}
+
+impl Letter {
+    pub fn tag(&self, name: &str) -> Option<&str> {
+        self.tags.find(TagKind::from(name))?.content()
+    }
+}
+
+/// Nothing for a forgery, a group's message, a reaction, or a stranger's text that cannot be a code.
+pub fn open(keys: &Keys, owners: &[PublicKey], is_pairing: bool, event: &Event) -> Option<Letter> {
+    let (me, secret) = (keys.public_key(), keys.secret_key());
+    let is_worth_opening = |event: &Event| {
+        (owners.contains(&event.pubkey) || (is_pairing && event.content.len() <= STRANGER_BYTES))
+            && event.verify().is_ok()
+    };
+    let (protocol, mut message) = if event.kind == Kind::GiftWrap {
+        let seal = Event::from_json(nip44::decrypt(secret, &event.pubkey, &event.content).ok()?).ok();
+        let seal = seal.filter(|seal| seal.kind == Kind::Seal && is_worth_opening(seal) && event.verify().is_ok())?;
+        let rumor = UnsignedEvent::from_json(nip44::decrypt(secret, &seal.pubkey, &seal.content).ok()?).ok()?;
+        let is_sound = rumor.pubkey == seal.pubkey && [Kind::PrivateDirectMessage, FILE].contains(&rumor.kind);
+        (Protocol::Nip17, is_sound.then_some(rumor)?)
+    } else if event.kind == Kind::EncryptedDirectMessage && is_worth_opening(event) {
+        (Protocol::Nip04, UnsignedEvent::from(event.clone()))
+    } else {
+        return None;
+    };
+    // The id that a rumor claims is not checked by anyone, so it is worked out again.
+    message.id = None;
+    let (id, author) = (message.id(), message.pubkey);
+    let is_private = message.tags.public_keys().all(|party| [me, author].contains(party));
+    let content = match protocol {
+        Protocol::Nip17 => message.content,
+        Protocol::Nip04 => nip04::decrypt(secret, &author, &message.content).ok()?,
+    };
+    let written = jiff::Timestamp::from_second(message.created_at.as_secs().try_into().ok()?).ok()?;
+    let mut letter =
+        Letter { id, author, protocol, written, content, is_file: message.kind == FILE, tags: message.tags };
+    // Some apps say when in the second a message was written.
+    let within = letter.tag("ms").and_then(|ms| ms.parse::<i64>().ok()).filter(|ms| (0..1000).contains(ms));
+    letter.written = jiff::Timestamp::from_millisecond(written.as_millisecond() + within.unwrap_or(0)).ok()?;
+    (is_private && author != me && !letter.content.trim().is_empty()).then_some(letter)
+}
+
+pub async fn seal(keys: &Keys, to: PublicKey, protocol: Protocol, text: &str, time: Timestamp) -> Result<Event> {
+    Ok(match protocol {
+        Protocol::Nip17 => {
+            let rumor = EventBuilder::private_msg_rumor(to, text).custom_created_at(time).build(keys.public_key());
+            EventBuilder::gift_wrap(keys, &to, rumor, []).await?
+        }
+        Protocol::Nip04 => EventBuilder::new(protocol.kind(), nip04::encrypt(keys.secret_key(), &to, text)?)
+            .tag(Tag::public_key(to))
+            .custom_created_at(time)
+            .sign_with_keys(keys)?,
+    })
+}
+
+/// Sorts by time, and within the same instant puts a message after the one that it replies to.
+pub fn sort_as_written(letters: &mut Vec<Letter>) {
+    letters.sort_by_key(|letter| letter.written);
+    let mut sorted = Vec::with_capacity(letters.len());
+    while let Some(first) = letters.first() {
+        let tied = &letters[..letters.partition_point(|letter| letter.written == first.written)];
+        let follows_another = |letter: &Letter| letter.tags.event_ids().any(|id| tied.iter().any(|it| it.id == *id));
+        sorted.push(letters.remove(tied.iter().position(|letter| !follows_another(letter)).unwrap_or(0)));
+    }
+    *letters = sorted;
 }

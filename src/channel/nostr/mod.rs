@@ -1,148 +1,72 @@
-//! Encrypted direct messages over Nostr.
+//! Encrypted direct messages over Nostr. `docs/nostr.md` describes the behaviour.
 
 mod envelope;
+mod file;
+mod ledger;
+mod link;
+mod listen;
+mod read;
+mod relays;
+mod send;
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use futures_util::future::{join_all, select_ok};
-use nostr_sdk::prelude::*;
+use anyhow::{Result, ensure};
+use nostr_sdk::prelude::{Keys, Nip19Profile, PublicKey, RelayUrl, Timestamp, ToBech32};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Accept, Channel};
+use super::owners::Owners;
+use super::{Accept, Address, Channel};
 use crate::clock::Clock;
 use crate::config::{NostrConfig, UsageError};
 use crate::services::Services;
-use crate::session::Outgoing;
+use crate::session::{Incoming, Outgoing};
 use crate::text;
-use crate::workspace::StateLog;
+use envelope::Protocol;
+use ledger::{Entry, Ledger};
+use listen::{Board, Phase};
+use relays::{Relays, Role};
 
-/// A wrap is dated up to two days before it was sent.
-const BACKDATING: Duration = Duration::from_hours(49);
-const TIMEOUT: Duration = Duration::from_secs(15);
-/// Keeps a wrap well under the 64 KiB that relays take.
-const PART_TOKENS: usize = 4000;
+/// A turn that takes longer is acknowledged, since Nostr has no sign for typing.
+const SLOW_TURN: Duration = Duration::from_secs(20);
 
-/// A relay's messages have been read up to this record's time.
 #[derive(Serialize, Deserialize)]
-struct Cursor {
-    relay: String,
-    /// When the channel first ran. What was written before is not answered.
-    started: jiff::Timestamp,
+struct Route {
+    protocol: Protocol,
+}
+
+impl Route {
+    fn protocol(route: Option<&Value>) -> Protocol {
+        route.and_then(|route| Self::deserialize(route).ok()).map_or(Protocol::Nip17, |route| route.protocol)
+    }
 }
 
 pub struct Nostr {
     keys: Keys,
-    owners: Vec<PublicKey>,
-    relays: Vec<RelayUrl>,
-    client: Client,
+    owners: Owners,
+    relays: Relays,
+    /// The configured relays, which a phone cannot know of unless it is told.
+    hints: Vec<RelayUrl>,
     clock: Clock,
-    cursors: StateLog<Cursor>,
-    started: jiff::Timestamp,
-    connected: Mutex<BTreeSet<RelayUrl>>,
-    last_rumor: AtomicU64,
+    services: Arc<Services>,
+    /// An earlier process may have dated a message up to this second without recording it.
+    loaded: Timestamp,
+    ledger: Mutex<Ledger>,
+    board: Mutex<Board>,
+    writers: Mutex<send::Writers>,
+    /// The last message that was acknowledged, whose turn may be tried many times.
+    acknowledged: Mutex<String>,
 }
 
-impl Nostr {
-    pub fn new(services: &Services, config: &NostrConfig) -> Result<Self> {
-        let wrong = |key: &str, cause: String| UsageError(format!("channels.nostr.{key}: {cause}"));
-        let home = &services.home;
-        if config.key.is_none() {
-            home.create_private(&home.path().join("secrets/nostr.key"), &Keys::generate().secret_key().to_bech32()?)?;
-        }
-        let secret = config.key_source().read(home.path()).map_err(|error| wrong("key", format!("{error:#}")))?;
-        let keys = Keys::parse(secret.expose_secret())
-            .map_err(|_| wrong("key", "it is neither an nsec nor 64 hex digits".into()))?;
-        let owner = |(at, owner): (usize, &String)| {
-            PublicKey::parse(owner)
-                .map_err(|_| wrong("owners", format!("entry {} is neither an npub nor 64 hex digits", at + 1)))
-        };
-        let relay = |url: &String| {
-            RelayUrl::parse(url).map_err(|_| wrong("relays", format!("`{url}` is not a ws:// or wss:// address")))
-        };
-        ensure!(!config.relays.is_empty(), wrong("relays", "name at least one relay".into()));
-        crate::tls::install();
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
-        let cursors: StateLog<Cursor> = StateLog::new(&services.workspace, "nostr");
-        let started = cursors.last(|_| true)?.map_or(services.clock.now(), |last| last.value.started);
-        Ok(Self {
-            owners: config.owners.iter().enumerate().map(owner).collect::<Result<_, _>>()?,
-            relays: config.relays.iter().map(relay).collect::<Result<_, _>>()?,
-            client: Client::new(keys.clone()),
-            clock: services.clock.clone(),
-            connected: Mutex::default(),
-            last_rumor: AtomicU64::default(),
-            keys,
-            cursors,
-            started,
-        })
-    }
-
-    async fn relay(&self, url: &RelayUrl) -> Result<Relay> {
-        self.client.pool().add_relay(url, RelayOptions::new().reconnect(false)).await?;
-        let relay = self.client.relay(url).await?;
-        relay.try_connect(TIMEOUT).await?;
-        relay.wait_for_connection(TIMEOUT).await;
-        Ok(relay)
-    }
-
-    /// Reads one relay until the connection ends: first what it has stored, in the order written.
-    async fn read(&self, url: &RelayUrl, accept: Accept<'_>) -> Result<()> {
-        let relay = self.relay(url).await?;
-        let mut notifications = relay.notifications();
-        let inbox = EventBuilder::new(Kind::InboxRelays, "").tags(self.relays.iter().cloned().map(Tag::relay));
-        relay.send_msg(ClientMessage::event(inbox.sign_with_keys(&self.keys)?))?;
-
-        let cursor =
-            self.cursors.last(|cursor| cursor.relay == url.as_str())?.map_or(self.started, |cursor| cursor.time);
-        let filter =
-            Filter::new().kind(Kind::GiftWrap).pubkey(self.keys.public_key()).since(seconds(cursor - BACKDATING));
-        let (subscription, asked) = (SubscriptionId::new("inbox"), self.clock.now());
-        relay.subscribe_with_id(subscription, filter, SubscribeOptions::default()).await?;
-        let (mut stored, mut is_live) = (Vec::new(), false);
-        loop {
-            match notifications.recv().await? {
-                RelayNotification::Message { message: RelayMessage::Event { event, .. } } => {
-                    stored.extend(envelope::open(&self.keys, &self.owners, &event).await);
-                }
-                RelayNotification::Message { message: RelayMessage::EndOfStoredEvents(_) } => is_live = true,
-                RelayNotification::Message { message: RelayMessage::Closed { message, .. } }
-                    if !message.contains("auth-required") =>
-                {
-                    bail!("it ended the subscription: {message}")
-                }
-                RelayNotification::RelayStatus { status: RelayStatus::Disconnected | RelayStatus::Terminated }
-                | RelayNotification::Shutdown => bail!("the connection ended"),
-                _ => continue,
-            }
-            if is_live {
-                stored.sort_by_key(|(_, message)| message.written);
-                let is_recent = |written: jiff::Timestamp| written.as_second() >= self.started.as_second();
-                for (owner, message) in stored.drain(..).filter(|(_, message)| message.written.is_some_and(is_recent)) {
-                    accept(&owner.to_hex(), message)?;
-                }
-                if self.connected().insert(url.clone()) {
-                    self.cursors.append(asked, Cursor { relay: url.to_string(), started: self.started })?;
-                    tracing::info!("nostr: listening on {url}");
-                }
-            }
-        }
-    }
-
-    fn connected(&self) -> std::sync::MutexGuard<'_, BTreeSet<RelayUrl>> {
-        self.connected.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
-
-    async fn publish(&self, url: &RelayUrl, event: &Event) -> Result<()> {
-        match self.relay(url).await?.send_event(event).await {
-            Err(error) if !error.to_string().contains("duplicate") => Err(error).with_context(|| url.to_string()),
-            _ => Ok(()),
-        }
-    }
+fn seconds(time: jiff::Timestamp) -> Timestamp {
+    Timestamp::from_secs(time.as_second().try_into().unwrap_or_default())
 }
 
 pub fn hex_of(key: &str) -> Option<String> {
@@ -150,11 +74,82 @@ pub fn hex_of(key: &str) -> Option<String> {
 }
 
 pub fn npub_of(key: &str) -> Option<String> {
-    PublicKey::parse(key.trim()).ok()?.to_bech32().ok()
+    PublicKey::parse(key.trim()).ok().map(npub)
 }
 
-fn seconds(time: jiff::Timestamp) -> Timestamp {
-    Timestamp::from_secs(time.as_second().try_into().unwrap_or_default())
+fn npub(key: PublicKey) -> String {
+    let Ok(npub) = key.to_bech32();
+    npub
+}
+
+/// For the command line, where a mistyped address should not reach the configuration.
+pub fn check_relay(url: &str) -> Result<String, String> {
+    RelayUrl::parse(url).map(|_| url.into()).map_err(|_| format!("`{url}` is not a ws:// or wss:// address"))
+}
+
+impl Nostr {
+    pub fn new(services: &Arc<Services>, config: &NostrConfig) -> Result<Self> {
+        let wrong = |key: &str, cause: String| UsageError(format!("channels.nostr.{key}: {cause}"));
+        let home = &services.home;
+        if config.key_source() == NostrConfig::default().key_source() {
+            home.create_private(&home.path().join("secrets/nostr.key"), &Keys::generate().secret_key().to_bech32()?)?;
+        }
+        let secret = config.key_source().read(home.path()).map_err(|error| wrong("key", format!("{error:#}")))?;
+        let keys = Keys::parse(secret.expose_secret())
+            .map_err(|_| wrong("key", "it is neither an nsec nor 64 hex digits".into()))?;
+        for (owner, number) in config.owners.iter().zip(1..) {
+            // The entry is not repeated, since it may be a secret key pasted by mistake.
+            let wrong = |cause: &str| wrong("owners", format!("entry {number} {cause}"));
+            let owner = hex_of(owner).ok_or_else(|| wrong("is neither an npub nor 64 hex digits"))?;
+            ensure!(owner != keys.public_key().to_hex(), wrong("is crab's own key; crab needs one apart from yours"));
+        }
+        let relay = |url: &String| Ok(RelayUrl::parse(&check_relay(url).map_err(|cause| wrong("relays", cause))?)?);
+        let hints: Vec<RelayUrl> = config.relays.iter().map(relay).collect::<Result<_>>()?;
+        crate::tls::install();
+        Ok(Self {
+            owners: Owners::new(services, "nostr", config.owners.clone()),
+            relays: Relays::new(hints.clone()),
+            clock: services.clock.clone(),
+            services: services.clone(),
+            loaded: seconds(services.clock.now()),
+            ledger: Mutex::new(Ledger::load(&services.workspace, &services.clock, keys.public_key())?),
+            board: Mutex::default(),
+            writers: Mutex::default(),
+            acknowledged: Mutex::default(),
+            keys,
+            hints,
+        })
+    }
+
+    pub fn address(&self) -> Address {
+        let key = self.keys.public_key();
+        let with_relays = Nip19Profile::new(key, self.hints.iter().take(2).cloned()).to_bech32().ok();
+        let link = with_relays.filter(|_| !self.hints.is_empty()).unwrap_or(npub(key));
+        Address { text: npub(key), link: format!("nostr:{link}") }
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        lock(&self.ledger)
+    }
+
+    fn board(&self) -> MutexGuard<'_, Board> {
+        lock(&self.board)
+    }
+
+    /// What was written before this is not answered.
+    fn started(&self) -> jiff::Timestamp {
+        self.ledger().started.unwrap_or(self.clock.now())
+    }
+
+    fn owner_keys(&self) -> Vec<PublicKey> {
+        self.owners.all().iter().filter_map(|owner| PublicKey::from_hex(owner).ok()).collect()
+    }
+
+    /// A workspace that was moved without its key leaves the phone writing to an address that nobody reads.
+    fn changed_key(&self) -> Option<String> {
+        let old = self.ledger().other_key?;
+        Some(format!("this workspace was served as {}: copy that key here, or run `crab pair`", npub(old)))
+    }
 }
 
 #[async_trait::async_trait]
@@ -164,52 +159,60 @@ impl Channel for Nostr {
     }
 
     async fn listen(&self, accept: Accept<'_>) -> Result<()> {
-        tracing::info!("nostr: crab is {}", self.keys.public_key().to_bech32()?);
-        if self.cursors.last(|_| true)?.is_none() {
-            self.cursors.append(self.started, Cursor { relay: String::new(), started: self.started })?;
-        }
-        let each = self.relays.iter().map(|url| async move {
-            let mut wait = Duration::from_secs(1);
-            loop {
-                if let Err(error) = self.read(url, accept).await {
-                    tracing::warn!("nostr: {url}: {error:#}");
-                }
-                wait = if self.connected().remove(url) {
-                    Duration::from_secs(1)
-                } else {
-                    (wait * 2).min(Duration::from_mins(1))
-                };
-                tokio::time::sleep(wait).await;
+        {
+            let mut ledger = self.ledger();
+            // The process that held the writer's lock before this one may have added to it.
+            if self.board().relays.is_empty() {
+                *ledger = Ledger::load(&self.services.workspace, &self.clock, self.keys.public_key())?;
             }
-        });
-        join_all(each).await;
-        Ok(())
+            if ledger.started.is_none() {
+                ledger.record(Entry::Started { key: self.keys.public_key() })?;
+            }
+        }
+        tracing::info!("nostr: crab is {}", npub(self.keys.public_key()));
+        self.changed_key().inspect(|warning| tracing::warn!("nostr: {warning}"));
+        self.read_all(accept).await
     }
 
-    async fn prepare(&self, chat: &str, reply: &Outgoing) -> Result<serde_json::Value> {
-        let mut wraps = Vec::new();
-        for part in text::pieces(&reply.text, PART_TOKENS) {
-            // Equal text in one second would share an id, and a phone would show it once.
-            let time = seconds(self.clock.now()).as_secs().max(self.last_rumor.load(Ordering::Relaxed) + 1);
-            self.last_rumor.store(time, Ordering::Relaxed);
-            wraps.push(envelope::wrap(&self.keys, PublicKey::from_hex(chat)?, part, Timestamp::from_secs(time)).await?);
-        }
-        Ok(serde_json::to_value(wraps)?)
+    async fn prepare(&self, chat: &str, reply: &Outgoing) -> Result<Value> {
+        let to = PublicKey::from_hex(chat)?;
+        let protocol = match reply.answers {
+            Some(_) => Route::protocol(reply.route.as_ref()),
+            // The owner has not chosen to expose this message, so it gets the best that they can read.
+            None => self.ledger().peer(to).protocol.unwrap_or(Protocol::Nip17),
+        };
+        Ok(serde_json::to_value(self.compose(to, protocol, &reply.text, true).await?)?)
     }
 
-    async fn send(&self, _chat: &str, payload: &serde_json::Value) -> Result<()> {
-        for wrap in Vec::<Event>::deserialize(payload)? {
-            select_ok(self.relays.iter().map(|url| Box::pin(self.publish(url, &wrap)))).await?;
+    async fn send(&self, chat: &str, payload: &Value) -> Result<()> {
+        self.post(PublicKey::from_hex(chat)?, send::Payload::deserialize(payload)?).await
+    }
+
+    async fn show_activity(&self, chat: &str, message: &Incoming, _draft: tokio::sync::watch::Receiver<String>) {
+        self.clock.reach(self.clock.now() + SLOW_TURN).await;
+        let is_first = std::mem::replace(&mut *lock(&self.acknowledged), message.id.clone()) != message.id;
+        if let (true, Ok(to)) = (is_first, PublicKey::from_hex(chat))
+            && let Ok(payload) =
+                self.compose(to, Route::protocol(message.route.as_ref()), "Working on it…", false).await
+        {
+            let _ = self.post(to, payload).await;
         }
-        Ok(())
     }
 
     fn owner_chats(&self) -> Vec<String> {
-        self.owners.iter().map(PublicKey::to_hex).collect()
+        self.owners.all()
     }
 
     fn health(&self) -> String {
-        let address = self.keys.public_key().to_bech32().unwrap_or_default();
-        format!("{} of {} connected, as {address}", self.connected().len(), text::count(self.relays.len(), "relay"))
+        let (own, changed_key, board) = (self.relays.own(), self.changed_key(), self.board());
+        let relays = board.relays.iter().filter(|(url, _)| own.get(url) != Some(&Role::Directory));
+        let live = relays.clone().filter(|(_, (phase, _))| matches!(phase, Phase::Live(_))).count();
+        let (all, address) = (text::count(relays.clone().count(), "relay"), npub(self.keys.public_key()));
+        let faults = relays.filter_map(|(url, (phase, _))| match phase {
+            Phase::Failed(cause) | Phase::Live(Some(cause)) => Some(format!("; {url}: {cause}")),
+            _ => None,
+        });
+        let faults: String = faults.chain(changed_key.map(|warning| format!("; {warning}"))).collect();
+        format!("listening on {live} of {all} as {address}{faults}")
     }
 }

@@ -4,6 +4,7 @@ mod home;
 mod in_process;
 mod model;
 pub mod telegram;
+pub mod nostr;
 
 use std::time::{Duration, Instant};
 

@@ -1,0 +1,168 @@
+//! Reading one relay: the owners' lists, then what was missed, then whatever comes.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use nostr_sdk::prelude::{ClientMessage, Event, Filter, Kind, PublicKey, RelayUrl, Timestamp};
+use tokio::time::Instant;
+
+use super::envelope::Protocol;
+use super::ledger::Entry;
+use super::link::{Declined, Link, SignedIn};
+use super::listen::{Found, Intake, Phase};
+use super::relays::{LIST_KINDS, Role};
+use super::{Nostr, seconds};
+
+/// A wrap is dated up to two days before it was sent, by a clock that may be wrong.
+const BACKDATING: Duration = Duration::from_hours(54);
+const PAGE: usize = 500;
+/// A connection is made afresh this often, which moves its cursors and revives a forgotten subscription.
+const REFRESH: Duration = Duration::from_hours(24);
+const DIRECTORY_REFRESH: Duration = Duration::from_hours(6);
+/// A connection that ends sooner than this has not shown that the relay works.
+const STEADY: Duration = Duration::from_secs(2);
+
+pub struct Reader<'a> {
+    pub nostr: &'a Nostr,
+    pub intake: &'a Intake,
+    pub owners: Vec<PublicKey>,
+    pub url: RelayUrl,
+    pub role: Role,
+}
+
+impl Reader<'_> {
+    /// Never ends: a relay that fails is tried again, ever less often.
+    pub async fn run(self) {
+        let (mut failures, mut told) = (0u32, String::new());
+        loop {
+            if failures == 0 {
+                self.enter(Phase::Asking);
+            }
+            let mut live_since = None;
+            let Err(error) = self.connect(&mut live_since).await else {
+                failures = 0;
+                continue;
+            };
+            let was_steady = live_since.is_some_and(|since: Instant| since.elapsed() >= STEADY);
+            failures = if was_steady { 1 } else { failures.saturating_add(1) };
+            let cause = format!("{error:#}");
+            if was_steady || cause != told {
+                tracing::warn!("nostr: {}: {cause}", self.url);
+            }
+            told.clone_from(&cause);
+            self.enter(Phase::Failed(cause));
+            let longest = if self.role == Role::Directory { 1800 } else { 60 };
+            tokio::time::sleep(Duration::from_millis(250 << failures.min(13)).min(Duration::from_secs(longest))).await;
+        }
+    }
+
+    fn enter(&self, phase: Phase) {
+        self.nostr.board().relays.insert(self.url.clone(), (phase, Instant::now()));
+    }
+
+    /// `Ok` means that it is time to connect again.
+    async fn connect(&self, live_since: &mut Option<Instant>) -> Result<()> {
+        let mut link = Link::open(&self.url, &self.nostr.keys).await?;
+        loop {
+            match self.attend(&mut link, live_since).await {
+                Err(error) if error.is::<SignedIn>() => link.close_subscriptions().await?,
+                Ok(()) if self.role == Role::Directory => break,
+                ended => return ended,
+            }
+        }
+        drop(link);
+        self.enter(Phase::Resting);
+        tokio::time::sleep(DIRECTORY_REFRESH).await;
+        Ok(())
+    }
+
+    async fn attend(&self, link: &mut Link, live_since: &mut Option<Instant>) -> Result<()> {
+        let nostr = self.nostr;
+        // A relay may carry only some kinds. Each has a request of its own, so that the others are served.
+        let mut refusal = None;
+        let mut unless_refused = |result: Result<()>| match result {
+            Err(error) if error.is::<Declined>() => {
+                refusal = Some(error);
+                Ok(false)
+            }
+            other => other.map(|()| true),
+        };
+        unless_refused(self.exchange_lists(link).await)?;
+        if self.role == Role::Directory {
+            return Ok(());
+        }
+        self.enter(Phase::CatchingUp);
+        let mut is_read = false;
+        for protocol in [Protocol::Nip17, Protocol::Nip04] {
+            is_read |= unless_refused(self.catch_up(link, protocol).await)?;
+        }
+        let refresh = match refusal {
+            Some(refusal) if !is_read => return Err(refusal),
+            Some(_) => Duration::from_mins(5),
+            None => REFRESH,
+        };
+        self.enter(Phase::Live(refusal.map(|refusal| refusal.to_string())));
+        if live_since.replace(Instant::now()).is_none() {
+            tracing::info!("nostr: listening on {}", self.url);
+        }
+        let end = nostr.clock.now() + refresh;
+        loop {
+            tokio::select! {
+                event = link.follow() => self.intake.take(nostr, &self.owners, &event?)?,
+                () = nostr.clock.reach(end) => return Ok(()),
+            }
+        }
+    }
+
+    /// Follows the owners' relay lists, and gives the relay crab's profile and lists.
+    async fn exchange_lists(&self, link: &mut Link) -> Result<()> {
+        let (nostr, me) = (self.nostr, self.nostr.keys.public_key());
+        let mut held = Vec::new();
+        let mut take = |event: &Event| {
+            if event.pubkey == me && held.len() < PAGE && event.verify().is_ok() {
+                held.push(event.clone());
+            }
+            self.intake.take(nostr, &self.owners, event)
+        };
+        let filter = Filter::new().kinds(LIST_KINDS).kind(Kind::Metadata).authors(self.owners.clone()).author(me);
+        link.read(&filter, true, &mut take).await?;
+        let (started, now) = (seconds(nostr.started()), seconds(nostr.clock.now()));
+        let events = nostr.relays.to_publish(&nostr.keys, &held, started, now)?;
+        if events.is_empty() {
+            return Ok(());
+        }
+        for event in events {
+            link.send(ClientMessage::event(event)).await?;
+        }
+        // A refusal is no reason not to read. One more answer shows that the relay has had them.
+        link.read(&filter, false, &mut |event| self.intake.take(nostr, &self.owners, event)).await.map(drop)
+    }
+
+    async fn catch_up(&self, link: &mut Link, protocol: Protocol) -> Result<()> {
+        let nostr = self.nostr;
+        let (now, started) = (nostr.clock.now(), nostr.started());
+        let cursor = nostr.ledger().cursors.get(&(self.url.clone(), protocol)).copied();
+        let since = seconds(cursor.unwrap_or(started).min(now) - BACKDATING);
+        let mut take = |event: &Event| {
+            self.enter(Phase::CatchingUp);
+            self.intake.take(nostr, &self.owners, event)
+        };
+        let mut filter = Filter::new().kind(protocol.kind()).pubkey(nostr.keys.public_key()).since(since).limit(PAGE);
+        let mut oldest = link.read(&filter, true, &mut take).await?;
+        if protocol == Protocol::Nip04 {
+            // Here the sender is public, so strangers' backlog need not be read.
+            oldest = oldest.filter(|_| !self.owners.is_empty()).map(|_| seconds(now + BACKDATING).as_secs());
+            filter = filter.authors(self.owners.clone());
+        }
+        // Relays cut pages short unasked and differ on whether `until` is included, so only an empty page is the end.
+        let mut until = u64::MAX;
+        while let Some(time) = oldest.filter(|_| until > since.as_secs()) {
+            until = time.saturating_add(1).min(until - 1);
+            oldest = link.read(&filter.clone().until(Timestamp::from_secs(until)), false, &mut take).await?;
+        }
+        if cursor.is_none_or(|cursor| now.duration_since(cursor).as_hours() >= 1) {
+            self.intake.queue(Found::Cursor(Entry::Read { relay: self.url.clone(), protocol, until: now }));
+        }
+        Ok(())
+    }
+}

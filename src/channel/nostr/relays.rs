@@ -1,0 +1,113 @@
+//! Which relays are used for what, and how crab and the owner tell each other.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use nostr_sdk::prelude::{Event, EventBuilder, Keys, Kind, Metadata, RelayUrl, Tag, Timestamp};
+
+use super::envelope::Protocol;
+use super::ledger::{List, Peer};
+
+/// Where the phone apps that speak NIP-17 keep their own inboxes.
+const INBOX: [&str; 3] = ["wss://auth.nostr1.com", "wss://relay.0xchat.com", "wss://nos.lol"];
+/// The home relays of the apps that speak only NIP-04.
+const GENERAL: [&str; 3] = ["wss://relay.damus.io", "wss://relay.primal.net", "wss://nos.lol"];
+const DIRECTORIES: [&str; 3] = ["wss://purplepag.es", "wss://user.kindpag.es", "wss://indexer.coracle.social"];
+/// Of each of the owner's lists.
+const MAX_LISTED: usize = 8;
+
+pub const LIST_KINDS: [Kind; 2] = [Kind::InboxRelays, Kind::RelayList];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Messages,
+    /// Only profiles and relay lists.
+    Directory,
+}
+
+pub struct Relays {
+    inbox: Vec<RelayUrl>,
+    general: Vec<RelayUrl>,
+    directories: Vec<RelayUrl>,
+}
+
+impl Relays {
+    pub fn new(configured: Vec<RelayUrl>) -> Self {
+        let known = |urls: [&str; 3]| urls.iter().filter_map(|url| RelayUrl::parse(url).ok()).collect();
+        match configured.is_empty() {
+            true => Self { inbox: known(INBOX), general: known(GENERAL), directories: known(DIRECTORIES) },
+            false => Self { inbox: configured.clone(), general: configured, directories: Vec::new() },
+        }
+    }
+
+    pub fn own(&self) -> BTreeMap<RelayUrl, Role> {
+        let directories = self.directories.iter().map(|url| (url.clone(), Role::Directory));
+        directories.chain(self.inbox.iter().chain(&self.general).map(|url| (url.clone(), Role::Messages))).collect()
+    }
+
+    /// The relays of which one must confirm a message, and others that get a copy.
+    pub fn to_reach(&self, peer: &Peer, protocol: Protocol) -> (Vec<RelayUrl>, Vec<RelayUrl>) {
+        let listed = |kind: Kind| peer.lists.get(&kind.as_u16()).map(|list| list.read.clone()).unwrap_or_default();
+        let (inbox, general) = (listed(Kind::InboxRelays), listed(Kind::RelayList));
+        let (theirs, mut own) = match protocol {
+            Protocol::Nip17 if !inbox.is_empty() => (inbox, Vec::new()),
+            Protocol::Nip17 => (general, self.inbox.clone()),
+            Protocol::Nip04 => (general, self.general.clone()),
+        };
+        own.retain(|url| !theirs.contains(url));
+        if theirs.is_empty() { (own, theirs) } else { (theirs, own) }
+    }
+
+    /// Those of crab's profile and lists that a relay lacks, given what it `holds`.
+    pub fn to_publish(&self, keys: &Keys, holds: &[Event], started: Timestamp, now: Timestamp) -> Result<Vec<Event>> {
+        let held = |kind| holds.iter().filter(|event| event.kind == kind).max_by_key(|event| event.created_at);
+        let mut events = Vec::new();
+        if held(Kind::Metadata).is_none() {
+            let profile = Metadata::new().name("crab").about("A personal assistant. It answers only its owner.");
+            // Dated at the first start, so that a profile which the owner writes later wins everywhere.
+            events.push(EventBuilder::metadata(&profile.custom_field("bot", true)).custom_created_at(started));
+        }
+        let inbox: Vec<Tag> = self.inbox.iter().cloned().map(Tag::relay).collect();
+        let general = self.general.iter().map(|url| Tag::relay_metadata(url.clone(), None)).collect();
+        for (kind, tags) in LIST_KINDS.into_iter().zip([inbox, general]) {
+            if held(kind).is_none_or(|held| held.tags.as_slice() != tags) {
+                // Of two in the same second, a relay keeps the lower id rather than the later.
+                let time = held(kind).map_or(now, |held| now.max(held.created_at + 1));
+                events.push(EventBuilder::new(kind, "").tags(tags).custom_created_at(time));
+            }
+        }
+        events.into_iter().map(|event| Ok(event.sign_with_keys(keys)?)).collect()
+    }
+}
+
+/// The relays in a list of either kind. An inbox's are for both reading and writing.
+pub fn listed(event: &Event) -> List {
+    let name = if event.kind == Kind::InboxRelays { "relay" } else { "r" };
+    let without = |marker: &str| {
+        let tags = event.tags.iter().map(Tag::as_slice);
+        let tags = tags.filter(|tag| tag[0] == name && tag.get(2).is_none_or(|it| it != marker));
+        tags.filter_map(|tag| RelayUrl::parse(tag.get(1)?.trim()).ok()).take(MAX_LISTED).collect()
+    };
+    List { created: event.created_at.as_secs(), read: without("write"), write: without("read") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn defaults_are_used_only_when_no_relay_is_set() {
+        let defaults = Relays::new(Vec::new());
+        let with = |role| defaults.own().into_values().filter(|it| *it == role).count();
+        assert_eq!((with(Role::Messages), with(Role::Directory)), (5, 3));
+        assert!(defaults.own().keys().all(|url| url.as_str().starts_with("wss://")));
+
+        let url = RelayUrl::parse("ws://127.0.0.1:1").unwrap();
+        let set = Relays::new(vec![url.clone()]);
+        assert_eq!(set.own(), [(url.clone(), Role::Messages)].into());
+        for protocol in [Protocol::Nip04, Protocol::Nip17] {
+            assert_eq!(set.to_reach(&Peer::default(), protocol), (vec![url.clone()], Vec::new()));
+            assert_eq!(defaults.to_reach(&Peer::default(), protocol).0.len(), 3);
+        }
+    }
+}

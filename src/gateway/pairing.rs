@@ -1,0 +1,99 @@
+//! The gateway's part in `crab pair`: listening for the code, and greeting whoever sent it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tokio_util::sync::CancellationToken;
+
+use super::client::Writer;
+use super::core::Core;
+use super::request::{Listener, Request, Update};
+use super::unprompted::Contact;
+use super::{serve, serving, socket};
+use crate::channel;
+use crate::channel::code::{Offer, State};
+use crate::services::Services;
+use crate::session::{Conversation, Log};
+
+const GREETING: &str = "Hello! This is crab, and you are now its owner. Tell me anything, or send /help.";
+const POLL: Duration = Duration::from_millis(100);
+
+impl Core {
+    /// Starts the channel if it was configured only after this gateway began.
+    pub(super) fn start_pairing(&self, name: &str) -> Result<()> {
+        if self.channels.get(name).is_none() {
+            self.channels.add(channel::for_pairing(&self.services, name)?);
+        }
+        self.channels.changed.notify_one();
+        self.changed.notify_one();
+        Ok(())
+    }
+
+    /// Greets the sender of a code that was used, and returns when there may be more to do.
+    pub(super) async fn tend_pairing(&self) {
+        let offer = Offer::read(&self.services.home);
+        if let Some(Err(error)) = offer.as_ref().map(|offer| self.greet(offer)) {
+            tracing::warn!("cannot greet the new owner: {error:#}");
+        }
+        let is_open = offer.is_some_and(|offer| offer.is_open(self.services.clock.now()));
+        tokio::select! {
+            () = self.channels.changed.notified() => {}
+            () = tokio::time::sleep(POLL), if is_open => {}
+        }
+    }
+
+    fn greet(&self, offer: &Offer) -> Result<()> {
+        let State::Used(owner) = &offer.state else { return Ok(()) };
+        let to = Contact { conversation: Conversation::new(&offer.channel, owner), route: None };
+        self.announce(&to, &greeting_id(offer), GREETING)?;
+        offer.advance(&self.services.home, State::Greeted(owner.clone()))
+    }
+}
+
+fn greeting_id(offer: &Offer) -> String {
+    format!("paired-{}", offer.id)
+}
+
+pub fn is_greeting_delivered(services: &Services, offer: &Offer) -> bool {
+    let is_waiting = |log: &Log| log.undelivered().iter().any(|reply| reply.id == greeting_id(offer));
+    matches!(offer.state, State::Greeted(_)) && !Log::read_open(&services.workspace).0.iter().any(is_waiting)
+}
+
+struct Unheard;
+
+#[async_trait::async_trait]
+impl Listener for Unheard {
+    async fn hear(&mut self, _: Update) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Sees to it that the channel is listened to until `stop`: by the running gateway, or else from this
+/// process. `ready` is told, each time that this is so, whether a gateway does it.
+pub async fn listen_for_pairing(
+    services: &Arc<Services>,
+    name: &str,
+    stop: &CancellationToken,
+    mut ready: impl FnMut(bool) -> Result<()>,
+) -> Result<()> {
+    while let Some(writer) = stop.run_until_cancelled(Writer::reach(&services.home)).await {
+        match writer? {
+            Writer::Gateway(stream) => {
+                socket::ask(stream, &Request::Pair(name.into()), &mut Unheard, &CancellationToken::new()).await?;
+                ready(true)?;
+                stop.run_until_cancelled(tokio::time::sleep(POLL * 5)).await;
+            }
+            Writer::Here(lock) => {
+                ensure!(
+                    serving::other_home(services)?.is_none(),
+                    "another home serves this workspace: run `crab pair` there, or start `crab gateway` here first"
+                );
+                let channel = channel::for_pairing(services, name)?;
+                ready(false)?;
+                return serve::serve_with(Core::open(services.clone(), lock), vec![channel], false, stop).await;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! What is said over Nostr, by whom, and in which protocol.
+
+use std::sync::{Arc, Mutex};
+
+use aes_gcm::aead::consts::{U12, U16};
+use aes_gcm::{AeadInPlace, AesGcm, KeyInit, aes::Aes256};
+use nostr_relay_builder::prelude::{JsonUtil, nip44};
+use rustix::process::Signal;
+use sha2::{Digest, Sha256};
+
+use crate::support::nostr::*;
+use crate::support::*;
+
+#[test]
+fn each_protocol_is_answered_in_kind_and_nip04_is_warned_of_once() {
+    let (model, relay) = (Model::start(usual), Relay::start());
+    let (home, phone) = paired(&model, &[&relay]);
+    home.write("prompts/nostr.md", "Be brief on the phone.");
+    let gateway = listening(&home);
+    phone.ask(&relay, NIP17, "the canoe is green");
+    assert!(model.last("chat").system().contains("Be brief on the phone."));
+    phone.ask(&relay, NIP04, "olá");
+    eventually("both were delivered", || home.events("delivered").len() == 2);
+    gateway.signal(Signal::KILL);
+
+    let gateway = listening(&home);
+    phone.ask(&relay, NIP04, "again");
+    phone.send(&relay, NIP17, "/help");
+    phone.expect(&relay, "• /stop");
+    assert_eq!(phone.texts(&relay).iter().filter(|text| text.contains("NIP-04")).count(), 1);
+    assert_eq!(heard(&model), ["the canoe is green", "olá", "again"]);
+    home.say("what colour is the canoe?");
+    assert!(model.last("chat").last().contains("green"));
+    assert!(!gateway.err().contains("canoe"));
+
+    let profile: serde_json::Value = serde_json::from_str(&relay.of_kind(Kind::Metadata)[0].content).unwrap();
+    assert_eq!((&profile["bot"], &profile["name"]), (&true.into(), &"crab".into()));
+    for (kind, name) in [(Kind::InboxRelays, "relay"), (Kind::RelayList, "r")] {
+        assert_eq!(relay.of_kind(kind)[0].tags.first().unwrap().as_slice(), [name, &relay.url]);
+    }
+}
+
+#[test]
+fn strangers_forgeries_and_groups_reach_no_model() {
+    let (model, relay) = (Model::start(usual), Relay::start());
+    let (home, phone) = paired(&model, &[&relay]);
+    let (stranger, owner) = (Phone::new(phone.crab), phone.keys.public_key());
+    let _gateway = listening(&home);
+    stranger.send(&relay, NIP17, "stranger");
+    stranger.send(&relay, NIP04, "stranger");
+    // The owner's name on a rumor that a stranger sealed, and on a seal or an event that the owner did not sign.
+    relay.put(&stranger.wrap_built(stranger.rumor("forged rumor").build(owner), Kind::Seal));
+    let resigned = |mut event: Event| {
+        event.sig = stranger.message_at(NIP04, "other", Timestamp::now()).sig;
+        event
+    };
+    let encrypted = |keys: &Keys, json| nip44::encrypt(keys.secret_key(), &phone.crab, json, nip44::Version::V2);
+    let seal = encrypted(&phone.keys, phone.rumor("forged seal").build(owner).as_json()).unwrap();
+    let seal = resigned(EventBuilder::new(Kind::Seal, seal).sign_with_keys(&phone.keys).unwrap());
+    relay.put(&EventBuilder::gift_wrap_from_seal(&phone.crab, &seal, []).unwrap());
+    relay.put(&resigned(phone.message_at(NIP04, "forged event", Timestamp::now())));
+    relay.put(&phone.wrap_built(phone.rumor("no seal").build(owner), Kind::TextNote));
+    relay.put(&phone.wrap(phone.rumor("group").tag(Tag::public_key(stranger.keys.public_key()))));
+    relay.put(&phone.wrap(EventBuilder::new(Kind::Reaction, "+").tag(Tag::public_key(phone.crab))));
+    // A stranger's list must not draw the owner's replies away either.
+    let mut list = stranger.list(Kind::InboxRelays, &[&["relay", "ws://127.0.0.1:1"]], Timestamp::now());
+    list.pubkey = owner;
+    relay.put(&list);
+
+    phone.ask(&relay, NIP17, "real");
+    assert_eq!((heard(&model), home.events("message").len()), (vec!["real".to_owned()], 1));
+    assert!(relay.mail(&stranger).is_empty());
+}
+
+#[test]
+fn replies_are_plain_split_to_fit_and_strictly_later_each_time() {
+    let long: String = (0..4000).map(|number| format!("Sentence \"{number}\" é 長い. ")).collect();
+    let reply = long.clone();
+    let model = Model::start(move |asked| Answer::text(if asked.words() == "long" { &reply } else { "**Yes**" }));
+    let relay = Relay::start();
+    let (home, phone) = paired(&model, &[&relay]);
+    let gateway = listening(&home);
+    phone.send(&relay, NIP17, "long");
+    eventually("it was delivered", || home.events("delivered").len() == 1);
+    let parts = phone.texts(&relay);
+    assert!(parts.len() > 2 && parts.join(" ") == long.trim());
+
+    // The parts were dated ahead of the clock, which a restart must not forget.
+    gateway.signal(Signal::KILL);
+    let _gateway = listening(&home);
+    ["a", "b", "c"].into_iter().for_each(|text| phone.send(&relay, NIP17, text));
+    eventually("all were delivered", || home.events("delivered").len() == 4);
+    let inbox = phone.inbox(&relay);
+    assert!(inbox.windows(2).all(|pair| pair[0].time < pair[1].time));
+    assert_eq!(phone.texts(&relay)[parts.len()..], ["Yes", "Yes", "Yes"]);
+}
+
+#[test]
+fn a_slow_turn_is_acknowledged_once_and_stop_acts_at_once() {
+    let (model, relay) = (Model::start(|_| Answer::Hang("")), Relay::start());
+    let (home, phone) = paired(&model, &[&relay]);
+    let crab = InProcess::at(&home, &jiff::Timestamp::now().to_string());
+    crab.serve();
+    eventually("it listened", || health(&home).contains("on 1 of 1"));
+    phone.send(&relay, NIP04, "think hard");
+    eventually("the model was asked", || model.all().len() == 1);
+    crab.pass_minutes(1);
+    assert_eq!(phone.expect(&relay, "Working on it").kind, NIP04);
+    crab.pass_minutes(1);
+    phone.send(&relay, NIP17, "/stop");
+    phone.expect(&relay, "Stopped.");
+    assert_eq!(phone.texts(&relay), ["Working on it…", "Stopped."]);
+}
+
+#[test]
+fn an_unprompted_message_is_never_downgraded() {
+    for (used, expected) in [(vec![NIP04], NIP04), (vec![NIP17, NIP04], NIP17)] {
+        let (model, relay) = (Model::start(usual), Relay::start());
+        let (home, phone) = paired(&model, &[&relay]);
+        let gateway = listening(&home);
+        used.iter().for_each(|kind| phone.ask(&relay, *kind, &kind.to_string()));
+        gateway.signal(Signal::TERM).ok();
+        let (path, route) = (home.files("sessions/open").remove(0), &home.events("message").pop().unwrap()["route"]);
+        let line = serde_json::json!({
+            "time": jiff::Timestamp::now(), "type": "announcement", "id": "a", "text": "Call mum", "route": route,
+        });
+        home.write(&path, format!("{}{line}\n", home.read(&path)));
+        let _gateway = home.gateway();
+        assert_eq!(phone.expect(&relay, "Call mum").kind, expected);
+    }
+}
+
+#[test]
+fn an_owners_file_is_fetched_once_and_checked_and_a_strangers_never() {
+    let (key, nonce) = ([7; 32], [9; 16]);
+    let (mut usual_nonce, mut long_nonce) = (b"Gate code 4711".to_vec(), b"Room 12".to_vec());
+    let proof =
+        AesGcm::<Aes256, U12>::new(&key.into()).encrypt_in_place_detached(&[9; 12].into(), b"", &mut usual_nonce);
+    usual_nonce.extend(proof.unwrap());
+    let proof = AesGcm::<Aes256, U16>::new(&key.into()).encrypt_in_place_detached(&nonce.into(), b"", &mut long_nonce);
+    long_nonce.extend(proof.unwrap());
+
+    let (fetched, runtime) = (Arc::new(Mutex::new(Vec::new())), tokio::runtime::Runtime::new().unwrap());
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let (address, log, files) =
+        (listener.local_addr().unwrap(), fetched.clone(), [usual_nonce.clone(), long_nonce.clone()]);
+    let app = axum::Router::new().fallback(async move |uri: axum::http::Uri| {
+        log.lock().unwrap().push(uri.path().to_owned());
+        match uri.path() {
+            "/12" => files[0].clone(),
+            "/huge" => vec![0; 21 << 20],
+            _ => files[1].clone(),
+        }
+    });
+    runtime.spawn(async move { axum::serve(listener, app).await });
+    let file = |from: &Phone, name: &str, bytes: &[u8], nonce: &[u8]| {
+        let tags = [
+            ["p", &from.crab.to_hex()],
+            ["file-type", "text/plain"],
+            ["encryption-algorithm", "aes-gcm"],
+            ["decryption-key", &hex::encode(key)],
+            ["decryption-nonce", &hex::encode(nonce)],
+            ["x", &hex::encode(Sha256::digest(bytes))],
+        ]
+        .map(|tag| Tag::parse(tag).unwrap());
+        from.wrap(EventBuilder::new(Kind::Custom(15), format!("http://{address}/{name}")).tags(tags))
+    };
+
+    let (model, relay) = (Model::start(usual), Relay::start());
+    let (home, phone) = paired(&model, &[&relay]);
+    let gateway = listening(&home);
+    relay.put(&file(&Phone::new(phone.crab), "stranger", &long_nonce, &nonce));
+    relay.put(&file(&phone, "12", &usual_nonce, &nonce[..12]));
+    relay.put(&file(&phone, "16", &long_nonce, &nonce));
+    relay.put(&file(&phone, "swapped", &usual_nonce, &nonce));
+    relay.put(&file(&phone, "huge", &long_nonce, &nonce));
+    phone.expect(&relay, "does not match its hash");
+    phone.expect(&relay, "over the limit");
+    phone.ask(&relay, NIP17, "thanks");
+    gateway.signal(Signal::TERM).ok();
+    let _gateway = listening(&home);
+    phone.ask(&relay, NIP17, "again");
+
+    let mut kept: Vec<String> = home.files("files").iter().map(|path| home.read(path)).collect();
+    kept.sort();
+    assert_eq!(kept, ["Gate code 4711", "Room 12"]);
+    assert_eq!(*fetched.lock().unwrap(), ["/12", "/16", "/swapped", "/huge"]);
+    assert!(home.places_holding(&hex::encode(key)).is_empty());
+}
+
+#[test]
+fn a_flood_from_strangers_leaves_no_trace_and_the_owner_is_answered() {
+    let (model, relay) = (Model::start(usual), Relay::with(|relay| relay.max_filter_limit(100)));
+    let (home, phone) = paired(&model, &[&relay]);
+    listening(&home).signal(Signal::TERM).ok();
+    // The owner's message lies under the flood, since a relay gives the newest first.
+    phone.send(&relay, NIP04, "buried");
+    let (stranger, later) = (Phone::new(phone.crab), Timestamp::now() + 5);
+    (0..400).for_each(|number| relay.put(&stranger.message_at([NIP04, NIP17][number % 2], "spam", later)));
+    let gateway = listening(&home);
+    phone.expect(&relay, "Echo: buried");
+    phone.ask(&relay, NIP17, "live");
+    assert_eq!(heard(&model), ["buried", "live"]);
+    assert!(home.text_of("state").len() + gateway.err().len() < 4000);
+    assert!(home.places_holding(&stranger.keys.public_key().to_hex()).is_empty());
+}
+
+#[test]
+fn a_wrong_section_is_named_without_repeating_a_secret() {
+    let secret = "nsec1vl029mgpspedva04g90vltkh6fvh240zqtv9k0t9af8935ke9laqsnlfe5";
+    for (line, cause) in [
+        (format!("relays: ws://127.0.0.1:1\n    owners: [{secret}]"), "owners: entry 1 is neither"),
+        ("relays: [relay.example]".into(), "not a ws:// or wss:// address"),
+        ("relays: ws://127.0.0.1:1\n    key: env:NO_KEY".into(), "NO_KEY is not set"),
+    ] {
+        let failed = Home::with_config(&format!("channels:\n  nostr:\n    {line}\n")).run(&["gateway"]).exits(2);
+        assert!(failed.err.contains(cause) && !failed.err.contains(secret), "{}", failed.err);
+    }
+}
