@@ -28,6 +28,7 @@ pub struct Refused(pub String);
 
 /// Each slash command as it is typed, and what it does.
 pub type Menu = &'static [(&'static str, &'static str)];
+
 /// Where a phone finds crab.
 pub struct Address {
     pub text: String,

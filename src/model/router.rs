@@ -129,7 +129,7 @@ impl Router {
             loop {
                 self.spending.check(&route)?;
                 let meter = self.spending.meter(Job::Transcribe, &route).start(&Request::default());
-                let reply = super::wire::transcribe(&self.config, &self.home, &route.profile.id, recording).await;
+                let reply = super::wire::transcribe(&self.config, &self.home, &route.profile().id, recording).await;
                 meter.finish(reply.as_ref().ok());
                 match (reply, backoff.next()) {
                     (Err(ModelError::Passing { retry_after, .. }), Some(wait)) if retry_after <= Some(LONGEST_WAIT) => {

@@ -1,7 +1,6 @@
 //! Finding, signing in to and catching up on relays, and moving the workspace between homes.
 
 use nostr_relay_builder::prelude::{RelayBuilderNip42, RelayBuilderNip42Mode};
-use rustix::process::Signal;
 
 use crate::support::nostr::*;
 use crate::support::*;

@@ -12,7 +12,7 @@ const STRANGER_BYTES: usize = 4096;
 const FILE: Kind = Kind::Custom(15);
 
 /// In the order of their privacy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Protocol {
     Nip04,

@@ -5,7 +5,6 @@ use std::time::Duration;
 use aes_gcm::aead::consts::{U12, U16};
 use aes_gcm::{AeadInPlace, AesGcm, KeyInit, aes::Aes256};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use backon::{ExponentialBuilder, Retryable};
 use sha2::{Digest, Sha256};
 
 use super::Nostr;
@@ -43,7 +42,13 @@ async fn fetch(letter: &Letter) -> Result<Vec<u8>> {
         let error = error.downcast_ref::<reqwest::Error>();
         error.is_some_and(|it| !it.is_builder() && it.status().is_none_or(|status| status.is_server_error()))
     };
-    let downloaded = (|| download(letter.content.trim())).retry(ExponentialBuilder::new()).when(may_pass).await;
+    let mut downloaded = download(letter.content.trim()).await;
+    for seconds in [1, 2, 4] {
+        if downloaded.as_ref().is_err_and(may_pass) {
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            downloaded = download(letter.content.trim()).await;
+        }
+    }
     let mut bytes = downloaded.map_err(|error| match error.downcast::<reqwest::Error>() {
         Ok(error) => anyhow!("it could not be fetched ({})", error.without_url()),
         Err(error) => error,

@@ -3,4 +3,5 @@
 mod builtin;
 mod email;
 mod mail_servers;
+mod nostr;
 mod ollama;

@@ -29,7 +29,8 @@ impl PythonRelay {
     }
 
     fn start(&self) -> Running {
-        let mut command = Command::new(std::env::var_os("CRAB_TEST_NOSTR_RELAY").expect("CRAB_TEST_NOSTR_RELAY is set"));
+        let mut command =
+            Command::new(std::env::var_os("CRAB_TEST_NOSTR_RELAY").expect("CRAB_TEST_NOSTR_RELAY is set"));
         command.args(["-c", "relay.yaml", "serve", "--use-uvicorn"]).current_dir(self.folder.path());
         let running = Running::start(command);
         eventually("the relay listened", || std::net::TcpStream::connect(("127.0.0.1", self.port)).is_ok());

@@ -3,8 +3,8 @@
 mod home;
 mod in_process;
 mod model;
-pub mod telegram;
 pub mod nostr;
+pub mod telegram;
 
 use std::time::{Duration, Instant};
 

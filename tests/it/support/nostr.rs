@@ -7,7 +7,7 @@ use nostr_relay_builder::prelude::*;
 
 use super::{Home, Model, Running, eventually, free_port};
 
-pub use nostr_relay_builder::prelude::{Event, EventBuilder, Keys, Kind, PublicKey, RelayUrl, Tag, Timestamp};
+pub use nostr_relay_builder::prelude::{Event, EventBuilder, Keys, Kind, PublicKey, Tag, Timestamp};
 
 pub const NIP17: Kind = Kind::GiftWrap;
 pub const NIP04: Kind = Kind::EncryptedDirectMessage;
@@ -72,7 +72,7 @@ impl Relay {
 
     pub fn put(&self, event: &Event) {
         wait(self.store.save_event(event)).unwrap();
-        self.running.iter().for_each(|(relay, _)| drop(relay.notify_event(event.clone())));
+        self.running.iter().for_each(|(relay, _)| relay.notify_event(event.clone()));
     }
 
     pub fn holds(&self, filter: Filter) -> Vec<Event> {
