@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::screen::tell;
@@ -63,7 +63,7 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
 
 fn log(client: &Client, limit: usize, format: &Format) -> Result<()> {
     let all = notebook::changes(&client.services).since(jiff::Timestamp::MIN)?;
-    let undone: HashSet<&String> = all.iter().filter_map(|record| record.value.undoes.as_ref()).collect();
+    let undone: HashSet<&String> = all.iter().filter_map(|record| record.value.takes_back()).collect();
     let newest: Vec<_> = all.iter().rev().take(limit).collect();
     let listed = newest.iter().map(|record| {
         let change = &record.value;
@@ -169,5 +169,7 @@ async fn forget(client: &Client, text: String, yes: bool) -> Result<()> {
             None => bail!(UsageError("nothing was forgotten; add --yes to go ahead without being asked".into())),
         }
     }
-    print(&ask::<Findings>(client, MemoryRequest::Forget(text)).await?.receipt())
+    let preview = (!yes).then(|| findings.preview());
+    let erased: Option<Findings> = ask(client, MemoryRequest::Forget { text, preview }).await?;
+    print(&erased.context("nothing was forgotten, since more notes hold it now; run this again to see them")?.receipt())
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo, tz::TimeZone};
-use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor, value::SeqAccessDeserializer};
+use serde::de::{Deserialize, Deserializer, Error, IntoDeserializer, SeqAccess, Visitor, value::SeqAccessDeserializer};
 
 /// A key with nothing under it, as when all its lines are commented out, is like no key.
 pub fn section<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
@@ -53,4 +53,15 @@ pub fn zone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<TimeZone>, D::
             .map_err(|_| Error::custom(format!("`{name}` is not a time zone such as Europe/Lisbon")))
     };
     Option::<String>::deserialize(input)?.map(named).transpose()
+}
+
+/// One of a set of words, in any letter case.
+pub fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(input)?.to_lowercase().into_deserializer())
+}
+
+pub fn optional_word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
+    Option::<String>::deserialize(input)?
+        .map(|word| T::deserialize(word.to_lowercase().into_deserializer()))
+        .transpose()
 }

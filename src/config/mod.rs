@@ -56,6 +56,7 @@ pub struct Config {
 pub struct MemoryConfig {
     /// Whether sessions are turned into notes at all.
     pub distill: bool,
+    #[serde(deserialize_with = "lenient::word")]
     pub review: Review,
 }
 

@@ -13,6 +13,7 @@ const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh",
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Provider {
+    #[serde(deserialize_with = "lenient::optional_word")]
     pub kind: Option<ProviderKind>,
     pub url: Option<String>,
     pub key: Option<SecretSource>,

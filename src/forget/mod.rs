@@ -29,8 +29,10 @@ pub struct Findings {
     pub notes: Vec<PathBuf>,
     /// Files in which the words are blanked.
     pub files: Vec<PathBuf>,
-    /// Files that hold the words and are not text.
+    /// Files that hold the words and that blanking would break.
     pub unreadable: Vec<PathBuf>,
+    /// Longer words that hold the text, and are left.
+    pub longer_words: BTreeSet<String>,
     /// The wordings that are looked for: the text, and those notes' own words and quotes.
     pub wordings: Vec<String>,
     /// Whether a note that goes has no id, by which a stale copy could be known.
@@ -55,7 +57,8 @@ impl Findings {
                 self.wordings.iter().map(|words| format!("“{}”", text::one_line(words))).collect(),
             ),
             list("In these files", paths(&self.files)),
-            list("These hold the words and are not text, so they will be left", paths(&self.unreadable)),
+            list("These hold the words and cannot be edited as text, so they will be left", paths(&self.unreadable)),
+            list("These longer words will be left", self.longer_words.iter().take(10).cloned().collect()),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
     }
@@ -74,6 +77,9 @@ impl Findings {
                 "\nStill in {} that crab cannot edit; forget it again to list them.",
                 text::count(self.unreadable.len(), "file")
             );
+        }
+        if !self.longer_words.is_empty() {
+            receipt += &format!("\nLeft inside {}.", text::count(self.longer_words.len(), "longer word"));
         }
         if self.has_unnamed_note {
             receipt += "\nA deleted note had no `id`, so a stale synced copy of it would not be recognised.";
@@ -95,18 +101,24 @@ impl<'a> Forgetting<'a> {
     /// `text` is a note's title or id, or any words.
     pub fn of(services: &'a Services, text: &str) -> Result<Self> {
         let workspace = &services.workspace;
-        let text = title::link_target(text);
+        let (is_link, text) = (text.trim().starts_with("[["), title::link_target(text));
         let typed = Phrases::new([text]);
         ensure!(typed.is_telling(), UsageError("name a note, or give at least three letters to forget".into()));
         let is_named = |note: &Note| {
+            // A word such as "shopping" is not leave to delete a whole page of that name.
+            let is_meant =
+                is_link || Phrases::is_distinctive(text) || !matches!(note.kind, Kind::List | Kind::Knowledge);
             note.id() == Some(text)
-                || phrases::folded(&note.name()) == phrases::folded(text)
+                || (is_meant && phrases::folded(&note.name()) == phrases::folded(text))
                 || note.path == Path::new(text)
         };
         // A note that says one thing is no use with a hole in it. A longer page is.
         let says_it = |note: &Note| {
             let is_atomic = Kind::ATOMIC.contains(&note.kind) && text::sentences(&note.body).len() <= 2;
-            is_atomic && (typed.is_in(&note.name()) || typed.is_in(&note.body))
+            is_atomic
+                && [&*note.name(), &note.body, note.text("quote").unwrap_or_default()]
+                    .iter()
+                    .any(|own| typed.is_in(own))
         };
         let all = Note::paths(workspace).filter_map(|path| Note::read(workspace, &path).ok());
         let (mut notes, others): (Vec<Note>, Vec<Note>) =
@@ -149,11 +161,17 @@ impl<'a> Forgetting<'a> {
     /// Every file that could hold the words, hidden ones and conflict copies too, apart from the notes that go.
     fn files(&self) -> Vec<PathBuf> {
         let workspace = &self.services.workspace;
-        let walk = walkdir::WalkDir::new(workspace.root())
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(|entry| entry.file_name() != ".git");
+        let walk =
+            walkdir::WalkDir::new(workspace.root()).follow_links(true).sort_by_file_name().into_iter().filter_entry(
+                |entry| {
+                    // A link leads out of the workspace. It is followed only where crab itself reads and writes.
+                    let is_memory = |path: &Path| {
+                        Kind::of(path).is_some()
+                            || ["sessions", "state", "reminders"].iter().any(|own| path.starts_with(own))
+                    };
+                    entry.file_name() != ".git" && (!entry.path_is_symlink() || is_memory(&self.shown(entry.path())))
+                },
+            );
         let paths =
             walk.filter_map(Result::ok).filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
         let stays = |path: &PathBuf| self.notes.iter().all(|note| workspace.path(&note.path) != *path);
@@ -171,6 +189,11 @@ impl<'a> Forgetting<'a> {
         }
     }
 
+    /// Whether the preview that the owner agreed to names every note that would go now.
+    pub fn is_covered_by(&self, preview: &str) -> bool {
+        self.notes.iter().all(|note| preview.contains(&format!("- {}", note.path.display())))
+    }
+
     /// Changes nothing.
     pub fn find(&self) -> Result<Findings> {
         let mut findings = Findings {
@@ -181,13 +204,18 @@ impl<'a> Forgetting<'a> {
         };
         for path in self.files() {
             let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            match text::decode(&bytes).ok().filter(|text| !text.contains('\0')) {
-                Some(text) if self.scrubbed(&path, &text).is_some() => findings.files.push(self.shown(&path)),
-                None if self.scrubber.phrases.is_in(&String::from_utf8_lossy(&bytes)) => {
-                    findings.unreadable.push(self.shown(&path))
-                }
-                _ if self.scrubber.renamed(&self.shown(&path)).is_some() => findings.files.push(self.shown(&path)),
-                _ => {}
+            let (text, shown) = (text::decode(&bytes).ok().filter(|text| !text.contains('\0')), self.shown(&path));
+            let is_editable = text.is_some() && path.extension().is_none_or(|extension| extension != "base");
+            if Kind::of(&shown).is_some() {
+                let longer = text.iter().flat_map(|text| self.scrubber.phrases.longer_words(text));
+                findings.longer_words.extend(longer.map(str::to_lowercase));
+            }
+            if !is_editable && self.scrubber.phrases.is_in(&String::from_utf8_lossy(&bytes)) {
+                findings.unreadable.push(shown);
+            } else if text.is_some_and(|text| self.scrubbed(&path, &text).is_some())
+                || self.scrubber.renamed(&shown).is_some()
+            {
+                findings.files.push(shown);
             }
         }
         Ok(findings)

@@ -8,12 +8,17 @@ use serde_json::Value;
 use super::phrases::Phrases;
 use crate::memory::{split_front_matter, title};
 use crate::notebook::BLANK;
+use crate::workspace::is_own_name;
 
-/// In a log, the values under these keys are crab's own structure and never someone's words.
+/// In a log, the values under these keys are crab's own structure, unless they hold a space.
 const STRUCTURE: &str = "answers call channel chat checkbox created date day due home id job keep_from kind mark media_type message model \
                          origin outcome property reason relay reply run session source started status step time type undoes written";
 /// The same, among a note's properties.
-const OWN_PROPERTIES: &str = "id type status origin created session message learned_by valid_until";
+const OWN_PROPERTIES: &str = "id session message learned_by timezone";
+/// These are structure while they hold a date, or one of crab's own words.
+const TYPED_PROPERTIES: &str = "type status origin created confirmed completed due source valid_from valid_until at";
+const OWN_WORDS: &str = "fact decision goal task reflection person list knowledge journal reminder active proposed \
+                         superseded done cancelled owner assistant import outside";
 
 pub struct Scrubber {
     pub phrases: Phrases,
@@ -29,11 +34,19 @@ fn is_among(names: &str, name: &str) -> bool {
     names.split(' ').any(|known| known == name)
 }
 
+fn is_structure(property: &str, value: &str) -> bool {
+    let value = title::link_target(value.trim().trim_matches(['"', '\''])).to_lowercase();
+    let is_typed = is_among(OWN_WORDS, &value) || value.parse::<jiff::civil::Date>().is_ok();
+    (is_among(OWN_PROPERTIES, property) && !value.contains(' ')) || (is_among(TYPED_PROPERTIES, property) && is_typed)
+}
+
 impl Scrubber {
     /// The file's new text, if it changes. `path` is relative to the workspace.
     pub fn file(&self, path: &Path, text: &str) -> Option<String> {
         let is_log = path.starts_with("sessions") || path.starts_with("state");
         let scrubbed = match path.extension().and_then(|extension| extension.to_str()) {
+            // It holds nobody's words, and a change would break its chain.
+            _ if path.starts_with("state/audit") => return None,
             _ if is_log => self.log(path, text),
             Some("md") => self.markdown(text),
             Some("json" | "canvas") => self.json_file(text),
@@ -55,7 +68,8 @@ impl Scrubber {
     pub fn renamed(&self, path: &Path) -> Option<PathBuf> {
         let is_named_by_crab =
             ["sessions", "state", "journal", "scratchpads", "prompts"].iter().any(|folder| path.starts_with(folder));
-        let fixed = if path.starts_with("memory") { 2 } else { 1 };
+        let top = path.iter().next()?.to_string_lossy();
+        let fixed = if top == "memory" { 2 } else { usize::from(top.starts_with('.') || is_own_name(&top)) };
         if is_named_by_crab || path.is_absolute() || path.iter().count() <= fixed {
             return None;
         }
@@ -84,13 +98,13 @@ impl Scrubber {
 
     fn markdown(&self, text: &str) -> String {
         let (front, body) = split_front_matter(text);
-        let properties = front.split_inclusive('\n').map(|line| {
-            match line.split_once(": ").filter(|_| line.starts_with(char::is_alphabetic)) {
-                Some((name, _)) if is_among(OWN_PROPERTIES, name) => line.to_owned(),
-                // A name is blanked only with its value, which would otherwise still tell.
-                Some((name, value)) => format!("{}: {}", self.phrases.blank(name), self.text(value)),
-                None => self.text(line),
-            }
+        // A value may go on over several lines.
+        let front: Vec<&str> = front.split_inclusive('\n').collect();
+        let blocks = front.chunk_by(|_, next| next.starts_with([' ', '\t']) || next.starts_with("- "));
+        let properties = blocks.map(<[&str]>::concat).map(|block| match block.split_once(':') {
+            Some((name, value)) if is_structure(&name.to_lowercase(), value) => block.clone(),
+            Some((name, value)) => format!("{}:{}", self.phrases.blank(name), self.text(value)),
+            None => self.text(&block),
         });
         // The comment that ties a journal's section to its session is structure too.
         let lines: Vec<&str> = body.split_inclusive('\n').collect();
@@ -164,7 +178,7 @@ impl Scrubber {
                 for (name, inner) in fields.iter_mut() {
                     let is_structure = is_among(STRUCTURE, name) || (is_tool_call && name == "name");
                     match inner {
-                        Value::String(_) if is_crabs && is_structure => {}
+                        Value::String(text) if is_crabs && is_structure && !text.contains(' ') => {}
                         _ if name == "arguments" => self.json(inner, blank, false),
                         _ if is_of_note => self.json(inner, &|_| BLANK.into(), true),
                         _ => self.json(inner, blank, is_crabs),

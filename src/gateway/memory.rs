@@ -20,8 +20,8 @@ pub enum MemoryRequest {
     Undo(Option<String>),
     /// The receipt.
     Review { name: String, accept: bool },
-    /// `forget::Findings`.
-    Forget(String),
+    /// `forget::Findings`, or nothing if more would go than the preview showed.
+    Forget { text: String, preview: Option<String> },
     /// Nothing.
     Reindex,
     /// How many finished sessions were put up to be learned again.
@@ -35,7 +35,7 @@ impl Core {
             MemoryRequest::Save(draft) => to_value(self.notebook().await?.save(&draft, &[], &Relation::New)?)?,
             MemoryRequest::Undo(id) => self.notebook().await?.undo(id.as_deref())?.into(),
             MemoryRequest::Review { name, accept } => self.notebook().await?.review(&name, accept)?.into(),
-            MemoryRequest::Forget(text) => to_value(self.forget(&text).await?)?,
+            MemoryRequest::Forget { text, preview } => to_value(self.forget(&text, preview.as_deref()).await?)?,
             MemoryRequest::Reindex => {
                 let (index, progress) = (services.index.clone(), services.on_reindex.clone());
                 to_value(tokio::task::spawn_blocking(move || index.rebuild(&*progress)).await??)?
@@ -52,7 +52,7 @@ impl Core {
     }
 
     /// Waits for turns and learning under way, since they could write the words again.
-    async fn forget(&self, text: &str) -> Result<Findings> {
+    async fn forget(&self, text: &str, preview: Option<&str>) -> Result<Option<Findings>> {
         let _learning = self.learning.lock().await;
         let conversations: std::collections::BTreeSet<_> =
             self.sessions().into_iter().map(|session| session.conversation).collect();
@@ -64,7 +64,9 @@ impl Core {
         let _notebook = Notebook::open(&self.services).await?;
         let sessions = lock(&self.sessions);
         let mut logs: Vec<_> = sessions.iter().map(Session::log).collect();
-        let erased = Forgetting::of(&self.services, text).and_then(|forgetting| forgetting.erase());
+        let erased = Forgetting::of(&self.services, text).and_then(|forgetting| {
+            preview.is_none_or(|preview| forgetting.is_covered_by(preview)).then(|| forgetting.erase()).transpose()
+        });
         for log in &mut logs {
             **log = Log::read(log.path())?;
         }
@@ -125,28 +127,21 @@ impl Core {
 
     /// The first `/forget` shows what it found. `/forget yes`, as the very next message, erases it.
     async fn forget_in_chat(&self, session: &Session, message: &Incoming, words: &str) -> Result<String> {
+        let show = |words: &str| {
+            let findings = Forgetting::of(&self.services, words)?.find()?;
+            anyhow::Ok(format!("{}\nThis cannot be undone. Send /forget yes to go ahead.", findings.preview()))
+        };
         if !words.eq_ignore_ascii_case("yes") {
             ensure!(!words.is_empty(), "Say what to forget: /forget and then a note's title, or any words");
-            let findings = Forgetting::of(&self.services, words)?.find()?;
-            return Ok(format!("{}\nThis cannot be undone. Send /forget yes to go ahead.", findings.preview()));
+            return show(words);
         }
-        let asked = {
-            let log = session.log();
-            let before =
-                log.messages().rev().map(|(_, earlier)| earlier).skip_while(|earlier| earlier.id != message.id).nth(1);
-            let command = before
-                .filter(|before| before.kind == MessageKind::Command)
-                .and_then(|before| super::commands::split(&before.text));
-            command
-                .filter(|(name, asked)| {
-                    name == "/forget" && !["", "yes", BLANK].contains(&asked.to_lowercase().as_str())
-                })
-                .map(|(_, asked)| asked.to_owned())
-        };
-        Ok(self
-            .forget(&asked.context("First send /forget and what to forget, so that you can see what would go.")?)
-            .await?
-            .receipt())
+        let asked = asked_to_forget(&session.log(), &message.id);
+        let (words, preview) =
+            asked.context("First send /forget and what to forget, so that you can see what would go.")?;
+        Ok(match self.forget(&words, Some(&preview)).await? {
+            Some(findings) => findings.receipt(),
+            None => format!("More has been learned since you looked.\n{}", show(&words)?),
+        })
     }
 
     async fn why(&self, session: &Session, name: &str) -> Result<String> {
@@ -219,4 +214,18 @@ impl Core {
         let lines: Vec<String> = tasks.iter().map(|task| format!("- {}{}", task.name(), due(task))).collect();
         Ok(if lines.is_empty() { "No open tasks.".into() } else { lines.join("\n") })
     }
+}
+
+/// What the `/forget` before this `/forget yes` named, and what the owner was last shown of it.
+fn asked_to_forget(log: &Log, confirmation: &str) -> Option<(String, String)> {
+    let mut earlier = log.messages().rev().map(|(_, it)| it).skip_while(|it| it.id != confirmation).skip(1).peekable();
+    let last = *earlier.peek()?;
+    let preview = log.events().rev().find_map(|event| match event {
+        Event::Notice { text, message: Some(id), .. } if *id == last.id => Some(text.clone()),
+        _ => None,
+    })?;
+    let commands = earlier.map_while(|it| super::commands::split(&it.text).filter(|_| it.kind == MessageKind::Command));
+    let mut named = commands.map_while(|(name, words)| (name == "/forget").then_some(words));
+    let words = named.find(|words| !words.eq_ignore_ascii_case("yes"))?;
+    (!["", BLANK].contains(&words)).then(|| (words.into(), preview))
 }

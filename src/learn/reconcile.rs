@@ -69,7 +69,7 @@ pub(super) fn by_quote(piece: &Piece<'_>, intents: &mut Vec<Intent>) -> Result<(
         let mut same = written.iter().filter(|note| {
             let its = text::normalize(note.text("quote").unwrap_or_default());
             let is_same_sort = (note.kind == Kind::Reflection) == (draft.kind == Kind::Reflection);
-            is_same_sort && !its.is_empty() && (its.contains(&quote) || quote.contains(&its))
+            is_same_sort && !its.is_empty() && its.contains(&quote)
         });
         if let Some(id) = same.next().and_then(Note::id) {
             match services.index.notes_named(id)?.pop() {

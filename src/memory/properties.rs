@@ -32,13 +32,27 @@ impl FrontMatter {
             .position(|line| !line.trim().is_empty())
             .filter(|&at| text.lines().nth(at).is_some_and(is_fence));
         let Some(first) = opening.map(|at| at + 1) else { return Self::default() };
-        let Some(count) = text.lines().skip(first).position(is_fence) else { return Self::default() };
+        let is_property = |line: &str| {
+            let name = line.split_once(':').map(|(name, _)| name.to_lowercase());
+            name.is_some_and(|name| ["status", "origin", "id", "type", "due", "at", "every", "cron"].contains(&&*name))
+        };
+        let unread = |cause: &str| Self {
+            problem: text
+                .lines()
+                .nth(first)
+                .filter(|line| is_property(line))
+                .map(|_| format!("line {}: {cause}", first + 1)),
+            ..Self::default()
+        };
+        let Some(count) = text.lines().skip(first).position(|line| is_fence(line) || line.trim_end() == "...") else {
+            return unread("the properties are not valid YAML: no line of `---` ends them");
+        };
         let lines: Vec<&str> = text.lines().skip(first).take(count).collect();
         let length = first + count + 1;
         match fields(&lines, first) {
             Ok(Some(fields)) => Self { fields, length, problem: None },
-            // Two rules around a paragraph.
-            Ok(None) => Self::default(),
+            // Two rules around a paragraph, unless that starts like a property.
+            Ok(None) => unread("the properties are not valid YAML: a space must follow each colon"),
             Err(error) => {
                 // The sound properties still count: one typo must not make a proposed note active.
                 let mut at = first;
@@ -176,6 +190,7 @@ fn scalar(text: &str) -> String {
 
 /// A note's text with one property set, or removed. Every other line stays as it is.
 pub fn set_property(text: &str, name: &str, value: Option<&Property>) -> Result<String> {
+    ensure!(text.contains('\n') || !text.contains('\r'), "its lines end in CR alone; save it with LF or CRLF");
     let before = FrontMatter::parse(text);
     ensure!(before.problem.is_none(), "{}", before.problem.unwrap_or_default());
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };

@@ -55,6 +55,13 @@ pub enum Edit {
     },
 }
 
+impl Change {
+    /// The change that this one undid, unless all of that had to be left as it was.
+    pub fn takes_back(&self) -> Option<&String> {
+        self.undoes.as_ref().filter(|_| !self.ops.is_empty())
+    }
+}
+
 impl Op {
     pub fn create(path: &Path, draft: &Draft) -> Self {
         Self { path: path.into(), key: Some(format!("note:{}", draft.id)), edit: Edit::Create { text: draft.render() } }

@@ -14,7 +14,10 @@ impl Notebook<'_> {
     pub fn undo(&self, id: Option<&str>) -> Result<String> {
         let all: Vec<Change> =
             changes(self.services).since(Timestamp::MIN)?.into_iter().map(|record| record.value).collect();
-        let undone: HashSet<&String> = all.iter().filter_map(|change| change.undoes.as_ref()).collect();
+        // One that had to be left is passed over, and can be tried again by its id.
+        let undoing =
+            all.iter().filter_map(|change| if id.is_some() { change.takes_back() } else { change.undoes.as_ref() });
+        let undone: HashSet<&String> = undoing.collect();
         let standing = || all.iter().rev().filter(|change| change.undoes.is_none() && !undone.contains(&change.id));
         let id = match id {
             Some(id) => id,
@@ -25,7 +28,7 @@ impl Notebook<'_> {
         let mut receipt = Vec::new();
         for change in chosen {
             let (ops, spared) = self.inverse(change)?;
-            let summary = format!("Undid “{}”", change.summary);
+            let summary = format!("{} “{}”", if ops.is_empty() { "Could not undo" } else { "Undid" }, change.summary);
             if !ops.is_empty() {
                 receipt.push(summary.clone());
             }

@@ -101,3 +101,8 @@ impl Workspace {
 pub fn is_litter(file_name: &str) -> bool {
     file_name.starts_with(['.', '~']) || file_name.contains(".sync-conflict-") || file_name.contains("onflicted copy")
 }
+
+/// Whether crab itself gives this name to a file or folder at the top of the workspace.
+pub fn is_own_name(name: &str) -> bool {
+    FOLDERS.iter().any(|folder| Path::new(folder).starts_with(name)) || TEMPLATE.iter().any(|(own, _)| *own == name)
+}

@@ -145,3 +145,47 @@ fn a_short_word_takes_no_other_word_and_none_of_the_logs_structure_with_it() {
     let found = home.run(&["memory", "search", "banana"]).ok();
     assert!(found.out.contains("banana") && found.err.is_empty());
 }
+
+#[test]
+fn each_text_is_blanked_just_where_it_holds_the_words() {
+    let cases = [
+        ("Martin", "Martin's martini, and the Martins", "(forgotten)'s martini, and the (forgotten)s"),
+        ("Иван", "Иван купил диван", "(forgotten) купил диван"),
+        ("Ana Silva", "Diana Silva, ana%20silva99", "Diana Silva, (forgotten)99"),
+        ("123-456-789", "123456789 or 123 456 789, not 1234567890", "(forgotten) or (forgotten), not 1234567890"),
+        (
+            "Rua Augusta",
+            "---\nplace: on Rua\n  Augusta\ntype: Rua Augusta\n---\n",
+            "---\nplace: on (forgotten)\ntype: (forgotten)\n---\n",
+        ),
+        ("proposed", "---\nStatus: proposed\n---\nHe proposed", "---\nStatus: proposed\n---\nHe (forgotten)"),
+        ("2024", "---\ncreated: 2024-01-02\n---\nIn 2024", "---\ncreated: 2024-01-02\n---\nIn (forgotten)"),
+    ];
+    let home = Home::with_config("");
+    for (words, before, after) in cases {
+        home.write("knowledge/Page.md", before);
+        let done = home.run(&["memory", "forget", words, "--yes"]).ok();
+        assert_eq!(home.read("knowledge/Page.md"), after);
+        assert_eq!(words == "Martin", done.out.contains("- martini"));
+    }
+}
+
+#[test]
+fn it_deletes_only_what_was_meant_and_shown_and_stays_in_the_workspace() {
+    let home = Home::with_config("");
+    let outside = tempfile::tempdir().unwrap();
+    std::fs::write(outside.path().join("diary.txt"), "shopping").unwrap();
+    home.write("lists/Shopping.md", "- [ ] milk\n");
+    home.write("Shopping trip.md", "Saturday");
+    home.write("Mine.base", "name: shopping");
+    home.write("memory/facts/Has a habit.md", "---\nquote: I go shopping when sad\n---\nHas a habit.");
+    std::os::unix::fs::symlink(outside.path(), home.workspace().join("files/linked")).unwrap();
+    assert!(home.say("/forget shopping").contains("will be left:\n- Mine.base"));
+
+    home.write("memory/facts/Likes shopping.md", "");
+    assert!(home.say("/forget yes").contains("- memory/facts/Likes shopping.md"));
+    assert_eq!(home.files("memory").len(), 2);
+    assert!(home.say("/forget yes").starts_with("Forgotten: 2 notes"));
+    assert_eq!([home.read("lists/(forgotten).md"), home.read("(forgotten) trip.md")], ["- [ ] milk\n", "Saturday"]);
+    assert_eq!(std::fs::read_to_string(outside.path().join("diary.txt")).unwrap(), "shopping");
+}

@@ -172,3 +172,28 @@ proptest! {
         prop_assert!(crab::text::tokens(&crab::text::clip(&text, budget)) <= budget + 2);
     }
 }
+
+#[test]
+fn properties_that_are_nearly_right_are_read_or_reported() {
+    let read = |text: &str| crab::memory::Note::parse("a.md".as_ref(), crab::memory::Kind::Fact, text);
+    for text in ["---\rstatus: proposed\r---\rBody", "---\nstatus: proposed\n...\nBody"] {
+        assert_eq!((read(text).status(), read(text).body.as_str()), (crab::memory::Status::Proposed, "Body"));
+    }
+    assert!(read("---\nstatus:proposed\n---\nBody").problems()[0].contains("a space must follow"));
+    assert!(read("---\nstatus: proposed\nBody").problems()[0].contains("no line of `---` ends them"));
+    assert!(read("---\nA paragraph:between rules\n---\nBody").problems().is_empty());
+}
+
+#[test]
+fn a_change_that_had_to_be_left_can_be_undone_later() {
+    let home = crate::support::Home::with_config("memory: { review: ALL }\nproviders: { a: { kind: Ollama } }");
+    home.run(&["memory", "add", "Keeps bees"]).ok();
+    let (path, text) = ("memory/facts/Keeps bees.md", home.read("memory/facts/Keeps bees.md"));
+    home.write(path, format!("{text}And hens."));
+    assert!(home.run(&["memory", "undo"]).ok().out.starts_with("Left"));
+    let change = home.run(&["memory", "log", "--json"]).json()[1].clone();
+    assert_eq!(change["undone"], false);
+    home.write(path, text);
+    home.run(&["memory", "undo", change["id"].as_str().unwrap()]).ok();
+    assert!(home.files("memory").is_empty());
+}
