@@ -72,7 +72,9 @@ impl Relay {
 
     pub fn put(&self, event: &Event) {
         wait(self.store.save_event(event)).unwrap();
-        self.running.iter().for_each(|(relay, _)| relay.notify_event(event.clone()));
+        for (relay, _) in &self.running {
+            relay.notify_event(event.clone());
+        }
     }
 
     pub fn holds(&self, filter: Filter) -> Vec<Event> {
