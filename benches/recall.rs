@@ -58,7 +58,7 @@ impl Chat {
             let text = format!("{} {}", message.name.as_deref().unwrap_or_default(), message.text);
             plain.execute("INSERT INTO messages VALUES (?, ?)", [&message.id, &text])?;
         }
-        import::store(&workspace, chats, Default::default(), &Default::default(), &clock)?;
+        import::store(&workspace, chats, &Default::default(), &clock)?;
         let index = Index::open(&workspace, &folder.path().join("cache"), &clock)?;
         let lines = text::read(Path::new(&format!("{stem}.questions.jsonl")))?;
         let mut questions: Vec<Question> =

@@ -59,7 +59,7 @@ fn fill(workspace: &Workspace, clock: &Clock, size: usize, prose: &mut Prose) ->
         });
         crab::import::Chat { name: session.to_string(), messages: messages.collect() }
     });
-    crab::import::store(workspace, chats.collect(), Default::default(), &Default::default(), clock).map(drop)
+    crab::import::store(workspace, chats.collect(), &Default::default(), clock)
 }
 
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {

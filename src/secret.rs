@@ -96,11 +96,20 @@ impl Masker {
     }
 
     pub fn mask(&self, text: &str) -> String {
+        self.mask_if(text, looks_chosen)
+    }
+
+    /// For scripts and their manuals, in which `token = args.token` gives nothing away.
+    pub fn mask_code(&self, code: &str) -> String {
+        self.mask_if(code, |value| value.contains(char::is_numeric) && !value.contains(['$', '(', '[', '{', '<']))
+    }
+
+    fn mask_if(&self, text: &str, is_secret: fn(&str) -> bool) -> String {
         let text =
             self.configured.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), MASK));
         let text = ANNOUNCED.replace_all(&text, |found: &regex::Captures<'_>| {
             let value = found.name("value").map(|value| value.as_str().trim_end_matches(['.', ',', ';']));
-            let secret = value.filter(|value| looks_chosen(value)).or(found.name("login").map(|login| login.as_str()));
+            let secret = value.filter(|value| is_secret(value)).or(found.name("login").map(|login| login.as_str()));
             match secret.and_then(|secret| found[0].rsplit_once(secret)) {
                 Some((before, after)) => format!("{before}{MASK}{after}"),
                 None => found[0].to_owned(),

@@ -56,7 +56,7 @@ enum Command {
     Memory(memory::Command),
     /// Print what a turn would send, and why each memory was chosen, without calling a model
     Context(context::Args),
-    /// Bring in conversations from elsewhere
+    /// Bring in notes, reminders, skills and conversations from another assistant
     Import(import::Args),
     /// Show the models, the size of memory and what is waiting
     Status(Format),

@@ -33,7 +33,7 @@ impl Core {
         let services = &*self.services;
         Ok(match request {
             MemoryRequest::Save(draft) => to_value(self.notebook().await?.save(&draft, &[], &Relation::New)?)?,
-            MemoryRequest::Undo(id) => self.notebook().await?.undo(id.as_deref())?.into(),
+            MemoryRequest::Undo(id) => self.undo(id.as_deref()).await?.into(),
             MemoryRequest::Review { name, accept } => self.notebook().await?.review(&name, accept)?.into(),
             MemoryRequest::Forget { text, preview } => to_value(self.forget(&text, preview.as_deref()).await?)?,
             MemoryRequest::Reindex => {
@@ -49,6 +49,14 @@ impl Core {
         let notebook = Notebook::open(&self.services).await?;
         notebook.settle()?;
         Ok(notebook)
+    }
+
+    async fn undo(&self, id: Option<&str>) -> Result<String> {
+        let receipt = self.notebook().await?.undo(id);
+        // An import that was undone owes no more learning.
+        let is_gone = |log: &Log| log.closed() == Some(crate::session::CloseReason::Imported) && !log.path().exists();
+        lock(&self.sessions).retain(|session| !is_gone(&session.log()));
+        receipt
     }
 
     /// Waits for turns and learning under way, since they could write the words again.
@@ -109,7 +117,7 @@ impl Core {
             "/remember" => self.remember(session, message, rest).await?,
             "/forget" => self.forget_in_chat(session, message, rest).await?,
             "/why" => self.why(session, rest).await?,
-            "/undo" => self.notebook().await?.undo(Some(rest).filter(|id| !id.is_empty()))?,
+            "/undo" => self.undo(Some(rest).filter(|id| !id.is_empty())).await?,
             "/review" => self.review_in_chat(rest).await?,
             "/learned" => self.last_learned(session)?,
             "/tasks" => self.tasks().await?,

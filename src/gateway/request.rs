@@ -32,7 +32,7 @@ pub enum Request {
     /// The closing and learning that is due, unless a gateway sees to it: `Learning`.
     CatchUp,
     /// `import::Report`.
-    Import(Vec<import::Chat>, import::Options),
+    Import(import::Batch),
     /// What the [`MemoryRequest`] says.
     Memory(MemoryRequest),
     /// A list of `Hit`.
@@ -113,7 +113,7 @@ impl Core {
                 due.retain(|session| self.learning_due(session).is_some_and(|due| due <= self.services.clock.now()));
                 to_value(unless_stopped(stop, self.learn_each(due, listener)).await?)?
             }
-            Request::Import(chats, options) => to_value(import::run(self.services.clone(), chats, options).await?)?,
+            Request::Import(batch) => to_value(import::run(self.services.clone(), batch).await?)?,
             Request::Memory(request) => self.change_memory(request).await?,
             Request::Pair(channel) => to_value(self.start_pairing(&channel)?)?,
             reading => return Ok(reading.read(&self.services, Some(self)).await?.unwrap_or_default()),

@@ -1,24 +1,49 @@
-//! Bringing in conversations from elsewhere. A reader for each source makes [`Chat`]s, and [`store`]
-//! writes them as finished sessions.
+//! Bringing in what another assistant knew. A reader for each source runs in the command, and hands
+//! [`Batch`]es of bounded size to the writer, which may be a gateway.
 
+mod chatgpt;
+mod chats;
+mod claude;
+mod export;
+mod hermitcrab;
+mod homes;
+mod jobs;
 pub mod jsonl;
+mod markdown;
+mod reader;
+mod transcripts;
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::clock::Clock;
-use crate::recall::digest;
-use crate::secret::Masker;
-use crate::services::Services;
-use crate::session::{CloseReason, Conversation, Entry, Event, Header, Incoming, Log, OPEN_FOLDER, Said, Speaker};
-use crate::workspace::{Workspace, jsonl::FORMAT};
+pub use chats::{Plan, store};
+pub use reader::{Reader, Skipped};
 
-const CHANNEL: &str = "import";
+use crate::notebook::{Added, Notebook, Page, PagePlan};
+use crate::services::Services;
+use crate::session::{Log, OPEN_FOLDER, Speaker};
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Source {
+    /// A message on each line: id, session, time, role, text and an optional name
+    Jsonl,
+    /// HermitCrab's home, usually ~/.hermitcrab
+    Hermitcrab,
+    /// OpenClaw's home, usually ~/.openclaw
+    Openclaw,
+    /// nanobot's home, usually ~/.nanobot
+    Nanobot,
+    /// Hermes's home, usually ~/.hermes
+    Hermes,
+    /// ChatGPT's export: the ZIP, the folder that it unpacks to, or conversations.json
+    Chatgpt,
+    /// Claude's export, in the same forms
+    Claude,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Chat {
@@ -37,11 +62,15 @@ pub struct Message {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Options {
-    pub dry_run: bool,
-    /// Leave the sessions in `sessions/open`, where learning is owed.
-    pub learn: bool,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Batch {
+    /// The name under which `undo` knows the whole import.
+    pub run: String,
+    pub chats: Vec<Chat>,
+    /// They link to each other, so they all come in one batch.
+    pub pages: Vec<Page>,
+    /// Imported sessions to put in `sessions/open`, where learning is owed.
+    pub to_learn: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -50,106 +79,42 @@ pub struct Report {
     pub messages: usize,
     /// Messages that an earlier import brought.
     pub known: usize,
+    pub pages: Added,
 }
 
-/// [`store`], for the holder of the writer's lock.
-pub async fn run(services: Arc<Services>, chats: Vec<Chat>, options: Options) -> Result<Report> {
-    let work = move || {
-        let report = store(&services.workspace, chats, options, &services.masker, &services.clock);
-        services.index.touch(Path::new("sessions"));
-        report
-    };
-    tokio::task::spawn_blocking(work).await?
-}
-
-/// Adds the messages that are not there yet. No log is changed: what a chat has gained since an
-/// earlier import becomes a session of its own.
-pub fn store(
-    workspace: &Workspace,
-    chats: Vec<Chat>,
-    options: Options,
-    masker: &Masker,
-    clock: &Clock,
-) -> Result<Report> {
-    let mut earlier: HashMap<String, Vec<PathBuf>> = HashMap::new();
-    for path in workspace.files_in("sessions", "jsonl") {
-        if let Some(mark) = mark_of(&path) {
-            earlier.entry(mark).or_default().push(workspace.path(path));
-        }
+impl Report {
+    fn of(plan: &Plan, pages: Added) -> Self {
+        let messages = plan.new.iter().map(|log| log.speech().count()).sum();
+        Self { sessions: plan.new.len(), messages, known: plan.known, pages }
     }
-    let mut report = Report::default();
-    let open_path = |session: &str| workspace.path(OPEN_FOLDER).join(format!("{session}.jsonl"));
-    for Chat { name, mut messages } in chats {
-        messages.iter_mut().for_each(|message| message.text = masker.mask(&message.text));
-        // A chat's name may be a title, which is no safe file name and may have to be forgotten.
-        let mark = format!("{:08x}", digest(&name) as u32);
-        let namesakes = earlier.entry(mark.clone()).or_default();
-        let mut known = HashSet::new();
-        for path in namesakes.iter_mut() {
-            let mut log = Log::read(path)?;
-            if is_same_chat(&log, &messages) {
-                known.extend(stored(&log).into_keys());
-                if options.learn && !options.dry_run && !log.is_learned() {
-                    log.move_to(open_path(log.id()))?;
-                    *path = log.path().into();
-                }
+}
+
+/// What [`run`] would do. It only reads.
+pub fn preview(services: &Services, batch: Batch) -> Result<(Plan, Report)> {
+    let plan = Plan::of(&services.workspace, batch.chats, &services.masker, &services.clock)?;
+    let pages = if batch.pages.is_empty() { Added::default() } else { PagePlan::of(services, batch.pages)?.added };
+    let report = Report::of(&plan, pages);
+    Ok((plan, report))
+}
+
+/// Writes a batch and indexes it, for the holder of the writer's lock.
+pub async fn run(services: Arc<Services>, batch: Batch) -> Result<Report> {
+    let work = move || {
+        let Services { workspace, masker, clock, index, .. } = &*services;
+        let notebook = tokio::runtime::Handle::current().block_on(Notebook::open(&services))?.in_run(&batch.run);
+        let plan = Plan::of(workspace, batch.chats, masker, clock)?;
+        notebook.expect_sessions(&plan.new)?;
+        plan.write()?;
+        let pages = if batch.pages.is_empty() { Added::default() } else { notebook.add_pages(batch.pages)? };
+        for session in &batch.to_learn {
+            let mut log = Log::find(workspace, session)?;
+            if !log.is_learned() && log.path() == Log::finished_path(workspace, session) {
+                log.move_to(workspace.path(format!("{OPEN_FOLDER}/{session}.jsonl")))?;
             }
         }
-        report.known += messages.extract_if(.., |message| known.contains(&(message.id.clone(), message.time))).count();
-        let (Some(first), Some(last)) = (messages.first(), messages.last()) else { continue };
-        report.sessions += 1;
-        report.messages += messages.len();
-        if options.dry_run {
-            continue;
-        }
-        let start = clock.local(first.time).strftime("%Y-%m-%d-%H%M").to_string();
-        let session = (1..).map(|number| format!("{start}-{CHANNEL}-{mark}-{number}"));
-        let session = session
-            .into_iter()
-            .find(|id| !namesakes.iter().any(|path| path.ends_with(format!("{id}.jsonl"))))
-            .unwrap_or_default();
-        let path = if options.learn { open_path(&session) } else { Log::finished_path(workspace, &session) };
-        let conversation = Conversation::new(CHANNEL, &mark);
-        let header =
-            Header { format: FORMAT, session, time: first.time, home: workspace.home_id().into(), conversation };
-        let closed = Entry { time: last.time, event: Event::Closed { reason: CloseReason::Imported } };
-        Log::at(path.clone(), header).append_entries(messages.into_iter().map(entry).chain([closed]).collect())?;
-        namesakes.push(path);
-    }
-    Ok(report)
-}
-
-fn mark_of(path: &Path) -> Option<String> {
-    let (_, after) = path.file_stem()?.to_str()?.split_once(&format!("-{CHANNEL}-"))?;
-    after.split('-').next().map(String::from)
-}
-
-/// A log's texts by id and time, those that forgetting has blanked included.
-fn stored(log: &Log) -> HashMap<(String, Timestamp), &str> {
-    let texts = log.entries().iter().filter_map(|entry| match &entry.event {
-        Event::Message(Incoming { id, text, .. }) | Event::Assistant(Said { id, text, .. }) => {
-            Some(((id.clone(), entry.time), text.as_str()))
-        }
-        _ => None,
-    });
-    texts.collect()
-}
-
-/// Two files may both have a chat "s1" with a message "1" at nine o'clock. They are the same chat
-/// unless most such messages differ. One that was blanked, whole or in part, does not differ.
-fn is_same_chat(log: &Log, messages: &[Message]) -> bool {
-    let stored = stored(log);
-    let shared =
-        messages.iter().filter_map(|message| Some((message, *stored.get(&(message.id.clone(), message.time))?)));
-    let (same, different): (Vec<_>, Vec<_>) = shared
-        .partition(|(message, text)| message.text == *text || text.is_empty() || text.contains(crate::notebook::BLANK));
-    !same.is_empty() && same.len() >= different.len()
-}
-
-fn entry(Message { id, time, speaker, name, text }: Message) -> Entry {
-    let event = match speaker {
-        Speaker::Owner => Event::Message(Incoming { id, text, name, ..Incoming::default() }),
-        Speaker::Assistant => Event::Assistant(Said { id, text, ..Said::default() }),
+        index.touch(Path::new("sessions"));
+        index.refresh(&|_, _| ())?;
+        Ok(Report::of(&plan, pages))
     };
-    Entry { time, event }
+    tokio::task::spawn_blocking(work).await?
 }

@@ -6,6 +6,7 @@
 
 mod cautious;
 mod distill;
+mod estimate;
 mod journal;
 mod piece;
 mod reconcile;
@@ -20,6 +21,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+pub use estimate::Estimate;
 pub use tidy::tidy;
 
 use crate::config::Job;

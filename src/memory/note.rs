@@ -177,6 +177,10 @@ impl Note {
         })
     }
 
+    pub fn property_names(&self) -> impl Iterator<Item = &str> {
+        self.front.fields.iter().map(|field| field.name.as_str())
+    }
+
     /// The names of the notes that a property links to.
     pub fn links(&self, name: &str) -> Vec<&str> {
         self.list(name).into_iter().map(super::title::link_target).collect()

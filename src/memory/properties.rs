@@ -155,7 +155,7 @@ impl Property {
         }
     }
 
-    pub(super) fn lines(&self, name: &str) -> Vec<String> {
+    pub fn lines(&self, name: &str) -> Vec<String> {
         match self {
             Self::Text(text) => vec![format!("{name}: {}", scalar(text))],
             Self::Date(date) => vec![format!("{name}: {date}")],

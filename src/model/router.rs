@@ -76,6 +76,12 @@ impl Router {
         Ok(self.routes(job, chosen)?.iter().map(|route| route.profile()).collect())
     }
 
+    /// What a job's first model charges. Nothing if it must be paid for at an unknown price.
+    pub fn price(&self, job: Job) -> Result<Option<crate::config::Price>, ModelError> {
+        let route = &self.routes(job, None)?[0];
+        Ok(route.price.or((!route.paid).then_some(crate::config::Price { input: 0.0, output: 0.0, cached: None })))
+    }
+
     /// An overflow comes back at once, so that the caller can shorten the prompt and call again.
     pub async fn call(
         &self,

@@ -53,6 +53,13 @@ pub enum Edit {
         before: Option<String>,
         after: Option<String>,
     },
+    /// An imported conversation. Its text is in its own log only, which `import` writes.
+    Import {
+        session: String,
+    },
+    Discard {
+        session: String,
+    },
 }
 
 impl Change {
@@ -102,6 +109,8 @@ impl Edit {
             Self::Remove { text } => Self::Create { text },
             Self::Set { property, before, after } => Self::Set { property, before: after, after: before },
             Self::Lines { before, after } => Self::Lines { before: after, after: before },
+            Self::Import { session } => Self::Discard { session },
+            Self::Discard { session } => Self::Import { session },
         }
     }
 
@@ -122,6 +131,7 @@ impl Edit {
             Self::Lines { before, after } => {
                 has(before) && !(has(after) && after.as_ref().map(String::len) > before.as_ref().map(String::len))
             }
+            Self::Import { .. } | Self::Discard { .. } => false,
         }
     }
 
@@ -140,6 +150,7 @@ impl Edit {
                         .with_context(|| format!("cannot change {}", path.display()))?,
                 ),
                 Self::Lines { before, after } => Some(replace_lines(now, before.as_deref(), after.as_deref())),
+                Self::Import { .. } | Self::Discard { .. } => None,
             })
         })
     }

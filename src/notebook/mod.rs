@@ -3,6 +3,7 @@
 
 mod change;
 mod checklist;
+mod import;
 mod intent;
 mod people;
 mod review;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use change::{Change, Edit, Op};
 pub use checklist::ListEdit;
+pub use import::{Added, Page, PagePlan, Place, SkillFile, new_import_run};
 pub use intent::{Intent, Relation, Saved};
 pub use people::{Person, PersonEdit, named_in};
 pub use review::{proposal_line, proposed};
@@ -126,22 +128,31 @@ impl<'a> Notebook<'a> {
         if change.ops.is_empty() && change.undoes.is_none() {
             return Ok(());
         }
+        self.make(&self.log(change)?)
+    }
+
+    fn log(&self, change: Change) -> Result<Change> {
         let change = Change {
             run: self.run.clone().unwrap_or_else(|| change.id.clone()),
             session: self.session.clone(),
             ..change
         };
         changes(self.services).append(self.services.clock.now(), change.clone())?;
-        self.make(&change)
+        Ok(change)
     }
 
     fn make(&self, change: &Change) -> Result<()> {
+        self.edit_files(change)?;
+        self.services.index.refresh(&|_, _| ())
+    }
+
+    fn edit_files(&self, change: &Change) -> Result<()> {
         for op in &change.ops {
             let path = self.locate(op)?;
             op.edit.make(&self.services.workspace.path(&path))?;
             self.services.index.touch(&path);
         }
-        self.services.index.refresh(&|_, _| ())
+        Ok(())
     }
 
     /// Where an op's file is now. The owner may have renamed it.

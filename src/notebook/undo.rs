@@ -25,6 +25,10 @@ impl Notebook<'_> {
         };
         let chosen: Vec<&Change> = standing().filter(|change| change.id == id || change.run == id).collect();
         ensure!(!chosen.is_empty(), "`{id}` is no change or run that can be undone; `crab memory log` lists them");
+        let (imports, mut chosen): (Vec<&Change>, Vec<_>) = chosen.into_iter().partition(|change| change.is_import());
+        // What was learned from imported conversations goes with them.
+        let sessions: HashSet<&String> = imports.iter().flat_map(|change| change.imported_sessions()).collect();
+        chosen.extend(standing().filter(|change| change.session.as_ref().is_some_and(|its| sessions.contains(its))));
         let mut receipt = Vec::new();
         for change in chosen {
             let (ops, spared) = self.inverse(change)?;
@@ -49,6 +53,9 @@ impl Notebook<'_> {
                 ops,
                 ..Change::default()
             })?;
+        }
+        if !imports.is_empty() {
+            receipt.extend(self.undo_import(&imports)?);
         }
         Ok(if receipt.is_empty() { "Nothing of it was left to undo.".into() } else { receipt.join("\n") })
     }

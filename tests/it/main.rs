@@ -7,6 +7,8 @@ mod email;
 mod forgetting;
 mod gateway;
 mod import;
+mod import_exports;
+mod import_homes;
 mod learning;
 mod long_sessions;
 mod memory;

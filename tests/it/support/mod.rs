@@ -8,7 +8,7 @@ pub mod telegram;
 
 use std::time::{Duration, Instant};
 
-pub use home::{Home, Running};
+pub use home::{Home, Output, Running};
 pub use in_process::InProcess;
 pub use model::{Answer, Asked, Model, item, usual};
 

@@ -1,0 +1,120 @@
+//! Imported conversations as finished sessions.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{Chat, Message};
+use crate::clock::Clock;
+use crate::recall::digest;
+use crate::secret::Masker;
+use crate::session::{CloseReason, Conversation, Entry, Event, Header, Incoming, Log, Said, Speaker};
+use crate::workspace::{Workspace, jsonl::FORMAT};
+
+const CHANNEL: &str = "import";
+
+/// No log is changed: what a chat has gained since an earlier import becomes a session of its own.
+#[derive(Default)]
+pub struct Plan {
+    /// In memory only.
+    pub new: Vec<Log>,
+    /// Messages that an earlier import brought.
+    pub known: usize,
+    /// The sessions that hold those, and have not been learned.
+    pub unlearned: Vec<PathBuf>,
+}
+
+/// Adds the messages that are not there yet, with no way to undo it.
+pub fn store(workspace: &Workspace, chats: Vec<Chat>, masker: &Masker, clock: &Clock) -> Result<()> {
+    Plan::of(workspace, chats, masker, clock)?.write()
+}
+
+impl Plan {
+    pub fn of(workspace: &Workspace, chats: Vec<Chat>, masker: &Masker, clock: &Clock) -> Result<Self> {
+        let mut earlier: HashMap<String, Vec<PathBuf>> = HashMap::new();
+        for path in workspace.files_in("sessions", "jsonl") {
+            if let Some(mark) = mark_of(&path) {
+                earlier.entry(mark).or_default().push(workspace.path(path));
+            }
+        }
+        let mut plan = Self::default();
+        for Chat { name, mut messages } in chats {
+            messages.iter_mut().for_each(|message| message.text = masker.mask(&message.text));
+            // A chat's name may be a title, which is no safe file name and may have to be forgotten.
+            let mark = format!("{:08x}", digest(&name) as u32);
+            let namesakes = earlier.entry(mark.clone()).or_default();
+            let mut known = HashSet::new();
+            for path in namesakes.iter() {
+                let planned = plan.new.iter().find(|log| log.path() == path).cloned();
+                let is_stored = planned.is_none();
+                let log = planned.map_or_else(|| Log::read(path), Ok)?;
+                if is_same_chat(&log, &messages) {
+                    known.extend(stored(&log).into_keys());
+                    if is_stored && !log.is_learned() && log.speech().next().is_some() {
+                        plan.unlearned.push(path.clone());
+                    }
+                }
+            }
+            plan.known +=
+                messages.extract_if(.., |message| known.contains(&(message.id.clone(), message.time))).count();
+            let (Some(first), Some(last)) = (messages.first(), messages.last()) else { continue };
+            let start = clock.local(first.time).strftime("%Y-%m-%d-%H%M").to_string();
+            let session = (1..)
+                .map(|number| format!("{start}-{CHANNEL}-{mark}-{number}"))
+                .find(|id| !namesakes.iter().any(|path| path.ends_with(format!("{id}.jsonl"))))
+                .unwrap_or_default();
+            let path = Log::finished_path(workspace, &session);
+            let conversation = Conversation::new(CHANNEL, &mark);
+            let header =
+                Header { format: FORMAT, session, time: first.time, home: workspace.home_id().into(), conversation };
+            let closed = Entry { time: last.time, event: Event::Closed { reason: CloseReason::Imported } };
+            let mut log = Log::at(path.clone(), header);
+            messages.into_iter().map(entry).chain([closed]).for_each(|entry| log.suppose(entry.time, entry.event));
+            plan.new.push(log);
+            namesakes.push(path);
+        }
+        Ok(plan)
+    }
+
+    pub fn write(&self) -> Result<()> {
+        let write = |log: &Log| Log::at(log.path().into(), log.header.clone()).append_entries(log.entries().to_vec());
+        self.new.iter().try_for_each(write)
+    }
+}
+
+fn mark_of(path: &Path) -> Option<String> {
+    let (_, after) = path.file_stem()?.to_str()?.split_once(&format!("-{CHANNEL}-"))?;
+    after.split('-').next().map(String::from)
+}
+
+/// A log's texts by id and time, those that forgetting has blanked included.
+fn stored(log: &Log) -> HashMap<(String, Timestamp), &str> {
+    let texts = log.entries().iter().filter_map(|entry| match &entry.event {
+        Event::Message(Incoming { id, text, .. }) | Event::Assistant(Said { id, text, .. }) => {
+            Some(((id.clone(), entry.time), text.as_str()))
+        }
+        _ => None,
+    });
+    texts.collect()
+}
+
+/// Two files may both have a chat "s1" with a message "1" at nine o'clock. They are the same chat
+/// unless most such messages differ. One that was blanked, whole or in part, does not differ.
+fn is_same_chat(log: &Log, messages: &[Message]) -> bool {
+    let stored = stored(log);
+    let shared =
+        messages.iter().filter_map(|message| Some((message, *stored.get(&(message.id.clone(), message.time))?)));
+    let (same, different): (Vec<_>, Vec<_>) = shared
+        .partition(|(message, text)| message.text == *text || text.is_empty() || text.contains(crate::notebook::BLANK));
+    !same.is_empty() && same.len() >= different.len()
+}
+
+fn entry(Message { id, time, speaker, name, text }: Message) -> Entry {
+    let event = match speaker {
+        Speaker::Owner => Event::Message(Incoming { id, text, name, ..Incoming::default() }),
+        Speaker::Assistant => Event::Assistant(Said { id, text, ..Said::default() }),
+    };
+    Entry { time, event }
+}

@@ -1,0 +1,37 @@
+//! Claude's export.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::export::{self, Holds, parse};
+use super::transcripts::{Transcript, text_of};
+use super::{Reader, markdown};
+use crate::memory::Kind;
+
+pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
+    export::read(reader, |reader, holds, record, shown| {
+        let record: Value = parse(record).unwrap_or_default();
+        if holds == Holds::Memories {
+            let projects = record["project_memories"].as_object().into_iter().flat_map(|projects| projects.values());
+            let projects =
+                projects.chain([&record["project_memories"]]).map(|it| ("What Claude remembered of a project", it));
+            for (title, prose) in
+                [("What Claude remembered", &record["conversations_memory"])].into_iter().chain(projects)
+            {
+                if let Some(prose) = Some(text_of(prose)).filter(|prose| !prose.is_empty()) {
+                    markdown::add_note(reader, &reader.root.clone(), Kind::Knowledge, title, &prose);
+                }
+            }
+            return Ok(());
+        }
+        let mut transcript = Transcript::new(reader.time(&record["created_at"]));
+        for message in record["chat_messages"].as_array().context("not a conversation of Claude")? {
+            // Where there are blocks, `text` runs the reasoning and the answer together.
+            let has_blocks = message["content"].as_array().is_some_and(|blocks| !blocks.is_empty());
+            let content = &message[if has_blocks { "content" } else { "text" }];
+            transcript.add(message["uuid"].as_str(), &message["sender"], reader.time(&message["created_at"]), content);
+        }
+        transcript.finish(reader, record["uuid"].as_str(), shown);
+        Ok(())
+    })
+}

@@ -1,0 +1,223 @@
+//! What all sources' readers share: batching, the list of what was skipped, and reading leniently.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use regex::Regex;
+use serde_json::Value;
+
+use super::{Batch, Chat, Source, chatgpt, claude, hermitcrab, homes, jsonl};
+use crate::clock::Clock;
+use crate::memory::Property;
+use crate::notebook::Page;
+use crate::secret::Masker;
+use crate::text;
+use crate::workspace::is_litter;
+
+const BATCH_BYTES: usize = 4 << 20;
+const BATCH_CHATS: usize = 1000;
+const EXAMPLES: usize = 8;
+const SETTINGS: [&str; 5] = ["config.json", "config.yaml", "openclaw.json", "auth.json", ".env"];
+
+#[derive(Default)]
+pub struct Skipped {
+    /// For each reason, how many, and the first few.
+    pub reasons: BTreeMap<String, (usize, Vec<String>)>,
+    /// What is wrong with each bad line of a `jsonl` file.
+    pub lines: Vec<String>,
+}
+
+pub struct Reader<'a> {
+    source: Source,
+    pub(super) root: PathBuf,
+    pub(super) clock: Clock,
+    /// How much of an export has been read.
+    pub(super) percent: Option<u64>,
+    /// Knows the credentials in the source's own settings, if it has any.
+    masker: Option<Masker>,
+    send: &'a mut dyn FnMut(Batch, Option<u64>),
+    chats: Vec<Chat>,
+    bytes: usize,
+    pages: Vec<Page>,
+    skipped: Skipped,
+    /// The files that were read or named as skipped, and the folders above them.
+    seen: HashSet<PathBuf>,
+}
+
+impl<'a> Reader<'a> {
+    /// Calls `send` with each batch, and with the percentage read where that is known.
+    pub fn read(
+        source: Source,
+        path: &Path,
+        clock: Clock,
+        send: &'a mut dyn FnMut(Batch, Option<u64>),
+    ) -> Result<Skipped> {
+        let is_folder = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir();
+        let is_home = !matches!(source, Source::Jsonl | Source::Chatgpt | Source::Claude);
+        ensure!(is_folder || !is_home, "{} is a file; name the assistant's home folder", path.display());
+        let (root, masker) = (path.into(), is_home.then(|| credentials(path)));
+        let (chats, pages, skipped, seen) = Default::default();
+        let mut reader =
+            Self { source, root, clock, percent: None, masker, send, chats, bytes: 0, pages, skipped, seen };
+        match source {
+            Source::Jsonl => {
+                let (chats, problems) = jsonl::read(path, &reader.clock)?;
+                reader.skipped.lines = problems;
+                chats.into_iter().for_each(|chat| reader.chat(chat));
+            }
+            Source::Hermitcrab => hermitcrab::read(&mut reader),
+            Source::Openclaw => homes::openclaw(&mut reader),
+            Source::Nanobot => homes::nanobot(&mut reader),
+            Source::Hermes => homes::hermes(&mut reader),
+            Source::Chatgpt => chatgpt::read(&mut reader)?,
+            Source::Claude => claude::read(&mut reader)?,
+        }
+        if is_home {
+            reader.skip_the_rest();
+        }
+        let last = Batch { chats: reader.chats, pages: reader.pages, ..Batch::default() };
+        if !last.chats.is_empty() || !last.pages.is_empty() {
+            (reader.send)(last, reader.percent);
+        }
+        Ok(reader.skipped)
+    }
+
+    pub(super) fn chat(&mut self, mut chat: Chat) {
+        if chat.messages.is_empty() {
+            return;
+        }
+        if self.bytes >= BATCH_BYTES || self.chats.len() >= BATCH_CHATS {
+            self.bytes = 0;
+            (self.send)(Batch { chats: std::mem::take(&mut self.chats), ..Batch::default() }, self.percent);
+        }
+        if self.source != Source::Jsonl {
+            chat.name = format!("{:?}/{}", self.source, chat.name);
+        }
+        for message in &mut chat.messages {
+            self.masker.iter().for_each(|masker| message.text = masker.mask(&message.text));
+            self.bytes += message.text.len() + size_of_val(message);
+        }
+        self.chats.push(chat);
+    }
+
+    pub(super) fn page(&mut self, mut page: Page) {
+        self.masker.iter().for_each(|masker| page.mask(masker));
+        self.pages.push(Page { key: format!("{:?}/{}", self.source, page.key), ..page });
+    }
+
+    pub(super) fn skip(&mut self, what: impl ToString, why: impl ToString) {
+        let (count, examples) = self.skipped.reasons.entry(why.to_string()).or_default();
+        *count += 1;
+        examples.extend((*count <= EXAMPLES).then(|| what.to_string()));
+    }
+
+    pub(super) fn skip_file(&mut self, path: &Path, why: impl ToString) {
+        self.skip(self.shown(path), why);
+        self.seen.extend(path.ancestors().map(Path::to_owned));
+    }
+
+    pub(super) fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
+    }
+
+    /// Works on a file if there is one. A failure is reported, and ends nothing.
+    pub(super) fn attempt<T>(&mut self, path: &Path, work: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
+        path.exists().then(|| self.seen.extend(path.ancestors().map(Path::to_owned)))?;
+        work(self).inspect_err(|fault| self.skip_file(path, fault.root_cause())).ok()
+    }
+
+    pub(super) fn text(&mut self, path: &Path) -> Option<String> {
+        self.attempt(path, |_| Ok(text::read(path)?.replace("\r\n", "\n").replace('\r', "\n")))
+    }
+
+    /// The objects of a JSON Lines file.
+    pub(super) fn lines(&mut self, path: &Path) -> Vec<Value> {
+        let text = self.text(path).unwrap_or_default();
+        let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).zip(1..);
+        let objects = lines.filter(|(line, _)| !line.is_empty()).filter_map(|(line, number)| {
+            let object = super::export::parse::<Value>(line).ok().filter(Value::is_object);
+            if object.is_none() {
+                self.skip(format!("{} line {number}", self.shown(path)), "not a JSON object");
+            }
+            object
+        });
+        objects.collect()
+    }
+
+    /// Seconds or milliseconds since 1970, or text. A time without an offset is in the owner's zone.
+    pub(super) fn time(&self, value: &Value) -> Option<Timestamp> {
+        time_in(value, self.clock.zone())
+    }
+
+    pub(super) fn day(&self, time: Option<Timestamp>) -> Option<Property> {
+        time.map(|time| Property::Date(self.clock.local(time).date()))
+    }
+
+    fn skip_the_rest(&mut self) {
+        let mut walk = walkdir::WalkDir::new(&self.root).min_depth(1).sort_by_file_name().into_iter();
+        while let Some(entry) = walk.next() {
+            let Ok(entry) = entry else { continue };
+            let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
+            if self.seen.contains(path) {
+                continue;
+            }
+            if entry.file_type().is_dir() {
+                walk.skip_current_dir();
+            }
+            let is_empty = path.read_dir().is_ok_and(|mut inside| inside.next().is_none());
+            let why = match &*name {
+                name if SETTINGS.contains(&name) || name == "credentials" => {
+                    "settings and credentials are never imported"
+                }
+                name if is_empty || is_litter(name) || name.ends_with("-wal") || name.ends_with("-shm") => continue,
+                "HEARTBEAT.md" => "each check calls a model, so copy those that you want by hand",
+                _ => "crab has no use for it",
+            };
+            self.skip(self.shown(path), why);
+        }
+    }
+}
+
+/// A masker for the keys in a home's settings, which may have been pasted into its chats and notes too.
+fn credentials(home: &Path) -> Masker {
+    let setting = Regex::new(r#"(?i)(?:(key)|token|secret|password)["']?[ \t]*[:=][ \t]*["']?([^\s"',${}]+)"#)
+        .expect("a valid pattern");
+    let settings = SETTINGS.map(|name| text::read(&home.join(name)).unwrap_or_default()).join("\n");
+    // Many things are called a key, but one that opens something has a digit.
+    let found = setting.captures_iter(&settings).filter(|it| it.get(1).is_none() || it[2].contains(char::is_numeric));
+    Masker::new(found.map(|it| it[2].into()))
+}
+
+pub(super) fn time_in(value: &Value, zone: &TimeZone) -> Option<Timestamp> {
+    let time = match (value.as_f64(), value.as_str().map(str::trim)) {
+        (Some(number), _) => {
+            Timestamp::from_millisecond((if number < 1e11 { number * 1e3 } else { number }) as i64).ok()
+        }
+        (_, Some(text)) if text.parse::<f64>().is_ok() => time_in(&text.parse::<f64>().ok()?.into(), zone),
+        (_, Some(text)) => {
+            let local = |time: DateTime, zone: TimeZone| Some(time.to_zoned_datetime(zone).ok()?.timestamp());
+            let dashed = DateTime::strptime("%Y-%m-%dT%H-%M-%S", text).ok().and_then(|time| local(time, TimeZone::UTC));
+            dashed.or_else(|| text.parse().ok()).or_else(|| local(text.parse().ok()?, zone.clone()))
+        }
+        _ => None,
+    };
+    time.filter(|time| (1971..9999).contains(&time.to_zoned_datetime(TimeZone::UTC).year()))
+}
+
+pub(super) fn modified(path: &Path) -> Option<Timestamp> {
+    path.metadata().ok()?.modified().ok()?.try_into().ok()
+}
+
+pub(super) fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The files under a folder whose names end so, in order.
+pub(super) fn files(folder: &Path, ending: &str) -> Vec<PathBuf> {
+    let walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let walk = walk.filter_entry(|it| it.depth() == 0 || !is_litter(&it.file_name().to_string_lossy())).flatten();
+    let wanted = walk.filter(|it| it.file_type().is_file() && it.file_name().to_string_lossy().ends_with(ending));
+    wanted.map(walkdir::DirEntry::into_path).collect()
+}

@@ -1,0 +1,76 @@
+//! What learning some sessions is likely to cost, worked out without calling a model.
+
+use anyhow::Result;
+
+use super::{progress, reflect, transcript};
+use crate::config::Job;
+use crate::model::Profile;
+use crate::services::Services;
+use crate::session::{Log, Step};
+use crate::text::{count, tokens};
+
+/// Each step's job, with the tokens that a call's instructions and its answer usually take.
+const STEPS: [(Step, Job, usize, usize); 3] = [
+    (Step::Journal, Job::Journal, 200, 150),
+    (Step::Distill, Job::Distill, 900, 300),
+    (Step::Reflect, Job::Reflect, 350, 60),
+];
+
+#[derive(Debug, Default)]
+pub struct Estimate {
+    sessions: usize,
+    calls: usize,
+    tokens: usize,
+    dollars: f64,
+    /// Paid for, at a price that the configuration does not give.
+    unpriced_tokens: usize,
+}
+
+impl Estimate {
+    /// Adds what is left to do in a session.
+    pub fn add(&mut self, services: &Services, log: &Log) -> Result<()> {
+        self.sessions += 1;
+        for (step, job, instructions, answer) in STEPS {
+            let models = services.router.profiles(job, None)?;
+            let is_asked = match step {
+                Step::Journal => true,
+                Step::Distill => services.config.memory.distill,
+                _ => services.config.memory.distill && reflect::is_worthwhile(log) && !models[0].small,
+            };
+            if !is_asked || log.is_applied(step) {
+                continue;
+            }
+            let room = models.iter().map(Profile::room).min().unwrap_or_default();
+            let lines = transcript::lines(log, &services.clock, step);
+            let mut left = lines.get(progress(log, step)..).unwrap_or_default();
+            while !left.is_empty() {
+                let (piece, rest) = left.split_at(transcript::fitting(left, room));
+                let input = instructions + piece.iter().map(|line| tokens(&line.text)).sum::<usize>();
+                match services.router.price(job)? {
+                    Some(price) => self.dollars += (input as f64 * price.input + answer as f64 * price.output) / 1e6,
+                    None => self.unpriced_tokens += input + answer,
+                }
+                (self.calls, self.tokens, left) = (self.calls + 1, self.tokens + input + answer, rest);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Display for Estimate {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { sessions, calls, tokens, dollars, unpriced_tokens } = *self;
+        if sessions == 0 {
+            return write!(out, "Nothing to learn.");
+        }
+        let [sessions, calls] = [count(sessions, "session"), count(calls, "model call")];
+        write!(out, "Learning {sessions} takes about {calls} and {} tokens", tokens.next_multiple_of(100))?;
+        if dollars > 0.0 {
+            write!(out, ", or ${:.2}", dollars.max(0.01))?;
+        }
+        if unpriced_tokens > 0 {
+            write!(out, "; {} of those tokens go to a model with no `price`", unpriced_tokens.next_multiple_of(100))?;
+        }
+        write!(out, ".")
+    }
+}
