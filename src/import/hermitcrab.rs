@@ -80,7 +80,12 @@ pub(super) fn read(reader: &mut Reader<'_>) {
 fn notes_in(reader: &mut Reader<'_>, folder: &Path, part: &str) -> Vec<Note> {
     let read = |path: std::path::PathBuf| {
         let kind = Kind::of(path.strip_prefix(folder).ok()?).unwrap_or(Kind::Fact);
-        let note = Note::parse(&path, kind, &reader.text(&path)?);
+        let text = reader.text(&path)?;
+        if text.trim().is_empty() {
+            reader.skip_file(&path, "it is empty");
+            return None;
+        }
+        let note = Note::parse(&path, kind, &text);
         for problem in note.problems().iter().filter(|problem| problem.contains("YAML")) {
             reader.skip(format!("a property of {}", reader.shown(&path)), problem);
         }

@@ -59,7 +59,7 @@ fn bullet(line: &str) -> Option<&str> {
 /// A fact for each bullet or paragraph. Its heading goes with it, since that may say whom it is about.
 pub(super) fn memory_file(reader: &mut Reader<'_>, path: &Path) {
     let Some(file) = reader.text(path) else { return };
-    let file = text::without_comments(split_front_matter(&file).1);
+    let file = text::without_comments(split_front_matter(&file).1).replace('\u{a0}', " ");
     let mut entries: Vec<(&str, String)> = Vec::new();
     let (mut heading, mut is_open, mut is_code) = ("", false, false);
     for line in file.lines().map(str::trim_end) {

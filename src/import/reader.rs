@@ -16,7 +16,7 @@ use crate::secret::Masker;
 use crate::text;
 use crate::workspace::is_litter;
 
-const BATCH_BYTES: usize = 4 << 20;
+const BATCH_BYTES: usize = 2 << 20;
 const BATCH_CHATS: usize = 1000;
 const EXAMPLES: usize = 8;
 const SETTINGS: [&str; 5] = ["config.json", "config.yaml", "openclaw.json", "auth.json", ".env"];
@@ -109,8 +109,11 @@ impl<'a> Reader<'a> {
 
     pub(super) fn skip(&mut self, what: impl ToString, why: impl ToString) {
         let (count, examples) = self.skipped.reasons.entry(why.to_string()).or_default();
-        *count += 1;
-        examples.extend((*count <= EXAMPLES).then(|| what.to_string()));
+        // Several faults of one kind in one file are named once.
+        if examples.last() != Some(&what.to_string()) {
+            *count += 1;
+            examples.extend((*count <= EXAMPLES).then(|| what.to_string()));
+        }
     }
 
     pub(super) fn skip_file(&mut self, path: &Path, why: impl ToString) {

@@ -22,27 +22,29 @@ pub(super) struct Transcript {
     /// For a message that has no time of its own.
     last: Option<Timestamp>,
     uses: HashMap<String, usize>,
-    undated: usize,
+    /// Why each message was left out that may have been speech.
+    faults: Vec<&'static str>,
 }
 
 impl Transcript {
     pub fn new(start: Option<Timestamp>) -> Self {
-        Self { messages: Vec::new(), last: start, uses: HashMap::new(), undated: 0 }
+        Self { messages: Vec::new(), last: start, uses: HashMap::new(), faults: Vec::new() }
     }
 
     /// Without an id, a message is known by its time, which stays when older ones are trimmed away.
     pub fn add(&mut self, id: Option<&str>, role: &Value, time: Option<Timestamp>, content: &Value) {
         self.last = time.or(self.last);
-        let speaker = match role.as_str().map(|role| role.trim().to_lowercase()).as_deref() {
-            Some("user" | "human") => Speaker::Owner,
-            Some("assistant") => Speaker::Assistant,
-            _ => return,
-        };
         let text = text_of(content);
         if text.is_empty() || MACHINERY.iter().any(|start| text.starts_with(start)) {
             return;
         }
-        let Some(time) = self.last else { return self.undated += 1 };
+        let speaker = match role.as_str().map(|role| role.trim().to_lowercase()).as_deref() {
+            Some("user" | "human") => Speaker::Owner,
+            Some("assistant") => Speaker::Assistant,
+            Some("system" | "developer" | "tool" | "toolresult" | "function") => return,
+            _ => return self.faults.push("a message is neither the user's nor the assistant's"),
+        };
+        let Some(time) = self.last else { return self.faults.push("a message has no time that can be read") };
         let id = id.map_or_else(|| format!("t{}", time.as_millisecond()), String::from);
         let uses = *self.uses.entry(id.clone()).and_modify(|uses| *uses += 1).or_insert(1);
         let id = if uses == 1 { id } else { format!("{id}-{uses}") };
@@ -51,7 +53,7 @@ impl Transcript {
 
     /// Without an id, a chat is known by when it began.
     pub fn finish(self, reader: &mut Reader<'_>, id: Option<&str>, shown: &str) {
-        (0..self.undated).for_each(|_| reader.skip(shown, "a message has no time that can be read"));
+        self.faults.iter().for_each(|why| reader.skip(shown, why));
         let start = self.messages.first().map(|first| first.time.as_millisecond().to_string());
         reader.chat(Chat { name: id.map(String::from).or(start).unwrap_or_default(), messages: self.messages });
     }

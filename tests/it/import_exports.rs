@@ -56,7 +56,7 @@ fn chatgpt_brings_what_was_last_on_the_screen() {
             hidden(text("user", "Hidden")),
             with(text("user", ""), "content", picture),
             with(text("assistant", "search(bird)"), "recipient", "web".into()),
-            text("tool", "Results"),
+            text("critic", "Results"),
             with(text("assistant", "A wren.\u{e200}cite\u{e202}turn0\u{e201}"), "create_time", 1_700_000_009.5.into()),
         ],
     );
@@ -79,6 +79,7 @@ fn chatgpt_brings_what_was_last_on_the_screen() {
         "record 2 of conversations-000.json: it is marked “do not remember”",
         "record 3 of conversations-000.json: not a conversation of ChatGPT",
         "conversations-001.json from record 2 on: it is damaged",
+        "record 1 of conversations-000.json: a message is neither",
         "user.json: crab has no use for it",
     ];
     holds(&output.err, &reasons);

@@ -103,6 +103,7 @@ fn hermitcrab(folder: &str) -> Old {
     );
     note("reminders/gym", "title: Gym; schedule_kind: at; at: '2099-01-20T09:00:00'; enabled: false", "Cancel.");
     note("reminders/odd", "title: Odd; schedule_kind: cron; cron_expr: often", "Never.");
+    old.write(&format!("{folder}/memory/tasks/empty.md"), "");
     old.write(&format!("{folder}/SOUL.md"), "Be playful.");
     old.write(&format!("{folder}/memory/facts/bad.md"), b"caf\xe9");
     let job = |id| json!({ "id": id, "name": "Brief", "schedule": { "kind": "cron", "expr": "30 7 * * 1-5", "tz": "Asia/Tokyo" }, "payload": { "kind": "agent_turn", "message": "Write my brief." } });
@@ -222,7 +223,7 @@ fn openclaw_brings_memories_skills_jobs_and_both_kinds_of_transcript() {
     let event = |id: &str, role: &str, content: Value| {
         json!({ "type": "message", "id": id, "timestamp": "2026-01-05T10:00:00Z", "message": { "role": role, "content": content } }).to_string()
     };
-    let memory = "\u{feff}# Memory\r\n\r\n## Ana\r\n- Allergic to nuts\r\n  - and sesame\r\n* Lives in Porto\r\n\r\n\
+    let memory = "\u{feff}# Memory\r\n\r\n## Ana\r\n- Allergic to nuts\r\n  - and sesame\r\n*\u{a0}Lives in Porto\r\n\r\n\
                   ## Promoted From Short-Term Memory (2026-01-06)\r\n- ok thanks\r\n";
     let user = "<!-- observed: 2026-01-02 | status: superseded -->\n- Works nights\n<!-- observed: 2026-02-02 | status: active -->\n- Works days\n";
     let script = "token = os.environ[\"TOKEN\"]\napi_key=args.key\npassword = Hunter22x\n";
