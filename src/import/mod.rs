@@ -14,7 +14,7 @@ mod reader;
 mod transcripts;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -99,9 +99,13 @@ pub fn preview(services: &Services, batch: Batch) -> Result<(Plan, Report)> {
 
 /// Writes a batch and indexes it, for the holder of the writer's lock.
 pub async fn run(services: Arc<Services>, batch: Batch) -> Result<Report> {
+    // The allocator keeps freed memory for each thread, so batches on changing threads would add up.
+    static WORKER: LazyLock<rayon::ThreadPool> =
+        LazyLock::new(|| rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread"));
+    let runtime = tokio::runtime::Handle::current();
     let work = move || {
         let Services { workspace, masker, clock, index, .. } = &*services;
-        let notebook = tokio::runtime::Handle::current().block_on(Notebook::open(&services))?.in_run(&batch.run);
+        let notebook = runtime.block_on(Notebook::open(&services))?.in_run(&batch.run);
         let plan = Plan::of(workspace, batch.chats, masker, clock)?;
         notebook.expect_sessions(&plan.new)?;
         plan.write()?;
@@ -116,5 +120,5 @@ pub async fn run(services: Arc<Services>, batch: Batch) -> Result<Report> {
         index.refresh(&|_, _| ())?;
         Ok(Report::of(&plan, pages))
     };
-    tokio::task::spawn_blocking(work).await?
+    tokio::task::spawn_blocking(|| WORKER.install(work)).await?
 }
