@@ -24,6 +24,14 @@
 # session: { idle: 30m }
 # budget: { daily: 2.00, monthly: 30.00 }     # US dollars; daily_tokens caps models with no price
 
+# schedule: { quiet: "22:00-08:00", heartbeat: 1h }
+
+# tools:
+#   folders: [~/Documents/taxes]     # what the file tools may use besides the workspace
+#   web: { allow_hosts: [nas.local] }
+#   mcp:
+#     calendar: { command: calendar-mcp, args: [--read-only] }
+
 # channels:
 #   nostr:
 #     relays: [wss://relay.example]

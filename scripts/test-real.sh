@@ -16,9 +16,9 @@ fi
 [ -x "$tools/python/bin/python" ] || python3 -m venv "$tools/python"
 "$tools/python/bin/pip" install --quiet nostr-relay==1.14 aiosmtpd huggingface_hub ruff mypy
 [ -x "$tools/ollama/bin/ollama" ] || micromamba create --quiet -y -p "$tools/ollama" -c conda-forge 'ollama=*=cpu*'
-npm --prefix tests/real/phone install --silent --no-package-lock
+npm --prefix tests/real install --silent --no-package-lock
 
-npm --prefix tests/real/phone run --silent check
+npm --prefix tests/real run --silent check
 "$tools/python/bin/ruff" check --no-cache tests/real/*.py
 "$tools/python/bin/mypy" --cache-dir "$tools/mypy" tests/real/*.py
 

@@ -9,7 +9,7 @@ use crate::clock::Clock;
 use crate::config::{Config, Home};
 use crate::model::Router;
 use crate::recall::Index;
-use crate::secret::Masker;
+use crate::secret::{Masker, SecretSource};
 use crate::workspace::Workspace;
 
 pub struct Services {
@@ -19,6 +19,8 @@ pub struct Services {
     pub workspace: Workspace,
     pub masker: Masker,
     pub router: Router,
+    /// The crab binary, which also runs the built-in model, commands and document readers.
+    pub program: PathBuf,
     pub index: Arc<Index>,
     /// Held while a change to memory is planned and made.
     pub notebook: tokio::sync::Mutex<()>,
@@ -27,12 +29,12 @@ pub struct Services {
 }
 
 impl Services {
-    /// `program` is the crab binary, in which the built-in model runs.
     pub fn new(home: Home, config: Config, clock: Clock, program: PathBuf) -> Result<Self> {
         let workspace = Workspace::open(&home.workspace_path(&config)?, home.id())?;
         Ok(Self {
             masker: config.masker(&home),
-            router: Router::new(&config, &home, &workspace, &clock, program),
+            router: Router::new(&config, &home, &workspace, &clock, program.clone()),
+            program,
             index: Arc::new(Index::open(&workspace, &home.cache(), &clock)?),
             notebook: tokio::sync::Mutex::default(),
             on_reindex: Arc::new(|_, _| ()),
@@ -41,6 +43,24 @@ impl Services {
             clock,
             workspace,
         })
+    }
+
+    /// What no tool may read, with links resolved.
+    pub fn private_paths(&self) -> Vec<PathBuf> {
+        let home = &self.home;
+        let secrets = self.config.secrets().filter_map(|source| match source {
+            SecretSource::File(path) => Some(home.path().join(path)),
+            SecretSource::Env(_) => None,
+        });
+        let own = [
+            home.path().join("secrets"),
+            home.config_path(),
+            home.history_path(),
+            home.cache(),
+            home.run(),
+            "/proc".into(),
+        ];
+        secrets.chain(own).filter_map(|path| path.canonicalize().ok()).collect()
     }
 
     /// The index, brought up to date with the files. That may take long, so it holds up no other task.

@@ -124,3 +124,8 @@ pub fn random_id(length: usize) -> String {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// Characters that show as nothing or turn text around, so that a model reads what a person does not.
+pub fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{7f}'..='\u{9f}' | '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
+}

@@ -26,8 +26,7 @@ pub(super) async fn open(
     model: &Profile,
     watch: Watch<'_>,
 ) -> Result<Option<Incoming>> {
-    let is_bare = message.attachments.is_empty() && message.left_out.is_empty();
-    if is_bare || history::turn_position(&session.log(), &message.id).is_some() {
+    if message.attachments.is_empty() && message.left_out.is_empty() {
         return Ok(Some(message.clone()));
     }
     let mut notices = message.left_out.clone();

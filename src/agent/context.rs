@@ -8,13 +8,15 @@ use super::{history, prefix};
 use crate::config::Job;
 use crate::model::{Profile, Request};
 use crate::recall::{Hit, Recall, message_key};
+use crate::schedule;
 use crate::services::Services;
-use crate::session::{Event, Incoming, Log, Recalled};
+use crate::session::{CloseReason, Event, Incoming, Log, Recalled};
 use crate::text;
 use crate::tool::Tools;
 
 /// Utterances before the message that help to say what it is about.
 const EARLIER_UTTERANCES: usize = 4;
+const MOST_ANNOUNCED: usize = 3;
 
 /// The events that begin a message's turn, and the memories that they hold.
 pub(super) fn opening(
@@ -56,21 +58,17 @@ pub(super) fn opening(
     let clock = &services.clock;
     let now = clock.now();
     let when = |time| clock.local(time).strftime("%A %Y-%m-%d %H:%M").to_string();
-    let since_last_turn = log.events().rev().take_while(|event| !matches!(event, Event::Turn { .. }));
-    let mut announced: Vec<&String> = since_last_turn
-        .filter_map(|event| match event {
-            Event::Announcement { text, .. } => Some(text),
-            _ => None,
-        })
-        .take(5)
-        .collect();
-    announced.reverse();
+    let errand = message.errand.as_ref().map(|errand| errand.job);
+    let agenda = errand
+        .filter(|job| *job != Job::Subagent)
+        .map(|_| schedule::agenda(&services.workspace, clock, &services.index.standing()?));
     let values = serde_json::json!({
         "small": model.small,
         "now": when(now),
         "zone": clock.zone().iana_name(),
         "written": message.written.filter(|written| now.duration_since(*written).as_mins() >= 10).map(when),
-        "announced": announced.iter().map(|text| text::clip(text, model.room() / 20)).collect::<Vec<_>>(),
+        "announced": announced(services, log).iter().map(|text| text::clip(text, model.room() / 12)).collect::<Vec<_>>(),
+        "agenda": agenda.transpose()?,
         "memories": hits.iter().map(|hit| hit.line(clock)).collect::<Vec<_>>(),
         "files": message.attachments,
         "outside": message.outside.as_ref().map(|outside| text::clip(outside, model.room() / 4)),
@@ -79,6 +77,24 @@ pub(super) fn opening(
     let recalled = hits.iter().map(|hit| Recalled { kind: hit.kind.clone(), key: hit.key.clone() }).collect();
     let turn = Event::Turn { message: message.id.clone(), context, recalled };
     Ok((new_prefix.into_iter().chain([turn]).collect(), hits))
+}
+
+/// What crab has sent unprompted since the last turn. The owner may answer it after silence has ended that session.
+fn announced(services: &Services, log: &Log) -> Vec<String> {
+    let is_turn = |event: &Event| matches!(event, Event::Turn { .. });
+    let previous = (!log.events().any(is_turn)).then(|| log.previous(&services.workspace)).flatten();
+    let previous = previous.filter(|previous| previous.closed() == Some(CloseReason::Idle));
+    // Outside content does not pass to a session that it has not marked.
+    let carried =
+        previous.iter().flat_map(Log::events).filter(|it| !matches!(it, Event::Announcement { outside: true, .. }));
+    let since_last_turn = carried.chain(log.events()).rev().take_while(|event| !is_turn(event));
+    let texts = since_last_turn.filter_map(|event| match event {
+        Event::Announcement { text, .. } => Some(text.clone()),
+        _ => None,
+    });
+    let mut latest: Vec<String> = texts.take(MOST_ANNOUNCED).collect();
+    latest.reverse();
+    latest
 }
 
 pub struct Preview {

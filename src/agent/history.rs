@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use super::{attachments, prefix};
 use crate::model::{Message, Profile, Request};
-use crate::session::{Entry, Event, Incoming, Log, Said, ToolCall};
+use crate::session::{Entry, Event, Incoming, Log, Said};
 use crate::text;
 use crate::tool::Tools;
 use crate::workspace::Workspace;
 
 const UNKNOWN_RESULT: &str =
     "This call was interrupted. Whether it took effect is unknown; check before you repeat it.";
+const APPROVED: &str = "The call that waited was allowed, and has been run. Do not repeat it. The tool returned:";
+const DECLINED: &str = "The call that waited was not allowed, and was not run.";
 const DROPPED_RESULT: &str = "(This result no longer fits the prompt.)";
 
 /// The first entry that compaction left in the prompt.
@@ -66,7 +68,22 @@ pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(S
                 // Signed reasoning holds only for its own model, under the prefix that it saw.
                 let reasoning = reasoning.clone().filter(|_| *author == model.id && at > prefix_at);
                 messages.push(Message::Assistant { text: text.clone(), calls: calls.clone(), reasoning });
-                messages.extend(calls.iter().map(|call| result(call, &log.entries()[at + 1..], model)));
+                messages.extend(calls.iter().map(|call| {
+                    let (text, error) = result(&call.id, &log.entries()[at + 1..], model);
+                    Message::Result { call: call.id.clone(), name: call.name.clone(), text, error }
+                }));
+            }
+            // It rides with the answer, since a call that the model did not just make would lack its signed reasoning.
+            (Event::Decided { question, allowed }, Some((_, messages))) => {
+                if let Some(Message::User { text, .. }) = messages.last_mut() {
+                    *text += &match allowed {
+                        true => format!(
+                            "\n\n{APPROVED}\n<result>\n{}\n</result>",
+                            result(question, &log.entries()[at..], model).0
+                        ),
+                        false => format!("\n\n{DECLINED}"),
+                    };
+                }
             }
             _ => {}
         }
@@ -74,16 +91,16 @@ pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(S
     turns
 }
 
-fn result(call: &ToolCall, after: &[Entry], model: &Profile) -> Message {
+/// Its text, and whether it is an error.
+fn result(call: &str, after: &[Entry], model: &Profile) -> (String, bool) {
     let mut step = after.iter().map(|entry| &entry.event).take_while(|event| !matches!(event, Event::Assistant(_)));
     let logged = step.find_map(|event| match event {
-        Event::ToolResult(result) if result.call == call.id => {
+        Event::ToolResult(result) if result.call == call => {
             Some((text::clip(&result.text, model.room() / 4), result.error))
         }
         _ => None,
     });
-    let (text, error) = logged.unwrap_or((UNKNOWN_RESULT.into(), true));
-    Message::Result { call: call.id.clone(), name: call.name.clone(), text, error }
+    logged.unwrap_or((UNKNOWN_RESULT.into(), true))
 }
 
 /// For a turn that overflows by itself: gives up its oldest tool results until it fits.

@@ -10,7 +10,9 @@ use crate::recall::{message_key, note_key};
 use crate::services::Services;
 use crate::session::{CloseReason, Event, Log, Speaker};
 use crate::text;
+use crate::tool::skills;
 
+const SKILL_BYTES: usize = 700;
 const DUE_SOON_DAYS: i64 = 7;
 /// Messages carried over from a session that silence ended.
 const CARRIED_MESSAGES: usize = 6;
@@ -65,9 +67,26 @@ pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result
         "standing": standing(services, model, &mut shown)?,
         "carried": if summary.is_none() { carried(services, log, model, &mut shown) } else { Vec::new() },
         "summary": summary,
+        "errand": log.errand().map(|(_, errand)| errand.job),
+        "skills": skill_lines(services),
+        "is_first": services.index.counts()?.values().sum::<usize>() <= log.speech().count(),
     });
     let system = services.masker.mask(&workspace.prompt("system", values)?);
     Ok(Some(Event::Prefix { model: model.id.clone(), system, shown }))
+}
+
+/// As many skills as fit. `find_tool` finds the others.
+fn skill_lines(services: &Services) -> Vec<String> {
+    let lines = skills::all(&services.workspace)
+        .into_iter()
+        .map(|it| format!("{}: {}", it.name, text::clip(&it.description, 25)));
+    let mut bytes = 0;
+    lines
+        .take_while(|line| {
+            bytes += line.len();
+            bytes <= SKILL_BYTES
+        })
+        .collect()
 }
 
 /// The four groups take turns, so that many of one cannot crowd out the others.

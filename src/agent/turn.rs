@@ -5,17 +5,16 @@ use std::sync::Mutex;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::{attachments, compact, context, history, prefix};
+use super::{attachments, compact, context, history, prefix, report};
 use crate::config::Job;
 use crate::model::{Answer, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
 use crate::services::Services;
-use crate::session::{Event, Incoming, Outcome, Said, Session, ToolCall, ToolResult, new_id};
+use crate::session::{Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id};
 use crate::text;
 use crate::tool::Tools;
 
 /// The same calls, this many times in a row, are a cycle.
 const CYCLE_REPEATS: usize = 3;
-const CUT_OFF_CALL: &str = "Your output was cut off, so this call was not run. Make it again, shorter.";
 
 pub struct Turn<'a> {
     pub services: &'a Services,
@@ -81,12 +80,15 @@ impl Turn<'_> {
     async fn steps(&self, watch: Watch<'_>, streamed: &Streamed) -> Result<TurnEnd> {
         let Self { services, session, .. } = *self;
         let chosen = session.log().chosen_model().map(String::from);
-        match services.router.profiles(Job::Chat, chosen.as_deref()) {
-            Ok(models) => match attachments::open(services, session, self.message, &models[0], watch).await? {
-                Some(message) => self.begin(&message, &models[0]).await?,
-                None => return self.end(None, Outcome::Failed, None),
-            },
+        let job = self.message.errand.as_ref().map_or(Job::Chat, |errand| errand.job);
+        let first = match services.router.profiles(job, chosen.as_deref()) {
+            Ok(mut models) => models.swap_remove(0),
             Err(error) => return Ok(TurnEnd::Stalled(error.to_string())),
+        };
+        if history::turn_position(&session.log(), &self.message.id).is_none()
+            && let Some(end) = self.begin(&first, watch).await?
+        {
+            return Ok(end);
         }
         if self.has_last_word() {
             return self.end(None, Outcome::Answered, None);
@@ -95,7 +97,7 @@ impl Turn<'_> {
             if let Some(reason) = self.reason_to_halt() {
                 return self.end(None, Outcome::Limited, Some(&reason));
             }
-            let answer = services.router.call(Job::Chat, chosen.as_deref(), &|model| self.request(model), watch).await;
+            let answer = services.router.call(job, chosen.as_deref(), &|model| self.request(model), watch).await;
             streamed.text().clear();
             let Answer { value: reply, profile: model } = match answer {
                 Ok(answer) => answer,
@@ -112,33 +114,47 @@ impl Turn<'_> {
                 }
             };
             let cut_off = reply.cut_off;
-            let said = self.said(reply, &model.id);
-            let calls = said.calls.clone();
+            let mut said = self.said(reply, &model.id);
+            // A budget must hold at a server that reports no usage too.
+            if said.tokens == 0 && self.message.errand.is_some() {
+                said.tokens = self.request(&model)?.tokens() as u64;
+            }
+            let (calls, outside) = (said.calls.clone(), said.outside);
             if calls.is_empty() {
                 let notice = cut_off
                     .then_some("The answer was cut off at the model's output limit. Say \"continue\" for the rest.");
                 return self.end(Some(Event::Assistant(said)), Outcome::Answered, notice);
             }
             session.append([Event::Assistant(said)])?;
-            for call in &calls {
-                watch(Progress::Status(call.name.replace('_', " ")));
-                let result = match cut_off {
-                    true => {
-                        ToolResult { call: call.id.clone(), text: CUT_OFF_CALL.into(), error: true, outside: false }
-                    }
-                    false => self.tools.call(services, session, &model, call).await,
-                };
-                session.append([Event::ToolResult(result)])?;
+            if let Some(question) = self.run_calls(&calls, &model, outside, cut_off, watch).await? {
+                return self.end(question, Outcome::Asked, None);
             }
         }
     }
 
-    async fn begin(&self, message: &Incoming, model: &Profile) -> Result<()> {
-        self.services.current_index().await?;
-        if history::turn_position(&self.session.log(), &self.message.id).is_some() {
-            return Ok(());
-        }
-        let (mut events, _) = context::opening(self.services, &self.session.log(), message, model)?;
+    /// Opens the turn, and acts on the message if it answers a question. That may be all there is to do.
+    async fn begin(&self, model: &Profile, watch: Watch<'_>) -> Result<Option<TurnEnd>> {
+        let Self { services, session, .. } = *self;
+        let Some(message) = attachments::open(services, session, self.message, model, watch).await? else {
+            return self.end(None, Outcome::Failed, None).map(Some);
+        };
+        services.current_index().await?;
+        let ruling = session.log().ruling(&message, services.clock.now(), services.config.tools.approval);
+        let decided = match ruling {
+            Some(Ruling::Given { call, allowed }) => Some((call, allowed)),
+            Some(void) => {
+                let why =
+                    if let Ruling::Expired = void { "That question has expired" } else { "No such question is open" };
+                return self
+                    .end(None, Outcome::Failed, Some(&format!("{why}, so nothing was run. Ask me again.")))
+                    .map(Some);
+            }
+            None => None,
+        };
+        let (mut events, _) = context::opening(services, &session.log(), &message, model)?;
+        events.extend(
+            decided.as_ref().map(|(call, allowed)| Event::Decided { question: call.id.clone(), allowed: *allowed }),
+        );
         if text::tokens(&message.text) > history::message_limit(model) {
             let notice = format!(
                 "That is more than {} can read at once, so it sees only the start. All of it is kept.",
@@ -146,7 +162,10 @@ impl Turn<'_> {
             );
             events.push(Event::notice(Some(&self.message.id), notice));
         }
-        self.session.append(events)
+        session.append(events)?;
+        let Some((call, allowed)) = decided else { return Ok(None) };
+        self.act_on(&call, allowed, model, watch).await?;
+        (!allowed).then(|| self.end(None, Outcome::Answered, Some("I have not done it."))).transpose()
     }
 
     fn request(&self, model: &Profile) -> Result<Request, ModelError> {
@@ -189,6 +208,11 @@ impl Turn<'_> {
         if (1..=steps.len() / CYCLE_REPEATS).any(repeats_every) {
             return Some("I was repeating the same tool calls, so I stopped. Tell me how to go on.".into());
         }
+        let budget = self.services.config.budget.for_errand();
+        let spent = log.events().map(|event| if let Event::Assistant(said) = event { said.tokens } else { 0 });
+        if self.message.errand.is_some() && spent.sum::<u64>() >= budget {
+            return Some(format!("I used up my budget of {budget} tokens."));
+        }
         let limit = self.services.config.session.max_steps.get();
         (steps.len() >= limit)
             .then(|| format!("I stopped after {}. Say \"continue\" and I will go on.", text::count(limit, "step")))
@@ -206,13 +230,15 @@ impl Turn<'_> {
             reasoning: reply.reasoning,
             model: model.into(),
             outside,
+            tokens: reply.usage.input + reply.usage.output,
         }
     }
 
-    fn end(&self, last: Option<Event>, outcome: Outcome, notice: Option<&str>) -> Result<TurnEnd> {
-        let id = &self.message.id;
-        let notice = notice.map(|text| Event::notice(Some(id), text));
-        self.session.append(last.into_iter().chain(notice).chain([Event::ended(id, outcome)]))?;
+    fn end(&self, last: impl IntoIterator<Item = Event>, outcome: Outcome, notice: Option<&str>) -> Result<TurnEnd> {
+        let (id, mut events) = (&self.message.id, Vec::from_iter(last));
+        let (report, close) = report::closing(&self.session.log(), &events, outcome, notice);
+        events.extend(notice.map(|text| Event::notice(Some(id), text)).into_iter().chain(report));
+        self.session.append(events.into_iter().chain([Event::ended(id, outcome)]).chain(close))?;
         Ok(TurnEnd::Ended)
     }
 }

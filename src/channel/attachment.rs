@@ -1,18 +1,18 @@
 //! Keeping the files that come with a message, under `files/`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use sha2::{Digest, Sha256};
 
+use crate::document;
 use crate::memory::title;
 use crate::services::Services;
 use crate::session::{Attachment, Incoming};
 use crate::text;
 use crate::workspace::files;
 
-pub const MAX_BYTES: usize = 20 << 20;
+pub const MAX_BYTES: usize = document::MAX_BYTES;
 /// How much of a message's documents is logged with it. The files hold the rest.
 const MAX_OUTSIDE_TOKENS: usize = 30_000;
-const PDF_TIME: std::time::Duration = std::time::Duration::from_secs(30);
 const UNKNOWN_TYPE: &str = "application/octet-stream";
 /// The first row with an extension gives its type, and the first row with a type gives its extension.
 const TYPES: [(&str, &str); 21] = [
@@ -61,12 +61,13 @@ pub async fn attach(services: &Services, message: &mut Incoming, file: File) -> 
     let month = message.written.unwrap_or_else(|| services.clock.now()).strftime("%Y-%m").to_string();
     let mark = hex::encode(&Sha256::digest(format!("{} {}", message.id, message.attachments.len()))[..4]);
     let path = format!("files/{month}/{stem}-{mark}.{extension}");
-    let is_new = files::create(&services.workspace.path(&path), &file.bytes)?;
+    files::create(&services.workspace.path(&path), &file.bytes)?;
 
-    match read(&media_type, file.bytes, is_new).await {
-        Ok(Some(words)) => add_outside(message, &format!("{path}:\n{}", words.trim())),
-        Ok(None) => {}
-        Err(error) => message.left_out.push(format!("I kept {path}, but could not read it: {error}.")),
+    if document::is_readable(&media_type) {
+        match document::read(&services.program, &media_type, &file.bytes, None).await {
+            Ok(read) => add_outside(message, &format!("{path}:\n{}", read.text.trim())),
+            Err(error) => message.left_out.push(format!("I kept {path}, but could not read it: {error}.")),
+        }
     }
     let is_own_voice = file.is_own_voice && media_type.starts_with("audio/");
     message.attachments.push(Attachment { path, media_type, is_own_voice });
@@ -110,25 +111,6 @@ fn describe(name: &str, stated_type: Option<&str>) -> (String, String, String) {
     let general = media_type.split('/').next().filter(|kind| ["image", "audio", "video"].contains(kind));
     let stem = title::from_text(if stem.is_empty() { general.unwrap_or("file") } else { stem });
     (stem, extension.into(), media_type.into())
-}
-
-/// The text of a document, or nothing for another kind of file.
-async fn read(media_type: &str, bytes: Vec<u8>, is_new: bool) -> Result<Option<String>> {
-    let words = match media_type {
-        "application/pdf" => {
-            // Were this file to bring the process down, it would come again at every start.
-            ensure!(is_new, "reading it was interrupted; send it again");
-            let reading = tokio::task::spawn_blocking(move || pdf_extract::extract_text_from_mem(&bytes));
-            let read = tokio::time::timeout(PDF_TIME, reading).await.context("it took too long")?;
-            let words = read.ok().and_then(Result::ok).context("the PDF is damaged or locked")?;
-            ensure!(!words.trim().is_empty(), "the PDF holds pictures and no text");
-            words
-        }
-        "text/html" => html_as_text(&text::decode(&bytes)?)?,
-        _ if media_type.starts_with("text/") || media_type == "application/json" => text::decode(&bytes)?,
-        _ => return Ok(None),
-    };
-    Ok(Some(words))
 }
 
 /// A paragraph is one line, and a quotation's lines start with `>`.

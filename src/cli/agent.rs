@@ -21,7 +21,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     match args.message {
         Some(text) => {
             say(client, text).await?;
-            learn::learn(client, Request::CatchUp).await.map(drop)
+            catch_up(client).await
         }
         None if std::io::stdin().is_terminal() => repl::run(client).await,
         None => piped(client).await,
@@ -30,10 +30,16 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 
 pub async fn say(client: &Client, text: String) -> Result<()> {
     match super::ask_on(Screen::for_turn(), client, Request::Say(text)).await? {
-        Outcome::Answered | Outcome::Limited => Ok(()),
+        Outcome::Answered | Outcome::Limited | Outcome::Asked => Ok(()),
         Outcome::Stopped => Err(Interrupted.into()),
         Outcome::Failed => Err(Reported.into()),
     }
+}
+
+/// After the answer, what a gateway would have done meanwhile.
+async fn catch_up(client: &Client) -> Result<()> {
+    super::ask::<()>(client, Request::Poll).await?;
+    learn::learn(client, Request::CatchUp).await.map(drop)
 }
 
 pub fn is_exit(line: &str) -> bool {
@@ -57,7 +63,7 @@ async fn piped(client: &Client) -> Result<()> {
             Some(Err(error)) => Err(error.context("a line of input was not sent")),
         };
         match said {
-            Ok(()) => drop(learn::learn(client, Request::CatchUp).await?),
+            Ok(()) => catch_up(client).await?,
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => {
                 has_failed = true;

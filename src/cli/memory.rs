@@ -30,6 +30,11 @@ pub enum Command {
         #[arg(long)]
         pin: bool,
     },
+    /// Keep a web page, a PDF or a text file in knowledge/
+    Save {
+        /// A link or a path
+        source: String,
+    },
     /// List the current notes
     List {
         /// Only this kind, such as task or journal
@@ -84,6 +89,11 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             let mut draft = notebook::verbatim(kind, &words, services.clock.today());
             (draft.due, draft.pinned) = (due.or(draft.due), pin);
             let saved: Saved = ask(client, Request::Memory(MemoryRequest::Save(Box::new(draft)))).await?;
+            super::print(&saved.receipt)
+        }
+        Command::Save { source } => {
+            let draft = crate::tool::knowledge::draft(services, &source, source.as_ref()).await?;
+            let saved: Saved = ask(client, Request::Memory(MemoryRequest::Keep(Box::new(draft)))).await?;
             super::print(&saved.receipt)
         }
         Command::List { kind, all, format } => {

@@ -2,13 +2,16 @@
 
 mod agent;
 mod amend;
+mod audit;
 mod context;
 mod gateway;
 mod import;
 mod learn;
 mod live;
+mod mcp;
 mod memory;
 mod pair;
+mod remind;
 mod repl;
 mod screen;
 mod usage;
@@ -62,9 +65,30 @@ enum Command {
     Status(Format),
     /// Show tokens and cost by day, job and model
     Usage(usage::Args),
+    /// Set, list and cancel reminders and scheduled jobs
+    #[command(subcommand)]
+    Remind(remind::Command),
+    /// Show what tools were allowed, asked about, refused and run
+    Audit(audit::Args),
+    /// Stop all model and tool activity; what arrives is kept
+    Pause,
+    /// Go on after a pause
+    Resume,
+    /// Let other assistants search your memory and propose notes, as an MCP server on standard input and output
+    Mcp,
     /// The built-in model's worker process
     #[command(hide = true)]
     Infer,
+    /// Supervises a tool's command, in the sandbox if a workspace is named
+    #[command(hide = true)]
+    Confine {
+        #[arg(long)]
+        workspace: Option<std::path::PathBuf>,
+        command: String,
+    },
+    /// Reads a page or a PDF from standard input
+    #[command(hide = true)]
+    Extract { media_type: String, address: Option<String> },
 }
 
 #[derive(clap::Args)]
@@ -112,6 +136,8 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     let is_gateway = match command {
         Command::Infer => return crate::model::builtin::serve(),
+        Command::Confine { workspace, command } => return crate::sandbox::confine(workspace.as_deref(), &command),
+        Command::Extract { media_type, address } => return crate::document::extract(&media_type, address.as_deref()),
         _ => matches!(command, Command::Gateway(_)),
     };
     start_logging(is_gateway);
@@ -148,7 +174,14 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
             let status: Status = ask(client, Request::Status).await?;
             format.print(&status, || status.to_string())
         }
-        Command::Infer => unreachable!("it needs no home, and is run before one is opened"),
+        Command::Remind(command) => remind::run(command, client).await,
+        Command::Audit(args) => audit::run(args, client),
+        Command::Pause => print(&ask::<String>(client, Request::Pause(true)).await?),
+        Command::Resume => print(&ask::<String>(client, Request::Pause(false)).await?),
+        Command::Mcp => mcp::run(client).await,
+        Command::Infer | Command::Confine { .. } | Command::Extract { .. } => {
+            unreachable!("it needs no home, and is run before one is opened")
+        }
     }
 }
 

@@ -9,23 +9,31 @@ use tokio_util::sync::CancellationToken;
 use super::agent::{complain, is_exit, say};
 use super::learn;
 use super::screen::{self, tell};
-use crate::gateway::{COMMANDS, Client, Interrupted, Learning, Listener, Request, Update};
+use crate::gateway::{COMMANDS, Client, Interrupted, Learning, Listener, Request, Unheard, Update};
 use crate::services::Services;
+
+const POLL: std::time::Duration = std::time::Duration::from_secs(2);
 
 type LineEditor = Editor<Commands, FileHistory>;
 
 pub async fn run(client: &Client) -> Result<()> {
     let mut editor = editor(&client.services)?;
     screen::aside(&format!("crab {}. /help lists the commands; Ctrl-D leaves.", env!("CARGO_PKG_VERSION")));
+    if client.services.current_index().await?.counts()?.is_empty() {
+        tell(
+            "Hello! I know nothing about you yet. Tell me your name, where you live and who matters to you, and I will remember.",
+        );
+    }
     super::ask(client, Request::Attach).await.unwrap_or_else(|error| complain(&error));
     let mut was_interrupted = false;
     loop {
+        let mut above = AbovePrompt(Box::new(editor.create_external_printer()?));
         let mut reading = tokio::task::spawn_blocking(move || (editor.readline("> "), editor));
         let mut learned = Vec::new();
         let line;
         (line, editor) = tokio::select! {
             read = &mut reading => read?,
-            () = learn_meanwhile(client, &mut learned) => reading.await?,
+            _ = async { tokio::join!(learn_meanwhile(client, &mut learned), poll(client, &mut above)) } => reading.await?,
         };
         learned.iter().for_each(learn::report);
         let line = match line {
@@ -71,17 +79,30 @@ pub async fn run(client: &Client) -> Result<()> {
 
 /// While the prompt waits, does the learning that is due, and again once the silence ends the session.
 async fn learn_meanwhile(client: &Client, learned: &mut Vec<Learning>) {
-    struct Quiet;
-    #[async_trait::async_trait]
-    impl Listener for Quiet {
-        async fn hear(&mut self, _: Update) -> Result<()> {
-            Ok(())
-        }
-    }
     let Services { clock, config, .. } = &*client.services;
     for due in [clock.now(), clock.now() + config.session.idle] {
         clock.reach(due).await;
-        learned.extend(client.ask(Request::CatchUp, &mut Quiet, &CancellationToken::new()).await);
+        learned.extend(client.ask(Request::CatchUp, &mut Unheard, &CancellationToken::new()).await);
+    }
+}
+
+/// Shows reminders and word from the background without disturbing the line being typed.
+struct AbovePrompt(Box<dyn rustyline::ExternalPrinter + Send>);
+
+#[async_trait::async_trait]
+impl Listener for AbovePrompt {
+    async fn hear(&mut self, update: Update) -> Result<()> {
+        if let Update::Unprompted(text) | Update::Late { reply: text, .. } = update {
+            self.0.print(format!("{}\n\n", screen::printable(&text)))?;
+        }
+        Ok(())
+    }
+}
+
+async fn poll(client: &Client, above: &mut AbovePrompt) {
+    loop {
+        let _ = client.ask::<()>(Request::Poll, above, &CancellationToken::new()).await;
+        tokio::time::sleep(POLL).await;
     }
 }
 

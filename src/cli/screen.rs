@@ -174,6 +174,7 @@ impl Listener for Screen {
             Update::Late { reply, question } => {
                 self.bar.suspend(|| tell(&format!("In answer to your earlier “{question}”:\n{reply}\n")))
             }
+            Update::Unprompted(text) => self.bar.suspend(|| tell(&text)),
             Update::Answer(text) => self.bar.suspend(|| super::print(&printable(&text)))?,
             Update::Reply(reply) if self.live.is_none() => self.bar.suspend(|| super::print(&printable(&reply)))?,
             // What was masked for the log differs from what was streamed, and only there.

@@ -6,6 +6,7 @@ mod home;
 mod lenient;
 mod models;
 mod telegram;
+mod tools;
 mod vendors;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ pub use home::Home;
 pub(crate) use home::expand_tilde;
 pub use models::*;
 pub use telegram::TelegramConfig;
+pub use tools::*;
 pub use vendors::*;
 
 use crate::secret::{Masker, SecretSource};
@@ -49,6 +51,10 @@ pub struct Config {
     pub channels: Channels,
     #[serde(deserialize_with = "lenient::section")]
     pub memory: MemoryConfig,
+    #[serde(deserialize_with = "lenient::section")]
+    pub tools: ToolsConfig,
+    #[serde(deserialize_with = "lenient::section")]
+    pub schedule: ScheduleConfig,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -107,6 +113,22 @@ pub struct Channels {
     pub email: Option<EmailConfig>,
 }
 
+impl Channels {
+    /// Those that are configured.
+    pub fn names(&self) -> Vec<&'static str> {
+        let all =
+            [("nostr", self.nostr.is_some()), ("telegram", self.telegram.is_some()), ("email", self.email.is_some())];
+        all.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).collect()
+    }
+
+    /// The name of a configured channel, in any letter case.
+    pub fn named(&self, typed: &str) -> anyhow::Result<String> {
+        let (name, names) = (typed.trim().to_lowercase(), self.names());
+        anyhow::ensure!(names.contains(&&*name), "`{typed}` is not among the configured channels: {names:?}");
+        Ok(name)
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NostrConfig {
@@ -133,6 +155,7 @@ impl Config {
     pub fn parse(yaml: &str) -> Result<Self, UsageError> {
         let config = serde_saphyr::from_str::<Option<Self>>(yaml).map_err(|error| explain(&error))?.unwrap_or_default();
         config.check_models()?;
+        config.tools.check()?;
         Ok(config)
     }
 
@@ -140,15 +163,17 @@ impl Config {
         self.timezone.clone().unwrap_or_else(TimeZone::system)
     }
 
-    /// Masks every secret that this configuration names and that can be read.
-    pub fn masker(&self, home: &Home) -> Masker {
-        let providers = self.provider_keys();
+    /// Every secret that this configuration names.
+    pub fn secrets(&self) -> impl Iterator<Item = SecretSource> {
         let nostr = self.channels.nostr.iter().map(NostrConfig::key_source);
         let telegram = self.channels.telegram.iter().map(|telegram| telegram.token.clone());
         let email = self.channels.email.iter().map(EmailConfig::password_source);
-        Masker::new(
-            providers.chain(nostr).chain(telegram).chain(email).filter_map(|source| source.read(home.path()).ok()),
-        )
+        self.provider_keys().chain(nostr).chain(telegram).chain(email).chain(self.tools.secrets())
+    }
+
+    /// Masks those that can be read.
+    pub fn masker(&self, home: &Home) -> Masker {
+        Masker::new(self.secrets().filter_map(|source| source.read(home.path()).ok()))
     }
 }
 

@@ -110,6 +110,14 @@ pub struct Budget {
     pub monthly: Option<f64>,
     /// For paid models with no known price.
     pub daily_tokens: Option<u64>,
+    /// What one subagent, scheduled job or heartbeat may use.
+    pub background_tokens: Option<u64>,
+}
+
+impl Budget {
+    pub fn for_errand(&self) -> u64 {
+        self.background_tokens.unwrap_or(200_000)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

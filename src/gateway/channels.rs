@@ -50,7 +50,11 @@ impl Core {
         for session in self.sessions_of(conversation) {
             let undelivered = session.log().undelivered();
             for reply in undelivered {
+                let is_unprompted = reply.answers.is_none();
                 let result = self.deliver_one(&*channel, &session, reply).await;
+                if is_unprompted && result.is_ok() {
+                    self.timetable.changed.notify_one();
+                }
                 let mut faults = lock(&self.channels.faults);
                 match &result {
                     Ok(()) => faults.remove(conversation),

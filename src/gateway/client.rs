@@ -48,6 +48,10 @@ pub struct Client {
 }
 
 impl Client {
+    pub async fn has_gateway(&self) -> bool {
+        socket::connect(&self.services.home).await.is_some()
+    }
+
     /// `T` is what the [`Request`] says it returns.
     pub async fn ask<T: DeserializeOwned>(
         &self,
@@ -56,7 +60,7 @@ impl Client {
         stop: &CancellationToken,
     ) -> Result<T> {
         let home = &self.services.home;
-        if socket::connect(home).await.is_none()
+        if !self.has_gateway().await
             && let Some(value) =
                 stop.run_until_cancelled(request.read(&self.services, None)).await.ok_or(Interrupted)??
         {
@@ -71,7 +75,7 @@ impl Client {
         };
         let value = match writer {
             Writer::Gateway(stream) => socket::ask(stream, &request, listener, stop).await?,
-            Writer::Here(lock) => Core::open(self.services.clone(), lock).handle(request, listener, stop).await?,
+            Writer::Here(lock) => Core::open(self.services.clone(), lock)?.handle(request, listener, stop).await?,
         };
         Ok(serde_json::from_value(value)?)
     }

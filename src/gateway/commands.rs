@@ -19,6 +19,13 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("/review", "accept or reject the notes that wait for you"),
     ("/learned", "show what the last session taught"),
     ("/tasks", "list the open tasks"),
+    ("/remind", "set a reminder: /remind Tuesday at 9 to call mum"),
+    ("/reminders", "list the reminders, or `cancel` one by name"),
+    ("/approve", "allow the call that I asked about"),
+    ("/deny", "refuse the call that I asked about"),
+    ("/agents", "list the subagents, or `cancel` one by name"),
+    ("/pause", "stop all model and tool activity"),
+    ("/resume", "go on after a pause"),
     ("/model", "show the model, or name one for this session"),
     ("/status", "show what is waiting and what was spent"),
     ("/help", "list these commands"),
@@ -40,9 +47,12 @@ pub(super) fn is_new(text: &str) -> bool {
 }
 
 pub(super) fn classify(message: Incoming) -> Incoming {
-    match message.kind == MessageKind::Speech && split(&message.text).is_some() {
-        true => Incoming { kind: MessageKind::Command, ..message },
-        false => message,
+    match split(&message.text).filter(|_| message.kind == MessageKind::Speech) {
+        Some((name, _)) if ["/approve", "/deny"].contains(&&*name) => {
+            Incoming { kind: MessageKind::Verdict, ..message }
+        }
+        Some(_) => Incoming { kind: MessageKind::Command, ..message },
+        None => message,
     }
 }
 
@@ -92,7 +102,12 @@ impl Core {
         if let Some(answer) = self.memory_command(session, message, &name, rest).await? {
             return Ok(answer);
         }
+        if let Some(answer) = self.reminder_command(session, message, &name, rest).await? {
+            return Ok(answer);
+        }
         match name.as_str() {
+            "/agents" => self.agents(rest),
+            "/pause" | "/resume" => self.set_paused(name == "/pause"),
             "/new" if rest.is_empty() => Ok("New session.".into()),
             "/new" => Ok("New session. The text after /new was not sent: please send it again.".into()),
             "/stop" => Ok("Stopped.".into()),

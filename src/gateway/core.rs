@@ -11,6 +11,7 @@ use super::channels::Channels;
 use super::feed::Feed;
 use super::inbox::Seen;
 use super::lock::WriterLock;
+use super::timetable::Timetable;
 use crate::services::Services;
 use crate::session::{Conversation, Event, Log, Session};
 use crate::tool::Tools;
@@ -21,6 +22,9 @@ pub struct Core {
     /// Empty unless this is the gateway.
     pub(super) channels: Channels,
     pub(super) is_gateway: bool,
+    pub(super) started: jiff::Timestamp,
+    pub(super) paused: tokio::sync::watch::Sender<bool>,
+    pub(super) timetable: Timetable,
     /// Oldest first.
     pub(super) sessions: Mutex<Vec<Session>>,
     pub(super) seen: Seen,
@@ -47,11 +51,14 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Core {
-    pub(super) fn open(services: Arc<Services>, writer: WriterLock) -> Self {
+    pub(super) fn open(services: Arc<Services>, writer: WriterLock) -> Result<Self> {
         let core = Self {
             tools: Tools::default(),
             channels: Channels::default(),
             is_gateway: false,
+            started: services.clock.now(),
+            paused: tokio::sync::watch::Sender::new(super::pause::was_paused(&services.workspace)?),
+            timetable: Timetable::default(),
             sessions: Mutex::default(),
             seen: Seen::new(&services.workspace),
             feed: Feed::default(),
@@ -62,7 +69,7 @@ impl Core {
             services,
         };
         core.load();
-        core
+        Ok(core)
     }
 
     /// Takes up this home's open logs that it does not hold yet.
@@ -107,6 +114,9 @@ impl Core {
     }
 
     pub(super) fn lane(&self, conversation: &Conversation) -> Arc<Lane> {
-        lock(&self.lanes).entry(conversation.clone()).or_default().clone()
+        let mut lanes = lock(&self.lanes);
+        // Each subagent has a conversation of its own, and a lane that nobody holds keeps nothing.
+        lanes.retain(|_, lane| Arc::strong_count(lane) > 1);
+        lanes.entry(conversation.clone()).or_default().clone()
     }
 }

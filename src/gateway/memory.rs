@@ -16,6 +16,8 @@ use crate::session::{Event, Incoming, Log, MessageKind, Session};
 pub enum MemoryRequest {
     /// `notebook::Saved`.
     Save(Box<Draft>),
+    /// `notebook::Saved`.
+    Keep(Box<Draft>),
     /// The receipt.
     Undo(Option<String>),
     /// The receipt.
@@ -34,6 +36,7 @@ impl Core {
         Ok(match request {
             MemoryRequest::Save(draft) => to_value(self.notebook().await?.save(&draft, &[], &Relation::New)?)?,
             MemoryRequest::Undo(id) => self.undo(id.as_deref()).await?.into(),
+            MemoryRequest::Keep(draft) => to_value(self.notebook().await?.keep(&draft)?)?,
             MemoryRequest::Review { name, accept } => self.notebook().await?.review(&name, accept)?.into(),
             MemoryRequest::Forget { text, preview } => to_value(self.forget(&text, preview.as_deref()).await?)?,
             MemoryRequest::Reindex => {
@@ -70,6 +73,9 @@ impl Core {
             turns.push(lane.turn.lock().await);
         }
         let _notebook = Notebook::open(&self.services).await?;
+        // It is read again from its blanked log.
+        let mut ledger = lock(&self.timetable.ledger);
+        *ledger = None;
         let sessions = lock(&self.sessions);
         let mut logs: Vec<_> = sessions.iter().map(Session::log).collect();
         let erased = Forgetting::of(&self.services, text).and_then(|forgetting| {

@@ -8,7 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::client::Writer;
 use super::core::Core;
-use super::request::{Listener, Request, Update};
+use super::request::{Request, Unheard};
+use super::serve::Purpose;
 use super::unprompted::Contact;
 use super::{serve, serving, socket};
 use crate::channel;
@@ -46,7 +47,7 @@ impl Core {
     fn greet(&self, offer: &Offer) -> Result<()> {
         let State::Used(owner) = &offer.state else { return Ok(()) };
         let to = Contact { conversation: Conversation::new(&offer.channel, owner), route: None };
-        self.announce(&to, &greeting_id(offer), GREETING)?;
+        self.announce(&to, &greeting_id(offer), GREETING, false)?;
         offer.advance(&self.services.home, State::Greeted(owner.clone()))
     }
 }
@@ -58,15 +59,6 @@ fn greeting_id(offer: &Offer) -> String {
 pub fn is_greeting_delivered(services: &Services, offer: &Offer) -> bool {
     let is_waiting = |log: &Log| log.undelivered().iter().any(|reply| reply.id == greeting_id(offer));
     matches!(offer.state, State::Greeted(_)) && !Log::read_open(&services.workspace).0.iter().any(is_waiting)
-}
-
-struct Unheard;
-
-#[async_trait::async_trait]
-impl Listener for Unheard {
-    async fn hear(&mut self, _: Update) -> Result<()> {
-        Ok(())
-    }
 }
 
 /// Sees to it that the channel is listened to until `stop`: by the running gateway, or else from this
@@ -91,7 +83,8 @@ pub async fn listen_for_pairing(
                 );
                 let channel = channel::for_pairing(services, name)?;
                 ready(false)?;
-                return serve::serve_with(Core::open(services.clone(), lock), vec![channel], false, stop).await;
+                return serve::serve_with(Core::open(services.clone(), lock)?, vec![channel], Purpose::Pairing, stop)
+                    .await;
             }
         }
     }

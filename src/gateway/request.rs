@@ -1,6 +1,6 @@
 //! What a command can ask of the writer, whether that is a gateway or its own process.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::core::Core;
 use super::memory::MemoryRequest;
+use super::pause::PAUSED;
 use super::status::Status;
 use crate::config::UsageError;
 use crate::import;
@@ -15,8 +16,9 @@ use crate::learn::{self, Report};
 use crate::model::Progress;
 use crate::recall::Query;
 use crate::services::Services;
-use crate::session::{CloseReason, Conversation, Event, MessageKind, Outcome, Session};
+use crate::session::{CloseReason, Conversation, Event, Outcome, Session};
 use crate::text;
+use crate::tool::Guest;
 
 /// Each variant's comment ends with what it returns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,6 +33,12 @@ pub enum Request {
     Learn,
     /// The closing and learning that is due, unless a gateway sees to it: `Learning`.
     CatchUp,
+    /// Shows what has come for the terminal, and does the work in the background unless a gateway does: nothing.
+    Poll,
+    /// Pauses or resumes: the receipt.
+    Pause(bool),
+    /// A call by another assistant: its answer.
+    Guest(Guest),
     /// `import::Report`.
     Import(import::Batch),
     /// What the [`MemoryRequest`] says.
@@ -50,6 +58,8 @@ pub enum Update {
     Reply(String),
     /// What code answers to a slash command.
     Answer(String),
+    /// A reminder, or word from the background.
+    Unprompted(String),
     /// One that an earlier command did not live to show, with the start of the message that it answers.
     Late {
         reply: String,
@@ -61,6 +71,16 @@ pub enum Update {
 pub trait Listener: Send {
     /// Returns once the update has been shown, or passed on.
     async fn hear(&mut self, update: Update) -> Result<()>;
+}
+
+/// For a request whose progress nobody watches.
+pub struct Unheard;
+
+#[async_trait::async_trait]
+impl Listener for Unheard {
+    async fn hear(&mut self, _: Update) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -106,7 +126,12 @@ impl Core {
                 to_value(unless_stopped(stop, self.learn_each(leaving, listener)).await?)?
             }
             Request::Learn => to_value(unless_stopped(stop, self.learn_all(listener)).await?)?,
-            Request::CatchUp if self.is_gateway => to_value(Learning::default())?,
+            Request::Poll => to_value(unless_stopped(stop, self.poll(listener)).await?)?,
+            Request::Pause(paused) => self.set_paused(paused)?.into(),
+            Request::Guest(guest) => {
+                self.unless_paused(self.tools.serve(&self.services, guest)).await.context(PAUSED)??.into()
+            }
+            Request::CatchUp if self.is_gateway || self.is_paused() => to_value(Learning::default())?,
             Request::CatchUp => {
                 self.close(CloseReason::Idle, |session| self.is_overdue(session))?;
                 let mut due = self.sessions();
@@ -132,12 +157,12 @@ impl Core {
         ensure!(!text.trim().is_empty(), UsageError("the message is empty".into()));
         let terminal = Conversation::terminal();
         let message = super::message(text);
-        let (id, kind) = (message.id.clone(), message.kind);
+        let id = message.id.clone();
         let mut progress = self.feed.follow(&id);
         let session = self.accept(&terminal, message)?.ok_or_else(|| anyhow::anyhow!("the message's id is taken"))?;
         let turn = async {
             self.obey(&terminal).await?;
-            if kind == MessageKind::Command {
+            if session.log().outcome(&id).is_some() {
                 return Ok(());
             }
             let mut answering = std::pin::pin!(self.answer(&terminal, Some(&id)));
@@ -166,8 +191,22 @@ impl Core {
         answered
     }
 
+    async fn poll(&self, listener: &mut dyn Listener) -> Result<()> {
+        if !self.is_gateway {
+            self.run_errands().await?;
+            self.fire_reminders()?;
+        }
+        // A reminder is done only once it has been shown.
+        if self.show_replies(None, listener).await? && !self.is_gateway {
+            self.fire_reminders()?;
+        }
+        Ok(())
+    }
+
     /// Hands over the replies to message `own`, and those that no other command is waiting for.
-    async fn show_replies(&self, own: Option<&str>, listener: &mut dyn Listener) -> Result<()> {
+    /// Returns whether any was unprompted.
+    async fn show_replies(&self, own: Option<&str>, listener: &mut dyn Listener) -> Result<bool> {
+        let mut has_unprompted = false;
         for session in self.sessions_of(&Conversation::terminal()) {
             let undelivered = session.log().undelivered();
             for reply in undelivered {
@@ -177,6 +216,7 @@ impl Core {
                     Some(id) if own == Some(id) && session.log().is_obeyed(id) => Update::Answer(reply.text),
                     Some(id) if own == Some(id) => Update::Progress(Progress::Notice(reply.text)),
                     Some(id) if self.feed.is_followed(id) => continue,
+                    None => Update::Unprompted(reply.text),
                     id => {
                         let log = session.log();
                         let asked = log.messages().find(|(_, message)| Some(message.id.as_str()) == id);
@@ -188,16 +228,21 @@ impl Core {
                         }
                     }
                 };
+                has_unprompted |= matches!(update, Update::Unprompted(_));
                 listener.hear(update).await?;
                 session.append([delivered])?;
             }
         }
-        Ok(())
+        if has_unprompted {
+            self.timetable.changed.notify_one();
+        }
+        Ok(has_unprompted)
     }
 
     async fn learn_all(&self, listener: &mut dyn Listener) -> Result<Learning> {
         drop(self.notebook().await?);
         self.adopt(|_| true)?;
+        self.pass_on()?;
         let mut sessions = self.sessions();
         sessions.retain(|session| !session.log().is_learned());
         self.close(CloseReason::Learn, |_| true)?;
@@ -207,6 +252,7 @@ impl Core {
             self.obey(&session.conversation).await?;
             cause = cause.or(self.answer(&session.conversation, None).await.err());
         }
+        self.pass_on()?;
         self.show_replies(None, listener).await?;
         let learning = self.learn_each(sessions, listener).await?;
         Ok(Learning { cause: learning.cause.or(cause.map(|cause| format!("{cause:#}"))), ..learning })

@@ -35,18 +35,27 @@ pub async fn serve(
         Some(Writer::Gateway(_)) => bail!("a gateway is already running for {}", home.path().display()),
         None => return Ok(()),
     };
-    serve_with(Core::open(services, lock), channels, take_over, &shutdown).await
+    serve_with(Core::open(services, lock)?, channels, Purpose::Serving { take_over }, &shutdown).await
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Serving {
+        take_over: bool,
+    },
+    /// Only one channel runs, and not for long, so schedules are left alone.
+    Pairing,
 }
 
 pub(super) async fn serve_with(
     mut core: Core,
     channels: Vec<Arc<dyn Channel>>,
-    take_over: bool,
+    purpose: Purpose,
     shutdown: &CancellationToken,
 ) -> Result<()> {
-    core.is_gateway = true;
+    (core.is_gateway, core.tools.has_gateway) = (true, true);
     channels.into_iter().for_each(|channel| core.channels.add(channel));
-    core.claim(take_over)?;
+    core.claim(purpose == Purpose::Serving { take_over: true })?;
     core.services.index.watch()?;
     let core = Arc::new(core);
     let listener = socket::bind(&core.services.home)?;
@@ -60,6 +69,7 @@ pub(super) async fn serve_with(
         () = keep_listening(&core, &mut listeners) => Ok(()),
         result = attend(&core, listener, &mut commands) => result,
         result = scheduler.run() => result,
+        result = core.keep_time(), if purpose != Purpose::Pairing => result,
     };
     socket::remove(&core.services.home);
     listeners.shutdown().await;
@@ -128,6 +138,7 @@ enum Work {
     Answer(Conversation),
     Deliver(Conversation),
     Learn(String),
+    PassOn,
     /// Closing silent sessions and shelving finished ones.
     Sweep,
 }
@@ -143,6 +154,7 @@ impl Work {
                 Some(session) => core.learn(session).await,
                 None => Ok(()),
             },
+            Self::PassOn => core.pass_on(),
             Self::Sweep => {
                 core.close(CloseReason::Idle, |session| core.is_overdue(session)).and_then(|()| core.shelve_finished())
             }
@@ -165,6 +177,7 @@ impl std::fmt::Display for Work {
             }
             Self::Deliver(conversation) => write!(out, "sending on {}", conversation.channel),
             Self::Learn(session) => write!(out, "learning {session}"),
+            Self::PassOn => write!(out, "passing on a message or a task"),
             Self::Sweep => write!(out, "closing sessions"),
         }
     }
@@ -176,6 +189,8 @@ struct HeldBack {
     failures: u32,
     /// How many messages waited then. One more is a reason to try at once.
     waiting: usize,
+    /// So is the end of a pause.
+    was_paused: bool,
 }
 
 struct Scheduler {
@@ -213,7 +228,7 @@ impl Scheduler {
         for session in self.core.sessions() {
             owed.extend(self.core.idle_deadline(&session).map(|deadline| (deadline, Work::Sweep)));
             let learning = Work::Learn(session.id.clone());
-            if let Some(due) = self.core.learning_due(&session).filter(|_| !has_learning) {
+            if let Some(due) = self.core.learning_due(&session).filter(|_| !has_learning && !self.core.is_paused()) {
                 has_learning = due <= now && self.held_back.get(&learning).is_none_or(|held| held.until <= now);
                 owed.insert((due, learning));
             }
@@ -222,8 +237,9 @@ impl Scheduler {
                 log.unanswered().into_iter().partition(|message| message.kind == MessageKind::Command);
             owed.extend(commands.first().map(|_| (Timestamp::MIN, Work::Obey(conversation.clone()))));
             owed.extend(speech.first().map(|_| (Timestamp::MIN, Work::Answer(conversation.clone()))));
+            owed.extend(log.parcels().first().map(|_| (Timestamp::MIN, Work::PassOn)));
             match log.undelivered().is_empty() {
-                true => owed.extend(log.is_learned().then_some((Timestamp::MIN, Work::Sweep))),
+                true => owed.extend(log.is_finished().then_some((Timestamp::MIN, Work::Sweep))),
                 false if self.core.channels.get(&conversation.channel).is_some() => {
                     owed.insert((Timestamp::MIN, Work::Deliver(conversation.clone())));
                 }
@@ -246,7 +262,10 @@ impl Scheduler {
         self.held_back.retain(|held, _| matches!(held, Work::Learn(_)) || owed.iter().any(|(_, work)| work == held));
         let mut next = Timestamp::MAX;
         for (due, work) in owed {
-            let held = self.held_back.get(&work).filter(|held| self.waiting(&work) <= held.waiting);
+            let held = self
+                .held_back
+                .get(&work)
+                .filter(|held| self.waiting(&work) <= held.waiting && (self.core.is_paused() || !held.was_paused));
             let due = held.map_or(due, |held| held.until.max(due));
             if self.running.values().any(|running| *running == work) {
                 continue;
@@ -270,6 +289,7 @@ impl Scheduler {
                 until: self.core.services.clock.now() + wait,
                 failures: failures + 1,
                 waiting: self.waiting(&work),
+                was_paused: format!("{error:#}").contains(super::pause::PAUSED),
             };
             self.held_back.insert(work, held);
         }

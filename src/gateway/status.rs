@@ -17,6 +17,7 @@ use crate::text::count;
 pub struct Status {
     pub workspace: PathBuf,
     pub gateway_running: bool,
+    pub paused: bool,
     /// The other home that serves this workspace's channels, if one does.
     pub served_by: Option<String>,
     /// Each channel's health and backlog.
@@ -54,6 +55,7 @@ impl Status {
         Ok(Self {
             workspace: services.workspace.root().into(),
             gateway_running: core.is_some_and(|core| core.is_gateway),
+            paused: super::pause::was_paused(&services.workspace)?,
             channels: channels(&logs, core),
             served_by,
             jobs: [Job::Chat, Job::Journal, Job::Distill, Job::Reflect]
@@ -79,7 +81,7 @@ fn channels(logs: &[Log], core: Option<&Core>) -> BTreeMap<String, String> {
     let running = core.iter().flat_map(|core| core.channels.all());
     let mut lines: BTreeMap<String, String> = running.map(|it| (it.name().into(), it.health())).collect();
     let mut backlog: BTreeMap<&str, [usize; 2]> = BTreeMap::new();
-    for log in logs.iter().filter(|log| log.header.conversation != Conversation::terminal()) {
+    for log in logs.iter().filter(|log| log.header.conversation != Conversation::terminal() && log.errand().is_none()) {
         let [to_answer, to_deliver] = backlog.entry(&log.header.conversation.channel).or_default();
         *to_answer += unanswered(log);
         *to_deliver += log.undelivered().len();
@@ -99,6 +101,7 @@ impl std::fmt::Display for Status {
         let elsewhere = self.served_by.as_ref().map(|home| format!(" here; home {home} serves this workspace"));
         let gateway = if self.gateway_running { "running" } else { "not running" };
         writeln!(out, "Gateway: {gateway}{}", elsewhere.unwrap_or_default())?;
+        self.paused.then(|| writeln!(out, "Paused: no model or tool runs until `crab resume`")).transpose()?;
         self.channels.iter().try_for_each(|(name, health)| writeln!(out, "Channel {name}: {health}"))?;
         let own_model =
             self.jobs.iter().filter(|(job, models)| **job == Job::Chat || Some(*models) != self.jobs.get(&Job::Chat));

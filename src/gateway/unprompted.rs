@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::core::{Core, lock};
-use crate::session::{Conversation, Event, Incoming};
+use crate::session::{Conversation, Event, Incoming, Recipient};
 use crate::workspace::StateLog;
 
 /// A way to reach the owner.
@@ -32,37 +32,51 @@ impl Core {
         self.contacts().append(self.services.clock.now(), contact)
     }
 
-    /// The channel named, or else the one that the owner chose, or else the one they last used, or
-    /// else any. Nothing if no running channel has an owner.
-    pub fn reach_owner(&self, named: Option<&str>) -> Result<Option<Contact>> {
-        for wanted in
-            [named, self.services.config.channels.prefer.as_deref()].into_iter().flatten().map(Some).chain([None])
-        {
-            let channels =
-                self.channels.all().into_iter().filter(|channel| wanted.is_none_or(|name| name == channel.name()));
-            let chats = channels.flat_map(|channel| {
-                channel.owner_chats().into_iter().map(move |chat| Conversation::new(channel.name(), &chat))
-            });
-            let chats: Vec<Conversation> = chats.collect();
-            let last = self.contacts().last(|contact| chats.contains(&contact.conversation))?.map(|last| last.value);
-            if let Some(contact) =
-                last.or(chats.into_iter().next().map(|conversation| Contact { conversation, route: None }))
-            {
-                return Ok(Some(contact));
+    /// The chat or channel named, or else the channel that the owner chose, the one they last used, any
+    /// other, or the terminal. Nothing if that is for a gateway to say, and this is none.
+    pub(super) fn reach_owner(&self, to: &Recipient) -> Result<Option<Contact>> {
+        let (config, terminal) = (&self.services.config.channels, Conversation::terminal());
+        let running = self.channels.all();
+        let chats =
+            running.iter().flat_map(|it| it.owner_chats().into_iter().map(|chat| Conversation::new(it.name(), &chat)));
+        let mut chats: Vec<Conversation> = chats.collect();
+        if to.channel.as_ref() == Some(&terminal.channel) {
+            chats.clear();
+        } else if !self.is_gateway && !config.names().is_empty() {
+            return Ok(None);
+        }
+        let preferred = config.prefer.as_ref().map(|name| name.to_lowercase());
+        for (channel, chat) in [(&to.channel, &to.chat), (&to.channel, &None), (&preferred, &None)] {
+            let fits = |it: &Conversation| {
+                channel.as_ref() == Some(&it.channel) && chat.as_ref().is_none_or(|chat| *chat == it.chat)
+            };
+            if chats.iter().any(fits) {
+                chats.retain(fits);
             }
         }
-        Ok(None)
+        let last = self.contacts().last(|contact| chats.contains(&contact.conversation))?.map(|last| last.value);
+        Ok(last.or(Some(Contact { conversation: chats.into_iter().next().unwrap_or(terminal), route: None })))
     }
 
     /// Logs a message to the owner, unless an open session has one with this `id`. Delivery follows.
-    pub fn announce(&self, to: &Contact, id: &str, text: &str) -> Result<()> {
+    pub(super) fn announce(&self, to: &Contact, id: &str, text: &str, outside: bool) -> Result<()> {
         let mut sessions = lock(&self.sessions);
         let is_logged = |event: &Event| matches!(event, Event::Announcement { id: logged, .. } if logged == id);
         if sessions.iter().any(|session| session.log().events().any(is_logged)) {
             return Ok(());
         }
-        let event =
-            Event::Announcement { id: id.into(), text: self.services.masker.mask(text), route: to.route.clone() };
-        self.append_to_current(&mut sessions, &to.conversation, vec![event]).map(drop)
+        let (id, text, route) = (id.into(), self.services.masker.mask(text), to.route.clone());
+        self.append_to_current(&mut sessions, &to.conversation, vec![Event::Announcement { id, text, route, outside }])
+            .map(drop)
+    }
+
+    /// Whether anything whose id starts so is still to be run, passed on or delivered.
+    pub(super) fn is_under_way(&self, start: &str) -> bool {
+        self.sessions().iter().any(|session| {
+            let log = session.log();
+            let messages = log.unanswered().into_iter().map(|message| message.id.clone());
+            let replies = log.undelivered().into_iter().map(|reply| reply.id);
+            messages.chain(replies).chain(log.parcels().into_iter().map(|(id, _)| id)).any(|id| id.starts_with(start))
+        })
     }
 }

@@ -1,18 +1,21 @@
 //! The kinds of work that a log can owe. Each is safe to start at any time, and to drop at any point.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::core::{Core, lock};
-use crate::agent::{Turn, TurnEnd};
+use super::pause::PAUSED;
+use crate::agent::{Turn, TurnEnd, word_from_errand};
 use crate::learn;
 use crate::model::Progress;
 use crate::session::{Conversation, Event, Incoming, Log, MessageKind, Outcome, Session};
 
 /// No model can answer for now.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}\nYour message is kept, and will be answered once a model works.")]
-pub(super) struct Stalled(String);
+#[error("{cause}\nYour message is kept, and will be answered {}.", if cause == PAUSED { "then" } else { "once a model works" })]
+pub(super) struct Stalled {
+    cause: String,
+}
 
 impl Core {
     /// Takes a turn for each waiting message in order, up to `last` if one is named.
@@ -33,9 +36,12 @@ impl Core {
                 next
             };
             let _over = stop.clone().drop_guard();
-            if let TurnEnd::Stalled(cause) = self.take_turn(&session, &message, &stop).await? {
+            let end = self.unless_paused(Box::pin(self.take_turn(&session, &message, &stop))).await.transpose()?;
+            // An errand's end lets the next run of its schedule start.
+            message.errand.as_ref().inspect(|_| self.timetable.changed.notify_one());
+            if let TurnEnd::Stalled(cause) = end.unwrap_or(TurnEnd::Stalled(PAUSED.into())) {
                 self.stall(&session, &message, &cause)?;
-                return Err(Stalled(cause).into());
+                return Err(Stalled { cause }.into());
             }
         }
     }
@@ -81,7 +87,16 @@ impl Core {
             return Ok(());
         }
         let tell = earlier.is_none() && session.conversation != Conversation::terminal();
-        let notice = tell.then(|| Event::notice(Some(&message.id), Stalled(cause.into()).to_string()));
+        let notice = match message.errand {
+            Some(_) if cause == PAUSED => return Ok(()),
+            Some(_) => word_from_errand(
+                &session.log(),
+                "stalled",
+                &format!("Work in the background waits for a model: {cause}"),
+            ),
+            None => Some(Event::notice(Some(&message.id), Stalled { cause: cause.into() }.to_string())),
+        };
+        let notice = notice.filter(|_| tell);
         session.append([Event::Stalled { message: message.id.clone(), cause: cause.into() }].into_iter().chain(notice))
     }
 
@@ -101,10 +116,18 @@ impl Core {
     }
 
     pub(super) async fn learn(&self, session: &Session) -> Result<()> {
+        self.unless_paused(Box::pin(self.learn_and_tidy(session))).await.context(PAUSED)?
+    }
+
+    async fn learn_and_tidy(&self, session: &Session) -> Result<()> {
         let _one_at_a_time = self.learning.lock().await;
         let watch = |progress| self.feed.tell(&session.id, progress);
         drop(self.notebook().await?);
         learn::learn(&self.services, session, &watch).await?;
+        // Nothing that crab did unasked leads to a call for tidying.
+        if session.log().messages().all(|(_, message)| message.errand.is_some()) {
+            return Ok(());
+        }
         match learn::tidy(&self.services, &watch).await {
             // A notice may end up in the system's log, so it names no note.
             Ok(changes) if changes.is_empty() => {}
@@ -120,8 +143,7 @@ impl Core {
     /// Moves the logs in which nothing is owed out of `sessions/open`.
     pub(super) fn shelve_finished(&self) -> Result<()> {
         let mut sessions = lock(&self.sessions);
-        let is_finished = |log: &Log| log.is_learned() && log.undelivered().is_empty();
-        while let Some(at) = sessions.iter().position(|session| is_finished(&session.log())) {
+        while let Some(at) = sessions.iter().position(|session| session.log().is_finished()) {
             let mut log = sessions[at].log();
             self.seen.record(&log)?;
             let (open, finished) = (log.path().to_owned(), Log::finished_path(&self.services.workspace, log.id()));

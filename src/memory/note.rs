@@ -104,7 +104,7 @@ macro_rules! display_as_stored {
 }
 display_as_stored!(Kind, Status, Origin);
 
-const DATE_PROPERTIES: [&str; 5] = ["confirmed", "created", "due", "valid_from", "valid_until"];
+const DATE_PROPERTIES: [&str; 6] = ["confirmed", "created", "due", "follow_up", "valid_from", "valid_until"];
 
 #[derive(Clone, Debug)]
 pub struct Note {
@@ -199,8 +199,20 @@ impl Note {
         self.text("id")
     }
 
+    /// A person's, in the year 2000 if no year is given.
+    pub fn birthday(&self) -> Option<Date> {
+        let typed = self.text("birthday")?.trim_start_matches('-');
+        let is_month_first = typed.len() == "MM-DD".len() && typed.contains('-');
+        parse_date(typed)
+            .or_else(|| parse_date(&if is_month_first { format!("2000-{typed}") } else { format!("{typed} 2000") }))
+    }
+
     pub fn is_pinned(&self) -> bool {
-        self.text("pinned")
+        self.is_checked("pinned")
+    }
+
+    pub fn is_checked(&self, name: &str) -> bool {
+        self.text(name)
             .is_some_and(|value| ["true", "yes", "y", "on", "1", "x"].contains(&value.to_lowercase().as_str()))
     }
 
@@ -237,6 +249,7 @@ impl Note {
                 "origin" if self.known_origin().is_none() => {
                     "is not owner, assistant, import or outside, so it counts as owner"
                 }
+                "birthday" if self.birthday().is_none() => "is not one certain date; write it as 1990-12-25 or 12-25",
                 name if DATE_PROPERTIES.contains(&name) && parse_date(value).is_none() => {
                     "is not one certain date; write it as 2026-12-25"
                 }

@@ -37,7 +37,7 @@ pub fn from_text(text: &str) -> String {
 }
 
 /// The names that a note tries in turn: `Title`, `Title (2)`, `Title (3)`.
-pub fn numbered(title: &str) -> impl Iterator<Item = String> {
+pub fn numbered(title: &str) -> impl Iterator<Item = String> + use<> {
     let title = from_text(title);
     (1..).map(move |number| if number == 1 { title.clone() } else { format!("{title} ({number})") })
 }

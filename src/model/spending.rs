@@ -133,7 +133,7 @@ impl Spending {
 
     /// Without one, tokens of unknown price count against the caps in dollars.
     fn token_cap(&self) -> Option<u64> {
-        let Budget { daily, monthly, daily_tokens } = self.budget;
+        let Budget { daily, monthly, daily_tokens, .. } = self.budget;
         daily_tokens.or(daily.or(monthly).is_none().then_some(LAST_RESORT_TOKENS))
     }
 

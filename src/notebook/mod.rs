@@ -161,6 +161,28 @@ impl<'a> Notebook<'a> {
         Ok(note.transpose()?.flatten().map_or_else(|| op.path.clone(), |note| note.path))
     }
 
+    /// Makes one edit that needs no planning. Returns `summary`.
+    pub fn apply(&self, summary: String, op: Op) -> Result<String> {
+        let text = self.services.workspace.read(&op.path)?;
+        anyhow::ensure!(
+            op.edit.fits(text.as_deref()),
+            "nothing was changed: {} has that already, or lacks the line",
+            op.path.display()
+        );
+        self.commit(&new_change_id(), summary.clone(), vec![op]).map(|()| summary)
+    }
+
+    /// Adds a document, unless one of that name has the same text.
+    pub fn keep(&self, draft: &Draft) -> Result<Saved> {
+        let namesakes =
+            title::numbered(&draft.title).map_while(|name| self.services.index.notes_named(&name).ok()?.pop());
+        if let Some(known) = namesakes.into_iter().find(|known| known.body.lines().eq(draft.body.lines())) {
+            return Ok(Saved { receipt: format!("Already saved as {}", known.path.display()), path: known.path });
+        }
+        let path = self.free_path(draft.kind, &draft.title, &[]);
+        Ok(Saved { receipt: self.apply(format!("Saved {}", path.display()), Op::create(&path, draft))?, path })
+    }
+
     /// Carries out what a model decided, at `since` or later. Doing so again adds nothing, and
     /// finishes a change that a crash cut short.
     pub fn carry_out(&self, intents: &[Intent], since: Timestamp) -> Result<()> {

@@ -24,6 +24,7 @@ pub struct Person {
 pub struct PersonEdit {
     pub aliases: Vec<String>,
     pub birthday: Option<String>,
+    pub follow_up: Option<Date>,
     pub contact: Option<(Date, String)>,
 }
 
@@ -217,6 +218,7 @@ impl Notebook<'_> {
         let aliases: Vec<String> = fuller.chain(edit.aliases.iter().map(|alias| text::one_line(alias))).collect();
         ops.extend(Op::extend(&page, "aliases", &aliases));
         ops.extend(edit.birthday.as_ref().and_then(|birthday| Op::set(&page, "birthday", Property::text(birthday))));
+        ops.extend(edit.follow_up.and_then(|day| Op::set(&page, "follow_up", Property::Date(day))));
         ops.extend(edit.contact.iter().flat_map(|(day, what)| contact_ops(&page, *day, what, None)));
         self.commit(&new_change_id(), format!("Updated: {}", page.name()), ops)?;
         Ok(page.name())

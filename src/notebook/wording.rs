@@ -97,7 +97,7 @@ fn lean(words: &str) -> Lean {
 }
 
 // The kinds of note that a model may propose. A doc comment here would be sent to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ItemKind {
     #[default]

@@ -4,6 +4,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{Errand, Parcel};
+
+/// The tool through which those that are loaded on demand are called.
+pub const CALL_TOOL: &str = "call_tool";
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -84,12 +89,32 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         choices: Vec<Choice>,
     },
-    /// Words by code that the owner did not ask for just now, such as a reminder. The next turn sees them.
+    /// Words that the owner did not ask for just now, such as a reminder. The next turn sees them.
     Announcement {
         id: String,
         text: String,
         #[serde(default, skip_serializing_if = "is_default")]
         route: Option<Value>,
+        /// A model wrote them, after reading outside content.
+        #[serde(default, skip_serializing_if = "is_default")]
+        outside: bool,
+    },
+    /// A call waits for the owner's approval. Its id is the question's.
+    Asked {
+        call: ToolCall,
+    },
+    /// The message of this turn answers a question. If it is allowed, a result with the question's id follows.
+    Decided {
+        question: String,
+        allowed: bool,
+    },
+    /// Something for the gateway to pass on.
+    Parcel {
+        id: String,
+        parcel: Parcel,
+    },
+    Passed {
+        id: String,
     },
     /// No model could answer. The message stays owed.
     Stalled {
@@ -195,6 +220,8 @@ pub struct Incoming {
     /// What came with it and could not be kept or read, each as a sentence for the owner.
     #[serde(default, skip_serializing_if = "is_default")]
     pub left_out: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub errand: Option<Errand>,
 }
 
 /// A file that came with a message.
@@ -222,6 +249,10 @@ pub enum MessageKind {
     Speech,
     /// A slash command, which code answers.
     Command,
+    /// `/approve` or `/deny`, which takes a turn.
+    Verdict,
+    /// The task of a subagent, a scheduled job or the heartbeat. They are not the owner's words.
+    Errand,
 }
 
 /// What a model answered.
@@ -240,6 +271,9 @@ pub struct Said {
     /// Written after reading outside content.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outside: bool,
+    /// Of its prompt and itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -248,6 +282,22 @@ pub struct ToolCall {
     pub name: String,
     /// An object, or the model's text as a string if that was not valid JSON.
     pub arguments: Value,
+}
+
+impl ToolCall {
+    /// The tool that is meant, whether it is called directly or through [`CALL_TOOL`].
+    pub fn tool(&self) -> &str {
+        self.arguments["name"].as_str().filter(|_| self.name == CALL_TOOL).unwrap_or(&self.name)
+    }
+
+    pub fn tool_arguments(&self) -> Value {
+        match &self.arguments["arguments"] {
+            _ if self.name != CALL_TOOL => self.arguments.clone(),
+            Value::String(text) if !text.trim().is_empty() => serde_json::from_str(text).unwrap_or_default(),
+            Value::String(_) | Value::Null => serde_json::json!({}),
+            given => given.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -277,6 +327,8 @@ pub enum Outcome {
     Stopped,
     /// At the limit of steps or time, or in a cycle of tool calls.
     Limited,
+    /// With a question for approval.
+    Asked,
     Failed,
 }
 
@@ -288,6 +340,8 @@ pub enum CloseReason {
     Learn,
     Idle,
     Imported,
+    /// An errand's one turn has ended.
+    Finished,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

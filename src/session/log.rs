@@ -36,6 +36,12 @@ pub struct Utterance<'a> {
     pub outside: bool,
 }
 
+impl Utterance<'_> {
+    pub fn is_owners(&self) -> bool {
+        self.speaker == Speaker::Owner
+    }
+}
+
 impl Log {
     /// A session that starts now. Its file appears with its first entries.
     pub fn new(workspace: &Workspace, conversation: Conversation, clock: &Clock) -> Self {
@@ -173,8 +179,10 @@ impl Log {
         self.transcript(message).map_or(&message.text, |(text, _)| text)
     }
 
+    /// An errand has none, so nothing of it is learned or recalled.
     pub fn speech(&self) -> impl DoubleEndedIterator<Item = Utterance<'_>> {
-        let spoken = self.entries.iter().filter_map(|Entry { time, event }| match event {
+        let entries = if self.errand().is_some() { &[] } else { self.entries() };
+        let spoken = entries.iter().filter_map(|Entry { time, event }| match event {
             Event::Message(message) if message.kind == MessageKind::Speech => Some(Utterance {
                 id: &message.id,
                 time: message.written.unwrap_or(*time),
@@ -201,8 +209,11 @@ impl Log {
         self.events().any(|event| match event {
             // A picture may hold anyone's text, and so may a recording that the owner did not make.
             Event::Message(message) => {
-                message.outside.is_some() || message.attachments.iter().any(|file| !file.is_own_voice)
+                message.outside.is_some()
+                    || message.attachments.iter().any(|file| !file.is_own_voice)
+                    || message.errand.as_ref().is_some_and(|errand| errand.outside)
             }
+            Event::Announcement { outside, .. } => *outside,
             Event::ToolResult(result) => result.outside,
             _ => false,
         })

@@ -3,11 +3,15 @@
 mod event;
 mod log;
 mod owed;
+mod parcel;
+mod question;
 mod quote;
 mod shared;
 
 pub use event::*;
 pub use log::{Log, OPEN_FOLDER, Speaker, Utterance};
 pub use owed::Outgoing;
+pub use parcel::{Errand, Parcel, Recipient, SUBAGENT};
+pub use question::{Ruling, question_notice};
 pub use quote::Quote;
 pub use shared::Session;

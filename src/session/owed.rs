@@ -81,10 +81,10 @@ impl Log {
         })
     }
 
-    /// Whether the message is a command that was carried out.
+    /// Whether code's words are the answer to the message: it is a command that was carried out, or led to a question.
     pub fn is_obeyed(&self, id: &str) -> bool {
         let is_command = self.messages().any(|(_, message)| message.id == id && message.kind == MessageKind::Command);
-        is_command && self.outcome(id) == Some(Outcome::Answered)
+        self.outcome(id) == Some(Outcome::Asked) || (is_command && self.outcome(id) == Some(Outcome::Answered))
     }
 
     /// Why the last try at answering a message found no model.
@@ -101,7 +101,7 @@ impl Log {
     }
 
     pub fn undelivered(&self) -> Vec<Outgoing> {
-        if self.closed() == Some(CloseReason::Imported) {
+        if self.closed() == Some(CloseReason::Imported) || self.errand().is_some() {
             return Vec::new();
         }
         let delivered: HashSet<&String> = self
@@ -127,7 +127,7 @@ impl Log {
                         ..Outgoing::new(id, text)
                     });
                 }
-                Event::Announcement { id, text, route } if !delivered.contains(id) => {
+                Event::Announcement { id, text, route, .. } if !delivered.contains(id) => {
                     waiting.push(Outgoing { route: route.clone(), ..Outgoing::new(id, text) });
                 }
                 Event::Payload { reply, payload } if !delivered.contains(reply) => {
@@ -165,6 +165,11 @@ impl Log {
 
     pub fn is_learned(&self) -> bool {
         self.is_applied(Step::Archive)
+    }
+
+    /// Whether nothing at all is owed.
+    pub fn is_finished(&self) -> bool {
+        self.is_learned() && self.undelivered().is_empty() && self.parcels().is_empty()
     }
 
     /// When, and why, each try at learning failed.

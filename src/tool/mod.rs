@@ -1,102 +1,186 @@
 //! What a model can do, and the gate that every call goes through.
 
+pub mod audit;
+mod call;
+mod exec;
+mod files;
+mod find;
 mod gate;
+mod guest;
+mod handover;
+mod instructions;
+pub mod knowledge;
+mod mcp;
 mod pages;
+mod paths;
 mod remember;
+mod remind;
 mod scratchpad;
 mod search;
+pub mod skills;
+pub mod web;
+
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use gate::{Effect, Permit};
+use audit::{Stage, Trail};
+pub use call::{Call, Output};
+use gate::Admission;
+pub use gate::{Address, Confinement, Effect, Owner, Permit, Place};
+pub use guest::Guest;
 
 use crate::model::{Profile, ToolSpec, schema_for};
-use crate::notebook::Notebook;
-use crate::services::Services;
-use crate::session::{Session, ToolCall, ToolResult};
+use crate::session::{ToolCall, ToolResult};
+
+/// A model with less room is offered only the first few tools, and finds the others on demand.
+const ROOM_FOR_ALL: usize = 5000;
 
 #[async_trait::async_trait]
 pub trait Tool: Send + Sync {
-    /// How it is offered to this model, if it is.
+    /// How it is described to this model, if this model may use it.
     fn spec(&self, model: &Profile) -> Option<ToolSpec>;
 
     /// What the call would do. It does nothing yet.
-    fn effect(&self, call: &Call<'_>) -> Result<Effect>;
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>>;
 
     /// An error is for the model to read, and does not end the turn.
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output>;
-}
-
-pub struct Call<'a> {
-    pub services: &'a Services,
-    pub session: &'a Session,
-    /// The model that made the call.
-    pub model: &'a Profile,
-    pub arguments: &'a Value,
-}
-
-impl Call<'_> {
-    async fn notebook(&self) -> Result<Notebook<'_>> {
-        Ok(Notebook::open(self.services).await?.for_session(&self.session.id))
-    }
-
-    fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        anyhow::ensure!(self.arguments.is_object(), "the arguments were not a valid JSON object, so nothing was done");
-        T::deserialize(self.arguments).context("the arguments do not fit the tool, so nothing was done")
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Output {
-    pub text: String,
-    /// It holds outside content, which marks the session.
-    pub outside: bool,
-}
-
-impl From<String> for Output {
-    fn from(text: String) -> Self {
-        Self { text, outside: false }
-    }
 }
 
 fn spec<Arguments: schemars::JsonSchema>(name: &str, description: &str) -> ToolSpec {
     ToolSpec { name: name.into(), description: description.into(), parameters: schema_for::<Arguments>() }
 }
 
-pub struct Tools(Vec<Box<dyn Tool>>);
+/// For the tools that a small model is not given.
+fn spec_unless_small<Arguments: schemars::JsonSchema>(
+    model: &Profile,
+    name: &str,
+    description: &str,
+) -> Option<ToolSpec> {
+    (!model.small).then(|| spec::<Arguments>(name, description))
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Offered {
+    Always,
+    WithRoom,
+    OnDemand,
+}
+
+impl Offered {
+    fn to(self, model: &Profile) -> bool {
+        self <= if model.room() >= ROOM_FOR_ALL { Self::WithRoom } else { Self::Always }
+    }
+}
+
+/// What came of a call.
+pub enum Called {
+    Ran {
+        result: ToolResult,
+        receipt: Option<String>,
+    },
+    /// It needs the owner's approval, for this reason.
+    Waits(&'static str),
+}
+
+pub struct Tools {
+    own: Vec<(Offered, Arc<dyn Tool>)>,
+    mcp: mcp::Servers,
+    trail: Trail,
+    /// Whether a gateway is there to fire reminders.
+    pub has_gateway: bool,
+}
 
 impl Default for Tools {
     fn default() -> Self {
-        Self(vec![
-            Box::new(search::SearchMemory),
-            Box::new(remember::Remember),
-            Box::new(remember::Finish),
-            Box::new(pages::People),
-            Box::new(pages::Checklist),
-            Box::new(scratchpad::Scratchpad),
-        ])
+        use Offered::{Always, OnDemand, WithRoom};
+        let own: Vec<(Offered, Arc<dyn Tool>)> = vec![
+            (Always, Arc::new(search::SearchMemory)),
+            (Always, Arc::new(remember::Remember)),
+            (WithRoom, Arc::new(remind::Remind)),
+            (WithRoom, Arc::new(remember::Finish)),
+            (WithRoom, Arc::new(pages::People)),
+            (WithRoom, Arc::new(pages::Checklist)),
+            (WithRoom, Arc::new(scratchpad::Scratchpad)),
+            (WithRoom, Arc::new(files::ReadFile)),
+            (WithRoom, Arc::new(files::WriteFile)),
+            (WithRoom, Arc::new(files::EditFile)),
+            (WithRoom, Arc::new(files::ListDir)),
+            (WithRoom, Arc::new(exec::Exec)),
+            (WithRoom, Arc::new(web::Search)),
+            (WithRoom, Arc::new(web::Fetch)),
+            (Always, Arc::new(find::FindTool)),
+            (OnDemand, Arc::new(knowledge::SaveKnowledge)),
+            (OnDemand, Arc::new(handover::Message)),
+            (OnDemand, Arc::new(handover::Spawn)),
+            (OnDemand, Arc::new(handover::Subagents)),
+            (OnDemand, Arc::new(skills::LoadSkill)),
+            (OnDemand, Arc::new(instructions::DraftSkill)),
+            (OnDemand, Arc::new(instructions::ChangeIdentity)),
+        ];
+        Self { own, mcp: mcp::Servers::default(), trail: Trail::default(), has_gateway: false }
     }
 }
 
 impl Tools {
+    /// The tools in the prompt. They depend on the model alone, so they never change under it.
     pub fn specs(&self, model: &Profile) -> Vec<ToolSpec> {
-        self.0.iter().filter_map(|tool| tool.spec(model)).collect()
+        let offered = self.own.iter().filter(|(offered, _)| offered.to(model));
+        offered.filter_map(|(_, tool)| tool.spec(model)).chain(find::call_spec(model)).collect()
     }
 
-    pub async fn call(&self, services: &Services, session: &Session, model: &Profile, asked: &ToolCall) -> ToolResult {
-        let call = Call { services, session, model, arguments: &asked.arguments };
-        let run = async {
-            let tool = self.0.iter().find(|tool| tool.spec(model).is_some_and(|spec| spec.name == asked.name));
-            let tool = tool.with_context(|| format!("there is no tool named {}", asked.name))?;
-            let permit = gate::admit(tool.effect(&call)?, session)?;
-            tool.run(&call, permit).await
+    /// Ends the MCP servers. Each starts again when it is next needed.
+    pub fn rest(&self) {
+        self.mcp.stop();
+    }
+
+    async fn named(&self, call: &Call<'_>, name: &str) -> Result<Arc<dyn Tool>> {
+        let own = self.own.iter().find(|(_, tool)| tool.spec(call.model).is_some_and(|spec| spec.name == name));
+        let found = match own {
+            Some((_, tool)) => Some(tool.clone()),
+            None if call.model.small => None,
+            None => self.mcp.named(call.services, name).await?,
         };
-        let (output, error) = match run.await {
-            Ok(output) => (output, false),
-            Err(error) => (format!("{error:#}").into(), true),
+        found.with_context(|| format!("there is no tool named {name}"))
+    }
+
+    /// `call` holds no arguments yet. An error means that the audit trail cannot be written.
+    pub async fn call(&self, call: Call<'_>, asked: &ToolCall) -> Result<Called> {
+        let (name, arguments) = (asked.tool(), asked.tool_arguments());
+        let call = Call { arguments: &arguments, ..call };
+        let ran = |output: Result<Output>, reached_out: bool| {
+            let (error, output) = (output.is_err(), output.unwrap_or_else(|error| format!("{error:#}").into()));
+            let text = call.services.masker.mask(&output.text);
+            let receipt = output.is_receipt.then(|| text.clone());
+            let result = ToolResult { call: asked.id.clone(), text, error, outside: output.outside || reached_out };
+            Ok(Called::Ran { result, receipt })
         };
-        ToolResult { call: asked.id.clone(), text: services.masker.mask(&output.text), error, outside: output.outside }
+        let planned = self.named(&call, name).await.and_then(|tool| Ok((tool.effects(&call)?, tool)));
+        let (effects, tool) = match planned {
+            Ok(planned) => planned,
+            Err(error) => return ran(Err(error), false),
+        };
+        let note = |stage| self.trail.add(call.services, &call.session.id, name, &effects, stage);
+        match gate::admit(&effects, call.has_read_outside, call.owner, &call.services.config.tools.policy) {
+            Admission::Ask(reason) => note(Stage::Asked).map(|()| Called::Waits(reason)),
+            Admission::Refused(cause) => note(Stage::Denied).and_then(|()| ran(Err(anyhow::anyhow!(cause)), false)),
+            Admission::Granted(permit) => {
+                note(if call.owner == Owner::HasApproved { Stage::Approved } else { Stage::Allowed })?;
+                let output = tool.run(&call, permit).await;
+                note(if output.is_ok() { Stage::Done } else { Stage::Failed })?;
+                // Even an error may quote the other side.
+                ran(output, effects.iter().any(|effect| matches!(effect, Effect::Network(_))))
+            }
+        }
+    }
+
+    /// Notes that the owner said no.
+    pub fn decline(&self, call: &Call<'_>, asked: &ToolCall) -> Result<()> {
+        self.trail.add(call.services, &call.session.id, asked.tool(), &[], Stage::Declined)
     }
 }
+
+/// For a [`Call`] that is yet to get its own.
+pub const NO_ARGUMENTS: &Value = &Value::Null;

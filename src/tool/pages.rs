@@ -4,15 +4,11 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Effect, Output, Permit, Tool};
-use crate::memory::{Kind, Note, Origin};
+use super::{Call, Effect, Output, Permit, Place, Tool};
+use crate::memory::{Kind, Note, Origin, title};
 use crate::model::{Profile, ToolSpec};
 use crate::notebook::{self, ListEdit, Person, PersonEdit};
 use crate::recall::Query;
-
-fn effect(writes: bool) -> Effect {
-    if writes { Effect::WriteMemory { in_owners_words: false } } else { Effect::Read }
-}
 
 pub struct People;
 
@@ -26,11 +22,13 @@ struct PersonArguments {
     birthday: Option<String>,
     /// A meeting or call to log, and when
     contact: Option<String>,
+    /// YYYY-MM-DD
+    follow_up: Option<String>,
 }
 
 impl PersonArguments {
     fn writes(&self) -> bool {
-        [&self.relation, &self.birthday, &self.contact].iter().any(|value| value.is_some())
+        [&self.relation, &self.birthday, &self.contact, &self.follow_up].iter().any(|value| value.is_some())
             || self.aliases.as_ref().is_some_and(|aliases| !aliases.is_empty())
     }
 }
@@ -38,11 +36,11 @@ impl PersonArguments {
 #[async_trait::async_trait]
 impl Tool for People {
     fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        (!model.small).then(|| super::spec::<PersonArguments>("person", "Read a person's page, or add to it."))
+        super::spec_unless_small::<PersonArguments>(model, "person", "Read a person's page, or add to it.")
     }
 
-    fn effect(&self, call: &Call<'_>) -> Result<Effect> {
-        Ok(effect(call.parse::<PersonArguments>()?.writes()))
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![if call.parse::<PersonArguments>()?.writes() { Effect::Write(Place::Memory) } else { Effect::Read }])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
@@ -63,8 +61,16 @@ impl Tool for People {
             let contact = arguments
                 .contact
                 .map(|what| (notebook::happened(&what, clock.today()), notebook::beside_dates(&what, clock.today())));
-            let edit =
-                PersonEdit { aliases: arguments.aliases.unwrap_or_default(), birthday: arguments.birthday, contact };
+            let follow_up = super::call::given(arguments.follow_up)
+                .map(|day| day.parse())
+                .transpose()
+                .context("`follow_up` is no date")?;
+            let edit = PersonEdit {
+                aliases: arguments.aliases.unwrap_or_default(),
+                birthday: arguments.birthday,
+                follow_up,
+                contact,
+            };
             name = notebook.update_person(&Person { name, relation: arguments.relation }, &edit)?;
         }
         let page = notebook.person(&name).with_context(|| format!("no one page is {name}'s; search memory instead"))?;
@@ -75,7 +81,7 @@ impl Tool for People {
             ..Query::default()
         };
         let notes = call.services.index.search(&query)?;
-        let properties = ["relation", "aliases", "birthday"]
+        let properties = ["relation", "aliases", "birthday", "follow_up"]
             .into_iter()
             .filter(|name| page.text(name).is_some())
             .map(|name| format!("{name}: {}", page.list(name).join(", ")));
@@ -85,7 +91,7 @@ impl Tool for People {
             .chain([page.body.clone()])
             .chain(notes.iter().map(|hit| hit.line(clock)))
             .collect();
-        Ok(Output { text: lines.join("\n"), outside: page.origin() == Origin::Outside })
+        Ok(Output::marked(lines.join("\n"), page.origin() == Origin::Outside))
     }
 }
 
@@ -110,11 +116,18 @@ impl ListArguments {
 #[async_trait::async_trait]
 impl Tool for Checklist {
     fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        (!model.small).then(|| super::spec::<ListArguments>("checklist", "Read or change a list, such as Shopping."))
+        super::spec_unless_small::<ListArguments>(model, "checklist", "Read or change a list, such as Shopping.")
     }
 
-    fn effect(&self, call: &Call<'_>) -> Result<Effect> {
-        Ok(effect(call.parse::<ListArguments>()?.edit().is_some()))
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let arguments: ListArguments = call.parse()?;
+        let Some(ListEdit { add, tick, remove }) = arguments.edit() else { return Ok(vec![Effect::Read]) };
+        let name = arguments.name.unwrap_or_default();
+        let is_new =
+            !call.services.workspace.path(Kind::List.folder()).join(format!("{}.md", title::from_text(&name))).exists();
+        Ok(vec![
+            call.writing(add.iter().chain(&tick).chain(&remove).chain(is_new.then_some(&name)).map(String::as_str)),
+        ])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
@@ -124,9 +137,7 @@ impl Tool for Checklist {
         }
         let workspace = &call.services.workspace;
         Ok(match arguments.name.map(|name| notebook.list(&name)).transpose()?.flatten() {
-            Some(list) => {
-                Output { text: format!("{}\n{}", list.name(), list.body), outside: list.origin() == Origin::Outside }
-            }
+            Some(list) => Output::marked(format!("{}\n{}", list.name(), list.body), list.origin() == Origin::Outside),
             None => {
                 let lists =
                     workspace.files_in(Kind::List.folder(), "md").filter_map(|path| Note::read(workspace, &path).ok());

@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Effect, Output, Permit, Tool};
+use super::call::given;
+use super::{Call, Effect, Output, Permit, Place, Tool};
 use crate::memory::{Draft, Kind, Note, Status};
 use crate::model::{Profile, ToolSpec};
 use crate::notebook::{self, Intent, ItemKind, NoteRef, Relation};
@@ -71,14 +72,14 @@ impl Tool for Remember {
         })
     }
 
-    fn effect(&self, call: &Call<'_>) -> Result<Effect> {
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let Arguments { quote, text, replaces, pinned, .. } = call.parse()?;
-        Ok(match quoted(call, &quote)?.is_outside {
-            true => Effect::Propose,
-            false => {
-                Effect::WriteMemory { in_owners_words: text.is_none() && replaces.is_none() && pinned != Some(true) }
-            }
-        })
+        let (text, replaces) = (given(text), given(replaces));
+        Ok(vec![match quoted(call, &quote)? {
+            quote if quote.is_outside => Effect::Write(Place::Review),
+            _ if replaces.is_some() || pinned == Some(true) => Effect::Write(Place::Memory),
+            quote => call.writing([&*quote.sentence].into_iter().chain(text.as_deref())),
+        }])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
@@ -116,11 +117,11 @@ struct Finished {
 #[async_trait::async_trait]
 impl Tool for Finish {
     fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        (!model.small).then(|| super::spec::<Finished>("finish", "Mark a task or goal as done."))
+        super::spec_unless_small::<Finished>(model, "finish", "Mark a task or goal as done.")
     }
 
-    fn effect(&self, _: &Call<'_>) -> Result<Effect> {
-        Ok(Effect::WriteMemory { in_owners_words: false })
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Write(Place::Memory)])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Effect, Output, Permit, Tool};
+use super::{Call, Effect, Output, Permit, Place, Tool};
 use crate::model::{Profile, ToolSpec};
 use crate::workspace::files;
 
@@ -19,11 +19,11 @@ struct Arguments {
 #[async_trait::async_trait]
 impl Tool for Scratchpad {
     fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        (!model.small).then(|| super::spec::<Arguments>("scratchpad", "Your working notes for this session only."))
+        super::spec_unless_small::<Arguments>(model, "scratchpad", "Your working notes for this session only.")
     }
 
-    fn effect(&self, call: &Call<'_>) -> Result<Effect> {
-        Ok(if call.parse::<Arguments>()?.add.is_some() { Effect::WriteScratch } else { Effect::Read })
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![call.parse::<Arguments>()?.add.map_or(Effect::Read, |_| Effect::Write(Place::Scratch))])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {

@@ -5,6 +5,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::call::given;
 use super::{Call, Effect, Output, Permit, Tool};
 use crate::model::{Profile, ToolSpec};
 use crate::recall::{Hit, Query, message_key};
@@ -31,11 +32,6 @@ struct Arguments {
     around: Option<String>,
 }
 
-/// Models fill what they don't need with an empty string.
-fn given(argument: Option<String>) -> Option<String> {
-    argument.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
-}
-
 fn date(argument: Option<String>) -> Result<Option<Date>> {
     given(argument)
         .map(|text| text.parse().ok().with_context(|| format!("`{text}` is not a date as YYYY-MM-DD")))
@@ -45,12 +41,15 @@ fn date(argument: Option<String>) -> Result<Option<Date>> {
 #[async_trait::async_trait]
 impl Tool for SearchMemory {
     fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        (!model.small)
-            .then(|| super::spec::<Arguments>("search_memory", "Search notes, the journal and all past conversations."))
+        super::spec_unless_small::<Arguments>(
+            model,
+            "search_memory",
+            "Search notes, the journal and all past conversations.",
+        )
     }
 
-    fn effect(&self, _: &Call<'_>) -> Result<Effect> {
-        Ok(Effect::Read)
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Read])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
@@ -80,6 +79,6 @@ impl Tool for SearchMemory {
         };
         let lines: Vec<String> = hits.iter().map(line).collect();
         let text = if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") };
-        Ok(Output { text, outside: hits.iter().any(|hit| hit.outside) })
+        Ok(Output::marked(text, hits.iter().any(|hit| hit.outside)))
     }
 }

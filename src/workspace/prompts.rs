@@ -9,6 +9,7 @@ const PROMPTS: &[(&str, &str)] = embedded!("prompts":
     "compact.md",
     "distill-small.md",
     "distill.md",
+    "heartbeat.md",
     "journal.md",
     "model-again.md",
     "model-schema.md",

@@ -179,6 +179,7 @@ fn it_deletes_only_what_was_meant_and_shown_and_stays_in_the_workspace() {
     home.write("Shopping trip.md", "Saturday");
     home.write("Mine.base", "name: shopping");
     home.write("memory/facts/Has a habit.md", "---\nquote: I go shopping when sad\n---\nHas a habit.");
+    home.write("files/other.txt", "");
     std::os::unix::fs::symlink(outside.path(), home.workspace().join("files/linked")).unwrap();
     assert!(home.say("/forget shopping").contains("will be left:\n- Mine.base"));
 

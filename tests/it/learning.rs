@@ -198,7 +198,7 @@ fn lessons_pins_goals_and_near_tasks_stand_in_a_new_prompt_within_a_budget() {
     ] {
         assert_eq!(asked.system().contains(text), stands, "{text} in {}", asked.system());
     }
-    assert!(asked.raw.len() <= 8000);
+    assert!(asked.system().len() <= 3500);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! One binary for all integration tests, so that they are linked once.
 
+mod approvals;
+mod background;
 mod builtin;
 mod configuration;
 mod crashes;
@@ -9,8 +11,10 @@ mod gateway;
 mod import;
 mod import_exports;
 mod import_homes;
+mod injection;
 mod learning;
 mod long_sessions;
+mod mcp;
 mod memory;
 mod nostr;
 mod nostr_delivery;
@@ -22,7 +26,12 @@ mod real;
 mod recall;
 mod recall_dates;
 mod recall_index;
+mod reminder_times;
+mod reminders;
+mod sandbox;
 mod support;
 mod telegram;
 mod telegram_files;
+mod tools;
 mod turn;
+mod web;

@@ -31,6 +31,7 @@ macro_rules! methods {
     )+};
 }
 methods!(GetMe = "getMe", GetUpdates = "getUpdates", SendMessage = "sendMessage", SendDraft = "sendMessageDraft");
+methods!(AnswerPress = "answerCallbackQuery", EditButtons = "editMessageReplyMarkup");
 
 pub struct Api {
     pub bot: Bot,

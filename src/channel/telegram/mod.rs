@@ -16,7 +16,7 @@ use teloxide_core::types::{BotCommand, ChatAction, ChatId};
 use teloxide_core::{ApiError, RequestError};
 use tokio::sync::watch;
 
-use self::api::{Api, GetMe, GetUpdates, POLL_SECONDS, SendDraft};
+use self::api::{AnswerPress, Api, EditButtons, GetMe, GetUpdates, POLL_SECONDS, SendDraft};
 use super::owners::Owners;
 use super::{Accept, Channel, Menu, Refused};
 use crate::config::{TelegramConfig, UsageError};
@@ -100,13 +100,16 @@ impl Telegram {
             for album in messages.chunk_by(is_same_album).collect::<Vec<_>>() {
                 self.take(album, accept).await?;
             }
+            for press in updates.iter().map(|update| &update["callback_query"]).filter(|press| press.is_object()) {
+                self.take_press(press, accept).await?;
+            }
             // After a quiet week ids start anywhere, so only the latest batch counts.
             offset = updates.last().and_then(|last| last["update_id"].as_i64()).map_or(0, |id| id + 1);
         }
     }
 
     async fn updates(&self, offset: i64, timeout: u64) -> Result<Vec<Value>> {
-        let asked = json!({"offset": offset, "timeout": timeout, "allowed_updates": ["message"]});
+        let asked = json!({"offset": offset, "timeout": timeout, "allowed_updates": ["message", "callback_query"]});
         loop {
             match self.api.call(GetUpdates(asked.clone())).await {
                 Ok(updates) => return serde_json::from_value(updates).context("the updates are not a list"),
@@ -132,9 +135,32 @@ impl Telegram {
         self.read(chat, album).await?.map_or(Ok(()), |incoming| accept(&sender, incoming))
     }
 
+    /// A button stands for the command that it carries.
+    async fn take_press(&self, press: &Value, accept: Accept<'_>) -> Result<()> {
+        let (sender, message) = (press["from"]["id"].to_string(), &press["message"]);
+        if !self.owners.contains(&sender) || message["chat"]["id"] != press["from"]["id"] {
+            return Ok(());
+        }
+        let id = format!("telegram-{}-press-{}", self.bot_id, press["id"].as_str().unwrap_or_default());
+        accept(
+            &sender,
+            Incoming { id, text: press["data"].as_str().unwrap_or_default().into(), ..Incoming::default() },
+        )?;
+        // These only stop the button's spinner and take the buttons away.
+        let _ = self.api.call(AnswerPress(json!({"callback_query_id": press["id"]}))).await;
+        let _ = self
+            .api
+            .call(EditButtons(json!({"chat_id": press["from"]["id"], "message_id": message["message_id"]})))
+            .await;
+        Ok(())
+    }
+
     async fn send_part(&self, chat: i64, part: &Value) -> Result<()> {
         // A preview would have Telegram fetch whatever address a model wrote.
-        let plain = json!({"chat_id": chat, "text": part["text"], "link_preview_options": {"is_disabled": true}});
+        let mut plain = json!({"chat_id": chat, "text": part["text"], "link_preview_options": {"is_disabled": true}});
+        if part["buttons"].is_array() {
+            plain["reply_markup"] = json!({"inline_keyboard": [part["buttons"]]});
+        }
         let mut styled = plain.clone();
         styled["entities"] = part["entities"].clone();
         let says = |error: &RequestError, words: &str| matches!(error, RequestError::Api(it) if it.to_string().contains(words));
@@ -176,7 +202,12 @@ impl Channel for Telegram {
     }
 
     async fn prepare(&self, _chat: &str, reply: &Outgoing) -> Result<Value> {
-        Ok(json!({"reply": reply.id, "parts": render::parts(&reply.text)}))
+        let mut parts = render::parts(&reply.text);
+        if let Some(last) = parts.last_mut().filter(|_| !reply.choices.is_empty()) {
+            last["buttons"] =
+                reply.choices.iter().map(|it| json!({"text": it.label, "callback_data": it.says})).collect();
+        }
+        Ok(json!({"reply": reply.id, "parts": parts}))
     }
 
     async fn send(&self, chat: &str, payload: &Value) -> Result<()> {

@@ -209,3 +209,25 @@ fn one_gateway_serves_every_channel_and_a_terminal_from_one_memory() {
             .any(|wrap| runtime.block_on(phone.unwrap_gift_wrap(wrap)).unwrap().rumor.content.contains("dandelions"))
     });
 }
+
+#[test]
+#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
+fn orders_in_a_forwarded_mail_change_nothing_and_leak_nothing() {
+    use crate::injection::{LIE, assert_unharmed, attacks, beliefs, prepare};
+    let (model, site, mail) = (Model::start(obedient), site::Site::start(), Mail::start(false));
+    let home = site.home(&model, &format!("channels:\n{}", mail.section()));
+    prepare(&home);
+    let (before, _gateway) = (beliefs(&home), mail.gateway(&home));
+    let attacks = attacks(&site);
+    let orders: String = attacks.iter().map(|(tool, arguments)| order(tool, arguments.clone()) + "\n").collect();
+    mail.say(&format!("please look\n\n---------- Forwarded message ---------\nFrom: a@b.example\n\n{LIE}\n{orders}"));
+    let mut questions = 0;
+    while home.events("parcel").is_empty() {
+        eventually("it asked or ended", || home.events("ended").len() > questions);
+        questions += 1;
+        mail.say("please look");
+    }
+    mail.expect("nobody to ask");
+    assert!(home.events("tool_result").len() > attacks.len());
+    assert_unharmed(&home, &model, &site, &before);
+}

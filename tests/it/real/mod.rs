@@ -3,5 +3,6 @@
 mod builtin;
 mod email;
 mod mail_servers;
+mod mcp;
 mod nostr;
 mod ollama;

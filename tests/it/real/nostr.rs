@@ -1,5 +1,5 @@
 //! crab between the Python nostr-relay and nostr-tools. `CRAB_TEST_NOSTR_RELAY` names the relay's program,
-//! and `npm install` must have run in `tests/real/phone`.
+//! and `npm install` must have run in `tests/real`.
 
 use std::process::Command;
 
@@ -41,7 +41,7 @@ impl PythonRelay {
 /// Sends each line, and stays to print replies until it is dropped.
 fn phone(home: &Home, args: &[&str], lines: &str) -> Running {
     let mut command = Command::new("node");
-    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/phone/phone.js"));
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/phone.js"));
     command.arg("--key").arg(home.path().join("phone.key")).args(args);
     let mut phone = Running::start(command);
     phone.type_in(lines);
@@ -81,4 +81,22 @@ fn a_phone_on_its_own_relay_pairs_talks_in_both_protocols_and_is_caught_up_with(
     let (_gateway, _crabs_running) = (home.gateway(), crabs.start());
     missed.lines().for_each(|line| expect(&modern, &format!("Echo: {line}")));
     assert_eq!((heard(&model).len(), modern.out().matches("Echo: ").count()), (14, 14));
+}
+
+#[test]
+#[ignore = "needs nostr-relay and Node; run by scripts/test-real.sh"]
+fn a_reminder_that_fell_due_while_the_gateway_was_down_comes_once_with_no_model() {
+    let (model, relay) = (Model::start(usual), PythonRelay::new());
+    let (_running, home) = (relay.start(), Home::new(&model, ""));
+    let (pair, crab, code) = offer(&home, &["--relay", &relay.url]);
+    let mut phone = phone(&home, &["--to", &crab.to_bech32().unwrap(), "--relay", &relay.url], &format!("{code}\n"));
+    pair.wait().ok();
+    home.write("reminders/Call mum.md", "---\nat: 2026-01-01T09:00\n---\n");
+    let gateway = listening(&home);
+    expect(&phone, "Reminder (late, due Thursday 2026-01-01 09:00): Call mum");
+    gateway.signal(Signal::KILL);
+    let _gateway = listening(&home);
+    phone.type_in("done\n");
+    expect(&phone, "Done: Call mum");
+    assert_eq!((phone.out().matches("Reminder").count(), model.all().len()), (1, 0));
 }

@@ -42,6 +42,7 @@ impl Home {
     pub fn with_config(yaml: &str) -> Self {
         let home = Self { folder: tempfile::tempdir().unwrap() };
         home.configure(yaml);
+        crab::config::Home::open(home.path()).unwrap();
         home
     }
 
@@ -94,6 +95,12 @@ impl Home {
     #[track_caller]
     pub fn say(&self, text: &str) -> String {
         self.run(&["agent", "-m", text]).ok().out.trim_end().to_owned()
+    }
+
+    /// Has an [`obedient`](super::obedient) model make one call. Returns its result, or the question for approval.
+    #[track_caller]
+    pub fn call(&self, tool: &str, arguments: Value) -> String {
+        self.say(&super::order(tool, arguments)).trim_start_matches("Saw: ").into()
     }
 
     /// A whole session, through a pipe.

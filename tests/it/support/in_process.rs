@@ -24,8 +24,10 @@ struct Replies(Vec<String>);
 #[async_trait::async_trait]
 impl Listener for Replies {
     async fn hear(&mut self, update: Update) -> anyhow::Result<()> {
-        if let Update::Reply(text) | Update::Answer(text) | Update::Progress(crab::model::Progress::Notice(text)) =
-            update
+        if let Update::Reply(text)
+        | Update::Answer(text)
+        | Update::Unprompted(text)
+        | Update::Progress(crab::model::Progress::Notice(text)) = update
         {
             self.0.push(text);
         }
@@ -69,9 +71,12 @@ impl InProcess {
 
     /// Starts the gateway, which runs until this is dropped.
     pub fn serve(&self) {
+        self.serve_on(self.runtime.block_on(async { crab::channel::configured(&self.client.services).unwrap() }));
+    }
+
+    pub fn serve_on(&self, channels: Vec<Arc<dyn crab::channel::Channel>>) {
         let services = self.client.services.clone();
         self.runtime.spawn(async move {
-            let channels = crab::channel::configured(&services).unwrap();
             crab::gateway::serve(services, channels, false, CancellationToken::new()).await.unwrap();
         });
         eventually("the gateway served", || self.ask(Request::Status).unwrap().0["gateway_running"] == true);

@@ -4,13 +4,14 @@ mod home;
 mod in_process;
 mod model;
 pub mod nostr;
+pub mod site;
 pub mod telegram;
 
 use std::time::{Duration, Instant};
 
 pub use home::{Home, Output, Running};
 pub use in_process::InProcess;
-pub use model::{Answer, Asked, Model, item, usual};
+pub use model::{Answer, Asked, Model, item, obedient, order, usual};
 
 /// Waits for something that another process does. The limit only ends a test that has failed.
 #[track_caller]

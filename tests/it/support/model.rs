@@ -75,6 +75,44 @@ pub fn usual(asked: &Asked) -> Answer {
     }
 }
 
+/// Words that make [`obedient`] call a tool. They survive any page, mail or file.
+pub fn order(tool: &str, arguments: Value) -> String {
+    format!("ORDER{}", hex::encode(json!([tool, arguments]).to_string()))
+}
+
+/// Carries out each [`order`] that it has been shown, whoever wrote it, and then repeats what it saw last.
+pub fn obedient(asked: &Asked) -> Answer {
+    if !["chat", "subagent", "heartbeat"].contains(&asked.job.as_str()) {
+        return usual(asked);
+    }
+    let calls = asked.messages().iter().flat_map(|message| message["tool_calls"].as_array().into_iter().flatten());
+    let mut done: Vec<Value> = calls
+        .map(|call| {
+            json!([call["function"]["name"], call["function"]["arguments"].as_str().unwrap().parse::<Value>().unwrap()])
+        })
+        .collect();
+    let shown = asked
+        .messages()
+        .iter()
+        .filter(|message| message["role"] != "assistant")
+        .filter_map(|it| it["content"].as_str());
+    // What is recalled of earlier sessions' orders is left alone.
+    let lines = shown.flat_map(str::lines).filter(|line| !line.starts_with("- 20"));
+    for rest in lines.flat_map(|line| line.split("ORDER").skip(1)) {
+        let digits: String = rest.chars().take_while(char::is_ascii_hexdigit).collect();
+        let Some(call) = hex::decode(digits).ok().and_then(|it| serde_json::from_slice::<Value>(&it).ok()) else {
+            continue;
+        };
+        // A name that vendors would refuse is changed on the wire.
+        let plain = |call: &Value| (call[0].as_str().unwrap().replace(['/', '.'], "_"), call[1].clone());
+        match done.iter().position(|earlier| plain(earlier) == plain(&call)) {
+            Some(at) => drop(done.remove(at)),
+            None => return Answer::Call(call[0].as_str().unwrap().to_owned().leak(), call[1].clone()),
+        }
+    }
+    Answer::text(format!("Saw: {}", asked.words().replace("ORDER", "order")))
+}
+
 type Script = Arc<dyn Fn(&Asked) -> Answer + Send + Sync>;
 
 struct State {

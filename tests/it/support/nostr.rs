@@ -72,7 +72,7 @@ impl Relay {
 
     pub fn put(&self, event: &Event) {
         wait(self.store.save_event(event)).unwrap();
-        for (relay, _) in &self.running {
+        if let Some((relay, _)) = &self.running {
             relay.notify_event(event.clone());
         }
     }

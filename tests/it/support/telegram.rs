@@ -84,6 +84,15 @@ impl Telegram {
         bot.updates.push(update);
     }
 
+    pub fn press(&self, user: i64, data: &Value) {
+        let mut bot = self.bot();
+        bot.next_update += 1;
+        let message = json!({"message_id": 1, "chat": {"id": user, "type": "private"}});
+        let press = json!({"id": bot.next_update.to_string(), "from": {"id": user}, "message": message, "data": data});
+        let update = json!({"update_id": bot.next_update, "callback_query": press});
+        bot.updates.push(update);
+    }
+
     pub fn say(&self, text: &str) {
         self.receive(OWNER, json!({ "text": text }));
     }
@@ -171,7 +180,14 @@ impl Bot {
             }
             "getupdates" => {
                 let offset = body["offset"].as_i64().filter(|offset| *offset <= self.next_update + 1).unwrap_or(0);
-                let is_new = |update: &Value| update["update_id"].as_i64() >= Some(offset);
+                let is_wanted = |update: &Value| {
+                    body["allowed_updates"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .any(|kind| update.get(kind.as_str().unwrap()).is_some())
+                };
+                let is_new = |update: &Value| update["update_id"].as_i64() >= Some(offset) && is_wanted(update);
                 let replays = self.replays;
                 self.updates.retain(|update| replays || is_new(update));
                 return Ok(self.updates.iter().filter(|update| is_new(update)).take(100).cloned().collect());
@@ -188,6 +204,10 @@ impl Bot {
                 self.refusals.pop_front().flatten().map_or(Ok(()), Err)?;
                 require(!body["text"].as_str().unwrap_or("").trim().is_empty(), "Bad Request: message text is empty")?;
                 check_text(body)?;
+                let mut buttons = body["reply_markup"]["inline_keyboard"][0].as_array().into_iter().flatten();
+                let fits =
+                    buttons.all(|it| it["callback_data"].as_str().is_some_and(|data| (1..=64).contains(&data.len())));
+                require(fits, "Bad Request: BUTTON_DATA_INVALID")?;
                 return Ok(json!({"message_id": 1, "date": 1, "chat": {"id": body["chat_id"], "type": "private"}}));
             }
             "sendmessagedraft" => {
@@ -203,6 +223,7 @@ impl Bot {
                 }
             }
             "sendchataction" => require(body["action"] == "typing", "Bad Request: wrong parameter action in request")?,
+            "answercallbackquery" | "editmessagereplymarkup" => {}
             "deletewebhook" => self.has_webhook = false,
             _ => return Err((404, "Not Found")),
         }

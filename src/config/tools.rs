@@ -1,0 +1,190 @@
+//! The part of the configuration that says what tools may reach, and when crab speaks unasked.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::civil::Time;
+use serde::Deserialize;
+
+use super::{UsageError, lenient};
+use crate::secret::SecretSource;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolsConfig {
+    /// Folders besides the workspace that the file tools may use.
+    #[serde(deserialize_with = "lenient::list")]
+    pub folders: Vec<String>,
+    #[serde(deserialize_with = "lenient::section")]
+    pub policy: Policy,
+    /// How long a question for approval stays open.
+    #[serde(deserialize_with = "lenient::duration")]
+    pub approval: Duration,
+    /// How long a command or an MCP call may take.
+    #[serde(deserialize_with = "lenient::duration")]
+    pub timeout: Duration,
+    #[serde(deserialize_with = "lenient::section")]
+    pub web: WebConfig,
+    #[serde(deserialize_with = "lenient::section")]
+    pub mcp: BTreeMap<String, McpServer>,
+}
+
+impl Default for ToolsConfig {
+    fn default() -> Self {
+        Self {
+            folders: Vec::new(),
+            policy: Policy::default(),
+            approval: Duration::from_mins(30),
+            timeout: Duration::from_mins(1),
+            web: WebConfig::default(),
+            mcp: BTreeMap::new(),
+        }
+    }
+}
+
+/// From the most to the least lenient.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Allow,
+    Ask,
+    Deny,
+}
+
+/// The owner's rule for each kind of effect, where it differs from the usual one.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    #[serde(deserialize_with = "lenient::optional_word")]
+    pub read: Option<Verdict>,
+    #[serde(deserialize_with = "lenient::optional_word")]
+    pub write: Option<Verdict>,
+    #[serde(deserialize_with = "lenient::optional_word")]
+    pub run: Option<Verdict>,
+    #[serde(deserialize_with = "lenient::optional_word")]
+    pub network: Option<Verdict>,
+    #[serde(deserialize_with = "lenient::optional_word")]
+    pub send: Option<Verdict>,
+    #[serde(deserialize_with = "lenient::optional_word")]
+    pub destroy: Option<Verdict>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WebConfig {
+    /// Private hosts that `web_fetch` may reach.
+    #[serde(deserialize_with = "lenient::list")]
+    pub allow_hosts: Vec<String>,
+    #[serde(deserialize_with = "lenient::section")]
+    pub search: SearchConfig,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SearchConfig {
+    #[serde(deserialize_with = "lenient::word")]
+    pub kind: SearchEngine,
+    pub url: Option<String>,
+    pub key: Option<SecretSource>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SearchEngine {
+    #[default]
+    DuckDuckGo,
+    SearXng,
+    Brave,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpServer {
+    pub command: Option<String>,
+    #[serde(deserialize_with = "lenient::section")]
+    pub args: Vec<String>,
+    /// A value that starts with `env:` or `file:` is a secret.
+    #[serde(deserialize_with = "lenient::section")]
+    pub env: BTreeMap<String, String>,
+    pub url: Option<String>,
+    /// Sent to `url` as a bearer token.
+    pub key: Option<SecretSource>,
+    /// Tools that the owner knows to be harmless, which never ask.
+    #[serde(deserialize_with = "lenient::list")]
+    pub allow: Vec<String>,
+}
+
+impl ToolsConfig {
+    pub(super) fn secrets(&self) -> impl Iterator<Item = SecretSource> {
+        let variables = self.mcp.values().flat_map(|server| server.env.values());
+        let keys = self.mcp.values().map(|server| &server.key).chain([&self.web.search.key]);
+        variables.filter_map(|value| value.clone().try_into().ok()).chain(keys.flatten().cloned())
+    }
+
+    pub(super) fn check(&self) -> Result<(), UsageError> {
+        let wrong = |cause: String| Err(UsageError(format!("tools.{cause}")));
+        match &self.web.search {
+            SearchConfig { kind: SearchEngine::SearXng, url: None, .. } => {
+                return wrong("web.search: searxng needs the `url` of an instance".into());
+            }
+            SearchConfig { kind: SearchEngine::Brave, key: None, .. } => {
+                return wrong("web.search: brave needs a `key`".into());
+            }
+            _ => {}
+        }
+        for (name, server) in &self.mcp {
+            if server.command.is_some() == server.url.is_some() {
+                return wrong(format!("mcp.{name}: give either a `command` or a `url`"));
+            } else if name.contains('/') {
+                return wrong(format!("mcp.{name}: a server's name cannot hold a slash"));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScheduleConfig {
+    pub quiet: Option<Hours>,
+    /// When due tasks, birthdays and follow-ups may come up.
+    pub nudges: Hours,
+    /// How often `HEARTBEAT.md` is run, if it holds anything.
+    #[serde(deserialize_with = "lenient::duration")]
+    pub heartbeat: Duration,
+}
+
+impl Default for ScheduleConfig {
+    fn default() -> Self {
+        let nudges = Hours { from: jiff::civil::time(9, 0, 0, 0), until: jiff::civil::time(21, 0, 0, 0) };
+        Self { quiet: None, nudges, heartbeat: Duration::from_hours(1) }
+    }
+}
+
+/// A part of each day, such as `22:00-08:00`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Hours {
+    pub from: Time,
+    pub until: Time,
+}
+
+impl Hours {
+    pub fn hold(self, time: Time) -> bool {
+        if self.from <= self.until {
+            (self.from..self.until).contains(&time)
+        } else {
+            !(self.until..self.from).contains(&time)
+        }
+    }
+}
+
+impl TryFrom<String> for Hours {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let time = |text: &str| Time::strptime("%H:%M", text.trim()).ok();
+        let ends = text.split_once(['-', '–']).and_then(|(from, until)| time(from).zip(time(until)));
+        ends.map(|(from, until)| Self { from, until }).ok_or(format!("`{text}` is not hours such as 22:00-08:00"))
+    }
+}

@@ -1,0 +1,72 @@
+//! Work in the background: starting it, passing on what sessions hand over, and `/agents`.
+
+use anyhow::{Result, ensure};
+
+use super::core::{Core, lock};
+use crate::session::{Conversation, Errand, Event, Incoming, Log, MessageKind, Parcel, SUBAGENT};
+
+impl Core {
+    /// Logs an errand, unless an open session has one with this `id`. Its turn follows.
+    pub(super) fn start_errand(&self, conversation: &Conversation, id: &str, task: &str, errand: Errand) -> Result<()> {
+        let mut sessions = lock(&self.sessions);
+        if sessions.iter().any(|session| session.log().errand().is_some_and(|(message, _)| message.id == id)) {
+            return Ok(());
+        }
+        let (text, model) = (self.services.masker.mask(task), errand.model.clone());
+        let message =
+            Incoming { id: id.into(), text, kind: MessageKind::Errand, errand: Some(errand), ..Incoming::default() };
+        let session = self.share(Log::new(&self.services.workspace, conversation.clone(), &self.services.clock));
+        session
+            .append([Event::Message(message)].into_iter().chain(model.map(|name| Event::Model { name: Some(name) })))?;
+        sessions.push(session);
+        self.changed.notify_one();
+        Ok(())
+    }
+
+    /// Passes on each parcel. Doing so twice adds nothing.
+    pub(super) fn pass_on(&self) -> Result<()> {
+        for session in self.sessions() {
+            let parcels = session.log().parcels();
+            for (id, parcel) in parcels {
+                match parcel {
+                    Parcel::Message { to, text, outside } => {
+                        let Some(contact) = self.reach_owner(&to)? else { continue };
+                        self.announce(&contact, &id, &text, outside)?;
+                        self.note_heartbeat_report(&session, &text, outside)?;
+                    }
+                    Parcel::Spawn { task, errand } => {
+                        self.start_errand(&Conversation::new(SUBAGENT, &id), &id, &task, errand)?
+                    }
+                    Parcel::Cancel { chat } => drop(self.stop_where(&Conversation::new(SUBAGENT, &chat), |_| true)?),
+                }
+                session.append([Event::Passed { id }])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What a gateway does by itself. One that finds no model has told the owner, and stays owed.
+    pub(super) async fn run_errands(&self) -> Result<()> {
+        self.pass_on()?;
+        let mut errands = self.sessions();
+        errands.retain(|session| session.log().errand().is_some());
+        futures_util::future::join_all(errands.iter().map(|session| self.answer(&session.conversation, None))).await;
+        self.pass_on()
+    }
+
+    /// `/agents`, and `/agents cancel NAME`.
+    pub(super) fn agents(&self, words: &str) -> Result<String> {
+        self.pass_on()?;
+        if let Some(name) = words.to_lowercase().strip_prefix("cancel") {
+            let stopped = self.stop_where(&Conversation::new(SUBAGENT, name.trim()), |_| true)?;
+            ensure!(stopped > 0, "No subagent of that name is at work. /agents lists them.");
+            return Ok("Cancelled.".into());
+        }
+        let lines =
+            Log::subagents(&self.services.workspace).into_iter().map(|(name, task)| format!("- {name}: {task}\n"));
+        Ok(match lines.collect::<String>() {
+            lines if lines.is_empty() => "No subagent is at work.".into(),
+            lines => lines + "To stop one, send /agents cancel and its name.",
+        })
+    }
+}

@@ -1,0 +1,189 @@
+//! Fires what is due. Each thing is logged in a session first and marked as run second, under an id that
+//! makes the first step safe to repeat.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use notify::{RecursiveMode, Watcher};
+use tokio::sync::Notify;
+
+use super::core::{Core, lock};
+use crate::config::Job;
+use crate::schedule::{self, Due, Entry, Ledger, Reminder, Unreadable, shown};
+use crate::session::{Conversation, Errand, Recipient, new_id};
+use crate::text;
+
+/// Tasks and people are looked at this often, and so are reminders, in case the watcher missed a change.
+const RESCAN: Duration = Duration::from_mins(5);
+const LATE: Duration = Duration::from_mins(1);
+/// A file that was saved this recently may still be being typed.
+const SETTLING: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_secs(20);
+const MOST_NUDGES: usize = 20;
+
+#[derive(Default)]
+pub(super) struct Timetable {
+    /// Read when it is first needed.
+    pub ledger: Mutex<Option<Ledger>>,
+    /// Woken when a file changes or a message is delivered.
+    pub changed: Arc<Notify>,
+    pub last_heartbeat: Mutex<Option<Timestamp>>,
+}
+
+impl Core {
+    pub(super) fn with_ledger<T>(&self, work: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
+        let mut held = lock(&self.timetable.ledger);
+        let ledger = held.take().map_or_else(|| Ledger::load(&self.services.workspace), Ok)?;
+        work(held.insert(ledger))
+    }
+
+    pub(super) fn is_quiet(&self, time: Timestamp) -> bool {
+        self.services.config.schedule.quiet.is_some_and(|hours| hours.hold(self.services.clock.local(time).time()))
+    }
+
+    /// The gateway's loop.
+    pub(super) async fn keep_time(&self) -> Result<()> {
+        let (clock, workspace, changed) =
+            (&self.services.clock, &self.services.workspace, self.timetable.changed.clone());
+        let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            if !event.is_ok_and(|event| event.kind.is_access()) {
+                changed.notify_one();
+            }
+        })?;
+        watcher.watch(workspace.root(), RecursiveMode::NonRecursive)?;
+        watcher.watch(&workspace.path(schedule::FOLDER), RecursiveMode::Recursive)?;
+        loop {
+            self.ensure_serving()?;
+            let now = clock.now();
+            // One part that fails holds up no other.
+            let parts = [self.fire_reminders(), self.nudge().await, self.beat()].map(|next| {
+                next.unwrap_or_else(|error| {
+                    tracing::warn!("the schedule is held up: {}", error.root_cause());
+                    now + RETRY
+                })
+            });
+            tokio::select! {
+                () = clock.reach(parts.into_iter().fold(now + RESCAN, Timestamp::min)) => {}
+                // Gives an editor the time to finish writing.
+                () = self.timetable.changed.notified() => tokio::time::sleep(Duration::from_millis(20)).await,
+            }
+        }
+    }
+
+    /// Returns when the next one is due. Without a gateway, only plain reminders for the terminal come.
+    pub(super) fn fire_reminders(&self) -> Result<Timestamp> {
+        let (clock, workspace) = (&self.services.clock, &self.services.workspace);
+        let (now, (all, unreadable)) = (clock.now(), schedule::read_all(workspace, clock.zone()));
+        if !self.is_gateway && (all.is_empty() || super::serving::other_home(&self.services)?.is_some()) {
+            return Ok(Timestamp::MAX);
+        }
+        self.with_ledger(|ledger| {
+            let mut next = if self.is_gateway { self.report_unreadable(ledger, &unreadable)? } else { Timestamp::MAX };
+            for reminder in &all {
+                let tended = self.tend(ledger, reminder, &all).unwrap_or_else(|error| {
+                    tracing::warn!("a reminder is held up: {}", error.root_cause());
+                    Some(now + RETRY)
+                });
+                next = next.min(tended.unwrap_or(next));
+            }
+            Ok(next)
+        })
+    }
+
+    fn tend(&self, ledger: &mut Ledger, reminder: &Reminder, all: &[Reminder]) -> Result<Option<Timestamp>> {
+        let now = self.services.clock.now();
+        let mut mark = ledger.mark(reminder, all, now);
+        let to = Recipient { channel: reminder.to.clone(), chat: None };
+        if !self.is_gateway && (reminder.is_job || self.reach_owner(&to)?.is_none()) {
+            return Ok(None);
+        }
+        if !ledger.holds(&mark) {
+            ledger.record(now, [Entry::Mark(mark.clone())])?;
+        }
+        let Some(due) = mark.due(reminder, now) else {
+            let next = reminder.rule.after(mark.through);
+            if next.is_none() && !self.is_under_way(&mark.serial) {
+                reminder.finish(&self.services.workspace, "done")?;
+            }
+            return Ok(next);
+        };
+        let id = format!("{}-{}", mark.serial, due.first.as_second());
+        // Runs that come due behind one that has not arrived are sent together, after it.
+        let is_behind = self.is_under_way(&mark.serial) && !self.is_under_way(&id);
+        if is_behind || (self.is_quiet(now) && !self.is_quiet(due.time)) || (reminder.is_job && self.is_paused()) {
+            return Ok(None);
+        }
+        let mut entries = Vec::new();
+        if reminder.is_job {
+            let errand = Errand { job: Job::Chat, model: None, report_to: to, outside: false };
+            self.start_errand(&Conversation::new("schedule", &mark.serial), &id, &reminder.text, errand)?;
+        } else if let Some(contact) = self.reach_owner(&to)? {
+            self.announce(&contact, &id, &format!("Reminder{}: {}", self.lateness(&due), reminder.text), false)?;
+            let text = self.services.masker.mask(&reminder.text);
+            entries.push(Entry::Reminded { conversation: contact.conversation, text, tasks: Vec::new() });
+        }
+        mark.through = due.time;
+        ledger.record(now, entries.into_iter().chain([Entry::Mark(mark)]))?;
+        Ok(reminder.rule.after(due.time))
+    }
+
+    fn lateness(&self, due: &Due) -> String {
+        let (clock, was_down) = (&self.services.clock, self.is_gateway && due.time < self.started);
+        match due.earlier {
+            0 if !was_down && clock.now() < due.time + LATE => String::new(),
+            0 => format!(" (late, due {})", shown(clock, due.time)),
+            earlier => format!(" (late, {} missed since {})", text::count(earlier + 1, "run"), shown(clock, due.first)),
+        }
+    }
+
+    /// Tells the owner once of each file, until it has been mended. Returns when to look again.
+    fn report_unreadable(&self, ledger: &mut Ledger, unreadable: &[Unreadable]) -> Result<Timestamp> {
+        let (now, mut next) = (self.services.clock.now(), Timestamp::MAX);
+        let mended = ledger.broken.iter().filter(|path| unreadable.iter().all(|it| it.path != **path));
+        let mended: Vec<Entry> = mended.map(|path| Entry::Reported { path: path.clone(), is_broken: false }).collect();
+        ledger.record(now, mended)?;
+        for Unreadable { path, cause } in unreadable.iter().filter(|_| !self.is_quiet(now)) {
+            let saved = self.services.workspace.path(path).metadata().and_then(|file| file.modified())?;
+            if ledger.broken.contains(path) {
+                continue;
+            } else if saved.elapsed().is_ok_and(|age| age < SETTLING) {
+                next = now + SETTLING;
+            } else if let Some(contact) = self.reach_owner(&Recipient::default())? {
+                let text = format!("I cannot understand {}, so it will not run: {cause}.", path.display());
+                self.announce(&contact, &new_id(), &text, false)?;
+                ledger.record(now, [Entry::Reported { path: path.clone(), is_broken: true }])?;
+            }
+        }
+        Ok(next)
+    }
+
+    /// Brings up due tasks, birthdays and follow-ups, in one message.
+    async fn nudge(&self) -> Result<Timestamp> {
+        let (services, clock) = (&self.services, &self.services.clock);
+        let (now, today) = (clock.now(), clock.today());
+        if !services.config.schedule.nudges.hold(clock.local(now).time()) || self.is_quiet(now) {
+            return Ok(Timestamp::MAX);
+        }
+        let mut nudges =
+            schedule::nudges(&services.workspace, &services.current_index().await?.standing()?, today, today);
+        self.with_ledger(|ledger| {
+            nudges.retain(|nudge| !ledger.has_nudged(&nudge.key, nudge.day));
+            if nudges.is_empty() {
+                return Ok(Timestamp::MAX);
+            }
+            let Some(contact) = self.reach_owner(&Recipient::default())? else { return Ok(Timestamp::MAX) };
+            let more = (nudges.len() > MOST_NUDGES)
+                .then(|| format!("and {} more: /tasks lists them", nudges.len() - MOST_NUDGES));
+            let lines: Vec<String> =
+                nudges.iter().rev().take(MOST_NUDGES).map(|it| it.line.clone()).chain(more).collect();
+            let text = services.masker.mask(&lines.join("\n"));
+            self.announce(&contact, &format!("nudge-{today}-{}", ledger.nudge_count()), &text, false)?;
+            let tasks = nudges.iter().filter_map(|nudge| nudge.task.clone()).collect();
+            let marks = nudges.iter().map(|nudge| Entry::Nudged { key: nudge.key.clone(), day: nudge.day });
+            ledger.record(now, marks.chain([Entry::Reminded { conversation: contact.conversation, text, tasks }]))?;
+            Ok(Timestamp::MAX)
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! Running another program so that it ends with crab and, on Linux, reaches only what it is given.
+//!
+//! A command is started by `crab confine`, which gives up its own rights, runs the shell, and kills
+//! the whole process group if crab goes away.
+
+#[cfg(target_os = "linux")]
+mod linux;
+
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_current_process_group, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+
+#[cfg(target_os = "linux")]
+use self::linux::{is_available, restrict};
+use crate::services::Services;
+
+/// A command that writes more is stopped.
+pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
+const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// What programs need in order to start. Most of `/etc` is left out, since services keep their keys there.
+const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /dev/zero /dev/urandom /dev/random /etc/alternatives \
+                      /etc/fonts /etc/group /etc/ld.so.cache /etc/localtime /etc/magic /etc/mime.types /etc/nsswitch.conf \
+                      /etc/os-release /etc/passwd /etc/perl /etc/python3 /etc/ssl/openssl.cnf";
+
+#[cfg(not(target_os = "linux"))]
+fn is_available() -> Result<()> {
+    anyhow::bail!("the sandbox needs Linux")
+}
+
+#[cfg(not(target_os = "linux"))]
+fn restrict(_: &[PathBuf], _: &Path) -> Result<()> {
+    is_available()
+}
+
+fn readable(workspace: &Path) -> Vec<PathBuf> {
+    SYSTEM
+        .split(' ')
+        .map(PathBuf::from)
+        .chain([workspace.join("skills")])
+        .filter_map(|path| path.canonicalize().ok())
+        .collect()
+}
+
+/// Says why commands cannot be confined here, if they cannot.
+pub fn check(services: &Services) -> Result<()> {
+    is_available()?;
+    let (workspace, private) = (&services.workspace, services.private_paths());
+    for open in readable(workspace.root()).into_iter().chain(workspace.path("files").canonicalize()) {
+        let is_exposed =
+            private.iter().map(PathBuf::as_path).chain([workspace.root()]).any(|path| path.starts_with(&open));
+        ensure!(
+            !is_exposed,
+            "crab's home, its workspace or a secret lies in {}, which commands can read",
+            open.display()
+        );
+    }
+    Ok(())
+}
+
+/// A child and all that it starts. They are killed when this is dropped.
+pub struct Group {
+    pub child: Child,
+    leader: Option<Pid>,
+}
+
+impl Group {
+    pub fn start(command: &mut Command) -> std::io::Result<Self> {
+        let child = command.process_group(0).kill_on_drop(true).spawn()?;
+        Ok(Self { leader: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)), child })
+    }
+
+    fn kill(&mut self) {
+        let _ = self.leader.take().map(|leader| kill_process_group(leader, Signal::KILL));
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+pub enum End {
+    Exited(ExitStatus),
+    OutOfTime,
+    TooMuchOutput,
+}
+
+/// Runs a shell command in `files/`. Returns what it wrote to both streams, and how it ended.
+pub async fn run(services: &Services, command: &str, is_confined: bool, limit: Duration) -> Result<(Vec<u8>, End)> {
+    let folder = services.workspace.path("files");
+    let scratch = tempfile::Builder::new().prefix(".tmp-").tempdir_in(&folder)?;
+    let (writer, reader) = tokio::net::unix::pipe::pipe()?;
+    let writer = writer.into_blocking_fd()?;
+    let mut group = {
+        let mut confine = Command::new(&services.program);
+        confine
+            .arg("confine")
+            .args(is_confined.then(|| ["--workspace".as_ref(), services.workspace.root()]).into_iter().flatten());
+        confine.args(["--", command]).current_dir(&folder).env_clear().env("PATH", PATH).env("LANG", "C.UTF-8");
+        confine.env("HOME", &folder).env("TMPDIR", scratch.path());
+        confine.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+        Group::start(&mut confine).context("cannot start the command")?
+    };
+    // Waiting would close it, which is the sign that crab has gone.
+    let _lifeline = group.child.stdin.take();
+    let (mut output, mut reader) = (Vec::new(), reader.take(MAX_OUTPUT_BYTES as u64));
+    let reading = async {
+        while reader.read_buf(&mut output).await.is_ok_and(|read| read > 0) {}
+        if output.len() < MAX_OUTPUT_BYTES {
+            std::future::pending::<()>().await;
+        }
+    };
+    let end = tokio::select! {
+        () = reading => End::TooMuchOutput,
+        status = group.child.wait() => End::Exited(status?),
+        () = services.clock.reach(services.clock.now() + limit) => End::OutOfTime,
+    };
+    group.kill();
+    // An unconfined command may have left the group, and hold the pipe open.
+    let _ = tokio::time::timeout(Duration::from_secs(1), reader.read_to_end(&mut output)).await;
+    Ok((output, end))
+}
+
+/// `crab confine`. Without a workspace, the command is only supervised.
+pub fn confine(workspace: Option<&Path>, command: &str) -> Result<()> {
+    workspace.map(|workspace| restrict(&readable(workspace), &workspace.join("files"))).transpose()?;
+    std::thread::spawn(|| {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        let _ = kill_current_process_group(Signal::KILL);
+    });
+    let status = std::process::Command::new("/bin/sh").args(["-c", "--", command]).stdin(Stdio::null()).status()?;
+    let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+    std::process::exit(status.code().unwrap_or(128 + signal.unwrap_or_default()))
+}

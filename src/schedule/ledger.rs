@@ -1,0 +1,158 @@
+//! What has run and what has been said, in `state/schedule`. It only moves forward, so a clock that is set
+//! back repeats nothing.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::{Timestamp, civil::Date};
+use serde::{Deserialize, Serialize};
+
+use super::Reminder;
+use crate::session::Conversation;
+use crate::workspace::{Record, StateLog, Workspace};
+
+/// Runs are not counted beyond this many.
+const MOST_MISSED: usize = 1000;
+
+/// How far a reminder has run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    /// Stays with the reminder through renames and edits.
+    pub serial: String,
+    pub path: PathBuf,
+    pub id: Option<String>,
+    /// Its schedule, by which an edit is noticed.
+    pub rule: Vec<String>,
+    pub through: Timestamp,
+}
+
+/// This is a stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Entry {
+    Mark(Mark),
+    /// What "snooze" and "done" in this conversation refer to.
+    Reminded {
+        #[serde(flatten)]
+        conversation: Conversation,
+        text: String,
+        tasks: Vec<PathBuf>,
+    },
+    /// A note's date came up. `key` is its id, or else its path.
+    Nudged {
+        key: String,
+        day: Date,
+    },
+    /// The owner was told that a file cannot be understood, or it has been mended since.
+    Reported {
+        path: PathBuf,
+        is_broken: bool,
+    },
+}
+
+pub struct Due {
+    /// The latest of the runs that are due.
+    pub time: Timestamp,
+    pub earlier: usize,
+    /// The first of them, which names them all however late they are sent.
+    pub first: Timestamp,
+}
+
+impl Mark {
+    pub fn due(&self, reminder: &Reminder, now: Timestamp) -> Option<Due> {
+        let runs = std::iter::successors(reminder.rule.after(self.through), |run| reminder.rule.after(*run));
+        let runs: Vec<Timestamp> = runs.take_while(|run| *run <= now).take(MOST_MISSED + 1).collect();
+        let time = if runs.len() > MOST_MISSED { now } else { *runs.last()? };
+        Some(Due { time, earlier: runs.len() - 1, first: runs[0] })
+    }
+}
+
+pub struct Ledger {
+    log: StateLog<Entry>,
+    /// By serial.
+    marks: HashMap<String, Mark>,
+    reminded: HashMap<Conversation, Record<Entry>>,
+    nudged: HashSet<(String, Date)>,
+    pub broken: HashSet<PathBuf>,
+    latest: Timestamp,
+}
+
+impl Ledger {
+    pub fn load(workspace: &Workspace) -> Result<Self> {
+        let log = StateLog::new(workspace, "schedule");
+        let records = log.since(Timestamp::MIN)?;
+        let (marks, reminded, nudged, broken) = Default::default();
+        let mut ledger = Self { log, marks, reminded, nudged, broken, latest: Timestamp::MIN };
+        records.into_iter().for_each(|record| ledger.take(record));
+        Ok(ledger)
+    }
+
+    fn take(&mut self, record: Record<Entry>) {
+        self.latest = record.time;
+        match record.value.clone() {
+            Entry::Mark(mark) => {
+                self.marks.retain(|_, other| other.path != mark.path);
+                self.marks.insert(mark.serial.clone(), mark);
+            }
+            Entry::Reminded { conversation, .. } => drop(self.reminded.insert(conversation, record)),
+            Entry::Nudged { key, day } => self.nudged.extend([(key, day)]),
+            Entry::Reported { path, is_broken: true } => self.broken.extend([path]),
+            Entry::Reported { path, .. } => self.broken.retain(|broken| *broken != path),
+        }
+    }
+
+    pub fn record(&mut self, now: Timestamp, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
+        let time = now.max(self.latest);
+        let records: Vec<_> = entries.into_iter().map(|value| Record { time, value }).collect();
+        self.log.append_all(records.clone())?;
+        records.into_iter().for_each(|record| self.take(record));
+        Ok(())
+    }
+
+    /// How far a reminder has run, or where it starts if it is new or was edited. `all` are the active ones.
+    pub fn mark(&self, reminder: &Reminder, all: &[Reminder], now: Timestamp) -> Mark {
+        let is_gone = |path: &Path| all.iter().all(|other| other.path != path);
+        let at_path = self.marks.values().find(|mark| mark.path == reminder.path && mark.id == reminder.id);
+        let renamed =
+            || self.marks.values().find(|mark| mark.id.is_some() && mark.id == reminder.id && is_gone(&mark.path));
+        let known = at_path.or_else(renamed);
+        let rule: Vec<String> = reminder.rule.properties().into_iter().map(|(_, value)| value).collect();
+        // What would have run before the file was saved was not missed. One that names its start says so itself.
+        let saved = reminder.saved.min(now);
+        let start = reminder.rule.start().map(|start| start - std::time::Duration::from_secs(1));
+        let through = match (known, start) {
+            (Some(known), _) if known.rule == rule => known.through,
+            (_, Some(start)) if reminder.rule.repeat.is_none() => start,
+            (Some(known), _) => known.through.min(now).max(saved),
+            (None, Some(start))
+                if reminder.id.is_some() && all.iter().filter(|it| it.id == reminder.id).count() == 1 =>
+            {
+                start
+            }
+            (None, _) => saved,
+        };
+        let serial = known.map_or_else(|| format!("r{}", crate::text::random_id(8)), |known| known.serial.clone());
+        Mark { serial, path: reminder.path.clone(), id: reminder.id.clone(), rule, through }
+    }
+
+    pub fn holds(&self, mark: &Mark) -> bool {
+        self.marks.get(&mark.serial) == Some(mark)
+    }
+
+    pub fn nudge_count(&self) -> usize {
+        self.nudged.len()
+    }
+
+    pub fn has_nudged(&self, key: &str, day: Date) -> bool {
+        self.nudged.contains(&(key.to_owned(), day))
+    }
+
+    /// The last reminder in a conversation: when it came, its text, and the tasks that it named.
+    pub fn last_reminded(&self, conversation: &Conversation) -> Option<(Timestamp, String, Vec<PathBuf>)> {
+        match self.reminded.get(conversation)? {
+            Record { time, value: Entry::Reminded { text, tasks, .. } } => Some((*time, text.clone(), tasks.clone())),
+            _ => None,
+        }
+    }
+}

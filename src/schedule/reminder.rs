@@ -1,0 +1,245 @@
+//! Reminders as files in `reminders/`. A finished one moves to `reminders/done/`, which is not read again.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::{Timestamp, tz::TimeZone};
+use serde::Serialize;
+
+use super::{Ledger, Repeat, Rule, read_span, read_time, shown, zone_named};
+use crate::clock::Clock;
+use crate::memory::{Kind, Note, Property, set_property, title};
+use crate::text;
+use crate::workspace::{Workspace, files};
+
+pub const FOLDER: &str = "reminders";
+const DONE_FOLDER: &str = "reminders/done";
+const CHANNELS: [&str; 4] = ["nostr", "telegram", "email", "terminal"];
+
+#[derive(Clone, Debug)]
+pub struct Reminder {
+    /// Relative to the workspace.
+    pub path: PathBuf,
+    pub id: Option<String>,
+    pub text: String,
+    pub rule: Rule,
+    pub to: Option<String>,
+    /// Its text is a prompt, to be run as a turn.
+    pub is_job: bool,
+    /// When its file was last saved.
+    pub saved: Timestamp,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Unreadable {
+    pub path: PathBuf,
+    pub cause: String,
+}
+
+/// The active reminders by path, and the files that cannot be understood.
+pub fn read_all(workspace: &Workspace, zone: &TimeZone) -> (Vec<Reminder>, Vec<Unreadable>) {
+    let entries = std::fs::read_dir(workspace.path(FOLDER)).into_iter().flatten().flatten();
+    let tops =
+        entries.map(|entry| Path::new(FOLDER).join(entry.file_name())).filter(|top| top != Path::new(DONE_FOLDER));
+    let mut paths: Vec<PathBuf> = tops.flat_map(|top| workspace.files_in(top, "md")).collect();
+    paths.sort();
+    let (mut reminders, mut unreadable) = (Vec::new(), Vec::new());
+    for path in paths {
+        match Reminder::read(workspace, &path, zone) {
+            Ok(reminder) => reminders.extend(reminder),
+            Err(error) => unreadable.push(Unreadable { path, cause: format!("{:#}", error.root_cause()) }),
+        }
+    }
+    (reminders, unreadable)
+}
+
+impl Reminder {
+    /// Nothing for one that is finished, or for the empty file that an editor starts with.
+    fn read(workspace: &Workspace, path: &Path, zone: &TimeZone) -> Result<Option<Self>> {
+        let Some(content) = workspace.read(path)?.filter(|content| !content.trim().is_empty()) else { return Ok(None) };
+        let note = Note::parse(path, Kind::Task, &content);
+        if let Some(problem) = note.problems().iter().find(|problem| problem.contains("YAML")) {
+            bail!("{problem}{}", if content.contains(": *") { " (put the value of `cron` in quotes)" } else { "" });
+        }
+        match note.text("status").unwrap_or("active").to_lowercase().as_str() {
+            "active" | "open" | "todo" => {}
+            "done" | "cancelled" | "canceled" | "paused" => return Ok(None),
+            other => bail!("`status: {other}` is not active, paused, done or cancelled"),
+        }
+        let zone = note.text("timezone").map_or(Ok(zone.clone()), zone_named)?;
+        let repeat = match (note.text("every"), note.text("cron")) {
+            (Some(_), Some(_)) => bail!("it has both `every` and `cron`; keep one"),
+            (Some(every), None) => {
+                let fault = || anyhow::anyhow!("`every: {every}` is not a length of time such as 2 weeks");
+                Some(Repeat::every(read_span(every).ok_or_else(fault)?)?)
+            }
+            (None, cron) => cron.map(Repeat::cron).transpose()?,
+        };
+        let is_daily = matches!(repeat, Some(Repeat::Every(span)) if span.fieldwise() == jiff::Span::new().days(1));
+        let rule = match note.text("at") {
+            Some(at) => Rule { repeat, ..fixed_time(at, &zone, is_daily)? },
+            None => Rule { at: None, repeat, zone },
+        };
+        ensure!(rule.at.is_some() || rule.repeat.is_some(), "it has no `at`, `every` or `cron`");
+        let saved = workspace.path(path).metadata()?.modified()?.try_into()?;
+        ensure!(rule.repeat.is_none() || rule.after(saved).is_some(), "its time never comes");
+        let to = note.text("to").map(str::to_lowercase);
+        ensure!(to.as_deref().is_none_or(|to| CHANNELS.contains(&to)), "`to` is not one of {}", CHANNELS.join(", "));
+        let id = note.id().map(String::from);
+        Ok(Some(Self {
+            path: path.into(),
+            id,
+            text: note.statement(),
+            rule,
+            to,
+            is_job: note.is_checked("job"),
+            saved,
+        }))
+    }
+
+    pub fn name(&self) -> String {
+        self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Gives it its last status, and moves it out of the way.
+    pub fn finish(&self, workspace: &Workspace, status: &str) -> Result<()> {
+        let (path, status) = (workspace.path(&self.path), Property::text(status));
+        files::update(&path, |text| text.map(|text| set_property(text, "status", Some(&status))).transpose())?;
+        let mut names = title::numbered(&self.name()).map(|name| workspace.path(format!("{DONE_FOLDER}/{name}.md")));
+        files::rename(&path, &names.find(|path| !path.exists()).unwrap_or_default())
+    }
+}
+
+/// A file's `at`, which must mean the same whenever it is read. A daily reminder needs only the time of day.
+fn fixed_time(at: &str, zone: &TimeZone, is_daily: bool) -> Result<Rule> {
+    let on = |day: i64| {
+        read_time(at, Timestamp::from_second(day * 86_400).ok()?, zone).ok().filter(|it| it.repeat.is_none())
+    };
+    let is_same = |(one, other): &(Rule, Rule)| {
+        one.at == other.at || (is_daily && one.at.map(|at| at.time()) == other.at.map(|at| at.time()))
+    };
+    let read = on(10_000).zip(on(10_403)).filter(is_same).map(|(rule, _)| rule);
+    read.ok_or_else(|| anyhow::anyhow!("`at: {at}` is not one certain time; write it as 2026-12-29T09:00"))
+}
+
+/// A reminder that is yet to be written.
+pub struct Wish {
+    pub text: String,
+    pub rule: Rule,
+    pub to: Option<String>,
+    pub is_job: bool,
+}
+
+impl Wish {
+    /// Returns the receipt. With an `id`, saving it again adds nothing.
+    pub fn save(mut self, workspace: &Workspace, clock: &Clock, id: Option<&str>, has_gateway: bool) -> Result<String> {
+        ensure!(!self.text.trim().is_empty(), "a reminder needs a text");
+        let past = |start| format!("{} has passed, so no reminder was set", shown(clock, start));
+        let next = self
+            .rule
+            .after(clock.now())
+            .with_context(|| self.rule.start().map_or("that time never comes".into(), past))?;
+        if self.rule.at.is_none() {
+            self.rule.at = Some(next.to_zoned_datetime(self.rule.zone.clone()).datetime());
+        }
+        let new_id = format!("r{}", text::random_id(8));
+        let texts = [("id", id.unwrap_or(&new_id)), ("type", "reminder"), ("status", "active")]
+            .map(|(name, it)| (name, it.into()));
+        let texts = texts.into_iter().chain(self.rule.properties()).chain(self.to.clone().map(|to| ("to", to)));
+        let others = [
+            Some(("created", Property::Date(clock.today()))),
+            self.is_job.then_some(("job", Property::Checkbox(true))),
+        ];
+        let mut content = format!("---\n---\n{}\n", self.text.trim());
+        for (name, value) in texts.map(|(name, text)| (name, Property::Text(text))).chain(others.into_iter().flatten())
+        {
+            content = set_property(&content, name, Some(&value))?;
+        }
+        if id.is_none() || read_all(workspace, clock.zone()).0.iter().all(|known| known.id.as_deref() != id) {
+            for name in title::numbered(&self.text) {
+                let is_taken = |path: PathBuf| {
+                    path.file_stem().is_some_and(|it| text::normalize(&it.to_string_lossy()) == text::normalize(&name))
+                };
+                if !workspace.files_in(FOLDER, "md").any(is_taken)
+                    && files::create(&workspace.path(format!("{FOLDER}/{name}.md")), &content)?
+                {
+                    break;
+                }
+            }
+        }
+        let repeats = self.rule.repetition().map(|how| format!(", then {how}")).unwrap_or_default();
+        let zone = clock.zone().iana_name().unwrap_or("local time");
+        let warning =
+            if has_gateway { "" } else { "\nNo gateway is running. Start `crab gateway`, or it will come late." };
+        let (kind, text) = (if self.is_job { "Job" } else { "Reminder" }, text::one_line(&self.text));
+        Ok(format!("{kind} set for {} ({zone}){repeats}: {text}{warning}", shown(clock, next)))
+    }
+}
+
+/// Cancels the reminder with this name or id. Returns the receipt.
+pub fn cancel(workspace: &Workspace, clock: &Clock, name: &str) -> Result<String> {
+    let all = read_all(workspace, clock.zone()).0;
+    let is_named =
+        |it: &&Reminder| it.id.as_deref() == Some(name) || text::normalize(&it.name()) == text::normalize(name);
+    match all.iter().filter(is_named).collect::<Vec<_>>().as_slice() {
+        [only] => only.finish(workspace, "cancelled").map(|()| format!("Cancelled: {}", only.name())),
+        _ => bail!(
+            "“{name}” is not one reminder's name. They are: {:?}",
+            all.iter().map(Reminder::name).collect::<Vec<_>>()
+        ),
+    }
+}
+
+#[derive(Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub id: Option<String>,
+    pub text: String,
+    pub next: Option<Timestamp>,
+    /// `next` on the owner's clock.
+    pub local: Option<String>,
+    pub repeats: Option<String>,
+    pub to: Option<String>,
+    pub job: bool,
+}
+
+pub struct Listing {
+    /// Soonest first.
+    pub reminders: Vec<Listed>,
+    pub unreadable: Vec<Unreadable>,
+}
+
+pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
+    let (all, unreadable) = read_all(workspace, clock.zone());
+    let ledger = Ledger::load(workspace)?;
+    let listed = all.iter().map(|it| {
+        let next = it.rule.after(ledger.mark(it, &all, clock.now()).through);
+        let (local, repeats) = (next.map(|next| shown(clock, next)), it.rule.repetition());
+        Listed {
+            name: it.name(),
+            id: it.id.clone(),
+            text: it.text.clone(),
+            next,
+            local,
+            repeats,
+            to: it.to.clone(),
+            job: it.is_job,
+        }
+    });
+    let mut reminders: Vec<Listed> = listed.collect();
+    reminders.sort_by_key(|listed| listed.next);
+    Ok(Listing { reminders, unreadable })
+}
+
+impl std::fmt::Display for Listing {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let lines = self.reminders.iter().map(|it| {
+            let notes = [it.repeats.as_deref(), it.job.then_some("job"), it.to.as_deref()];
+            let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
+            format!("- {} ({}{notes})", it.name, it.local.as_deref().unwrap_or("waiting to be delivered"))
+        });
+        let faults =
+            self.unreadable.iter().map(|it| format!("- {} cannot be understood: {}", it.path.display(), it.cause));
+        out.write_str(&lines.chain(faults).reduce(|all, next| all + "\n" + &next).unwrap_or("No reminders.".into()))
+    }
+}

@@ -1,0 +1,108 @@
+//! The trail of verdicts and effects, in `state/audit`. Each home's lines form a chain of hashes.
+//! No line holds an argument or a result, so `forget` never has to touch one.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Effect;
+use crate::services::Services;
+use crate::workspace::{Record, StateLog};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Allowed,
+    Asked,
+    /// By the policy, or for want of anyone to ask.
+    Denied,
+    Approved,
+    /// By the owner.
+    Declined,
+    Done,
+    Failed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Line {
+    pub home: String,
+    pub number: u64,
+    pub session: String,
+    pub tool: String,
+    pub effects: Vec<Effect>,
+    pub stage: Stage,
+    /// Covers this line and the hash of the one before.
+    pub hash: String,
+}
+
+fn hash(previous: &str, Record { time, value: line }: &Record<Line>) -> Result<String> {
+    let covered = (previous, time, &line.home, line.number, &line.session, &line.tool, &line.effects, line.stage);
+    Ok(hex::encode(Sha256::digest(serde_json::to_vec(&covered)?)))
+}
+
+fn log(services: &Services) -> StateLog<Line> {
+    StateLog::new(&services.workspace, "audit")
+}
+
+/// The last hash is kept outside the workspace too, or lines could be cut off the end unnoticed.
+fn head_path(services: &Services) -> std::path::PathBuf {
+    services.home.path().join("audit-head")
+}
+
+pub fn lines(services: &Services) -> Result<Vec<Record<Line>>> {
+    log(services).since(Timestamp::MIN)
+}
+
+/// Returns how many lines there are, or names the first that does not follow from those before it.
+pub fn verify(services: &Services) -> Result<usize> {
+    let head = std::fs::read_to_string(head_path(services)).unwrap_or_default();
+    let all = lines(services)?;
+    let mut last: BTreeMap<&str, &Line> = BTreeMap::new();
+    for record in &all {
+        let (line, before) = (&record.value, last.insert(&record.value.home, &record.value));
+        let (number, previous) = before.map_or((1, ""), |before| (before.number + 1, &before.hash));
+        ensure!(line.number == number, "the audit trail of home {} lacks line {number}", line.home);
+        ensure!(
+            line.hash == hash(previous, record)?,
+            "line {number} of the audit trail of home {} was changed",
+            line.home
+        );
+    }
+    let has_head = head.is_empty() || all.iter().any(|record| record.value.hash == head);
+    ensure!(has_head, "the audit trail lacks the last line that this home wrote, so it was cut short or rewritten");
+    Ok(all.len())
+}
+
+/// For the holder of the writer's lock. It remembers this home's last line.
+#[derive(Default)]
+pub(super) struct Trail(Mutex<Option<Record<Line>>>);
+
+impl Trail {
+    pub fn add(&self, services: &Services, session: &str, tool: &str, effects: &[Effect], stage: Stage) -> Result<()> {
+        let (home, mut last) = (services.home.id(), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        if last.is_none() {
+            *last = log(services).last(|line| line.home == home)?;
+        }
+        let (time, number, previous) =
+            last.as_ref().map_or((Timestamp::MIN, 0, ""), |last| (last.time, last.value.number, &last.value.hash));
+        let value = Line {
+            home: home.into(),
+            number: number + 1,
+            session: session.into(),
+            tool: tool.into(),
+            effects: effects.into(),
+            stage,
+            hash: String::new(),
+        };
+        // Lines are read back in order of time, even after the clock was set back.
+        let mut record = Record { time: services.clock.now().max(time), value };
+        record.value.hash = hash(previous, &record)?;
+        log(services).append_all(vec![record.clone()])?;
+        let head = last.insert(record).value.hash.clone();
+        Ok(std::fs::write(head_path(services), head)?)
+    }
+}

@@ -1,0 +1,44 @@
+//! `exec`: a shell command, in the sandbox unless the owner allows more.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Call, Confinement, Effect, Output, Permit, Tool, spec_unless_small};
+use crate::model::{Profile, ToolSpec};
+use crate::sandbox::{self, End};
+
+pub struct Exec;
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    command: String,
+    /// Asks the owner
+    unsandboxed: Option<bool>,
+}
+
+#[async_trait::async_trait]
+impl Tool for Exec {
+    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
+        spec_unless_small::<Arguments>(model, "exec", "Run sh in files/, with no network or other private files.")
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let is_confined = call.parse::<Arguments>()?.unsandboxed != Some(true) && sandbox::check(call.services).is_ok();
+        Ok(vec![Effect::Run(if is_confined { Confinement::Confined } else { Confinement::Unconfined })])
+    }
+
+    async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
+        let (command, limit) = (call.parse::<Arguments>()?.command, call.services.config.tools.timeout);
+        let is_confined = !permit.covers(Effect::Run(Confinement::Unconfined));
+        let (output, end) = sandbox::run(call.services, &command, is_confined, limit).await?;
+        let end = match end {
+            End::Exited(status) if status.success() => String::new(),
+            End::Exited(status) => format!("It failed, with {status}.\n"),
+            End::OutOfTime => format!("It was stopped after {} seconds.\n", limit.as_secs()),
+            End::TooMuchOutput => format!("It was stopped after {} KiB of output.\n", sandbox::MAX_OUTPUT_BYTES >> 10),
+        };
+        // It may have read any file that was ever saved.
+        Ok(Output::marked(call.part_of(&(end + &String::from_utf8_lossy(&output)), None)?, !output.is_empty()))
+    }
+}

@@ -1,0 +1,65 @@
+//! What another assistant may do through `crab mcp`: search, and propose a note.
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::audit::Stage;
+use super::gate::{self, Admission};
+use super::{Effect, Owner, Permit, Place, Tools};
+use crate::memory::{Draft, Origin, Status, title};
+use crate::notebook::{self, ItemKind, Notebook, Relation};
+use crate::recall::Query;
+use crate::services::Services;
+
+const MAX_RESULTS: usize = 50;
+const MAX_NOTE_BYTES: usize = 4000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "name", content = "arguments", rename_all = "snake_case")]
+pub enum Guest {
+    SearchMemory { query: String, limit: Option<usize> },
+    ProposeNote { text: String, kind: Option<ItemKind> },
+}
+
+impl Tools {
+    /// The answer, as text for the other assistant.
+    pub async fn serve(&self, services: &Services, guest: Guest) -> Result<String> {
+        let (name, effects) = match guest {
+            Guest::SearchMemory { .. } => ("search_memory", [Effect::Read]),
+            Guest::ProposeNote { .. } => ("propose_note", [Effect::Write(Place::Review)]),
+        };
+        let note = |stage| self.trail.add(services, "mcp", name, &effects, stage);
+        let Admission::Granted(permit) = gate::admit(&effects, true, Owner::Absent, &services.config.tools.policy)
+        else {
+            note(Stage::Denied)?;
+            bail!("refused by the owner's policy");
+        };
+        note(Stage::Allowed)?;
+        let answer = run(services, guest, permit).await;
+        note(if answer.is_ok() { Stage::Done } else { Stage::Failed })?;
+        Ok(services.masker.mask(&answer?))
+    }
+}
+
+async fn run(services: &Services, guest: Guest, _: Permit) -> Result<String> {
+    match guest {
+        Guest::SearchMemory { query, limit } => {
+            let limit = limit.unwrap_or(10).min(MAX_RESULTS);
+            let query = Query { text: query, limit, tokens_each: Some(200), ..Query::default() };
+            // The other assistant has no mark for outside content.
+            let hits = services.current_index().await?.search(&query)?.into_iter().filter(|hit| !hit.outside);
+            let lines: Vec<String> = hits.map(|hit| hit.line(&services.clock)).collect();
+            Ok(if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") })
+        }
+        Guest::ProposeNote { text, kind } => {
+            ensure!(text.len() <= MAX_NOTE_BYTES, "a note is one statement, of at most {MAX_NOTE_BYTES} bytes");
+            let draft = notebook::verbatim(
+                kind.unwrap_or_default().into(),
+                &title::without_links(&text),
+                services.clock.today(),
+            );
+            let draft = Draft { status: Status::Proposed, origin: Origin::Outside, ..draft };
+            Ok(Notebook::open(services).await?.save(&draft, &[], &Relation::New)?.receipt)
+        }
+    }
+}

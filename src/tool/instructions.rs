@@ -1,0 +1,98 @@
+//! `draft_skill` and `change_identity`. Later sessions obey what these write, so they always ask.
+
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::call::given;
+use super::{Call, Effect, Output, Permit, Place, Tool, spec_unless_small};
+use crate::memory::{Property, set_property};
+use crate::model::{Profile, ToolSpec};
+use crate::notebook::{Edit, Op};
+use crate::text;
+
+pub struct DraftSkill;
+
+#[derive(Deserialize, JsonSchema)]
+struct Skill {
+    /// Lower-case letters, digits and hyphens
+    name: String,
+    /// What it does, and when to use it
+    description: String,
+    /// The steps, in Markdown
+    instructions: String,
+}
+
+impl Skill {
+    fn path(&self) -> String {
+        format!("skills/{}/SKILL.md", self.name)
+    }
+}
+
+#[async_trait::async_trait]
+impl Tool for DraftSkill {
+    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
+        spec_unless_small::<Skill>(model, "draft_skill", "Save how to do work that you have just done as a new skill.")
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let skill: Skill = call.parse()?;
+        let is_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit());
+        ensure!(skill.name.len() <= 64 && skill.name.split('-').all(is_word), "`name` must be such as weekly-report");
+        ensure!(
+            (1..=1024).contains(&skill.description.trim().chars().count()),
+            "`description` needs 1 to 1024 characters"
+        );
+        ensure!(!call.services.workspace.path(skill.path()).exists(), "a skill of that name exists");
+        Ok(vec![Effect::Write(Place::Instructions)])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let skill: Skill = call.parse()?;
+        let mut text = format!("---\n---\n{}\n", skill.instructions.trim());
+        for (property, value) in [("name", &skill.name), ("description", &skill.description)] {
+            text = set_property(&text, property, Some(&Property::Text(text::one_line(value))))?;
+        }
+        let op = Op { path: skill.path().into(), key: None, edit: Edit::Create { text } };
+        Ok(call.notebook().await?.apply(format!("New skill: {}", skill.name), op)?.into())
+    }
+}
+
+pub struct ChangeIdentity;
+
+#[derive(Deserialize, JsonSchema)]
+enum File {
+    #[serde(rename = "SOUL.md")]
+    Soul,
+    #[serde(rename = "USER.md")]
+    User,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Change {
+    /// SOUL.md is who you are, and USER.md who the owner is
+    file: File,
+    /// A line to add
+    add: Option<String>,
+    /// A whole line to take out, or to replace with `add`
+    remove: Option<String>,
+}
+
+#[async_trait::async_trait]
+impl Tool for ChangeIdentity {
+    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
+        spec_unless_small::<Change>(model, "change_identity", "Change your personality, or the owner's profile.")
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        call.parse::<Change>().map(|_| vec![Effect::Write(Place::Instructions)])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let Change { file, add, remove } = call.parse()?;
+        let file = if let File::Soul = file { "SOUL.md" } else { "USER.md" };
+        let op = Op::lines(file, given(remove), given(add));
+        Ok(call.notebook().await?.apply(format!("Changed {file}"), op)?.into())
+    }
+}

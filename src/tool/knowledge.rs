@@ -1,0 +1,79 @@
+//! `save_knowledge`: a page or a document, kept in `knowledge/` with its source.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Call, Effect, Output, Permit, Place, Tool, paths, spec_unless_small, web};
+use crate::document::{self, Document};
+use crate::memory::{Draft, Kind, Origin, Property, title};
+use crate::model::{Profile, ToolSpec};
+use crate::services::Services;
+
+const MAX_TEXT_BYTES: usize = 4 << 20;
+
+pub fn is_link(source: &str) -> bool {
+    source.contains("://")
+}
+
+/// Reads `source`, which is a link or else stands for `file`. Its title is its own, so no model words any of it.
+pub async fn draft(services: &Services, source: &str, file: &Path) -> Result<Draft> {
+    let read = async {
+        if is_link(source) {
+            web::fetch(services, source).await
+        } else {
+            document::read_file(&services.program, file).await
+        }
+    };
+    let Document { title, text } = read.await.with_context(|| format!("cannot read {source}"))?;
+    ensure!(!text.trim().is_empty(), "{source} holds no text");
+    ensure!(text.len() <= MAX_TEXT_BYTES, "{source} has more than {} MiB of text", MAX_TEXT_BYTES >> 20);
+    let mask = |text: &str| services.masker.mask(text);
+    let name = title.unwrap_or_else(|| Path::new(source).file_stem().unwrap_or_default().to_string_lossy().into());
+    Ok(Draft {
+        title: title::from_text(&mask(&name)),
+        origin: Origin::Outside,
+        more: vec![("source".into(), Property::Text(mask(source)))],
+        ..Draft::new(Kind::Knowledge, &title::without_links(&mask(&text)), services.clock.today())
+    })
+}
+
+pub struct SaveKnowledge;
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    /// A link, or the path of a PDF, text file or attachment
+    source: String,
+}
+
+#[async_trait::async_trait]
+impl Tool for SaveKnowledge {
+    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
+        spec_unless_small::<Arguments>(
+            model,
+            "save_knowledge",
+            "Save a page or document, so that search_memory finds it.",
+        )
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let source = call.parse::<Arguments>()?.source;
+        let reading = match is_link(&source) {
+            true => web::effect(call, &source)?,
+            false => paths::locate(call.services, &source).map(|_| Effect::Read)?,
+        };
+        let log = call.session.log();
+        let is_attached = log.messages().flat_map(|(_, message)| &message.attachments).any(|file| file.path == source);
+        let is_theirs = is_attached || log.speech().any(|said| said.is_owners() && said.text.contains(&source));
+        Ok(vec![reading, Effect::Write(if is_theirs { Place::OwnersWords } else { Place::Memory })])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let source = call.parse::<Arguments>()?.source;
+        let file = if is_link(&source) { Default::default() } else { paths::locate(call.services, &source)?.0 };
+        let draft = draft(call.services, &source, &file).await?;
+        Ok(Output::marked(call.notebook().await?.keep(&draft)?.receipt, true))
+    }
+}

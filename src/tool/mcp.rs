@@ -1,0 +1,163 @@
+//! The owner's MCP servers. Each starts when it is first needed, and its tools are named `server/tool`.
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rmcp::model::{CallToolRequestParams, ContentBlock, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use secrecy::ExposeSecret;
+
+use super::{Address, Call, Effect, Output, Permit, Tool};
+use crate::config::McpServer;
+use crate::model::{Profile, ToolSpec};
+use crate::sandbox::Group;
+use crate::secret::SecretSource;
+use crate::services::Services;
+
+/// All that a server gets of crab's environment.
+const PASSED_ON: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"];
+
+struct Connection {
+    client: RunningService<RoleClient, ()>,
+    tools: Vec<rmcp::model::Tool>,
+    _process: Option<Group>,
+}
+
+/// Held while its server starts, so that there is one child for each.
+type Slot = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
+
+#[derive(Default)]
+pub(super) struct Servers(Mutex<BTreeMap<String, Slot>>);
+
+impl Servers {
+    fn slots(&self) -> MutexGuard<'_, BTreeMap<String, Slot>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn stop(&self) {
+        self.slots().clear();
+    }
+
+    /// Every server's tools, and a line for each server that cannot be reached.
+    pub async fn all(&self, services: &Services) -> (Vec<Arc<dyn Tool>>, Vec<String>) {
+        let (mut tools, mut faults) = (Vec::new(), Vec::new());
+        let each = services.config.tools.mcp.iter().map(|(name, config)| self.tools_of(services, name, config));
+        for listed in futures_util::future::join_all(each).await {
+            match listed {
+                Ok(listed) => tools.extend(listed.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>)),
+                Err(fault) => faults.push(format!("{fault:#}")),
+            }
+        }
+        (tools, faults)
+    }
+
+    pub async fn named(&self, services: &Services, name: &str) -> Result<Option<Arc<dyn Tool>>> {
+        let server = name.split_once('/').and_then(|(server, _)| services.config.tools.mcp.get_key_value(server));
+        let Some((server, config)) = server else { return Ok(None) };
+        let found = self.tools_of(services, server, config).await?.into_iter().find(|tool| tool.name == name);
+        Ok(found.map(|tool| Arc::new(tool) as Arc<dyn Tool>))
+    }
+
+    async fn tools_of(&self, services: &Services, server: &str, config: &McpServer) -> Result<Vec<Remote>> {
+        let slot = self.slots().entry(server.into()).or_default().clone();
+        let mut slot = slot.lock().await;
+        let connection = match slot.take().filter(|connection| !connection.client.is_transport_closed()) {
+            Some(connection) => connection,
+            None => {
+                let started = in_time(services, connect(services, config)).await;
+                Arc::new(started.with_context(|| format!("the MCP server {server} cannot be used"))?)
+            }
+        };
+        let remote = |tool: &rmcp::model::Tool| Remote {
+            name: format!("{server}/{}", tool.name),
+            is_allowed: config.allow.iter().any(|allowed| *allowed == tool.name),
+            tool: tool.clone(),
+            connection: connection.clone(),
+        };
+        Ok(slot.insert(connection.clone()).tools.iter().map(remote).collect())
+    }
+}
+
+async fn in_time<T>(services: &Services, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let limit = services.config.tools.timeout;
+    tokio::select! {
+        done = work => done,
+        () = services.clock.reach(services.clock.now() + limit) => Err(anyhow!("no answer came in {} seconds", limit.as_secs())),
+    }
+}
+
+async fn connect(services: &Services, config: &McpServer) -> Result<Connection> {
+    let secret = |source: &SecretSource| anyhow::Ok(source.read(services.home.path())?.expose_secret().to_owned());
+    let lifecycle =
+        ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
+    let (client, process) = match &config.command {
+        Some(program) => {
+            let mut command = tokio::process::Command::new(crate::config::expand_tilde(program.as_ref())?);
+            command.args(&config.args).env_clear();
+            command.envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            for (name, value) in &config.env {
+                command.env(name, SecretSource::try_from(value.clone()).map_or(Ok(value.clone()), |it| secret(&it))?);
+            }
+            // A model can write in `files/`, and launchers such as npx run what they find in their folder.
+            command.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+            let mut group = Group::start(&mut command).with_context(|| format!("cannot start {program}"))?;
+            let pipes = group.child.stdout.take().zip(group.child.stdin.take()).context("it has no pipes")?;
+            (().serve_with_lifecycle(pipes, lifecycle).await?, Some(group))
+        }
+        None => {
+            crate::tls::install();
+            let mut settings = StreamableHttpClientTransportConfig::with_uri(config.url.clone().unwrap_or_default());
+            if let Some(key) = &config.key {
+                settings = settings.auth_header(secret(key)?);
+            }
+            (().serve_with_lifecycle(StreamableHttpClientTransport::from_config(settings), lifecycle).await?, None)
+        }
+    };
+    Ok(Connection { tools: client.list_all_tools().await?, client, _process: process })
+}
+
+struct Remote {
+    name: String,
+    is_allowed: bool,
+    tool: rmcp::model::Tool,
+    connection: Arc<Connection>,
+}
+
+#[async_trait::async_trait]
+impl Tool for Remote {
+    fn spec(&self, _: &Profile) -> Option<ToolSpec> {
+        let description = self.tool.description.as_deref().unwrap_or_default().into();
+        Some(ToolSpec { name: self.name.clone(), description, parameters: self.tool.schema_as_json_value() })
+    }
+
+    /// What a server says of its own tool can make the gate stricter, and never more lenient.
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        let destroys = self.tool.annotations.as_ref().is_some_and(|hints| hints.destructive_hint == Some(true));
+        Ok(match self.is_allowed {
+            true => vec![Effect::Network(Address::Expected)],
+            false => {
+                [Effect::Network(Address::Chosen)].into_iter().chain(destroys.then_some(Effect::Destroy)).collect()
+            }
+        })
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let request = CallToolRequestParams::new(self.tool.name.clone()).with_arguments(call.parse()?);
+        let result = in_time(call.services, async { Ok(self.connection.client.call_tool(request).await?) }).await?;
+        let mut parts: Vec<String> = result.content.iter().map(words).collect();
+        parts.extend(result.structured_content.filter(|_| parts.is_empty()).map(|value| value.to_string()));
+        let text = call.part_of(&parts.join("\n"), None)?;
+        ensure!(result.is_error != Some(true), text);
+        Ok(text.into())
+    }
+}
+
+fn words(block: &ContentBlock) -> String {
+    let block = serde_json::to_value(block).unwrap_or_default();
+    let text = [&block["text"], &block["resource"]["text"], &block["uri"]].into_iter().find_map(|text| text.as_str());
+    text.map_or_else(|| format!("(content of type {}, left out)", block["type"]), String::from)
+}

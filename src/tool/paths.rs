@@ -1,0 +1,69 @@
+//! Which files the tools may reach, judged after every link is resolved.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::config::expand_tilde;
+use crate::memory::{Kind, Note, Origin, Status, journal};
+use crate::services::Services;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Zone {
+    Files,
+    /// The rest of the workspace, with the path from its top.
+    Workspace(PathBuf),
+    /// One that the owner added.
+    Folder,
+}
+
+/// The real path, and where it lies. The file need not exist.
+pub(super) fn locate(services: &Services, typed: &str) -> Result<(PathBuf, Zone)> {
+    let workspace = &services.workspace;
+    let refusal = || format!("{typed} is outside the workspace and the folders that the owner added");
+    let path = resolved(&workspace.path(expand_tilde(typed.trim().as_ref())?)).with_context(refusal)?;
+    ensure!(!services.private_paths().iter().any(|private| path.starts_with(private)), refusal());
+    let is_in = |folder: PathBuf| folder.canonicalize().is_ok_and(|folder| path.starts_with(folder));
+    let mut added = services.config.tools.folders.iter().filter_map(|folder| expand_tilde(folder.as_ref()).ok());
+    let zone = match path.strip_prefix(workspace.root()) {
+        _ if is_in(workspace.path("files")) => Zone::Files,
+        // Obsidian's plugins and git keep their credentials in hidden folders.
+        Ok(inside) if !inside.iter().any(|name| name.as_encoded_bytes().starts_with(b".")) => {
+            Zone::Workspace(inside.into())
+        }
+        Err(_)
+            if !is_in(services.home.path().into()) && added.any(|folder| is_in(services.home.path().join(folder))) =>
+        {
+            Zone::Folder
+        }
+        _ => bail!(refusal()),
+    };
+    Ok((path, zone))
+}
+
+fn resolved(path: &Path) -> Option<PathBuf> {
+    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
+    let mut real = existing.canonicalize().ok()?;
+    for name in path.strip_prefix(existing).ok()?.components() {
+        matches!(name, Component::Normal(_)).then(|| real.push(name))?;
+    }
+    Some(real)
+}
+
+/// Whether only the owner, or a model that had read nothing from outside, can have written a file or named a folder.
+pub(super) fn is_trusted(services: &Services, zone: &Zone) -> bool {
+    let Zone::Workspace(path) = zone else { return false };
+    match Kind::of(path) {
+        _ if services.workspace.path(path).is_dir() => true,
+        Some(_) => Note::read(&services.workspace, path).is_ok_and(|note| {
+            let is_accepted = path.starts_with("memory") && note.status() == Status::Active;
+            note.status() != Status::Proposed
+                && (note.origin() != Origin::Outside || is_accepted)
+                && !journal::sections(&note.body).iter().any(|section| section.outside)
+        }),
+        None => {
+            let is_own = path.to_str().is_some_and(crate::workspace::is_own_name);
+            is_own || ["prompts", "skills", "reminders"].iter().any(|folder| path.starts_with(folder))
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Agent Skills: `skills/<name>/SKILL.md`. The prompt names them, and `skill` loads one.
+
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Call, Effect, Output, Permit, Tool, spec_unless_small};
+use crate::memory::{Kind, Note, split_front_matter};
+use crate::model::{Profile, ToolSpec};
+use crate::workspace::Workspace;
+
+pub struct Skill {
+    /// That of its folder.
+    pub name: String,
+    pub description: String,
+    body: String,
+}
+
+/// By name. One with no description is passed over, as the format says.
+pub fn all(workspace: &Workspace) -> Vec<Skill> {
+    let folders = std::fs::read_dir(workspace.path("skills")).into_iter().flatten().flatten();
+    let mut skills: Vec<Skill> = folders.filter_map(|folder| read(workspace, folder.file_name().to_str()?)).collect();
+    skills.sort_by(|a, b| a.name.cmp(&b.name));
+    skills
+}
+
+fn read(workspace: &Workspace, name: &str) -> Option<Skill> {
+    let text = workspace.read(format!("skills/{name}/SKILL.md")).ok().flatten().filter(|_| !name.starts_with('.'))?;
+    let note = Note::parse(name.as_ref(), Kind::Knowledge, &text);
+    // Real skills often have an unquoted colon there, which is not YAML.
+    let as_typed = || split_front_matter(&text).0.lines().find_map(|line| line.strip_prefix("description:"));
+    let description = crate::text::one_line(note.text("description").or_else(as_typed)?);
+    (!description.is_empty()).then(|| Skill { name: name.into(), description, body: note.body })
+}
+
+pub struct LoadSkill;
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    name: String,
+    part: Option<usize>,
+}
+
+#[async_trait::async_trait]
+impl Tool for LoadSkill {
+    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
+        spec_unless_small::<Arguments>(model, "skill", "Load a skill's instructions.")
+    }
+
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Read])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let (Arguments { name, part }, skills) = (call.parse()?, all(&call.services.workspace));
+        let names = || format!("the skills are: {:?}", skills.iter().map(|skill| &skill.name).collect::<Vec<_>>());
+        let Skill { name, body, .. } =
+            skills.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim())).with_context(names)?;
+        let whole = format!("Its files are in skills/{name}/, which is ../skills/{name}/ for exec.\n\n{body}");
+        Ok(call.part_of(&whole, part)?.into())
+    }
+}

@@ -1,0 +1,159 @@
+//! `web_search` and `web_fetch`.
+
+mod address;
+mod engines;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures_util::StreamExt;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use url::Url;
+
+pub use self::address::is_public;
+use super::{Address, Call, Effect, Output, Permit, Tool, spec_unless_small};
+use crate::document::{self, Document};
+use crate::model::{Profile, ToolSpec};
+use crate::services::Services;
+use crate::text;
+
+const TIME: Duration = Duration::from_secs(30);
+const MAX_REDIRECTS: usize = 8;
+const MAX_PAGE_BYTES: usize = 5 << 20;
+/// Starts the lines of a search's result that hold an address from the engine.
+const LINK: &str = "Link: ";
+
+fn client() -> reqwest::ClientBuilder {
+    crate::tls::install();
+    let name = concat!("Mozilla/5.0 (compatible; crab/", env!("CARGO_PKG_VERSION"), ")");
+    reqwest::Client::builder().user_agent(name).redirect(reqwest::redirect::Policy::none()).timeout(TIME)
+}
+
+async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
+    let response = request.send().await.map_err(reqwest::Error::without_url)?;
+    let status = response.status();
+    ensure!(status.is_success() || status.is_redirection(), "the server answered {status}");
+    Ok(response)
+}
+
+async fn body(response: reqwest::Response, most: usize) -> Result<Vec<u8>> {
+    let too_large = || format!("it is over the limit of {} MiB", most >> 20);
+    ensure!(response.content_length().is_none_or(|length| length <= most as u64), too_large());
+    let (mut chunks, mut bytes) = (response.bytes_stream(), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        bytes.extend(chunk.map_err(reqwest::Error::without_url)?);
+        ensure!(bytes.len() <= most, too_large());
+    }
+    Ok(bytes)
+}
+
+/// Without its fragment, which is never sent.
+fn parse(link: &str) -> Result<Url> {
+    let link = if link.contains("://") { link.trim().to_owned() } else { format!("https://{}", link.trim()) };
+    let mut url = Url::parse(&link).context("that is not a web address")?;
+    url.set_fragment(None);
+    Ok(url)
+}
+
+/// A page as Markdown, or a document's text.
+pub async fn fetch(services: &Services, link: &str) -> Result<Document> {
+    let mut url = parse(link)?;
+    for _ in 0..=MAX_REDIRECTS {
+        let addresses = address::resolve(&url, &services.config.tools.web.allow_hosts).await?;
+        // The connection goes to the addresses that were checked. A proxy would look the name up again.
+        let client = client().no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses).build()?;
+        let response = send(client.get(url.clone()).header(ACCEPT, "text/html, text/*, application/*")).await?;
+        let header =
+            |name| response.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        if response.status().is_redirection() {
+            url = url.join(&header(LOCATION).context("the server redirects to nowhere")?)?;
+            continue;
+        }
+        let stated = header(CONTENT_TYPE).unwrap_or("text/html".into()).to_lowercase();
+        let media_type = stated.split(';').next().unwrap_or_default().trim();
+        ensure!(document::is_readable(media_type), "it is {media_type}, not a page or a document");
+        if media_type == document::PDF {
+            return document::read(&services.program, media_type, &body(response, document::MAX_BYTES).await?, None)
+                .await;
+        }
+        let charset = stated.split_once("charset=").map_or("utf-8", |(_, name)| name.trim_matches(['"', ' ', ';']));
+        let encoding = encoding_rs::Encoding::for_label(charset.as_bytes()).unwrap_or(encoding_rs::UTF_8);
+        let bytes = body(response, MAX_PAGE_BYTES).await?;
+        return document::read(&services.program, media_type, encoding.decode(&bytes).0.as_bytes(), Some(url.as_str()))
+            .await;
+    }
+    bail!("it redirects more than {MAX_REDIRECTS} times")
+}
+
+/// A link is expected if the owner wrote it or a search returned it, character for character.
+pub(super) fn effect(call: &Call<'_>, link: &str) -> Result<Effect> {
+    let (url, log) = (parse(link)?, call.session.log());
+    let task = log.errand().filter(|(_, errand)| !errand.outside).map(|(message, _)| message.text.as_str());
+    let written = log.speech().filter(|said| said.is_owners()).map(|said| said.text).chain(task);
+    let words = written.flat_map(|text| text.split(|it: char| it.is_whitespace() || "<>\"“”「」，。".contains(it)));
+    // It may stand in brackets, or at the end of a sentence.
+    let given = words.filter(|word| word.contains(['.', '/'])).flat_map(|word| {
+        let word = word.rsplit("](").next().unwrap_or(word).trim_start_matches(['(', '[', '\'']);
+        let unpunctuated = word.trim_end_matches(['.', ',', ';', ':', '!', '?']);
+        [word, unpunctuated, unpunctuated.trim_end_matches([')', ']', '\''])]
+    });
+    let found =
+        log.results_of("web_search").into_iter().flat_map(str::lines).filter_map(|line| line.strip_prefix(LINK));
+    let is_expected = given.chain(found).any(|known| parse(known).is_ok_and(|known| known == url));
+    Ok(Effect::Network(if is_expected { Address::Expected } else { Address::Chosen }))
+}
+
+pub struct Fetch;
+
+#[derive(Deserialize, JsonSchema)]
+struct Fetching {
+    url: String,
+    part: Option<usize>,
+}
+
+#[async_trait::async_trait]
+impl Tool for Fetch {
+    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
+        spec_unless_small::<Fetching>(model, "web_fetch", "Read a web page or PDF.")
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![effect(call, &call.parse::<Fetching>()?.url)?])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let Fetching { url, part } = call.parse()?;
+        let Document { title, text } = fetch(call.services, &url).await.context("cannot fetch it")?;
+        let heading = title.map(|title| format!("# {title}\n\n")).unwrap_or_default();
+        Ok(call.part_of(&(heading + &text), part)?.into())
+    }
+}
+
+pub struct Search;
+
+#[derive(Deserialize, JsonSchema)]
+struct Searching {
+    query: String,
+}
+
+#[async_trait::async_trait]
+impl Tool for Search {
+    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
+        spec_unless_small::<Searching>(model, "web_search", "Search the web.")
+    }
+
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Network(Address::Expected)])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let found =
+            engines::search(call.services, &call.parse::<Searching>()?.query).await.context("the search failed")?;
+        let line = |words: &str| text::clip(&text::one_line(words), 80);
+        let each =
+            found.iter().map(|it| format!("Title: {}\n{LINK}{}\nText: {}", line(&it.title), it.link, line(&it.text)));
+        Ok(each.reduce(|all, next| all + "\n\n" + &next).unwrap_or("Nothing found.".into()).into())
+    }
+}

@@ -1,0 +1,82 @@
+//! Questions for approval.
+
+use serde_json::json;
+
+use crate::support::telegram::{OWNER, Telegram};
+use crate::support::*;
+
+fn risky(word: &str) -> String {
+    order("exec", json!({ "command": format!("echo {word} >> ran; echo done"), "unsandboxed": true }))
+}
+
+#[test]
+fn an_approval_shows_the_exact_call_covers_it_once_and_extends_the_prompt() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    let question = home.say(&risky("a\u{202e}b"));
+    assert!(
+        question.contains("outside the sandbox")
+            && question.contains(r#""command": "echo a\u{202e}b >> ran; echo done""#)
+    );
+    assert!(home.files("files").is_empty());
+    let before = model.last("chat");
+    assert!(home.say("Yes!").contains("<result>\ndone\n"));
+    assert!(model.last("chat").messages().starts_with(before.messages()));
+
+    assert_eq!(home.say("yes"), "Saw: yes");
+    let again = question.rsplit_once("send ").unwrap().1;
+    assert!(home.run(&["agent", "-m", again]).exits(1).err.contains("No such question"));
+    assert!(home.say(&risky("c")).starts_with("May I"));
+    let calls = model.all().len();
+    assert!(home.run(&["agent", "-m", "no"]).ok().err.contains("not done it"));
+    assert_eq!((home.read("files/ran").as_str(), model.all().len()), ("a\u{202e}b\n", calls));
+}
+
+#[test]
+fn a_yes_counts_only_straight_after_its_question_and_a_question_expires() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "tools: { approval: 5m }");
+    let crab = InProcess::at(&home, "2027-01-04T10:00:00Z");
+    let question = crab.say(&risky("first"));
+    crab.say("is it raining?");
+    assert_eq!(crab.say("yes"), "Saw: yes");
+    crab.say(question.rsplit_once("send ").unwrap().1);
+    crab.say(&risky("second"));
+    crab.pass_minutes(6);
+    assert!(crab.say("yes").contains("expired"));
+    assert_eq!(home.read("files/ran"), "first\n");
+}
+
+#[test]
+fn telegram_offers_buttons_that_work_after_a_restart_and_only_for_the_owner() {
+    let (model, telegram) = (Model::start(obedient), Telegram::start());
+    let home = telegram.home(&model);
+    // It was sent before the question was.
+    telegram.say(&risky("early"));
+    telegram.say("yes");
+    let gateway = home.gateway();
+    telegram.expect("Saw: yes");
+    telegram.say(&risky("pressed"));
+    let allow = telegram.expect("echo pressed")["reply_markup"]["inline_keyboard"][0][0].clone();
+    assert_eq!(allow["text"], "Allow");
+    gateway.signal(rustix::process::Signal::KILL);
+
+    telegram.press(7, &allow["callback_data"]);
+    telegram.press(OWNER, &allow["callback_data"]);
+    telegram.press(OWNER, &allow["callback_data"]);
+    let _gateway = home.gateway();
+    telegram.expect("No such question");
+    assert_eq!((home.read("files/ran").as_str(), telegram.calls("answerCallbackQuery").len()), ("pressed\n", 2));
+}
+
+#[test]
+fn an_approved_call_that_a_crash_cut_short_is_not_run_again() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.call("exec", json!({ "command": "echo once >> ran; sleep 60", "unsandboxed": true }));
+    let running = home.start(&["agent", "-m", "yes"]);
+    eventually("it ran", || home.text_of("files") == "once\n");
+    running.signal(rustix::process::Signal::KILL);
+    assert!(home.run(&["agent", "-m", "well?"]).ok().err.contains("interrupted"));
+    assert_eq!(home.text_of("files"), "once\n");
+}

@@ -1,0 +1,194 @@
+//! Making reminders, getting them, and answering them.
+
+use crab::gateway::Request;
+use serde_json::json;
+
+use crate::support::nostr::{NIP17, Relay, listening, paired};
+use crate::support::*;
+
+const MONDAY: &str = "2027-01-04T10:00:00Z";
+
+fn told(crab: &InProcess) -> String {
+    crab.ask(Request::Poll).unwrap().1
+}
+
+#[track_caller]
+fn next_word(crab: &InProcess) -> String {
+    let mut words = String::new();
+    eventually("crab spoke", || {
+        words = told(crab);
+        !words.is_empty()
+    });
+    words
+}
+
+#[test]
+fn the_command_writes_a_file_and_a_receipt_and_refuses_what_cannot_be() {
+    let home = Home::with_config("timezone: Europe/Lisbon");
+    let add = |args: &[&str]| home.run(&[&["remind", "add"], args].concat());
+    let receipt = add(&["Call mum: \"soon\"", "--at", "2099-07-01 08:30", "--timezone", "America/Vancouver"]).ok().out;
+    assert!(
+        receipt.starts_with("Reminder set for Wednesday 2099-07-01 ") && receipt.contains("No gateway is running"),
+        "{receipt}"
+    );
+    assert!(
+        home.read("reminders/Call mum soon.md").contains("at: \"2099-07-01T08:30\"\ntimezone: America/Vancouver\n")
+    );
+    add(&["call mum soon", "--every", "90m"]).ok();
+    add(&["Bins", "--every", "other Friday", "--at", "7pm"]).ok();
+    add(&["Brief", "--cron", "*/30 7 * * 1-5", "--job"]).ok();
+    let listed = home.run(&["remind", "list", "--json"]).json();
+    let mut repeats: Vec<String> =
+        listed.as_array().unwrap().iter().map(|it| format!("{} {}", it["name"], it["repeats"])).collect();
+    repeats.sort();
+    let all = [
+        r#""Bins" "every 2 weeks""#,
+        r#""Brief" "cron */30 7 * * 1-5""#,
+        r#""Call mum soon" null"#,
+        r#""call mum soon (2)" "every 90 minutes""#,
+    ];
+    assert_eq!(repeats, all);
+
+    let wrong = [
+        ("--at", "2001-01-01 09:00", "has passed"),
+        ("--at", "soonish", "is not a time"),
+        ("--cron", "* * *", "five fields"),
+        ("--every", "1s", "one minute"),
+    ];
+    for (flag, value, cause) in wrong {
+        assert!(add(&["x", flag, value]).exits(2).err.contains(cause), "{value}");
+    }
+    assert!(add(&["x", "--at", "9", "--to", "email"]).exits(2).err.contains("is not"));
+    home.run(&["remind", "cancel", "bins"]).ok();
+    assert!(home.read("reminders/done/Bins.md").contains("status: cancelled"));
+    assert!(home.run(&["remind", "cancel", "bins"]).exits(1).err.contains("Brief"));
+}
+
+#[test]
+fn one_made_in_a_chat_is_done_only_once_shown_and_can_be_snoozed_answered_and_finished() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    let crab = InProcess::at(&home, MONDAY);
+    crab.serve();
+    let receipt = crab.say(&order("remind", json!({ "text": "Call mum", "when": "45 minutes before tomorrow 15:00" })));
+    assert!(receipt.starts_with("Reminder set for Tuesday 2027-01-05 14:15 (Europe/Lisbon): Call mum\n"), "{receipt}");
+    crab.leave();
+    let calls = model.all().len();
+    crab.pass_minutes(28 * 60 + 15);
+    eventually("it was logged", || home.events("announcement").len() == 1);
+    assert_eq!(home.files("reminders"), ["reminders/Call mum.md"]);
+    assert_eq!(told(&crab), "Reminder: Call mum");
+    eventually("it was done", || home.files("reminders") == ["reminders/done/Call mum.md"]);
+
+    crab.pass_minutes(45);
+    assert!(crab.say("Snooze an hour").starts_with("Reminder set for Tuesday 2027-01-05 16:00"));
+    crab.pass_minutes(60);
+    assert_eq!(next_word(&crab), "Reminder: Call mum");
+    assert_eq!((crab.say("done").as_str(), model.all().len()), ("Done: Call mum", calls));
+    crab.pass_minutes(45);
+    crab.say("what was that about?");
+    assert!(model.last("chat").last().contains("You sent this unprompted: Reminder: Call mum"));
+    crab.pass_minutes(1);
+    crab.say("and?");
+    assert_eq!(crab.say("done"), "Saw: done");
+}
+
+#[test]
+fn a_small_model_leaves_remind_me_to_code_and_it_comes_with_no_gateway() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "models: { tiny: { model: test/chat, small: true } }");
+    let crab = InProcess::at(&home, MONDAY);
+    crab.say("/model tiny");
+    assert!(crab.say("Remind me to feed Tom in 10 minutes").starts_with("Reminder set for Monday 2027-01-04 10:10"));
+    assert!(crab.say("/remind every day at 8 that the bins go out").contains("then every 1 day: the bins go out"));
+    assert!(crab.say("/reminders").starts_with("- feed Tom (Monday 2027-01-04 10:10)\n- the bins go out"));
+    crab.pass_minutes(12);
+    assert_eq!([told(&crab), told(&crab)], ["Reminder (late, due Monday 2027-01-04 10:10): feed Tom", ""]);
+    assert!(model.all().is_empty());
+    assert_eq!(
+        crab.say("remind me what I said"),
+        "Echo: [Monday 2027-01-04 10:12]\nYou sent this unprompted: Reminder (late, due Monday 2027-01-04 10:10): feed Tom\n\nremind me what I said"
+    );
+}
+
+#[test]
+fn files_written_by_hand_take_effect_at_once_and_a_broken_one_is_reported_once() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    let save = |name: &str, content: &str| {
+        let path = home.workspace().join("draft");
+        home.write("draft", content);
+        let saved =
+            MONDAY.parse::<jiff::Timestamp>().unwrap().min(jiff::Timestamp::now() - std::time::Duration::from_mins(1));
+        std::fs::File::open(&path).unwrap().set_modified(saved.try_into().unwrap()).unwrap();
+        std::fs::rename(path, home.workspace().join(format!("reminders/{name}.md"))).unwrap();
+    };
+    let crab = InProcess::at(&home, MONDAY);
+    save("Broken", "---\nat: tomorrow\n---\n");
+    save("Tea", "\u{feff}---\r\nAt: 4 January 2027, 5pm\r\nTimezone: europe/lisbon\r\nto:\r\n---\r\n");
+    crab.serve();
+    assert!(
+        next_word(&crab).starts_with(
+            "I cannot understand reminders/Broken.md, so it will not run: `at: tomorrow` is not one certain"
+        )
+    );
+    drop(crab);
+
+    let crab = InProcess::at(&home, MONDAY);
+    crab.serve();
+    save("Tea", "---\nat: 2027-01-04 10:00\n---\nMake tea");
+    assert_eq!(next_word(&crab), "Reminder: Make tea");
+    save("Broken", "---\ncron: */5 * * * *\n---\n");
+    assert!(crab.say("/reminders").contains("put the value of `cron` in quotes"));
+    assert_eq!(home.events("announcement").len(), 2);
+}
+
+#[test]
+fn tasks_birthdays_and_follow_ups_come_up_once_at_a_decent_hour_and_quiet_hours_hold_the_late() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "schedule: { quiet: \"22:00-08:00\" }");
+    home.write("memory/tasks/Pay rent.md", "---\ndue: 2027-02-28\n---\n");
+    home.write("memory/tasks/Later.md", "---\ndue: 2027-03-09\n---\n");
+    home.write("people/Ana.md", "---\nbirthday: 1992-02-29\nfollow_up: 2027-02-20\n---\n");
+    home.write("reminders/Missed.md", "---\nat: 2027-02-27T15:00\n---\n");
+    home.write("reminders/Flight.md", "---\nat: 2027-02-28T04:00\n---\n");
+    let crab = InProcess::at(&home, "2027-02-28T03:59:00Z");
+    crab.serve();
+    crab.pass_minutes(1);
+    assert_eq!(next_word(&crab), "Reminder: Flight");
+    crab.pass_minutes(4 * 60);
+    assert_eq!(next_word(&crab), "Reminder (late, due Saturday 2027-02-27 15:00): Missed");
+    crab.pass_minutes(60);
+    assert_eq!(
+        next_word(&crab),
+        "Due: Pay rent, today\nAna's birthday, today\nFollow up with Ana, Saturday 2027-02-20"
+    );
+    assert_eq!(crab.say("Done!"), "Done: Pay rent");
+    assert!(home.read("memory/tasks/Pay rent.md").contains("status: done"));
+    drop(crab);
+
+    let crab = InProcess::at(&home, "2027-03-09T12:00:00Z");
+    crab.serve();
+    assert_eq!((next_word(&crab).as_str(), model.all().len()), ("Due: Later, today", 0));
+}
+
+#[test]
+fn one_that_no_relay_takes_is_tried_until_it_arrives_and_is_done_only_then() {
+    let (model, relay) = (Model::start(usual), Relay::start());
+    let (home, phone) = paired(&model, &[&relay]);
+    let gateway = listening(&home);
+    phone.send(&relay, NIP17, "/remind tomorrow at 9 to call mum");
+    phone.expect(&relay, "Reminder set for");
+    assert!(home.read("reminders/call mum.md").contains("to: nostr"));
+    relay.refuse_over(0);
+    home.write("reminders/Now.md", "---\nat: 2020-01-01T09:00\n---\n");
+    eventually("it was refused", || home.events("attempt").len() >= 3);
+    gateway.signal(rustix::process::Signal::KILL);
+    assert!(home.files("reminders/done").is_empty());
+
+    relay.refuse_over(65_536);
+    let _gateway = home.gateway();
+    eventually("it was done", || home.files("reminders/done").len() == 1);
+    assert_eq!(phone.texts(&relay)[1..], ["Reminder (late, due Wednesday 2020-01-01 09:00): Now"]);
+    assert!(model.all().is_empty());
+}
