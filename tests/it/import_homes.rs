@@ -6,7 +6,7 @@ use std::path::Path;
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 
-use crate::support::{Home, Output};
+use crate::support::{Home, InProcess, Model, Output, eventually, usual};
 
 /// Another assistant's folder.
 pub struct Old(tempfile::TempDir);
@@ -172,6 +172,22 @@ fn both_layouts_of_hermitcrab_come_in_whole_once_and_can_be_undone() {
         assert_eq!(contents(&home), before);
         assert_eq!(old.import(&home, "hermitcrab").out, format!("Imported {all}"));
     }
+}
+
+#[test]
+fn imported_reminders_and_jobs_fire() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    hermitcrab("workspace").import(&home, "hermitcrab");
+    let crab = InProcess::at(&home, "2099-07-01T07:59:00Z");
+    crab.serve();
+    crab.pass_minutes(2);
+    let mut told = String::new();
+    eventually("all three came", || {
+        told += &crab.ask(crab::gateway::Request::Poll).unwrap().1;
+        ["See the dentist.", "Water.", "Write my brief."].iter().all(|words| told.contains(words))
+    });
+    assert!(!told.contains("Cancel."), "{told}");
 }
 
 #[test]
