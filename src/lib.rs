@@ -23,6 +23,7 @@ pub mod schedule;
 pub mod secret;
 pub mod services;
 pub mod session;
+pub mod setup;
 pub mod text;
 pub mod tls;
 pub mod tool;

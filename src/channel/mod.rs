@@ -60,20 +60,26 @@ pub trait Channel: Send + Sync {
 
     /// One line for `crab status`.
     fn health(&self) -> String;
+
+    /// Tries the service for `crab doctor`, taking no message from a running gateway and sending none to an
+    /// owner. `Ok` holds the faults that the channel works in spite of.
+    async fn check(&self) -> Result<Vec<String>>;
 }
 
 pub fn configured(services: &Arc<Services>) -> Result<Vec<Arc<dyn Channel>>> {
-    let mut channels: Vec<Arc<dyn Channel>> = Vec::new();
-    if let Some(config) = &services.config.channels.nostr {
-        channels.push(Arc::new(nostr::Nostr::new(services, config)?));
+    each_configured(services).into_iter().collect()
+}
+
+/// A channel for each section of the configuration, or what is wrong with that section.
+pub fn each_configured(services: &Arc<Services>) -> Vec<Result<Arc<dyn Channel>>> {
+    fn shared(channel: impl Channel + 'static) -> Arc<dyn Channel> {
+        Arc::new(channel)
     }
-    if let Some(config) = &services.config.channels.telegram {
-        channels.push(Arc::new(telegram::Telegram::new(services, config)?));
-    }
-    if let Some(config) = &services.config.channels.email {
-        channels.push(Arc::new(email::Email::new(services, config)?));
-    }
-    Ok(channels)
+    let sections = &services.config.channels;
+    let nostr = sections.nostr.iter().map(|config| nostr::Nostr::new(services, config).map(shared));
+    let telegram = sections.telegram.iter().map(|config| telegram::Telegram::new(services, config).map(shared));
+    let email = sections.email.iter().map(|config| email::Email::new(services, config).map(shared));
+    nostr.chain(telegram).chain(email).collect()
 }
 
 /// Nostr is set up by `crab pair` itself, so its section is read afresh. Others need a secret from the owner.

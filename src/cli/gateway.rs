@@ -1,28 +1,68 @@
-//! `crab gateway`.
+//! `crab gateway`, and what it tells a service manager.
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::channel;
 use crate::gateway::{self, Client};
 
+const CHECK_TIME: Duration = Duration::from_secs(20);
+const READY_POLL: Duration = Duration::from_millis(50);
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Serve this workspace again, after another home took it over
     #[arg(long)]
     take_over: bool,
+    /// Start nothing: exit with 0 if this home's gateway runs and answers, and otherwise with 1
+    #[arg(long, conflicts_with = "take_over")]
+    check: bool,
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
+    if args.check {
+        let answer = tokio::time::timeout(CHECK_TIME, client.gateway_process()).await.ok();
+        let process = answer.context("the gateway does not answer")??.context("no gateway is running")?;
+        return super::print(&format!("The gateway is running as process {process}."));
+    }
     let shutdown = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let (mut signals, shutdown) = (signal(kind)?, shutdown.clone());
         tokio::spawn(async move {
             signals.recv().await;
+            notify(NotifyState::Stopping);
             shutdown.cancel();
         });
     }
     let channels = channel::configured(&client.services)?;
-    gateway::serve(client.services.clone(), channels, args.take_over, shutdown).await
+    tokio::select! {
+        result = gateway::serve(client.services.clone(), channels, args.take_over, shutdown) => result,
+        never = keep_notifying(client) => never,
+    }
+}
+
+/// Readiness and each sign of life rest on an answer through the gateway's own socket, so a stuck one is restarted.
+async fn keep_notifying<T>(client: &Client) -> T {
+    let answers = async || client.gateway_process().await.is_ok_and(|process| process == Some(std::process::id()));
+    while !answers().await {
+        tokio::time::sleep(READY_POLL).await;
+    }
+    notify(NotifyState::Ready);
+    let Some(limit) = sd_notify::watchdog_enabled() else { return std::future::pending().await };
+    loop {
+        if answers().await {
+            notify(NotifyState::Watchdog);
+        }
+        tokio::time::sleep(limit / 3).await;
+    }
+}
+
+fn notify(state: NotifyState<'_>) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::warn!("cannot reach the service manager: {error}");
+    }
 }

@@ -5,15 +5,18 @@ mod amend;
 mod audit;
 mod context;
 mod gateway;
+mod help;
 mod import;
 mod learn;
 mod live;
+mod logging;
 mod mcp;
 mod memory;
 mod pair;
 mod remind;
 mod repl;
 mod screen;
+mod setup;
 mod usage;
 
 use std::io::Write;
@@ -34,11 +37,7 @@ use screen::Screen;
 
 /// A personal assistant that you run yourself, and that remembers in plain Markdown.
 #[derive(Parser)]
-#[command(
-    name = "crab",
-    version,
-    after_help = "Start with `crab agent`. Settings are in ~/.crab/config.yaml, or under CRAB_HOME."
-)]
+#[command(name = "crab", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -76,6 +75,8 @@ enum Command {
     Resume,
     /// Let other assistants search your memory and propose notes, as an MCP server on standard input and output
     Mcp,
+    #[command(flatten)]
+    Setup(setup::Command),
     /// The built-in model's worker process
     #[command(hide = true)]
     Infer,
@@ -119,7 +120,7 @@ fn print(text: &str) -> Result<()> {
 struct Reported;
 
 pub fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
+    let Err(error) = run(help::parse().command) else { return ExitCode::SUCCESS };
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
@@ -134,19 +135,16 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
-    let is_gateway = match command {
+    let is_gateway = matches!(command, Command::Gateway(_));
+    logging::start(is_gateway);
+    let command = match command {
         Command::Infer => return crate::model::builtin::serve(),
         Command::Confine { workspace, command } => return crate::sandbox::confine(workspace.as_deref(), &command),
         Command::Extract { media_type, address } => return crate::document::extract(&media_type, address.as_deref()),
-        _ => matches!(command, Command::Gateway(_)),
+        Command::Setup(command) => return setup::run(command),
+        other => other,
     };
-    start_logging(is_gateway);
-    let home = Home::from_environment()?;
-    let config = Config::load(&home.config_path())?;
-    let clock = Clock::system(config.zone());
-    let mut services = Services::new(home, config, clock, std::env::current_exe()?)?;
-    services.on_reindex = screen::reindex_progress();
-    let client = Client { services: Arc::new(services) };
+    let client = open(Home::from_environment()?)?;
 
     // A command does one thing at a time, and starts faster without a pool of threads.
     let mut builder = if is_gateway {
@@ -158,6 +156,14 @@ fn run(command: Command) -> Result<()> {
     let result = runtime.block_on(dispatch(command, &client));
     runtime.shutdown_background();
     result
+}
+
+fn open(home: Home) -> Result<Client> {
+    let config = Config::load(&home.config_path())?;
+    let clock = Clock::system(config.zone());
+    let mut services = Services::new(home, config, clock, std::env::current_exe()?)?;
+    services.on_reindex = screen::reindex_progress();
+    Ok(Client { services: Arc::new(services) })
 }
 
 async fn dispatch(command: Command, client: &Client) -> Result<()> {
@@ -179,18 +185,10 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
         Command::Pause => print(&ask::<String>(client, Request::Pause(true)).await?),
         Command::Resume => print(&ask::<String>(client, Request::Pause(false)).await?),
         Command::Mcp => mcp::run(client).await,
-        Command::Infer | Command::Confine { .. } | Command::Extract { .. } => {
-            unreachable!("it needs no home, and is run before one is opened")
+        Command::Infer | Command::Confine { .. } | Command::Extract { .. } | Command::Setup(_) => {
+            unreachable!("these are run before a home is opened")
         }
     }
-}
-
-/// Only crab's own events are logged: other crates' may hold keys and message text.
-fn start_logging(is_gateway: bool) {
-    use tracing_subscriber::{filter::Targets, prelude::*};
-    let level = if is_gateway { tracing::Level::INFO } else { tracing::Level::WARN };
-    let format = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).without_time().with_target(false);
-    tracing_subscriber::registry().with(format).with(Targets::new().with_target("crab", level)).init();
 }
 
 /// Has the writer do something, showing its progress, until it is done or Ctrl-C stops it.

@@ -1,4 +1,4 @@
-//! Changes one list in `config.yaml`, and leaves every other character of the file as it is.
+//! Changes one value or list in `config.yaml`, and leaves every other character of the file as it is.
 
 use std::ops::Range;
 use std::path::Path;
@@ -17,6 +17,7 @@ struct Node {
     text: Option<String>,
     children: Vec<Node>,
     is_flow: bool,
+    is_mapping: bool,
 }
 
 impl Node {
@@ -27,7 +28,8 @@ impl Node {
             let span = span.byte_range().unwrap_or_default();
             let mut node = match &event {
                 Event::MappingStart { style, .. } | Event::SequenceStart { style, .. } => {
-                    open.push(Self { span, is_flow: *style == StructureStyle::Flow, ..Self::default() });
+                    let is_mapping = matches!(event, Event::MappingStart { .. });
+                    open.push(Self { span, is_flow: *style == StructureStyle::Flow, is_mapping, ..Self::default() });
                     continue;
                 }
                 Event::MappingEnd { .. } | Event::SequenceEnd { .. } => {
@@ -73,6 +75,15 @@ impl Node {
         }
     }
 
+    fn collect_values(&self, keys: &mut Vec<String>, found: &mut Vec<(Vec<String>, String)>) {
+        found.extend(self.text.clone().map(|text| (keys.clone(), text)));
+        for [key, value] in self.children.as_chunks().0.iter().filter(|_| self.is_mapping) {
+            keys.push(key.text.clone().unwrap_or_default());
+            value.collect_values(keys, found);
+            keys.pop();
+        }
+    }
+
     fn items(&self) -> Vec<String> {
         let texts = std::iter::once(self).chain(&self.children).filter_map(|node| node.text.as_deref());
         texts.flat_map(|text| text.split(',')).map(str::trim).filter(|it| !it.is_empty()).map(String::from).collect()
@@ -92,60 +103,116 @@ pub fn change_list(path: &Path, keys: &[&str], drop: impl Fn(&str) -> bool, new:
     files::update(path, change).with_context(|| format!("cannot change {} in {}", keys.join("."), path.display()))
 }
 
+/// Every value that is not in a list, with the keys that lead to it.
+pub fn values(yaml: &str) -> Result<Vec<(Vec<String>, String)>> {
+    let mut found = Vec::new();
+    Node::parse(yaml)?.collect_values(&mut Vec::new(), &mut found);
+    Ok(found)
+}
+
+/// Sets the value under `keys`. Missing keys are made.
+pub fn set(path: &Path, keys: &[&str], value: &str) -> Result<()> {
+    files::update(path, |yaml| with_value(yaml.unwrap_or_default(), keys, value).map(Some))
+}
+
+/// What [`set`] would make of the file.
+pub fn with_value(yaml: &str, keys: &[&str], value: &str) -> Result<String> {
+    let change = || {
+        let root = Node::parse(yaml)?;
+        match root.find(None, keys) {
+            (node, _, []) if node.text.as_deref() == Some(value) => Ok(yaml.to_owned()),
+            (node, _, []) if !node.children.is_empty() => changed(yaml, keys, &|_| true, &[value.into()]),
+            _ => checked(apply(yaml, put(yaml, &root, keys, scalar(value))), |result| {
+                Node::parse(result).is_ok_and(|root| root.find(None, keys).0.text.as_deref() == Some(value))
+            }),
+        }
+    };
+    change().with_context(|| format!("cannot set {} in config.yaml", keys.join(".")))
+}
+
+type Edit = (Range<usize>, String);
+
 fn changed(yaml: &str, keys: &[&str], drop: &dyn Fn(&str) -> bool, new: &[String]) -> Result<String> {
     let mut wanted = list(yaml, keys)?;
     wanted.retain(|item| !drop(item));
     wanted.extend_from_slice(new);
     let root = Node::parse(yaml)?;
-    let (node, key, missing) = root.find(None, keys);
-    let newline = if yaml.contains("\r\n") { "\r\n" } else { "\n" };
-    let line_start = |at: usize| yaml.get(..at).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
-    let line_end = |at: usize| at + yaml.get(at..).map_or(0, |rest| rest.find(['\r', '\n']).unwrap_or(rest.len()));
-    let flow = format!("[{}]", wanted.iter().map(|item| scalar(item)).collect::<Vec<_>>().join(", "));
-    let nested = missing.iter().rev().fold(flow.clone(), |value, key| format!("{{ {key}: {value} }}"));
-    let is_in_flow = (0..keys.len() - missing.len()).any(|depth| root.find(None, &keys[..depth]).0.is_flow);
-    let after = |at: usize, text: String| (at..at, text);
-
-    let mut edits: Vec<(Range<usize>, String)> = Vec::new();
-    match (missing, node.children.last()) {
-        ([], Some(last)) if line_start(node.span.start) != line_start(last.span.start) || !node.is_flow => {
+    let (node, _, missing) = root.find(None, keys);
+    let (newline, start) = (newline(yaml), |at| line_start(yaml, at));
+    let edits = match (missing, node.children.last()) {
+        ([], Some(last)) if start(node.span.start) != start(last.span.start) || !node.is_flow => {
             // An item to a line, each of which may have a comment.
             let dropped = node.children.iter().filter(|item| item.text.as_deref().is_some_and(drop));
-            edits.extend(dropped.map(|item| {
-                (line_start(item.span.start).saturating_sub(newline.len())..line_end(item.span.end), String::new())
-            }));
-            let lead = yaml.get(line_start(last.span.start)..last.span.start).unwrap_or_default();
+            let removals = dropped.map(|item| {
+                (start(item.span.start).saturating_sub(newline.len())..line_end(yaml, item.span.end), String::new())
+            });
+            let lead = yaml.get(start(last.span.start)..last.span.start).unwrap_or_default();
             let (at, comma) = if node.is_flow { (node.span.start, ",") } else { (last.span.end, "") };
             let lines = new.iter().map(|item| format!("{newline}{lead}{}{comma}", scalar(item)));
-            edits.push(after(line_end(at), lines.collect()));
+            removals.chain([insert(line_end(yaml, at), lines.collect())]).collect()
         }
-        ([first, rest @ ..], _) if node.is_flow => {
-            let value = rest.iter().rev().fold(flow, |value, key| format!("{{ {key}: {value} }}"));
-            edits.push(after(node.span.start + 1, format!(" {first}: {value},")));
+        _ => {
+            let items: Vec<String> = wanted.iter().map(|item| scalar(item)).collect();
+            put(yaml, &root, keys, format!("[{}]", items.join(", ")))
         }
-        (_, last) if missing.is_empty() || (is_in_flow && last.is_none()) => {
-            edits.push((node.span.clone(), format!("{}{nested}", if node.span.is_empty() { " " } else { "" })));
+    };
+    wanted.sort();
+    checked(apply(yaml, edits), |result| {
+        let mut found = list(result, keys).unwrap_or_default();
+        found.sort();
+        found == wanted
+    })
+}
+
+/// The edits that put one line's worth of YAML under `keys`, in place of what is there.
+fn put(yaml: &str, root: &Node, keys: &[&str], value: String) -> Vec<Edit> {
+    let (node, key, missing) = root.find(None, keys);
+    let nested = |keys: &[&str]| keys.iter().rev().fold(value.clone(), |value, key| format!("{{ {key}: {value} }}"));
+    let is_in_flow = (0..keys.len() - missing.len()).any(|depth| root.find(None, &keys[..depth]).0.is_flow);
+    match missing {
+        [first, rest @ ..] if node.is_flow => vec![insert(node.span.start + 1, format!(" {first}: {},", nested(rest)))],
+        _ if missing.is_empty() || (is_in_flow && node.children.is_empty()) => {
+            vec![(node.span.clone(), format!("{}{}", if node.span.is_empty() { " " } else { "" }, nested(missing)))]
         }
-        (_, last) => {
-            let column = |at: usize| at - line_start(at);
+        _ => {
+            let (newline, column) = (newline(yaml), |at: usize| at - line_start(yaml, at));
             let indent = node.children.first().map(|it| column(it.span.start)).or(key.map(|key| column(key) + 2));
             let lines = missing.iter().zip((indent.unwrap_or(0)..).step_by(2));
             let lines: String = lines.map(|(key, indent)| format!("{newline}{}{key}:", " ".repeat(indent))).collect();
-            let at = if key.is_some() { line_end(node.span.end) } else { yaml.trim_end().len() };
-            edits.extend((key.is_some() && last.is_none()).then(|| (node.span.clone(), String::new())));
-            edits.push(after(at, format!("{lines} {flow}")));
+            let at = if key.is_some() { line_end(yaml, node.span.end) } else { yaml.trim_end().len() };
+            let null = (key.is_some() && node.children.is_empty()).then(|| (node.span.clone(), String::new()));
+            null.into_iter().chain([insert(at, format!("{lines} {value}"))]).collect()
         }
     }
+}
+
+fn apply(yaml: &str, mut edits: Vec<Edit>) -> String {
     let mut result = yaml.to_owned();
     edits.sort_by_key(|(span, _)| (span.start, span.end));
     edits.into_iter().rev().for_each(|(span, text)| result.replace_range(span, &text));
+    result
+}
 
-    let mut found = list(&result, keys).unwrap_or_default();
-    found.sort();
-    wanted.sort();
-    ensure!(found == wanted, "it is laid out in an unusual way; please change it by hand");
+fn checked(result: String, is_as_wanted: impl Fn(&str) -> bool) -> Result<String> {
+    ensure!(is_as_wanted(&result), "it is laid out in an unusual way; please change it by hand");
     Config::parse(&result)?;
     Ok(result)
+}
+
+fn insert(at: usize, text: String) -> Edit {
+    (at..at, text)
+}
+
+fn newline(yaml: &str) -> &'static str {
+    if yaml.contains("\r\n") { "\r\n" } else { "\n" }
+}
+
+fn line_start(yaml: &str, at: usize) -> usize {
+    yaml.get(..at).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1)
+}
+
+fn line_end(yaml: &str, at: usize) -> usize {
+    at + yaml.get(at..).map_or(0, |rest| rest.find(['\r', '\n']).unwrap_or(rest.len()))
 }
 
 fn scalar(text: &str) -> String {

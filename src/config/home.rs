@@ -32,16 +32,16 @@ impl Home {
         }
         home.create_private(&home.config_path(), STARTER_CONFIG)?;
         let id_path = home.path.join("id");
-        home.create_private(&id_path, &format!("{}\n", crate::text::random_id(6)))?;
+        home.create_private(&id_path, format!("{}\n", crate::text::random_id(6)))?;
         home.id = crate::text::read(&id_path)?.trim().to_owned();
         Ok(home)
     }
 
     /// Writes a file that only its user can read, whole or not at all, unless it exists.
-    pub fn create_private(&self, path: &Path, content: &str) -> Result<()> {
+    pub fn create_private(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         let create = || {
             let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
-            file.write_all(content.as_bytes())?;
+            file.write_all(content.as_ref())?;
             file.as_file().sync_all()?;
             file.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
         };
@@ -62,6 +62,11 @@ impl Home {
 
     pub fn config_path(&self) -> PathBuf {
         self.path.join("config.yaml")
+    }
+
+    /// Whether `config.yaml` is empty or still as crab made it.
+    pub fn is_unconfigured(&self) -> bool {
+        crate::text::read(&self.config_path()).is_ok_and(|yaml| yaml.trim().is_empty() || yaml == STARTER_CONFIG)
     }
 
     /// What was typed at the REPL.

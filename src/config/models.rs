@@ -170,6 +170,11 @@ impl Jobs {
         ]
     }
 
+    /// Every job with its models.
+    pub fn all(&self) -> [(Job, Vec<String>); 8] {
+        self.lists().map(|(job, _)| (job, self.models(job)))
+    }
+
     /// A job left out uses chat's models, and chat left out uses the built-in one. No chat model transcribes.
     pub fn models(&self, job: Job) -> Vec<String> {
         match self.lists().into_iter().find(|(listed, list)| *listed == job && !list.0.is_empty()) {

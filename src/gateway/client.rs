@@ -52,6 +52,16 @@ impl Client {
         socket::connect(&self.services.home).await.is_some()
     }
 
+    /// For a request that has no progress worth showing.
+    pub async fn ask_quietly<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        self.ask(request, &mut super::Unheard, &CancellationToken::new()).await
+    }
+
+    /// The process id of this home's gateway, if one runs. One that hangs never answers.
+    pub async fn gateway_process(&self) -> Result<Option<u32>> {
+        self.ask_quietly(Request::Ping).await
+    }
+
     /// `T` is what the [`Request`] says it returns.
     pub async fn ask<T: DeserializeOwned>(
         &self,

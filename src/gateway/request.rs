@@ -45,6 +45,8 @@ pub enum Request {
     Memory(MemoryRequest),
     /// A list of `Hit`.
     Search(Query),
+    /// The gateway's process id, or nothing if none runs.
+    Ping,
     /// `Status`.
     Status,
     /// Has the gateway listen for a pairing code on this channel: nothing.
@@ -101,6 +103,7 @@ impl Request {
     pub(super) async fn read(&self, services: &Services, core: Option<&Core>) -> Result<Option<Value>> {
         Ok(Some(match self {
             Self::Search(query) => to_value(services.current_index().await?.search(query)?)?,
+            Self::Ping => to_value(core.filter(|core| core.is_gateway).map(|_| std::process::id()))?,
             Self::Status => to_value(Status::read(services, core).await?)?,
             _ => return Ok(None),
         }))

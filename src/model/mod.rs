@@ -18,4 +18,4 @@ pub use router::{Answer, Build, Failure, Router};
 pub use schema::schema_for;
 pub use spending::{Spending, Tally, dollars};
 pub use types::*;
-pub use wire::Recording;
+pub use wire::{Recording, is_nearby};

@@ -245,5 +245,12 @@ fn parse<T: DeserializeOwned>(reply: &Reply) -> Result<T, String> {
         Some(inside.trim_start_matches(char::is_alphabetic))
     };
     let json = if reply.text.starts_with(['{', '[']) { None } else { fenced() };
-    serde_json::from_str(json.unwrap_or(&reply.text)).map_err(|error| crate::text::clip(&error.to_string(), 60))
+    serde_json::from_str(json.unwrap_or(&reply.text)).map_err(|error| without_quotation(&error.to_string()))
+}
+
+/// The parser quotes what it found, which may be the owner's words, and the fault may reach the system's log.
+fn without_quotation(fault: &str) -> String {
+    let parts = fault.split_once(['"', '`']).zip(fault.rsplit_once(", expected "));
+    let short = parts.map(|((kind, _), (_, wanted))| format!("{}, expected {wanted}", kind.trim_end()));
+    crate::text::clip(&short.unwrap_or(fault.into()), 60)
 }

@@ -99,10 +99,20 @@ impl Workspace {
 
 /// Hidden files (`.obsidian`, `.trash`), temporary files and sync-conflict copies.
 pub fn is_litter(file_name: &str) -> bool {
-    file_name.starts_with(['.', '~']) || file_name.contains(".sync-conflict-") || file_name.contains("onflicted copy")
+    file_name.starts_with(['.', '~']) || is_conflict_copy(file_name)
+}
+
+pub fn is_conflict_copy(file_name: &str) -> bool {
+    file_name.contains(".sync-conflict-") || file_name.contains("onflicted copy")
 }
 
 /// Whether crab itself gives this name to a file or folder at the top of the workspace.
 pub fn is_own_name(name: &str) -> bool {
     FOLDERS.iter().any(|folder| Path::new(folder).starts_with(name)) || TEMPLATE.iter().any(|(own, _)| *own == name)
+}
+
+/// Whether a file at the top of a workspace is still as the template made it.
+pub fn is_untouched(root: &Path, name: &Path) -> bool {
+    let is_same = |content: &str| std::fs::read(root.join(name)).is_ok_and(|found| found == content.as_bytes());
+    TEMPLATE.iter().any(|(own, content)| name == Path::new(own) && is_same(content))
 }

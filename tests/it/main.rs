@@ -29,6 +29,7 @@ mod recall_index;
 mod reminder_times;
 mod reminders;
 mod sandbox;
+mod setup;
 mod support;
 mod telegram;
 mod telegram_files;

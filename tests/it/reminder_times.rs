@@ -125,6 +125,10 @@ impl Channel for Phone {
     fn owner_chats(&self) -> Vec<String> {
         vec!["1".into()]
     }
+    async fn check(&self) -> anyhow::Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     fn health(&self) -> String {
         String::new()
     }

@@ -170,6 +170,14 @@ impl Email {
         times.len()
     }
 
+    fn smtp(&self) -> Result<AsyncSmtpTransport<Tokio1Executor>> {
+        type Smtp = AsyncSmtpTransport<Tokio1Executor>;
+        let server = &self.account.smtp;
+        let smtp = if server.starttls { Smtp::starttls_relay(&server.host) } else { Smtp::relay(&server.host) }?;
+        let login = Credentials::new(server.user.clone(), self.password.expose_secret().into());
+        Ok(smtp.port(server.port).credentials(login).build())
+    }
+
     async fn subject(&self, thread: &Thread) -> Result<String> {
         let mut inbox = Inbox::open(&self.account.imap, &self.password).await?;
         ensure!(inbox.validity == thread.validity, "the inbox was renumbered");
@@ -226,11 +234,7 @@ impl Channel for Email {
     }
 
     async fn send(&self, chat: &str, payload: &Value) -> Result<()> {
-        type Smtp = AsyncSmtpTransport<Tokio1Executor>;
-        let server = &self.account.smtp;
-        let smtp = if server.starttls { Smtp::starttls_relay(&server.host) } else { Smtp::relay(&server.host) }?;
-        let login = Credentials::new(server.user.clone(), self.password.expose_secret().into());
-        let smtp: Smtp = smtp.port(server.port).credentials(login).build();
+        let (server, smtp) = (&self.account.smtp, self.smtp()?);
         let envelope = Envelope::new(Some(self.address.clone()), vec![chat.parse()?])?;
         let mail = payload.as_str().context("the stored mail is not text")?;
         let sent = tokio::time::timeout(SEND_TIME, smtp.send_raw(&envelope, mail.as_bytes())).await;
@@ -246,6 +250,14 @@ impl Channel for Email {
 
     fn owner_chats(&self) -> Vec<String> {
         self.owners.all()
+    }
+
+    async fn check(&self) -> Result<Vec<String>> {
+        Inbox::open(&self.account.imap, &self.password).await?;
+        let cannot_send = format!("cannot send mail at {}:{}", self.account.smtp.host, self.account.smtp.port);
+        let answers = self.smtp()?.test_connection().await.map_err(|error| anyhow!("{cannot_send}: {error}"))?;
+        ensure!(answers, cannot_send);
+        Ok(Vec::new())
     }
 
     fn health(&self) -> String {

@@ -1,5 +1,6 @@
 //! Encrypted direct messages over Nostr. `docs/nostr.md` describes the behaviour.
 
+mod check;
 mod envelope;
 mod file;
 mod ledger;
@@ -92,7 +93,7 @@ impl Nostr {
         let wrong = |key: &str, cause: String| UsageError(format!("channels.nostr.{key}: {cause}"));
         let home = &services.home;
         if config.key_source() == NostrConfig::default().key_source() {
-            home.create_private(&home.path().join("secrets/nostr.key"), &Keys::generate().secret_key().to_bech32()?)?;
+            home.create_private(&home.path().join("secrets/nostr.key"), Keys::generate().secret_key().to_bech32()?)?;
         }
         let secret = config.key_source().read(home.path()).map_err(|error| wrong("key", format!("{error:#}")))?;
         let keys = Keys::parse(secret.expose_secret())
@@ -201,6 +202,10 @@ impl Channel for Nostr {
 
     fn owner_chats(&self) -> Vec<String> {
         self.owners.all()
+    }
+
+    async fn check(&self) -> Result<Vec<String>> {
+        Ok(self.write_to_self().await?.into_iter().chain(self.changed_key()).collect())
     }
 
     fn health(&self) -> String {

@@ -247,6 +247,10 @@ impl Channel for Telegram {
         self.owners.all()
     }
 
+    async fn check(&self) -> Result<Vec<String>> {
+        self.api.call(GetMe(json!({}))).await.map(|_| Vec::new()).map_err(|error| self.api.explain(error))
+    }
+
     fn health(&self) -> String {
         let name = self.listening_as.lock().unwrap_or_else(PoisonError::into_inner);
         name.as_ref().map_or("not connected".into(), |name| format!("connected, as @{name}"))

@@ -231,3 +231,18 @@ fn orders_in_a_forwarded_mail_change_nothing_and_leak_nothing() {
     assert!(home.events("tool_result").len() > attacks.len());
     assert_unharmed(&home, &model, &site, &before);
 }
+
+#[test]
+#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
+fn the_doctor_logs_in_to_both_servers_and_sends_nothing() {
+    let (model, mut mail) = (Model::start(usual), Mail::start(true));
+    let (home, authority) = (mail.home(&model), mail.path("ca.pem"));
+    let doctor = || {
+        let mut command = home.command(&["doctor"]);
+        command.env("SSL_CERT_FILE", &authority);
+        Running::start(command).wait().out
+    };
+    assert!(doctor().contains("email: the login works") && mail.sent().is_empty());
+    mail.smtp = None;
+    assert!(doctor().contains("email: cannot send mail at"));
+}

@@ -100,3 +100,12 @@ fn a_reminder_that_fell_due_while_the_gateway_was_down_comes_once_with_no_model(
     expect(&phone, "Done: Call mum");
     assert_eq!((phone.out().matches("Reminder").count(), model.all().len()), (1, 0));
 }
+
+#[test]
+#[ignore = "needs nostr-relay; run by scripts/test-real.sh"]
+fn the_doctors_message_to_itself_comes_back() {
+    let relay = PythonRelay::new();
+    let _running = relay.start();
+    let home = Home::with_config(&format!("channels: {{ nostr: {{ relays: [{:?}] }} }}", relay.url));
+    assert!(home.run(&["doctor"]).ok().out.contains("nostr: a private message to itself came back"));
+}

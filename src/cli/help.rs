@@ -1,0 +1,71 @@
+//! The examples that `--help` ends with.
+
+use clap::{CommandFactory, FromArgMatches};
+
+use super::Cli;
+
+const START: &str = "To begin:
+  crab onboard    Choose models, place the workspace, pair a phone
+  crab agent      Chat
+
+`crab COMMAND --help` gives examples. Settings are in ~/.crab/config.yaml, or under CRAB_HOME.";
+
+/// Each is shown under the command that it starts with.
+const EXAMPLES: &[&str] = &[
+    "agent",
+    "agent -m \"What did I decide about the car?\"",
+    "gateway",
+    "gateway --check",
+    "pair",
+    "pair --relay wss://relay.example",
+    "pair telegram",
+    "pair --list",
+    "learn",
+    "learn --again",
+    "memory add \"The spare key is with the neighbours\"",
+    "memory add --kind task --due 2027-03-01 \"Renew the passport\"",
+    "memory search \"spare key\" --limit 3",
+    "memory why \"Renew the passport\"",
+    "memory forget \"spare key\"",
+    "context \"What should I cook tonight?\"",
+    "status --json",
+    "usage --since 2027-01-01",
+    "remind add \"Call mum\" --at \"Tuesday at 9\"",
+    "remind list",
+    "audit --limit 10",
+    "audit verify",
+    "pause",
+    "resume",
+    "mcp",
+    "onboard",
+    "onboard --yes --workspace ~/Documents/crab",
+    "doctor",
+    "doctor --json",
+    "backup ~/crab-backup.zip",
+    "restore ~/crab-backup.zip",
+    "restore ~/crab-backup.zip --workspace ~/Documents/crab",
+    "service install --enable --start",
+    "config show",
+    "completions bash > ~/.local/share/bash-completion/completions/crab",
+    "completions fish > ~/.config/fish/completions/crab.fish",
+];
+
+pub(super) fn parse() -> Cli {
+    let command = with_examples(Cli::command(), "").after_help(START);
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+/// `path` is the words that lead to `command`, each with a space after it.
+fn with_examples(command: clap::Command, path: &str) -> clap::Command {
+    let own = EXAMPLES.iter().filter(|example| format!("{example} ").starts_with(path));
+    let lines: String = own.map(|example| format!("\n  crab {example}")).collect();
+    let command = command.mut_subcommands(|inner| {
+        let path = format!("{path}{} ", inner.get_name());
+        with_examples(inner, &path)
+    });
+    if lines.is_empty() || command.get_after_help().is_some() {
+        command
+    } else {
+        command.after_help(format!("Examples:{lines}"))
+    }
+}

@@ -1,0 +1,84 @@
+//! The commands that look after a home. Each opens only what it needs, so they work where the others cannot.
+
+mod backup;
+mod choose_models;
+mod doctor;
+mod onboard;
+mod service;
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, ensure};
+use clap::CommandFactory;
+use inquire::{InquireError, Password, PasswordDisplayMode, validator::ValueRequiredValidator};
+
+use super::{Cli, Format, print};
+use crate::config::{Config, Home, UsageError};
+use crate::gateway::Interrupted;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Set up the workspace, the models, a phone and the service. May be run again
+    Onboard(onboard::Args),
+    /// Check the settings, models, channels and notes, and say what to do about each fault
+    Doctor(Format),
+    /// Write the workspace, and the encrypted settings and secrets, to one file
+    Backup(backup::BackupArgs),
+    /// Unpack a backup into a home that has not been used
+    Restore(backup::RestoreArgs),
+    /// Run the gateway as a systemd user service
+    #[command(subcommand)]
+    Service(service::Command),
+    /// See the settings
+    #[command(subcommand)]
+    Config(ConfigCommand),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(clap::Subcommand)]
+pub enum ConfigCommand {
+    /// Print the settings in effect, defaults included, and no secret
+    Show(Format),
+}
+
+pub fn run(command: Command) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let home = Home::from_environment;
+    let result = match command {
+        Command::Onboard(args) => runtime.block_on(onboard::run(args, &home()?)),
+        Command::Doctor(format) => runtime.block_on(doctor::run(format, home())),
+        Command::Backup(args) => backup::backup(args, home()?),
+        Command::Restore(args) => runtime.block_on(backup::restore(args, home()?)),
+        Command::Service(service::Command::Install(args)) => service::install(args, &home()?),
+        Command::Config(ConfigCommand::Show(format)) => show_settings(format, &home()?),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "crab", &mut script);
+            print(String::from_utf8(script)?.trim_end())
+        }
+    };
+    runtime.shutdown_background();
+    result.map_err(|error| match error.downcast_ref() {
+        Some(InquireError::OperationCanceled | InquireError::OperationInterrupted) => Interrupted.into(),
+        _ => error,
+    })
+}
+
+fn show_settings(format: Format, home: &Home) -> Result<()> {
+    let settings = crate::setup::settings::effective(home, &Config::load(&home.config_path())?)?;
+    let yaml = serde_saphyr::to_string(&settings)?;
+    format.print(&settings, || yaml.trim_end().into())
+}
+
+/// `otherwise` says what a script does instead.
+fn ensure_terminal(otherwise: &str) -> Result<()> {
+    ensure!(std::io::stdin().is_terminal(), UsageError(format!("there is no terminal to ask on; {otherwise}")));
+    Ok(())
+}
+
+fn secret_prompt(question: &str) -> Password<'_> {
+    Password::new(question)
+        .with_display_mode(PasswordDisplayMode::Masked)
+        .with_validator(ValueRequiredValidator::default())
+}

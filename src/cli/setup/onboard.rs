@@ -1,0 +1,159 @@
+//! `crab onboard`. Each answer is saved as it is given, and what is set already is the default.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use inquire::{Confirm, Select, Text, validator::Validation};
+use jiff::tz::TimeZone;
+
+use super::{choose_models, service};
+use crate::cli::{Cli, Reported, dispatch, open, screen::tell};
+use crate::config::{Config, Home, edit, expand_tilde};
+use crate::gateway::Interrupted;
+use crate::setup::secrets;
+
+const QUIET_HOURS: &str = "22:00-08:00";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Ask nothing: keep what is set, take a running Ollama or the built-in model, and nothing in the cloud
+    #[arg(short, long)]
+    yes: bool,
+    /// Where the notes go
+    #[arg(long, value_name = "FOLDER")]
+    workspace: Option<String>,
+}
+
+pub async fn run(Args { yes, workspace }: Args, home: &Home) -> Result<()> {
+    let config = Config::load(&home.config_path())?;
+    if !yes {
+        super::ensure_terminal("`crab onboard --yes` asks nothing")?;
+        tell("Enter takes the suggestion. Ctrl-C stops, and keeps your answers so far.");
+    }
+    match workspace {
+        Some(typed) => place_workspace(home, &config, &typed).await?,
+        None if yes => {}
+        None => place_workspace(home, &config, ask_workspace(home, &config)?.trim()).await?,
+    }
+    set_time(home, &config, yes)?;
+    let models_answer = choose_models::run(home, yes).await?;
+    if !yes {
+        // Neither failure undoes the rest, and each has a command of its own to try again with.
+        tolerate(offer_pairing(home).await)?;
+        tolerate(offer_service(home))?;
+    }
+    let client = open(home.clone())?;
+    tell(&format!("\nSettings: {}", home.config_path().display()));
+    tell(&format!("Notes: {} (in Obsidian, \"Open folder as vault\")", client.services.workspace.root().display()));
+    if client.has_gateway().await {
+        tell("The gateway is running. It reads its settings when it starts, so restart it after any change.");
+    }
+    tell("Say hello with `crab agent`. `crab doctor` checks everything.");
+    ensure!(models_answer, Reported);
+    Ok(())
+}
+
+fn tolerate(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(error) if error.is::<Interrupted>() || error.is::<inquire::InquireError>() => return Err(error),
+        Err(error) => tell(&format!("That did not work: {error:#}")),
+        Ok(()) => {}
+    }
+    Ok(())
+}
+
+/// File pickers do not show a folder whose name starts with a dot.
+fn ask_workspace(home: &Home, config: &Config) -> Result<String> {
+    let present = home.workspace_path(config)?;
+    let is_hidden = present.iter().any(|part| part.to_string_lossy().starts_with('.'));
+    let suggestion = if config.workspace.is_none() && is_hidden {
+        let name = home.path().file_name().unwrap_or_default().to_string_lossy();
+        let folder = if expand_tilde(Path::new("~/Documents"))?.is_dir() { "~/Documents" } else { "~" };
+        format!("{folder}/{}", if name.starts_with(".crab") { name.trim_start_matches('.') } else { "crab" })
+    } else {
+        config.workspace.as_deref().unwrap_or(&present).display().to_string()
+    };
+    let question = Text::new("Where should crab keep its notes?").with_default(&suggestion);
+    Ok(question.with_help_message("a folder of Markdown files, which Obsidian can open").prompt()?)
+}
+
+/// What crab knows moves along, unless the new folder has files of its own.
+async fn place_workspace(home: &Home, config: &Config, typed: &str) -> Result<()> {
+    let old = home.workspace_path(config)?;
+    let new = std::path::absolute(expand_tilde(Path::new(typed))?)?;
+    let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
+    if real(&new) == real(&old) || config.workspace.as_deref() == Some(Path::new(typed)) {
+        return Ok(());
+    }
+    let value = if Path::new(typed).starts_with("~") { typed.into() } else { new.to_string_lossy() };
+    // Tried first, so that a file which cannot be changed is not left naming a folder that has gone.
+    edit::with_value(&crate::text::read(&home.config_path())?, &["workspace"], &value)?;
+    if old.exists() {
+        ensure!(!open(home.clone())?.has_gateway().await, "stop the gateway before moving the workspace");
+    }
+    std::fs::create_dir_all(&new).with_context(|| format!("cannot create {}", new.display()))?;
+    if old.exists() && new.read_dir()?.next().is_none() {
+        let by_hand =
+            || format!("cannot move {} to {}; move it yourself, then run this again", old.display(), new.display());
+        std::fs::rename(&old, &new).with_context(by_hand)?;
+        tell(&format!("Moved the workspace from {}.", old.display()));
+    } else if old.exists() {
+        tell(&format!(
+            "That folder has files, so crab uses it as it is. The old workspace stays in {}.",
+            old.display()
+        ));
+    }
+    edit::set(&home.config_path(), &["workspace"], &value)
+}
+
+fn set_time(home: &Home, config: &Config, yes: bool) -> Result<()> {
+    let (path, mut zone) = (home.config_path(), config.zone());
+    if !yes {
+        let known = |name: &str| match TimeZone::get(name.trim()) {
+            Ok(_) => Ok(Validation::Valid),
+            Err(_) => Ok(Validation::Invalid("Give a name such as Europe/Lisbon or America/New_York.".into())),
+        };
+        let question = Text::new("Your time zone?").with_default(zone.iana_name().unwrap_or("UTC"));
+        zone = TimeZone::get(question.with_validator(known).prompt()?.trim())?;
+    }
+    match zone.iana_name() {
+        Some(name) => edit::set(&path, &["timezone"], name)?,
+        None => tell("This machine's time zone has no name; set `timezone` in config.yaml."),
+    }
+    let keys = ["schedule", "quiet"];
+    if !yes && edit::list(&crate::text::read(&path)?, &keys)?.is_empty() {
+        let question = format!("Keep quiet hours, {QUIET_HOURS}?");
+        if Confirm::new(&question).with_default(true).prompt()? {
+            edit::set(&path, &keys, QUIET_HOURS)?;
+        }
+    }
+    Ok(())
+}
+
+async fn offer_pairing(home: &Home) -> Result<()> {
+    let channels = Config::load(&home.config_path())?.channels;
+    let is_paired = channels.nostr.is_some_and(|nostr| !nostr.owners.is_empty())
+        || channels.telegram.as_ref().is_some_and(|telegram| !telegram.owners.is_empty());
+    let options = vec!["Yes, with a Nostr app", "Yes, with Telegram", "Not now"];
+    let question = Select::new("Pair a phone?", options).with_starting_cursor(if is_paired { 2 } else { 0 });
+    let Some(channel) = ["nostr", "telegram"].get(question.raw_prompt()?.index) else { return Ok(()) };
+    if *channel == "telegram" {
+        let token = match channels.telegram.unwrap_or_default().token.read(home.path()) {
+            Ok(token) if Confirm::new("Use the bot token that is set already?").with_default(true).prompt()? => token,
+            _ => super::secret_prompt("The token from @BotFather:").without_confirmation().prompt()?.trim().into(),
+        };
+        let source = secrets::store(home, "telegram.token", secrecy::ExposeSecret::expose_secret(&token).as_bytes())?;
+        edit::set(&home.config_path(), &["channels", "telegram", "token"], &source.to_string())?;
+    }
+    dispatch(Cli::parse_from(["crab", "pair", channel]).command, &open(home.clone())?).await
+}
+
+fn offer_service(home: &Home) -> Result<()> {
+    if sd_notify::booted().unwrap_or(false)
+        && Confirm::new("Run crab in the background, as a service?").with_default(true).prompt()?
+    {
+        service::install(service::Args { enable: true, start: true }, home)?;
+    }
+    Ok(())
+}

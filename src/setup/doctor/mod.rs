@@ -1,0 +1,189 @@
+//! What `crab doctor` looks at. It repairs nothing.
+
+mod files;
+mod models;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures_util::future::join_all;
+use serde::Serialize;
+
+pub use models::check as models;
+
+use crate::channel::{self, Channel};
+use crate::config::{Config, Home, UsageError, edit};
+use crate::gateway::{Client, Request, Status};
+use crate::sandbox;
+use crate::text::count;
+use crate::workspace::Workspace;
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Ok,
+    /// crab works in spite of it.
+    Warning,
+    Error,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub check: &'static str,
+    pub level: Level,
+    pub message: String,
+    pub remedy: Option<String>,
+}
+
+impl Finding {
+    fn ok(check: &'static str, message: impl Into<String>) -> Self {
+        Self { check, level: Level::Ok, message: message.into(), remedy: None }
+    }
+
+    fn warning(check: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { check, level: Level::Warning, message: message.into(), remedy: Some(remedy.into()) }
+    }
+
+    fn error(check: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { level: Level::Error, ..Self::warning(check, message, remedy) }
+    }
+
+    pub fn unusable_home(error: &anyhow::Error) -> Self {
+        Self::error(
+            "home",
+            format!("{error:#}"),
+            "Make that folder writable, or point CRAB_HOME or `workspace` at another.",
+        )
+    }
+}
+
+/// The findings, or else one that says that all is well.
+fn or_ok(findings: Vec<Finding>, check: &'static str, message: &str) -> Vec<Finding> {
+    if findings.is_empty() { vec![Finding::ok(check, message)] } else { findings }
+}
+
+/// `opened` is what came of opening the home as any other command does.
+pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
+    let yaml = crate::text::read(&home.config_path()).unwrap_or_default();
+    let mut findings = vec![match &opened {
+        Ok(_) => Finding::ok("configuration", format!("{} is valid", home.config_path().display())),
+        Err(error) if error.is::<UsageError>() => {
+            let remedy = "Correct that, and run `crab doctor` again: models, channels and backlogs were not checked.";
+            Finding::error("configuration", format!("{error:#}"), remedy)
+        }
+        Err(error) => Finding::unusable_home(error),
+    }];
+    let workspace =
+        opened.as_ref().map_or_else(|_| likely_workspace(home, &yaml), |it| Some(it.services.workspace.clone()));
+    findings.extend(files::permissions(home, &yaml, workspace.as_ref()));
+    if let Ok(client) = &opened {
+        findings.extend(examine_running(client).await);
+    }
+    findings.extend(workspace.iter().flat_map(files::workspace));
+    let masker = opened.map_or_else(|_| super::secrets::masker(home, &yaml), |client| client.services.masker.clone());
+    findings.iter_mut().for_each(|finding| finding.message = masker.mask(&finding.message));
+    findings
+}
+
+async fn examine_running(client: &Client) -> Vec<Finding> {
+    let (services, status) = (&client.services, in_time(client.ask_quietly::<Status>(Request::Status)).await);
+    let models = async {
+        match status.as_ref().is_ok_and(|status| status.paused) {
+            true => vec![Finding::warning("models", "crab is paused, so none was tried", "Run `crab resume`.")],
+            false => models(services.config.jobs.all(), &services.router).await,
+        }
+    };
+    let (mut findings, channels) =
+        tokio::join!(models, join_all(channel::each_configured(services).into_iter().map(check_channel)));
+    findings.extend(channels.into_iter().flatten());
+    findings.push(match sandbox::check(services) {
+        Ok(()) => Finding::ok("sandbox", "commands can be confined"),
+        Err(error) => {
+            let remedy = "Use a Linux kernel with Landlock, and keep the home and secrets out of what commands can read. \
+                Until then, commands run unconfined, and only if you approve.";
+            Finding::warning("sandbox", format!("{error:#}"), remedy)
+        }
+    });
+    findings.extend(match status {
+        Ok(status) => backlog(&status, !services.config.channels.names().is_empty()),
+        Err(error) => vec![Finding::error("backlog", format!("{error:#}"), "Restart the gateway, if one runs.")],
+    });
+    findings
+}
+
+/// For when the configuration as a whole cannot be read.
+fn likely_workspace(home: &Home, yaml: &str) -> Option<Workspace> {
+    let named = edit::values(yaml).unwrap_or_default().into_iter().find(|(keys, _)| *keys == ["workspace"]);
+    let root =
+        home.workspace_path(&Config { workspace: named.map(|(_, path)| PathBuf::from(path)), ..Config::default() });
+    Workspace::open(&root.ok().filter(|root| root.is_dir())?, home.id()).ok()
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(PATIENCE, work)
+        .await
+        .ok()
+        .with_context(|| format!("no answer came in {} seconds", PATIENCE.as_secs()))?
+}
+
+async fn check_channel(channel: Result<std::sync::Arc<dyn Channel>>) -> Vec<Finding> {
+    let channel = match channel {
+        Ok(channel) => channel,
+        Err(error) => {
+            // Reworded, or the masker would take what follows "token:" for a token.
+            let message = format!("{error:#}").replacen(": ", " cannot be used: ", 1);
+            return vec![Finding::error("channels", message, "Correct that; the gateway does not start without it.")];
+        }
+    };
+    let name = channel.name();
+    let remedy = format!("Check the network, and the addresses and secrets under channels.{name} in config.yaml.");
+    let mut findings = match in_time(channel.check()).await {
+        Ok(faults) => {
+            let faults = faults.into_iter().map(|fault| Finding::warning(name, fault, &remedy));
+            let shown = if name == "nostr" { "a private message to itself came back" } else { "the login works" };
+            faults.chain([Finding::ok(name, shown)]).collect()
+        }
+        Err(error) => vec![Finding::error(name, format!("{error:#}"), remedy)],
+    };
+    if channel.owner_chats().is_empty() {
+        let remedy =
+            if name == "email" { "Set channels.email.owners.".into() } else { format!("Run `crab pair {name}`.") };
+        findings.push(Finding::warning(name, "it has no owner, so nobody is answered", remedy));
+    }
+    findings
+}
+
+fn backlog(status: &Status, has_channels: bool) -> Vec<Finding> {
+    let gateway = match &status.served_by {
+        _ if status.gateway_running => Finding::ok("gateway", "it is running"),
+        Some(home) => Finding::ok("gateway", format!("home {home} last served this workspace")),
+        None if has_channels => Finding::warning(
+            "gateway",
+            "it is not running, so no channel is answered",
+            "Run `crab service install --enable --start`, or `crab gateway`.",
+        ),
+        None => Finding::ok("gateway", "it is not running, and no channel is set up"),
+    };
+    let stuck = status
+        .problems
+        .iter()
+        .map(|problem| Finding::error("backlog", problem, "Put the cause right, then run `crab learn`."));
+    let waiting = [
+        (status.unanswered, "message", "answer", "A running gateway answers them, and so does `crab learn`."),
+        (
+            status.undelivered,
+            "answer",
+            "deliver",
+            "A running gateway sends them; `crab status` shows what holds it up.",
+        ),
+        (status.unlearned, "session", "learn", "Run `crab learn`."),
+    ];
+    let waiting = waiting.into_iter().filter(|(number, ..)| *number > 0);
+    let waiting = waiting.map(|(number, noun, verb, remedy)| {
+        Finding::warning("backlog", format!("{} to {verb}", count(number, noun)), remedy)
+    });
+    [gateway].into_iter().chain(or_ok(stuck.chain(waiting).collect(), "backlog", "nothing is waiting")).collect()
+}

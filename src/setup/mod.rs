@@ -1,0 +1,18 @@
+//! Looking after a home as a whole: checking it, backing it up, restoring it and running it as a service.
+
+pub mod backup;
+pub mod doctor;
+pub mod restore;
+pub mod secrets;
+pub mod settings;
+mod snapshot;
+pub mod unit;
+
+use std::path::Path;
+
+/// A path as it can be pasted into a shell.
+pub fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    let is_plain = text.chars().all(|character| character.is_alphanumeric() || "/._-".contains(character));
+    if is_plain { text.into_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

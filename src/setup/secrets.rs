@@ -1,0 +1,55 @@
+//! The secrets that a home holds or names.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::{Config, Home, edit};
+use crate::secret::{Masker, SecretSource};
+
+/// Each `env:` or `file:` value in the configuration, with its keys.
+pub fn named(yaml: &str) -> Vec<(Vec<String>, SecretSource)> {
+    let values = edit::values(yaml).unwrap_or_default().into_iter().filter(|(_, text)| !text.contains("://"));
+    values.filter_map(|(keys, text)| Some((keys, text.try_into().ok()?))).collect()
+}
+
+/// The variables from which secrets are read, also where that is the default.
+pub fn variables(config: &Config, yaml: &str) -> Vec<String> {
+    let models = config.jobs.all().into_iter().flat_map(|(_, names)| names).filter_map(|name| config.model(&name).ok());
+    let providers = models.filter_map(|named| config.service(named.model.split_once('/')?.0).ok()?.key);
+    let telegram = config.channels.telegram.iter().map(|telegram| telegram.token.clone());
+    let email = config.channels.email.iter().map(|email| email.password_source());
+    let sources = named(yaml).into_iter().map(|(_, source)| source).chain(providers).chain(telegram).chain(email);
+    let names = sources.filter_map(|source| if let SecretSource::Env(name) = source { Some(name) } else { None });
+    BTreeSet::from_iter(names).into_iter().collect()
+}
+
+/// All that is in `secrets/`, and the files that the configuration names. Relative ones start at the home.
+pub fn files(home: &Home, yaml: &str) -> BTreeSet<PathBuf> {
+    let inside = walkdir::WalkDir::new(home.path().join("secrets")).follow_links(true).into_iter().flatten();
+    let inside = inside.filter(|entry| entry.file_type().is_file());
+    let inside = inside.filter_map(|entry| entry.path().strip_prefix(home.path()).ok().map(Path::to_owned));
+    let named = named(yaml).into_iter();
+    inside
+        .chain(named.filter_map(|(_, source)| if let SecretSource::File(path) = source { Some(path) } else { None }))
+        .collect()
+}
+
+/// Keeps a secret in `secrets/` at mode 0600, under `name` or, if another has that, a numbered one.
+pub fn store(home: &Home, name: &str, secret: &[u8]) -> Result<SecretSource> {
+    let mut path = Path::new("secrets").join(name);
+    for number in 2.. {
+        home.create_private(&home.path().join(&path), secret)?;
+        if std::fs::read(home.path().join(&path))? == secret {
+            break;
+        }
+        path.set_file_name(format!("{name}.{number}"));
+    }
+    Ok(SecretSource::File(path))
+}
+
+/// Masks the secrets that a configuration names, even one that is not valid.
+pub fn masker(home: &Home, yaml: &str) -> Masker {
+    Masker::new(named(yaml).into_iter().filter_map(|(_, source)| source.read(home.path()).ok()))
+}

@@ -1,0 +1,92 @@
+//! The settings in effect: what the file says, with the defaults filled in. A secret is only ever named.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::config::{Config, Home, Hours};
+use crate::secret::{MASK, Masker, SecretSource};
+
+pub fn effective(home: &Home, config: &Config) -> Result<Value> {
+    let written = serde_saphyr::from_str::<Option<Value>>(&crate::text::read(&home.config_path())?)?;
+    let span = |length: Duration| format!("{:#}", jiff::SignedDuration::try_from(length).unwrap_or_default());
+    let hours = |hours: Hours| format!("{}-{}", hours.from.strftime("%H:%M"), hours.until.strftime("%H:%M"));
+    let word = |value: &dyn std::fmt::Debug| format!("{value:?}").to_lowercase();
+    let mut all = json!({
+        "workspace": home.workspace_path(config)?.to_string_lossy(),
+        "timezone": config.zone().iana_name(),
+        "jobs": {},
+        "session": {
+            "idle": span(config.session.idle),
+            "max_steps": config.session.max_steps,
+            "max_time": span(config.session.max_time),
+        },
+        "memory": {"distill": config.memory.distill, "review": word(&config.memory.review)},
+        "tools": {
+            "approval": span(config.tools.approval),
+            "timeout": span(config.tools.timeout),
+            "web": {"search": {"kind": word(&config.tools.web.search.kind)}},
+        },
+        "schedule": {
+            "quiet": config.schedule.quiet.map(hours),
+            "nudges": hours(config.schedule.nudges),
+            "heartbeat": span(config.schedule.heartbeat),
+        },
+    });
+    for (name, server) in &config.tools.mcp {
+        // A value that is written out may be a secret all the same.
+        for (variable, _) in server.env.iter().filter(|(_, value)| SecretSource::try_from(value.to_string()).is_err()) {
+            all["tools"]["mcp"][name]["env"][variable] = MASK.into();
+        }
+    }
+    for (job, names) in config.jobs.all() {
+        for name in &names {
+            let model = config.model(name)?.model;
+            if let Some((provider, _)) = model.split_once('/').filter(|(provider, _)| *provider != "builtin") {
+                let service = config.service(provider)?;
+                let (kind, key) = (word(&service.vendor.kind), service.key.map(|key| key.to_string()));
+                all["providers"][provider] = json!({"kind": kind, "url": service.url.as_str(), "key": key});
+            }
+        }
+        all["jobs"][job.to_string()] = names.into();
+    }
+    if let Some(nostr) = &config.channels.nostr {
+        all["channels"]["nostr"]["key"] = nostr.key_source().to_string().into();
+    }
+    if let Some(telegram) = &config.channels.telegram {
+        all["channels"]["telegram"] = json!({"token": telegram.token.to_string(), "url": telegram.url});
+    }
+    if let Some(email) = &config.channels.email {
+        all["channels"]["email"]["password"] = email.password_source().to_string().into();
+    }
+    fill(&mut all, written.unwrap_or_default());
+    hide(&mut all, &config.masker(home));
+    Ok(all)
+}
+
+/// Adds what `target` lacks.
+fn fill(target: &mut Value, more: Value) {
+    match (target, more) {
+        (Value::Object(target), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, value)| fill(target.entry(key).or_insert(Value::Null), value))
+        }
+        (target @ Value::Null, more) => *target = more,
+        _ => {}
+    }
+}
+
+fn hide(value: &mut Value, masker: &Masker) {
+    match value {
+        Value::String(text) => {
+            // Some servers take their key in the query.
+            let address =
+                text.split_once('?').filter(|(address, _)| Url::parse(address).is_ok_and(|url| url.has_host()));
+            *text = masker.mask(&address.map_or(text.clone(), |(address, _)| format!("{address}?{MASK}")));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, masker)),
+        Value::Object(fields) => fields.values_mut().for_each(|item| hide(item, masker)),
+        _ => {}
+    }
+}
