@@ -4,17 +4,12 @@
 # Arguments name the tests to run, such as `real::nostr`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-tools=$PWD/target/real
 
 for program in python3 npm micromamba; do
   command -v "$program" >/dev/null || { echo "$0: $program is needed and was not found" >&2; exit 1; }
 done
-if ! PATH=$PATH:/usr/sbin command -v dovecot >/dev/null || ! command -v openssl >/dev/null; then
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq dovecot-imapd openssl
-fi
-[ -x "$tools/python/bin/python" ] || python3 -m venv "$tools/python"
-"$tools/python/bin/pip" install --quiet nostr-relay==1.14 aiosmtpd huggingface_hub ruff mypy
+# shellcheck source=scripts/real-servers.sh
+source scripts/real-servers.sh
 [ -x "$tools/ollama/bin/ollama" ] || micromamba create --quiet -y -p "$tools/ollama" -c conda-forge 'ollama=*=cpu*'
 npm --prefix tests/real install --silent --no-package-lock
 
@@ -26,11 +21,7 @@ OLLAMA_WEIGHTS=$("$tools/python/bin/python" -c '
 from huggingface_hub import snapshot_download
 files = ["config.json", "generation_config.json", "*token*.json", "model.safetensors"]
 print(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files))')
-CRAB_TEST_DOVECOT=$(PATH=$PATH:/usr/sbin command -v dovecot)
-export OLLAMA_WEIGHTS CRAB_TEST_DOVECOT
-export OLLAMA=$tools/ollama/bin/ollama
-export CRAB_TEST_NOSTR_RELAY=$tools/python/bin/nostr-relay
-export CRAB_TEST_SMTP_PYTHON=$tools/python/bin/python
+export OLLAMA_WEIGHTS OLLAMA=$tools/ollama/bin/ollama
 
 # One at a time, since the models want every core.
 cargo test --locked --test it -- --ignored --test-threads 1 "$@"

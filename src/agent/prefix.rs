@@ -69,7 +69,7 @@ pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result
         "summary": summary,
         "errand": log.errand().map(|(_, errand)| errand.job),
         "skills": skill_lines(services),
-        "is_first": services.index.counts()?.values().sum::<usize>() <= log.speech().count(),
+        "is_first": !services.index.knows_more_than(log.path())?,
     });
     let system = services.masker.mask(&workspace.prompt("system", values)?);
     Ok(Some(Event::Prefix { model: model.id.clone(), system, shown }))

@@ -2,11 +2,11 @@
 
 pub mod attachment;
 pub mod code;
-mod email;
+pub mod email;
 mod nostr;
 pub mod owners;
 pub mod plain;
-mod telegram;
+pub mod telegram;
 
 use std::sync::Arc;
 

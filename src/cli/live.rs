@@ -73,7 +73,8 @@ impl LiveMarkdown {
     }
 
     fn render(&self, markdown: &str) -> String {
-        let width = usize::from(termimad::terminal_size().0).clamp(21, MAX_WIDTH + 1) - 1;
+        let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(80, |size| size.ws_col);
+        let width = usize::from(columns).clamp(21, MAX_WIDTH + 1) - 1;
         self.skin.text(markdown, Some(width)).to_string()
     }
 }

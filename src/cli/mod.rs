@@ -8,7 +8,7 @@ mod gateway;
 mod help;
 mod import;
 mod learn;
-mod live;
+pub mod live;
 mod logging;
 mod mcp;
 mod memory;

@@ -19,10 +19,8 @@ type LineEditor = Editor<Commands, FileHistory>;
 pub async fn run(client: &Client) -> Result<()> {
     let mut editor = editor(&client.services)?;
     screen::aside(&format!("crab {}. /help lists the commands; Ctrl-D leaves.", env!("CARGO_PKG_VERSION")));
-    if client.services.current_index().await?.counts()?.is_empty() {
-        tell(
-            "Hello! I know nothing about you yet. Tell me your name, where you live and who matters to you, and I will remember.",
-        );
+    if !client.services.current_index().await?.knows_more_than("".as_ref())? {
+        tell("Hello! Tell me your name and a little about your life, and I will remember.");
     }
     super::ask(client, Request::Attach).await.unwrap_or_else(|error| complain(&error));
     let mut was_interrupted = false;

@@ -50,6 +50,12 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+impl Drop for Core {
+    fn drop(&mut self) {
+        self.services.index.set_writer(false);
+    }
+}
+
 impl Core {
     pub(super) fn open(services: Arc<Services>, writer: WriterLock) -> Result<Self> {
         let core = Self {
@@ -68,6 +74,7 @@ impl Core {
             _lock: writer,
             services,
         };
+        core.services.index.set_writer(true);
         core.load();
         Ok(core)
     }

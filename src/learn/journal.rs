@@ -90,5 +90,5 @@ pub(super) fn people_id(log: &Log) -> String {
 }
 
 fn mark(log: &Log) -> String {
-    journal::mark(log.id(), log.speech().any(|utterance| utterance.outside))
+    journal::mark(log.id(), log.has_read_outside())
 }

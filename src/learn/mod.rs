@@ -11,7 +11,7 @@ mod journal;
 mod piece;
 mod reconcile;
 mod reflect;
-mod sift;
+pub mod sift;
 mod tidy;
 mod transcript;
 

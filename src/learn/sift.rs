@@ -143,7 +143,7 @@ const MOST_WORDS: usize = 45;
 const LEAST_BYTES: usize = 14;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Statement {
+pub struct Statement {
     /// As the owner wrote them.
     pub words: String,
     /// What its wording shows it to be, if anything.
@@ -157,7 +157,7 @@ fn own_words<'a>(messages: impl Iterator<Item = &'a str>) -> impl Iterator<Item 
 }
 
 /// The sentences that might say something lasting: no questions, requests, guesses, moods or pasted text.
-pub(super) fn statements<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<Statement> {
+pub fn statements<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<Statement> {
     let mut statements: Vec<Statement> = Vec::new();
     for message in own_words(messages).filter(|message| !SARCASM.is_match(message)) {
         let mut before = "";
@@ -230,7 +230,7 @@ fn statement(words: &str) -> Statement {
 }
 
 /// The sentences in which the owner says how crab should answer from now on.
-pub(super) fn lessons<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+pub fn lessons<'a>(messages: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let sentences = own_words(messages).flat_map(text::sentences).map(str::trim);
     let bare = sentences.map(|sentence| sentence.split_at(FILLER.find(sentence).map_or(0, |filler| filler.end())).1);
     bare.filter(|words| {

@@ -8,7 +8,7 @@ pub mod builtin;
 mod route;
 mod router;
 mod schema;
-mod sieve;
+pub mod sieve;
 mod spending;
 mod text_calls;
 mod types;

@@ -12,6 +12,8 @@ pub type Number = u32;
 /// Days since 1970.
 pub type Day = i32;
 
+type Packed = [[i32; 5]; 2];
+
 pub fn day(date: Date) -> Day {
     (date.duration_since(Date::constant(1970, 1, 1)).as_hours() / 24) as Day
 }
@@ -86,12 +88,16 @@ impl Cards {
     }
 
     pub fn put(&mut self, number: Number, mut card: Card, speaker: Option<String>) {
+        let next_speaker = self.speakers.len() as u32 + 1;
+        card.speaker = speaker.map_or(0, |name| *self.speakers.entry(name).or_insert(next_speaker));
+        self.place(number, card);
+    }
+
+    fn place(&mut self, number: Number, card: Card) {
         self.all.resize(self.all.len().max(number as usize + 1), Card::default());
         self.findable.resize(self.all.len(), false);
         self.findable[number as usize] = card.has(flag::LIVE) && !card.has(flag::PROPOSED);
         self.files = self.files.max(card.file as usize + 1);
-        let next_speaker = self.speakers.len() as u32 + 1;
-        card.speaker = speaker.map_or(0, |name| *self.speakers.entry(name).or_insert(next_speaker));
         let old = std::mem::replace(&mut self.all[number as usize], card);
         for (card, sign) in [(old, -1), (card, 1)].into_iter().filter(|(card, _)| card.has(flag::LIVE)) {
             let (items, words) = &mut self.totals[card.class()];
@@ -100,6 +106,49 @@ impl Cards {
                 self.all[card.previous as usize].next = if sign > 0 { number } else { 0 };
             }
         }
+    }
+
+    /// All cards as one block of numbers, which loads many times faster than their rows do.
+    pub fn pack(&self) -> Vec<u8> {
+        let rows = self.all.iter().map(|card| {
+            let unsigned =
+                [card.flags.into(), card.file, card.previous, card.length, card.speaker].map(u32::cast_signed);
+            let signed = [
+                card.kind.map_or(-1, |kind| kind as i32),
+                card.day,
+                card.told.0,
+                card.told.1,
+                card.until.unwrap_or(Day::MIN),
+            ];
+            [unsigned, signed]
+        });
+        bytemuck::cast_slice(&rows.collect::<Vec<_>>()).into()
+    }
+
+    pub fn unpack(packed: &[u8], speakers: HashMap<String, u32>) -> Self {
+        let rows = packed.as_chunks::<{ size_of::<Packed>() }>().0;
+        let mut cards = Self { all: Vec::with_capacity(rows.len() * 2), speakers, ..Self::default() };
+        for (row, number) in rows.iter().zip(0..) {
+            let [unsigned, [kind, day, first, last, until]]: Packed = bytemuck::pod_read_unaligned(row);
+            let [flags, file, previous, length, speaker] = unsigned.map(i32::cast_unsigned);
+            let (kind, until) = (Kind::ALL.get(kind as usize).copied(), Some(until).filter(|day| *day != Day::MIN));
+            cards.place(
+                number,
+                Card {
+                    flags: flags as u16,
+                    kind,
+                    file,
+                    previous,
+                    next: 0,
+                    length,
+                    speaker,
+                    day,
+                    told: (first, last),
+                    until,
+                },
+            );
+        }
+        cards
     }
 
     pub fn live(&self) -> usize {

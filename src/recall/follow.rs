@@ -17,6 +17,7 @@ use super::store::{self, Store};
 use super::write::Writer;
 use crate::clock::Clock;
 use crate::memory::Kind;
+use crate::session::OPEN_FOLDER;
 use crate::workspace::{Workspace, is_litter};
 
 const SESSIONS: &str = "sessions";
@@ -97,19 +98,46 @@ fn changed(store: &Store, workspace: &Workspace, scope: &Path) -> Result<Vec<Pat
     Ok(changed)
 }
 
-/// Brings the index up to date with the files in `scopes`.
+fn is_fresh(file: &Metadata) -> bool {
+    file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age < TICK))
+}
+
+/// The folders under `sessions/` that are new, changed or gone, with their stamps. A finished log is replaced,
+/// moved or removed and never added to, and each of those changes its folder.
+fn changed_years(store: &Store, workspace: &Workspace) -> Result<Vec<(PathBuf, Option<i64>)>> {
+    let known = store.rows("SELECT path, stamp FROM years", [], |row| Ok((store::path_in(row, 0)?, row.get(1)?)))?;
+    let mut known: HashMap<PathBuf, i64> = known.into_iter().collect();
+    let mut changed = Vec::new();
+    for entry in std::fs::read_dir(workspace.path(SESSIONS)).into_iter().flatten().flatten() {
+        let path = Path::new(SESSIONS).join(entry.file_name());
+        let Some(folder) = entry.path().metadata().ok().filter(|_| path != Path::new(OPEN_FOLDER)) else { continue };
+        if known.remove(&path) != Some(stamp(&folder)) {
+            changed.push((path, Some(if is_fresh(&folder) { UNSURE } else { stamp(&folder) })));
+        }
+    }
+    Ok(changed.into_iter().chain(known.into_keys().map(|gone| (gone, None))).collect())
+}
+
+/// Brings the index up to date with the files in `scopes`. Unless it `is_thorough`, it skips the years of
+/// finished sessions whose folder has not changed, so that a start does not grow with them.
 pub fn update(
     store: &Store,
     workspace: &Workspace,
     clock: &Clock,
-    scopes: &[PathBuf],
+    mut scopes: Vec<PathBuf>,
+    is_thorough: bool,
     progress: &dyn Fn(usize, usize),
 ) -> Result<()> {
+    let sessions = scopes.iter().position(|scope| scope == Path::new(SESSIONS));
+    let years = sessions.map(|_| changed_years(store, workspace)).transpose()?.unwrap_or_default();
+    if let Some(at) = sessions.filter(|_| !is_thorough) {
+        scopes.splice(at..=at, years.iter().map(|(year, _)| year.clone()).chain([OPEN_FOLDER.into()]));
+    }
     let mut paths = Vec::new();
-    for scope in scopes {
+    for scope in &scopes {
         paths.extend(changed(store, workspace, scope)?);
     }
-    if paths.is_empty() {
+    if paths.is_empty() && years.is_empty() {
         return Ok(());
     }
     paths.sort();
@@ -119,7 +147,7 @@ pub fn update(
             None => writer.replace(path, None, &[])?,
             Some(file) => {
                 let modified = Timestamp::from_second(file.mtime()).unwrap_or_else(|_| clock.now());
-                let is_fresh = file.modified()?.elapsed().is_ok_and(|age| age < TICK);
+                let is_fresh = is_fresh(&file);
                 let items = item::read(workspace, path, modified, clock).unwrap_or_else(|fault| {
                     tracing::warn!("not searchable: {fault:#}");
                     Vec::new()
@@ -128,6 +156,13 @@ pub fn update(
             }
         }
         progress(done + 1, paths.len());
+    }
+    for (year, stamp) in years {
+        let year = year.as_os_str().as_bytes();
+        store.db.execute("DELETE FROM years WHERE path = ?", [year])?;
+        stamp
+            .map(|stamp| store.db.execute("INSERT INTO years VALUES (?, ?)", rusqlite::params![year, stamp]))
+            .transpose()?;
     }
     writer.commit()
 }

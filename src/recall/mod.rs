@@ -64,6 +64,8 @@ struct State {
     store: Option<Store>,
     watcher: Option<notify::RecommendedWatcher>,
     scanned: Option<Timestamp>,
+    /// A writer is at work, and says what it changes.
+    has_writer: bool,
 }
 
 impl Index {
@@ -83,7 +85,8 @@ impl Index {
     pub fn refresh(&self, progress: &dyn Fn(usize, usize)) -> Result<()> {
         let mut state = self.state();
         let now = self.clock.now();
-        if state.watcher.is_none() || state.scanned.is_none_or(|then| now < then || now > then + RESCAN) {
+        let is_told = state.watcher.is_some() || state.has_writer;
+        if !is_told || state.scanned.is_none_or(|then| now < then || now > then + RESCAN) {
             state.scanned = Some(now);
             self.suspects.add_all();
         }
@@ -91,7 +94,8 @@ impl Index {
         if cards.is_some_and(|cards| cards.all.len() > 2 * cards.live() + MOST_WASTE) {
             self.discard(&mut state)?;
         }
-        self.with_store(&mut state, progress, |store| self.update(store, progress))
+        let is_thorough = state.watcher.is_some();
+        self.with_store(&mut state, progress, |store| self.update(store, is_thorough, progress))
     }
 
     /// Starts from nothing, so that the index's files hold no trace of what the workspace has lost.
@@ -106,6 +110,12 @@ impl Index {
         let mut state = self.state();
         (state.watcher, state.scanned) = (Some(watcher), None);
         Ok(())
+    }
+
+    /// While there is a writer, `refresh` looks at every file only once, and then at those that it is told of.
+    pub fn set_writer(&self, has_writer: bool) {
+        let mut state = self.state();
+        (state.has_writer, state.scanned) = (has_writer, None);
     }
 
     /// Makes the next `refresh` look at a file, without waiting for the watcher.
@@ -126,6 +136,9 @@ impl Index {
 
     /// What a turn is shown, best first. Nothing when nothing is relevant.
     pub fn recall(&self, turn: &Recall<'_>) -> Result<Vec<Hit>> {
+        if turn.asks_nothing() {
+            return Ok(Vec::new());
+        }
         self.read(|store| turn::recall(store, &self.weights, turn, &self.clock))
     }
 
@@ -150,18 +163,26 @@ impl Index {
 
     /// The active notes that are pinned, or are reflections, goals or tasks, by path.
     pub fn standing(&self) -> Result<Vec<Note>> {
-        self.notes(|store| {
-            let stands = |(card, _): &(&cards::Card, Number)| card.has(flag::STANDING) && !card.has(flag::OUTSIDE);
-            Ok(store.cards.all.iter().zip(0..).filter(stands).map(|(_, number)| number).collect())
-        })
+        Ok(self.read_notes(self.with_store(&mut self.state(), &|_, _| {}, |store| store.standing())?))
+    }
+
+    /// Whether it holds anything but the session at this path.
+    pub fn knows_more_than(&self, session: &Path) -> Result<bool> {
+        let path = session.strip_prefix(self.workspace.root()).unwrap_or(session).as_os_str().as_encoded_bytes();
+        let select = "SELECT 1 FROM cards CROSS JOIN files ON file = id WHERE flags != 0 AND path != ? LIMIT 1";
+        self.with_store(&mut self.state(), &|_, _| {}, |store| Ok(!store.rows(select, [path], |_| Ok(()))?.is_empty()))
     }
 
     /// The notes of any status with this id, title, alias or key, whatever its case and accents.
     pub fn notes_named(&self, name_or_id: &str) -> Result<Vec<Note>> {
-        self.notes(|store| match name_or_id.starts_with("note:") {
-            true => store.with_handle(Handle::Id, name_or_id),
-            false => store.with_handle(Handle::Name, &item::handle_of(name_or_id)),
-        })
+        let paths = self.read(|store| {
+            let numbers = match name_or_id.starts_with("note:") {
+                true => store.with_handle(Handle::Id, name_or_id)?,
+                false => store.with_handle(Handle::Name, &item::handle_of(name_or_id))?,
+            };
+            numbers.into_iter().map(|number| Ok(store.hit(number)?.path)).collect()
+        })?;
+        Ok(self.read_notes(paths))
     }
 
     /// How many notes there are of each kind, and how many messages.
@@ -180,13 +201,11 @@ impl Index {
         })
     }
 
-    fn notes(&self, select: impl Fn(&Store) -> Result<Vec<Number>>) -> Result<Vec<Note>> {
-        let mut paths: Vec<PathBuf> =
-            self.read(|store| select(store)?.into_iter().map(|number| Ok(store.hit(number)?.path)).collect())?;
+    fn read_notes(&self, mut paths: Vec<PathBuf>) -> Vec<Note> {
         paths.sort();
         paths.dedup();
         // One that went since the last refresh is simply no longer there.
-        Ok(paths.iter().filter_map(|path| Note::read(&self.workspace, path).ok()).collect())
+        paths.iter().filter_map(|path| Note::read(&self.workspace, path).ok()).collect()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -203,8 +222,8 @@ impl Index {
         Store::remove(&self.folder).with_context(|| format!("cannot remove {}", self.folder.display()))
     }
 
-    fn update(&self, store: &Store, progress: &dyn Fn(usize, usize)) -> Result<()> {
-        follow::update(store, &self.workspace, &self.clock, &self.suspects.take(), progress)
+    fn update(&self, store: &Store, is_thorough: bool, progress: &dyn Fn(usize, usize)) -> Result<()> {
+        follow::update(store, &self.workspace, &self.clock, self.suspects.take(), is_thorough, progress)
     }
 
     fn read<T>(&self, work: impl Fn(&Store) -> Result<T>) -> Result<T> {
@@ -226,7 +245,7 @@ impl Index {
                     // Days are stored as they fall in the owner's zone.
                     let store = Store::open(&self.folder, self.clock.zone().iana_name().unwrap_or_default())?;
                     self.suspects.add_all();
-                    self.update(&store, progress)?;
+                    self.update(&store, state.watcher.is_some(), progress)?;
                     store
                 }
             };

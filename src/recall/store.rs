@@ -18,7 +18,9 @@ use super::posting::Posting;
 use crate::memory::Kind;
 
 /// Raise it with any change to the tables, or to what is put in them.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
+/// The cards are packed anew once this many have had to be read from their rows.
+const MOST_UNPACKED: usize = 1000;
 /// Long enough for another process to rebuild a large index.
 const WAIT_FOR_WRITER: Duration = Duration::from_secs(300);
 
@@ -29,6 +31,9 @@ const TABLES: &str = "
                                       length, speaker, day, told_first, told_last, until);
     CREATE INDEX IF NOT EXISTS cards_by_version ON cards (version);
     CREATE INDEX IF NOT EXISTS cards_by_file ON cards (file);
+    CREATE INDEX IF NOT EXISTS cards_standing ON cards (number) WHERE flags & 64;
+    CREATE TABLE IF NOT EXISTS packed (only INTEGER PRIMARY KEY, version INTEGER, speakers TEXT, cards BLOB);
+    CREATE TABLE IF NOT EXISTS years (path BLOB PRIMARY KEY, stamp INTEGER);
     CREATE TABLE IF NOT EXISTS hits (number INTEGER PRIMARY KEY, hit TEXT);
     CREATE TABLE IF NOT EXISTS handles (handle INTEGER, number INTEGER, PRIMARY KEY (handle, number)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS links (word TEXT, number INTEGER, called TEXT, name TEXT);
@@ -48,6 +53,7 @@ pub struct Store {
     pub cards: Cards,
     /// The last write that `cards` reflects.
     version: i64,
+    unpacked: usize,
     file: PathBuf,
     inode: u64,
 }
@@ -75,7 +81,7 @@ impl Store {
         )?;
         let found: String = db.query_row("SELECT identity FROM meta", [], |row| row.get(0))?;
         anyhow::ensure!(found == identity, "it was made by another release, or for another workspace or time zone");
-        Ok(Self { db, cards: Cards::default(), version: 0, inode: file.metadata()?.ino(), file })
+        Ok(Self { db, cards: Cards::default(), version: 0, unpacked: 0, inode: file.metadata()?.ino(), file })
     }
 
     /// Removes an index. The folder is first moved away whole, so that no process pairs the files of two.
@@ -100,10 +106,33 @@ impl Store {
         self.db.execute_batch("BEGIN")?;
         let result = self.load_cards().and_then(|()| work(self));
         self.db.execute_batch("ROLLBACK")?;
+        if result.is_ok() && self.unpacked > MOST_UNPACKED.max(self.cards.all.len() / 50) {
+            let speakers = serde_json::to_string(&self.cards.speakers)?;
+            self.db.execute(
+                "REPLACE INTO packed VALUES (1, ?, ?, ?)",
+                params![self.version, speakers, self.cards.pack()],
+            )?;
+            self.unpacked = 0;
+        }
         result
     }
 
+    /// The paths of the notes that stand in every prompt. It needs no cards.
+    pub fn standing(&self) -> Result<Vec<PathBuf>> {
+        const _: () = assert!(flag::STANDING == 64, "the index `cards_standing` holds this number");
+        let select = "SELECT path FROM cards JOIN files ON file = id WHERE flags & 64 AND NOT flags & ?";
+        self.rows(select, [flag::OUTSIDE], |row| path_in(row, 0))
+    }
+
     fn load_cards(&mut self) -> Result<()> {
+        if self.version == 0 {
+            let unpack = |row: &Row<'_>| {
+                let speakers = serde_json::from_str(row.get_ref(1)?.as_str()?).unwrap_or_default();
+                Ok((row.get(0)?, Cards::unpack(row.get_ref(2)?.as_blob()?, speakers)))
+            };
+            (self.version, self.cards) =
+                self.rows("SELECT version, speakers, cards FROM packed", [], unpack)?.pop().unwrap_or_default();
+        }
         let mut changed = self.db.prepare_cached(
             "SELECT number, version, flags, kind, file, previous, length, day, told_first, told_last, until, speaker
              FROM cards WHERE version > ? ORDER BY version, number",
@@ -122,7 +151,7 @@ impl Store {
                 ..Card::default()
             };
             self.cards.put(row.get(0)?, card, row.get(11)?);
-            self.version = row.get(1)?;
+            (self.version, self.unpacked) = (row.get(1)?, self.unpacked + 1);
         }
         Ok(())
     }

@@ -38,6 +38,16 @@ pub struct Recall<'a> {
     pub budget: usize,
 }
 
+impl Recall<'_> {
+    /// "Hello" and "thanks" are known to recall nothing before the index is read.
+    pub(super) fn asks_nothing(&self) -> bool {
+        let words = words::split(self.text);
+        let language = words::language_of(&words);
+        !traits::is_request(&words)
+            && words.iter().enumerate().all(|(at, word)| word.is_function(language) && (at == 0 || !word.capital))
+    }
+}
+
 pub fn recall(store: &Store, weights: &Weights, turn: &Recall<'_>, clock: &Clock) -> Result<Vec<Hit>> {
     let mut question = Question::read(store, weights, turn.text, clock.today())?;
     let words = words::split(turn.text);

@@ -170,7 +170,7 @@ impl Wish {
         let repeats = self.rule.repetition().map(|how| format!(", then {how}")).unwrap_or_default();
         let zone = clock.zone().iana_name().unwrap_or("local time");
         let warning =
-            if has_gateway { "" } else { "\nNo gateway is running. Start `crab gateway`, or it will come late." };
+            if has_gateway { "" } else { "\nNo gateway is running. Start `crab gateway`, or it may come late." };
         let (kind, text) = (if self.is_job { "Job" } else { "Reminder" }, text::one_line(&self.text));
         Ok(format!("{kind} set for {} ({zone}){repeats}: {text}{warning}", shown(clock, next)))
     }

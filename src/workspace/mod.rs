@@ -30,6 +30,9 @@ const FOLDERS: [&str; 16] = [
     "files",
 ];
 
+/// Names the format of the whole workspace, so that an older crab touches nothing in a newer one.
+const VERSION_FILE: &str = "state/format.jsonl";
+
 /// Pairs each file's name with its content in the source tree.
 macro_rules! embedded {
     ($folder:literal: $($name:literal),+ $(,)?) => {
@@ -49,11 +52,19 @@ pub struct Workspace {
 impl Workspace {
     /// Creates what is missing from the template and replaces nothing.
     pub fn open(root: &Path, home_id: &str) -> Result<Self> {
+        let version = root.join(VERSION_FILE);
+        let is_versioned = version.exists();
+        if is_versioned {
+            jsonl::read::<jsonl::Version, serde::de::IgnoredAny>(&version)?;
+        }
         for folder in FOLDERS.map(|folder| root.join(folder)) {
             std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
         for (name, content) in TEMPLATE.iter().filter(|(name, _)| !root.join(name).exists()) {
             files::create(&root.join(name), content)?;
+        }
+        if !is_versioned {
+            files::create(&version, jsonl::encode(&[jsonl::Version { format: jsonl::FORMAT }])?)?;
         }
         Ok(Self { root: root.canonicalize()?, home_id: home_id.into() })
     }

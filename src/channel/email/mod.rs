@@ -1,9 +1,9 @@
 //! Email, read over IMAP and sent over SMTP. A chat is an owner's address.
 
 mod imap;
-mod quotes;
+pub mod quotes;
 mod read;
-mod verify;
+pub mod verify;
 mod write;
 
 use std::collections::HashMap;

@@ -2,7 +2,7 @@
 
 mod api;
 mod read;
-mod render;
+pub mod render;
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;

@@ -77,7 +77,8 @@ impl Home {
 
     /// No key, proxy or default address of the machine reaches it.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_crab"));
+        let mut command =
+            Command::new(std::env::var_os("CRAB_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_crab").into()));
         command
             .args(args)
             .env_clear()
@@ -182,6 +183,10 @@ impl Running {
         let child =
             command.stdin(Stdio::piped()).stdout(out.reopen().unwrap()).stderr(err.reopen().unwrap()).spawn().unwrap();
         Self { child, out, err }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn type_in(&mut self, text: &str) {

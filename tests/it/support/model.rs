@@ -146,6 +146,10 @@ impl Model {
         *self.state.script.lock().unwrap() = Arc::new(script);
     }
 
+    pub fn forget_requests(&self) {
+        self.state.asked.lock().unwrap().clear();
+    }
+
     pub fn all(&self) -> Vec<Asked> {
         self.state.asked.lock().unwrap().clone()
     }
@@ -173,6 +177,14 @@ fn respond(state: &State, raw: String) -> Response {
         Answer::CutOff(answer) => (*answer, "length"),
         answer => (answer, "stop"),
     };
+    if let (false, Answer::Text(text)) = (asked.body["stream"] == true, &answer) {
+        let choice =
+            json!({ "index": 0, "message": { "role": "assistant", "content": text }, "finish_reason": finish });
+        return axum::Json(
+            json!({ "id": "1", "object": "chat.completion", "created": 0, "model": asked.job, "choices": [choice] }),
+        )
+        .into_response();
+    }
     let chunk = |delta: Value, finish: Option<&str>| {
         format!("data: {}\n\n", json!({ "choices": [{ "index": 0, "delta": delta, "finish_reason": finish }] }))
     };

@@ -1,0 +1,169 @@
+//! crab beside HermitCrab and nanobot, against one scripted model: `scripts/bench.sh peers`.
+//!
+//! `PEERS` is a folder with a Python environment named after each. CPU is user and system time, children included.
+
+mod support;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use jiff::ToSpan;
+use serde_json::json;
+use support::nostr::{Keys, NIP17};
+use support::*;
+
+const NOTES: usize = 10_000;
+
+fn children_cpu_ms() -> f64 {
+    let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: all zeros are a valid `rusage`, and the call only fills it in.
+    let usage = unsafe {
+        libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
+        usage.assume_init()
+    };
+    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3).sum()
+}
+
+/// The medians of CPU in milliseconds and peak memory in MiB, after a first run that is not counted.
+fn measure(runs: usize, mut command: impl FnMut() -> Command) -> (f64, f64) {
+    let mut once = || {
+        // A child's peak counts its parent's memory up to `exec`, so a small program starts it.
+        let (inner, mut timed) = (command(), Command::new("/usr/bin/time"));
+        timed.args(["-f", "%M"]).arg(inner.get_program()).args(inner.get_args()).env_clear();
+        timed.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?)))).stdin(Stdio::null());
+        let before = children_cpu_ms();
+        let output = timed.output().unwrap();
+        let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        assert!(output.status.success() && out.contains("Scripted answer"), "{out}{err}");
+        (children_cpu_ms() - before, err.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0)
+    };
+    let (mut cpu, mut memory): (Vec<f64>, Vec<f64>) =
+        (0..=runs).map(|_| once()).collect::<Vec<_>>().into_iter().skip(1).unzip();
+    [&mut cpu, &mut memory].into_iter().for_each(|values| values.sort_by(f64::total_cmp));
+    (cpu[runs / 2], memory[runs / 2])
+}
+
+struct Peer {
+    name: &'static str,
+    home: tempfile::TempDir,
+}
+
+impl Peer {
+    fn new(name: &'static str, model: &Model, channels: serde_json::Value) -> Self {
+        let peer = Self { name, home: tempfile::tempdir().unwrap() };
+        let config = json!({
+            "providers": { "custom": { "apiBase": model.url, "apiKey": "none" } },
+            "agents": { "defaults": { "model": "chat", "provider": "custom" } },
+            "channels": channels,
+        });
+        std::fs::create_dir(peer.folder()).unwrap();
+        std::fs::write(peer.folder().join("config.json"), config.to_string()).unwrap();
+        peer
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.home.path().join(format!(".{}", self.name))
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let peers = PathBuf::from(std::env::var_os("PEERS").expect("PEERS is set"));
+        let mut command = Command::new(peers.join(self.name).join("bin").join(self.name));
+        command.args(args).env_clear().env("HOME", self.home.path()).env("PATH", "/usr/bin:/bin");
+        command.env("LITELLM_LOCAL_MODEL_COST_MAP", "True").env("TIKTOKEN_CACHE_DIR", peers.join("tokenizers"));
+        command
+    }
+}
+
+fn sentence(random: &mut fastrand::Rng) -> String {
+    let word = |random: &mut fastrand::Rng| format!("w{}", 5000f64.powf(random.f64()) as usize);
+    (0..12).map(|_| word(random)).collect::<Vec<_>>().join(" ")
+}
+
+fn write_notes(folder: &Path, name: impl Fn(usize) -> String, properties: &str) {
+    let mut random = fastrand::Rng::with_seed(1);
+    std::fs::create_dir_all(folder).unwrap();
+    for number in 0..NOTES {
+        let text =
+            format!("---\nid: n{number:07}\ntitle: Note {number}\n{properties}\n---\n{}.\n", sentence(&mut random));
+        std::fs::write(folder.join(name(number)), text).unwrap();
+    }
+}
+
+/// A home with two finished sessions of ten messages for each day.
+fn aged(model: &Model, years: i64) -> Home {
+    let (home, mut random) = (Home::new(model, ""), fastrand::Rng::with_seed(2));
+    for number in 1..=years * 730 {
+        let time = jiff::Timestamp::now() - (12 * number).hours();
+        let session = format!("{}-terminal-aaaa", time.strftime("%Y-%m-%d-%H%M"));
+        let header = json!({ "format": 1, "session": session, "time": time, "home": "old", "channel": "terminal", "chat": "local" });
+        let mut lines = vec![header];
+        for (id, kind) in ["message", "assistant"].repeat(5).into_iter().enumerate() {
+            lines.push(json!({ "time": time, "type": kind, "id": id.to_string(), "text": sentence(&mut random) }));
+        }
+        lines.push(json!({ "time": time, "type": "closed", "reason": "left" }));
+        home.write(
+            &format!("sessions/{}/{session}.jsonl", time.strftime("%Y")),
+            lines.iter().map(|it| format!("{it}\n")).collect::<String>(),
+        );
+    }
+    home
+}
+
+fn row(what: &str, own: f64, other: f64, unit: &str) {
+    println!("{what:<46} {own:8.1} {other:8.1} {unit:<4} 1/{:.1}", other / own);
+}
+
+fn main() {
+    let model = Model::start(|_| Answer::text("Scripted answer."));
+    let hello = ["agent", "-m", "hello"];
+    let (home, hermit) = (Home::new(&model, ""), Peer::new("hermitcrab", &model, json!({ "nostr": { "relays": [] } })));
+    let nanobot = Peer::new("nanobot", &model, json!({}));
+    let own = measure(21, || home.command(&hello));
+    println!("{:<46} {:>8} {:>8}", "", "crab", "peer");
+    for peer in [&hermit, &nanobot] {
+        let other = measure(3, || peer.command(&hello));
+        row(&format!("CPU for hello, {}", peer.name), own.0, other.0, "ms");
+        row(&format!("Peak memory, {}", peer.name), own.1, other.1, "MiB");
+    }
+
+    let home = Home::new(&model, "");
+    write_notes(&home.workspace().join("memory/facts"), |number| format!("Note {number}.md"), "created: 2026-01-01");
+    let name = |number: usize| format!("2026-01-01T00-00-00-{number:012x}-facts-note-{number}.md");
+    write_notes(
+        &hermit.folder().join("identities/owner/memory/facts"),
+        name,
+        "type: facts\ncreated_at: 2026-01-01T00-00-00\ntags: []",
+    );
+    row(
+        "CPU with 10,000 notes, hermitcrab",
+        measure(11, || home.command(&hello)).0,
+        measure(3, || hermit.command(&hello)).0,
+        "ms",
+    );
+    home.write("memory/facts/Note 7.md", "The canoe is green.");
+    home.say("what colour is the canoe?");
+    assert!(model.last("chat").last().contains("is green"), "a note edited in place is noticed");
+
+    let all = Channels::start(&model);
+    all.phone.send(&all.relays[0], NIP17, "hello");
+    all.telegram.say("hello");
+    all.mail.say("hello");
+    eventually("all were answered", || all.home.events("delivered").len() == 3);
+    let keys = Keys::generate();
+    let nostr = json!({ "enabled": true, "privateKey": keys.secret_key().to_secret_hex(), "relays": [all.relays[1].url], "allowedPubkeys": [all.phone.npub()] });
+    let hermit = Peer::new("hermitcrab", &model, json!({ "nostr": nostr }));
+    let gateway = Running::start(hermit.command(&["gateway"]));
+    std::thread::sleep(Duration::from_secs(15));
+    assert!((gateway.out() + &gateway.err()).to_lowercase().contains("nostr"), "{}{}", gateway.out(), gateway.err());
+    row("Gateway: three channels; hermitcrab on Nostr", resident_mib(&all.gateway), resident_mib(&gateway), "MiB");
+    drop((all, gateway));
+
+    println!("\ncrab's CPU in ms with finished sessions of    hello  a question");
+    for years in [0, 1, 10] {
+        let home = aged(&model, years);
+        let [hello, question] = ["hello", "what did I say about w90 and w700?"]
+            .map(|text| measure(11, || home.command(&["agent", "-m", text])).0);
+        println!("{:<43} {hello:7.1} {question:11.1}", format!("{years} years ({} messages)", years * 7300));
+    }
+}

@@ -1,0 +1,36 @@
+//! The tests' servers and homes, and a gateway on all three channels.
+#![allow(dead_code, unused_imports, reason = "each benchmark uses a part")]
+
+#[path = "../../tests/it/real/mail_servers.rs"]
+pub mod mail_servers;
+#[path = "../../tests/it/support/mod.rs"]
+mod tests;
+
+pub use tests::*;
+
+pub struct Channels {
+    pub home: Home,
+    pub relays: [nostr::Relay; 2],
+    pub phone: nostr::Phone,
+    pub telegram: telegram::Telegram,
+    pub mail: mail_servers::Mail,
+    pub gateway: Running,
+}
+
+impl Channels {
+    pub fn start(model: &Model) -> Self {
+        let relays = [nostr::Relay::start(), nostr::Relay::start()];
+        let (telegram, mail) = (telegram::Telegram::start(), mail_servers::Mail::start(false));
+        let (home, phone) = nostr::paired(model, &[&relays[0], &relays[1]]);
+        home.reconfigure("channels:\n", &format!("channels:\n{}{}", telegram.section(&home), mail.section()));
+        let gateway = mail.gateway(&home);
+        eventually("all listened", || gateway.err().contains("listening on") && gateway.err().contains("listening as"));
+        Self { home, relays, phone, telegram, mail, gateway }
+    }
+}
+
+pub fn resident_mib(process: &Running) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    line.trim().trim_end_matches(" kB").parse::<f64>().unwrap() / 1024.0
+}
