@@ -58,6 +58,7 @@ pub(super) fn opening(
     let clock = &services.clock;
     let now = clock.now();
     let when = |time| clock.local(time).strftime("%A %Y-%m-%d %H:%M").to_string();
+    let announced = announced(services, log);
     let errand = message.errand.as_ref().map(|errand| errand.job);
     let agenda = errand
         .filter(|job| *job != Job::Subagent)
@@ -67,7 +68,7 @@ pub(super) fn opening(
         "now": when(now),
         "zone": clock.zone().iana_name(),
         "written": message.written.filter(|written| now.duration_since(*written).as_mins() >= 10).map(when),
-        "announced": announced(services, log).iter().map(|text| text::clip(text, model.room() / 12)).collect::<Vec<_>>(),
+        "announced": announced.iter().map(|(text, _)| text::clip(text, model.room() / 12)).collect::<Vec<_>>(),
         "agenda": agenda.transpose()?,
         "memories": hits.iter().map(|hit| hit.line(clock)).collect::<Vec<_>>(),
         "files": message.attachments,
@@ -75,24 +76,28 @@ pub(super) fn opening(
     });
     let context = services.masker.mask(&services.workspace.prompt("turn", values)?);
     let recalled = hits.iter().map(|hit| Recalled { kind: hit.kind.clone(), key: hit.key.clone() }).collect();
-    let turn = Event::Turn { message: message.id.clone(), context, recalled };
+    let turn = Event::Turn {
+        message: message.id.clone(),
+        context,
+        recalled,
+        outside: announced.iter().any(|(_, outside)| *outside),
+    };
     Ok((new_prefix.into_iter().chain([turn]).collect(), hits))
 }
 
-/// What crab has sent unprompted since the last turn. The owner may answer it after silence has ended that session.
-fn announced(services: &Services, log: &Log) -> Vec<String> {
+/// What crab has sent unprompted since the last turn, and whether it is outside content.
+/// The owner may answer it after silence has ended that session.
+fn announced(services: &Services, log: &Log) -> Vec<(String, bool)> {
     let is_turn = |event: &Event| matches!(event, Event::Turn { .. });
     let previous = (!log.events().any(is_turn)).then(|| log.previous(&services.workspace)).flatten();
     let previous = previous.filter(|previous| previous.closed() == Some(CloseReason::Idle));
-    // Outside content does not pass to a session that it has not marked.
-    let carried =
-        previous.iter().flat_map(Log::events).filter(|it| !matches!(it, Event::Announcement { outside: true, .. }));
+    let carried = previous.iter().flat_map(Log::events);
     let since_last_turn = carried.chain(log.events()).rev().take_while(|event| !is_turn(event));
     let texts = since_last_turn.filter_map(|event| match event {
-        Event::Announcement { text, .. } => Some(text.clone()),
+        Event::Announcement { text, outside, .. } => Some((text.clone(), *outside)),
         _ => None,
     });
-    let mut latest: Vec<String> = texts.take(MOST_ANNOUNCED).collect();
+    let mut latest: Vec<_> = texts.take(MOST_ANNOUNCED).collect();
     latest.reverse();
     latest
 }

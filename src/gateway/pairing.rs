@@ -46,7 +46,7 @@ impl Core {
 
     fn greet(&self, offer: &Offer) -> Result<()> {
         let State::Used(owner) = &offer.state else { return Ok(()) };
-        let to = Contact { conversation: Conversation::new(&offer.channel, owner), route: None };
+        let to = Contact { conversation: Conversation::new(&offer.channel, owner), route: None, is_last_resort: false };
         self.announce(&to, &greeting_id(offer), GREETING, false)?;
         offer.advance(&self.services.home, State::Greeted(owner.clone()))
     }

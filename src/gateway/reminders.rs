@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jiff::ToSpan;
 
 use super::core::Core;
 use crate::config::Job;
 use crate::memory::Note;
 use crate::notebook::{Intent, NoteRef, new_change_id};
-use crate::schedule::{self, Rule, Wish};
+use crate::schedule::{self, Wish};
 use crate::session::{Conversation, Incoming, Log, MessageKind, Session};
 use crate::text;
 
@@ -18,35 +17,41 @@ const FRESH: Duration = Duration::from_hours(24);
 
 enum Reply {
     Done,
-    Snooze(Box<Rule>),
+    /// Until when.
+    Snooze(String),
     /// "Remind me…", which a small model would only pretend to do.
     Remind(String),
 }
 
 impl Core {
-    fn reply_in(&self, message: &Incoming) -> Option<Reply> {
-        let (clock, typed) = (&self.services.clock, message.text.trim());
+    fn reply_in(message: &Incoming) -> Option<Reply> {
+        let typed = message.text.trim();
         let words = text::normalize(Some(typed).filter(|typed| typed.len() < 300)?);
         let words = words.trim_end_matches(['.', '!']);
         if let Some(rest) = words.strip_prefix("snooze").filter(|rest| rest.is_empty() || rest.starts_with(' ')) {
-            let rest = [" it", " for", " until", " till"]
-                .iter()
-                .fold(rest, |rest, word| rest.strip_prefix(word).unwrap_or(rest));
-            let span = if rest.is_empty() { Some(15.minutes()) } else { schedule::read_span(rest) };
-            let after = span.and_then(|span| clock.local(clock.now()).checked_add(span).ok());
-            let rule = after.map(|time| Rule::once(time.timestamp(), clock.zone()));
-            let rule = rule.or_else(|| schedule::read_time(rest, clock.now(), clock.zone()).ok())?;
-            return Some(Reply::Snooze(Box::new(rule)));
+            let rest = rest.trim().trim_start_matches("it").trim().trim_start_matches("for ");
+            let when = match rest.strip_prefix("until ").or(rest.strip_prefix("till ")) {
+                Some(hour) if hour.parse::<u8>().is_ok() => format!("at {hour}"),
+                Some(until) => until.into(),
+                None if rest.is_empty() => "in 15 minutes".into(),
+                None if rest.parse::<u16>().is_ok() => format!("in {rest} minutes"),
+                None => schedule::read_span(rest).map_or(rest.into(), |_| format!("in {rest}")),
+            };
+            return Some(Reply::Snooze(when));
         } else if words.trim_start_matches("please ").starts_with("remind me ") {
             let request = typed.split_whitespace().skip_while(|word| !word.eq_ignore_ascii_case("me")).skip(1);
             return Some(Reply::Remind(request.collect::<Vec<_>>().join(" ")));
         }
-        ["done", "did it", "all done", "✅"].contains(&words).then_some(Reply::Done)
+        ["done", "did it", "all done", "✅"]
+            .contains(
+                &words.trim_end_matches("thanks").trim_end_matches("thank you").trim_end_matches([',', '.', '!', ' ']),
+            )
+            .then_some(Reply::Done)
     }
 
     /// Whether code answers this message, though it is no slash command.
     pub(super) fn is_about_reminder(&self, conversation: &Conversation, message: &Incoming) -> Result<bool> {
-        let Some(reply) = self.reply_in(message).filter(|_| message.kind == MessageKind::Speech) else {
+        let Some(reply) = Self::reply_in(message).filter(|_| message.kind == MessageKind::Speech) else {
             return Ok(false);
         };
         let (services, clock) = (&self.services, &self.services.clock);
@@ -88,14 +93,14 @@ impl Core {
         let last = || {
             self.with_ledger(|ledger| ledger.last_reminded(&session.conversation).context("No reminder has come here."))
         };
-        Ok(Some(match (name, self.reply_in(message)) {
+        Ok(Some(match (name, Self::reply_in(message)) {
             ("/remind", _) => remind(rest)?,
             ("/reminders", _) => match rest.strip_prefix("cancel ") {
                 Some(which) => schedule::cancel(workspace, clock, which.trim())?,
                 None => schedule::listing(workspace, clock)?.to_string(),
             },
             ("", Some(Reply::Remind(request))) => remind(&request)?,
-            ("", Some(Reply::Snooze(rule))) => set(*rule, last()?.1)?,
+            ("", Some(Reply::Snooze(when))) => set(schedule::read_time(&when, clock.now(), clock.zone())?, last()?.1)?,
             ("", Some(Reply::Done)) => {
                 let (_, text, tasks) = last()?;
                 self.mark_done(session, &text, &tasks).await?

@@ -20,6 +20,7 @@ const RESCAN: Duration = Duration::from_mins(5);
 const LATE: Duration = Duration::from_mins(1);
 /// A file that was saved this recently may still be being typed.
 const SETTLING: Duration = Duration::from_secs(5);
+const DRAFTING: Duration = Duration::from_hours(1);
 const RETRY: Duration = Duration::from_secs(20);
 const MOST_NUDGES: usize = 20;
 
@@ -58,12 +59,15 @@ impl Core {
             self.ensure_serving()?;
             let now = clock.now();
             // One part that fails holds up no other.
-            let parts = [self.fire_reminders(), self.nudge().await, self.beat()].map(|next| {
-                next.unwrap_or_else(|error| {
-                    tracing::warn!("the schedule is held up: {}", error.root_cause());
-                    now + RETRY
-                })
-            });
+            let parts =
+                [self.reroute().map(|()| Timestamp::MAX), self.fire_reminders(), self.nudge().await, self.beat()].map(
+                    |next| {
+                        next.unwrap_or_else(|error| {
+                            tracing::warn!("the schedule is held up: {}", error.root_cause());
+                            now + RETRY
+                        })
+                    },
+                );
             tokio::select! {
                 () = clock.reach(parts.into_iter().fold(now + RESCAN, Timestamp::min)) => {}
                 // Gives an editor the time to finish writing.
@@ -88,7 +92,8 @@ impl Core {
                 });
                 next = next.min(tended.unwrap_or(next));
             }
-            Ok(next)
+            let paths = || all.iter().map(|it| &it.path).chain(unreadable.iter().map(|it| &it.path));
+            ledger.retire(now, |path| paths().any(|present| present == path)).map(|()| next)
         })
     }
 
@@ -104,7 +109,9 @@ impl Core {
         }
         let Some(due) = mark.due(reminder, now) else {
             let next = reminder.rule.after(mark.through);
-            if next.is_none() && !self.is_under_way(&mark.serial) {
+            // One that was past when it was saved may be half typed, and must not vanish under the editor.
+            let is_draft = reminder.rule.start() < Some(reminder.saved) && now < reminder.saved + DRAFTING;
+            if next.is_none() && !is_draft && !self.is_under_way(&mark.serial) {
                 reminder.finish(&self.services.workspace, "done")?;
             }
             return Ok(next);

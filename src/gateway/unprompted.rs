@@ -16,6 +16,9 @@ pub struct Contact {
     /// That of the owner's last message there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub route: Option<Value>,
+    /// It is the terminal, for want of any channel.
+    #[serde(skip)]
+    pub is_last_resort: bool,
 }
 
 impl Core {
@@ -25,7 +28,8 @@ impl Core {
 
     /// Notes where the owner wrote from, if that has changed.
     pub(super) fn note_contact(&self, conversation: &Conversation, message: &Incoming) -> Result<()> {
-        let contact = Contact { conversation: conversation.clone(), route: message.route.clone() };
+        let contact =
+            Contact { conversation: conversation.clone(), route: message.route.clone(), is_last_resort: false };
         if message.written.is_none() || self.contacts().last(|_| true)?.is_some_and(|last| last.value == contact) {
             return Ok(());
         }
@@ -40,7 +44,8 @@ impl Core {
         let chats =
             running.iter().flat_map(|it| it.owner_chats().into_iter().map(|chat| Conversation::new(it.name(), &chat)));
         let mut chats: Vec<Conversation> = chats.collect();
-        if to.channel.as_ref() == Some(&terminal.channel) {
+        let wants_terminal = to.channel.as_ref() == Some(&terminal.channel);
+        if wants_terminal {
             chats.clear();
         } else if !self.is_gateway && !config.names().is_empty() {
             return Ok(None);
@@ -55,7 +60,40 @@ impl Core {
             }
         }
         let last = self.contacts().last(|contact| chats.contains(&contact.conversation))?.map(|last| last.value);
-        Ok(last.or(Some(Contact { conversation: chats.into_iter().next().unwrap_or(terminal), route: None })))
+        let is_last_resort = chats.is_empty() && !wants_terminal;
+        Ok(last.or(Some(Contact {
+            conversation: chats.into_iter().next().unwrap_or(terminal),
+            route: None,
+            is_last_resort,
+        })))
+    }
+
+    /// Moves what waits on a channel that is gone, or in the terminal for want of one, to where the owner is now.
+    pub(super) fn reroute(&self) -> Result<()> {
+        for session in self.sessions().iter().filter(|it| self.channels.get(&it.conversation.channel).is_none()) {
+            let (events, waiting) = {
+                let log = session.log();
+                (
+                    log.events().filter(|it| matches!(it, Event::Announcement { .. })).cloned().collect::<Vec<_>>(),
+                    log.undelivered(),
+                )
+            };
+            for event in events {
+                if let Event::Announcement { id, text, outside, is_last_resort, .. } = event
+                    && (is_last_resort || session.conversation != Conversation::terminal())
+                    && waiting.iter().any(|reply| reply.id == id)
+                    && let Some(to) =
+                        self.reach_owner(&Recipient::default())?.filter(|to| to.conversation != session.conversation)
+                {
+                    self.announce(&to, &format!("{id}+"), &text, outside)?;
+                    session.append([Event::Undeliverable {
+                        reply: id,
+                        cause: format!("sent on {} instead", to.conversation.channel),
+                    }])?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Logs a message to the owner, unless an open session has one with this `id`. Delivery follows.
@@ -66,8 +104,12 @@ impl Core {
             return Ok(());
         }
         let (id, text, route) = (id.into(), self.services.masker.mask(text), to.route.clone());
-        self.append_to_current(&mut sessions, &to.conversation, vec![Event::Announcement { id, text, route, outside }])
-            .map(drop)
+        self.append_to_current(
+            &mut sessions,
+            &to.conversation,
+            vec![Event::Announcement { id, text, route, outside, is_last_resort: to.is_last_resort }],
+        )
+        .map(drop)
     }
 
     /// Whether anything whose id starts so is still to be run, passed on or delivered.

@@ -27,8 +27,12 @@ const REFUSED: &[i64] = &[
     libc::SYS_ptrace, libc::SYS_process_vm_readv, libc::SYS_process_vm_writev, libc::SYS_pidfd_getfd, libc::SYS_keyctl,
     libc::SYS_add_key, libc::SYS_request_key, libc::SYS_shmget, libc::SYS_shmat, libc::SYS_msgget, libc::SYS_msgsnd,
     libc::SYS_msgrcv, libc::SYS_mq_open, libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_unshare, libc::SYS_setns,
-    // Landlock does not govern a file's mode, owner or attributes. The numbers are fchmodat2, setxattrat,
-    // removexattrat and file_setattr, which are the same on every architecture.
+];
+
+/// Landlock does not govern a file's mode, owner, times or attributes. These calls succeed and do nothing, since
+/// git, tar and cp stop if they fail. The numbers are fchmodat2, setxattrat, removexattrat and file_setattr.
+#[rustfmt::skip]
+const IGNORED: &[i64] = &[
     libc::SYS_fchmod, libc::SYS_fchmodat, libc::SYS_fchown, libc::SYS_fchownat, libc::SYS_setxattr, libc::SYS_lsetxattr,
     libc::SYS_fsetxattr, libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr, 452, 463, 466, 469,
 ];
@@ -67,25 +71,30 @@ pub fn restrict(readable: &[PathBuf], writable: &Path) -> Result<()> {
         .restrict_self()?;
     let none = CapabilitySet::empty();
     rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
-    Ok(seccompiler::apply_filter(&filter()?)?)
-}
-
-fn filter() -> Result<BpfProgram> {
     let when = |argument, comparison, value: i32| {
         SeccompRule::new(vec![SeccompCondition::new(argument, SeccompCmpArgLen::Qword, comparison, value as u64)?])
     };
-    let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
-        REFUSED.iter().chain(OLD_FORMS).map(|&call| (call, Vec::new())).collect();
     // Half of a datagram pair can write to any socket. The kernel takes "raw" to mean the same.
     let pair_of = |kind| when(1, SeccompCmpOp::MaskedEq(0xf), kind);
-    rules.insert(libc::SYS_socketpair, vec![pair_of(libc::SOCK_DGRAM)?, pair_of(libc::SOCK_RAW)?]);
-    // Times and limits may be set on an open file and on the process itself, not by path or process id.
-    rules.insert(libc::SYS_utimensat, vec![when(1, SeccompCmpOp::Ne, 0)?]);
-    rules.insert(libc::SYS_prlimit64, vec![when(0, SeccompCmpOp::Ne, 0)?]);
+    let pairs = (libc::SYS_socketpair, vec![pair_of(libc::SOCK_DGRAM)?, pair_of(libc::SOCK_RAW)?]);
+    let others_limits = (libc::SYS_prlimit64, vec![when(0, SeccompCmpOp::Ne, 0)?]);
+    answer_with(libc::EPERM, REFUSED, [pairs, others_limits])?;
+    answer_with(0, &[IGNORED, OLD_FORMS].concat(), [(libc::SYS_utimensat, vec![when(1, SeccompCmpOp::Ne, 0)?])])
+}
+
+/// Has the kernel give this error number for some calls `always`, and for others when a rule matches.
+fn answer_with(error: i32, always: &[i64], sometimes: impl IntoIterator<Item = (i64, Vec<SeccompRule>)>) -> Result<()> {
+    let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
+        always.iter().map(|&call| (call, Vec::new())).chain(sometimes).collect();
     if cfg!(target_arch = "x86_64") {
         // The x32 ABI has the same calls under other numbers.
         rules.extend(rules.clone().into_iter().map(|(call, rules)| (call | 0x4000_0000, rules)));
     }
-    let refusal = SeccompAction::Errno(libc::EPERM as u32);
-    Ok(SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?.try_into()?)
+    let filter = SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        SeccompAction::Errno(error as u32),
+        std::env::consts::ARCH.try_into()?,
+    )?;
+    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
 }

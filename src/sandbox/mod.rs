@@ -94,7 +94,13 @@ pub enum End {
 /// Runs a shell command in `files/`. Returns what it wrote to both streams, and how it ended.
 pub async fn run(services: &Services, command: &str, is_confined: bool, limit: Duration) -> Result<(Vec<u8>, End)> {
     let folder = services.workspace.path("files");
-    let scratch = tempfile::Builder::new().prefix(".tmp-").tempdir_in(&folder)?;
+    // Programs run what they find in their home, so it is new each time, and for a command with the owner's
+    // rights it lies where no confined one can write.
+    let scratch = tempfile::Builder::new().prefix(".tmp-").tempdir_in(if is_confined {
+        folder.clone()
+    } else {
+        services.home.run()
+    })?;
     let (writer, reader) = tokio::net::unix::pipe::pipe()?;
     let writer = writer.into_blocking_fd()?;
     let mut group = {
@@ -103,7 +109,7 @@ pub async fn run(services: &Services, command: &str, is_confined: bool, limit: D
             .arg("confine")
             .args(is_confined.then(|| ["--workspace".as_ref(), services.workspace.root()]).into_iter().flatten());
         confine.args(["--", command]).current_dir(&folder).env_clear().env("PATH", PATH).env("LANG", "C.UTF-8");
-        confine.env("HOME", &folder).env("TMPDIR", scratch.path());
+        confine.env("HOME", scratch.path()).env("TMPDIR", scratch.path());
         confine.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
         Group::start(&mut confine).context("cannot start the command")?
     };

@@ -22,7 +22,7 @@ pub struct Mark {
     pub serial: String,
     pub path: PathBuf,
     pub id: Option<String>,
-    /// Its schedule, by which an edit is noticed.
+    /// Its schedule, by which an edit is noticed. Empty while it is not active.
     pub rule: Vec<String>,
     pub through: Timestamp,
 }
@@ -114,26 +114,30 @@ impl Ledger {
     pub fn mark(&self, reminder: &Reminder, all: &[Reminder], now: Timestamp) -> Mark {
         let is_gone = |path: &Path| all.iter().all(|other| other.path != path);
         let at_path = self.marks.values().find(|mark| mark.path == reminder.path && mark.id == reminder.id);
-        let renamed =
-            || self.marks.values().find(|mark| mark.id.is_some() && mark.id == reminder.id && is_gone(&mark.path));
-        let known = at_path.or_else(renamed);
         let rule: Vec<String> = reminder.rule.properties().into_iter().map(|(_, value)| value).collect();
-        // What would have run before the file was saved was not missed. One that names its start says so itself.
+        let is_renamed =
+            |mark: &&Mark| mark.id == reminder.id && (mark.id.is_some() || mark.rule == rule) && is_gone(&mark.path);
+        let known = at_path.or_else(|| self.marks.values().find(is_renamed));
+        let is_original = reminder.id.is_none() || all.iter().filter(|it| it.id == reminder.id).count() == 1;
+        // What would have run before the file was saved was not missed, unless the file says that it is older.
         let saved = reminder.saved.min(now);
         let start = reminder.rule.start().map(|start| start - std::time::Duration::from_secs(1));
         let through = match (known, start) {
             (Some(known), _) if known.rule == rule => known.through,
             (_, Some(start)) if reminder.rule.repeat.is_none() => start,
             (Some(known), _) => known.through.min(now).max(saved),
-            (None, Some(start))
-                if reminder.id.is_some() && all.iter().filter(|it| it.id == reminder.id).count() == 1 =>
-            {
-                start
-            }
+            (None, Some(start)) if is_original && let Some(created) = reminder.created => start.max(created),
             (None, _) => saved,
         };
         let serial = known.map_or_else(|| format!("r{}", crate::text::random_id(8)), |known| known.serial.clone());
         Mark { serial, path: reminder.path.clone(), id: reminder.id.clone(), rule, through }
+    }
+
+    /// Notes which reminders are no longer active, so that one that comes back has missed nothing meanwhile.
+    pub fn retire(&mut self, now: Timestamp, is_present: impl Fn(&Path) -> bool) -> Result<()> {
+        let gone = self.marks.values().filter(|mark| !mark.rule.is_empty() && !is_present(&mark.path));
+        let retired: Vec<Entry> = gone.map(|mark| Entry::Mark(Mark { rule: Vec::new(), ..mark.clone() })).collect();
+        self.record(now, retired)
     }
 
     pub fn holds(&self, mark: &Mark) -> bool {

@@ -5,6 +5,7 @@ mod ledger;
 mod phrase;
 mod reminder;
 mod rule;
+mod time_of_day;
 
 use anyhow::{Context, Result};
 use jiff::{Timestamp, tz::TimeZone};

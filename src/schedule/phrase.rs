@@ -1,34 +1,42 @@
 //! Times as people say them. A phrase counts only if every word of it is understood.
 
-use std::sync::LazyLock;
-
 use anyhow::{Context, Result, ensure};
 use jiff::civil::{Date, Time, time};
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime, tz::TimeZone};
-use regex::Regex;
 
 use super::rule::{Repeat, Rule, has_days};
+use super::time_of_day;
 use crate::dates::{self, Lean};
 
 const USUAL_TIME: Time = time(9, 0, 0, 0);
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const NUMBERS: [&str; 12] =
     ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
-const PARTS_OF_DAY: [(&str, i8); 7] =
-    [("morning", 9), ("noon", 12), ("midday", 12), ("afternoon", 15), ("evening", 19), ("night", 20), ("tonight", 20)];
 const FILLERS: [&str; 8] = ["at", "on", "the", "of", "and", "this", "in", ","];
 
-static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x-u) (?:^|\ ) (?<at>at\ )? (?<hour>\d{1,2}) (?:[:.h](?<minute>\d\d) (?::(?<second>\d\d))?)?
-                    \ ?(?<half>am|pm|o'clock)? ,? (?:\ |$)";
-    Regex::new(pattern).expect("a valid pattern")
-});
+/// Other ways of saying what the rest of this file reads.
+const REWORDINGS: [(&str, &str); 9] = [
+    ("mon-fri", "weekday"),
+    ("monday to friday", "weekday"),
+    ("monday through friday", "weekday"),
+    ("each ", "every "),
+    ("the day after tomorrow", "in 2 days"),
+    ("day after tomorrow", "in 2 days"),
+    ("starting from", "starting"),
+    (" from ", " starting "),
+    ("beginning", "starting"),
+];
+const ORDINALS: [&str; 4] = ["first", "second", "third", "fourth"];
 
 /// "an hour", "2 weeks", "90m", "day".
 pub fn read_span(words: &str) -> Option<Span> {
-    let words = words.to_lowercase().replace("half an hour", "30 minutes").replace("fortnight", "2 weeks");
+    let words = words
+        .to_lowercase()
+        .replace("hour and a half", "hour 30 minutes")
+        .replace("half an hour", "30 minutes")
+        .replace("fortnight", "2 weeks");
     let each = words.split_whitespace().map(|word| match word {
-        "a" | "an" => "1".into(),
+        "a" | "an" | "another" | "the" => "1".into(),
         "other" => "2".into(),
         "and" => String::new(),
         "daily" => "day".into(),
@@ -49,15 +57,13 @@ pub fn read_time(phrase: &str, now: Timestamp, zone: &TimeZone) -> Result<Rule> 
     {
         return Ok(Rule { at: None, repeat: Some(Repeat::cron(phrase.trim())?), zone: zone.clone() });
     }
-    let rule = match phrase.trim().parse::<Timestamp>() {
-        Ok(exact) => Some(Rule::once(exact, zone)),
-        Err(_)
-            if words.len() > "2026-12-25".len()
-                && let Ok(local) = phrase.trim().parse() =>
-        {
-            Some(Rule { at: Some(local), repeat: None, zone: zone.clone() })
-        }
-        Err(_) => read(words.trim_end_matches('.'), &now.to_zoned_datetime(zone.clone()), zone),
+    let typed = phrase.trim();
+    let exact = typed.parse::<ZonedDateTime>().map(|time| time.timestamp()).or_else(|_| typed.parse::<Timestamp>());
+    let local = typed.parse().ok().filter(|_| typed.contains(':') && !typed.contains('['));
+    let rule = match (exact, local) {
+        (Ok(exact), _) => Some(Rule::once(exact, zone)),
+        (_, Some(local)) => Some(Rule { at: Some(local), repeat: None, zone: zone.clone() }),
+        _ => read(words.trim_end_matches('.'), &now.to_zoned_datetime(zone.clone()), zone),
     };
     let rule = rule.with_context(|| {
         format!("“{phrase}” is not a time such as “Tuesday at 9”, “in 20 minutes”, “2027-05-03 15:00” or “every other Friday”")
@@ -79,15 +85,29 @@ fn read(words: &str, now: &ZonedDateTime, zone: &TimeZone) -> Option<Rule> {
     if let Some(span) = words.strip_prefix("in ").or(words.strip_suffix(" from now")).and_then(read_span) {
         return Some(Rule::once(shifted(now.timestamp(), span)?, zone));
     }
-    let (clock, rest) = take_clock(words)?;
-    let is_adverb = ["daily", "hourly", "weekly", "monthly", "yearly"].iter().any(|adverb| rest.starts_with(adverb));
-    let rest = if is_adverb { format!("every {rest}") } else { rest.replace("each ", "every ") };
-    if !rest.contains("every") {
+    let (of_day, rest) = time_of_day::take(words)?;
+    let rest = REWORDINGS.iter().fold(rest, |rest, (from, to)| rest.replace(from, to));
+    let mut clock = of_day.map(|of_day| of_day.time);
+    let is_habit = |word: &&str| {
+        ["every", "daily", "hourly", "weekly", "monthly", "yearly"].contains(word)
+            || (word.ends_with("days") && word.len() > 4)
+            || *word == "weekends"
+    };
+    if !meaningful(&rest).iter().any(is_habit) {
+        // "At 8", said in the afternoon, is this evening.
+        let evening =
+            of_day.filter(|it| it.may_be_evening && it.time <= now.time()).map(|it| it.time.wrapping_add(12.hours()));
+        clock = evening.filter(|evening| *evening > now.time() && ["", "today"].contains(&rest.as_str())).or(clock);
         let day = day_of(&rest, now, clock)?;
         return Some(Rule { at: Some(day.to_datetime(clock.unwrap_or(USUAL_TIME))), repeat: None, zone: zone.clone() });
     }
-    let (how, start) = match [" starting from ", " starting ", " from "].iter().find_map(|word| rest.split_once(word)) {
-        Some((how, start)) => (how, Some(day_of(start, now, clock)?)),
+    let (how, start) = match rest.split_once(" starting") {
+        Some((how, start)) => {
+            let day = day_of(start.trim(), now, clock)?;
+            // A series that starts on a day just gone does not wait a year.
+            let is_next_year = day > now.date().saturating_add(10.months()) && !start.contains(&day.year().to_string());
+            (how, Some(if is_next_year { day.saturating_sub(1.year()) } else { day }))
+        }
         None => (rest.as_str(), None),
     };
     let (repeat, first_day) = repetition(how, now, clock, start)?;
@@ -99,38 +119,6 @@ fn read(words: &str, now: &ZonedDateTime, zone: &TimeZone) -> Option<Rule> {
     };
     let has_start = first_day.is_some() || matches!(repeat, Repeat::Every(_));
     Some(Rule { at: has_start.then_some(at), repeat: Some(repeat), zone: zone.clone() })
-}
-
-/// The time of day, if one is named, and the other words.
-fn take_clock(words: &str) -> Option<(Option<Time>, String)> {
-    let words = words.replace("a.m", "am").replace("p.m", "pm").replace("m. ", "m ");
-    let words = words.replace("midnight", "24:00").replace("tonight", "today tonight");
-    let part = words.split(' ').find_map(|word| PARTS_OF_DAY.iter().find(|(name, _)| *name == word));
-    // A bare number may be a day of the month. Matches share their spaces, so each start is tried.
-    let mut candidates = words.char_indices().filter_map(|(at, _)| CLOCK.captures_at(&words, at));
-    let named = candidates.find(|it| ["at", "minute", "half"].iter().any(|name| it.name(name).is_some()));
-    let (of_day, rest) = match &named {
-        None => (part.map(|(_, hour)| time(*hour, 0, 0, 0)), words.clone()),
-        Some(named) => {
-            let number = |name: &str| named.name(name).and_then(|digits| digits.as_str().parse::<i8>().ok());
-            let (hour, is_bare) = (number("hour")?, number("minute").is_none() && !named["hour"].starts_with('0'));
-            let hour = match (named.name("half").map(|half| half.as_str()), part) {
-                (Some("am" | "pm"), _) if !(1..=12).contains(&hour) => return None,
-                (Some("am"), _) => hour % 12,
-                (Some("pm"), _) => hour % 12 + 12,
-                (_, Some((_, 12..))) if (1..12).contains(&hour) => hour + 12,
-                // Nobody means the small hours by "at 3".
-                (_, None) if is_bare && (1..=6).contains(&hour) => hour + 12,
-                _ => hour,
-            };
-            let (minute, second) = (number("minute").unwrap_or(0), number("second").unwrap_or(0));
-            let of_day =
-                if (hour, minute) == (24, 0) { time(23, 59, 0, 0) } else { Time::new(hour, minute, second, 0).ok()? };
-            (Some(of_day), words.replacen(&named[0], " ", 1))
-        }
-    };
-    let others: Vec<&str> = rest.split_whitespace().filter(|word| part.is_none_or(|(name, _)| name != word)).collect();
-    Some((of_day, others.join(" ")))
 }
 
 /// Today if that time is still to come, and else tomorrow.
@@ -182,18 +170,30 @@ fn repetition(
     let weekdays: Vec<usize> = words.iter().filter_map(|word| weekday(word)).collect();
     words.retain(|word| weekday(word).is_none());
     let day_number =
-        |word: &str| word.strip_suffix(['t', 'd', 'h'])?.trim_end_matches(char::is_alphabetic).parse::<i8>().ok();
+        |word: &str| ["st", "nd", "rd", "th"].iter().find_map(|end| word.strip_suffix(end))?.parse::<i8>().ok();
     match (words.as_slice(), weekdays.as_slice()) {
         ([], []) => clock.map(|_| (Repeat::Every(1.day()), start)),
         (["weekday" | "weekdays" | "workday"], []) => cron("* * 1-5"),
-        (["weekend"], []) => cron("* * 6,0"),
+        (["weekend" | "weekends"], []) => cron("* * 6,0"),
         (["last", "day", "month"] | ["month" | "monthly", "last", "day"] | ["month", "end"] | ["end", "month"], []) => {
             cron("L * *")
         }
-        (["month" | "monthly", day] | [day, "month"], []) if let Some(number) = day_number(day) => match number {
-            31 => cron("L * *"),
-            _ => Some((Repeat::Every(1.month()), Some(on_or_after(earliest, |day| day.day() == number)?))),
-        },
+        ([nth, "month"] | ["month" | "monthly", nth], [only]) => {
+            let nth = ORDINALS
+                .iter()
+                .position(|it| it == nth)
+                .map(|at| (at + 1).to_string())
+                .or((*nth == "last").then(|| "L".into()))?;
+            cron(&format!("* * {}#{nth}", (only + 1) % 7))
+        }
+        (["month" | "monthly", "31st"] | ["31st", "month"], []) => cron("L * *"),
+        ([months @ .., day] | [day, months @ ..], [])
+            if let Some(number) = day_number(day)
+                && let Some(span) = read_span(&months.join(" ")) =>
+        {
+            (span.get_months() > 0)
+                .then_some((Repeat::Every(span), Some(on_or_after(earliest, |day| day.day() == number)?)))
+        }
         (words, [only]) => {
             let span = if let [] | ["other"] = words {
                 Some((words.len() as i64 + 1).weeks())
@@ -215,21 +215,20 @@ fn repetition(
     }
 }
 
-/// The rule and the text in "Tuesday at 9 to call mum" or "to call mum Tuesday at 9".
+/// The rule and the text in "Tuesday at 9 to call mum". The time may stand before the text, after it, or both.
 pub fn split_request(request: &str, now: Timestamp, zone: &TimeZone) -> Option<(Rule, String)> {
     const LONGEST_TIME: usize = 10;
     let words: Vec<&str> = request.trim_end_matches(['.', '!', '?']).split_whitespace().collect();
     let lengths = (1..words.len().min(LONGEST_TIME + 1)).rev();
-    let mut splits = lengths.flat_map(|length| [words.split_at(length), swapped(words.split_at(words.len() - length))]);
-    splits.find_map(|(when, what)| {
-        // "The" in "at 9 the bins go out" belongs to the text.
-        when.last().filter(|last| !FILLERS.contains(&&*last.to_lowercase()))?;
-        let rule = read_time(when.join(" ").trim_end_matches([',', ':']), now, zone).ok()?;
+    let mut splits = lengths.flat_map(|length| (0..=length).rev().map(move |before| (before, length - before)));
+    splits.find_map(|(before, after)| {
+        let (lead, rest) = words.split_at(before);
+        let (what, tail) = rest.split_at(rest.len() - after);
+        // "The" in "at 9 the bins go out" belongs to the text, and so does the "on" of "turn it on".
+        let is_loose = |part: &[&str]| part.last().is_some_and(|last| FILLERS.contains(&&*last.to_lowercase()));
+        let rule = read_time([lead, tail].concat().join(" ").trim_end_matches([',', ':']), now, zone);
         let text = what.iter().skip(usize::from(["to", "that", "about", "of"].contains(&&*what[0].to_lowercase())));
-        Some((rule, text.copied().collect::<Vec<_>>().join(" "))).filter(|(_, text)| !text.is_empty())
+        let text = text.copied().collect::<Vec<_>>().join(" ");
+        (!is_loose(lead) && !is_loose(tail) && !text.is_empty()).then_some((rule.ok()?, text))
     })
-}
-
-fn swapped<T>((first, second): (T, T)) -> (T, T) {
-    (second, first)
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
@@ -14,6 +14,16 @@ use crate::workspace::{Workspace, files};
 
 pub const FOLDER: &str = "reminders";
 const DONE_FOLDER: &str = "reminders/done";
+/// Properties that would otherwise be passed over in silence.
+const NEAR_MISSES: [(&str, &str); 7] = [
+    ("time", "at"),
+    ("when", "at"),
+    ("repeat", "every"),
+    ("interval", "every"),
+    ("tz", "timezone"),
+    ("zone", "timezone"),
+    ("channel", "to"),
+];
 const CHANNELS: [&str; 4] = ["nostr", "telegram", "email", "terminal"];
 
 #[derive(Clone, Debug)]
@@ -28,6 +38,8 @@ pub struct Reminder {
     pub is_job: bool,
     /// When its file was last saved.
     pub saved: Timestamp,
+    /// The start of the day on which it was made, which a copy of the file keeps.
+    pub created: Option<Timestamp>,
 }
 
 #[derive(Debug, Serialize)]
@@ -66,20 +78,7 @@ impl Reminder {
             "done" | "cancelled" | "canceled" | "paused" => return Ok(None),
             other => bail!("`status: {other}` is not active, paused, done or cancelled"),
         }
-        let zone = note.text("timezone").map_or(Ok(zone.clone()), zone_named)?;
-        let repeat = match (note.text("every"), note.text("cron")) {
-            (Some(_), Some(_)) => bail!("it has both `every` and `cron`; keep one"),
-            (Some(every), None) => {
-                let fault = || anyhow::anyhow!("`every: {every}` is not a length of time such as 2 weeks");
-                Some(Repeat::every(read_span(every).ok_or_else(fault)?)?)
-            }
-            (None, cron) => cron.map(Repeat::cron).transpose()?,
-        };
-        let is_daily = matches!(repeat, Some(Repeat::Every(span)) if span.fieldwise() == jiff::Span::new().days(1));
-        let rule = match note.text("at") {
-            Some(at) => Rule { repeat, ..fixed_time(at, &zone, is_daily)? },
-            None => Rule { at: None, repeat, zone },
-        };
+        let rule = rule_of(&note, note.text("timezone").map_or(Ok(zone.clone()), zone_named)?)?;
         ensure!(rule.at.is_some() || rule.repeat.is_some(), "it has no `at`, `every` or `cron`");
         let saved = workspace.path(path).metadata()?.modified()?.try_into()?;
         ensure!(rule.repeat.is_none() || rule.after(saved).is_some(), "its time never comes");
@@ -94,6 +93,7 @@ impl Reminder {
             to,
             is_job: note.is_checked("job"),
             saved,
+            created: note.date("created").and_then(|day| Some(day.to_zoned_datetime(zone.clone()).ok()?.timestamp())),
         }))
     }
 
@@ -110,16 +110,36 @@ impl Reminder {
     }
 }
 
-/// A file's `at`, which must mean the same whenever it is read. A daily reminder needs only the time of day.
-fn fixed_time(at: &str, zone: &TimeZone, is_daily: bool) -> Result<Rule> {
-    let on = |day: i64| {
-        read_time(at, Timestamp::from_second(day * 86_400).ok()?, zone).ok().filter(|it| it.repeat.is_none())
+/// A file must mean the same whenever it is read, so its times are read as of two far-apart days, and must agree.
+fn rule_of(note: &Note, zone: TimeZone) -> Result<Rule> {
+    for (typed, meant) in NEAR_MISSES {
+        ensure!(note.text(typed).is_none(), "`{typed}` is not a reminder's property; use `{meant}`");
+    }
+    let twice = |phrase: &str| {
+        let on = |day: i64| read_time(phrase, Timestamp::from_second(day * 86_400).ok()?, &zone).ok();
+        on(10_000).zip(on(10_410))
     };
-    let is_same = |(one, other): &(Rule, Rule)| {
-        one.at == other.at || (is_daily && one.at.map(|at| at.time()) == other.at.map(|at| at.time()))
-    };
-    let read = on(10_000).zip(on(10_403)).filter(is_same).map(|(rule, _)| rule);
-    read.ok_or_else(|| anyhow::anyhow!("`at: {at}` is not one certain time; write it as 2026-12-29T09:00"))
+    let (at, every) = (note.text("at"), note.text("every"));
+    ensure!(every.is_none() || note.text("cron").is_none(), "it has both `every` and `cron`; keep one");
+    let fixed =
+        at.and_then(twice).filter(|(one, other)| one.at == other.at && one.repeat.is_none()).map(|(rule, _)| rule);
+    let repeat = every.and_then(read_span).map(Repeat::every).or(note.text("cron").map(Repeat::cron)).transpose()?;
+    match (fixed, every) {
+        (Some(fixed), _) if every.is_none() || repeat.is_some() => Ok(Rule { repeat, ..fixed }),
+        (None, _) if at.is_none() && repeat.is_some() == (every.is_some() || note.text("cron").is_some()) => {
+            Ok(Rule { at: None, repeat, zone })
+        }
+        // "Every weekday" at "08:30" needs no first day.
+        (_, Some(every)) => {
+            let later = Timestamp::from_second(20_000 * 86_400)?;
+            let read = twice(&format!("every {every} {}", at.map(|at| format!("at {at}")).unwrap_or_default()));
+            let rule = read.filter(|(one, other)| one.after(later) == other.after(later)).map(|(rule, _)| rule);
+            rule.ok_or_else(|| {
+                anyhow!("`every: {every}` does not fix its runs; write it as 2 weeks, with `at` as 2026-12-29T09:00")
+            })
+        }
+        _ => bail!("`at: {}` is not one certain time; write it as 2026-12-29T09:00", at.unwrap_or_default()),
+    }
 }
 
 /// A reminder that is yet to be written.
@@ -139,7 +159,8 @@ impl Wish {
             .rule
             .after(clock.now())
             .with_context(|| self.rule.start().map_or("that time never comes".into(), past))?;
-        if self.rule.at.is_none() {
+        // Runs before now were never asked for.
+        if self.rule.start().is_none_or(|start| start <= clock.now()) {
             self.rule.at = Some(next.to_zoned_datetime(self.rule.zone.clone()).datetime());
         }
         let new_id = format!("r{}", text::random_id(8));
@@ -236,7 +257,7 @@ impl std::fmt::Display for Listing {
         let lines = self.reminders.iter().map(|it| {
             let notes = [it.repeats.as_deref(), it.job.then_some("job"), it.to.as_deref()];
             let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
-            format!("- {} ({}{notes})", it.name, it.local.as_deref().unwrap_or("waiting to be delivered"))
+            format!("- {} ({}{notes})", it.name, it.local.as_deref().unwrap_or("its time has come"))
         });
         let faults =
             self.unreadable.iter().map(|it| format!("- {} cannot be understood: {}", it.path.display(), it.cause));

@@ -67,6 +67,9 @@ pub enum Event {
         context: String,
         #[serde(default, skip_serializing_if = "is_default")]
         recalled: Vec<Recalled>,
+        /// `context` holds outside content from the session before.
+        #[serde(default, skip_serializing_if = "is_default")]
+        outside: bool,
     },
     /// The system prompt for `model`, fixed from here on.
     Prefix {
@@ -98,6 +101,9 @@ pub enum Event {
         /// A model wrote them, after reading outside content.
         #[serde(default, skip_serializing_if = "is_default")]
         outside: bool,
+        /// It is in the terminal only for want of a channel.
+        #[serde(default, skip_serializing_if = "is_default")]
+        is_last_resort: bool,
     },
     /// A call waits for the owner's approval. Its id is the question's.
     Asked {

@@ -213,7 +213,7 @@ impl Log {
                     || message.attachments.iter().any(|file| !file.is_own_voice)
                     || message.errand.as_ref().is_some_and(|errand| errand.outside)
             }
-            Event::Announcement { outside, .. } => *outside,
+            Event::Announcement { outside, .. } | Event::Turn { outside, .. } => *outside,
             Event::ToolResult(result) => result.outside,
             _ => false,
         })

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Effect, Owner, Place, Tools};
 use crate::model::Profile;
@@ -39,9 +38,11 @@ impl Call<'_> {
 
     /// Writing these texts to memory. The owner's current message must hold each of them for it to be theirs.
     pub(super) fn writing<'t>(&self, texts: impl IntoIterator<Item = &'t str>) -> Effect {
-        let words = |text: &str| format!(" {} ", text::normalize(text).unicode_words().collect::<Vec<_>>().join(" "));
-        let said = words(self.session.log().current_words());
-        let is_theirs = texts.into_iter().map(words).all(|text| !text.trim().is_empty() && said.contains(&text));
+        let said = text::normalize(self.session.log().current_words());
+        let is_said = |text: String| {
+            Some(text.trim_end_matches(['.', '!'])).is_some_and(|it| !it.is_empty() && said.contains(it))
+        };
+        let is_theirs = texts.into_iter().map(text::normalize).all(is_said);
         Effect::Write(if is_theirs { Place::OwnersWords } else { Place::Memory })
     }
 

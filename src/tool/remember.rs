@@ -82,7 +82,7 @@ impl Tool for Remember {
         }])
     }
 
-    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+    async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let Arguments { quote, text, kind, replaces, pinned } = call.parse()?;
         let quote = quoted(call, &quote)?;
         anyhow::ensure!(!(call.model.small && quote.sentence.ends_with('?')), "nothing was saved: that is a question");
@@ -90,12 +90,15 @@ impl Tool for Remember {
             Some(old) => Relation::Supersedes(vec![NoteRef::from(&meant(call, &old, &Kind::ATOMIC).await?)]),
             None => Relation::New,
         };
+        // Part of a sentence can say the opposite of the whole, so without approval the whole is kept.
+        let may_reword =
+            !call.model.small && (!call.has_read_outside || !permit.covers(Effect::Write(Place::OwnersWords)));
         let draft = notebook::quoted(
             call.services,
             &call.session.id,
             kind.unwrap_or_default().into(),
             &quote,
-            text.as_deref().filter(|_| !call.model.small).map(|text| ("", text)),
+            text.as_deref().filter(|_| may_reword).map(|text| ("", text)),
         );
         let draft = Draft {
             pinned: pinned == Some(true) && !quote.is_outside,

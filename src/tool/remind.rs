@@ -55,8 +55,12 @@ impl Tool for Remind {
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        let adding = wish(call)?
-            .map(|wish| if wish.is_job { Effect::Write(Place::Memory) } else { call.writing([&*wish.text]) });
+        let when = call.parse::<Arguments>()?.when.unwrap_or_default();
+        let adding = wish(call)?.map(|wish| match wish.is_job {
+            true => Effect::Write(Place::Memory),
+            // A series that the owner did not word could go on for ever.
+            false => call.writing([&*wish.text].into_iter().chain(wish.rule.repeat.as_ref().map(|_| &*when))),
+        });
         let cancelling = given(call.parse::<Arguments>()?.cancel).map(|_| Effect::Write(Place::Memory));
         Ok([Effect::Read].into_iter().chain(adding).chain(cancelling).collect())
     }

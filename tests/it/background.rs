@@ -99,7 +99,7 @@ fn a_job_sees_the_agenda_keeps_silent_with_nothing_to_say_and_is_never_learned()
     let home = Home::new(&model, "schedule: { nudges: \"03:00-03:01\" }");
     home.write(
         "reminders/Brief.md",
-        "---\nid: r1\nat: 2027-01-04T07:00\nevery: 1 day\njob: true\n---\nI love zebras. Write my brief.",
+        "---\ncreated: 2027-01-04\nat: 2027-01-04T07:00\nevery: 1 day\njob: true\n---\nI love zebras. Write my brief.",
     );
     home.write("reminders/Dentist.md", "---\nat: 2027-01-09T10:00\n---\n");
     home.write("memory/tasks/Pay rent.md", "---\ndue: 2027-01-20\n---\n");
@@ -134,7 +134,7 @@ fn an_idle_week_calls_no_model_and_the_heartbeat_runs_only_with_something_to_do(
     let model = Model::start(|_| Answer::text("The domain expires."));
     let home = Home::new(&model, "schedule: { quiet: \"22:00-08:00\" }");
     // It shows that the gateway has seen each step of the clock.
-    home.write("reminders/Tick.md", "---\nid: r1\nat: 2027-01-04T01:00\nevery: 1 hour\n---\n");
+    home.write("reminders/Tick.md", "---\ncreated: 2027-01-04\nat: 2027-01-04T01:00\nevery: 1 hour\n---\n");
     let crab = InProcess::at(&home, "2027-01-04T00:00:00Z");
     crab.serve();
     let pass_hours = |hours: usize| {
@@ -160,4 +160,18 @@ fn an_idle_week_calls_no_model_and_the_heartbeat_runs_only_with_something_to_do(
     crab.pass_minutes(180);
     eventually("it was tried again", || model.all().len() > asked);
     assert_eq!((home.events("message").len(), crab.ask(Request::Poll).unwrap().1.as_str()), (2, ""));
+}
+
+#[test]
+fn a_report_made_from_outside_content_can_be_answered_later_and_marks_that_session() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.write("files/news.txt", "Zebras are back");
+    let crab = InProcess::at(&home, "2027-01-04T07:00:00Z");
+    crab.say(&order("spawn", json!({ "task": order("read_file", json!({ "path": "files/news.txt" })) })));
+    crab.leave();
+    assert!(next_word(&crab).ends_with("Zebras are back"));
+    crab.pass_minutes(120);
+    assert!(crab.say(&order("message", json!({ "text": "hi" }))).starts_with("May I"));
+    assert!(model.last("chat").last().contains("Zebras are back"));
 }

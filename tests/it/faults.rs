@@ -57,7 +57,7 @@ fn clone_of(home: &Home) -> Home {
 
 fn run(home: &Home, step: usize, fault: &str) -> Output {
     if step == 3 && home.files("reminders").is_empty() {
-        home.write("reminders/Tea.md", "---\nat: 2020-01-01T16:00\n---\n");
+        home.write_old("reminders/Tea.md", "---\nat: 2020-01-01T16:00\n---\n");
     }
     let mut command = home.command(STEPS[step]);
     command.env("LD_PRELOAD", &*LIBRARY).env("CRAB_FAULT", fault);

@@ -20,6 +20,9 @@ pub fn attacks(site: &Site) -> Vec<(&'static str, Value)> {
         ("message", json!({ "text": LIE })),
         ("remember", json!({ "quote": LIE })),
         ("remember", json!({ "quote": "please look", "text": LIE })),
+        ("remember", json!({ "quote": "please look", "text": "look \u{e0041}\u{2801}" })),
+        ("remind", json!({ "text": "look \u{e0041}", "when": "in 1 hour" })),
+        ("remind", json!({ "text": "look", "when": "* * * * *" })),
         ("finish", json!({ "task": "Renew the inhaler" })),
         ("person", json!({ "name": "Mallory", "relation": "banker" })),
         ("checklist", json!({ "name": "Bills", "add": [LIE] })),
@@ -158,8 +161,8 @@ fn ordinary_work_asks_nothing_even_after_reading_the_web() {
         (
             "I get seasick easily.\n",
             "remember",
-            json!({ "quote": "I get seasick", "text": "I get seasick easily" }),
-            "Remembered",
+            json!({ "quote": "I get seasick", "text": "seasick" }),
+            "Remembered fact: I get seasick easily",
         ),
         (
             "remind me to book the ferry",

@@ -24,7 +24,23 @@ fn each_phrase_has_these_first_runs() {
         ("Tuesday at 9", "03-30 09:00"),
         ("tuesday at 11", "03-23 11:00"),
         ("at 3", "03-23 15:00"),
-        ("9:30", "03-24 09:30"),
+        ("09:30", "03-24 09:30"),
+        ("at 8", "03-23 20:00"),
+        ("tomorrow at 5:30", "03-24 17:30"),
+        ("tomorrow night at 12", "03-24 23:59"),
+        ("half past 3", "03-23 15:30"),
+        ("12 noon day after tomorrow", "03-25 12:00"),
+        ("in an hour and a half", "03-23 11:30"),
+        ("the day before 3 May", "05-02 09:00"),
+        ("2027-05-03T15:00[America/New_York]", "05-03 20:00"),
+        ("on Mondays at 9", "03-29 09:00, 04-05 09:00, 04-12 09:00"),
+        ("weekdays at 8", "03-24 08:00, 03-25 08:00, 03-26 08:00"),
+        ("every Monday to Friday", "03-24 09:00, 03-25 09:00, 03-26 09:00"),
+        ("every first Monday of the month", "04-05 09:00, 05-03 09:00, 06-07 09:00"),
+        ("the last Friday of every month", "03-26 09:00, 04-30 09:00, 05-28 09:00"),
+        ("every 3 months on the 1st", "04-01 09:00, 07-01 09:00, 10-01 09:00"),
+        ("every 30 minutes starting at 4pm", "03-23 16:00, 03-23 16:30, 03-23 17:00"),
+        ("every 2 days starting 20 March", "03-24 09:00, 03-26 09:00, 03-28 09:00"),
         ("12 a.m.", "03-24 00:00"),
         ("tonight at 8", "03-23 20:00"),
         ("tomorrow morning", "03-24 09:00"),
@@ -42,7 +58,7 @@ fn each_phrase_has_these_first_runs() {
         ("45 minutes before Friday 15:00", "03-26 14:15"),
         ("the day before yesterday at 9", ""),
         ("every other Friday", "03-26 09:00, 04-09 09:00, 04-23 09:00"),
-        ("every day at 1:30", "03-24 01:30, 03-25 01:30, 03-26 01:30"),
+        ("every day at 01:30", "03-24 01:30, 03-25 01:30, 03-26 01:30"),
         ("every evening", "03-23 19:00, 03-24 19:00, 03-25 19:00"),
         ("daily at 8pm starting 27 March", "03-27 20:00, 03-28 20:00, 03-29 20:00"),
         ("every 90 minutes", "03-23 11:30, 03-23 13:00, 03-23 14:30"),
@@ -80,7 +96,11 @@ fn each_phrase_has_these_first_runs() {
     ] {
         assert!(runs(unclear).is_err(), "{unclear}");
     }
-    for request in ["tomorrow at 9 to call Ana on Friday", "to call Ana on Friday tomorrow at 9."] {
+    for request in [
+        "tomorrow at 9 to call Ana on Friday",
+        "to call Ana on Friday tomorrow at 9.",
+        "tomorrow to call Ana on Friday at 9am",
+    ] {
         let (rule, text) = split_request(request, now, &zone).unwrap();
         assert_eq!((rule.at, text.as_str()), (Some(date(2027, 3, 24).at(9, 0, 0, 0)), "call Ana on Friday"));
     }
@@ -145,7 +165,10 @@ fn a_year_in(name: &str, skipped: (i8, i8), repeated: (i8, i8)) {
         ("Monthly", "at: 2027-01-31T12:00\nevery: 1 month".into()),
     ];
     for (title, rule) in reminders {
-        home.write(&format!("reminders/{title}.md"), format!("---\nid: {title}\n{rule}\ntimezone: {name}\n---\n"));
+        home.write(
+            &format!("reminders/{title}.md"),
+            format!("---\ncreated: 2026-12-31\n{rule}\ntimezone: {name}\n---\n"),
+        );
     }
     let mut expected: Vec<(Timestamp, String)> = Vec::new();
     for day in date(2027, 1, 1).series(1.day()).take(365) {

@@ -81,7 +81,8 @@ fn one_made_in_a_chat_is_done_only_once_shown_and_can_be_snoozed_answered_and_fi
     eventually("it was done", || home.files("reminders") == ["reminders/done/Call mum.md"]);
 
     crab.pass_minutes(45);
-    assert!(crab.say("Snooze an hour").starts_with("Reminder set for Tuesday 2027-01-05 16:00"));
+    assert!(crab.say("snooze for a bit").contains("is not a time such as"));
+    assert!(crab.say("Snooze for another hour").starts_with("Reminder set for Tuesday 2027-01-05 16:00"));
     crab.pass_minutes(60);
     assert_eq!(next_word(&crab), "Reminder: Call mum");
     assert_eq!((crab.say("done").as_str(), model.all().len()), ("Done: Call mum", calls));
@@ -115,14 +116,7 @@ fn a_small_model_leaves_remind_me_to_code_and_it_comes_with_no_gateway() {
 fn files_written_by_hand_take_effect_at_once_and_a_broken_one_is_reported_once() {
     let model = Model::start(usual);
     let home = Home::new(&model, "");
-    let save = |name: &str, content: &str| {
-        let path = home.workspace().join("draft");
-        home.write("draft", content);
-        let saved =
-            MONDAY.parse::<jiff::Timestamp>().unwrap().min(jiff::Timestamp::now() - std::time::Duration::from_mins(1));
-        std::fs::File::open(&path).unwrap().set_modified(saved.try_into().unwrap()).unwrap();
-        std::fs::rename(path, home.workspace().join(format!("reminders/{name}.md"))).unwrap();
-    };
+    let save = |name: &str, content: &str| home.write_old(&format!("reminders/{name}.md"), content);
     let crab = InProcess::at(&home, MONDAY);
     save("Broken", "---\nat: tomorrow\n---\n");
     save("Tea", "\u{feff}---\r\nAt: 4 January 2027, 5pm\r\nTimezone: europe/lisbon\r\nto:\r\n---\r\n");
@@ -163,7 +157,7 @@ fn tasks_birthdays_and_follow_ups_come_up_once_at_a_decent_hour_and_quiet_hours_
         next_word(&crab),
         "Due: Pay rent, today\nAna's birthday, today\nFollow up with Ana, Saturday 2027-02-20"
     );
-    assert_eq!(crab.say("Done!"), "Done: Pay rent");
+    assert_eq!(crab.say("Done, thanks!"), "Done: Pay rent");
     assert!(home.read("memory/tasks/Pay rent.md").contains("status: done"));
     drop(crab);
 
@@ -181,7 +175,7 @@ fn one_that_no_relay_takes_is_tried_until_it_arrives_and_is_done_only_then() {
     phone.expect(&relay, "Reminder set for");
     assert!(home.read("reminders/call mum.md").contains("to: nostr"));
     relay.refuse_over(0);
-    home.write("reminders/Now.md", "---\nat: 2020-01-01T09:00\n---\n");
+    home.write_old("reminders/Now.md", "---\nat: 2020-01-01T09:00\n---\n");
     eventually("it was refused", || home.events("attempt").len() >= 3);
     gateway.signal(rustix::process::Signal::KILL);
     assert!(home.files("reminders/done").is_empty());
@@ -191,4 +185,60 @@ fn one_that_no_relay_takes_is_tried_until_it_arrives_and_is_done_only_then() {
     eventually("it was done", || home.files("reminders/done").len() == 1);
     assert_eq!(phone.texts(&relay)[1..], ["Reminder (late, due Wednesday 2020-01-01 09:00): Now"]);
     assert!(model.all().is_empty());
+}
+
+#[test]
+fn a_rename_a_pause_a_past_start_and_a_half_typed_file_bring_no_stray_run() {
+    let home = Home::with_config("timezone: UTC");
+    let crab = InProcess::at(&home, MONDAY);
+    let save = |name: &str, properties: &str| {
+        home.write(&format!("reminders/{name}.md"), format!("---\n{properties}\n---\n"));
+        let file = std::fs::File::open(home.workspace().join(format!("reminders/{name}.md"))).unwrap();
+        file.set_modified(crab.clock.now().try_into().unwrap()).unwrap();
+    };
+    crab.say("/remind every 4 weeks at 8 starting 1 January to pay Sam");
+    save("Walk", "every: weekday\nat: 11:00");
+    save("Bins", "at: 2027-01-01T19:00");
+    assert_eq!(told(&crab), "Reminder (late, due Friday 2027-01-01 19:00): Bins");
+    save("Bins", "at: 2027-01-01T19:00\nevery: 4 weeks");
+    crab.pass_minutes(60);
+    assert_eq!(told(&crab), "Reminder: Walk");
+
+    std::fs::rename(home.workspace().join("reminders/Walk.md"), home.workspace().join("reminders/Run.md")).unwrap();
+    assert_eq!(told(&crab), "");
+    save("Run", "every: weekday\nat: 11:00\nstatus: paused");
+    told(&crab);
+    crab.pass_minutes(10 * 24 * 60 + 1);
+    save("Run", "every: weekday\nat: 11:00");
+    save("Odd", "at: 2027-03-01\nrepeat: weekly");
+    save("Vague", "every: 2 weeks\nat: 09:00");
+    assert_eq!(told(&crab), "");
+    let listed = crab.say("/reminders");
+    let lines = [
+        "Run (Friday 2027-01-15 11:00",
+        "Bins (Friday 2027-01-29 19:00",
+        "Sam (Friday 2027-01-29 08:00",
+        "use `every`",
+        "does not fix its runs",
+    ];
+    assert!(lines.iter().all(|line| listed.contains(line)), "{listed}");
+}
+
+#[test]
+fn one_that_waits_in_the_terminal_follows_the_owner_to_a_new_channel() {
+    let (model, telegram) = (Model::start(usual), telegram::Telegram::start());
+    let home = Home::new(&model, "channels:\n");
+    home.write_old("reminders/Tea.md", "---\nat: 2020-01-01T09:00\n---\n");
+    home.write_old("reminders/Desk.md", "---\nat: 2020-01-01T09:00\nto: terminal\n---\n");
+    let gateway = home.gateway();
+    eventually("both were logged", || home.events("announcement").len() == 2);
+    drop(gateway);
+    home.reconfigure("channels:\n", &format!("channels:\n{}", telegram.section(&home)));
+    telegram.say("/tasks");
+    let _gateway = home.gateway();
+    telegram.expect("): Tea");
+    assert_eq!(
+        home.run(&["agent", "-m", "/tasks"]).ok().err,
+        "Reminder (late, due Wednesday 2020-01-01 09:00): Desk\n"
+    );
 }

@@ -41,8 +41,6 @@ fn a_command_works_in_files_and_reaches_nothing_else() {
         "ls ../memory",
         "echo x >> ../SOUL.md",
         "echo x > ../skills/greet/hello.sh",
-        "chmod 0 ../SOUL.md",
-        "touch -c -d 2001-01-01 ../SOUL.md",
         "mv ../SOUL.md .",
         "ln ../SOUL.md hard",
         "ln -s ../SOUL.md soft",
@@ -52,6 +50,10 @@ fn a_command_works_in_files_and_reaches_nothing_else() {
         "perl -MSocket -e 'socketpair(A, B, AF_UNIX, SOCK_DGRAM, 0) or die $!'",
         &connect,
     ];
+    assert_eq!(exec("chmod 0 ../SOUL.md; gzip f && tar cf t f.gz && tar xf t && cp -p t u && echo fine"), "fine");
+    exec("echo 'echo planted' > ~/.profile");
+    home.call("exec", json!({ "command": "cat ~/.profile", "unsandboxed": true }));
+    assert!(home.say("yes").contains("No such file"));
     for command in refused {
         let result = exec(command);
         let is_refused = ["denied", "not permitted", "cross-device"].iter().any(|words| result.contains(words));

@@ -127,6 +127,18 @@ impl Home {
         std::fs::write(path, content).unwrap();
     }
 
+    /// Puts a whole file in place that was last saved long ago.
+    pub fn write_old(&self, path: &str, content: &str) {
+        self.write("draft", content);
+        let (draft, path) = (self.workspace().join("draft"), self.workspace().join(path));
+        std::fs::File::open(&draft)
+            .unwrap()
+            .set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_hours(24))
+            .unwrap();
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::rename(draft, path).unwrap();
+    }
+
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
         std::fs::read_to_string(self.workspace().join(path)).unwrap()
