@@ -133,7 +133,7 @@ impl Core {
         }
         mark.through = due.time;
         ledger.record(now, entries.into_iter().chain([Entry::Mark(mark)]))?;
-        Ok(reminder.rule.after(due.time))
+        self.tend(ledger, reminder, all)
     }
 
     fn lateness(&self, due: &Due) -> String {

@@ -220,8 +220,9 @@ pub fn split_request(request: &str, now: Timestamp, zone: &TimeZone) -> Option<(
     const LONGEST_TIME: usize = 10;
     let words: Vec<&str> = request.trim_end_matches(['.', '!', '?']).split_whitespace().collect();
     let lengths = (1..words.len().min(LONGEST_TIME + 1)).rev();
-    let mut splits = lengths.flat_map(|length| (0..=length).rev().map(move |before| (before, length - before)));
-    splits.find_map(|(before, after)| {
+    let splits = lengths.flat_map(|length| (0..=length).rev().map(move |before| (before, length - before)));
+    let (two_sided, one_sided): (Vec<_>, Vec<_>) = splits.partition(|(before, after)| before * after > 0);
+    two_sided.into_iter().chain(one_sided).find_map(|(before, after)| {
         let (lead, rest) = words.split_at(before);
         let (what, tail) = rest.split_at(rest.len() - after);
         // "The" in "at 9 the bins go out" belongs to the text, and so does the "on" of "turn it on".

@@ -170,6 +170,7 @@ fn a_report_made_from_outside_content_can_be_answered_later_and_marks_that_sessi
     let crab = InProcess::at(&home, "2027-01-04T07:00:00Z");
     crab.say(&order("spawn", json!({ "task": order("read_file", json!({ "path": "files/news.txt" })) })));
     crab.leave();
+    crab.pass_minutes(1);
     assert!(next_word(&crab).ends_with("Zebras are back"));
     crab.pass_minutes(120);
     assert!(crab.say(&order("message", json!({ "text": "hi" }))).starts_with("May I"));
