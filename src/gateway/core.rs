@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::channels::Channels;
 use super::feed::Feed;
-use super::inbox::Seen;
 use super::lock::WriterLock;
+use super::seen::Seen;
 use super::timetable::Timetable;
 use crate::services::Services;
 use crate::session::{Conversation, Event, Log, Session};
@@ -125,5 +125,20 @@ impl Core {
         // Each subagent has a conversation of its own, and a lane that nobody holds keeps nothing.
         lanes.retain(|_, lane| Arc::strong_count(lane) > 1);
         lanes.entry(conversation.clone()).or_default().clone()
+    }
+
+    /// Moves the logs in which nothing is owed out of `sessions/open`.
+    pub(super) fn shelve_finished(&self) -> Result<()> {
+        let mut sessions = lock(&self.sessions);
+        while let Some(at) = sessions.iter().position(|session| session.log().is_finished()) {
+            let mut log = sessions[at].log();
+            self.seen.record(&log)?;
+            let (open, finished) = (log.path().to_owned(), Log::finished_path(&self.services.workspace, log.id()));
+            log.move_to(finished)?;
+            [&open, log.path()].into_iter().for_each(|path| self.services.index.touch(path));
+            drop(log);
+            sessions.remove(at);
+        }
+        Ok(())
     }
 }

@@ -4,8 +4,10 @@
 use std::sync::Mutex;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio_util::sync::CancellationToken;
 
 use super::core::lock;
+use super::request::{Listener, Update};
 use crate::model::Progress;
 
 #[derive(Default)]
@@ -33,4 +35,28 @@ impl Feed {
             tracing::info!("{notice}");
         }
     }
+}
+
+/// Does `work` while passing its progress on. A listener that is slow, or gone, does not hold it up.
+pub(super) async fn with_progress<T>(
+    progress: &mut UnboundedReceiver<Progress>,
+    listener: &mut dyn Listener,
+    work: impl Future<Output = T>,
+) -> T {
+    let done = CancellationToken::new();
+    let passing_on = async {
+        loop {
+            let next = tokio::select! {
+                biased;
+                Some(next) = progress.recv() => next,
+                () = done.cancelled() => return,
+            };
+            let _ = listener.hear(Update::Progress(next)).await;
+        }
+    };
+    let working = async {
+        let _done = done.clone().drop_guard();
+        work.await
+    };
+    tokio::join!(working, passing_on).0
 }

@@ -11,7 +11,7 @@ use super::core::Core;
 use super::request::{Request, Unheard};
 use super::serve::Purpose;
 use super::unprompted::Contact;
-use super::{serve, serving, socket};
+use super::{serve, socket, takeover};
 use crate::channel;
 use crate::channel::code::{Offer, State};
 use crate::services::Services;
@@ -78,7 +78,7 @@ pub async fn listen_for_pairing(
             }
             Writer::Here(lock) => {
                 ensure!(
-                    serving::other_home(services)?.is_none(),
+                    takeover::other_home(services)?.is_none(),
                     "another home serves this workspace: run `crab pair` there, or start `crab gateway` here first"
                 );
                 let channel = channel::for_pairing(services, name)?;

@@ -38,7 +38,7 @@ impl Status {
     pub(super) async fn read(services: &Services, core: Option<&Core>) -> Result<Self> {
         let (logs, faults) = Log::read_open(&services.workspace);
         let mut problems: Vec<String> = faults.iter().map(|fault| format!("{fault:#}")).collect();
-        let served_by = super::serving::other_home(services)?;
+        let served_by = super::takeover::other_home(services)?;
         for log in &logs {
             let (id, is_here) = (log.id(), log.home() == services.home.id());
             let stall = log.unanswered().first().and_then(|message| log.stall(&message.id));

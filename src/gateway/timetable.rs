@@ -22,7 +22,6 @@ const LATE: Duration = Duration::from_mins(1);
 const SETTLING: Duration = Duration::from_secs(5);
 const DRAFTING: Duration = Duration::from_hours(1);
 const RETRY: Duration = Duration::from_secs(20);
-const MOST_NUDGES: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Timetable {
@@ -80,7 +79,7 @@ impl Core {
     pub(super) fn fire_reminders(&self) -> Result<Timestamp> {
         let (clock, workspace) = (&self.services.clock, &self.services.workspace);
         let (now, (all, unreadable)) = (clock.now(), schedule::read_all(workspace, clock.zone()));
-        if !self.is_gateway && (all.is_empty() || super::serving::other_home(&self.services)?.is_some()) {
+        if !self.is_gateway && (all.is_empty() || super::takeover::other_home(&self.services)?.is_some()) {
             return Ok(Timestamp::MAX);
         }
         self.with_ledger(|ledger| {
@@ -164,33 +163,5 @@ impl Core {
             }
         }
         Ok(next)
-    }
-
-    /// Brings up due tasks, birthdays and follow-ups, in one message.
-    async fn nudge(&self) -> Result<Timestamp> {
-        let (services, clock) = (&self.services, &self.services.clock);
-        let (now, today) = (clock.now(), clock.today());
-        if !services.config.schedule.nudges.hold(clock.local(now).time()) || self.is_quiet(now) {
-            return Ok(Timestamp::MAX);
-        }
-        let mut nudges =
-            schedule::nudges(&services.workspace, &services.current_index().await?.standing()?, today, today);
-        self.with_ledger(|ledger| {
-            nudges.retain(|nudge| !ledger.has_nudged(&nudge.key, nudge.day));
-            if nudges.is_empty() {
-                return Ok(Timestamp::MAX);
-            }
-            let Some(contact) = self.reach_owner(&Recipient::default())? else { return Ok(Timestamp::MAX) };
-            let more = (nudges.len() > MOST_NUDGES)
-                .then(|| format!("and {} more: /tasks lists them", nudges.len() - MOST_NUDGES));
-            let lines: Vec<String> =
-                nudges.iter().rev().take(MOST_NUDGES).map(|it| it.line.clone()).chain(more).collect();
-            let text = services.masker.mask(&lines.join("\n"));
-            self.announce(&contact, &format!("nudge-{today}-{}", ledger.nudge_count()), &text, false)?;
-            let tasks = nudges.iter().filter_map(|nudge| nudge.task.clone()).collect();
-            let marks = nudges.iter().map(|nudge| Entry::Nudged { key: nudge.key.clone(), day: nudge.day });
-            ledger.record(now, marks.chain([Entry::Reminded { conversation: contact.conversation, text, tasks }]))?;
-            Ok(Timestamp::MAX)
-        })
     }
 }

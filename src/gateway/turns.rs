@@ -1,14 +1,14 @@
-//! The kinds of work that a log can owe. Each is safe to start at any time, and to drop at any point.
+//! Taking a conversation's turns in order, and stopping them.
+//! A turn is safe to start at any time, and to drop at any point.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::core::{Core, lock};
 use super::pause::PAUSED;
 use crate::agent::{Turn, TurnEnd, word_from_errand};
-use crate::learn;
 use crate::model::Progress;
-use crate::session::{Conversation, Event, Incoming, Log, MessageKind, Outcome, Session};
+use crate::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
 
 /// No model can answer for now.
 #[derive(Debug, thiserror::Error)]
@@ -113,45 +113,5 @@ impl Core {
             }
         }
         Ok(waiting.len())
-    }
-
-    pub(super) async fn learn(&self, session: &Session) -> Result<()> {
-        self.unless_paused(Box::pin(self.learn_and_tidy(session))).await.context(PAUSED)?
-    }
-
-    async fn learn_and_tidy(&self, session: &Session) -> Result<()> {
-        let _one_at_a_time = self.learning.lock().await;
-        let watch = |progress| self.feed.tell(&session.id, progress);
-        drop(self.notebook().await?);
-        learn::learn(&self.services, session, &watch).await?;
-        // Nothing that crab did unasked leads to a call for tidying.
-        if session.log().messages().all(|(_, message)| message.errand.is_some()) {
-            return Ok(());
-        }
-        match learn::tidy(&self.services, &watch).await {
-            // A notice may end up in the system's log, so it names no note.
-            Ok(changes) if changes.is_empty() => {}
-            Ok(changes) => watch(Progress::Notice(format!(
-                "Tidying made {}; see `crab memory log` and /review.",
-                crate::text::count(changes.len(), "change")
-            ))),
-            Err(error) => tracing::warn!("memory was not tidied: {error:#}"),
-        }
-        Ok(())
-    }
-
-    /// Moves the logs in which nothing is owed out of `sessions/open`.
-    pub(super) fn shelve_finished(&self) -> Result<()> {
-        let mut sessions = lock(&self.sessions);
-        while let Some(at) = sessions.iter().position(|session| session.log().is_finished()) {
-            let mut log = sessions[at].log();
-            self.seen.record(&log)?;
-            let (open, finished) = (log.path().to_owned(), Log::finished_path(&self.services.workspace, log.id()));
-            log.move_to(finished)?;
-            [&open, log.path()].into_iter().for_each(|path| self.services.index.touch(path));
-            drop(log);
-            sessions.remove(at);
-        }
-        Ok(())
     }
 }

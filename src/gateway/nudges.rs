@@ -1,0 +1,40 @@
+//! Telling the owner of the dates in their notes.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::core::Core;
+use crate::schedule::{self, Entry};
+use crate::session::Recipient;
+
+const MOST_NUDGES: usize = 20;
+
+impl Core {
+    /// Brings up due tasks, birthdays and follow-ups, in one message.
+    pub(super) async fn nudge(&self) -> Result<Timestamp> {
+        let (services, clock) = (&self.services, &self.services.clock);
+        let (now, today) = (clock.now(), clock.today());
+        if !services.config.schedule.nudges.hold(clock.local(now).time()) || self.is_quiet(now) {
+            return Ok(Timestamp::MAX);
+        }
+        let mut nudges =
+            schedule::nudges(&services.workspace, &services.current_index().await?.standing()?, today, today);
+        self.with_ledger(|ledger| {
+            nudges.retain(|nudge| !ledger.has_nudged(&nudge.key, nudge.day));
+            if nudges.is_empty() {
+                return Ok(Timestamp::MAX);
+            }
+            let Some(contact) = self.reach_owner(&Recipient::default())? else { return Ok(Timestamp::MAX) };
+            let more = (nudges.len() > MOST_NUDGES)
+                .then(|| format!("and {} more: /tasks lists them", nudges.len() - MOST_NUDGES));
+            let lines: Vec<String> =
+                nudges.iter().rev().take(MOST_NUDGES).map(|it| it.line.clone()).chain(more).collect();
+            let text = services.masker.mask(&lines.join("\n"));
+            self.announce(&contact, &format!("nudge-{today}-{}", ledger.nudge_count()), &text, false)?;
+            let tasks = nudges.iter().filter_map(|nudge| nudge.task.clone()).collect();
+            let marks = nudges.iter().map(|nudge| Entry::Nudged { key: nudge.key.clone(), day: nudge.day });
+            ledger.record(now, marks.chain([Entry::Reminded { conversation: contact.conversation, text, tasks }]))?;
+            Ok(Timestamp::MAX)
+        })
+    }
+}
