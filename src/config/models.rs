@@ -1,44 +1,12 @@
 //! The part of the configuration that says which model does which job, and at what cost.
 
-use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, GENERIC, RESPONSES, UsageError, VENDORS, Vendor, lenient, suggest};
-use crate::secret::SecretSource;
+use super::{Config, UsageError, VENDORS, lenient, suggest};
 
 /// The smallest context that prompts are made to fit is 4,096; below this nothing useful does.
 const LEAST_CONTEXT: usize = 1024;
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Provider {
-    #[serde(deserialize_with = "lenient::optional_word")]
-    pub kind: Option<ProviderKind>,
-    pub url: Option<String>,
-    pub key: Option<SecretSource>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ProviderKind {
-    OpenAi,
-    /// OpenAI's `/responses`.
-    Responses,
-    Anthropic,
-    Gemini,
-    Ollama,
-}
-
-/// A provider's entry, filled in from its vendor's row.
-#[derive(Clone, Debug)]
-pub struct Service {
-    pub vendor: &'static Vendor,
-    pub url: Url,
-    /// Whether `url` is the vendor's own rather than the owner's.
-    pub usual_url: bool,
-    pub key: Option<SecretSource>,
-}
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -213,36 +181,6 @@ impl Config {
         }
     }
 
-    /// Where a provider is, and what it speaks.
-    pub fn service(&self, provider: &str) -> Result<Service, UsageError> {
-        let fault = |cause: &str| UsageError(format!("providers.{provider}: {cause}"));
-        let entry = self.providers.get(provider).cloned().unwrap_or_default();
-        let named = VENDORS.iter().find(|row| row.name == provider && entry.kind.is_none_or(|kind| kind == row.kind));
-        let of_kind = || match entry.kind {
-            None | Some(ProviderKind::OpenAi) if entry.url.is_some() => Some(&GENERIC),
-            Some(ProviderKind::Responses) => Some(&RESPONSES),
-            kind => VENDORS.iter().find(|row| Some(row.kind) == kind),
-        };
-        let vendor = named.or_else(of_kind).ok_or_else(|| fault("it needs a `url` or a `kind`"))?;
-        if named.is_none() && entry.url.is_none() && entry.key.is_none() && !vendor.key_variables.is_empty() {
-            return Err(fault(&format!("it needs a `url`, or a `key` if it is an account with {}", vendor.name)));
-        }
-        // A vendor's usual key goes only to the provider that bears the vendor's name.
-        let usual_key = named.and_then(|row| row.key_variables.iter().find(|name| variable(name).is_some()));
-        let key = entry.key.or(usual_key.map(|name| SecretSource::Env((*name).into())));
-        let own_url = entry.url.or_else(|| ollama_host().filter(|_| vendor.kind == ProviderKind::Ollama));
-        let url = Url::parse(own_url.as_deref().unwrap_or(vendor.url)).ok();
-        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| fault("its url must be a whole address, such as http://127.0.0.1:8000/v1"))?;
-        Ok(Service { vendor, url, usual_url: own_url.is_none(), key })
-    }
-
-    /// Every key that a provider may be sent, whether or not a job uses that provider.
-    pub(super) fn provider_keys(&self) -> impl Iterator<Item = SecretSource> {
-        let usual = VENDORS.iter().flat_map(|row| row.key_variables).map(|name| SecretSource::Env((*name).into()));
-        self.providers.values().filter_map(|provider| provider.key.clone()).chain(usual)
-    }
-
     pub(super) fn check_models(&self) -> Result<(), UsageError> {
         not_negative("a budget", self.budget.daily.into_iter().chain(self.budget.monthly))?;
         self.providers.keys().filter(|name| *name != "builtin").try_for_each(|name| self.service(name).map(drop))?;
@@ -256,19 +194,4 @@ impl Config {
             self.model(name).and_then(|model| model.check()).map_err(|error| UsageError(format!("{key}: {error}")))
         })
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-/// `OLLAMA_HOST`, in which Ollama lets the scheme, the host and the port be left out.
-fn ollama_host() -> Option<String> {
-    let typed = variable("OLLAMA_HOST")?.replace("0.0.0.0", "127.0.0.1");
-    Some(match typed.rsplit_once(':') {
-        _ if typed.contains("://") => typed,
-        Some(("", port)) => format!("http://127.0.0.1:{port}"),
-        Some((_, port)) if port.parse::<u16>().is_ok() => format!("http://{typed}"),
-        _ => format!("http://{typed}:11434"),
-    })
 }

@@ -4,6 +4,7 @@
 //! copy. Neither the phrase nor a hash of it is stored. An interrupted run is finished by running it
 //! again, which is why the notes that it starts from go last.
 
+mod findings;
 mod phrases;
 mod scrub;
 
@@ -11,7 +12,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+
+pub use findings::Findings;
 
 use crate::config::UsageError;
 use crate::memory::{Kind, Note, Property, set_property, title, tombstone};
@@ -21,72 +23,6 @@ use crate::text;
 use crate::workspace::files;
 use phrases::Phrases;
 use scrub::Scrubber;
-
-/// What `forget` would do, or did.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Findings {
-    /// Notes that go altogether.
-    pub notes: Vec<PathBuf>,
-    /// Files in which the words are blanked.
-    pub files: Vec<PathBuf>,
-    /// Files that hold the words and that blanking would break.
-    pub unreadable: Vec<PathBuf>,
-    /// Longer words that hold the text, and are left.
-    pub longer_words: BTreeSet<String>,
-    /// The wordings that are looked for: the text, and those notes' own words and quotes.
-    pub wordings: Vec<String>,
-    /// Whether a note that goes has no id, by which a stale copy could be known.
-    pub has_unnamed_note: bool,
-}
-
-impl Findings {
-    pub fn is_empty(&self) -> bool {
-        self.notes.is_empty() && self.files.is_empty() && self.unreadable.is_empty()
-    }
-
-    /// What would be done. It names files, so it is itself something to forget.
-    pub fn preview(&self) -> String {
-        let list = |heading: &str, items: Vec<String>| {
-            (!items.is_empty()).then(|| format!("{heading}:\n- {}", items.join("\n- ")))
-        };
-        let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect();
-        let parts = [
-            list("These notes will be deleted", paths(&self.notes)),
-            list(
-                "These words will be blanked",
-                self.wordings.iter().map(|words| format!("“{}”", text::one_line(words))).collect(),
-            ),
-            list("In these files", paths(&self.files)),
-            list("These hold the words and cannot be edited as text, so they will be left", paths(&self.unreadable)),
-            list("These longer words will be left", self.longer_words.iter().take(10).cloned().collect()),
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
-    }
-
-    /// What was done, and what could not be. It repeats none of the words.
-    pub fn receipt(&self) -> String {
-        let mut receipt = format!(
-            "Forgotten: {} deleted, {} blanked, and the index rebuilt.\n\
-             Not covered: the same thing in other words, which a search may still find; copies on relays, at model \
-             providers, and in your phone or mailbox; backups, version history and other machines' caches.",
-            text::count(self.notes.len(), "note"),
-            text::count(self.files.len(), "file"),
-        );
-        if !self.unreadable.is_empty() {
-            receipt += &format!(
-                "\nStill in {} that crab cannot edit; forget it again to list them.",
-                text::count(self.unreadable.len(), "file")
-            );
-        }
-        if !self.longer_words.is_empty() {
-            receipt += &format!("\nLeft inside {}.", text::count(self.longer_words.len(), "longer word"));
-        }
-        if self.has_unnamed_note {
-            receipt += "\nA deleted note had no `id`, so a stale synced copy of it would not be recognised.";
-        }
-        receipt
-    }
-}
 
 pub struct Forgetting<'a> {
     services: &'a Services,

@@ -4,16 +4,15 @@
 //! owner's own words, and only plain cases are reconciled. `crab learn --again` lets a better model do more.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::patterns::pattern;
 use super::piece::prompt;
-use super::sift::{self, Statement, pattern};
+use super::sift::{self, Statement};
 use super::{Piece, distill, reconcile};
 use crate::config::Job;
 use crate::memory::{Draft, Kind, Note, Status};

@@ -8,6 +8,7 @@ mod cautious;
 mod distill;
 mod estimate;
 mod journal;
+mod patterns;
 mod piece;
 mod reconcile;
 mod reflect;

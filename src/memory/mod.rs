@@ -2,11 +2,13 @@
 
 mod draft;
 pub mod journal;
+mod kind;
 mod note;
 mod properties;
 pub mod title;
 pub mod tombstone;
 
 pub use draft::Draft;
-pub use note::{Kind, Note, Origin, Status};
+pub use kind::{Kind, Origin, Status};
+pub use note::Note;
 pub use properties::{Property, set_property, split_front_matter};

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::intent::retire;
+use super::save::retire;
 use super::{Edit, Notebook, Op, new_change_id};
 use crate::memory::{Note, Property, Status, title, tombstone};
 use crate::text;

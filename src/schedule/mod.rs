@@ -2,19 +2,23 @@
 
 mod agenda;
 mod ledger;
+mod listing;
 mod phrase;
 mod reminder;
 mod rule;
 mod time_of_day;
+mod wish;
 
 use anyhow::{Context, Result};
 use jiff::{Timestamp, tz::TimeZone};
 
 pub use agenda::{Nudge, agenda, has_heartbeat_work, nudges};
 pub use ledger::{Due, Entry, Ledger};
+pub use listing::{Listing, listing};
 pub use phrase::{read_span, read_time, split_request};
-pub use reminder::{FOLDER, Listing, Reminder, Unreadable, Wish, cancel, listing, read_all};
+pub use reminder::{FOLDER, Reminder, Unreadable, cancel, read_all};
 pub use rule::{Repeat, Rule};
+pub use wish::Wish;
 
 use crate::clock::Clock;
 

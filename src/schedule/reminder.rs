@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
-use super::{Ledger, Repeat, Rule, read_span, read_time, shown, zone_named};
+use super::{Repeat, Rule, read_span, read_time, zone_named};
 use crate::clock::Clock;
 use crate::memory::{Kind, Note, Property, set_property, title};
 use crate::text;
@@ -142,61 +142,6 @@ fn rule_of(note: &Note, zone: TimeZone) -> Result<Rule> {
     }
 }
 
-/// A reminder that is yet to be written.
-pub struct Wish {
-    pub text: String,
-    pub rule: Rule,
-    pub to: Option<String>,
-    pub is_job: bool,
-}
-
-impl Wish {
-    /// Returns the receipt. With an `id`, saving it again adds nothing.
-    pub fn save(mut self, workspace: &Workspace, clock: &Clock, id: Option<&str>, has_gateway: bool) -> Result<String> {
-        ensure!(!self.text.trim().is_empty(), "a reminder needs a text");
-        let past = |start| format!("{} has passed, so no reminder was set", shown(clock, start));
-        let next = self
-            .rule
-            .after(clock.now())
-            .with_context(|| self.rule.start().map_or("that time never comes".into(), past))?;
-        // Runs before now were never asked for.
-        if self.rule.start().is_none_or(|start| start <= clock.now()) {
-            self.rule.at = Some(next.to_zoned_datetime(self.rule.zone.clone()).datetime());
-        }
-        let new_id = format!("r{}", text::random_id(8));
-        let texts = [("id", id.unwrap_or(&new_id)), ("type", "reminder"), ("status", "active")]
-            .map(|(name, it)| (name, it.into()));
-        let texts = texts.into_iter().chain(self.rule.properties()).chain(self.to.clone().map(|to| ("to", to)));
-        let others = [
-            Some(("created", Property::Date(clock.today()))),
-            self.is_job.then_some(("job", Property::Checkbox(true))),
-        ];
-        let mut content = format!("---\n---\n{}\n", self.text.trim());
-        for (name, value) in texts.map(|(name, text)| (name, Property::Text(text))).chain(others.into_iter().flatten())
-        {
-            content = set_property(&content, name, Some(&value))?;
-        }
-        if id.is_none() || read_all(workspace, clock.zone()).0.iter().all(|known| known.id.as_deref() != id) {
-            for name in title::numbered(&self.text) {
-                let is_taken = |path: PathBuf| {
-                    path.file_stem().is_some_and(|it| text::normalize(&it.to_string_lossy()) == text::normalize(&name))
-                };
-                if !workspace.files_in(FOLDER, "md").any(is_taken)
-                    && files::create(&workspace.path(format!("{FOLDER}/{name}.md")), &content)?
-                {
-                    break;
-                }
-            }
-        }
-        let repeats = self.rule.repetition().map(|how| format!(", then {how}")).unwrap_or_default();
-        let zone = clock.zone().iana_name().unwrap_or("local time");
-        let warning =
-            if has_gateway { "" } else { "\nNo gateway is running. Start `crab gateway`, or it may come late." };
-        let (kind, text) = (if self.is_job { "Job" } else { "Reminder" }, text::one_line(&self.text));
-        Ok(format!("{kind} set for {} ({zone}){repeats}: {text}{warning}", shown(clock, next)))
-    }
-}
-
 /// Cancels the reminder with this name or id. Returns the receipt.
 pub fn cancel(workspace: &Workspace, clock: &Clock, name: &str) -> Result<String> {
     let all = read_all(workspace, clock.zone()).0;
@@ -208,59 +153,5 @@ pub fn cancel(workspace: &Workspace, clock: &Clock, name: &str) -> Result<String
             "“{name}” is not one reminder's name. They are: {:?}",
             all.iter().map(Reminder::name).collect::<Vec<_>>()
         ),
-    }
-}
-
-#[derive(Serialize)]
-pub struct Listed {
-    pub name: String,
-    pub id: Option<String>,
-    pub text: String,
-    pub next: Option<Timestamp>,
-    /// `next` on the owner's clock.
-    pub local: Option<String>,
-    pub repeats: Option<String>,
-    pub to: Option<String>,
-    pub job: bool,
-}
-
-pub struct Listing {
-    /// Soonest first.
-    pub reminders: Vec<Listed>,
-    pub unreadable: Vec<Unreadable>,
-}
-
-pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
-    let (all, unreadable) = read_all(workspace, clock.zone());
-    let ledger = Ledger::load(workspace)?;
-    let listed = all.iter().map(|it| {
-        let next = it.rule.after(ledger.mark(it, &all, clock.now()).through);
-        let (local, repeats) = (next.map(|next| shown(clock, next)), it.rule.repetition());
-        Listed {
-            name: it.name(),
-            id: it.id.clone(),
-            text: it.text.clone(),
-            next,
-            local,
-            repeats,
-            to: it.to.clone(),
-            job: it.is_job,
-        }
-    });
-    let mut reminders: Vec<Listed> = listed.collect();
-    reminders.sort_by_key(|listed| listed.next);
-    Ok(Listing { reminders, unreadable })
-}
-
-impl std::fmt::Display for Listing {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let lines = self.reminders.iter().map(|it| {
-            let notes = [it.repeats.as_deref(), it.job.then_some("job"), it.to.as_deref()];
-            let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
-            format!("- {} ({}{notes})", it.name, it.local.as_deref().unwrap_or("its time has come"))
-        });
-        let faults =
-            self.unreadable.iter().map(|it| format!("- {} cannot be understood: {}", it.path.display(), it.cause));
-        out.write_str(&lines.chain(faults).reduce(|all, next| all + "\n" + &next).unwrap_or("No reminders.".into()))
     }
 }

@@ -2,6 +2,7 @@
 
 mod event;
 mod log;
+mod message;
 mod owed;
 mod parcel;
 mod question;
@@ -10,8 +11,13 @@ mod shared;
 
 pub use event::*;
 pub use log::{Log, OPEN_FOLDER, Speaker, Utterance};
+pub use message::*;
 pub use owed::Outgoing;
 pub use parcel::{Errand, Parcel, Recipient, SUBAGENT};
 pub use question::{Ruling, question_notice};
 pub use quote::Quote;
 pub use shared::Session;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,22 +1,22 @@
 //! Reads all relays at once, and passes the owners' messages on in the order written.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Mutex;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use nostr_sdk::prelude::{Event, EventId, PublicKey, RelayUrl};
-use tokio::sync::{Notify, mpsc};
+use nostr_sdk::prelude::{PublicKey, RelayUrl};
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::envelope::{self, Letter};
+use super::intake::{Found, Intake, SKEW};
 use super::ledger::Entry;
 use super::read::Reader;
-use super::relays::{self, LIST_KINDS, Role};
-use super::{Nostr, Route, lock, seconds};
-use crate::channel::{Accept, code};
+use super::relays::Role;
+use super::{Nostr, Route, seconds};
+use crate::channel::Accept;
 use crate::session::Incoming;
 
 /// A relay that has been silent this long is not waited for.
@@ -25,9 +25,6 @@ const QUIET: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// How often `config.yaml` is looked at for owners that were added or removed by hand.
 const OWNERS_CHECK: Duration = Duration::from_secs(20);
-/// How far a phone's clock may be from crab's.
-const SKEW: Duration = Duration::from_mins(5);
-const REMEMBERED_EVENTS: usize = 20_000;
 
 #[derive(Clone, PartialEq)]
 pub enum Phase {
@@ -48,83 +45,10 @@ pub struct Board {
     pub relays: BTreeMap<RelayUrl, (Phase, Instant)>,
 }
 
-pub enum Found {
-    Letter(Letter),
-    /// Recorded only after the letters before it.
-    Cursor(Entry),
-    Fault(anyhow::Error),
-}
-
-/// Where the readers put what they find. Nothing of a stranger's is kept.
-pub struct Intake {
-    found: mpsc::UnboundedSender<Found>,
-    /// Saves opening another relay's copy. The gateway is what makes a repeat harmless.
-    opened: Mutex<HashSet<EventId>>,
-    /// The owners or their lists have changed.
-    replan: Notify,
-}
-
-impl Intake {
-    pub fn queue(&self, found: Found) {
-        let _ = self.found.send(found);
-    }
-
-    pub fn take(&self, nostr: &Nostr, owners: &[PublicKey], event: &Event) -> Result<()> {
-        if LIST_KINDS.contains(&event.kind) {
-            return self.take_list(nostr, owners, event);
-        }
-        if lock(&self.opened).contains(&event.id) {
-            return Ok(());
-        }
-        let Some(letter) = envelope::open(&nostr.keys, owners, nostr.owners.is_pairing(), event) else { return Ok(()) };
-        if code::is_code(&letter.content) {
-            if let Err(fault) = self.try_pair(nostr, &letter) {
-                self.queue(Found::Fault(fault));
-            }
-        } else if owners.contains(&letter.author) {
-            let mut opened = lock(&self.opened);
-            if opened.len() >= REMEMBERED_EVENTS {
-                opened.clear();
-            }
-            opened.insert(event.id);
-            self.queue(Found::Letter(letter));
-        }
-        Ok(())
-    }
-
-    fn take_list(&self, nostr: &Nostr, owners: &[PublicKey], event: &Event) -> Result<()> {
-        if !owners.contains(&event.pubkey) {
-            return Ok(());
-        }
-        let (mut ledger, kind, list) = (nostr.ledger(), event.kind.as_u16(), relays::listed(event));
-        let is_newer = ledger.peer(event.pubkey).lists.get(&kind).is_none_or(|known| known.created < list.created);
-        if is_newer && event.verify().is_ok() {
-            ledger.record(Entry::Listed { owner: event.pubkey, kind, list })?;
-            self.replan.notify_one();
-        }
-        Ok(())
-    }
-
-    fn try_pair(&self, nostr: &Nostr, letter: &Letter) -> Result<()> {
-        let Letter { author: owner, protocol, written, .. } = *letter;
-        // Held throughout, so that the greeting is not prepared before its protocol is known.
-        let mut ledger = nostr.ledger();
-        let was_stranger = !nostr.owners.contains(&owner.to_hex());
-        // Codes of earlier days come up in every catch-up, and must not use up their sender's guesses.
-        let is_recent = written >= nostr.clock.now() - code::LIFETIME - SKEW;
-        if is_recent && nostr.owners.try_pair(&owner.to_hex(), &letter.content)? {
-            self.replan.notify_one();
-            ledger.record(Entry::Paired { owner, protocol, written, was_stranger })?;
-            nostr.note_time(&mut ledger, letter);
-        }
-        Ok(())
-    }
-}
-
 impl Nostr {
     pub(super) async fn read_all(&self, accept: Accept<'_>) -> Result<()> {
         let (found, queue) = mpsc::unbounded_channel();
-        let intake = Intake { found, opened: Mutex::default(), replan: Notify::new() };
+        let intake = Intake::new(found);
         tokio::select! {
             () = self.keep_reading(&intake) => Ok(()),
             failed = self.pass_on(queue, accept) => failed,
@@ -240,7 +164,7 @@ impl Nostr {
     }
 
     /// A phone sorts by time, so an answer is dated after its question even if the phone's clock is ahead.
-    fn note_time(&self, ledger: &mut super::Ledger, letter: &Letter) {
+    pub(super) fn note_time(&self, ledger: &mut super::Ledger, letter: &Letter) {
         let peer = ledger.peer(letter.author);
         peer.last_second = peer.last_second.max(seconds(letter.written.min(self.clock.now() + SKEW)).as_secs());
     }

@@ -3,6 +3,7 @@
 mod check;
 mod envelope;
 mod file;
+mod intake;
 mod ledger;
 mod link;
 mod listen;

@@ -7,9 +7,10 @@ use nostr_sdk::prelude::{ClientMessage, Event, Filter, Kind, PublicKey, RelayUrl
 use tokio::time::Instant;
 
 use super::envelope::Protocol;
+use super::intake::{Found, Intake};
 use super::ledger::Entry;
 use super::link::{Declined, Link, SignedIn};
-use super::listen::{Found, Intake, Phase};
+use super::listen::Phase;
 use super::relays::{LIST_KINDS, Role};
 use super::{Nostr, seconds};
 

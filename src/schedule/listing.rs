@@ -1,0 +1,63 @@
+//! The reminders with their next runs, as they are shown.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Ledger, Unreadable, read_all, shown};
+use crate::clock::Clock;
+use crate::workspace::Workspace;
+
+#[derive(Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub id: Option<String>,
+    pub text: String,
+    pub next: Option<Timestamp>,
+    /// `next` on the owner's clock.
+    pub local: Option<String>,
+    pub repeats: Option<String>,
+    pub to: Option<String>,
+    pub job: bool,
+}
+
+pub struct Listing {
+    /// Soonest first.
+    pub reminders: Vec<Listed>,
+    pub unreadable: Vec<Unreadable>,
+}
+
+pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
+    let (all, unreadable) = read_all(workspace, clock.zone());
+    let ledger = Ledger::load(workspace)?;
+    let listed = all.iter().map(|it| {
+        let next = it.rule.after(ledger.mark(it, &all, clock.now()).through);
+        let (local, repeats) = (next.map(|next| shown(clock, next)), it.rule.repetition());
+        Listed {
+            name: it.name(),
+            id: it.id.clone(),
+            text: it.text.clone(),
+            next,
+            local,
+            repeats,
+            to: it.to.clone(),
+            job: it.is_job,
+        }
+    });
+    let mut reminders: Vec<Listed> = listed.collect();
+    reminders.sort_by_key(|listed| listed.next);
+    Ok(Listing { reminders, unreadable })
+}
+
+impl std::fmt::Display for Listing {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let lines = self.reminders.iter().map(|it| {
+            let notes = [it.repeats.as_deref(), it.job.then_some("job"), it.to.as_deref()];
+            let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
+            format!("- {} ({}{notes})", it.name, it.local.as_deref().unwrap_or("its time has come"))
+        });
+        let faults =
+            self.unreadable.iter().map(|it| format!("- {} cannot be understood: {}", it.path.display(), it.cause));
+        out.write_str(&lines.chain(faults).reduce(|all, next| all + "\n" + &next).unwrap_or("No reminders.".into()))
+    }
+}

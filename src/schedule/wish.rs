@@ -1,0 +1,67 @@
+//! Setting a reminder: its file, and the receipt for the owner.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::read_all;
+use super::{FOLDER, Rule, shown};
+use crate::clock::Clock;
+use crate::memory::{Property, set_property, title};
+use crate::text;
+use crate::workspace::{Workspace, files};
+
+/// A reminder that is yet to be written.
+pub struct Wish {
+    pub text: String,
+    pub rule: Rule,
+    pub to: Option<String>,
+    pub is_job: bool,
+}
+
+impl Wish {
+    /// Returns the receipt. With an `id`, saving it again adds nothing.
+    pub fn save(mut self, workspace: &Workspace, clock: &Clock, id: Option<&str>, has_gateway: bool) -> Result<String> {
+        ensure!(!self.text.trim().is_empty(), "a reminder needs a text");
+        let past = |start| format!("{} has passed, so no reminder was set", shown(clock, start));
+        let next = self
+            .rule
+            .after(clock.now())
+            .with_context(|| self.rule.start().map_or("that time never comes".into(), past))?;
+        // Runs before now were never asked for.
+        if self.rule.start().is_none_or(|start| start <= clock.now()) {
+            self.rule.at = Some(next.to_zoned_datetime(self.rule.zone.clone()).datetime());
+        }
+        let new_id = format!("r{}", text::random_id(8));
+        let texts = [("id", id.unwrap_or(&new_id)), ("type", "reminder"), ("status", "active")]
+            .map(|(name, it)| (name, it.into()));
+        let texts = texts.into_iter().chain(self.rule.properties()).chain(self.to.clone().map(|to| ("to", to)));
+        let others = [
+            Some(("created", Property::Date(clock.today()))),
+            self.is_job.then_some(("job", Property::Checkbox(true))),
+        ];
+        let mut content = format!("---\n---\n{}\n", self.text.trim());
+        for (name, value) in texts.map(|(name, text)| (name, Property::Text(text))).chain(others.into_iter().flatten())
+        {
+            content = set_property(&content, name, Some(&value))?;
+        }
+        if id.is_none() || read_all(workspace, clock.zone()).0.iter().all(|known| known.id.as_deref() != id) {
+            for name in title::numbered(&self.text) {
+                let is_taken = |path: PathBuf| {
+                    path.file_stem().is_some_and(|it| text::normalize(&it.to_string_lossy()) == text::normalize(&name))
+                };
+                if !workspace.files_in(FOLDER, "md").any(is_taken)
+                    && files::create(&workspace.path(format!("{FOLDER}/{name}.md")), &content)?
+                {
+                    break;
+                }
+            }
+        }
+        let repeats = self.rule.repetition().map(|how| format!(", then {how}")).unwrap_or_default();
+        let zone = clock.zone().iana_name().unwrap_or("local time");
+        let warning =
+            if has_gateway { "" } else { "\nNo gateway is running. Start `crab gateway`, or it may come late." };
+        let (kind, text) = (if self.is_job { "Job" } else { "Reminder" }, text::one_line(&self.text));
+        Ok(format!("{kind} set for {} ({zone}){repeats}: {text}{warning}", shown(clock, next)))
+    }
+}

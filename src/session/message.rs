@@ -1,0 +1,132 @@
+//! What the owner, a model and a tool say, as a log holds it. This is a stored format.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Errand, is_default};
+
+/// The tool through which those that are loaded on demand are called.
+pub const CALL_TOOL: &str = "call_tool";
+
+/// An id for a message that no channel gave one.
+pub fn new_id() -> String {
+    format!("m{}", crate::text::random_id(9))
+}
+
+/// A message to crab.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Incoming {
+    /// The channel's own id where it has one, so that a repeat is known.
+    pub id: String,
+    /// The sender's own words.
+    pub text: String,
+    /// Other people's words that came with it: a forward, a quotation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outside: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: MessageKind,
+    /// The speaker, in an imported conversation between people.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    /// When it was written, if the channel says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub written: Option<Timestamp>,
+    /// What its channel needs to answer in kind: the protocol, a mail's thread. It holds no text of the message.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub route: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attachments: Vec<Attachment>,
+    /// What came with it and could not be kept or read, each as a sentence for the owner.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left_out: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub errand: Option<Errand>,
+}
+
+/// A file that came with a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// Relative to the workspace, under `files/`.
+    pub path: String,
+    pub media_type: String,
+    /// The sender spoke it, so its transcript is their own words.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_own_voice: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub label: String,
+    /// The message that choosing it stands for.
+    pub says: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageKind {
+    #[default]
+    Speech,
+    /// A slash command, which code answers.
+    Command,
+    /// `/approve` or `/deny`, which takes a turn.
+    Verdict,
+    /// The task of a subagent, a scheduled job or the heartbeat. They are not the owner's words.
+    Errand,
+}
+
+/// What a model answered.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Said {
+    pub id: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: Vec<ToolCall>,
+    /// Signed or opaque reasoning that the same model wants back unchanged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reasoning: Option<Value>,
+    /// `provider/model`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: String,
+    /// Written after reading outside content.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outside: bool,
+    /// Of its prompt and itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// An object, or the model's text as a string if that was not valid JSON.
+    pub arguments: Value,
+}
+
+impl ToolCall {
+    /// The tool that is meant, whether it is called directly or through [`CALL_TOOL`].
+    pub fn tool(&self) -> &str {
+        self.arguments["name"].as_str().filter(|_| self.name == CALL_TOOL).unwrap_or(&self.name)
+    }
+
+    pub fn tool_arguments(&self) -> Value {
+        match &self.arguments["arguments"] {
+            _ if self.name != CALL_TOOL => self.arguments.clone(),
+            Value::String(text) if !text.trim().is_empty() => serde_json::from_str(text).unwrap_or_default(),
+            Value::String(_) | Value::Null => serde_json::json!({}),
+            given => given.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: bool,
+    /// It holds outside content.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outside: bool,
+}
