@@ -16,6 +16,7 @@ pub mod import;
 pub mod learn;
 pub mod memory;
 pub mod model;
+mod mutex;
 pub mod notebook;
 pub mod recall;
 pub mod sandbox;

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{attachments, compact, context, history, prefix, report};
 use crate::config::Job;
 use crate::model::{Answer, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
+use crate::mutex::lock;
 use crate::services::Services;
 use crate::session::{Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id};
 use crate::text;
@@ -32,27 +33,18 @@ pub enum TurnEnd {
     Stalled(String),
 }
 
-/// The reply as it streams, which is kept if the owner stops it.
-#[derive(Default)]
-struct Streamed(Mutex<String>);
-
-impl Streamed {
-    fn text(&self) -> std::sync::MutexGuard<'_, String> {
-        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
-}
-
 impl Turn<'_> {
     /// An error means that the workspace failed, and the message stays owed.
     pub async fn run(&self) -> Result<TurnEnd> {
-        let streamed = Streamed::default();
+        // The reply as it streams, which is kept if the owner stops it.
+        let streamed = Mutex::new(String::new());
         let clock = &self.services.clock;
         let limit = self.services.config.session.max_time;
         let deadline = tokio::sync::watch::Sender::new(clock.now() + limit);
         let watch = |progress: Progress| {
             match &progress {
-                Progress::Text(more) => streamed.text().push_str(more),
-                Progress::Restart => streamed.text().clear(),
+                Progress::Text(more) => lock(&streamed).push_str(more),
+                Progress::Restart => lock(&streamed).clear(),
                 // Fetching the model is not the turn's time.
                 Progress::Download { .. } => drop(deadline.send_replace(clock.now() + limit)),
                 _ => {}
@@ -71,13 +63,13 @@ impl Turn<'_> {
             end = self.steps(&watch, &streamed) => return end,
             () = out_of_time => (Outcome::Limited, Some("I ran out of time for this turn. Say \"continue\" and I will go on.")),
         };
-        let text = std::mem::take(&mut *streamed.text());
+        let text = std::mem::take(&mut *lock(&streamed));
         let partial =
             (!text.trim().is_empty()).then(|| Event::Assistant(self.said(Reply { text, ..Reply::default() }, "")));
         self.end(partial, outcome, notice)
     }
 
-    async fn steps(&self, watch: Watch<'_>, streamed: &Streamed) -> Result<TurnEnd> {
+    async fn steps(&self, watch: Watch<'_>, streamed: &Mutex<String>) -> Result<TurnEnd> {
         let Self { services, session, .. } = *self;
         let chosen = session.log().chosen_model().map(String::from);
         let job = self.message.errand.as_ref().map_or(Job::Chat, |errand| errand.job);
@@ -98,7 +90,7 @@ impl Turn<'_> {
                 return self.end(None, Outcome::Limited, Some(&reason));
             }
             let answer = services.router.call(job, chosen.as_deref(), &|model| self.request(model), watch).await;
-            streamed.text().clear();
+            lock(streamed).clear();
             let Answer { value: reply, profile: model } = match answer {
                 Ok(answer) => answer,
                 Err(Failure { error: ModelError::Overflow(_), profile: Some(model), .. })

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
 
@@ -10,6 +10,7 @@ use super::code::{self, Offer, State};
 use super::nostr;
 use crate::clock::Clock;
 use crate::config::{Home, edit};
+use crate::mutex::lock;
 use crate::services::Services;
 
 const GUESSES_PER_SENDER: usize = 5;
@@ -71,7 +72,7 @@ impl Owners {
     }
 
     fn current(&self) -> MutexGuard<'_, (Vec<String>, Option<Version>)> {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.known);
         let now = version(&self.home);
         if known.1 != now {
             known.1 = now;
@@ -104,7 +105,7 @@ impl Owners {
     /// True if `text` is the code on offer, whose sender is now an owner. The gateway then greets them.
     pub fn try_pair(&self, sender: &str, text: &str) -> Result<bool> {
         let Some(digits) = code::digits(text) else { return Ok(false) };
-        let mut guesses = self.guesses.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut guesses = lock(&self.guesses);
         let Some(offer) = self.open_offer() else { return Ok(false) };
         if guesses.0 != offer.id {
             *guesses = (offer.id.clone(), HashMap::new());

@@ -7,8 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::sync::Notify;
 
-use super::core::{Core, lock};
+use super::core::Core;
 use crate::channel::{Channel, Refused};
+use crate::mutex::lock;
 use crate::session::{Conversation, Event, Outgoing, Session};
 
 /// Refusals of one reply after which the fault is looked for in the reply itself.

@@ -1,7 +1,7 @@
 //! The open sessions of this home, held under the writer's lock.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use tokio::sync::Notify;
@@ -12,6 +12,7 @@ use super::feed::Feed;
 use super::lock::WriterLock;
 use super::seen::Seen;
 use super::timetable::Timetable;
+use crate::mutex::lock;
 use crate::services::Services;
 use crate::session::{Conversation, Event, Log, Session};
 use crate::tool::Tools;
@@ -44,10 +45,6 @@ pub(super) struct Lane {
     pub command: tokio::sync::Mutex<()>,
     /// The message being answered, and the means to stop that.
     pub running: Mutex<Option<(String, CancellationToken)>>,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Drop for Core {

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::core::{Core, lock};
+use super::core::Core;
+use crate::mutex::lock;
 use crate::session::{Conversation, Errand, Event, Incoming, Log, MessageKind, Parcel, SUBAGENT};
 
 impl Core {

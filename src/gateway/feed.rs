@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use super::core::lock;
 use super::request::{Listener, Update};
 use crate::model::Progress;
+use crate::mutex::lock;
 
 #[derive(Default)]
 pub(super) struct Feed(Mutex<Vec<(String, UnboundedSender<Progress>)>>);

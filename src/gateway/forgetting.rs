@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::core::{Core, lock};
+use super::core::Core;
 use crate::forget::{Findings, Forgetting};
+use crate::mutex::lock;
 use crate::notebook::{BLANK, Notebook};
 use crate::session::{Event, Incoming, Log, MessageKind, Session};
 

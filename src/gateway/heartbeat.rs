@@ -6,8 +6,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::core::{Core, lock};
+use super::core::Core;
 use crate::config::Job;
+use crate::mutex::lock;
 use crate::schedule::has_heartbeat_work;
 use crate::session::{Conversation, Errand, Recipient, Session};
 use crate::text;

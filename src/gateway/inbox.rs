@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::core::{Core, lock};
+use super::core::Core;
 use crate::config::UsageError;
+use crate::mutex::lock;
 use crate::session::{CloseReason, Conversation, Event, Incoming, Log, MessageKind, Outcome, Session};
 
 pub const MAX_MESSAGE_BYTES: usize = 256 * 1024;

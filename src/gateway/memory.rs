@@ -4,9 +4,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
-use super::core::{Core, lock};
+use super::core::Core;
 use crate::learn::Report;
 use crate::memory::{Draft, Kind};
+use crate::mutex::lock;
 use crate::notebook::{self, Notebook, Relation};
 use crate::session::{Incoming, Log, Session};
 

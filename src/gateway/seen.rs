@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::core::lock;
+use crate::mutex::lock;
 use crate::session::{Incoming, Log};
 use crate::workspace::{Record, StateLog, Workspace};
 

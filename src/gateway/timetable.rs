@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
-use super::core::{Core, lock};
+use super::core::Core;
 use crate::config::Job;
+use crate::mutex::lock;
 use crate::schedule::{self, Due, Entry, Ledger, Reminder, Unreadable, shown};
 use crate::session::{Conversation, Errand, Recipient, new_id};
 use crate::text;

@@ -4,10 +4,11 @@
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::core::{Core, lock};
+use super::core::Core;
 use super::pause::PAUSED;
 use crate::agent::{Turn, TurnEnd, word_from_errand};
 use crate::model::Progress;
+use crate::mutex::lock;
 use crate::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
 
 /// No model can answer for now.

@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::core::{Core, lock};
+use super::core::Core;
+use crate::mutex::lock;
 use crate::session::{Conversation, Event, Incoming, Recipient};
 use crate::workspace::StateLog;
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::sieve::Sieve;
 use super::spending::Meter;
 use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Schema, Watch};
+use crate::mutex::lock;
 use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,11 +49,7 @@ impl Adapter {
     }
 
     pub fn takes_schemas(&self) -> bool {
-        !self.lacks().contains(&Lack::Schemas)
-    }
-
-    fn lacks(&self) -> std::sync::MutexGuard<'_, HashSet<Lack>> {
-        self.lacks.lock().unwrap_or_else(PoisonError::into_inner)
+        !lock(&self.lacks).contains(&Lack::Schemas)
     }
 
     pub async fn complete<'a>(
@@ -61,7 +58,7 @@ impl Adapter {
         meter: &(dyn Fn() -> Meter<'a> + Sync),
         watch: Watch<'_>,
     ) -> Result<Reply, ModelError> {
-        let mut lacks = self.lacks().clone();
+        let mut lacks = lock(&self.lacks).clone();
         let mut reply = loop {
             let sent = self.adapt(request.clone(), &lacks)?;
             match self.attempt(request, &sent, meter(), watch).await {
@@ -81,7 +78,7 @@ impl Adapter {
         }
         // The fault may have lain in that one image or that one history, so neither is remembered.
         lacks.remove(&Lack::Replay);
-        self.lacks().extend(lacks);
+        lock(&self.lacks).extend(lacks);
         settle_ids(&mut reply, request);
         Ok(reply)
     }
@@ -97,7 +94,7 @@ impl Adapter {
         let live = Mutex::new((Sieve::new(asked), meter.start(sent)));
         let hear = |progress| match progress {
             Progress::Text(more) => {
-                let (sieve, meter) = &mut *live.lock().unwrap_or_else(PoisonError::into_inner);
+                let (sieve, meter) = &mut *lock(&live);
                 meter.hear(&more);
                 sieve.pour(&more, watch);
             }

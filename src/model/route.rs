@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
@@ -11,6 +11,7 @@ use super::builtin::Builtin;
 use super::wire::{Remote, is_nearby};
 use super::{ModelError, Profile};
 use crate::config::{Config, GENERIC, Home, NamedModel, Price, ProviderKind, Service, UsageError};
+use crate::mutex::lock;
 use crate::workspace::Workspace;
 
 /// Billions of parameters below which a model counts as small.
@@ -86,11 +87,11 @@ impl Route {
 
     /// Leaves the provider alone for as long as it asked.
     pub fn rest(&self, until: Timestamp, cause: &str) {
-        *self.resting.lock().unwrap_or_else(PoisonError::into_inner) = Some((until, cause.into()));
+        *lock(&self.resting) = Some((until, cause.into()));
     }
 
     pub fn check_rested(&self, now: Timestamp) -> Result<(), ModelError> {
-        match self.resting.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+        match lock(&self.resting).clone() {
             Some((until, cause)) if now < until => {
                 Err(ModelError::Passing { cause, retry_after: until.duration_since(now).try_into().ok() })
             }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -16,6 +16,7 @@ use super::schema::{make_strict, schema_for};
 use super::{ModelError, Profile, Progress, Recording, Reply, Request, Schema, Spending, Watch};
 use crate::clock::Clock;
 use crate::config::{Config, Home, Job};
+use crate::mutex::lock;
 use crate::workspace::Workspace;
 
 const BACKOFF: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
@@ -155,7 +156,7 @@ impl Router {
                 "no model is set for it; name one as jobs.{job} in config.yaml"
             )));
         }
-        let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut routes = lock(&self.routes);
         let route = |name: String| {
             if !routes.contains_key(&name) {
                 let route = Route::new(&name, &self.config, &self.home, &self.workspace, &self.program);

@@ -1,7 +1,7 @@
 //! What each call used and cost, and the caps on it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use jiff::civil::Date;
@@ -11,6 +11,7 @@ use super::route::Route;
 use super::{ModelError, Reply, Request, Usage, written_tokens};
 use crate::clock::Clock;
 use crate::config::{Budget, Job, Price};
+use crate::mutex::lock;
 use crate::text::{count, tokens};
 use crate::workspace::{Record, StateLog, Workspace};
 
@@ -70,7 +71,7 @@ impl Spending {
     pub fn since(&self, first: Date) -> Result<Vec<Tally>> {
         let start = first.to_zoned_datetime(self.clock.zone().clone())?.timestamp();
         let mut records = self.log.since(start)?;
-        let unsaved = self.unsaved.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let unsaved = lock(&self.unsaved).clone();
         records.extend(unsaved.into_iter().filter(|record| record.time >= start));
         let mut groups: BTreeMap<_, Vec<Spent>> = BTreeMap::new();
         for Record { time, value } in records {
@@ -171,7 +172,7 @@ impl Spending {
     }
 
     fn record(&self, spent: Spent) {
-        let mut unsaved = self.unsaved.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unsaved = lock(&self.unsaved);
         unsaved.push(Record { time: self.clock.now(), value: spent });
         match self.log.append_all(unsaved.clone()) {
             Ok(()) => unsaved.clear(),

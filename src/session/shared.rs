@@ -1,12 +1,13 @@
 //! An open log that a turn, a channel and learning all append to.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 
 use super::{Conversation, Event, Log};
 use crate::clock::Clock;
+use crate::mutex::lock;
 
 #[derive(Clone)]
 pub struct Session {
@@ -25,7 +26,7 @@ impl Session {
 
     /// Not to be held across an `await` or an `append`.
     pub fn log(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.log)
     }
 
     pub fn append(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {

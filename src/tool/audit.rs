@@ -2,7 +2,7 @@
 //! No line holds an argument or a result, so `forget` never has to touch one.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Effect;
+use crate::mutex::lock;
 use crate::services::Services;
 use crate::workspace::{Record, StateLog};
 
@@ -83,7 +84,7 @@ pub(super) struct Trail(Mutex<Option<Record<Line>>>);
 
 impl Trail {
     pub fn add(&self, services: &Services, session: &str, tool: &str, effects: &[Effect], stage: Stage) -> Result<()> {
-        let (home, mut last) = (services.home.id(), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let (home, mut last) = (services.home.id(), lock(&self.0));
         if last.is_none() {
             *last = log(services).last(|line| line.home == home)?;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rmcp::model::{CallToolRequestParams, ContentBlock, ProtocolVersion};
@@ -14,6 +14,7 @@ use secrecy::ExposeSecret;
 use super::{Address, Call, Effect, Output, Permit, Tool};
 use crate::config::McpServer;
 use crate::model::{Profile, ToolSpec};
+use crate::mutex::lock;
 use crate::sandbox::Group;
 use crate::secret::SecretSource;
 use crate::services::Services;
@@ -34,12 +35,8 @@ type Slot = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
 pub(super) struct Servers(Mutex<BTreeMap<String, Slot>>);
 
 impl Servers {
-    fn slots(&self) -> MutexGuard<'_, BTreeMap<String, Slot>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn stop(&self) {
-        self.slots().clear();
+        lock(&self.0).clear();
     }
 
     /// Every server's tools, and a line for each server that cannot be reached.
@@ -63,7 +60,7 @@ impl Servers {
     }
 
     async fn tools_of(&self, services: &Services, server: &str, config: &McpServer) -> Result<Vec<Remote>> {
-        let slot = self.slots().entry(server.into()).or_default().clone();
+        let slot = lock(&self.0).entry(server.into()).or_default().clone();
         let mut slot = slot.lock().await;
         let connection = match slot.take().filter(|connection| !connection.client.is_transport_closed()) {
             Some(connection) => connection,

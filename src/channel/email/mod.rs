@@ -8,7 +8,7 @@ mod write;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -26,6 +26,7 @@ use self::imap::{Inbox, Listed};
 use super::owners::Owners;
 use super::{Accept, Channel, Refused};
 use crate::config::{EmailConfig, MailAccount};
+use crate::mutex::lock;
 use crate::services::Services;
 use crate::session::{Incoming, Outgoing};
 use crate::workspace::StateLog;
@@ -133,7 +134,7 @@ impl Email {
         if let Some(cause) = objection.or((count > MAILS_PER_HOUR + 1).then(|| too_many.clone())) {
             let ignored = format!("ignored a mail from {sender}: {cause}");
             tracing::warn!("email: {ignored}");
-            *self.ignored.lock().unwrap_or_else(PoisonError::into_inner) = Some(ignored);
+            *lock(&self.ignored) = Some(ignored);
             return Ok(false);
         }
 
@@ -163,7 +164,7 @@ impl Email {
 
     /// Counts by the time of receipt, so that catching up on a week's mail is no flood.
     fn count(&self, sender: &str, received: Timestamp) -> usize {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = lock(&self.recent);
         let times = recent.entry(sender.into()).or_default();
         times.retain(|time| received.duration_since(*time).as_secs().abs() < 3600);
         times.push(received);
@@ -262,7 +263,7 @@ impl Channel for Email {
 
     fn health(&self) -> String {
         let state = if self.is_connected.load(Relaxed) { "connected" } else { "not connected" };
-        let ignored = self.ignored.lock().unwrap_or_else(PoisonError::into_inner);
+        let ignored = lock(&self.ignored);
         format!("{state}, as {}{}", self.address, ignored.as_ref().map(|last| format!("; {last}")).unwrap_or_default())
     }
 }

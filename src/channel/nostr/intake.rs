@@ -8,11 +8,12 @@ use anyhow::Result;
 use nostr_sdk::prelude::{Event, EventId, PublicKey};
 use tokio::sync::{Notify, mpsc};
 
+use super::Nostr;
 use super::envelope::{self, Letter};
 use super::ledger::Entry;
 use super::relays::{self, LIST_KINDS};
-use super::{Nostr, lock};
 use crate::channel::code;
+use crate::mutex::lock;
 
 /// How far a phone's clock may be from crab's.
 pub(super) const SKEW: Duration = Duration::from_mins(5);

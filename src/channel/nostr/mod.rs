@@ -11,7 +11,7 @@ mod read;
 mod relays;
 mod send;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -24,6 +24,7 @@ use super::owners::Owners;
 use super::{Accept, Address, Channel};
 use crate::clock::Clock;
 use crate::config::{NostrConfig, UsageError};
+use crate::mutex::lock;
 use crate::services::Services;
 use crate::session::{Incoming, Outgoing};
 use crate::text;
@@ -61,10 +62,6 @@ pub struct Nostr {
     writers: Mutex<send::Writers>,
     /// The last message that was acknowledged, whose turn may be tried many times.
     acknowledged: Mutex<String>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn seconds(time: jiff::Timestamp) -> Timestamp {

@@ -14,8 +14,9 @@ use super::envelope::{self, Protocol};
 use super::ledger::Entry;
 use super::link::{Declined, Link, PATIENCE};
 use super::listen::Phase;
-use super::{Nostr, lock, seconds};
+use super::{Nostr, seconds};
 use crate::channel::{Refused, plain::plain};
+use crate::mutex::lock;
 use crate::text;
 
 /// At most 12 KB of text, whose wrap is well under the 64 KiB that relays take.

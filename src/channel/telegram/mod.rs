@@ -4,7 +4,7 @@ mod api;
 mod read;
 pub mod render;
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -20,6 +20,7 @@ use self::api::{AnswerPress, Api, EditButtons, GetMe, GetUpdates, POLL_SECONDS, 
 use super::owners::Owners;
 use super::{Accept, Channel, Menu, Refused};
 use crate::config::{TelegramConfig, UsageError};
+use crate::mutex::lock;
 use crate::services::Services;
 use crate::session::{Incoming, Outgoing};
 use crate::workspace::StateLog;
@@ -78,7 +79,7 @@ impl Telegram {
             }
         }
         let name = me["username"].as_str().unwrap_or_default();
-        *self.listening_as.lock().unwrap_or_else(PoisonError::into_inner) = Some(name.into());
+        *lock(&self.listening_as) = Some(name.into());
         tracing::info!("telegram: listening as @{name}");
 
         // An offset confirms all that came before it, so it moves only past what is on disk.
@@ -197,7 +198,7 @@ impl Channel for Telegram {
 
     async fn listen(&self, accept: Accept<'_>) -> Result<()> {
         let ended = self.poll(accept).await;
-        self.listening_as.lock().unwrap_or_else(PoisonError::into_inner).take();
+        lock(&self.listening_as).take();
         ended
     }
 
@@ -252,7 +253,7 @@ impl Channel for Telegram {
     }
 
     fn health(&self) -> String {
-        let name = self.listening_as.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = lock(&self.listening_as);
         name.as_ref().map_or("not connected".into(), |name| format!("connected, as @{name}"))
     }
 }

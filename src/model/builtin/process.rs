@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::process::Stdio;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -13,6 +13,7 @@ use super::Host;
 use super::source::Weights;
 use super::worker::{Order, Report, Task};
 use crate::model::{ModelError, Reply, Watch};
+use crate::mutex::lock;
 use crate::text;
 
 /// Shared by the whole process, so that no two `Builtin`s load the same weights.
@@ -38,7 +39,7 @@ pub async fn run(host: &Host, task: Task, watch: Watch<'_>) -> Result<Reply, Mod
 }
 
 fn queue(host: &Host, weights: &Weights) -> UnboundedSender<Job> {
-    let mut queues = QUEUES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut queues = lock(&QUEUES);
     queues.retain(|_, queue| !queue.is_closed());
     let start = || {
         let (queue, jobs) = unbounded_channel();

@@ -20,6 +20,7 @@ pub use transcribe::{Recording, transcribe};
 
 use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Watch, schema};
 use crate::config::{Home, NamedModel, ProviderKind, Service, Vendor};
+use crate::mutex::lock;
 
 /// Stands where a vendor refuses to be sent nothing.
 const NOTHING: &str = "(empty)";
@@ -96,10 +97,6 @@ impl Remote {
         Some(json)
     }
 
-    fn refused_fields(&self) -> std::sync::MutexGuard<'_, Vec<&'static str>> {
-        self.refused_fields.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
-
     async fn exchange(&self, body: &Value, watch: Watch<'_>) -> Result<Reply, ModelError> {
         let mut draft = Draft::default();
         let read = |event: &Value| {
@@ -127,13 +124,13 @@ impl Model for Remote {
             merge(&mut body, self.settings.options.clone().into());
         }
         loop {
-            merge(&mut body, self.refused_fields().iter().map(|field| (*field, Value::Null)).collect());
+            merge(&mut body, lock(&self.refused_fields).iter().map(|field| (*field, Value::Null)).collect());
             let result = self.exchange(&body, watch).await;
             let Err(ModelError::Rejected(cause)) = &result else { return result };
             let refused = DISPENSABLE.into_iter().find(|field| cause.contains(field) && body.get(field).is_some());
             let Some(field) = refused else { return result };
             tracing::warn!("{} refuses `{field}`, so it is left out", self.profile.id);
-            self.refused_fields().push(field);
+            lock(&self.refused_fields).push(field);
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Using every core and its vector units, from a binary that was compiled for no CPU in particular.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::mutex::lock;
 
 /// Hands `items` out to all cores. Mark `work`, and what it calls, `#[inline(always)]`: only then is
 /// it compiled a second time for AVX2.
 pub fn share<T>(items: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
     let items = Mutex::new(items);
-    let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || lock(&items).next();
     // Its threads spin between calls. A token makes hundreds, so waking a thread for each would show.
     candle_core::utils::barrier_pool().execute(|_| {
         while let Some(item) = next() {
