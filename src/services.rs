@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use crate::clock::Clock;
 use crate::config::{Config, Home};
+use crate::memory::{Note, Status};
 use crate::model::Router;
-use crate::recall::Index;
+use crate::recall::{Index, Query};
 use crate::secret::{Masker, SecretSource};
 use crate::workspace::Workspace;
 
@@ -68,5 +69,11 @@ impl Services {
         let (index, progress) = (self.index.clone(), self.on_reindex.clone());
         tokio::task::spawn_blocking(move || index.refresh(&*progress)).await??;
         Ok(&self.index)
+    }
+
+    /// The active notes that a search finds in the index as it is, best first.
+    pub fn active_notes(&self, query: &Query) -> Result<Vec<Note>> {
+        let notes = self.index.search(query)?.into_iter().filter_map(|hit| Note::read(&self.workspace, &hit.path).ok());
+        Ok(notes.filter(|note| note.status() == Status::Active).collect())
     }
 }

@@ -129,3 +129,8 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn is_invisible(character: char) -> bool {
     matches!(character, '\u{7f}'..='\u{9f}' | '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
 }
+
+/// Whether a word is in a list that is written with spaces between its words.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}

@@ -57,7 +57,7 @@ pub(super) fn opening(
 
     let clock = &services.clock;
     let now = clock.now();
-    let when = |time| clock.local(time).strftime("%A %Y-%m-%d %H:%M").to_string();
+    let when = |time| schedule::shown(clock, time);
     let announced = announced(services, log);
     let errand = message.errand.as_ref().map(|errand| errand.job);
     let agenda = errand

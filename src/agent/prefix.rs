@@ -8,7 +8,7 @@ use crate::memory::{Kind, Note};
 use crate::model::Profile;
 use crate::recall::{message_key, note_key};
 use crate::services::Services;
-use crate::session::{CloseReason, Event, Log, Speaker};
+use crate::session::{CloseReason, Event, Log};
 use crate::text;
 use crate::tool::skills;
 
@@ -143,7 +143,7 @@ fn carried(services: &Services, log: &Log, model: &Profile, shown: &mut Vec<Stri
             break;
         }
         left = left.saturating_sub(text::tokens(&text));
-        carried.insert(0, Carried { owner: utterance.speaker == Speaker::Owner, text });
+        carried.insert(0, Carried { owner: utterance.is_owners(), text });
     }
     carried
 }

@@ -8,9 +8,8 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, RoleServer};
 use rmcp::{ErrorData, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
-use crate::gateway::{Client, Request, Unheard};
+use crate::gateway::{Client, Request};
 use crate::tool::Guest;
 
 struct Memory(Client);
@@ -61,7 +60,7 @@ impl ServerHandler for Memory {
     ) -> Result<CallToolResponse, ErrorData> {
         let answer = async {
             let guest: Guest = serde_json::from_value(json!({ "name": call.name, "arguments": call.arguments }))?;
-            self.0.ask::<String>(Request::Guest(guest), &mut Unheard, &CancellationToken::new()).await
+            self.0.ask_quietly::<String>(Request::Guest(guest)).await
         };
         Ok(match answer.await {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),

@@ -15,11 +15,10 @@ use super::{Format, print};
 use crate::channel::code::{LIFETIME, Offer, State};
 use crate::channel::owners::{Owners, display};
 use crate::channel::{self, Address};
-use crate::config::{UsageError, edit};
+use crate::config::{Channels, UsageError, edit};
 use crate::gateway::{self, Client, Interrupted};
 use crate::services::Services;
 
-const CHANNELS: [&str; 3] = ["nostr", "telegram", "email"];
 const POLL: Duration = Duration::from_millis(100);
 const GREETING_WAIT: Duration = Duration::from_secs(30);
 
@@ -42,7 +41,7 @@ pub struct Args {
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     let (services, named) = (&client.services, args.channel.map(|name| name.to_lowercase()));
-    let chosen = CHANNELS.into_iter().filter(|name| named.as_deref().is_none_or(|named| named == *name));
+    let chosen = Channels::ALL.into_iter().filter(|name| named.as_deref().is_none_or(|named| named == *name));
     let owners = chosen.map(|name| (name, Owners::read(services, name)));
     if let Some(id) = &args.revoke {
         let revoked = owners.map(|(_, owners)| owners.revoke(id)).collect::<Result<Vec<_>>>()?;

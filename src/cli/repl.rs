@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::agent::{complain, is_exit, say};
 use super::learn;
 use super::screen::{self, tell};
-use crate::gateway::{COMMANDS, Client, Interrupted, Learning, Listener, Request, Unheard, Update};
+use crate::gateway::{COMMANDS, Client, Interrupted, Learning, Listener, Request, Update};
 use crate::services::Services;
 
 const POLL: std::time::Duration = std::time::Duration::from_secs(2);
@@ -80,7 +80,7 @@ async fn learn_meanwhile(client: &Client, learned: &mut Vec<Learning>) {
     let Services { clock, config, .. } = &*client.services;
     for due in [clock.now(), clock.now() + config.session.idle] {
         clock.reach(due).await;
-        learned.extend(client.ask(Request::CatchUp, &mut Unheard, &CancellationToken::new()).await);
+        learned.extend(client.ask_quietly(Request::CatchUp).await);
     }
 }
 

@@ -118,11 +118,12 @@ pub struct Channels {
 }
 
 impl Channels {
+    pub const ALL: [&str; 3] = ["nostr", "telegram", "email"];
+
     /// Those that are configured.
     pub fn names(&self) -> Vec<&'static str> {
-        let all =
-            [("nostr", self.nostr.is_some()), ("telegram", self.telegram.is_some()), ("email", self.email.is_some())];
-        all.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).collect()
+        let are_set = [self.nostr.is_some(), self.telegram.is_some(), self.email.is_some()];
+        Self::ALL.into_iter().zip(are_set).filter_map(|(name, is_set)| is_set.then_some(name)).collect()
     }
 
     /// The name of a configured channel, in any letter case.

@@ -63,10 +63,6 @@ pub fn name(word: &str) -> Option<Name> {
     NAMES.get(word).copied()
 }
 
-pub fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
-
 /// After these a month's name is a month, and not a person or a verb.
 pub const BEFORE_MONTH: &str = "in during since until till by before after from through of early late mid en em im \
                                 seit bis desde hasta até depuis nel в с до";

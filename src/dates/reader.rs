@@ -2,8 +2,9 @@
 
 use jiff::{Span, civil::Date};
 
-use super::names::{self, Name, is_among, name};
+use super::names::{self, Name, name};
 use super::{Lean, Mention};
+use crate::text::is_among;
 
 fn days(first: Date, last: Date) -> Option<Mention> {
     Some(Mention { span: 0..0, first, last, relative: true, yearless: false })

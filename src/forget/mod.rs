@@ -20,7 +20,7 @@ use crate::memory::{Kind, Note, Property, set_property, title, tombstone};
 use crate::recall::note_key;
 use crate::services::Services;
 use crate::text;
-use crate::workspace::files;
+use crate::workspace::{files, stem};
 use phrases::Phrases;
 use scrub::Scrubber;
 
@@ -56,7 +56,7 @@ impl<'a> Forgetting<'a> {
                     .iter()
                     .any(|own| typed.is_in(own))
         };
-        let all = Note::paths(workspace).filter_map(|path| Note::read(workspace, &path).ok());
+        let all = Note::all(workspace);
         let (mut notes, others): (Vec<Note>, Vec<Note>) =
             all.partition(|note| is_named(note) || says_it(note) || note.is_forgotten);
         notes.sort_by(|a, b| a.path.cmp(&b.path));
@@ -175,9 +175,7 @@ impl<'a> Forgetting<'a> {
                 let numbered = |name: String| {
                     wanted.with_file_name(name).with_added_extension(wanted.extension().unwrap_or_default())
                 };
-                let free = title::numbered(&wanted.file_stem().unwrap_or_default().to_string_lossy())
-                    .map(numbered)
-                    .find(|path| !path.exists());
+                let free = title::numbered(&stem(&wanted)).map(numbered).find(|path| !path.exists());
                 files::rename(&path, &free.unwrap_or_default())?;
                 // A folder whose name held the words goes with its last file.
                 path.ancestors()

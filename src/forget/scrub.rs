@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::phrases::Phrases;
 use crate::memory::{split_front_matter, title};
 use crate::notebook::BLANK;
+use crate::text::is_among;
 use crate::workspace::is_own_name;
 
 /// In a log, the values under these keys are crab's own structure, unless they hold a space.
@@ -30,14 +31,10 @@ pub struct Scrubber {
     pub marks: BTreeSet<String>,
 }
 
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
-}
-
 fn is_structure(property: &str, value: &str) -> bool {
     let value = title::link_target(value.trim().trim_matches(['"', '\''])).to_lowercase();
-    let is_typed = is_among(OWN_WORDS, &value) || value.parse::<jiff::civil::Date>().is_ok();
-    (is_among(OWN_PROPERTIES, property) && !value.contains(' ')) || (is_among(TYPED_PROPERTIES, property) && is_typed)
+    let is_typed = is_among(&value, OWN_WORDS) || value.parse::<jiff::civil::Date>().is_ok();
+    (is_among(property, OWN_PROPERTIES) && !value.contains(' ')) || (is_among(property, TYPED_PROPERTIES) && is_typed)
 }
 
 impl Scrubber {
@@ -176,7 +173,7 @@ impl Scrubber {
                     fields.insert("ops".into(), Value::Array(Vec::new()));
                 }
                 for (name, inner) in fields.iter_mut() {
-                    let is_structure = is_among(STRUCTURE, name) || (is_tool_call && name == "name");
+                    let is_structure = is_among(name, STRUCTURE) || (is_tool_call && name == "name");
                     match inner {
                         Value::String(text) if is_crabs && is_structure && !text.contains(' ') => {}
                         _ if name == "arguments" => self.json(inner, blank, false),

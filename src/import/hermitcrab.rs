@@ -6,12 +6,13 @@ use anyhow::Result;
 use jiff::{Timestamp, civil::Date};
 use serde_json::json;
 
-use super::reader::{files, modified, stem};
+use super::reader::{files, modified};
 use super::transcripts::{self, Database, Transcript};
 use super::{Reader, jobs, markdown};
 use crate::memory::{Kind, Note, Property, Status, title};
 use crate::notebook::{Page, Place};
 use crate::text;
+use crate::workspace::stem;
 
 /// Properties that get another name or form. All others are kept as they are.
 const TRANSLATED: &str = "id type origin title name status created_at ingested_at journal supersedes corrects deadline \
@@ -152,7 +153,7 @@ fn page(reader: &Reader<'_>, note: &Note, all: &[Note]) -> Page {
         None => page.with("deadline", note.property("deadline")),
     };
     let is_plain = |name: &str| name.chars().all(|it| it.is_alphanumeric() || "_- ".contains(it));
-    for name in note.property_names().filter(|name| is_plain(name) && !TRANSLATED.split(' ').any(|it| it == *name)) {
+    for name in note.property_names().filter(|name| is_plain(name) && !text::is_among(name, TRANSLATED)) {
         page = page.with(name, note.property(name));
     }
     Page { old_name: Some(note.name()), ..page }

@@ -7,12 +7,13 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::export::parse;
-use super::reader::{files, stem};
+use super::reader::files;
 use super::transcripts::{self, Database, Transcript, id_of};
 use super::{Reader, jobs, markdown};
 use crate::memory::Kind;
 use crate::recall::digest;
 use crate::text;
+use crate::workspace::stem;
 
 /// The path may name a home, or the workspace in it.
 fn workspace(reader: &Reader<'_>) -> PathBuf {

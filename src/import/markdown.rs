@@ -6,11 +6,11 @@ use std::path::Path;
 use jiff::civil::Date;
 
 use super::Reader;
-use super::reader::{files, modified, stem};
+use super::reader::{files, modified};
 use crate::memory::{Kind, Property, Status, journal, split_front_matter};
 use crate::notebook::{Page, Place, SkillFile};
 use crate::text;
-use crate::workspace::is_litter;
+use crate::workspace::{is_litter, stem};
 
 /// OpenClaw's heading for scraps of chat that it copied without reading them.
 const SCRAPS: &str = "Promoted From Short-Term Memory";

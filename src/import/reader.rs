@@ -213,10 +213,6 @@ pub(super) fn modified(path: &Path) -> Option<Timestamp> {
     path.metadata().ok()?.modified().ok()?.try_into().ok()
 }
 
-pub(super) fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
-}
-
 /// The files under a folder whose names end so, in order.
 pub(super) fn files(folder: &Path, ending: &str) -> Vec<PathBuf> {
     let walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();

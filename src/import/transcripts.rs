@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Chat, Message, Reader};
 use crate::session::Speaker;
+use crate::workspace::stem;
 
 /// How the prompts start that a program wrote in the user's name, and its answers to itself.
 const MACHINERY: [&str; 5] = ["[cron:", "Read HEARTBEAT.md", "HEARTBEAT_OK", "NO_REPLY", "[CONTEXT COMPACTION"];
@@ -75,7 +76,7 @@ pub(super) fn is_unattended(name: &str) -> bool {
 
 /// A session file of nanobot or HermitCrab.
 pub(super) fn session_file(reader: &mut Reader<'_>, path: &Path, id: Option<&str>) {
-    if is_unattended(&super::reader::stem(path)) {
+    if is_unattended(&stem(path)) {
         return reader.skip_file(path, UNATTENDED);
     }
     let lines = reader.lines(path);

@@ -15,7 +15,7 @@ use super::piece::prompt;
 use super::sift::{self, Statement};
 use super::{Piece, distill, reconcile};
 use crate::config::Job;
-use crate::memory::{Draft, Kind, Note, Status};
+use crate::memory::{Draft, Kind, Note};
 use crate::model::{Message, Profile, Request, Schema};
 use crate::notebook::{self, Intent, NoteRef, Person, Relation};
 use crate::recall::{Query, fold};
@@ -124,7 +124,7 @@ fn gist(text: &str) -> BTreeSet<String> {
     let words = fold(text);
     let telling = words
         .split(|character: char| !character.is_alphabetic())
-        .filter(|word| word.len() > 3 && !FRAME.split(' ').any(|frame| frame == *word));
+        .filter(|word| word.len() > 3 && !crate::text::is_among(word, FRAME));
     telling.map(|word| word.chars().take(4).collect()).collect()
 }
 
@@ -185,7 +185,7 @@ fn corrects_allergy(new: &str, old: &str) -> bool {
 }
 
 async fn reconcile_plainly(piece: &Piece<'_>, intents: &mut Vec<Intent>) -> Result<()> {
-    let index = piece.services.current_index().await?;
+    piece.services.current_index().await?;
     reconcile::by_quote(piece, intents)?;
     for intent in intents {
         let Intent::Note { draft, relation: relation @ Relation::New, .. } = intent else { continue };
@@ -201,9 +201,7 @@ async fn reconcile_plainly(piece: &Piece<'_>, intents: &mut Vec<Intent>) -> Resu
             kinds: vec![draft.kind.to_string()],
             ..Query::default()
         };
-        let near =
-            index.search(&query)?.into_iter().filter_map(|hit| Note::read(&piece.services.workspace, &hit.path).ok());
-        let near: Vec<Note> = near.filter(|note| note.status() == Status::Active).collect();
+        let near = piece.services.active_notes(&query)?;
         // A note by a stronger model is in its words, and its quote in the owner's.
         let wordings = |note: &Note| [note.statement(), note.text("quote").unwrap_or_default().to_owned()];
         let is_repeat =

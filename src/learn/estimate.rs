@@ -40,7 +40,7 @@ impl Estimate {
             if !is_asked || log.is_applied(step) {
                 continue;
             }
-            let room = models.iter().map(Profile::room).min().unwrap_or_default();
+            let room = Profile::least_room(&models);
             let lines = transcript::lines(log, &services.clock, step);
             let mut left = lines.get(progress(log, step)..).unwrap_or_default();
             while !left.is_empty() {

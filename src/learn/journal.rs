@@ -11,7 +11,7 @@ use crate::memory::journal;
 use crate::model::{Answer, Profile, Request};
 use crate::notebook::{self, Intent};
 use crate::services::Services;
-use crate::session::{Log, Speaker, Step};
+use crate::session::{Log, Step};
 use crate::text;
 
 const ATTEMPTS: usize = 2;
@@ -79,7 +79,7 @@ pub(super) fn entry(services: &Services, log: &Log) -> Option<Intent> {
 
 /// Links from the section to the people whom the owner named. It comes last, once their pages exist.
 pub(super) fn people(services: &Services, log: &Log) -> Option<Intent> {
-    let said: Vec<&str> = log.speech().filter(|said| said.speaker == Speaker::Owner).map(|said| said.text).collect();
+    let said: Vec<&str> = log.speech().filter(|said| said.is_owners()).map(|said| said.text).collect();
     let names = notebook::named_in(&services.workspace, &said.join("\n"));
     let day = services.clock.local(log.header.time).date();
     (!names.is_empty()).then(|| Intent::JournalPeople { id: people_id(log), day, mark: mark(log), names })

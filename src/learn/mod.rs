@@ -109,8 +109,7 @@ async fn ask_each_piece(services: &Services, session: &Session, step: Step, job:
             return Ok(());
         }
         let models = services.router.profiles(job, None)?;
-        let through =
-            done + transcript::fitting(&lines[done..], models.iter().map(Profile::room).min().unwrap_or_default());
+        let through = done + transcript::fitting(&lines[done..], Profile::least_room(&models));
         let part =
             if through - done < lines.len() { format!(" ({}%)", done * 100 / lines.len()) } else { String::new() };
         let piece = Piece { services, session, lines: &lines[done..through], first_model: &models[0], watch };

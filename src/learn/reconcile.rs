@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Piece;
 use super::piece::prompt;
 use crate::config::Job;
-use crate::memory::{Draft, Kind, Note, Status};
+use crate::memory::{Draft, Kind, Note};
 use crate::model::{Answer, Message, Profile, Request};
 use crate::notebook::{self, Intent, NoteRef, Relation};
 use crate::recall::Query;
@@ -46,9 +46,7 @@ pub(super) fn nearest(services: &Services, kind: Kind, words: &str) -> Result<Ve
         kinds: kinds.map(|kind| kind.to_string()).collect(),
         ..Query::default()
     };
-    let notes =
-        services.index.search(&query)?.into_iter().filter_map(|hit| Note::read(&services.workspace, &hit.path).ok());
-    Ok(notes.filter(|note| note.status() == Status::Active).collect())
+    services.active_notes(&query)
 }
 
 fn open_items(intents: &mut [Intent]) -> impl Iterator<Item = (&Draft, &mut Relation)> {

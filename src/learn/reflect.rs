@@ -9,7 +9,7 @@ use crate::config::Job;
 use crate::memory::Kind;
 use crate::model::{Answer, Profile};
 use crate::notebook::Intent;
-use crate::session::{Log, Speaker};
+use crate::session::Log;
 
 #[derive(Deserialize, JsonSchema)]
 struct Reflected {
@@ -25,7 +25,7 @@ struct Lesson {
 
 /// A correction takes a second message.
 pub(super) fn is_worthwhile(log: &Log) -> bool {
-    log.speech().filter(|utterance| utterance.speaker == Speaker::Owner).count() > 1
+    log.speech().filter(|utterance| utterance.is_owners()).count() > 1
 }
 
 pub(super) async fn ask(piece: &Piece<'_>) -> Result<(String, Vec<Intent>)> {

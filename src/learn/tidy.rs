@@ -87,7 +87,7 @@ pub async fn tidy(services: &Services, watch: Watch<'_>) -> Result<Vec<String>> 
             }
             watch(Progress::Status("tidying memory".into()));
             passes.append(clock.now(), Pass::Started)?;
-            let room = models.iter().map(Profile::room).min().unwrap_or_default();
+            let room = Profile::least_room(&models);
             let (run, intents) =
                 (format!("tidy-{}", text::random_id(4)), decide(services, fresh, MOST_TOKENS.min(room * 2 / 5)).await?);
             passes.append(clock.now(), Pass::Decided { run: run.clone(), intents: intents.clone() })?;

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 
 use super::properties::{FrontMatter, Property};
 use super::{Kind, Origin, Status};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, stem};
 
 const DATE_PROPERTIES: [&str; 6] = ["confirmed", "created", "due", "follow_up", "valid_from", "valid_until"];
 
@@ -46,9 +46,19 @@ impl Note {
         Kind::ROOTS.into_iter().flat_map(|root| workspace.files_in(root, "md"))
     }
 
+    /// Every note that can be read, in no order.
+    pub fn all(workspace: &Workspace) -> impl Iterator<Item = Self> {
+        Self::paths(workspace).filter_map(|path| Self::read(workspace, &path).ok())
+    }
+
+    /// The same, from one kind's folder.
+    pub fn all_of(workspace: &Workspace, kind: Kind) -> impl Iterator<Item = Self> {
+        workspace.files_in(kind.folder(), "md").filter_map(|path| Self::read(workspace, &path).ok())
+    }
+
     /// Its title, which is its file's name.
     pub fn name(&self) -> String {
-        self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        stem(&self.path)
     }
 
     /// What it says: the body, or the title of a note that has none.

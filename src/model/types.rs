@@ -52,6 +52,11 @@ impl Profile {
     pub fn room(&self) -> usize {
         self.context.saturating_sub(self.max_tokens)
     }
+
+    /// The room of a prompt that any of these models may get.
+    pub fn least_room(models: &[Self]) -> usize {
+        models.iter().map(Self::room).min().unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -23,11 +23,7 @@ fn item(line: &str) -> Option<(&str, bool, &str)> {
 impl Notebook<'_> {
     pub fn list(&self, name: &str) -> Result<Option<Note>> {
         let name = title::from_text(name);
-        let mut lists = self
-            .services
-            .workspace
-            .files_in(Kind::List.folder(), "md")
-            .filter_map(|path| Note::read(&self.services.workspace, &path).ok());
+        let mut lists = Note::all_of(&self.services.workspace, Kind::List);
         // Its name has a number if a note of another kind had it first.
         Ok(lists.find(|list| {
             !list.is_forgotten

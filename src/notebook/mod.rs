@@ -34,10 +34,12 @@ use crate::recall::note_key;
 use crate::secret::MASK;
 use crate::services::Services;
 use crate::text;
-use crate::workspace::{Record, StateLog};
+use crate::workspace::{Record, StateLog, stem};
 
 /// What stands where `forget` took something out. It is plain text in YAML, file names and links.
 pub const BLANK: &str = "(forgotten)";
+/// The pages at the top of the workspace, whose names no note may take.
+const TOP_PAGES: [&str; 4] = ["SOUL", "USER", "Home", "HEARTBEAT"];
 
 /// Names a note in a log. The key finds it after a rename, and the path tells two with one id apart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,10 +113,9 @@ impl<'a> Notebook<'a> {
     /// A path for a new note, under a name that no note has, nor any that `planned` will create.
     fn free_path(&self, kind: Kind, wanted: &str, planned: &[Op]) -> PathBuf {
         // Links and Windows both ignore case, and a link does not say which folder it means.
-        let name_of = |path: &Path| text::normalize(&path.file_stem().unwrap_or_default().to_string_lossy());
         let paths = Note::paths(&self.services.workspace).chain(planned.iter().map(|op| op.path.clone()));
         let taken: HashSet<String> =
-            paths.chain(["SOUL", "USER", "Home", "HEARTBEAT"].map(PathBuf::from)).map(|path| name_of(&path)).collect();
+            paths.chain(TOP_PAGES.map(PathBuf::from)).map(|path| text::normalize(&stem(&path))).collect();
         // A day's name is kept for its journal page.
         let is_free =
             |name: &String| !taken.contains(&text::normalize(name)) && name.parse::<jiff::civil::Date>().is_err();
@@ -204,8 +205,4 @@ impl<'a> Notebook<'a> {
 
 pub fn new_change_id() -> String {
     format!("c{}", text::random_id(8))
-}
-
-fn name_at(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }

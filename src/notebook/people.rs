@@ -4,13 +4,13 @@ use anyhow::{Result, ensure};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Edit, Notebook, Op, name_at, new_change_id};
+use super::{Edit, Notebook, Op, new_change_id};
 use crate::memory::{Draft, Kind, Note, Property, Status, title};
 use crate::recall::fold;
 use crate::text;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, stem};
 
-const HISTORY: &str = "## History";
+pub(super) const HISTORY: &str = "## History";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Person {
@@ -29,7 +29,7 @@ pub struct PersonEdit {
 }
 
 fn pages(workspace: &Workspace) -> Vec<Note> {
-    let pages = workspace.files_in(Kind::Person.folder(), "md").filter_map(|path| Note::read(workspace, &path).ok());
+    let pages = Note::all_of(workspace, Kind::Person);
     let mut pages: Vec<Note> = pages.filter(|page| page.status() == Status::Active).collect();
     pages.sort_by(|a, b| a.path.cmp(&b.path));
     pages
@@ -125,7 +125,7 @@ fn find(workspace: &Workspace, person: &Person) -> Found {
 /// A friend may also be a neighbour, and a fiancé become a husband, but a sister is never just a colleague.
 fn is_kin(relation: &[String]) -> bool {
     const KIN: &str = "mother mum mom father dad sister brother son daughter aunt uncle cousin niece nephew grandmother grandfather grandma grandpa";
-    relation.iter().any(|word| KIN.split(' ').any(|kin| kin == word))
+    relation.iter().any(|word| text::is_among(word, KIN))
 }
 
 impl Notebook<'_> {
@@ -156,7 +156,7 @@ impl Notebook<'_> {
                 Some(*page)
             }
             Found::Nobody => {
-                let is_taken = name_at(&self.free_path(Kind::Person, &name, ops)) != title::from_text(&name);
+                let is_taken = stem(&self.free_path(Kind::Person, &name, ops)) != title::from_text(&name);
                 let wanted = relation
                     .as_ref()
                     .filter(|_| is_taken)

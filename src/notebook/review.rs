@@ -21,7 +21,7 @@ struct Pending {
 
 /// Oldest first.
 pub fn proposed(workspace: &Workspace) -> Vec<Note> {
-    let notes = Note::paths(workspace).filter_map(|path| Note::read(workspace, &path).ok());
+    let notes = Note::all(workspace);
     let mut notes: Vec<Note> = notes.filter(|note| note.status() == Status::Proposed && !note.is_forgotten).collect();
     notes.sort_by_cached_key(|note| (note.dated(), note.name()));
     notes

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Notebook, Op, Person, Relation, is_unfit, name_at};
+use super::{Notebook, Op, Person, Relation, is_unfit};
 use crate::memory::{Draft, Kind, Note, Property, Status, title};
 use crate::text;
+use crate::workspace::stem;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Saved {
@@ -41,7 +42,7 @@ impl Notebook<'_> {
         let about = self.pages_for(&draft, if draft.status == Status::Active { people } else { &[] }, &mut ops)?;
         draft.more.extend((!about.is_empty()).then(|| ("about".into(), Property::links(&about))));
         let path = self.free_path(draft.kind, &draft.title, &ops);
-        let name = name_at(&path);
+        let name = stem(&path);
         let old_names: Vec<String> = olds.iter().map(Note::name).collect();
         let newer = olds.iter().find(|old| draft.status == Status::Active && is_newer(old, &draft));
         let receipt = match (newer, draft.status) {

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::{Change, Edit, Notebook, Op, changes, name_at, new_change_id};
+use super::{Change, Edit, Notebook, Op, changes, new_change_id};
 use crate::memory::{Kind, Note, Status};
 use crate::text;
+use crate::workspace::stem;
 
 impl Notebook<'_> {
     /// `id` names a change or a run. Without one it is the last run that has not been undone.
@@ -72,7 +73,7 @@ impl Notebook<'_> {
                 Edit::Remove { .. } => {
                     // The same change may have gone on to edit the file that it made.
                     let is_own_edit = |text: &str| {
-                        own[at + 1..].contains(&path) && !spared.contains(&name_at(&path)) && !text.is_empty()
+                        own[at + 1..].contains(&path) && !spared.contains(&stem(&path)) && !text.is_empty()
                     };
                     (edit.fits(now.as_deref()) || now.as_deref().is_some_and(is_own_edit))
                         && !self.is_linked(&path, &own)
@@ -81,7 +82,7 @@ impl Notebook<'_> {
             };
             match fits {
                 true => ops.push(Op { path, key: op.key.clone(), edit }),
-                false if now.is_some() && !spared.contains(&name_at(&path)) => spared.push(name_at(&path)),
+                false if now.is_some() && !spared.contains(&stem(&path)) => spared.push(stem(&path)),
                 false => {}
             }
         }
@@ -90,7 +91,7 @@ impl Notebook<'_> {
             matches!(op.edit, Edit::Create { .. })
                 && Kind::of(&op.path).is_some_and(|kind| Kind::ATOMIC.contains(&kind))
         });
-        if made_note && spared.contains(&name_at(&own[0])) {
+        if made_note && spared.contains(&stem(&own[0])) {
             ops.clear();
         }
         Ok((ops, spared))
@@ -98,7 +99,7 @@ impl Notebook<'_> {
 
     fn is_linked(&self, path: &std::path::Path, apart_from: &[std::path::PathBuf]) -> bool {
         let workspace = &self.services.workspace;
-        let name = name_at(path).to_lowercase();
+        let name = stem(path).to_lowercase();
         let links = ["]]", "|", "#"].map(|end| format!("[[{name}{end}"));
         let mut others = Note::paths(workspace)
             .filter(|other| !apart_from.contains(other))

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::memory::{Note, Origin, Status};
 use crate::services::Services;
-use crate::session::{Event, Log, Speaker};
+use crate::session::{Event, Log};
 use crate::text;
 
 #[derive(Serialize)]
@@ -45,7 +45,7 @@ pub fn why_note(services: &Services, note: &Note) -> Result<Why> {
     let at = speech.iter().position(|said| Some(said.id) == note.text("message"));
     let conversation =
         at.into_iter().flat_map(|at| speech.iter().take(at + 2).skip(at.saturating_sub(1))).map(|said| {
-            let who = said.name.unwrap_or(if said.speaker == Speaker::Owner { "You" } else { "crab" });
+            let who = said.name.unwrap_or(if said.is_owners() { "You" } else { "crab" });
             format!(
                 "{} {who}: {}",
                 services.clock.local(said.time).strftime("%Y-%m-%d %H:%M"),

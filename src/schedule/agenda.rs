@@ -26,7 +26,7 @@ pub struct Nudge {
 
 /// What has come due by `until`, oldest first. `standing` holds the open tasks.
 pub fn nudges(workspace: &Workspace, standing: &[Note], today: Date, until: Date) -> Vec<Nudge> {
-    let people = workspace.files_in(Kind::Person.folder(), "md").filter_map(|path| Note::read(workspace, &path).ok());
+    let people = Note::all_of(workspace, Kind::Person);
     let people: Vec<Note> = people.filter(|page| page.status() == Status::Active).collect();
     let nudge = |note: &Note, property: &str, day: Date, what: String| Nudge {
         key: format!("{property}:{}", note.id().map_or_else(|| note.path.display().to_string(), String::from)),

@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::{Repeat, Rule, read_span, read_time, zone_named};
 use crate::clock::Clock;
+use crate::config::Channels;
 use crate::memory::{Kind, Note, Property, set_property, title};
 use crate::text;
-use crate::workspace::{Workspace, files};
+use crate::workspace::{Workspace, files, stem};
 
 pub const FOLDER: &str = "reminders";
 const DONE_FOLDER: &str = "reminders/done";
@@ -24,7 +25,6 @@ const NEAR_MISSES: [(&str, &str); 7] = [
     ("zone", "timezone"),
     ("channel", "to"),
 ];
-const CHANNELS: [&str; 4] = ["nostr", "telegram", "email", "terminal"];
 
 #[derive(Clone, Debug)]
 pub struct Reminder {
@@ -83,7 +83,8 @@ impl Reminder {
         let saved = workspace.path(path).metadata()?.modified()?.try_into()?;
         ensure!(rule.repeat.is_none() || rule.after(saved).is_some(), "its time never comes");
         let to = note.text("to").map(str::to_lowercase);
-        ensure!(to.as_deref().is_none_or(|to| CHANNELS.contains(&to)), "`to` is not one of {}", CHANNELS.join(", "));
+        let channels = [&Channels::ALL[..], &["terminal"]].concat();
+        ensure!(to.as_deref().is_none_or(|to| channels.contains(&to)), "`to` is not one of {}", channels.join(", "));
         let id = note.id().map(String::from);
         Ok(Some(Self {
             path: path.into(),
@@ -98,7 +99,7 @@ impl Reminder {
     }
 
     pub fn name(&self) -> String {
-        self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        stem(&self.path)
     }
 
     /// Gives it its last status, and moves it out of the way.

@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::read_all;
-use super::{FOLDER, Rule, shown};
+use super::{FOLDER, Rule, read_all, shown};
 use crate::clock::Clock;
 use crate::memory::{Property, set_property, title};
 use crate::text;
-use crate::workspace::{Workspace, files};
+use crate::workspace::{Workspace, files, stem};
 
 /// A reminder that is yet to be written.
 pub struct Wish {
@@ -47,9 +46,7 @@ impl Wish {
         }
         if id.is_none() || read_all(workspace, clock.zone()).0.iter().all(|known| known.id.as_deref() != id) {
             for name in title::numbered(&self.text) {
-                let is_taken = |path: PathBuf| {
-                    path.file_stem().is_some_and(|it| text::normalize(&it.to_string_lossy()) == text::normalize(&name))
-                };
+                let is_taken = |path: PathBuf| text::normalize(&stem(&path)) == text::normalize(&name);
                 if !workspace.files_in(FOLDER, "md").any(is_taken)
                     && files::create(&workspace.path(format!("{FOLDER}/{name}.md")), &content)?
                 {

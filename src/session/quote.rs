@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Event, Log, Speaker};
+use super::{Event, Log};
 use crate::text;
 
 /// A shorter quote, such as "yes", is found everywhere and shows nothing.
@@ -23,7 +23,7 @@ pub struct Quote {
 impl Log {
     /// The owner's latest message that holds these words, whatever their case, spacing and Unicode form.
     pub fn find_quote(&self, quote: &str) -> Option<Quote> {
-        let mut said = self.speech().rev().filter(|utterance| utterance.speaker == Speaker::Owner);
+        let mut said = self.speech().rev().filter(|utterance| utterance.is_owners());
         said.find_map(|utterance| Quote::find(quote, utterance.text, utterance.id, utterance.time))
     }
 

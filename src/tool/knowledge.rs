@@ -11,6 +11,7 @@ use crate::document::{self, Document};
 use crate::memory::{Draft, Kind, Origin, Property, title};
 use crate::model::{Profile, ToolSpec};
 use crate::services::Services;
+use crate::workspace::stem;
 
 const MAX_TEXT_BYTES: usize = 4 << 20;
 
@@ -31,7 +32,7 @@ pub async fn draft(services: &Services, source: &str, file: &Path) -> Result<Dra
     ensure!(!text.trim().is_empty(), "{source} holds no text");
     ensure!(text.len() <= MAX_TEXT_BYTES, "{source} has more than {} MiB of text", MAX_TEXT_BYTES >> 20);
     let mask = |text: &str| services.masker.mask(text);
-    let name = title.unwrap_or_else(|| Path::new(source).file_stem().unwrap_or_default().to_string_lossy().into());
+    let name = title.unwrap_or_else(|| stem(Path::new(source)));
     Ok(Draft {
         title: title::from_text(&mask(&name)),
         origin: Origin::Outside,

@@ -139,8 +139,7 @@ impl Tool for Checklist {
         Ok(match arguments.name.map(|name| notebook.list(&name)).transpose()?.flatten() {
             Some(list) => Output::marked(format!("{}\n{}", list.name(), list.body), list.origin() == Origin::Outside),
             None => {
-                let lists =
-                    workspace.files_in(Kind::List.folder(), "md").filter_map(|path| Note::read(workspace, &path).ok());
+                let lists = Note::all_of(workspace, Kind::List);
                 format!(
                     "The lists are: {:?}",
                     lists.filter(|list| !list.is_forgotten).map(|list| list.name()).collect::<Vec<_>>()

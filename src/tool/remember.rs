@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::call::given;
 use super::{Call, Effect, Output, Permit, Place, Tool};
-use crate::memory::{Draft, Kind, Note, Status};
+use crate::memory::{Draft, Kind, Note};
 use crate::model::{Profile, ToolSpec};
 use crate::notebook::{self, Intent, ItemKind, NoteRef, Relation};
 use crate::recall::Query;
@@ -41,15 +41,10 @@ fn quoted(call: &Call<'_>, words: &str) -> Result<Quote> {
 
 /// The active note of one of these kinds that a model means by its title, or by its text as recalled.
 async fn meant(call: &Call<'_>, words: &str, kinds: &[Kind]) -> Result<Note> {
-    let index = call.services.current_index().await?;
+    call.services.current_index().await?;
     let query =
         Query { text: words.into(), limit: 5, kinds: kinds.iter().map(Kind::to_string).collect(), ..Query::default() };
-    let near: Vec<Note> = index
-        .search(&query)?
-        .iter()
-        .filter_map(|hit| Note::read(&call.services.workspace, &hit.path).ok())
-        .filter(|note| note.status() == Status::Active)
-        .collect();
+    let near = call.services.active_notes(&query)?;
     let plain = |text: &str| crate::text::normalize(text.trim().trim_end_matches('.'));
     let found = near.iter().find(|note| [note.name(), note.statement()].iter().any(|own| plain(own) == plain(words)));
     found.cloned().with_context(|| {

@@ -127,3 +127,8 @@ pub fn is_untouched(root: &Path, name: &Path) -> bool {
     let is_same = |content: &str| std::fs::read(root.join(name)).is_ok_and(|found| found == content.as_bytes());
     TEMPLATE.iter().any(|(own, content)| name == Path::new(own) && is_same(content))
 }
+
+/// A file's name without its folder and extension. For a note, that is its title.
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

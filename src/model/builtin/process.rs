@@ -35,7 +35,7 @@ pub async fn run(host: &Host, task: Task, watch: Watch<'_>) -> Result<Reply, Mod
             Report::Done(result) => return result,
         }
     }
-    Err(ModelError::Passing { cause: "the built-in model was shut down".into(), retry_after: None })
+    Err(ModelError::passing("the built-in model was shut down"))
 }
 
 fn queue(host: &Host, weights: &Weights) -> UnboundedSender<Job> {
@@ -138,6 +138,6 @@ impl Process {
             words if words.is_empty() => "the machine may be out of memory".into(),
             words => text::clip(&words, 100),
         };
-        ModelError::Passing { cause: format!("the built-in model stopped with {status}: {why}"), retry_after: None }
+        ModelError::passing(format!("the built-in model stopped with {status}: {why}"))
     }
 }

@@ -15,15 +15,15 @@ use serde::{Deserialize, Serialize};
 pub use page::{Page, Place, SkillFile};
 pub use plan::{Added, PagePlan};
 
-use super::{BLANK, Change, Edit, Notebook, Op, changes, name_at, new_change_id};
+use super::people::HISTORY;
+use super::{BLANK, Change, Edit, Notebook, Op, changes, new_change_id};
 use crate::memory::{Origin, Property, set_property};
 use crate::session::Log;
 use crate::text;
-use crate::workspace::StateLog;
+use crate::workspace::{StateLog, stem};
 use page::{mapped, relinked};
 
 const RUN: &str = "import-";
-const HISTORY: &str = "## History";
 
 /// A line of `state/imports`: every change of this run has been made.
 #[derive(Serialize, Deserialize)]
@@ -107,7 +107,7 @@ impl Notebook<'_> {
         let lines = match (&page.place, present) {
             (Place::Skill(files), _) => {
                 // A skill is called what its folder is, and that may have got a number.
-                let name = Property::text(name_at(path.parent().unwrap_or(path)));
+                let name = Property::text(stem(path.parent().unwrap_or(path)));
                 let is_renamed = name != Property::text(&page.title);
                 let text = set_property(&page.body, "name", Some(&name)).ok().filter(|_| is_renamed);
                 let others = files.iter().map(|file| create(path.with_file_name(&file.path), file.text.clone()));

@@ -9,9 +9,9 @@ use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 use crate::memory::{Kind, Property, title};
-use crate::notebook::name_at;
 use crate::secret::Masker;
 use crate::text;
+use crate::workspace::stem;
 
 pub(super) static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[\[(.+?)\]\]").expect("a valid pattern"));
 
@@ -117,7 +117,7 @@ pub(super) fn relinked(text: &str, paths: &HashMap<String, PathBuf>) -> String {
         let ends = [inside.len()].into_iter().chain(inside.rmatch_indices(['|', '#']).map(|(at, _)| at));
         let mut found = ends
             .map(|at| inside.split_at(at))
-            .filter_map(|(target, rest)| Some(title::link(&(name_at(paths.get(&text::normalize(target))?) + rest))));
+            .filter_map(|(target, rest)| Some(title::link(&(stem(paths.get(&text::normalize(target))?) + rest))));
         found.next().unwrap_or_else(|| link[0].into())
     };
     LINK.replace_all(text, relink).into_owned()

@@ -11,12 +11,14 @@ use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
 use super::page::LINK;
-use super::{HISTORY, Page, Place};
+use super::{Page, Place};
 use crate::memory::{Kind, Note, journal, split_front_matter, title, tombstone};
-use crate::notebook::{Edit, changes, name_at};
+use crate::notebook::people::HISTORY;
+use crate::notebook::{Edit, TOP_PAGES, changes};
 use crate::recall::digest;
 use crate::services::Services;
 use crate::text;
+use crate::workspace::stem;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Added {
@@ -51,8 +53,8 @@ impl PagePlan {
         let (mut plan, mut earlier) = (Self::default(), earlier(services)?);
         // Links and Windows both ignore case, and a link does not say which folder it means.
         let files = Note::paths(workspace).chain(workspace.files_in("reminders", "md"));
-        let files = files.chain(["SOUL", "USER", "Home", "HEARTBEAT"].map(PathBuf::from));
-        let mut taken: HashSet<String> = files.map(|path| text::normalize(&name_at(&path))).collect();
+        let files = files.chain(TOP_PAGES.map(PathBuf::from));
+        let mut taken: HashSet<String> = files.map(|path| text::normalize(&stem(&path))).collect();
         let mut people = HashMap::<String, PathBuf>::new();
         for mut page in pages {
             page.mask(&services.masker);

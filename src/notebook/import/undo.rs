@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::page::LINK;
 use crate::memory::{Note, title};
-use crate::notebook::{BLANK, Change, Edit, Notebook, Op, name_at, new_change_id};
+use crate::notebook::{BLANK, Change, Edit, Notebook, Op, new_change_id};
 use crate::session::{CloseReason, Entry, Event, Incoming, Log, Said};
 use crate::text;
-use crate::workspace::files;
+use crate::workspace::{files, stem};
 
 impl Notebook<'_> {
     /// `changes` are newest first. Returns the lines of the receipt.
@@ -68,8 +68,7 @@ impl Notebook<'_> {
     /// Those of `going` to which no note that stays links.
     fn unlinked(&self, mut going: HashSet<PathBuf>) -> HashSet<PathBuf> {
         let workspace = &self.services.workspace;
-        let named: HashMap<String, PathBuf> =
-            going.iter().map(|it| (text::normalize(&name_at(it)), it.clone())).collect();
+        let named: HashMap<String, PathBuf> = going.iter().map(|it| (text::normalize(&stem(it)), it.clone())).collect();
         let mut staying: Vec<PathBuf> = Note::paths(workspace).filter(|path| !going.contains(path)).collect();
         while let Some(path) = staying.pop() {
             let text = text::read(&workspace.path(path)).unwrap_or_default();
