@@ -87,7 +87,7 @@ fn notes_in(reader: &mut Reader<'_>, folder: &Path, part: &str) -> Vec<Note> {
             return None;
         }
         let note = Note::parse(&path, kind, &text);
-        for problem in note.problems().iter().filter(|problem| problem.contains("YAML")) {
+        if let Some(problem) = note.yaml_problem() {
             reader.skip(format!("a property of {}", reader.shown(&path)), problem);
         }
         Some(note)

@@ -153,6 +153,11 @@ impl Note {
         serde_json::from_value(self.text("origin").unwrap_or("owner").to_lowercase().into()).ok()
     }
 
+    /// Why its properties are not valid YAML, if they are not.
+    pub fn yaml_problem(&self) -> Option<&str> {
+        self.front.problem.as_deref()
+    }
+
     /// What could not be understood, each with its line.
     pub fn problems(&self) -> Vec<String> {
         let faults = self.front.fields.iter().filter_map(|field| {

@@ -101,7 +101,7 @@ impl Notebook<'_> {
 
 /// Properties that are not valid YAML are left for the owner to mend.
 pub(super) fn is_editable(note: &Note) -> bool {
-    !note.problems().iter().any(|problem| problem.contains("YAML"))
+    note.yaml_problem().is_none()
 }
 
 /// Whether a note was stated, or last confirmed, after the draft was. A session's id starts with its time.

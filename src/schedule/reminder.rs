@@ -70,7 +70,7 @@ impl Reminder {
     fn read(workspace: &Workspace, path: &Path, zone: &TimeZone) -> Result<Option<Self>> {
         let Some(content) = workspace.read(path)?.filter(|content| !content.trim().is_empty()) else { return Ok(None) };
         let note = Note::parse(path, Kind::Task, &content);
-        if let Some(problem) = note.problems().iter().find(|problem| problem.contains("YAML")) {
+        if let Some(problem) = note.yaml_problem() {
             bail!("{problem}{}", if content.contains(": *") { " (put the value of `cron` in quotes)" } else { "" });
         }
         match note.text("status").unwrap_or("active").to_lowercase().as_str() {
