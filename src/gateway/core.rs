@@ -101,6 +101,7 @@ impl Core {
         Ok(())
     }
 
+    /// Makes a log a session whose every append wakes the dispatcher and the index.
     pub(super) fn share(&self, log: Log) -> Session {
         let (index, changed) = (self.services.index.clone(), self.changed.clone());
         Session::new(log, &self.services.clock, move |path| {

@@ -2,6 +2,10 @@
 //!
 //! `crab gateway` keeps one [`Core`] for as long as it runs. Any other command makes one for a
 //! single request, through [`Client`], if no gateway is there to ask.
+//!
+//! A message comes from `serve` or `terminal`, and `inbox` logs it. `dispatcher` then starts what the
+//! log owes: `commands` or `turns`, delivery in `channels`, and `learning` once the session has ended.
+//! `timetable` starts what the clock makes due.
 
 mod channels;
 mod client;

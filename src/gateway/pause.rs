@@ -33,7 +33,7 @@ impl Core {
         log.append(self.services.clock.now().max(after.unwrap_or_default()), Switch { paused })?;
         self.paused.send_replace(paused);
         if paused {
-            self.tools.rest();
+            self.tools.stop_servers();
         }
         self.changed.notify_one();
         self.timetable.changed.notify_one();

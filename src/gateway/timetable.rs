@@ -44,7 +44,7 @@ impl Core {
         self.services.config.schedule.quiet.is_some_and(|hours| hours.hold(self.services.clock.local(time).time()))
     }
 
-    /// The gateway's loop.
+    /// Fires reminders, nudges and the heartbeat for as long as the gateway runs.
     pub(super) async fn keep_time(&self) -> Result<()> {
         let (clock, workspace, changed) =
             (&self.services.clock, &self.services.workspace, self.timetable.changed.clone());

@@ -72,7 +72,7 @@ pub async fn learn(services: &Services, session: &Session, watch: Watch<'_>) -> 
     Ok(())
 }
 
-/// One step by itself, as the benchmark of distilling takes it.
+/// One step, to its end. The benchmark of distilling takes one by itself.
 pub async fn take_step(services: &Services, session: &Session, step: Step, watch: Watch<'_>) -> Result<()> {
     let makes_notes = services.config.memory.distill;
     match step {

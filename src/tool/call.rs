@@ -21,7 +21,7 @@ pub struct Call<'a> {
     /// The model that made the call.
     pub model: &'a Profile,
     pub arguments: &'a Value,
-    /// Whether it had, when it made the call.
+    /// As of when the model made the call.
     pub has_read_outside: bool,
     pub owner: Owner,
 }

@@ -132,7 +132,7 @@ impl Tools {
     }
 
     /// Ends the MCP servers. Each starts again when it is next needed.
-    pub fn rest(&self) {
+    pub fn stop_servers(&self) {
         self.mcp.stop();
     }
 
