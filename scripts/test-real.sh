@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests that need real servers and a real model, after installing those under target/real.
+# Runs the tests that take minutes, or need real servers and a real model, after installing those under target/real.
 # Needs Debian or the like, root (Dovecot starts as root), Python 3, Node 20 and micromamba.
 # Arguments name the tests to run, such as `real::nostr`.
 set -euo pipefail

@@ -41,7 +41,7 @@ macro_rules! embedded {
 }
 use embedded;
 
-const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md", "Tasks.base", "Facts.base", "People.base", "Review.base");
+const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md", "Tasks.base", "Facts.base", "People.base", "Review.base", "state/format.jsonl");
 
 #[derive(Clone, Debug)]
 pub struct Workspace {
@@ -53,8 +53,7 @@ impl Workspace {
     /// Creates what is missing from the template and replaces nothing.
     pub fn open(root: &Path, home_id: &str) -> Result<Self> {
         let version = root.join(VERSION_FILE);
-        let is_versioned = version.exists();
-        if is_versioned {
+        if version.exists() {
             jsonl::read::<jsonl::Version, serde::de::IgnoredAny>(&version)?;
         }
         for folder in FOLDERS.map(|folder| root.join(folder)) {
@@ -62,9 +61,6 @@ impl Workspace {
         }
         for (name, content) in TEMPLATE.iter().filter(|(name, _)| !root.join(name).exists()) {
             files::create(&root.join(name), content)?;
-        }
-        if !is_versioned {
-            files::create(&version, jsonl::encode(&[jsonl::Version { format: jsonl::FORMAT }])?)?;
         }
         Ok(Self { root: root.canonicalize()?, home_id: home_id.into() })
     }
@@ -122,7 +118,7 @@ pub fn is_own_name(name: &str) -> bool {
     FOLDERS.iter().any(|folder| Path::new(folder).starts_with(name)) || TEMPLATE.iter().any(|(own, _)| *own == name)
 }
 
-/// Whether a file at the top of a workspace is still as the template made it.
+/// Whether a file in a workspace is still as the template made it.
 pub fn is_untouched(root: &Path, name: &Path) -> bool {
     let is_same = |content: &str| std::fs::read(root.join(name)).is_ok_and(|found| found == content.as_bytes());
     TEMPLATE.iter().any(|(own, content)| name == Path::new(own) && is_same(content))

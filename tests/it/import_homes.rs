@@ -138,7 +138,7 @@ fn both_layouts_of_hermitcrab_come_in_whole_once_and_can_be_undone() {
         let listing = || walkdir::WalkDir::new(old.path()).into_iter().count();
         let (before, old_files) = (contents(&home), listing());
         let dry = home.run(&["import", "hermitcrab", old.path().to_str().unwrap(), "--dry-run"]).ok();
-        assert_eq!((contents(&home), home.files("state").len()), (before.clone(), 0));
+        assert_eq!((contents(&home), home.files("state").len()), (before.clone(), 1));
 
         let output = old.import(&home, "hermitcrab");
         let all = "2 messages in 1 session, 2 contacts, 2 decisions, 2 facts, 1 identity section, 1 journal section, \

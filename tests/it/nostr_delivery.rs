@@ -68,6 +68,7 @@ fn past_the_hourly_limit_a_message_is_refused_at_once_and_commands_still_work() 
 }
 
 #[test]
+#[ignore = "takes minutes; run by scripts/test-real.sh"]
 fn a_thousand_messages_are_each_answered_once_while_everything_is_killed() {
     const MESSAGES: usize = 1000;
     let (model, mut random) = (Model::start(usual), fastrand::Rng::with_seed(6));
