@@ -180,7 +180,9 @@ impl Dispatcher {
                 until: self.core.services.clock.now() + wait,
                 failures: failures + 1,
                 waiting: self.waiting(&work),
-                was_paused: format!("{error:#}").contains(super::pause::PAUSED),
+                was_paused: error
+                    .downcast_ref::<super::turns::Stalled>()
+                    .is_some_and(|stalled| stalled.cause == super::pause::PAUSED),
             };
             self.held_back.insert(work, held);
         }

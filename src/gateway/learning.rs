@@ -115,7 +115,9 @@ impl Core {
             workspace.files_in("sessions", "jsonl").filter(|path| !path.starts_with(OPEN_FOLDER)).collect();
         let mut reopened = 0;
         for path in finished {
-            let mut log = Log::read(&workspace.path(&path))?;
+            let read =
+                Log::read(&workspace.path(&path)).inspect_err(|fault| tracing::warn!("not learned again: {fault:#}"));
+            let Ok(mut log) = read else { continue };
             if log.is_learned() && log.speech().next().is_some() {
                 log.move_to(workspace.path(OPEN_FOLDER).join(path.file_name().unwrap_or_default()))?;
                 log.append(

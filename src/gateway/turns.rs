@@ -15,7 +15,7 @@ use crate::session::{Conversation, Event, Incoming, MessageKind, Outcome, Sessio
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}\nYour message is kept, and will be answered {}.", if cause == PAUSED { "then" } else { "once a model works" })]
 pub(super) struct Stalled {
-    cause: String,
+    pub cause: String,
 }
 
 impl Core {

@@ -63,6 +63,12 @@ pub fn link_target(link: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default().trim_end_matches(".md").trim()
 }
 
+/// The names of the notes that a text links to.
+pub fn linked_in(text: &str) -> impl Iterator<Item = &str> {
+    let links = text.match_indices("[[").filter_map(|(at, _)| text.get(at..)?.split_inclusive("]]").next());
+    links.filter(|link| link.ends_with("]]")).map(link_target)
+}
+
 /// Text for a Markdown body, in which brackets that it happens to hold make no link or embed.
 pub fn without_links(text: &str) -> String {
     text.replace("[[", "[\\[").replace("![", "!\\[")

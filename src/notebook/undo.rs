@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::{Change, Edit, Notebook, Op, changes, new_change_id};
-use crate::memory::{Kind, Note, Status};
+use crate::memory::{Kind, Note, Status, title};
 use crate::text;
 use crate::workspace::stem;
 
@@ -99,11 +99,10 @@ impl Notebook<'_> {
 
     fn is_linked(&self, path: &std::path::Path, apart_from: &[std::path::PathBuf]) -> bool {
         let workspace = &self.services.workspace;
-        let name = stem(path).to_lowercase();
-        let links = ["]]", "|", "#"].map(|end| format!("[[{name}{end}"));
+        let name = text::normalize(&stem(path));
         let mut others = Note::paths(workspace)
             .filter(|other| !apart_from.contains(other))
             .filter_map(|other| text::read(&workspace.path(other)).ok());
-        others.any(|text| links.iter().any(|link| text.to_lowercase().contains(link)))
+        others.any(|text| title::linked_in(&text).any(|linked| text::normalize(linked) == name))
     }
 }

@@ -132,7 +132,7 @@ fn meaningful(words: &str) -> Vec<&str> {
 
 /// From 0 for Monday. "Tue" and "tuesdays" count.
 fn weekday(word: &str) -> Option<usize> {
-    WEEKDAYS.iter().position(|name| word.len() >= 3 && name.starts_with(word.trim_end_matches('s')))
+    WEEKDAYS.iter().position(|name| word.len() >= 3 && (name.starts_with(word) || word.strip_suffix('s') == Some(name)))
 }
 
 fn on_or_after(day: Date, is_meant: impl Fn(&Date) -> bool) -> Option<Date> {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::call::given;
 use super::{Call, Effect, Output, Permit, Place, Tool};
 use crate::memory::{Kind, Note, Origin, title};
 use crate::model::{Profile, ToolSpec};
@@ -27,6 +28,12 @@ struct PersonArguments {
 }
 
 impl PersonArguments {
+    fn of(call: &Call<'_>) -> Result<Self> {
+        let Self { name, relation, aliases, birthday, contact, follow_up } = call.parse()?;
+        let [relation, birthday, contact, follow_up] = [relation, birthday, contact, follow_up].map(given);
+        Ok(Self { name, relation, aliases, birthday, contact, follow_up })
+    }
+
     fn writes(&self) -> bool {
         [&self.relation, &self.birthday, &self.contact, &self.follow_up].iter().any(|value| value.is_some())
             || self.aliases.as_ref().is_some_and(|aliases| !aliases.is_empty())
@@ -40,11 +47,11 @@ impl Tool for People {
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        Ok(vec![if call.parse::<PersonArguments>()?.writes() { Effect::Write(Place::Memory) } else { Effect::Read }])
+        Ok(vec![if PersonArguments::of(call)?.writes() { Effect::Write(Place::Memory) } else { Effect::Read }])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let arguments: PersonArguments = call.parse()?;
+        let arguments = PersonArguments::of(call)?;
         let (notebook, clock) = (call.notebook().await?, &call.services.clock);
         let mut name = arguments.name.clone();
         if arguments.writes() {
@@ -61,10 +68,7 @@ impl Tool for People {
             let contact = arguments
                 .contact
                 .map(|what| (notebook::happened(&what, clock.today()), notebook::beside_dates(&what, clock.today())));
-            let follow_up = super::call::given(arguments.follow_up)
-                .map(|day| day.parse())
-                .transpose()
-                .context("`follow_up` is no date")?;
+            let follow_up = arguments.follow_up.map(|day| day.parse()).transpose().context("`follow_up` is no date")?;
             let edit = PersonEdit {
                 aliases: arguments.aliases.unwrap_or_default(),
                 birthday: arguments.birthday,

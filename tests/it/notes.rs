@@ -197,3 +197,11 @@ fn a_change_that_had_to_be_left_can_be_undone_later() {
     home.run(&["memory", "undo", change["id"].as_str().unwrap()]).ok();
     assert!(home.files("memory").is_empty());
 }
+
+#[test]
+fn undo_spares_a_note_that_is_linked_with_its_folder() {
+    let home = crate::support::Home::with_config("");
+    home.run(&["memory", "add", "Keeps bees"]).ok();
+    home.write("knowledge/Farm.md", "See [[memory/facts/keeps bees|this]].");
+    assert!(home.run(&["memory", "undo"]).ok().out.starts_with("Left"));
+}

@@ -85,6 +85,7 @@ fn each_phrase_has_these_first_runs() {
     for unclear in [
         "",
         "soon",
+        "sss",
         "03/04/2027",
         "next week",
         "Friday after lunch",

@@ -154,3 +154,15 @@ fn a_pause_stops_the_turn_under_way_survives_a_restart_and_keeps_what_arrives() 
     assert!(telegram.texts().contains(&"Echo: one".into()));
     eventually("the terminal's was answered", || model.all().len() == 4);
 }
+
+#[test]
+fn empty_arguments_count_as_left_out() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.write("people/Ana.md", "A sister.");
+    assert_eq!(
+        home.call("person", json!({ "name": "Ana", "birthday": "", "contact": " ", "follow_up": "" })),
+        "Ana\nA sister."
+    );
+    assert_eq!(home.read("people/Ana.md"), "A sister.");
+}

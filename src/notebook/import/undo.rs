@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::page::LINK;
 use crate::memory::{Note, title};
 use crate::notebook::{BLANK, Change, Edit, Notebook, Op, new_change_id};
 use crate::session::{CloseReason, Entry, Event, Incoming, Log, Said};
@@ -72,7 +71,7 @@ impl Notebook<'_> {
         let mut staying: Vec<PathBuf> = Note::paths(workspace).filter(|path| !going.contains(path)).collect();
         while let Some(path) = staying.pop() {
             let text = text::read(&workspace.path(path)).unwrap_or_default();
-            let linked = LINK.find_iter(&text).map(|link| text::normalize(title::link_target(link.as_str())));
+            let linked = title::linked_in(&text).map(text::normalize);
             staying.extend(linked.filter_map(|name| going.take(named.get(&name)?)));
         }
         going
