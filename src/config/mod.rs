@@ -161,6 +161,14 @@ impl Config {
         let config = serde_saphyr::from_str::<Option<Self>>(yaml).map_err(|error| explain(&error))?.unwrap_or_default();
         config.check_models()?;
         config.tools.check()?;
+        if let Some(name) =
+            config.channels.prefer.as_ref().filter(|name| !Channels::ALL.contains(&&*name.to_lowercase()))
+        {
+            return Err(UsageError(format!(
+                "channels.prefer: `{name}` is not a channel{}",
+                suggest(name, Channels::ALL)
+            )));
+        }
         Ok(config)
     }
 

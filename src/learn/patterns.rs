@@ -99,6 +99,10 @@ pattern! {
     /// Too little to go on, unless its wording says what it is.
     SLIGHT = r"^the~|^not~|\b(?:now|later|want|jetzt|agora|ahora)\b|^[\x21-\x7e]+(?:~[\x21-\x7e]+){0,2}$|~[0-9]{1,2}\.$"
 }
+pattern! {
+    /// A fact in fewer letters than any other needs.
+    DIET = r"^(?:i'?m|i~am)~(?:an?~)?(?:vegan|vegetarian|pescatarian|coeliac|celiac|diabetic|teetotal)\.?$"
+}
 pattern! { HAS_SUBJECT = r"\b(?:my|our)~" }
 pattern! {
     TASK = r"\bremind~me~to\b|\bdon'?t~let~me~forget\b|\bmustn'?t~forget\b|\b(?:on|to)~my~(?:to-?do~)?list\b|\bi~(?:promised|owe)\b|\bto~my~to-?dos\b

@@ -88,11 +88,19 @@ fn is_plain_statement(words: &str) -> bool {
     let count = words.split_whitespace().count();
     let has_length = words.len() >= LEAST_BYTES && count <= MOST_WORDS && (count >= 3 || !words.is_ascii());
     let is_momentary = UNDER_WAY.captures(words).is_some_and(|found| !LONG_UNDER_WAY.is_match(&found["verb"]));
-    has_length && !is_momentary && ![&CODE, &REQUEST, &DOUBT, &PASSING].iter().any(|pattern| pattern.is_match(words))
+    (has_length || DIET.is_match(words))
+        && !is_momentary
+        && ![&CODE, &REQUEST, &DOUBT, &PASSING].iter().any(|pattern| pattern.is_match(words))
 }
 
 fn statement(words: &str) -> Statement {
-    let kinds = [(&TASK, Kind::Task), (&DECISION, Kind::Decision), (&GOAL, Kind::Goal), (&FACT, Kind::Fact)];
+    let kinds = [
+        (&TASK, Kind::Task),
+        (&DECISION, Kind::Decision),
+        (&GOAL, Kind::Goal),
+        (&FACT, Kind::Fact),
+        (&DIET, Kind::Fact),
+    ];
     let kind = kinds.iter().find(|(pattern, _)| pattern.is_match(words)).map(|(_, kind)| *kind);
     Statement { words: words.into(), kind }
 }

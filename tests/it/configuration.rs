@@ -83,3 +83,9 @@ fn the_workspace_can_lie_elsewhere_and_replace_a_prompt() {
     assert_eq!(model.last("chat").system(), "Talk like a pirate on terminal.");
     assert!(!home.workspace().exists());
 }
+
+#[test]
+fn a_preferred_channel_must_be_one() {
+    let refused = Home::with_config("channels: { prefer: nostr. }").run(&["status"]).exits(2);
+    assert!(refused.err.contains("`nostr.` is not a channel; did you mean `nostr`?"));
+}
