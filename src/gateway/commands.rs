@@ -42,8 +42,8 @@ pub(super) fn split(text: &str) -> Option<(String, &str)> {
     (is_known || is_mistyped).then_some((name, rest.trim()))
 }
 
-pub(super) fn is_new(text: &str) -> bool {
-    split(text).is_some_and(|(name, _)| name == "/new")
+pub(super) fn is(command: &str, message: &Incoming) -> bool {
+    message.kind == MessageKind::Command && split(&message.text).is_some_and(|(name, _)| name == command)
 }
 
 pub(super) fn classify(message: Incoming) -> Incoming {
@@ -62,22 +62,9 @@ pub fn message(text: &str) -> Incoming {
 }
 
 impl Core {
-    /// `/stop` acts as it arrives, so that it stops what came before it and nothing after.
-    pub(super) fn stop_if_asked(&self, session: &Session, id: &str) -> Result<()> {
-        let is_stop = |message: &&Incoming| {
-            message.id == id
-                && message.kind == MessageKind::Command
-                && split(&message.text).is_some_and(|(name, _)| name == "/stop")
-        };
-        if !session.log().unanswered().iter().any(is_stop) {
-            return Ok(());
-        }
-        let answer = if self.stop_where(&session.conversation, |_| true)? > 0 {
-            "Stopped."
-        } else {
-            "There is nothing to stop."
-        };
-        session.append([Event::notice(Some(id), answer), Event::ended(id, Outcome::Answered)])
+    /// Carries out `/stop`, and returns its answer.
+    pub(super) fn stop(&self, conversation: &Conversation) -> Result<&'static str> {
+        Ok(if self.stop_where(conversation, |_| true)? > 0 { "Stopped." } else { "There is nothing to stop." })
     }
 
     /// Answers the commands that wait in a conversation.
@@ -110,6 +97,7 @@ impl Core {
             "/pause" | "/resume" => self.set_paused(name == "/pause"),
             "/new" if rest.is_empty() => Ok("New session.".into()),
             "/new" => Ok("New session. The text after /new was not sent: please send it again.".into()),
+            // It acted before it was logged, and a crash tore its answer off.
             "/stop" => Ok("Stopped.".into()),
             "/model" => self.model(session, rest),
             "/status" => Ok(Status::read(&self.services, Some(self)).await?.to_string()),

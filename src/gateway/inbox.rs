@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
+use super::commands;
 use super::core::Core;
 use crate::config::UsageError;
 use crate::mutex::lock;
@@ -38,29 +39,31 @@ impl Core {
         }
         message.text = masker.mask(&message.text);
         message.outside = message.outside.map(|outside| masker.mask(&outside));
-        let (id, starts_anew) =
-            (message.id.clone(), message.kind == MessageKind::Command && super::commands::is_new(&message.text));
+        let (id, starts_anew) = (message.id.clone(), commands::is("/new", &message));
+        // It acts as it arrives, so that it stops what came before it and nothing after.
+        let stops = commands::is("/stop", &message) && !self.is_repeat(&self.sessions(), &message)?;
+        let stopped = stops.then(|| self.stop(conversation)).transpose()?;
 
         // Held throughout, so that two copies of a message, or a message and a close, cannot cross.
         let mut sessions = lock(&self.sessions);
-        let is_open_repeat = sessions.iter().any(|session| session.log().messages().any(|(_, known)| known.id == id));
-        if is_open_repeat || self.seen.contains(&message)? {
+        if self.is_repeat(&sessions, &message)? {
             return Ok(None);
         }
         let refusal = refusal.or_else(|| self.check_rate(&sessions, conversation, &message).err());
         self.note_contact(conversation, &message)?;
         let mut events = vec![Event::Message(message)];
-        events.extend(
-            refusal.iter().flat_map(|refusal| {
-                [Event::notice(Some(&id), refusal.to_string()), Event::ended(&id, Outcome::Failed)]
-            }),
-        );
+        let answer = refusal.map(|refusal| (refusal.to_string(), Outcome::Failed));
+        if let Some((answer, outcome)) = answer.or(stopped.map(|answer| (answer.into(), Outcome::Answered))) {
+            events.extend([Event::notice(Some(&id), answer), Event::ended(&id, outcome)]);
+        }
         // In the same write, so that what comes next is certain to open a new session.
         events.extend(starts_anew.then_some(Event::Closed { reason: CloseReason::New }));
-        let session = self.append_to_current(&mut sessions, conversation, events)?;
-        drop(sessions);
-        self.stop_if_asked(&session, &id)?;
-        Ok(Some(session))
+        self.append_to_current(&mut sessions, conversation, events).map(Some)
+    }
+
+    fn is_repeat(&self, open: &[Session], message: &Incoming) -> Result<bool> {
+        let holds_it = |session: &Session| session.log().messages().any(|(_, known)| known.id == message.id);
+        Ok(open.iter().any(holds_it) || self.seen.contains(message)?)
     }
 
     /// Only a runaway sender gets here, and would otherwise be answered at the owner's cost. Commands still work.

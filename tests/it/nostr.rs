@@ -110,6 +110,8 @@ fn a_slow_turn_is_acknowledged_once_and_stop_acts_at_once() {
     phone.send(&relay, NIP17, "/stop");
     phone.expect(&relay, "Stopped.");
     assert_eq!(phone.texts(&relay), ["Working on it…", "Stopped."]);
+    eventually("both had ended", || home.events("ended").len() == 2);
+    assert_eq!(home.events("notice").len(), 1);
 }
 
 #[test]
