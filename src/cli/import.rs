@@ -60,7 +60,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     }
     ensure!(batches > 0, "{path} holds {} that can be imported", if is_jsonl { "no message" } else { "nothing" });
     print(&summary(&report, &skipped, args.dry_run))?;
-    if !args.dry_run && !is_jsonl && (report.sessions > 0 || !report.pages.new.is_empty()) {
+    if !args.dry_run && (report.sessions > 0 || !report.pages.new.is_empty()) {
         tell(&format!("To take it back: crab memory undo {run}"));
     }
     if args.learn {

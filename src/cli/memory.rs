@@ -21,7 +21,7 @@ pub enum Command {
         #[arg(required = true)]
         text: Vec<String>,
         /// fact, decision, goal, task or reflection
-        #[arg(long, value_parser = kind, default_value = "fact")]
+        #[arg(long, value_parser = atomic_kind, default_value = "fact")]
         kind: Kind,
         /// When a task or goal is due, as YYYY-MM-DD
         #[arg(long)]
@@ -77,7 +77,16 @@ pub enum Command {
 }
 
 fn kind(name: &str) -> Result<Kind, String> {
-    Kind::named(name).ok_or_else(|| format!("the kinds are {}", Kind::ALL.map(|kind| kind.to_string()).join(", ")))
+    kind_among(&Kind::ALL, name)
+}
+
+fn atomic_kind(name: &str) -> Result<Kind, String> {
+    kind_among(&Kind::ATOMIC, name)
+}
+
+fn kind_among(kinds: &[Kind], name: &str) -> Result<Kind, String> {
+    let names = || kinds.iter().map(Kind::to_string).collect::<Vec<_>>().join(", ");
+    Kind::named(name).filter(|kind| kinds.contains(kind)).ok_or_else(|| format!("the kinds are {}", names()))
 }
 
 pub async fn run(command: Command, client: &Client) -> Result<()> {
@@ -132,8 +141,9 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             }
             let line = |hit: &Hit| {
                 let text = text::clip(&text::one_line(&hit.text), 60);
+                let mark = if hit.outside { " (outside content)" } else { "" };
                 format!(
-                    "{}  {:<10}  {text}\n{:24}{}",
+                    "{}  {:<10}  {text}\n{:24}{}{mark}",
                     services.clock.local(hit.time).date(),
                     hit.kind,
                     "",

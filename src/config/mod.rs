@@ -129,7 +129,8 @@ impl Channels {
     /// The name of a configured channel, in any letter case.
     pub fn named(&self, typed: &str) -> anyhow::Result<String> {
         let (name, names) = (typed.trim().to_lowercase(), self.names());
-        anyhow::ensure!(names.contains(&&*name), "`{typed}` is not among the configured channels: {names:?}");
+        let listed = if names.is_empty() { "there are none".into() } else { names.join(", ") };
+        anyhow::ensure!(names.contains(&&*name), "`{typed}` is not among the configured channels: {listed}");
         Ok(name)
     }
 }
@@ -200,9 +201,10 @@ fn explain(error: &serde_saphyr::Error) -> UsageError {
     })
 }
 
-/// "; did you mean `x`?", for the known name nearest to a mistyped one.
+/// "; did you mean `x`?", for the known name nearest to a mistyped one, if any is near.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let likeness = |name: &str| strsim::jaro_winkler(&typed.to_lowercase(), name);
-    let nearest = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let nearest =
+        known.into_iter().filter(|name| likeness(name) > 0.75).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }

@@ -110,8 +110,10 @@ impl std::fmt::Display for Status {
             "Models: {}",
             joined(own_model.map(|(job, models)| format!("{} for {job}", models.join(" then "))).collect(), "")
         )?;
-        let noun = |kind: &str, number| {
-            if kind == "person" && number > 1 { format!("{number} people") } else { count(number, kind) }
+        let noun = |kind: &str, number| match kind {
+            "person" if number > 1 => format!("{number} people"),
+            "knowledge" => count(number, "knowledge page"),
+            _ => count(number, kind),
         };
         let memory = self.memory.iter().filter(|(_, number)| **number > 0).map(|(kind, number)| noun(kind, *number));
         writeln!(out, "Memory: {}", joined(memory.collect(), "empty"))?;

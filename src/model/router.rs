@@ -181,6 +181,7 @@ impl Router {
                     route.failure_told.store(false, Relaxed);
                     for (other, error) in failed.iter().filter(|(other, _)| !other.failure_told.swap(true, Relaxed)) {
                         let (stand_in, absent) = (route.profile().id, other.profile().id);
+                        let stand_in = if stand_in == absent { "The next model".into() } else { stand_in };
                         watch(Progress::Notice(format!("{stand_in} is standing in for {absent}: {error}")));
                     }
                     return Ok(Answer { value, profile: route.profile() });

@@ -152,7 +152,10 @@ impl Edit {
                 Self::Lines { before, after } => Some(replace_lines(now, before.as_deref(), after.as_deref())),
                 Self::Import { .. } | Self::Discard { .. } => None,
             })
-        })
+        })?;
+        // A day's page is made by its first entry, and goes with its last.
+        let is_in_journal = path.parent().is_some_and(|folder| folder.ends_with(Kind::Journal.folder()));
+        if is_in_journal && path.metadata().is_ok_and(|file| file.len() == 0) { files::remove(path) } else { Ok(()) }
     }
 }
 

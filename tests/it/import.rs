@@ -13,12 +13,14 @@ fn chat() -> String {
     line("1", "user", "I adopted a greyhound") + &line("2", "assistant", "Lovely.")
 }
 
-/// Its exit status, and all that it printed.
+/// Its exit status, and all that it printed but the line that names its run.
 fn import(home: &Home, content: impl AsRef<[u8]>, flags: &[&str]) -> (i32, String) {
     let path = home.path().join("chat.jsonl");
     std::fs::write(&path, content).unwrap();
     let output = home.run(&[&["import", "jsonl", path.to_str().unwrap()], flags].concat());
-    (output.code.unwrap(), (output.err + &output.out).replace(path.to_str().unwrap(), "FILE").trim().into())
+    let (run, err): (Vec<_>, Vec<_>) = output.err.split_inclusive('\n').partition(|line| line.contains("memory undo"));
+    assert_eq!(!run.is_empty(), output.out.starts_with("Imported") && !output.out.contains(" in 0 sessions"));
+    (output.code.unwrap(), (err.concat() + &output.out).replace(path.to_str().unwrap(), "FILE").trim().into())
 }
 
 #[test]

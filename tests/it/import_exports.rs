@@ -151,7 +151,7 @@ fn learning_states_its_cost_resumes_and_is_undone_with_the_import() {
     assert_eq!((model.asked("journal").len(), home.files("memory").len()), (2, 1));
 
     home.run(&["memory", "undo", after.lines().next().unwrap()]).ok();
-    assert!(home.files("memory").is_empty() && said(&home).is_empty() && !home.text_of("journal").contains("talked"));
+    assert!(home.files("memory").is_empty() && said(&home).is_empty() && home.files("journal").is_empty());
     import(&home, "chatgpt", &export, &["--learn"]).ok();
     assert_eq!((home.text_of("journal").matches("They talked.").count(), home.files("memory").len()), (2, 1));
 }

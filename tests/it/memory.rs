@@ -252,7 +252,7 @@ fn undo_takes_back_a_run_or_one_change_and_spares_hand_edits() {
     assert!(receipt.contains("Left “Started at Harbour Books” as it is"), "{receipt}");
     assert_eq!(current(&home), ["Lives in Lisbon", "Started at Harbour Books"]);
     assert_eq!(home.read("memory/facts/Lives in Lisbon.md"), lisbon);
-    assert_eq!(home.read("journal/2026-03-10.md"), "");
+    assert_eq!(home.files("journal"), ["journal/2026-03-01.md"]);
 
     home.say("/remember The shed is locked");
     home.say("/remember The gate is open");
@@ -357,6 +357,8 @@ fn tools_keep_people_lists_and_tasks() {
     crab.say(r#"person {"name": "Tomé", "relation": "son", "aliases": ["Tom"], "birthday": "02-29"}"#);
     crab.say(r#"person {"name": "tom", "contact": "Called yesterday"}"#);
     home.run(&["memory", "add", "--kind", "task", "Buy Tomé a bike"]).ok();
+    let refused = home.run(&["memory", "add", "--kind", "person", "Tomé rides a bike"]).exits(2);
+    assert!(refused.err.contains("the kinds are fact, decision, goal, task, reflection\n"), "{}", refused.err);
     let page = crab.say(r#"person {"name": "Tome"}"#);
     assert!(
         ["birthday: 02-29", "- 2026-03-09: Called", "Buy Tomé a bike"].iter().all(|part| page.contains(part)),

@@ -205,3 +205,17 @@ fn undo_spares_a_note_that_is_linked_with_its_folder() {
     home.write("knowledge/Farm.md", "See [[memory/facts/keeps bees|this]].");
     assert!(home.run(&["memory", "undo"]).ok().out.starts_with("Left"));
 }
+
+#[test]
+fn search_marks_outside_content_and_status_counts_pages() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    home.write("knowledge/Page.md", "---\norigin: outside\n---\nFerns like shade.");
+    home.write("knowledge/Mine.md", "Ferns need water.");
+    let found = home.run(&["memory", "search", "ferns"]).ok().out;
+    assert!(
+        found.contains("knowledge/Page.md (outside content)\n") && found.contains("knowledge/Mine.md\n"),
+        "{found}"
+    );
+    assert!(home.run(&["status"]).ok().out.contains("Memory: 2 knowledge pages\n"));
+}

@@ -209,6 +209,7 @@ fn slash_commands_call_no_model() {
     assert!(home.say("/status").contains("1 fact"));
     assert_eq!(home.say("/stop"), "There is nothing to stop.");
     assert!(home.run(&["agent", "-m", "/stauts"]).exits(1).err.contains("did you mean `/status`?"));
+    assert!(home.run(&["agent", "-m", "/bogus"]).exits(1).err.ends_with("There is no command /bogus\n"));
     home.run(&["learn"]).ok();
     assert!(model.all().is_empty());
     assert_eq!(home.say("/etc/hosts is broken"), "Echo: /etc/hosts is broken");
