@@ -106,7 +106,8 @@ fn chat_a_tool_call_and_learning_work_through_each_api() {
         assert!(answer.contains("Paris"), "{answer}");
 
         let home = ollama.home(kind, path, "smol");
-        home.say("My sister Ana is allergic to peanuts. The garden faces south.");
+        // Rules settle the first sentence, and leave the second to the model.
+        home.say("My sister Ana is allergic to peanuts. I restore old clocks in the shed.");
         home.run(&["learn"]).ok();
         assert!(
             home.text_of("memory").contains("My sister Ana is allergic to peanuts"),
