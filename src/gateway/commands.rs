@@ -74,6 +74,13 @@ impl Core {
         for session in self.sessions_of(conversation) {
             let waiting: Vec<Incoming> = session.log().unanswered().into_iter().cloned().collect();
             for message in waiting.iter().filter(|message| message.kind == MessageKind::Command) {
+                // A crash can tear a write between the answer's line and the line that ends the command.
+                let answers_it =
+                    |event: &Event| matches!(event, Event::Notice { message: Some(id), .. } if *id == message.id);
+                if session.log().events().any(answers_it) {
+                    session.append([Event::ended(&message.id, Outcome::Answered)])?;
+                    continue;
+                }
                 let (answer, outcome) = match self.command(&session, message).await {
                     Ok(answer) => (answer, Outcome::Answered),
                     Err(error) => (format!("{error:#}"), Outcome::Failed),

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
+use crate::support::nostr::{NIP17, Relay, paired};
 use crate::support::*;
 
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -57,11 +58,19 @@ fn clone_of(home: &Home) -> Home {
 
 fn run(home: &Home, step: usize, fault: &str) -> Output {
     if step == 3 && home.files("reminders").is_empty() {
-        home.write_old("reminders/Tea.md", "---\nat: 2020-01-01T16:00\n---\n");
+        let_a_reminder_fall_due(home);
     }
-    let mut command = home.command(STEPS[step]);
+    start(home, STEPS[step], fault).wait()
+}
+
+fn let_a_reminder_fall_due(home: &Home) {
+    home.write_old("reminders/Tea.md", "---\nat: 2020-01-01T16:00\n---\n");
+}
+
+fn start(home: &Home, args: &[&str], fault: &str) -> Running {
+    let mut command = home.command(args);
     command.env("LD_PRELOAD", &*LIBRARY).env("CRAB_FAULT", fault);
-    Running::start(command).wait()
+    Running::start(command)
 }
 
 /// What the owner would do after the step broke: say it again only if crab never took it.
@@ -153,6 +162,56 @@ fn nor_does_a_torn_last_line() {
 #[test]
 fn nor_does_a_disk_that_is_full_from_any_write_on() {
     break_each_write(|| "full".into());
+}
+
+/// Plays the scenario from a phone, and starts the gateway again if `fault` ends it. Returns whether it did.
+fn serve_through(fault: &str) -> bool {
+    let (model, relay) = (Model::start(script), Relay::start());
+    let (home, phone) = paired(&model, &[&relay]);
+    let (mut gateway, mut was_broken) = (start(&home, &["gateway"], fault), false);
+    let mut until = |what: &str, holds: &dyn Fn(&Running) -> bool| {
+        eventually(&format!("{what}, with write {fault}"), || {
+            if gateway.has_ended() {
+                assert!(!std::mem::replace(&mut was_broken, true), "{}", gateway.err());
+                gateway = start(&home, &["gateway"], "");
+            }
+            holds(&gateway)
+        });
+    };
+    until("it listened", &|gateway| gateway.err().contains("listening on"));
+    for (text, replies) in MESSAGES.into_iter().zip(1..) {
+        phone.send(&relay, NIP17, text);
+        until(text, &|_| relay.mail(&phone).len() >= replies);
+    }
+    let_a_reminder_fall_due(&home);
+    until("the reminder was done", &|_| home.text_of("reminders").contains("status: done"));
+    phone.send(&relay, NIP17, "/new");
+    until("the session was learned", &|_| home.files("sessions/open").is_empty());
+    check(&home, 4, fault);
+    until("it forgot", &|_| home.run(STEPS[5]).code == Some(0));
+    until("it served", &|gateway| gateway.err().contains("listening on"));
+    check(&home, 5, fault);
+
+    let texts = phone.texts(&relay);
+    // A crash just before the question leaves the call undone, and the model is told that it was cut short.
+    let was_asked = home.events("notice").iter().any(|notice| notice["text"].as_str().unwrap().contains("echo once"));
+    assert!(was_asked || home.text_of("files").is_empty(), "{fault}");
+    let expected = ["Done.", if was_asked { "echo once" } else { "Done." }, "Done.", "Tea", "New session."];
+    assert!(
+        texts.len() == 5 && texts.iter().zip(expected).all(|(text, words)| text.contains(words)),
+        "{fault}: {texts:?}"
+    );
+    was_broken
+}
+
+#[test]
+#[ignore = "takes minutes; run by scripts/test-real.sh"]
+fn a_gateway_stopped_at_any_write_sends_the_phone_each_reply_once() {
+    let mut random = fastrand::Rng::with_seed(11);
+    let faults = (1..).map(|write| format!("{write} tear {}", random.usize(..2) * random.usize(1..50)));
+    let writes = faults.take_while(|fault| serve_through(fault)).count();
+    println!("{writes} writes were broken");
+    assert!(writes > 50);
 }
 
 #[test]

@@ -213,6 +213,10 @@ impl Running {
         std::fs::read_to_string(self.err.path()).unwrap()
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     /// Closes its input, and waits for it to end.
     pub fn wait(mut self) -> Output {
         let code = self.child.wait().unwrap().code();
