@@ -79,6 +79,7 @@ fn main() {
         }
     }
     eventually("all was delivered", || home.files("sessions/open").is_empty());
+    gateway.signal(rustix::process::Signal::TERM).ok();
 
     // Counted where the owner would read them.
     let events: BTreeMap<_, _> =

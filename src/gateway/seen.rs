@@ -5,10 +5,11 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::mutex::lock;
 use crate::session::{Incoming, Log};
-use crate::workspace::{Record, StateLog, Workspace};
+use crate::workspace::{Record, StateLog, Workspace, month};
 
 #[derive(Serialize, Deserialize)]
 struct SeenId {
@@ -20,7 +21,15 @@ struct SeenId {
 pub(super) struct Seen {
     log: StateLog<SeenId>,
     /// The month that was last looked at.
-    cache: Mutex<Option<(String, HashSet<String>)>>,
+    cache: Mutex<Option<(String, HashSet<Fingerprint>)>>,
+}
+
+/// A fifth of the memory that an id takes, and as sure.
+type Fingerprint = [u8; 16];
+
+fn fingerprint(id: &str) -> Fingerprint {
+    let digest = Sha256::digest(id);
+    std::array::from_fn(|at| digest[at])
 }
 
 impl Seen {
@@ -31,20 +40,25 @@ impl Seen {
     /// Only a channel that says when a message was written can send it twice.
     pub fn contains(&self, message: &Incoming) -> Result<bool> {
         let Some(written) = message.written else { return Ok(false) };
-        let month = written.strftime("%Y-%m").to_string();
+        let month = month(written);
         let mut cache = lock(&self.cache);
         if cache.as_ref().is_none_or(|(cached, _)| *cached != month) {
-            *cache = Some((month, self.log.month_of(written)?.into_iter().map(|record| record.value.id).collect()));
+            *cache =
+                Some((month, self.log.month_of(written)?.iter().map(|record| fingerprint(&record.value.id)).collect()));
         }
-        Ok(cache.as_ref().is_some_and(|(_, ids)| ids.contains(&message.id)))
+        Ok(cache.as_ref().is_some_and(|(_, ids)| ids.contains(&fingerprint(&message.id))))
     }
 
     pub fn record(&self, log: &Log) -> Result<()> {
         let records = log.messages().filter_map(|(_, message)| {
             Some(Record { time: message.written?, value: SeenId { id: message.id.clone() } })
         });
-        self.log.append_all(records.collect())?;
-        *lock(&self.cache) = None;
-        Ok(())
+        let records: Vec<_> = records.collect();
+        let mut cache = lock(&self.cache);
+        if let Some((cached, ids)) = cache.as_mut() {
+            let of_that_month = records.iter().filter(|record| month(record.time) == *cached);
+            ids.extend(of_that_month.map(|record| fingerprint(&record.value.id)));
+        }
+        self.log.append_all(records)
     }
 }

@@ -1,9 +1,7 @@
 //! Finding out which files changed: by looking at all of them, or by being told.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -11,6 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use notify::{RecursiveMode, Watcher};
+use walkdir::os::unix::MetadataExt;
+use walkdir::{Metadata, metadata};
 
 use super::item;
 use super::store::{self, Store};
@@ -90,10 +90,16 @@ fn changed(store: &Store, workspace: &Workspace, scope: &Path) -> Result<Vec<Pat
     let bounds = [bytes.to_vec(), [bytes, b"/"].concat(), [bytes, b"0"].concat()];
     let known = store.rows(select, bounds, |row| Ok((store::path_in(row, 0)?.into_os_string(), row.get(1)?)))?;
     let mut known: HashMap<_, i64> = known.into_iter().collect();
-    let files = workspace.files_in(scope, if scope.starts_with(SESSIONS) { "jsonl" } else { "md" });
-    let is_changed =
-        |path: &PathBuf| known.remove(path.as_os_str()) != workspace.path(path).metadata().ok().as_ref().map(stamp);
-    let mut changed: Vec<PathBuf> = files.filter(is_changed).collect();
+    let mut changed = Vec::new();
+    workspace.visit_files(scope, if scope.starts_with(SESSIONS) { "jsonl" } else { "md" }, |path, folder| {
+        let file = match folder.zip(path.file_name()) {
+            Some((folder, name)) => folder.metadata(name),
+            None => metadata(&workspace.path(path)),
+        };
+        if known.remove(path.as_os_str()) != file.ok().as_ref().map(stamp) {
+            changed.push(path.to_owned());
+        }
+    });
     changed.extend(known.into_keys().map(PathBuf::from));
     Ok(changed)
 }
@@ -110,7 +116,7 @@ fn changed_years(store: &Store, workspace: &Workspace) -> Result<Vec<(PathBuf, O
     let mut changed = Vec::new();
     for entry in std::fs::read_dir(workspace.path(SESSIONS)).into_iter().flatten().flatten() {
         let path = Path::new(SESSIONS).join(entry.file_name());
-        let Some(folder) = entry.path().metadata().ok().filter(|_| path != Path::new(OPEN_FOLDER)) else { continue };
+        let Some(folder) = metadata(&entry.path()).ok().filter(|_| path != Path::new(OPEN_FOLDER)) else { continue };
         if known.remove(&path) != Some(stamp(&folder)) {
             changed.push((path, Some(if is_fresh(&folder) { UNSURE } else { stamp(&folder) })));
         }
@@ -141,9 +147,10 @@ pub fn update(
         return Ok(());
     }
     paths.sort();
+    store.size_cache(paths.len())?;
     let mut writer = Writer::begin(store, clock)?;
     for (done, path) in paths.iter().enumerate() {
-        match workspace.path(path).metadata().ok().filter(Metadata::is_file) {
+        match metadata(&workspace.path(path)).ok().filter(Metadata::is_file) {
             None => writer.replace(path, None, &[])?,
             Some(file) => {
                 let modified = Timestamp::from_second(file.mtime()).unwrap_or_else(|_| clock.now());
@@ -164,5 +171,6 @@ pub fn update(
             .map(|stamp| store.db.execute("INSERT INTO years VALUES (?, ?)", rusqlite::params![year, stamp]))
             .transpose()?;
     }
-    writer.commit()
+    writer.commit()?;
+    store.size_cache(0)
 }

@@ -76,9 +76,7 @@ impl Store {
             db.execute("INSERT INTO meta VALUES (?, 0)", [&identity])?;
             db.execute_batch("COMMIT")?;
         }
-        db.execute_batch(
-            "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 4000000",
-        )?;
+        db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4000000")?;
         let found: String = db.query_row("SELECT identity FROM meta", [], |row| row.get(0))?;
         anyhow::ensure!(found == identity, "it was made by another release, or for another workspace or time zone");
         Ok(Self { db, cards: Cards::default(), version: 0, unpacked: 0, inode: file.metadata()?.ino(), file })
@@ -94,6 +92,11 @@ impl Store {
         ignoring_absence(std::fs::remove_dir_all(&doomed))?;
         ignoring_absence(std::fs::rename(folder, &doomed))?;
         ignoring_absence(std::fs::remove_dir_all(&doomed))
+    }
+
+    /// A large cache speeds up a write of many files. Kept afterwards, it would be a third of a gateway's memory.
+    pub fn size_cache(&self, files_to_write: usize) -> Result<()> {
+        Ok(self.db.pragma_update(None, "cache_size", if files_to_write > 20 { -16_000 } else { -2000 })?)
     }
 
     /// False once the file was deleted or replaced.

@@ -5,11 +5,14 @@ pub mod jsonl;
 mod prompts;
 mod state;
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use walkdir::cursor::{Cursor, Dir};
 
-pub use state::{Record, StateLog};
+pub use state::{Record, StateLog, month};
 
 const FOLDERS: [&str; 16] = [
     "memory/facts",
@@ -56,7 +59,7 @@ impl Workspace {
         if version.exists() {
             jsonl::read::<jsonl::Version, serde::de::IgnoredAny>(&version)?;
         }
-        for folder in FOLDERS.map(|folder| root.join(folder)) {
+        for folder in FOLDERS.iter().map(|folder| root.join(folder)).filter(|folder| !folder.is_dir()) {
             std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
         for (name, content) in TEMPLATE.iter().filter(|(name, _)| !root.join(name).exists()) {
@@ -87,16 +90,28 @@ impl Workspace {
     /// The files under a folder, relative to the workspace and in no order, without the litter of
     /// editors and sync tools.
     pub fn files_in(&self, folder: impl AsRef<Path>, extension: &str) -> impl Iterator<Item = PathBuf> {
-        walkdir::WalkDir::new(self.path(folder))
-            .follow_links(true)
-            .into_iter()
-            .filter_entry(|entry| !is_litter(&entry.file_name().to_string_lossy()))
-            .filter_map(Result::ok)
-            .filter(move |entry| {
-                entry.file_type().is_file()
-                    && entry.path().extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
-            })
-            .filter_map(|entry| entry.path().strip_prefix(&self.root).ok().map(Path::to_owned))
+        let mut files = Vec::new();
+        self.visit_files(folder.as_ref(), extension, |path, _| files.push(path.to_owned()));
+        files.into_iter()
+    }
+
+    /// As `files_in`, each with the folder that holds it if that is open, through which it is quicker to reach.
+    pub fn visit_files(&self, folder: &Path, extension: &str, mut visit: impl FnMut(&Path, Option<&Dir>)) {
+        let (root, mut cursor) = (self.path(""), Cursor::builder().follow_links(true).build(self.path(folder)));
+        while let Some(step) = cursor.next() {
+            let Ok(step) = step else { continue };
+            let (entry, path) = (step.dir_entry(), step.dir_entry().path());
+            if is_litter(&entry.file_name().to_string_lossy()) {
+                if entry.file_type().is_dir() {
+                    cursor.skip_current_dir();
+                }
+            } else if entry.file_type().is_file()
+                && path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+                && let Some(relative) = path.as_os_str().as_bytes().strip_prefix(root.as_os_str().as_bytes())
+            {
+                visit(Path::new(OsStr::from_bytes(relative)), step.parent());
+            }
+        }
     }
 
     pub fn scratchpad(&self, session: &str) -> PathBuf {

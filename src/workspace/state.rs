@@ -90,6 +90,7 @@ impl<T: Serialize + DeserializeOwned> StateLog<T> {
     }
 }
 
-fn month(time: Timestamp) -> String {
+/// The name under which a time is filed.
+pub fn month(time: Timestamp) -> String {
     time.strftime("%Y-%m").to_string()
 }
