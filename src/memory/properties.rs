@@ -188,10 +188,18 @@ fn scalar(text: &str) -> String {
     format!("\"{}\"", escaped.collect::<String>())
 }
 
+pub(super) fn with_lf(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// A note's text with one property set, or removed. Every other line stays as it is.
 pub fn set_property(text: &str, name: &str, value: Option<&Property>) -> Result<String> {
-    ensure!(text.contains('\n') || !text.contains('\r'), "its lines end in CR alone; save it with LF or CRLF");
-    let before = FrontMatter::parse(text);
+    // A reader takes a lone CR for the end of a line, and the edit below does not.
+    let (before, as_read) = (FrontMatter::parse(text), FrontMatter::parse(&with_lf(text)));
+    ensure!(
+        before.fields == as_read.fields && before.length == as_read.length,
+        "its lines end in CR alone; save it with LF or CRLF"
+    );
     ensure!(before.problem.is_none(), "{}", before.problem.unwrap_or_default());
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let mut new = value.map(|value| value.lines(name)).unwrap_or_default();

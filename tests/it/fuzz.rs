@@ -67,6 +67,7 @@ fn notes() {
     let seeds = [
         "---\nid: n1\nstatus: proposed # why\ntags: [a, b]\nabout:\n  - \"[[Ana|her]]\"\ndue: 3rd May 2027\nnote: |\n  a\n\n  b\n---\nBody",
         "---\nbirthday: --02-29\n? key\n: &a {b: *a}\n...\n## 10:00 a\n<!-- session: s outside -->\n- [ ] b %% c %%",
+        "\r---\ntags: [a, b]\n---\nA lone CR\rends a line",
     ];
     fuzz(&seeds, |input| {
         let read = |text: &str| Note::parse("a.md".as_ref(), Kind::Fact, text);
