@@ -14,6 +14,7 @@ use support::nostr::{Keys, NIP17};
 use support::*;
 
 const NOTES: usize = 10_000;
+const ROUNDS: usize = 7;
 
 fn children_cpu_ms() -> f64 {
     let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
@@ -25,23 +26,35 @@ fn children_cpu_ms() -> f64 {
     [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3).sum()
 }
 
-/// The medians of CPU in milliseconds and peak memory in MiB, after a first run that is not counted.
-fn measure(runs: usize, mut command: impl FnMut() -> Command) -> (f64, f64) {
-    let mut once = || {
-        // A child's peak counts its parent's memory up to `exec`, so a small program starts it.
-        let (inner, mut timed) = (command(), Command::new("/usr/bin/time"));
-        timed.args(["-f", "%M"]).arg(inner.get_program()).args(inner.get_args()).env_clear();
-        timed.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?)))).stdin(Stdio::null());
-        let before = children_cpu_ms();
-        let output = timed.output().unwrap();
-        let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-        assert!(output.status.success() && out.contains("Scripted answer"), "{out}{err}");
-        (children_cpu_ms() - before, err.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0)
-    };
-    let (mut cpu, mut memory): (Vec<f64>, Vec<f64>) =
-        (0..=runs).map(|_| once()).collect::<Vec<_>>().into_iter().skip(1).unzip();
-    [&mut cpu, &mut memory].into_iter().for_each(|values| values.sort_by(f64::total_cmp));
-    (cpu[runs / 2], memory[runs / 2])
+/// CPU in milliseconds, and peak memory in MiB.
+fn cost_of(command: Command) -> [f64; 2] {
+    // A child's peak counts its parent's memory up to `exec`, so a small program starts it.
+    let mut timed = Command::new("/usr/bin/time");
+    timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args()).env_clear();
+    timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))).stdin(Stdio::null());
+    let before = children_cpu_ms();
+    let output = timed.output().unwrap();
+    let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && out.contains("Scripted answer"), "{out}{err}");
+    [children_cpu_ms() - before, err.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0]
+}
+
+/// The median cost of each command, after a first run that is not counted. They take turns, each running so many
+/// times in a row, because a shared machine's speed drifts.
+fn measure<const N: usize>(commands: [(usize, &dyn Fn() -> Command); N]) -> [[f64; 2]; N] {
+    let mut costs = commands.map(|(_, command)| vec![cost_of(command())]);
+    for _ in 0..ROUNDS {
+        for ((runs, command), costs) in commands.iter().zip(&mut costs) {
+            costs.extend((0..*runs).map(|_| cost_of(command())));
+        }
+    }
+    costs.map(|costs| {
+        [0, 1].map(|part| {
+            let mut values: Vec<f64> = costs[1..].iter().map(|cost| cost[part]).collect();
+            values.sort_by(f64::total_cmp);
+            values[values.len() / 2]
+        })
+    })
 }
 
 struct Peer {
@@ -119,12 +132,12 @@ fn main() {
     let hello = ["agent", "-m", "hello"];
     let (home, hermit) = (Home::new(&model, ""), Peer::new("hermitcrab", &model, json!({ "nostr": { "relays": [] } })));
     let nanobot = Peer::new("nanobot", &model, json!({}));
-    let own = measure(21, || home.command(&hello));
+    let [own, others @ ..] =
+        measure([(3, &|| home.command(&hello)), (1, &|| hermit.command(&hello)), (1, &|| nanobot.command(&hello))]);
     println!("{:<46} {:>8} {:>8}", "", "crab", "peer");
-    for peer in [&hermit, &nanobot] {
-        let other = measure(3, || peer.command(&hello));
-        row(&format!("CPU for hello, {}", peer.name), own.0, other.0, "ms");
-        row(&format!("Peak memory, {}", peer.name), own.1, other.1, "MiB");
+    for (peer, other) in [&hermit, &nanobot].into_iter().zip(others) {
+        row(&format!("CPU for hello, {}", peer.name), own[0], other[0], "ms");
+        row(&format!("Peak memory, {}", peer.name), own[1], other[1], "MiB");
     }
 
     let home = Home::new(&model, "");
@@ -135,12 +148,8 @@ fn main() {
         name,
         "type: facts\ncreated_at: 2026-01-01T00-00-00\ntags: []",
     );
-    row(
-        "CPU with 10,000 notes, hermitcrab",
-        measure(11, || home.command(&hello)).0,
-        measure(3, || hermit.command(&hello)).0,
-        "ms",
-    );
+    let [own, other] = measure([(3, &|| home.command(&hello)), (1, &|| hermit.command(&hello))]);
+    row("CPU with 10,000 notes, hermitcrab", own[0], other[0], "ms");
     home.write("memory/facts/Note 7.md", "The canoe is green.");
     home.say("what colour is the canoe?");
     assert!(model.last("chat").last().contains("is green"), "a note edited in place is noticed");
@@ -160,10 +169,14 @@ fn main() {
     drop((all, gateway));
 
     println!("\ncrab's CPU in ms with finished sessions of    hello  a question");
-    for years in [0, 1, 10] {
-        let home = aged(&model, years);
-        let [hello, question] = ["hello", "what did I say about w90 and w700?"]
-            .map(|text| measure(11, || home.command(&["agent", "-m", text])).0);
-        println!("{:<43} {hello:7.1} {question:11.1}", format!("{years} years ({} messages)", years * 7300));
+    let years = [0, 1, 10];
+    let homes = years.map(|years| aged(&model, years));
+    let [hello, question] = ["hello", "what did I say about w90 and w700?"].map(|text| {
+        let say = |at: usize| homes[at].command(&["agent", "-m", text]);
+        measure([(2, &|| say(0)), (2, &|| say(1)), (2, &|| say(2))])
+    });
+    for (at, years) in years.into_iter().enumerate() {
+        let age = format!("{years} years ({} messages)", years * 7300);
+        println!("{age:<43} {:7.1} {:11.1}", hello[at][0], question[at][0]);
     }
 }
