@@ -26,35 +26,45 @@ fn children_cpu_ms() -> f64 {
     [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3).sum()
 }
 
-/// CPU in milliseconds, and peak memory in MiB.
-fn cost_of(command: Command) -> [f64; 2] {
-    // A child's peak counts its parent's memory up to `exec`, so a small program starts it.
-    let mut timed = Command::new("/usr/bin/time");
-    timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args()).env_clear();
-    timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))).stdin(Stdio::null());
-    let before = children_cpu_ms();
-    let output = timed.output().unwrap();
+/// Runs one turn, and gives what it wrote to standard error.
+fn answer(mut command: Command) -> String {
+    let output = command.stdin(Stdio::null()).output().unwrap();
     let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success() && out.contains("Scripted answer"), "{out}{err}");
-    [children_cpu_ms() - before, err.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0]
+    err.into_owned()
 }
 
-/// The median cost of each command, after a first run that is not counted. They take turns, each running so many
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// The median CPU time of each command, after a first run that is not counted. They take turns, each running so many
 /// times in a row, because a shared machine's speed drifts.
-fn measure<const N: usize>(commands: [(usize, &dyn Fn() -> Command); N]) -> [[f64; 2]; N] {
-    let mut costs = commands.map(|(_, command)| vec![cost_of(command())]);
+fn cpu_ms<const N: usize>(commands: [(usize, &dyn Fn() -> Command); N]) -> [f64; N] {
+    let once = |command: Command| {
+        let before = children_cpu_ms();
+        answer(command);
+        children_cpu_ms() - before
+    };
+    let mut times = commands.map(|(_, command)| vec![once(command())]);
     for _ in 0..ROUNDS {
-        for ((runs, command), costs) in commands.iter().zip(&mut costs) {
-            costs.extend((0..*runs).map(|_| cost_of(command())));
+        for ((runs, command), times) in commands.iter().zip(&mut times) {
+            times.extend((0..*runs).map(|_| once(command())));
         }
     }
-    costs.map(|costs| {
-        [0, 1].map(|part| {
-            let mut values: Vec<f64> = costs[1..].iter().map(|cost| cost[part]).collect();
-            values.sort_by(f64::total_cmp);
-            values[values.len() / 2]
-        })
-    })
+    times.map(|mut times| median(times.split_off(1)))
+}
+
+/// The median of three. A child's peak counts its parent's memory up to `exec`, so a small program starts it.
+fn peak_mib(command: &Command) -> f64 {
+    let once = |_| {
+        let mut timed = Command::new("/usr/bin/time");
+        timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args()).env_clear();
+        timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        answer(timed).lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
+    };
+    median((0..3).map(once).collect())
 }
 
 struct Peer {
@@ -133,11 +143,12 @@ fn main() {
     let (home, hermit) = (Home::new(&model, ""), Peer::new("hermitcrab", &model, json!({ "nostr": { "relays": [] } })));
     let nanobot = Peer::new("nanobot", &model, json!({}));
     let [own, others @ ..] =
-        measure([(3, &|| home.command(&hello)), (1, &|| hermit.command(&hello)), (1, &|| nanobot.command(&hello))]);
+        cpu_ms([(3, &|| home.command(&hello)), (1, &|| hermit.command(&hello)), (1, &|| nanobot.command(&hello))]);
+    let own_peak = peak_mib(&home.command(&hello));
     println!("{:<46} {:>8} {:>8}", "", "crab", "peer");
     for (peer, other) in [&hermit, &nanobot].into_iter().zip(others) {
-        row(&format!("CPU for hello, {}", peer.name), own[0], other[0], "ms");
-        row(&format!("Peak memory, {}", peer.name), own[1], other[1], "MiB");
+        row(&format!("CPU for hello, {}", peer.name), own, other, "ms");
+        row(&format!("Peak memory, {}", peer.name), own_peak, peak_mib(&peer.command(&hello)), "MiB");
     }
 
     let home = Home::new(&model, "");
@@ -148,8 +159,8 @@ fn main() {
         name,
         "type: facts\ncreated_at: 2026-01-01T00-00-00\ntags: []",
     );
-    let [own, other] = measure([(3, &|| home.command(&hello)), (1, &|| hermit.command(&hello))]);
-    row("CPU with 10,000 notes, hermitcrab", own[0], other[0], "ms");
+    let [own, other] = cpu_ms([(3, &|| home.command(&hello)), (1, &|| hermit.command(&hello))]);
+    row("CPU with 10,000 notes, hermitcrab", own, other, "ms");
     home.write("memory/facts/Note 7.md", "The canoe is green.");
     home.say("what colour is the canoe?");
     assert!(model.last("chat").last().contains("is green"), "a note edited in place is noticed");
@@ -173,10 +184,10 @@ fn main() {
     let homes = years.map(|years| aged(&model, years));
     let [hello, question] = ["hello", "what did I say about w90 and w700?"].map(|text| {
         let say = |at: usize| homes[at].command(&["agent", "-m", text]);
-        measure([(2, &|| say(0)), (2, &|| say(1)), (2, &|| say(2))])
+        cpu_ms([(2, &|| say(0)), (2, &|| say(1)), (2, &|| say(2))])
     });
     for (at, years) in years.into_iter().enumerate() {
         let age = format!("{years} years ({} messages)", years * 7300);
-        println!("{age:<43} {:7.1} {:11.1}", hello[at][0], question[at][0]);
+        println!("{age:<43} {:7.1} {:11.1}", hello[at], question[at]);
     }
 }

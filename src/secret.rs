@@ -83,11 +83,15 @@ static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-/// True of all that the two patterns match. Most messages are spared compiling them, a quarter of a short turn's work.
+/// True of all that the two patterns match. Most turns are spared compiling them.
 fn may_hold_credential(text: &str) -> bool {
     let lower = text.to_ascii_lowercase();
+    let has_run = |length: usize, is_part: fn(&u8) -> bool| {
+        text.as_bytes().split(|byte| !is_part(byte)).any(|run| run.len() >= length)
+    };
     ["pass", "senha", "pin", "key", "token", "://"].iter().any(|cue| lower.contains(cue))
-        || text.split(' ').any(|word| word.len() >= 16 || word.bytes().any(|byte| byte.is_ascii_digit()))
+        || has_run(16, |byte| byte.is_ascii_alphanumeric() || b"_-.".contains(byte))
+        || has_run(5, u8::is_ascii_digit)
 }
 
 /// Replaces the configured secrets, and anything else that is recognisably a credential.
@@ -155,6 +159,11 @@ mod tests {
     fn matches_of(pattern: &Regex) -> impl Strategy<Value = String> + use<> {
         // The generator knows no word boundaries.
         proptest::string::string_regex(&pattern.as_str().replace(r"\b", "")).unwrap()
+    }
+
+    #[test]
+    fn the_quick_check_spares_the_time_that_rides_with_every_message() {
+        assert!(!may_hold_credential("<context>\nNow: Saturday 2026-12-26 09:14 (Europe/Lisbon)\n</context>"));
     }
 
     proptest! {

@@ -14,6 +14,7 @@ use crate::gateway::{Client, Interrupted, MemoryRequest, Request};
 use crate::notebook;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List what crab changed, newest first
     Log {

@@ -15,6 +15,7 @@ use crate::services::Services;
 use crate::text;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Save a note in your own words
     Add {

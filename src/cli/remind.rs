@@ -9,6 +9,7 @@ use crate::schedule::{self, Repeat, Rule, Wish};
 use crate::services::Services;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Set a reminder, or schedule a prompt
     #[command(after_help = "Examples:

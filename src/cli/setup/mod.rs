@@ -17,6 +17,7 @@ use crate::config::{Config, Home, UsageError};
 use crate::gateway::Interrupted;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Set up the workspace, the models, a phone and the service. May be run again
     Onboard(onboard::Args),
