@@ -18,7 +18,9 @@ fn take_profiles() -> BTreeSet<String> {
     for file in std::fs::read_dir(std::env::var_os("PROFILES").expect("PROFILES is set")).unwrap().flatten() {
         let mut is_in_crab = false;
         for line in std::fs::read_to_string(file.path()).unwrap().lines() {
-            is_in_crab = line.strip_prefix("ob=").map_or(is_in_crab, |object| object.ends_with("/crab"));
+            // Callgrind names no object for the functions that are already laid out.
+            let is_crab = |object: &str| object.ends_with("/crab") || object == "???";
+            is_in_crab = line.strip_prefix("ob=").map_or(is_in_crab, is_crab);
             let name = function.captures(line).filter(|_| is_in_crab);
             names.extend(name.map(|name| hash.replace(&name[1], "17h*").into_owned()));
         }
