@@ -10,7 +10,7 @@ use crate::model::{Profile, Request};
 use crate::recall::{Hit, Recall, message_key};
 use crate::schedule;
 use crate::services::Services;
-use crate::session::{CloseReason, Event, Incoming, Log, Recalled};
+use crate::session::{CloseReason, Event, GREETING_ID_START, Incoming, Log, Recalled};
 use crate::text;
 use crate::tool::Tools;
 
@@ -94,6 +94,8 @@ fn announced(services: &Services, log: &Log) -> Vec<(String, bool)> {
     let carried = previous.iter().flat_map(Log::events);
     let since_last_turn = carried.chain(log.events()).rev().take_while(|event| !is_turn(event));
     let texts = since_last_turn.filter_map(|event| match event {
+        // The greeting asks nothing, and a small model would say it again in place of an answer.
+        Event::Announcement { id, .. } if id.starts_with(GREETING_ID_START) => None,
         Event::Announcement { text, outside, .. } => Some((text.clone(), *outside)),
         _ => None,
     });

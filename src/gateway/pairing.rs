@@ -53,7 +53,7 @@ impl Core {
 }
 
 fn greeting_id(offer: &Offer) -> String {
-    format!("paired-{}", offer.id)
+    format!("{}{}", crate::session::GREETING_ID_START, offer.id)
 }
 
 pub fn is_greeting_delivered(services: &Services, offer: &Offer) -> bool {

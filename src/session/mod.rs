@@ -18,6 +18,9 @@ pub use question::{Ruling, question_notice};
 pub use quote::Quote;
 pub use shared::Session;
 
+/// How the id starts of the announcement that greets a new owner.
+pub const GREETING_ID_START: &str = "paired-";
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -54,6 +54,7 @@ fn a_running_gateway_without_nostr_pairs_at_once_and_never_logs_the_code() {
     relay.put(&phone.message_at(NIP04, &code, soon + 1));
     relay.put(&phone.message_at(NIP17, "hello", soon + 2));
     phone.expect(&relay, "Echo: hello");
+    assert!(!model.last("chat").last().contains("now its owner"), "a small model would repeat the greeting");
     let log = gateway.signal(Signal::TERM).ok().err;
     let _gateway = listening(&home);
     relay.put(&phone.message_at(NIP17, &format!("I sent {code}"), soon + 3));
