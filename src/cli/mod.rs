@@ -149,6 +149,7 @@ fn run(command: Command) -> Result<()> {
 
     // A command does one thing at a time, and starts faster without a pool of threads.
     let mut builder = if is_gateway {
+        share_one_heap();
         tokio::runtime::Builder::new_multi_thread()
     } else {
         tokio::runtime::Builder::new_current_thread()
@@ -157,6 +158,15 @@ fn run(command: Command) -> Result<()> {
     let result = runtime.block_on(dispatch(command, &client));
     runtime.shutdown_background();
     result
+}
+
+/// glibc gives threads a heap each, and each keeps the most that it ever held, so a gateway would grow for days.
+fn share_one_heap() {
+    // SAFETY: `mallopt` takes two numbers, and no other thread runs yet.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
 }
 
 fn open(home: Home) -> Result<Client> {
