@@ -18,6 +18,11 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(text.into_owned())
 }
 
+/// Ends every line in LF, whether it ended in CRLF or in CR alone.
+pub fn with_lf(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// What a character costs, in twelfths of a token. Set a little high, so that estimates fit.
 fn weight(character: char) -> usize {
     match character {

@@ -58,7 +58,7 @@ pub async fn attach(services: &Services, message: &mut Incoming, file: File) -> 
     }
     let name = services.masker.mask(file.name.as_deref().unwrap_or_default());
     let (stem, extension, media_type) = describe(&name, file.media_type.as_deref());
-    let month = message.written.unwrap_or_else(|| services.clock.now()).strftime("%Y-%m").to_string();
+    let month = crate::workspace::month(message.written.unwrap_or_else(|| services.clock.now()));
     let mark = hex::encode(&Sha256::digest(format!("{} {}", message.id, message.attachments.len()))[..4]);
     let path = format!("files/{month}/{stem}-{mark}.{extension}");
     files::create(&services.workspace.path(&path), &file.bytes)?;

@@ -132,7 +132,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn text(&mut self, path: &Path) -> Option<String> {
-        self.attempt(path, |_| Ok(text::read(path)?.replace("\r\n", "\n").replace('\r', "\n")))
+        self.attempt(path, |_| Ok(text::with_lf(&text::read(path)?)))
     }
 
     /// The objects of a JSON Lines file.

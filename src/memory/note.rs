@@ -35,7 +35,7 @@ impl Note {
     }
 
     pub fn parse(path: &Path, kind: Kind, text: &str) -> Self {
-        let text = &super::properties::with_lf(text);
+        let text = &crate::text::with_lf(text);
         let front = FrontMatter::parse(text);
         let body = text.lines().skip(front.length).collect::<Vec<_>>().join("\n").trim().to_owned();
         Self { path: path.to_owned(), kind, body, is_forgotten: false, front }

@@ -188,14 +188,10 @@ fn scalar(text: &str) -> String {
     format!("\"{}\"", escaped.collect::<String>())
 }
 
-pub(super) fn with_lf(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
-}
-
 /// A note's text with one property set, or removed. Every other line stays as it is.
 pub fn set_property(text: &str, name: &str, value: Option<&Property>) -> Result<String> {
     // A reader takes a lone CR for the end of a line, and the edit below does not.
-    let (before, as_read) = (FrontMatter::parse(text), FrontMatter::parse(&with_lf(text)));
+    let (before, as_read) = (FrontMatter::parse(text), FrontMatter::parse(&crate::text::with_lf(text)));
     ensure!(
         before.fields == as_read.fields && before.length == as_read.length,
         "its lines end in CR alone; save it with LF or CRLF"
