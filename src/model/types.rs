@@ -68,6 +68,11 @@ pub struct Request {
     pub schema: Option<Schema>,
     /// A limit on the answer, if lower than the model's own. Reasoning is not counted in it.
     pub max_tokens: Option<usize>,
+    /// If set, the system prompt and this many messages are crab's own instructions and examples: the same in every
+    /// home, and free of the owner's words.
+    pub examples: Option<usize>,
+    /// Nobody waits for the answer, so it gives way to requests for which somebody does.
+    pub is_background: bool,
 }
 
 impl Request {
@@ -156,6 +161,8 @@ pub struct Reply {
     pub reasoning: Option<Value>,
     /// It reached the output limit, so its end cannot be trusted.
     pub cut_off: bool,
+    /// For a structured answer, the probability of its least likely token among those that the schema allowed.
+    pub sureness: Option<f32>,
     pub usage: Usage,
 }
 

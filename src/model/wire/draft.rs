@@ -71,6 +71,7 @@ impl Draft {
             calls: self.calls.into_iter().filter(|call| !call.name.is_empty()).map(call).collect(),
             reasoning: (!self.reasoning.is_empty()).then_some(self.reasoning.into()),
             cut_off: self.cut_off,
+            sureness: None,
             usage: self.usage,
         };
         self.failure.map_or(Ok(reply), Err)
