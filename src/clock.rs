@@ -9,33 +9,62 @@ use tokio::sync::watch;
 /// A monotonic timer stands still while a laptop sleeps, so long waits look at the wall this often.
 const WALL_CHECK: Duration = Duration::from_secs(20);
 
+#[derive(Debug)]
+struct Zones {
+    home: TimeZone,
+    away: Option<TimeZone>,
+}
+
+/// Its clones share their time and their zone.
 #[derive(Clone, Debug)]
 pub struct Clock {
-    zone: TimeZone,
+    zones: Arc<watch::Sender<Zones>>,
     manual: Option<Arc<watch::Sender<Timestamp>>>,
 }
 
 impl Clock {
     pub fn system(zone: TimeZone) -> Self {
-        Self { zone, manual: None }
+        Self { zones: Arc::new(watch::Sender::new(Zones { home: zone, away: None })), manual: None }
     }
 
     /// A clock that moves only when told to.
     pub fn manual(start: Timestamp, zone: TimeZone) -> Self {
-        Self { zone, manual: Some(Arc::new(watch::Sender::new(start))) }
+        Self { manual: Some(Arc::new(watch::Sender::new(start))), ..Self::system(zone) }
     }
 
     pub fn now(&self) -> Timestamp {
         self.manual.as_ref().map_or_else(Timestamp::now, |time| *time.borrow())
     }
 
-    /// The owner's time zone.
-    pub fn zone(&self) -> &TimeZone {
-        &self.zone
+    /// The time zone that the owner is in.
+    pub fn zone(&self) -> TimeZone {
+        let zones = self.zones.borrow();
+        zones.away.as_ref().unwrap_or(&zones.home).clone()
+    }
+
+    /// The configured time zone, or else the system's.
+    pub fn home_zone(&self) -> TimeZone {
+        self.zones.borrow().home.clone()
+    }
+
+    /// A new home ends a stay elsewhere.
+    pub fn set_home_zone(&self, home: TimeZone) {
+        if home.iana_name() != self.home_zone().iana_name() {
+            self.zones.send_replace(Zones { home, away: None });
+        }
+    }
+
+    pub fn set_away_zone(&self, away: Option<TimeZone>) {
+        self.zones.send_if_modified(|zones| std::mem::replace(&mut zones.away, away) != zones.away);
+    }
+
+    /// Waits until the owner is in another zone than `known`.
+    pub async fn leave(&self, known: &TimeZone) {
+        let _ = self.zones.subscribe().wait_for(|zones| zones.away.as_ref().unwrap_or(&zones.home) != known).await;
     }
 
     pub fn local(&self, time: Timestamp) -> ZonedDateTime {
-        time.to_zoned_datetime(self.zone.clone())
+        time.to_zoned_datetime(self.zone())
     }
 
     pub fn today(&self) -> jiff::civil::Date {

@@ -32,6 +32,7 @@ pub struct Services {
 impl Services {
     pub fn new(home: Home, config: Config, clock: Clock, program: PathBuf) -> Result<Self> {
         let workspace = Workspace::open(&home.workspace_path(&config)?, home.id())?;
+        crate::schedule::follow_owner(&workspace, &clock)?;
         Ok(Self {
             masker: config.masker(&home),
             router: Router::new(&config, &home, &workspace, &clock, program.clone()),

@@ -32,7 +32,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     overdue.iter_mut().for_each(|log| log.suppose(clock.now(), Event::Closed { reason: CloseReason::Idle }));
     let log = open.unwrap_or_else(|| Log::new(workspace, Conversation::terminal(), clock));
 
-    let message = gateway::message(&services.masker.mask(&args.text));
+    let message = gateway::message(&services.masker.mask_prose(&args.text));
     let Preview { model, request, recalled } = agent::preview(services, &Tools::default(), log, message).await?;
     let tokens = request.tokens();
     let json =

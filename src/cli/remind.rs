@@ -1,11 +1,11 @@
 //! `crab remind`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{Format, print, screen::tell};
 use crate::config::UsageError;
 use crate::gateway::Client;
-use crate::schedule::{self, Repeat, Rule, Wish};
+use crate::schedule::{self, Pieces, Wish};
 use crate::services::Services;
 
 #[derive(clap::Subcommand)]
@@ -15,6 +15,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   crab remind add \"Call mum\" --at \"Tuesday at 9\"
   crab remind add \"Water the plants\" --every \"3 days\" --at 18:00 --to telegram
+  crab remind add Pills --every day --at \"8am and 8pm\" --until \"10 days\"
   crab remind add \"Write my morning brief\" --cron \"30 7 * * 1-5\" --job")]
     Add(Adding),
     /// List the reminders, soonest first
@@ -34,16 +35,19 @@ pub struct Adding {
     /// When it runs, or first runs: "2027-05-03 15:00", "tomorrow at 9", "in 20 minutes"
     #[arg(long, value_name = "TIME", required_unless_present_any = ["every", "cron"])]
     at: Option<String>,
-    /// How it repeats: "90m", "2 weeks", "other Friday", "weekday"
+    /// How it repeats: "90m", "2 weeks", "other Friday", "day except Sunday"
     #[arg(long, value_name = "SPAN", conflicts_with = "cron")]
     every: Option<String>,
     /// Five fields: minute, hour, day, month, weekday
     #[arg(long, value_name = "EXPR")]
     cron: Option<String>,
+    /// Its last day, or how long it goes on: "14 January", "10 days", "5 times"
+    #[arg(long, value_name = "END")]
+    until: Option<String>,
     /// The channel that it goes to. Default: the one that you last used
     #[arg(long, value_name = "CHANNEL")]
     to: Option<String>,
-    /// The time zone of its times. Default: yours
+    /// The time zone of its times. Default: yours, wherever you are
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,
     /// Run the text as a prompt, and send the answer
@@ -54,31 +58,16 @@ pub struct Adding {
 impl Adding {
     fn wish(self, services: &Services) -> Result<Wish> {
         let (clock, now) = (&services.clock, services.clock.now());
-        let zone = self.timezone.as_deref().map_or(Ok(clock.zone().clone()), schedule::zone_named)?;
-        let read = |phrase: &str| schedule::read_time(phrase, now, &zone);
-        let first = || self.at.as_deref().map(read).transpose();
-        let rule = match (self.every.as_deref(), self.cron.as_deref()) {
-            (Some(every), _) => match schedule::read_span(every) {
-                Some(span) => {
-                    let first = first()?.unwrap_or(Rule::once(clock.local(now).checked_add(span)?.timestamp(), &zone));
-                    Rule { repeat: Some(Repeat::every(span)?), ..first }
-                }
-                None => read(&format!(
-                    "every {every} {}",
-                    self.at.as_ref().map(|at| format!("at {at}")).unwrap_or_default()
-                ))?,
-            },
-            (_, Some(cron)) => {
-                Rule { at: first()?.and_then(|it| it.at), repeat: Some(Repeat::cron(cron)?), zone: zone.clone() }
-            }
-            _ => first()?.context("say when")?,
-        };
-        if let Some(start) = rule.start().filter(|_| rule.after(now).is_none()) {
+        let [at, every, cron, until, zone] =
+            [&self.at, &self.every, &self.cron, &self.until, &self.timezone].map(Option::as_deref);
+        let rule = Pieces { at, every, cron, until, zone }.rule(now, &clock.zone())?;
+        if let Some(start) = rule.start().filter(|_| rule.repeat.is_none() && rule.after(now).is_none()) {
             anyhow::bail!("{} has passed, so no reminder was set", schedule::shown(clock, start));
         }
+        anyhow::ensure!(rule.after(now).is_some(), "that leaves no run to come, so no reminder was set");
         let channel = |name: String| if name == "terminal" { Ok(name) } else { services.config.channels.named(&name) };
         Ok(Wish {
-            text: services.masker.mask(&self.text),
+            text: services.masker.mask_prose(&self.text),
             rule,
             to: self.to.map(channel).transpose()?,
             is_job: self.job,

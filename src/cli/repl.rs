@@ -49,7 +49,7 @@ pub async fn run(client: &Client) -> Result<()> {
         if line.trim().is_empty() {
             continue;
         }
-        editor.add_history_entry(client.services.masker.mask(&line))?;
+        editor.add_history_entry(client.services.masker.mask_prose(&line))?;
         // The history is a convenience, and the message must go out even if it cannot be saved.
         let _ = editor.append_history(&client.services.home.history_path());
         let is_new = line.trim().eq_ignore_ascii_case("/new");

@@ -72,6 +72,7 @@ impl Core {
             services,
         };
         core.services.index.set_writer(true);
+        crate::schedule::end_overtaken_move(&core.services.workspace, &core.services.clock)?;
         core.load();
         Ok(core)
     }

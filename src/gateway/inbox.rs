@@ -13,6 +13,8 @@ const MAX_MESSAGE_BYTES: usize = 256 * 1024;
 
 const MAX_MESSAGES_AN_HOUR: usize = 2000;
 
+const MASKED: &str = "I masked what looked like a password or key in your message, and have not kept it.";
+
 pub(super) fn check_size(bytes: usize) -> Result<()> {
     let refusal = || {
         UsageError(format!(
@@ -30,14 +32,17 @@ impl Core {
     pub(super) fn accept(&self, conversation: &Conversation, message: Incoming) -> Result<Option<Session>> {
         let masker = &self.services.masker;
         let mut message = super::commands::classify(message);
-        if self.is_about_reminder(conversation, &message)? {
-            message.kind = MessageKind::Command;
-        }
         let refusal = check_size(message.text.len() + message.outside.as_ref().map_or(0, String::len)).err();
         if refusal.is_some() {
             message = Incoming { text: String::new(), outside: None, ..message };
         }
-        message.text = masker.mask(&message.text);
+        // A password that an old note holds must reach `/forget` as it was typed.
+        let is_forgetting = commands::is("/forget", &message);
+        let masked = if is_forgetting { masker.mask(&message.text) } else { masker.mask_prose(&message.text) };
+        // A notice that names a command would be taken for its answer.
+        let about = (message.kind == MessageKind::Speech).then_some(message.id.as_str());
+        let masking = (masked != message.text).then(|| Event::notice(about, MASKED));
+        message.text = masked;
         message.outside = message.outside.map(|outside| masker.mask(&outside));
         let (id, starts_anew) = (message.id.clone(), commands::is("/new", &message));
         // It acts as it arrives, so that it stops what came before it and nothing after.
@@ -51,7 +56,7 @@ impl Core {
         }
         let refusal = refusal.or_else(|| self.check_rate(&sessions, conversation, &message).err());
         self.note_contact(conversation, &message)?;
-        let mut events = vec![Event::Message(message)];
+        let mut events: Vec<Event> = [Event::Message(message)].into_iter().chain(masking).collect();
         let answer = refusal.map(|refusal| (refusal.to_string(), Outcome::Failed));
         if let Some((answer, outcome)) = answer.or(stopped.map(|answer| (answer.into(), Outcome::Answered))) {
             events.extend([Event::notice(Some(&id), answer), Event::ended(&id, outcome)]);

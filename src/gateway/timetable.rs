@@ -10,7 +10,7 @@ use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
 use super::core::Core;
-use crate::config::Job;
+use crate::config::{Config, Job};
 use crate::mutex::lock;
 use crate::schedule::{self, Due, Entry, Ledger, Reminder, Unreadable, shown};
 use crate::session::{Conversation, Errand, Recipient, new_id};
@@ -55,9 +55,13 @@ impl Core {
         })?;
         watcher.watch(workspace.root(), RecursiveMode::NonRecursive)?;
         watcher.watch(&workspace.path(schedule::FOLDER), RecursiveMode::Recursive)?;
+        watcher.watch(self.services.home.path(), RecursiveMode::NonRecursive)?;
         loop {
             self.ensure_serving()?;
-            let now = clock.now();
+            if let Err(error) = self.follow_home_zone() {
+                tracing::debug!("the time zone stays as it is: {}", error.root_cause());
+            }
+            let (now, zone) = (clock.now(), clock.zone());
             // One part that fails holds up no other.
             let parts =
                 [self.reroute().map(|()| Timestamp::MAX), self.fire_reminders(), self.nudge().await, self.beat()].map(
@@ -70,16 +74,27 @@ impl Core {
                 );
             tokio::select! {
                 () = clock.reach(parts.into_iter().fold(now + RESCAN, Timestamp::min)) => {}
+                () = clock.leave(&zone) => {}
                 // Gives an editor the time to finish writing.
                 () = self.timetable.changed.notified() => tokio::time::sleep(Duration::from_millis(20)).await,
             }
         }
     }
 
+    /// The time zone is the one setting that needs no restart.
+    fn follow_home_zone(&self) -> Result<()> {
+        let (services, path) = (&self.services, self.services.home.config_path());
+        // An editor that saves in place leaves the file empty for a moment.
+        if path.metadata()?.len() > 0 {
+            services.clock.set_home_zone(Config::load(&path)?.zone());
+        }
+        schedule::end_overtaken_move(&services.workspace, &services.clock)
+    }
+
     /// Returns when the next one is due. Without a gateway, only plain reminders for the terminal come.
     pub(super) fn fire_reminders(&self) -> Result<Timestamp> {
         let (clock, workspace) = (&self.services.clock, &self.services.workspace);
-        let (now, (all, unreadable)) = (clock.now(), schedule::read_all(workspace, clock.zone()));
+        let (now, (all, unreadable)) = (clock.now(), schedule::read_all(workspace, &clock.zone()));
         if !self.is_gateway && (all.is_empty() || super::takeover::other_home(&self.services)?.is_some()) {
             return Ok(Timestamp::MAX);
         }

@@ -38,7 +38,7 @@ pub(super) fn page(reader: &Reader<'_>, job: &Value, zone: Option<&str>) -> Resu
     let text = |names: &[&str]| field(names).and_then(Value::as_str).map(str::trim);
     let number = |name: &str| field(&[name]).and_then(|it| it.as_f64().or_else(|| it.as_str()?.parse().ok()));
     let zone_name = text(&["/schedule/tz", "/timezone"]).or(zone);
-    let zone = zone_name.map_or(Ok(reader.clock.zone().clone()), |name| {
+    let zone = zone_name.map_or(Ok(reader.clock.zone()), |name| {
         TimeZone::get(name).ok().with_context(|| format!("`{name}` is no time zone"))
     })?;
     let time = |names: &[&str]| field(names).and_then(|time| time_in(time, &zone));

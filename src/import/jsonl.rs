@@ -69,8 +69,7 @@ fn parse(line: &str, clock: &Clock) -> Result<(String, Message)> {
 
 /// A time without an offset is the owner's local time.
 fn time(written: &str, clock: &Clock) -> Result<Timestamp> {
-    let local =
-        || written.parse::<DateTime>().ok()?.to_zoned_datetime(clock.zone().clone()).ok().map(|time| time.timestamp());
+    let local = || written.parse::<DateTime>().ok()?.to_zoned_datetime(clock.zone()).ok().map(|time| time.timestamp());
     let time = written
         .parse::<Timestamp>()
         .ok()

@@ -151,7 +151,7 @@ impl<'a> Reader<'a> {
 
     /// Seconds or milliseconds since 1970, or text. A time without an offset is in the owner's zone.
     pub(super) fn time(&self, value: &Value) -> Option<Timestamp> {
-        time_in(value, self.clock.zone())
+        time_in(value, &self.clock.zone())
     }
 
     pub(super) fn day(&self, time: Option<Timestamp>) -> Option<Property> {

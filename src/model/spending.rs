@@ -69,7 +69,7 @@ impl Spending {
 
     /// Every home's calls from a day on, by the owner's calendar, oldest first.
     pub fn since(&self, first: Date) -> Result<Vec<Tally>> {
-        let start = first.to_zoned_datetime(self.clock.zone().clone())?.timestamp();
+        let start = first.to_zoned_datetime(self.clock.zone())?.timestamp();
         let mut records = self.log.since(start)?;
         let unsaved = lock(&self.unsaved).clone();
         records.extend(unsaved.into_iter().filter(|record| record.time >= start));

@@ -160,7 +160,7 @@ fn of_log(log: &Log, path: &Path) -> Vec<Item> {
 
 fn of_note(note: &Note, modified: Timestamp, clock: &Clock) -> Vec<Item> {
     let (name, key, status) = (note.name(), note_key(note), note.status());
-    let start = note.dated().and_then(|day| day.at(12, 0, 0, 0).to_zoned_datetime(clock.zone().clone()).ok());
+    let start = note.dated().and_then(|day| day.at(12, 0, 0, 0).to_zoned_datetime(clock.zone()).ok());
     let time = start.map_or(modified, |noon| noon.timestamp());
     let aliases = [note.list("aliases"), note.list("alias"), note.list("title")].concat();
     let called = [vec![name.as_str()], aliases.clone(), note.list("relation")].concat();

@@ -8,7 +8,7 @@ use anyhow::Result;
 use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
-use super::Reminder;
+use super::{Reminder, Repeat, Rule, zone_named};
 use crate::session::Conversation;
 use crate::workspace::{Record, StateLog, Workspace};
 
@@ -22,7 +22,7 @@ pub struct Mark {
     pub serial: String,
     pub path: PathBuf,
     pub id: Option<String>,
-    /// Its schedule, by which an edit is noticed. Empty while it is not active.
+    /// Its schedule and then its zone, by which an edit or a move is noticed. Empty while it is not active.
     pub rule: Vec<String>,
     pub through: Timestamp,
 }
@@ -32,7 +32,7 @@ pub struct Mark {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Entry {
     Mark(Mark),
-    /// What "snooze" and "done" in this conversation refer to.
+    /// What `/snooze` and `/done` in this conversation refer to.
     Reminded {
         #[serde(flatten)]
         conversation: Conversation,
@@ -60,8 +60,18 @@ pub struct Due {
 }
 
 impl Mark {
+    /// How far it has run, if only its zone has changed. What has run by the old clock on the wall has run by the
+    /// new one, so a move west repeats nothing, and what a move east jumps over comes late.
+    fn moved(&self, schedule: &[String], rule: &Rule) -> Option<Timestamp> {
+        let left = zone_named(self.rule.split_last().filter(|(_, known)| *known == schedule)?.0).ok()?;
+        match rule.repeat.as_ref().is_some_and(Repeat::is_elapsed_time) {
+            true => Some(self.through),
+            false => rule.instant(self.through.to_zoned_datetime(left).datetime()),
+        }
+    }
+
     pub fn due(&self, reminder: &Reminder, now: Timestamp) -> Option<Due> {
-        let runs = std::iter::successors(reminder.rule.after(self.through), |run| reminder.rule.after(*run));
+        let runs = reminder.rule.runs_after(self.through);
         let runs: Vec<Timestamp> = runs.take_while(|run| *run <= now).take(MOST_MISSED + 1).collect();
         let time = if runs.len() > MOST_MISSED { now } else { *runs.last()? };
         Some(Due { time, earlier: runs.len() - 1, first: runs[0] })
@@ -114,7 +124,9 @@ impl Ledger {
     pub fn mark(&self, reminder: &Reminder, all: &[Reminder], now: Timestamp) -> Mark {
         let is_gone = |path: &Path| all.iter().all(|other| other.path != path);
         let at_path = self.marks.values().find(|mark| mark.path == reminder.path && mark.id == reminder.id);
-        let rule: Vec<String> = reminder.rule.properties().into_iter().map(|(_, value)| value).collect();
+        let schedule: Vec<String> = reminder.rule.properties().into_iter().map(|(_, value)| value).collect();
+        let rule: Vec<String> =
+            schedule.iter().cloned().chain(reminder.rule.zone.iana_name().map(Into::into)).collect();
         let is_renamed =
             |mark: &&Mark| mark.id == reminder.id && (mark.id.is_some() || mark.rule == rule) && is_gone(&mark.path);
         let known = at_path.or_else(|| self.marks.values().find(is_renamed));
@@ -124,7 +136,13 @@ impl Ledger {
         let start = reminder.rule.start().map(|start| start - std::time::Duration::from_secs(1));
         let through = match (known, start) {
             (Some(known), _) if known.rule == rule => known.through,
-            (_, Some(start)) if reminder.rule.repeat.is_none() => start,
+            (Some(known), _) if let Some(through) = known.moved(&schedule, &reminder.rule) => through,
+            (Some(known), _) if !known.rule.is_empty() && Some(known.through) == reminder.rule.start() => known.through,
+            (_, Some(start))
+                if reminder.rule.repeat.is_none() && (known.is_none() || reminder.rule.times.is_empty()) =>
+            {
+                start
+            }
             (Some(known), _) => known.through.min(now).max(saved),
             (None, Some(start)) if is_original && let Some(created) = reminder.created => start.max(created),
             (None, _) => saved,

@@ -28,11 +28,11 @@ pub struct Listing {
 }
 
 pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
-    let (all, unreadable) = read_all(workspace, clock.zone());
+    let (all, unreadable) = read_all(workspace, &clock.zone());
     let ledger = Ledger::load(workspace)?;
     let listed = all.iter().map(|it| {
         let next = it.rule.after(ledger.mark(it, &all, clock.now()).through);
-        let (local, repeats) = (next.map(|next| shown(clock, next)), it.rule.repetition());
+        let (local, repeats) = (next.map(|next| shown(clock, next)), it.rule.repetition(&clock.zone()));
         Listed {
             name: it.name(),
             id: it.id.clone(),

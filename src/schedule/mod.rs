@@ -1,30 +1,42 @@
 //! What is due when: reminders, due tasks, birthdays and the heartbeat. Nothing here calls a model or sends.
 
 mod agenda;
+mod day;
+mod end;
 mod ledger;
 mod listing;
 mod phrase;
+mod properties;
 mod reminder;
+mod repeat;
+mod request;
 mod rule;
 mod time_of_day;
+mod travel;
+mod when;
 mod wish;
+mod wording;
+mod words;
+mod zone;
 
-use anyhow::{Context, Result};
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 
 pub use agenda::{Nudge, agenda, has_heartbeat_work, nudges};
+pub use day::{deadline, first_day};
 pub use ledger::{Due, Entry, Ledger};
 pub use listing::{Listing, listing};
-pub use phrase::{read_span, read_time, split_request};
+pub use phrase::{Pieces, read_time};
 pub use reminder::{FOLDER, Reminder, Unreadable, cancel, read_all};
-pub use rule::{Repeat, Rule};
+pub use repeat::{Days, Repeat, Skip};
+pub use request::split_request;
+pub use rule::Rule;
+pub use travel::{end_overtaken_move, follow_owner, move_to, whereabouts};
+pub use when::When;
 pub use wish::Wish;
+pub use words::read_span;
+pub use zone::{zone_meant, zone_named};
 
 use crate::clock::Clock;
-
-pub fn zone_named(name: &str) -> Result<TimeZone> {
-    TimeZone::get(name.trim()).ok().with_context(|| format!("`{name}` is not a time zone such as Europe/Lisbon"))
-}
 
 /// A time as the owner's own clock shows it.
 pub fn shown(clock: &Clock, time: Timestamp) -> String {

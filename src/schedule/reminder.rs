@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
-use super::{Repeat, Rule, read_span, read_time, zone_named};
+use super::Rule;
 use crate::clock::Clock;
 use crate::config::Channels;
 use crate::memory::{Kind, Note, Property, set_property, title};
@@ -15,16 +15,6 @@ use crate::workspace::{Workspace, files, stem};
 
 pub const FOLDER: &str = "reminders";
 const DONE_FOLDER: &str = "reminders/done";
-/// Properties that would otherwise be passed over in silence.
-const NEAR_MISSES: [(&str, &str); 7] = [
-    ("time", "at"),
-    ("when", "at"),
-    ("repeat", "every"),
-    ("interval", "every"),
-    ("tz", "timezone"),
-    ("zone", "timezone"),
-    ("channel", "to"),
-];
 
 #[derive(Clone, Debug)]
 pub struct Reminder {
@@ -78,10 +68,10 @@ impl Reminder {
             "done" | "cancelled" | "canceled" | "paused" => return Ok(None),
             other => bail!("`status: {other}` is not active, paused, done or cancelled"),
         }
-        let rule = rule_of(&note, note.text("timezone").map_or(Ok(zone.clone()), zone_named)?)?;
-        ensure!(rule.at.is_some() || rule.repeat.is_some(), "it has no `at`, `every` or `cron`");
+        let rule = Rule::of_file(&note, zone)?;
         let saved = workspace.path(path).metadata()?.modified()?.try_into()?;
-        ensure!(rule.repeat.is_none() || rule.after(saved).is_some(), "its time never comes");
+        let endless = Rule { until: None, ..rule.clone() };
+        ensure!(rule.repeat.is_none() || endless.after(saved).is_some(), "its time never comes");
         let to = note.text("to").map(str::to_lowercase);
         let channels = [&Channels::ALL[..], &["terminal"]].concat();
         ensure!(to.as_deref().is_none_or(|to| channels.contains(&to)), "`to` is not one of {}", channels.join(", "));
@@ -111,41 +101,9 @@ impl Reminder {
     }
 }
 
-/// A file must mean the same whenever it is read, so its times are read as of two far-apart days, and must agree.
-fn rule_of(note: &Note, zone: TimeZone) -> Result<Rule> {
-    for (typed, meant) in NEAR_MISSES {
-        ensure!(note.text(typed).is_none(), "`{typed}` is not a reminder's property; use `{meant}`");
-    }
-    let twice = |phrase: &str| {
-        let on = |day: i64| read_time(phrase, Timestamp::from_second(day * 86_400).ok()?, &zone).ok();
-        on(10_000).zip(on(10_410))
-    };
-    let (at, every) = (note.text("at"), note.text("every"));
-    ensure!(every.is_none() || note.text("cron").is_none(), "it has both `every` and `cron`; keep one");
-    let fixed =
-        at.and_then(twice).filter(|(one, other)| one.at == other.at && one.repeat.is_none()).map(|(rule, _)| rule);
-    let repeat = every.and_then(read_span).map(Repeat::every).or(note.text("cron").map(Repeat::cron)).transpose()?;
-    match (fixed, every) {
-        (Some(fixed), _) if every.is_none() || repeat.is_some() => Ok(Rule { repeat, ..fixed }),
-        (None, _) if at.is_none() && repeat.is_some() == (every.is_some() || note.text("cron").is_some()) => {
-            Ok(Rule { at: None, repeat, zone })
-        }
-        // "Every weekday" at "08:30" needs no first day.
-        (_, Some(every)) => {
-            let later = Timestamp::from_second(20_000 * 86_400)?;
-            let read = twice(&format!("every {every} {}", at.map(|at| format!("at {at}")).unwrap_or_default()));
-            let rule = read.filter(|(one, other)| one.after(later) == other.after(later)).map(|(rule, _)| rule);
-            rule.ok_or_else(|| {
-                anyhow!("`every: {every}` does not fix its runs; write it as 2 weeks, with `at` as 2026-12-29T09:00")
-            })
-        }
-        _ => bail!("`at: {}` is not one certain time; write it as 2026-12-29T09:00", at.unwrap_or_default()),
-    }
-}
-
 /// Cancels the reminder with this name or id. Returns the receipt.
 pub fn cancel(workspace: &Workspace, clock: &Clock, name: &str) -> Result<String> {
-    let all = read_all(workspace, clock.zone()).0;
+    let all = read_all(workspace, &clock.zone()).0;
     let is_named =
         |it: &&Reminder| it.id.as_deref() == Some(name) || text::normalize(&it.name()) == text::normalize(name);
     match all.iter().filter(is_named).collect::<Vec<_>>().as_slice() {

@@ -29,12 +29,15 @@ impl Wish {
             .with_context(|| self.rule.start().map_or("that time never comes".into(), past))?;
         // Runs before now were never asked for.
         if self.rule.start().is_none_or(|start| start <= clock.now()) {
-            self.rule.at = Some(next.to_zoned_datetime(self.rule.zone.clone()).datetime());
+            self.rule.at = Some(self.rule.local(next));
         }
+        let (owners, own_zone) = (clock.zone(), self.rule.zone.iana_name().filter(|_| self.rule.is_pinned));
         let new_id = format!("r{}", text::random_id(8));
         let texts = [("id", id.unwrap_or(&new_id)), ("type", "reminder"), ("status", "active")]
             .map(|(name, it)| (name, it.into()));
-        let texts = texts.into_iter().chain(self.rule.properties()).chain(self.to.clone().map(|to| ("to", to)));
+        let texts =
+            texts.into_iter().chain(self.rule.properties()).chain(own_zone.map(|name| ("timezone", name.into())));
+        let texts = texts.chain(self.to.clone().map(|to| ("to", to)));
         let others = [
             Some(("created", Property::Date(clock.today()))),
             self.is_job.then_some(("job", Property::Checkbox(true))),
@@ -44,7 +47,7 @@ impl Wish {
         {
             content = set_property(&content, name, Some(&value))?;
         }
-        if id.is_none() || read_all(workspace, clock.zone()).0.iter().all(|known| known.id.as_deref() != id) {
+        if id.is_none() || read_all(workspace, &owners).0.iter().all(|known| known.id.as_deref() != id) {
             for name in title::numbered(&self.text) {
                 let is_taken = |path: PathBuf| text::normalize(&stem(&path)) == text::normalize(&name);
                 if !workspace.files_in(FOLDER, "md").any(is_taken)
@@ -54,8 +57,15 @@ impl Wish {
                 }
             }
         }
-        let repeats = self.rule.repetition().map(|how| format!(", then {how}")).unwrap_or_default();
-        let zone = clock.zone().iana_name().unwrap_or("local time");
+        let there = self.rule.local(next);
+        let elsewhere = own_zone.filter(|_| there != clock.local(next).datetime());
+        let repeats = match (self.rule.repetition(&owners), elsewhere) {
+            (Some(how), _) if self.rule.repeat.is_some() => format!(", then {how}"),
+            (Some(how), _) => format!(", {how}"),
+            (None, Some(name)) => format!(", which is {} in {name}", there.strftime("%H:%M")),
+            (None, None) => String::new(),
+        };
+        let zone = owners.iana_name().unwrap_or("local time");
         let warning =
             if has_gateway { "" } else { "\nNo gateway is running. Start `crab gateway`, or it may come late." };
         let (kind, text) = (if self.is_job { "Job" } else { "Reminder" }, text::one_line(&self.text));

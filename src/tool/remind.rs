@@ -39,7 +39,8 @@ fn wish(call: &Call<'_>) -> Result<Option<Wish>> {
     let (clock, channels) = (&call.services.clock, &call.services.config.channels);
     let zone = given(timezone).map(|name| schedule::zone_named(&name)).transpose()?;
     let when = given(when).context("say `when`")?;
-    let rule = schedule::read_time(&when, clock.now(), zone.as_ref().unwrap_or(clock.zone()))?;
+    let rule = schedule::read_time(&when, clock.now(), zone.as_ref().unwrap_or(&clock.zone()))?;
+    let rule = schedule::Rule { is_pinned: rule.is_pinned || zone.is_some(), ..rule };
     let named = given(channel).map(|name| channels.named(&name)).transpose()?;
     let to = named.or(channels.named(&call.session.conversation.channel).ok());
     Ok(Some(Wish { text, rule, to, is_job: job == Some(true) }))

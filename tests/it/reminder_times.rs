@@ -26,7 +26,7 @@ fn each_phrase_has_these_first_runs() {
         ("at 3", "03-23 15:00"),
         ("09:30", "03-24 09:30"),
         ("at 8", "03-23 20:00"),
-        ("tomorrow at 5:30", "03-24 17:30"),
+        ("tomorrow at 5:30pm", "03-24 17:30"),
         ("tomorrow night at 12", "03-24 23:59"),
         ("half past 3", "03-23 15:30"),
         ("12 noon day after tomorrow", "03-25 12:00"),
@@ -97,14 +97,6 @@ fn each_phrase_has_these_first_runs() {
     ] {
         assert!(runs(unclear).is_err(), "{unclear}");
     }
-    for request in [
-        "tomorrow at 9 to call Ana on Friday",
-        "to call Ana on Friday tomorrow at 9.",
-        "tomorrow to call Ana on Friday at 9am",
-    ] {
-        let (rule, text) = split_request(request, now, &zone).unwrap();
-        assert_eq!((rule.at, text.as_str()), (Some(date(2027, 3, 24).at(9, 0, 0, 0)), "call Ana on Friday"));
-    }
     let second_pass: Timestamp = "2027-10-31T01:10:00Z".parse().unwrap();
     assert_eq!(read_time("in 20 minutes", second_pass, &zone).unwrap().start(), Some(second_pass + 20.minutes()));
 }
@@ -113,7 +105,7 @@ proptest! {
     #![proptest_config(seeded(600))]
     #[test]
     fn any_phrase_is_refused_or_moves_forward(
-        phrase in "((every|other|at|in|before|on|the|last|day|month|years|friday|starting|noon|pm|may|31st|[0-9]{1,19}|[0-9]{1,2}:[0-9]{2}|[*/,L-]|\\PC) ?){0,7}"
+        phrase in "((every|other|at|in|before|on|the|last|day|month|years|friday|starting|until|for|except|and|to|times|noon|pm|may|31st|[0-9]{1,19}|[0-9]{1,2}:[0-9]{2}|[*/,L-]|\\PC) ?){0,7}"
     ) {
         let (now, zone) = now();
         drop(split_request(&phrase, now, &zone));

@@ -8,12 +8,12 @@ use crate::support::*;
 
 const MONDAY: &str = "2027-01-04T10:00:00Z";
 
-fn told(crab: &InProcess) -> String {
+pub fn told(crab: &InProcess) -> String {
     crab.ask(Request::Poll).unwrap().1
 }
 
 #[track_caller]
-fn next_word(crab: &InProcess) -> String {
+pub fn next_word(crab: &InProcess) -> String {
     let mut words = String::new();
     eventually("crab spoke", || {
         words = told(crab);
@@ -43,7 +43,7 @@ fn the_command_writes_a_file_and_a_receipt_and_refuses_what_cannot_be() {
     repeats.sort();
     let all = [
         r#""Bins" "every 2 weeks""#,
-        r#""Brief" "cron */30 7 * * 1-5""#,
+        r#""Brief" "every weekday at 07:00 and 07:30""#,
         r#""Call mum soon" null"#,
         r#""call mum soon (2)" "every 90 minutes""#,
     ];
@@ -81,35 +81,33 @@ fn one_made_in_a_chat_is_done_only_once_shown_and_can_be_snoozed_answered_and_fi
     eventually("it was done", || home.files("reminders") == ["reminders/done/Call mum.md"]);
 
     crab.pass_minutes(45);
-    assert!(crab.say("snooze for a bit").contains("is not a time such as"));
-    assert!(crab.say("Snooze for another hour").starts_with("Reminder set for Tuesday 2027-01-05 16:00"));
+    assert!(crab.say("/snooze for a bit").contains("is not a time such as"));
+    assert!(crab.say("/snooze for another hour").starts_with("Reminder set for Tuesday 2027-01-05 16:00"));
     crab.pass_minutes(60);
     assert_eq!(next_word(&crab), "Reminder: Call mum");
-    assert_eq!((crab.say("done").as_str(), model.all().len()), ("Done: Call mum", calls));
+    assert_eq!((crab.say("/done").as_str(), model.all().len()), ("Done: Call mum", calls));
     crab.pass_minutes(45);
     crab.say("what was that about?");
     assert!(model.last("chat").last().contains("You sent this unprompted: Reminder: Call mum"));
-    crab.pass_minutes(1);
-    crab.say("and?");
-    assert_eq!(crab.say("done"), "Saw: done");
+    assert!(crab.say("done").starts_with("Saw: "));
+    crab.pass_minutes(24 * 60);
+    assert_eq!(crab.say("/snooze"), "No reminder has come here in the last day.");
 }
 
 #[test]
-fn a_small_model_leaves_remind_me_to_code_and_it_comes_with_no_gateway() {
+fn the_slash_command_needs_no_model_and_its_reminder_comes_with_no_gateway() {
     let model = Model::start(usual);
-    let home = Home::new(&model, "models: { tiny: { model: test/chat, small: true } }");
+    let home = Home::new(&model, "");
     let crab = InProcess::at(&home, MONDAY);
-    crab.say("/model tiny");
-    assert!(crab.say("Remind me to feed Tom in 10 minutes").starts_with("Reminder set for Monday 2027-01-04 10:10"));
-    assert!(crab.say("/remind every day at 8 that the bins go out").contains("then every 1 day: the bins go out"));
+    assert!(crab.say("/remind me to feed Tom in 10 minutes").starts_with("Reminder set for Monday 2027-01-04 10:10"));
+    assert!(
+        crab.say("/remind every day at 8 that the bins go out").contains("then every day at 08:00: the bins go out")
+    );
     assert!(crab.say("/reminders").starts_with("- feed Tom (Monday 2027-01-04 10:10)\n- the bins go out"));
     crab.pass_minutes(12);
     assert_eq!([told(&crab), told(&crab)], ["Reminder (late, due Monday 2027-01-04 10:10): feed Tom", ""]);
     assert!(model.all().is_empty());
-    assert_eq!(
-        crab.say("remind me what I said"),
-        "Echo: [Monday 2027-01-04 10:12]\nYou sent this unprompted: Reminder (late, due Monday 2027-01-04 10:10): feed Tom\n\nremind me what I said"
-    );
+    assert_eq!(crab.say("remind me to call in 5 minutes"), "Echo: remind me to call in 5 minutes");
 }
 
 #[test]
@@ -157,7 +155,7 @@ fn tasks_birthdays_and_follow_ups_come_up_once_at_a_decent_hour_and_quiet_hours_
         next_word(&crab),
         "Due: Pay rent, today\nAna's birthday, today\nFollow up with Ana, Saturday 2027-02-20"
     );
-    assert_eq!(crab.say("Done, thanks!"), "Done: Pay rent");
+    assert_eq!(crab.say("/done"), "Done: Pay rent");
     assert!(home.read("memory/tasks/Pay rent.md").contains("status: done"));
     drop(crab);
 

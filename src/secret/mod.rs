@@ -1,5 +1,7 @@
 //! Where secrets come from, and how they are kept out of everything that is stored or shown.
 
+mod prose;
+
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -75,7 +77,7 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
 static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"(?x)
-          (?i-u: \b(?:password|passwd|passphrase|passcode|passwort|senha|mot\ de\ passe|pin(?:\ code)?|api[\ _-]?key|token)\b
+          (?i-u: \b(?:password|passwd|passphrase|passcode|passwort|senha|mot\ de\ passe|(?<pin>pin(?:\ code)?)|api[\ _-]?key|token)\b
                  (?:\ (?:for|to|of|on|at)(?:\ [[:graph:]]+){1,4}?)?
                  (?:\ (?:is|was|ist|est)(?:\ now)?:?\ |\ ?[:=]\ ?) ) (?<value>[^\ \t\r\n]{4,})
         | ://[^\ \t\r\n/:@]+:(?<login>[^\ \t\r\n/@]+)@",
@@ -110,6 +112,16 @@ impl Masker {
         self.mask_if(text, looks_chosen)
     }
 
+    /// For what the owner says, and for notes. It also takes a word that only looks like a password, which in
+    /// code, a page or a tool's output is too often something else.
+    pub fn mask_prose(&self, text: &str) -> String {
+        let mut text = self.mask(text);
+        for password in prose::passwords(&text).into_iter().rev() {
+            text.replace_range(password, MASK);
+        }
+        text
+    }
+
     /// For scripts and their manuals, in which `token = args.token` gives nothing away.
     pub fn mask_code(&self, code: &str) -> String {
         self.mask_if(code, |value| value.contains(char::is_numeric) && !value.contains(['$', '(', '[', '{', '<']))
@@ -123,7 +135,12 @@ impl Masker {
         }
         let text = ANNOUNCED.replace_all(&text, |found: &regex::Captures<'_>| {
             let value = found.name("value").map(|value| value.as_str().trim_end_matches(['.', ',', ';']));
-            let secret = value.filter(|value| is_secret(value)).or(found.name("login").map(|login| login.as_str()));
+            let after = text.get(found.get_match().end()..).unwrap_or_default();
+            let is_quantity =
+                |value: &str| prose::is_measure(value) || (is_digits(value) && prose::starts_with_unit(after));
+            let fits_cue = |value: &str| found.name("pin").is_none() || is_digits(value);
+            let value = value.filter(|value| is_secret(value) && fits_cue(value) && !is_quantity(value));
+            let secret = value.or(found.name("login").map(|login| login.as_str()));
             match secret.and_then(|secret| found[0].rsplit_once(secret)) {
                 Some((before, after)) => format!("{before}{MASK}{after}"),
                 None => found[0].to_owned(),
@@ -140,6 +157,12 @@ impl Masker {
             other => other,
         }
     }
+}
+
+/// Quotes and the marks of a sentence aside.
+fn is_digits(value: &str) -> bool {
+    let digits = value.trim_matches(|it: char| !it.is_alphanumeric());
+    digits.len() >= 4 && digits.chars().all(|it| it.is_ascii_digit() || it == '-')
 }
 
 /// Tells "the password is hunter2" from "the password is written on the router".

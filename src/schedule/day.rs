@@ -1,0 +1,134 @@
+//! The day, or the run of days, that some words name.
+
+use anyhow::{Result, ensure};
+use jiff::{Span, ToSpan, civil::Date};
+
+use super::words::{Unclear, meaningful, ordinal, read_span, tidy, weekday, weekday_name};
+use crate::dates::{self, Lean};
+use crate::text::is_among;
+
+/// Both days are included.
+#[derive(Clone, Copy)]
+pub(super) struct Period {
+    pub first: Date,
+    pub last: Date,
+}
+
+impl From<Date> for Period {
+    fn from(day: Date) -> Self {
+        Self { first: day, last: day }
+    }
+}
+
+/// The day by which something is due. A period gives its last day.
+pub fn deadline(words: &str, today: Date) -> Result<Date> {
+    match tidy(words).strip_prefix("before ") {
+        Some(words) => Ok(ahead(words, today)?.first.yesterday()?.max(today)),
+        None => Ok(ahead(words, today)?.last),
+    }
+}
+
+/// The day from which something holds. A period gives its first day, and today's weekday is a week away.
+pub fn first_day(words: &str, today: Date) -> Result<Date> {
+    let first = ahead(words, today)?.first;
+    let is_weekday = is_bare_weekday(without_preposition(&tidy(words))) && !tidy(words).contains("this");
+    Ok(if first == today && is_weekday { first.checked_add(1.week())? } else { first })
+}
+
+fn ahead(words: &str, today: Date) -> Result<Period> {
+    let tidied = tidy(words);
+    let found = period(without_preposition(&tidied), today).ok_or_else(|| which_day(words))?;
+    check_weekday(&tidied, found)?;
+    ensure!(found.last >= today, "{} has passed. Which day do you mean?", found.last);
+    Ok(found)
+}
+
+fn without_preposition(words: &str) -> &str {
+    let prepositions = ["due ", "by ", "until ", "till ", "through ", "starting ", "from ", "for "];
+    prepositions.iter().fold(words, |words, preposition| words.strip_prefix(preposition).unwrap_or(words))
+}
+
+pub(super) fn which_day(words: &str) -> Unclear {
+    Unclear(format!("Which day do you mean by “{}”?", words.trim()))
+}
+
+pub(super) fn is_bare_weekday(words: &str) -> bool {
+    matches!(meaningful(words)[..], [only] if weekday(only).is_some())
+}
+
+/// "Friday 14 January" must be a Friday.
+pub(super) fn check_weekday(words: &str, found: Period) -> Result<()> {
+    let (day, named) = (found.first, words.split(' ').find_map(weekday));
+    if let Some(named) = named.filter(|named| *named != day.weekday() && offset(words).is_none()) {
+        let (is, named) = (weekday_name(day.weekday()), weekday_name(named));
+        anyhow::bail!("{day} is a {is}, not a {named}. Which day do you mean?");
+    }
+    Ok(())
+}
+
+/// "In 20 minutes", "2 weeks from now".
+pub(super) fn from_now(words: &str) -> Option<Span> {
+    let span = words.strip_prefix("in ").or(words.strip_prefix("within ")).or(words.strip_suffix(" from now"))?;
+    // "In the week" is not a week from now.
+    read_span(span).filter(|_| !span.starts_with("the "))
+}
+
+/// "2 days before 3 May" as the signed span and the words after it.
+pub(super) fn offset(words: &str) -> Option<(Span, &str)> {
+    [(" before", -1), (" after", 1), (" from", 1)].into_iter().find_map(|(link, sign)| {
+        let (span, event) = words.split_once(link).filter(|(_, event)| event.is_empty() || event.starts_with(' '))?;
+        Some((read_span(span.trim_start_matches("on "))?.checked_mul(sign).ok()?, event.trim()))
+    })
+}
+
+pub(super) fn on_or_after(day: Date, is_meant: impl Fn(&Date) -> bool) -> Option<Date> {
+    day.series(1.day()).take(366).find(is_meant)
+}
+
+/// Looks ahead, today included. Nothing unless every one of the tidied words is understood.
+pub(super) fn period(words: &str, today: Date) -> Option<Period> {
+    if words.len() > 200 {
+        return None;
+    } else if let Some(span) = from_now(words) {
+        return today.checked_add(span).ok().map(Period::from);
+    } else if let Some((span, event)) = offset(words) {
+        let event = period(event, today)?;
+        return (if span.is_negative() { event.first } else { event.last }).checked_add(span).ok().map(Period::from);
+    }
+    let within = |rest: &[&str]| match rest {
+        ["day"] => Some(today.into()),
+        [unit @ ("week" | "month" | "year")] => period(&format!("this {unit}"), today),
+        _ => period(&rest.join(" "), today),
+    };
+    match meaningful(words).as_slice() {
+        [] => None,
+        vague if vague.iter().any(|word| is_among(word, "few couple")) => None,
+        ["end", rest @ ..] => Some(within(rest)?.last.into()),
+        ["start" | "beginning", rest @ ..] => Some(within(rest)?.first.into()),
+        ["weekend"] => found_in("this weekend", today),
+        [only] if let Some(wanted) = weekday(only) => {
+            on_or_after(today, |day| day.weekday() == wanted).map(Period::from)
+        }
+        [only] if let Some(wanted) = ordinal(only) => on_or_after(today, |day| day.day() == wanted).map(Period::from),
+        [nth, month @ ..] if let (Some(nth), ["next", "month"] | ["month"]) = (ordinal(nth), month) => {
+            within(month)?.first.with().day(nth).build().ok().map(Period::from)
+        }
+        [first, rest @ ..] => {
+            let spelled = words.split(' ').map(|word| weekday(word).map_or(word, |day| weekday_name(day)));
+            let spelled = spelled.collect::<Vec<_>>().join(" ");
+            let after_weekday = || weekday(first).and_then(|_| within(rest)).filter(|it| it.first == it.last);
+            found_in(spelled.trim_start_matches("on "), today).or_else(after_weekday)
+        }
+    }
+}
+
+fn found_in(words: &str, today: Date) -> Option<Period> {
+    // After a preposition, "may" and "march" are months.
+    ["on", "in"].into_iter().find_map(|preposition| {
+        let words = format!("{preposition} {words}");
+        let [found] = dates::find(&words, today, Lean::Future).try_into().ok()?;
+        let around = [words.get(..found.span.start)?, words.get(found.span.end..)?];
+        let is_all = found.span.start > 0 && around.iter().all(|rest| meaningful(rest).is_empty());
+        is_all.then_some(Period { first: found.first, last: found.last })
+    })
+}
