@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::civil::DateTime;
 use jiff::{Span, Timestamp, ToSpan};
 
-use super::day::{deadline, is_bare_weekday};
+use super::day::{deadline, is_bare_weekday, period};
 use super::repeat::{Repeat, has_days, longest_seconds};
 use super::rule::{CLOSE_OF_DAY, Rule};
 use super::time_of_day;
@@ -34,6 +34,9 @@ pub(super) fn of(rule: &Rule, words: &str, now: Timestamp) -> Result<DateTime> {
     } else {
         let (time, day) = time_of_day::ending(words).ok_or_else(unclear)?;
         let from = if is_bare_weekday(&day) { first_day.max(today) } else { today };
+        // "Until March" may end as March begins.
+        let is_open = period(&day, from).is_some_and(|days| days.first > from && days.first != days.last);
+        ensure!(!is_open, "On which day should it end?");
         let day = if day.is_empty() { first_day } else { deadline(&day, from)? };
         day.to_datetime(time.unwrap_or(CLOSE_OF_DAY))
     };

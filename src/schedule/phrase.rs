@@ -79,7 +79,8 @@ impl Pieces<'_> {
                     first.as_ref().is_none_or(|it| it.repeat.is_none()),
                     "With --cron, --at is only the first day."
                 );
-                Rule::new(first.and_then(|first| first.at), Some(Repeat::cron(cron)?), zone)
+                let (at, own) = first.map_or((None, zone.clone()), |first| (first.at, first.zone));
+                Rule { is_pinned: own != *zone, ..Rule::new(at, Some(Repeat::cron(cron)?), &own) }
             }
             None => read_time(&phrase, now, zone)?,
         };
@@ -178,6 +179,7 @@ fn series(words: &[&str], time_count: usize, counts_hours: bool) -> Option<When>
         let is_count = next == Some("times") && !before.is_some_and(|it| is_among(it, "for until"));
         match *word {
             "every" => clause = how.get_or_insert_default(),
+            "from" if matches!(words[at..], [_, _, "to" | "through", last, ..] if weekday(last).is_some()) => {}
             "starting" | "beginning" | "from" if next != Some("now") || *word != "from" => {
                 clause = first.get_or_insert_default();
             }

@@ -140,10 +140,17 @@ fn time_left_in(what: &[&str], phrase: &Phrase, now: Timestamp, zone: &TimeZone)
         let is_day = |word: &str| is_unit(word) || weekday(word).is_some() || is_among(word, "weekday weekend other");
         let is_habit =
             is_among(this, "every each") && (is_day(next) || number(next).is_some() || is_among(next, PARTS_OF_DAY));
+        // "The weekly report" is a thing.
+        let is_often =
+            is_among(this, HABITS) && this.ends_with("ly") && *at > 0 && !is_among(before, "the a an my our your");
         let is_limit = is_among(this, "except until till") && may_be_time(next);
         let is_length = this == "for" && number(next).is_some() && is_among(word(Some(at + 2)), "days weeks months");
         let is_second_time = before == "and" && (is_clock(this) || (this == "at" && may_be_time(next)));
-        (lacks_time && is_hour) || is_habit || is_second_time || (when.repeat.is_some() && (is_limit || is_length))
+        (lacks_time && is_hour)
+            || is_habit
+            || (is_often && when.repeat.is_none() && when.day.is_none())
+            || is_second_time
+            || (when.repeat.is_some() && (is_limit || is_length))
     };
     let day = || {
         let text = what.join(" ");

@@ -59,11 +59,12 @@ impl When {
         let zone = named.as_ref().unwrap_or(owners);
         let asking = Asking { now: now.to_zoned_datetime(zone.clone()), zone, times: self.times()? };
         let day = given(self.day.as_ref());
-        let mut rule = match given(self.repeat.as_ref()).filter(|how| !["once", "never"].contains(&how.as_str())) {
-            Some(how) => asking.series(&how, day.as_deref())?,
-            None if day.is_none() && asking.times.is_empty() => bail!(Unclear("When should I remind you?".into())),
-            None => asking.one_day(&day.unwrap_or_default())?,
-        };
+        let mut rule =
+            match given(self.repeat.as_ref()).filter(|how| !["once", "never", "none"].contains(&how.as_str())) {
+                Some(how) => asking.series(&how, day.as_deref())?,
+                None if day.is_none() && asking.times.is_empty() => bail!(Unclear("When should I remind you?".into())),
+                None => asking.one_day(&day.unwrap_or_default())?,
+            };
         if let Some(until) = given(self.until.as_ref()) {
             ensure!(rule.repeat.is_some(), Unclear("How often should I remind you until then?".into()));
             rule.until = Some(end::of(&rule, &until, now)?);
@@ -106,7 +107,10 @@ impl Asking<'_> {
     /// Hours and minutes lead to an instant. Days lead to a time on the owner's clock.
     fn shifted(&self, from: Timestamp, by: Span) -> Result<Rule> {
         let time = from.to_zoned_datetime(self.zone.clone()).checked_add(by).ok().context("That is too far away.")?;
-        Ok(Rule { is_pinned: !has_days(by), ..Rule::once(time.timestamp(), self.zone) })
+        Ok(match has_days(by) {
+            true => Rule::new(Some(time.date().at(time.hour(), time.minute(), 0, 0)), None, self.zone),
+            false => Rule::once(time.timestamp(), self.zone),
+        })
     }
 
     /// The rule for words that fix the time of day too.

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use jiff::civil::{DateTime, Time, Weekday, date};
 use jiff::fmt::friendly::{Designator, Spacing, SpanPrinter};
 use jiff::{Span, ToSpan, tz::TimeZone};
+use regex::Regex;
 
 use super::repeat::{Days, Repeat, Skip};
 use super::rule::{CLOSE_OF_DAY, Rule};
@@ -12,6 +13,15 @@ use super::words::{listed, week, weekday_name};
 
 /// More runs in a day than this are not listed one by one.
 const MOST_TIMES: usize = 8;
+/// What is still too close to cron in the library's descriptions.
+const CRON_REWORDINGS: [(&str, &str); 6] = [
+    ("^At minute ([0-9]+),? (?:of|past) (every (?:[0-9]+ )?hours?)", "$2 at minute $1"),
+    (",? (?:of|past) hour ([0-9]+)-([0-9]+)", " from $1:00 to $2:59"),
+    ("on day ((?:[0-9]|, |and | and )*[0-9])", "on day $1 of the month"),
+    ("^(?:At e|E)very", "every"),
+    ("^At ", "at "),
+    ("[.]$", ""),
+];
 
 /// As it follows "every".
 impl Display for Days {
@@ -80,8 +90,10 @@ fn cron_in_words(cron: &croner::Cron) -> (String, Vec<Time>) {
         (is_weekly && times.len() <= MOST_TIMES).then(|| (format!("every {}", Days::Weekdays(days)), times))
     };
     plain().unwrap_or_else(|| {
-        let described = cron.describe().replacen("At every", "every", 1).replacen("At ", "at ", 1);
-        (described.replacen("Every", "every", 1).trim_end_matches('.').into(), Vec::new())
+        let reword = |words: String, (from, to): &(&str, &str)| {
+            Regex::new(from).expect("a valid pattern").replace(&words, *to).into_owned()
+        };
+        (CRON_REWORDINGS.iter().fold(cron.describe(), reword), Vec::new())
     })
 }
 

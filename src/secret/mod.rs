@@ -139,6 +139,8 @@ impl Masker {
             let is_quantity =
                 |value: &str| prose::is_measure(value) || (is_digits(value) && prose::starts_with_unit(after));
             let fits_cue = |value: &str| found.name("pin").is_none() || is_digits(value);
+            // The colon of "the password at https://…" announces nothing.
+            let value = value.filter(|value| !value.starts_with("//") || value.contains('@'));
             let value = value.filter(|value| is_secret(value) && fits_cue(value) && !is_quantity(value));
             let secret = value.or(found.name("login").map(|login| login.as_str()));
             match secret.and_then(|secret| found[0].rsplit_once(secret)) {

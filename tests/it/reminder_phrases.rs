@@ -140,6 +140,8 @@ fn a_request_is_split_only_where_that_is_certain() {
         every day at 8 for 10 days to take pills => 01-05 08:00, every day at 08:00, until 2027-01-14, 10 runs: take pills
         every day at 8 to take pills until 14 January => 01-05 08:00, every day at 08:00, until 2027-01-14, 10 runs: take pills
         every day at 8 to walk for 30 minutes => 01-05 08:00, every day at 08:00: walk for 30 minutes
+        every day from Monday to Friday at 9 to stand => 01-05 09:00, every weekday at 09:00: stand
+        every day until March to swim => ?On which day should it end
         at 8 to take pills every day => 01-05 08:00, every day at 08:00: take pills
         every hour until 3pm to stretch => 01-04 12:30, every hour, until 2027-01-04 15:00, 3 runs: stretch
         mañana a las 8 llamar a mamá => ?just say it in the chat
@@ -159,6 +161,8 @@ fn a_request_is_split_only_where_that_is_certain() {
         book the dentist for Monday at 3 => ?part of the time
         call mum tomorrow about the trip at 3pm => ?part of the time
         at 5 to book a table on Friday => ?part of the time
+        at 8 to take pills daily with food => ?part of the time
+        on Saturday and Sunday at 9 to run => ?part of the time
         at 10 to 6 call mum => ?part of the time
         every day twice to take pills => ?part of the time
         every day at 8 except holidays to run => ?part of the time
@@ -180,7 +184,9 @@ fn the_options_of_the_command() {
         2027-05-03 15:00+02:00 => 05-03 14:00
         8am and 8pm | day except Sunday | | 5 times => 01-04 20:00, every day except Sunday at 08:00 and 20:00, until 2027-01-06, 5 runs
         | | 30 7 * * 1-5 | Friday => 01-05 07:30, every weekday at 07:30, until 2027-01-08, 4 runs
-        | | 0 9 1 * * => 02-01 09:00, at 09:00, on day 1
+        | | 0 9 1 * * => 02-01 09:00, at 09:00, on day 1 of the month
+        | | 0 */2 * * * => 01-04 12:00, every 2 hours at minute 0
+        | | */15 9-17 * * * => 01-04 11:45, every 15 minutes from 9:00 to 17:59
         10:00 => ?10:00am or 10:00pm
         5:30 | day => ?5:30am or 5:30pm
         tomorrow | | | Friday => ?Add --every
