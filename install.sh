@@ -133,7 +133,7 @@ compile() {
   export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$own_build}"
   say "Compiling crab in $CARGO_TARGET_DIR. The first time takes several minutes."
   # Cargo goes by files' times, so it could take another source's build of crab for this one's.
-  [ ! -d "$CARGO_TARGET_DIR/release" ] || cargo clean --quiet --locked --release --package crab --manifest-path "$1/Cargo.toml"
+  [ ! -d "$CARGO_TARGET_DIR/release" ] || cargo clean --quiet --locked --release --workspace --manifest-path "$1/Cargo.toml"
   cargo build --locked --release --bin crab --manifest-path "$1/Cargo.toml" ||
     fail "the build failed; if this machine has too little memory, give this script a released binary"
   cp "$CARGO_TARGET_DIR/release/crab" "$staged"

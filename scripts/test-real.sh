@@ -11,6 +11,7 @@ done
 # shellcheck source=scripts/real-servers.sh
 source scripts/real-servers.sh
 [ -x "$tools/ollama/bin/ollama" ] || micromamba create --quiet -y -p "$tools/ollama" -c conda-forge 'ollama=*=cpu*'
+[ -x "$tools/llama/bin/llama-server" ] || micromamba create --quiet -y -p "$tools/llama" -c conda-forge llama.cpp
 npm --prefix tests/real install --silent --no-package-lock
 
 npm --prefix tests/real run --silent check
@@ -21,7 +22,7 @@ OLLAMA_WEIGHTS=$("$tools/python/bin/python" -c '
 from huggingface_hub import snapshot_download
 files = ["config.json", "generation_config.json", "*token*.json", "model.safetensors"]
 print(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files))')
-export OLLAMA_WEIGHTS OLLAMA=$tools/ollama/bin/ollama
+export OLLAMA_WEIGHTS OLLAMA=$tools/ollama/bin/ollama LLAMA_SERVER=$tools/llama/bin/llama-server
 
 # One at a time, since the models want every core.
 cargo test --locked --test it -- --ignored --test-threads 1 "$@"

@@ -188,6 +188,7 @@ impl<'a> Forgetting<'a> {
             note.id().map(|id| tombstone::add(workspace, id)).transpose()?;
             files::remove(&workspace.path(&note.path))?;
         }
+        crate::model::builtin::forget(&self.services.home)?;
         self.services.index.rebuild(&*self.services.on_reindex)?;
         Ok(findings)
     }

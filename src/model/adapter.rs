@@ -48,6 +48,12 @@ impl Adapter {
         Self { model, profile: profile.clone(), workspace: workspace.clone(), lacks: Mutex::new(lacks.collect()) }
     }
 
+    /// For a model that is known to have no format of its own for tools.
+    pub fn without_tools(self) -> Self {
+        lock(&self.lacks).insert(Lack::Tools);
+        self
+    }
+
     pub fn takes_schemas(&self) -> bool {
         !lock(&self.lacks).contains(&Lack::Schemas)
     }
@@ -98,6 +104,7 @@ impl Adapter {
                 meter.hear(&more);
                 sieve.pour(&more, watch);
             }
+            Progress::Restart => std::mem::replace(&mut lock(&live).0, Sieve::new(asked)).retract(watch),
             other => watch(other),
         };
         let result = self.model.complete(sent, &hear).await;

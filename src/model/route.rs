@@ -43,9 +43,9 @@ impl Route {
         let named = config.model(name)?;
         let (provider, id) = named.model.split_once('/').unwrap_or((&named.model, ""));
         if provider == "builtin" {
-            let model = Arc::new(Builtin::new(&named, program.into()));
+            let model = Arc::new(Builtin::new(&named, program.into(), home));
             let profile = model.profile();
-            let adapter = Adapter::new(model.clone(), &profile, workspace, true, false);
+            let adapter = Adapter::new(model.clone(), &profile, workspace, true, false).without_tools();
             return Ok(Self { builtin: Some(model), ..Self::of(profile, adapter, None, false) });
         }
         let service = config.service(provider)?;

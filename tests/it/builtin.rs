@@ -3,15 +3,16 @@
 mod answers;
 mod downloads;
 mod numbers;
+mod prefixes;
 mod process;
-mod tiny;
+pub mod tiny;
 
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use candle_core::quantized::GgmlDType;
-use crab::config::NamedModel;
+use crab::config::{Home, NamedModel};
 use crab::model::builtin::{Builtin, Host, Hub};
 use crab::model::{Message, Model, ModelError, Progress, Reply, Request, Schema};
 use tempfile::TempDir;
@@ -30,7 +31,8 @@ impl Machine {
         let (cache, assets) = (folder.path().join("hub"), folder.path().join("assets"));
         let hub = Hub { endpoint: "no hub".into(), token: None, cache, assets };
         let program = env!("CARGO_BIN_EXE_crab").into();
-        Self { folder, host: Host { program, hub, idle: Duration::from_secs(600), memory: || Some(16_000_000_000) } }
+        let (home, idle) = (Home::open(&folder.path().join("home")).unwrap(), Duration::from_secs(600));
+        Self { folder, host: Host { program, hub, home, idle, memory: || Some(16_000_000_000) } }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -54,12 +56,6 @@ impl Machine {
 
     fn model(&self, settings: NamedModel) -> Builtin {
         Builtin::on(&settings, self.host.clone())
-    }
-
-    /// The files that were quantised from safetensors.
-    fn quantised(&self) -> Vec<PathBuf> {
-        let files = std::fs::read_dir(&self.host.hub.assets).unwrap().map(|entry| entry.unwrap().path());
-        files.filter(|path| path.extension().is_some_and(|extension| extension == "gguf")).collect()
     }
 }
 

@@ -1,34 +1,27 @@
 //! The model that needs no account and no other program: it runs on the CPU, in a child process.
 //!
-//! The caller's process finds the weights (`source`, `hub`) and minds the child (`process`). The
-//! child (`worker`) loads them (`convert`, `gguf`) and answers (`template`, `generate`, `network`).
+//! The caller's process finds the weights (`source`, `hub`) and minds the child (`queue`, `process`). The
+//! child (`worker`) has `crab_infer` load them and answer.
 
-mod convert;
-mod generate;
-mod gguf;
 mod hub;
-mod network;
 mod process;
+mod queue;
 mod source;
-mod template;
-mod vocabulary;
 mod worker;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-pub use self::gguf::Gguf;
+use anyhow::Context;
+
 pub use self::hub::Hub;
-pub use self::network::{Cache, Network};
 pub use self::source::{PREFERRED, STAND_IN};
-pub use self::template::Template;
-pub use self::vocabulary::Vocabulary;
 pub use self::worker::serve;
 use super::{Model, ModelError, Profile, Reply, Request, Watch};
-use crate::config::NamedModel;
+use crate::config::{Home, NamedModel};
 
-const CONTEXT: usize = 4096;
+const CONTEXT: usize = 8192;
 const MAX_TOKENS: usize = 512;
 /// Low, because a small model that improvises misquotes its memory.
 const TEMPERATURE: f64 = 0.2;
@@ -39,6 +32,7 @@ pub struct Host {
     /// The crab binary.
     pub program: PathBuf,
     pub hub: Hub,
+    pub home: Home,
     /// How long the child process outlives its last request.
     pub idle: Duration,
     /// The machine's memory in bytes, if it can be told.
@@ -54,9 +48,12 @@ pub struct Builtin {
 
 impl Builtin {
     /// `program` is the crab binary.
-    pub fn new(settings: &NamedModel, program: PathBuf) -> Self {
+    pub fn new(settings: &NamedModel, program: PathBuf, home: &Home) -> Self {
         let idle = Duration::from_secs(10 * 60);
-        Self::on(settings, Host { program, hub: Hub::from_environment(), idle, memory: source::total_memory })
+        Self::on(
+            settings,
+            Host { program, hub: Hub::from_environment(), home: home.clone(), idle, memory: source::total_memory },
+        )
     }
 
     pub fn on(settings: &NamedModel, host: Host) -> Self {
@@ -95,11 +92,26 @@ impl Model for Builtin {
         let task = worker::Task {
             weights: self.weights(watch).await?,
             assets: self.host.hub.assets.clone(),
+            private: Some(private_caches(&self.host.home)),
             request: request.clone(),
             context: profile.context,
             max_tokens: request.max_tokens.unwrap_or(usize::MAX).min(profile.max_tokens),
             temperature: self.settings.temperature.unwrap_or(TEMPERATURE) as f32,
         };
-        process::run(&self.host, task, watch).await
+        queue::run(&self.host, task, watch).await
     }
+}
+
+/// Drops every attention cache that may hold the owner's words, on disk and in this process's children.
+pub fn forget(home: &Home) -> anyhow::Result<()> {
+    let folder = private_caches(home);
+    queue::forget(&folder);
+    match std::fs::remove_dir_all(&folder) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", folder.display())),
+    }
+}
+
+fn private_caches(home: &Home) -> PathBuf {
+    home.cache().join("prefixes")
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use crab_infer::Safetensors;
 use serde::{Deserialize, Serialize};
 
 use super::Host;
@@ -11,20 +12,27 @@ use crate::model::{Progress, Watch};
 use crate::workspace::files;
 
 pub const PREFERRED: &str = "unsloth/Qwen3-4B-Instruct-2507-GGUF";
-pub const STAND_IN: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+pub const STAND_IN: &str = "HuggingFaceTB/SmolLM3-3B";
 
-/// The preferred model takes nearly 4 GB with a full context, and the machine has other work.
+/// The preferred model takes about 4.4 GB with a full context, and the machine has other work.
 const MEMORY_FOR_PREFERRED: u64 = 5_500_000_000;
-/// A file whose presence records that the stand-in was chosen and the owner told.
+/// The stand-in takes about 3 GB.
+const MEMORY_FOR_STAND_IN: u64 = 3_700_000_000;
+/// Runs in 2 GB.
+const SMALLER: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+/// A file that records which stand-in was chosen, and that the owner was told.
 const STAND_IN_RECORD: &str = "stand-in.txt";
 /// Of several GGUF files, the first whose name holds one of these is taken.
 const QUANTISATIONS: [&str; 5] = ["q4_k_m", "q4_k_s", "q4_0", "q8_0", ""];
+/// What safetensors come with. The template is a file of its own only in newer models.
+const DESCRIPTIONS: [&str; 3] = ["config.json", "tokenizer.json", "tokenizer_config.json"];
+const TEMPLATE: &str = "chat_template.jinja";
 
 /// Canonical paths, so that two names for the same weights are equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Weights {
     Gguf(PathBuf),
-    Safetensors { config: PathBuf, tokenizer: PathBuf, shards: Vec<PathBuf> },
+    Safetensors(Safetensors),
 }
 
 /// `name` is a GGUF file, a folder, `owner/repository` or `owner/repository/file.gguf`.
@@ -57,8 +65,9 @@ pub async fn find_default(host: &Host, watch: Watch<'_>) -> Result<(&'static str
     let hub = &host.hub;
     let record = hub.assets.join(STAND_IN_RECORD);
     let reason = match (host.memory)().filter(|&bytes| bytes < MEMORY_FOR_PREFERRED) {
+        Some(bytes) if bytes < MEMORY_FOR_STAND_IN => return Err(too_small(bytes).into()),
         Some(bytes) => format!("this machine has only {:.1} GB of memory", bytes as f64 / 1e9),
-        None if record.exists() && cached(PREFERRED, None, hub).is_none() => String::new(),
+        None if has_stand_in(hub) && cached(PREFERRED, None, hub).is_none() => String::new(),
         None => match find(PREFERRED, hub, watch).await {
             Ok(weights) => {
                 // Left in place, it would only make the next start's first guess wrong.
@@ -69,21 +78,35 @@ pub async fn find_default(host: &Host, watch: Watch<'_>) -> Result<(&'static str
             Err(other) => return Err(other),
         },
     };
-    if !record.exists() {
+    if !has_stand_in(hub) {
         let notice = format!(
             "Using {STAND_IN} in place of the better {PREFERRED}, because {reason}. To try again, delete {}",
             record.display()
         );
-        if files::create(&record, format!("{notice}\n"))? {
-            watch(Progress::Notice(notice));
-        }
+        files::update(&record, |_| Ok(Some(format!("{notice}\n"))))?;
+        watch(Progress::Notice(notice));
     }
     Ok((STAND_IN, find(STAND_IN, hub, watch).await?))
 }
 
 /// What `find_default` chose last time, or will try first.
 pub fn likely_default(hub: &Hub) -> &'static str {
-    if hub.assets.join(STAND_IN_RECORD).exists() { STAND_IN } else { PREFERRED }
+    if has_stand_in(hub) { STAND_IN } else { PREFERRED }
+}
+
+/// The record of an earlier stand-in does not count: the choice is made again, and the owner told.
+fn has_stand_in(hub: &Hub) -> bool {
+    std::fs::read_to_string(hub.assets.join(STAND_IN_RECORD)).is_ok_and(|record| record.contains(STAND_IN))
+}
+
+fn too_small(bytes: u64) -> anyhow::Error {
+    anyhow!(
+        "this machine has {:.1} GB of memory, and the built-in model needs {:.1} GB, so nothing was downloaded. \
+         Run `crab onboard` to choose a provider, or Ollama on another machine; or set jobs.chat in config.yaml to a \
+         smaller and much weaker model, such as builtin/{SMALLER}",
+        bytes as f64 / 1e9,
+        MEMORY_FOR_STAND_IN as f64 / 1e9
+    )
 }
 
 /// All the memory that this process could have. What is free just now is no ground for a lasting choice.
@@ -105,16 +128,23 @@ fn cached(repository: &str, file: Option<&str>, hub: &Hub) -> Option<Weights> {
 fn in_folder(folder: &Path, file: Option<&str>) -> Result<Weights> {
     let entries = std::fs::read_dir(folder)?.flatten();
     let names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    let paths = needed(&names, file)?.iter().map(|name| canonical(&folder.join(name))).collect::<Result<Vec<_>>>()?;
-    Ok(match paths.as_slice() {
-        [config, tokenizer, shards @ ..] => {
-            Weights::Safetensors { config: config.clone(), tokenizer: tokenizer.clone(), shards: shards.to_vec() }
-        }
-        _ => Weights::Gguf(paths[0].clone()),
-    })
+    let needed = needed(&names, file)?;
+    let path = |name: &str| canonical(&folder.join(name));
+    if let [gguf] = needed.as_slice() {
+        return Ok(Weights::Gguf(path(gguf)?));
+    }
+    let shards = needed.iter().filter(|name| name.ends_with(".safetensors"));
+    let [config, tokenizer, tokenizer_config] = DESCRIPTIONS.map(path);
+    Ok(Weights::Safetensors(Safetensors {
+        config: config?,
+        tokenizer: tokenizer?,
+        tokenizer_config: tokenizer_config?,
+        template: needed.iter().find(|name| *name == TEMPLATE).map(|name| path(name)).transpose()?,
+        shards: shards.map(|name| path(name)).collect::<Result<_>>()?,
+    }))
 }
 
-/// Of a folder's or a repository's files: one GGUF file, or the configuration, the tokenizer and every shard.
+/// Of a folder's or a repository's files: one GGUF file, or every shard and the files that describe them.
 fn needed(names: &[String], file: Option<&str>) -> Result<Vec<String>> {
     let mut names: Vec<_> = names.iter().map(String::as_str).filter(|name| !name.starts_with('.')).collect();
     names.sort_unstable();
@@ -123,7 +153,8 @@ fn needed(names: &[String], file: Option<&str>) -> Result<Vec<String>> {
         names.iter().copied().find(|name| fits(&name.to_lowercase()))
     };
     let shards = names.iter().find_map(|name| name.strip_suffix(".safetensors")?.rsplit_once("-of-")?.1.parse().ok());
-    let safetensors = |weights: Vec<String>| [vec!["config.json".into(), "tokenizer.json".into()], weights].concat();
+    let descriptions = DESCRIPTIONS.into_iter().chain(names.contains(&TEMPLATE).then_some(TEMPLATE));
+    let safetensors = |weights: Vec<String>| descriptions.map(String::from).chain(weights).collect();
     let needed = match (file.or_else(|| QUANTISATIONS.iter().find_map(whole_gguf)), shards) {
         (Some(gguf), _) => vec![gguf.to_owned()],
         (None, Some(count @ 1..=999)) => {

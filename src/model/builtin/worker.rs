@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result};
+use crab_infer::{Engine, Role, Shelves};
 use serde::{Deserialize, Serialize};
 
-use super::convert;
-use super::generate::Engine;
 use super::source::Weights;
-use crate::model::{ModelError, Progress, Reply, Request};
+use crate::model::{Message, ModelError, Progress, Reply, Request, Usage};
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
@@ -21,10 +20,12 @@ pub enum Order {
 }
 
 /// All the tasks that one process gets name the same weights.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
     pub weights: Weights,
     pub assets: PathBuf,
+    /// The folder for attention caches that may hold the owner's words.
+    pub private: Option<PathBuf>,
     pub request: Request,
     pub context: usize,
     pub max_tokens: usize,
@@ -60,7 +61,7 @@ pub fn serve() -> Result<()> {
     for order in queue {
         let (task, stop) = order.context("cannot understand the request; if crab was upgraded, restart it")?;
         let result = match engine.take().map_or_else(|| load(&task), Ok) {
-            Ok(loaded) => engine.insert(loaded).answer(&task, &stop, &progress),
+            Ok(loaded) => answer(engine.insert(loaded), &task, &stop),
             Err(error) => Err(ModelError::Unavailable(format!("{error:#}"))),
         };
         report(&Report::Done(result))?;
@@ -71,16 +72,52 @@ pub fn serve() -> Result<()> {
 fn load(task: &Task) -> Result<Engine> {
     let path = match &task.weights {
         Weights::Gguf(path) => path.clone(),
-        Weights::Safetensors { config, tokenizer, shards } => {
-            convert::once(config, tokenizer, shards, &task.assets, &progress).context("cannot quantise the model")?
-        }
+        Weights::Safetensors(files) => files.converted(&task.assets, &progress).context("cannot quantise the model")?,
     };
-    let warning = if cfg!(debug_assertions) { " (far too slow in a debug build: use --release)" } else { "" };
-    progress(Progress::Status(format!("loading the model{warning}")));
+    progress(crab_infer::Progress::Status("loading the model".into()));
     Engine::load(&path).with_context(|| format!("cannot load the model {}", path.display()))
 }
 
-fn progress(progress: Progress) {
+fn answer(engine: &mut Engine, task: &Task, stop: &AtomicBool) -> Result<Reply, ModelError> {
+    let answer = engine.answer(&plain(task), stop, &progress).map_err(|error| match error {
+        crab_infer::Error::Overflow { .. } => ModelError::Overflow(error.to_string()),
+        crab_infer::Error::Damaged => ModelError::Unavailable(error.to_string()),
+        crab_infer::Error::Other(_) => ModelError::Rejected(error.to_string()),
+    })?;
+    let [input, cached, output] = [answer.prompt_tokens, answer.cached_tokens, answer.written_tokens].map(|n| n as u64);
+    let usage = Usage { input, cached, output, cost: Some(0.0), ..Usage::default() };
+    Ok(Reply { text: answer.text, cut_off: answer.cut_off, sureness: answer.sureness, usage, ..Reply::default() })
+}
+
+/// The task as the engine knows it. The adapter has already written tools and their calls as text.
+fn plain(task: &Task) -> crab_infer::Task {
+    let request = &task.request;
+    let system = Some((Role::System, request.system.clone())).filter(|(_, text)| !text.is_empty());
+    let fixed = usize::from(system.is_some()) + request.examples.unwrap_or(0);
+    let turns = request.messages.iter().map(|message| match message {
+        Message::User { text, images } => {
+            (Role::User, text.clone() + &"\n[An image, which you cannot see.]".repeat(images.len()))
+        }
+        Message::Assistant { text, .. } => (Role::Assistant, text.clone()),
+        Message::Result { text, .. } => (Role::User, text.clone()),
+    });
+    crab_infer::Task {
+        messages: system.into_iter().chain(turns).map(|(role, text)| crab_infer::Message { role, text }).collect(),
+        fixed,
+        is_private: request.examples.is_none(),
+        shelves: Shelves { shared: task.assets.join("prefixes"), private: task.private.clone() },
+        schema: request.schema.as_ref().map(|schema| schema.json.clone()),
+        context: task.context,
+        max_tokens: task.max_tokens,
+        temperature: task.temperature,
+    }
+}
+
+fn progress(progress: crab_infer::Progress) {
+    let progress = match progress {
+        crab_infer::Progress::Text(text) => Progress::Text(text),
+        crab_infer::Progress::Status(status) => Progress::Status(status),
+    };
     // It fails only when the parent is gone, which the reading thread deals with.
     let _ = report(&Report::Progress(progress));
 }

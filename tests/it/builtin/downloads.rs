@@ -59,7 +59,7 @@ impl Server {
 
     fn publish_safetensors(self, repository: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        Tiny::llama().write_safetensors(folder.path());
+        Tiny::smollm3().write_safetensors(folder.path());
         let files = std::fs::read_dir(&folder).unwrap().flatten();
         let files = files.map(|file| (file.file_name().into_string().unwrap(), std::fs::read(file.path()).unwrap()));
         self.served().repositories.insert(repository.into(), files.collect());
@@ -192,6 +192,8 @@ async fn two_downloads_at_once_fetch_the_file_once() {
 async fn a_refused_default_gives_way_to_the_stand_in_with_one_notice_ever() {
     let mut machine = Machine::new();
     let server = Server::start(&mut machine).await.publish_safetensors(STAND_IN);
+    std::fs::create_dir(&machine.host.hub.assets).unwrap();
+    std::fs::write(machine.host.hub.assets.join("stand-in.txt"), "Using an/earlier-stand-in").unwrap();
     let (name, notices) = default_start(&machine).await;
     assert_eq!(name, STAND_IN);
     assert!(matches!(&notices[..], [notice] if notice.contains(STAND_IN) && notice.contains("403")), "{notices:?}");
@@ -221,4 +223,15 @@ async fn short_memory_chooses_the_stand_in_but_a_busy_hub_does_not() {
     let (name, notices) = default_start(&machine).await;
     assert_eq!(name, STAND_IN);
     assert!(matches!(&notices[..], [notice] if notice.contains("only 4.0 GB")), "{notices:?}");
+}
+
+#[tokio::test]
+async fn a_machine_that_is_too_small_hears_the_alternatives_and_downloads_nothing() {
+    let mut machine = Machine::new();
+    let server = Server::start(&mut machine).await.publish_gguf(STAND_IN).publish_gguf("some/tiny");
+    machine.host.memory = || Some(2_000_000_000);
+    let ModelError::Unavailable(cause) = failure(&named(&machine, "builtin"), &say("hi")).await else { panic!() };
+    assert!(["2.0 GB", "Ollama", "provider", "builtin/"].iter().all(|part| cause.contains(part)), "{cause}");
+    assert_eq!(server.requests(""), [""; 0]);
+    ask(&named(&machine, "builtin/some/tiny"), &say("hi")).await;
 }

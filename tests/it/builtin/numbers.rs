@@ -3,24 +3,29 @@
 use std::path::Path;
 
 use candle_core::quantized::GgmlDType::*;
-use crab::model::builtin::{Gguf, Network};
+use crab_infer::{Cache, Gguf, Kernel, Network};
 
 use super::*;
 
 /// Rounding inputs to eight bits costs about this share of the logits' size.
 const TOLERANCE: f64 = 0.04;
 
-/// More than one block of the attention cache, and no multiple of what the kernels take at once.
+/// More than one page of the attention cache, and no multiple of what the kernels take at once.
 fn tokens() -> Vec<u32> {
-    (0..19).map(|position| position * 37 % 256).collect()
+    (0..43).map(|position| position * 37 % 256).collect()
 }
 
-fn load(path: &Path) -> Network {
-    Network::load(&Gguf::open(path).unwrap()).unwrap()
+/// One for each kernel that this CPU has.
+fn load(path: &Path) -> Vec<Network> {
+    Kernel::available().into_iter().map(|kernel| Network::load(&Gguf::open(path).unwrap(), kernel).unwrap()).collect()
+}
+
+fn read(network: &Network, tokens: &[u32], cache: &mut Cache) -> Vec<f32> {
+    network.read(tokens, 1, cache, &false.into()).unwrap().remove(0)
 }
 
 fn logits(network: &Network, tokens: &[u32]) -> Vec<f32> {
-    network.logits(&network.read(tokens, &mut network.cache()).unwrap()).unwrap()
+    read(network, tokens, &mut network.cache())
 }
 
 fn difference(logits: &[f32], reference: &[f64]) -> f64 {
@@ -36,45 +41,48 @@ fn qwen3_in_every_usual_gguf_type_matches_the_reference() {
     for kind in [Q4K, Q6K, Q8_0, Q4_0, Q4_1, Q5K, Q5_0, Q3K, Q2K, F16, BF16] {
         let mut tiny = Tiny::qwen().roughened();
         tiny.write_gguf(path, kind);
-        let tokens = &tokens()[..if kind == Q4K { 19 } else { 5 }];
-        let difference = difference(&logits(&load(path), tokens), &tiny.reference(tokens));
-        assert!(difference < TOLERANCE, "{kind:?} is off by {difference}");
-    }
-}
-
-#[tokio::test]
-async fn safetensors_in_shards_match_the_reference() {
-    for tiny in [Tiny::llama(), Tiny::qwen()] {
-        let machine = Machine::new();
-        tiny.write_safetensors(&machine.path("model"));
-        ask(&machine.local("model"), &say("hi")).await;
-        let [quantised] = &machine.quantised()[..] else { panic!("not one quantised file") };
-
-        let (logits, mut reordered) = (logits(&load(quantised), &tokens()), tokens());
-        let off = difference(&logits, &tiny.reference(&tokens()));
-        assert!(off < TOLERANCE, "off by {off}");
-        reordered[..18].reverse();
-        let off = difference(&logits, &tiny.reference(&reordered));
-        assert!(off > 2.0 * TOLERANCE, "the comparison is blind to positions: {off}");
+        let tokens = &tokens()[..if kind == Q4K { 43 } else { 5 }];
+        let reference = tiny.reference(tokens);
+        for network in load(path) {
+            let off = difference(&logits(&network, tokens), &reference);
+            assert!(off < TOLERANCE, "{kind:?} with {:?} is off by {off}", network.kernel());
+        }
     }
 }
 
 #[test]
-fn a_reused_cache_gives_the_very_same_numbers() {
-    let machine = Machine::new().with_qwen("tiny.gguf");
-    let (network, tokens) = (load(&machine.path("tiny.gguf")), tokens());
-    let expected = Vec::from_iter(logits(&network, &tokens).into_iter().map(f64::from));
-    // On Arm, candle reads a batch and a single token with different kernels.
-    let allowed = if cfg!(target_arch = "x86_64") { 0.0 } else { TOLERANCE };
-    for shared in [0, 7, 16, 17] {
-        let mut cache = network.cache();
-        network.read(&[&tokens[..shared], &[1, 2, 3]].concat(), &mut cache).unwrap();
-        let copy = cache.start(shared);
-        cache.truncate(shared);
-        for (mut cache, batch) in [(cache, 1), (copy, 5)] {
-            let states = tokens[shared..].chunks(batch).map(|batch| network.read(batch, &mut cache).unwrap());
-            let state = Vec::from_iter(states).pop().unwrap();
-            let off = difference(&network.logits(&state).unwrap(), &expected);
+fn every_architecture_in_safetensors_matches_the_reference() {
+    for tiny in [Tiny::llama(), Tiny::qwen(), Tiny::smollm3()] {
+        let (machine, mut reordered) = (Machine::new(), tokens());
+        reordered[..42].reverse();
+        let reference = tiny.reference(&tokens());
+        for network in load(&tiny.converted(&machine.path("model"))) {
+            let off = difference(&logits(&network, &tokens()), &reference);
+            assert!(off < TOLERANCE, "{:?} is off by {off}", network.kernel());
+            let off = difference(&logits(&network, &reordered), &reference);
+            assert!(off > 2.0 * TOLERANCE, "the comparison is blind to positions: {off}");
+        }
+    }
+}
+
+#[test]
+fn a_reused_cache_and_a_batch_of_guesses_give_the_very_same_numbers() {
+    let (machine, tokens) = (Machine::new().with_qwen("tiny.gguf"), tokens());
+    for network in load(&machine.path("tiny.gguf")) {
+        let expected = Vec::from_iter(logits(&network, &tokens).into_iter().map(f64::from));
+        // candle reads a batch and a single token with different kernels.
+        let allowed = if network.kernel() == Kernel::Portable { TOLERANCE } else { 0.0 };
+        let mut whole = network.cache();
+        let scores = network.read(&[&tokens[..], &[1, 2, 3]].concat(), 4, &mut whole, &false.into()).unwrap();
+        assert!(difference(&scores[0], &expected) <= allowed);
+        for (shared, batch) in [(0, 5), (7, 1), (32, 5), (33, 1)] {
+            // A copy that goes another way leaves the pages that it shared as they were.
+            let (mut cache, mut other) = (whole.clone(), whole.clone());
+            cache.truncate(shared);
+            other.truncate(shared / 2);
+            read(&network, &[1, 2, 3], &mut other);
+            let scores = Vec::from_iter(tokens[shared..].chunks(batch).map(|batch| read(&network, batch, &mut cache)));
+            let off = difference(scores.last().unwrap(), &expected);
             assert!(off <= allowed, "off by {off} after {shared} tokens, {batch} at a time");
         }
     }

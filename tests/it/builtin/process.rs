@@ -12,7 +12,7 @@ use super::*;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A machine that notes the id of each child that it starts.
-fn machine() -> Machine {
+pub(super) fn machine() -> Machine {
     let mut machine = Machine::new().with_qwen("tiny.gguf");
     let (wrapper, crab) = (machine.path("wrapper"), machine.host.program.display());
     let script = format!("#!/bin/sh\necho $$ >> \"$0.children\"\nexec '{crab}' \"$@\"\n");
@@ -23,12 +23,12 @@ fn machine() -> Machine {
     machine
 }
 
-fn children(machine: &Machine) -> Vec<Pid> {
+pub(super) fn children(machine: &Machine) -> Vec<Pid> {
     let ids = std::fs::read_to_string(machine.path("wrapper.children")).unwrap();
     ids.lines().map(|id| Pid::from_raw(id.parse().unwrap()).unwrap()).collect()
 }
 
-async fn gone(child: Pid) {
+pub(super) async fn gone(child: Pid) {
     let gone = async {
         while test_kill_process(child).is_ok() {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -90,6 +90,26 @@ async fn dropping_a_call_stops_it_and_keeps_the_model_loaded() {
     }
     let next = tokio::time::timeout(PATIENCE, ask(&machine.local("tiny.gguf"), &say("go on"))).await.unwrap();
     assert_eq!((next.usage.cached + 1, next.usage.output), (next.usage.input, 8));
+    assert_eq!(children(&machine).len(), 1);
+}
+
+#[tokio::test]
+async fn a_message_overtakes_background_work_which_then_starts_again() {
+    let machine = machine();
+    let (model, request) = endless(&machine);
+    let (request, (told, mut heard)) =
+        (Request { is_background: true, ..request }, tokio::sync::mpsc::unbounded_channel());
+    let watch = |progress| drop(told.send(progress));
+    let overtake = async {
+        while !matches!(heard.recv().await, Some(Progress::Text(text)) if text != "\"") {}
+        assert_eq!(ask(&machine.local("tiny.gguf"), &say("hi")).await.usage.output, 8);
+        while heard.recv().await != Some(Progress::Restart) {}
+        assert_eq!(heard.recv().await, Some(Progress::Text("\"".into())));
+    };
+    tokio::select! {
+        result = model.complete(&request, &watch) => panic!("it ended by itself: {result:?}"),
+        overtaken = tokio::time::timeout(PATIENCE, overtake) => overtaken.unwrap(),
+    }
     assert_eq!(children(&machine).len(), 1);
 }
 

@@ -1,7 +1,7 @@
-//! A model of two layers and random weights, and a plain computation of what it should answer.
+//! A model of a few layers and random weights, and a plain computation of what it should answer.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use candle_core::quantized::gguf_file::{self, Value};
 use candle_core::quantized::{GgmlDType, QTensor};
@@ -10,15 +10,19 @@ use serde_json::json;
 
 const WIDTH: usize = 256;
 const FEED_FORWARD: usize = 512;
-const LAYERS: usize = 2;
-const HEADS: usize = 8;
+const HEADS: usize = 4;
 const SHARED_HEADS: usize = 2;
-const HEAD: usize = 32;
+const HEAD: usize = 64;
 const ROPE_BASE: f64 = 1000.0;
 const EPSILON: f64 = 1e-6;
 const CONTEXT: u32 = 1_000_000;
-const MERGES: [&str; 3] = ["h e", "l l", "he ll"];
-const CONTROLS: [&str; 2] = ["<|im_start|>", "<|im_end|>"];
+/// Most of them would cross the edge of a word, so that a wrong splitting gives other tokens.
+const MERGES: [&str; 15] =
+    ["h e", "l l", "he ll", "1 2", "12 3", "123 4", "Ġ Ġ", "Ċ Ċ", "s a", "S A", "' s", "Ġ a", "! Ċ", "Ã ©", "( a"];
+const CHATML: [&str; 2] = ["<|im_start|>", "<|im_end|>"];
+const HEADERS: [&str; 4] = ["<|begin_of_text|>", "<|eot_id|>", "<|start_header_id|>", "<|end_header_id|>"];
+/// Llama 3's stretching of positions: its factor, and the context that it starts from.
+const STRETCH: (f64, f64) = (8.0, 64.0);
 const QWEN_MARKUP: [&str; 6] =
     ["<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>", "<think>", "</think>"];
 
@@ -39,6 +43,8 @@ const LAYER: [(&str, &str, usize, usize); 11] = [
 
 pub struct Tiny {
     architecture: &'static str,
+    layers: usize,
+    pub template: &'static str,
     /// Each with its GGUF type: 1 ordinary, 3 control, 4 markup.
     tokens: Vec<(String, i32)>,
     /// By GGUF name, each with its safetensors name.
@@ -48,15 +54,25 @@ pub struct Tiny {
 impl Tiny {
     /// Its vocabulary does not fill whole tiles, so its output goes through the portable kernels.
     pub fn qwen() -> Self {
-        Self::new("qwen3", 267)
+        Self::new("qwen3", 2, 283, include_str!("templates/qwen3.jinja"))
     }
 
-    /// Its output is tied to its embedding, so it says its last token again for ever.
+    /// A Llama 3. Its output is tied to its embedding, so it says its last token again for ever.
     pub fn llama() -> Self {
-        Self::new("llama", 272)
+        Self::new("llama", 2, 288, include_str!("templates/llama.jinja"))
     }
 
-    fn new(architecture: &'static str, vocabulary: usize) -> Self {
+    /// Its fourth layer is the one without positions.
+    pub fn smollm3() -> Self {
+        Self::new("smollm3", 4, 288, include_str!("templates/smollm3.jinja"))
+    }
+
+    /// The tokens that start a text and end a turn.
+    fn ends(&self) -> [usize; 2] {
+        [256 + MERGES.len(), 257 + MERGES.len()]
+    }
+
+    fn new(architecture: &'static str, layers: usize, vocabulary: usize, template: &'static str) -> Self {
         let qwen = architecture == "qwen3";
         let mut stand_ins = '\u{100}'..;
         let letter = |byte: u8| match char::from(byte) {
@@ -65,7 +81,8 @@ impl Tiny {
         };
         let ordinary = (0..=255).map(letter).map(String::from).chain(MERGES.map(|merge| merge.replace(' ', "")));
         let mut tokens: Vec<_> = ordinary.map(|token| (token, 1)).collect();
-        tokens.extend(CONTROLS.map(|token| (token.into(), 3)));
+        let controls = if architecture == "llama" { &HEADERS[..] } else { &CHATML };
+        tokens.extend(controls.iter().map(|token| (token.to_string(), 3)));
         tokens.extend(QWEN_MARKUP.iter().filter(|_| qwen).map(|token| (token.to_string(), 4)));
         tokens.extend((tokens.len()..vocabulary).map(|id| (format!("<|spare{id}|>"), 3)));
 
@@ -88,15 +105,15 @@ impl Tiny {
         };
         add("model.embed_tokens", "token_embd", vocabulary, WIDTH);
         add("model.norm", "output_norm", 1, WIDTH);
-        if qwen {
+        if architecture != "llama" {
             add("lm_head", "output", vocabulary, WIDTH);
         }
-        for layer in 0..LAYERS {
+        for layer in 0..layers {
             for (own, gguf, rows, columns) in &LAYER[..if qwen { 11 } else { 9 }] {
                 add(&format!("model.layers.{layer}.{own}"), &format!("blk.{layer}.{gguf}"), *rows, *columns);
             }
         }
-        Self { architecture, tokens, tensors }
+        Self { architecture, layers, template, tokens, tensors }
     }
 
     /// With a size of its own for every block of weights, so that a scale taken from the wrong block shows.
@@ -133,7 +150,7 @@ impl Tiny {
             ("qwen3.context_length", Value::U32(CONTEXT)),
             ("qwen3.embedding_length", count(WIDTH)),
             ("qwen3.feed_forward_length", count(FEED_FORWARD)),
-            ("qwen3.block_count", count(LAYERS)),
+            ("qwen3.block_count", count(self.layers)),
             ("qwen3.attention.head_count", count(HEADS)),
             ("qwen3.attention.head_count_kv", count(SHARED_HEADS)),
             ("qwen3.attention.key_length", count(HEAD)),
@@ -147,6 +164,9 @@ impl Tiny {
                 Value::Array(self.tokens.iter().map(|(_, kind)| Value::I32(*kind)).collect()),
             ),
             ("tokenizer.ggml.merges", Value::Array(MERGES.map(text).into())),
+            ("tokenizer.ggml.eos_token_id", count(self.ends()[1])),
+            ("tokenizer.chat_template", text(self.template)),
+            ("qwen3.attention.value_length", count(HEAD)),
         ];
         let metadata: Vec<_> = metadata.iter().map(|(key, value)| (*key, value)).collect();
         let tensors: Vec<_> = quantised.iter().map(|(name, tensor)| (*name, tensor)).collect();
@@ -155,26 +175,64 @@ impl Tiny {
 
     /// Writes a folder as transformers saves one, in two shards.
     pub fn write_safetensors(&self, folder: &Path) {
+        let is_llama = self.architecture == "llama";
+        let scaling = json!({
+            "rope_type": "llama3", "factor": STRETCH.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0,
+            "original_max_position_embeddings": STRETCH.1,
+        });
         let config = json!({
             "model_type": self.architecture, "vocab_size": self.tokens.len(), "hidden_size": WIDTH,
-            "intermediate_size": FEED_FORWARD, "num_hidden_layers": LAYERS, "num_attention_heads": HEADS,
+            "intermediate_size": FEED_FORWARD, "num_hidden_layers": self.layers, "num_attention_heads": HEADS,
             "num_key_value_heads": SHARED_HEADS, "head_dim": HEAD, "max_position_embeddings": CONTEXT,
-            "rms_norm_eps": EPSILON, "rope_theta": ROPE_BASE, "rope_scaling": null,
+            "rms_norm_eps": EPSILON, "rope_theta": ROPE_BASE, "rope_scaling": is_llama.then_some(scaling),
         });
         let (ordinary, added): (Vec<_>, Vec<_>) = self.tokens.iter().zip(0..).partition(|((_, kind), _)| *kind == 1);
         let vocab: HashMap<_, u32> = ordinary.into_iter().map(|((text, _), id)| (text, id)).collect();
         let added = added.iter().map(|((text, kind), id)| json!({"id": id, "content": text, "special": *kind == 3}));
+        let [start, end] = self.ends().map(|token| &self.tokens[token].0);
+        let (start, digits) = (is_llama.then_some(start), if self.architecture == "qwen3" { "" } else { "{1,3}" });
         let tokenizer = json!({
-            "added_tokens": Vec::from_iter(added), "pre_tokenizer": {"type": "ByteLevel"},
+            "added_tokens": Vec::from_iter(added), "post_processor": {"single": [start]},
+            "pre_tokenizer": [{"type": "Split", "pattern": format!(r"\p{{N}}{digits}")}, {"type": "ByteLevel"}],
             "model": {"vocab": vocab, "merges": MERGES},
         });
         std::fs::create_dir_all(folder).unwrap();
         std::fs::write(folder.join("config.json"), config.to_string()).unwrap();
         std::fs::write(folder.join("tokenizer.json"), tokenizer.to_string()).unwrap();
+        let mut settings = json!({"bos_token": start, "eos_token": {"content": end}});
+        match self.architecture {
+            "smollm3" => std::fs::write(folder.join("chat_template.jinja"), self.template).unwrap(),
+            _ => settings["chat_template"] = self.template.into(),
+        }
+        std::fs::write(folder.join("tokenizer_config.json"), settings.to_string()).unwrap();
         for shard in 0..2 {
             let tensors: HashMap<_, _> = self.tensors.values().skip(shard).step_by(2).cloned().collect();
             let path = folder.join(format!("model-0000{}-of-00002.safetensors", shard + 1));
             candle_core::safetensors::save(&tensors, path).unwrap();
+        }
+    }
+
+    /// Writes safetensors, and returns the GGUF file that crab makes of them.
+    pub fn converted(&self, folder: &Path) -> PathBuf {
+        self.write_safetensors(folder);
+        let files = crab_infer::Safetensors {
+            config: folder.join("config.json"),
+            tokenizer: folder.join("tokenizer.json"),
+            tokenizer_config: folder.join("tokenizer_config.json"),
+            template: Some(folder.join("chat_template.jinja")).filter(|path| path.exists()),
+            shards: [1, 2].map(|shard| folder.join(format!("model-0000{shard}-of-00002.safetensors"))).into(),
+        };
+        files.converted(folder, &|_| ()).unwrap()
+    }
+
+    /// The angle by which a pair of a head's values turns at each position.
+    fn speed(&self, layer: usize, pair: usize) -> f64 {
+        let speed = ROPE_BASE.powf(-((pair * 2) as f64) / HEAD as f64);
+        match (self.architecture, STRETCH.1 * speed / std::f64::consts::TAU) {
+            ("smollm3", _) if layer == 3 => 0.0,
+            ("llama", ..1.0) => speed / STRETCH.0,
+            ("llama", turns @ ..4.0) => (speed * (turns - 1.0) + speed / STRETCH.0 * (4.0 - turns)) / 3.0,
+            _ => speed,
         }
     }
 
@@ -187,16 +245,17 @@ impl Tiny {
         let embedding = weights("token_embd").unwrap();
         let mut states: Vec<_> =
             tokens.iter().map(|&token| embedding[token as usize * WIDTH..][..WIDTH].to_vec()).collect();
-        for layer in 0..LAYERS {
+        for layer in 0..self.layers {
             let [norm, query, key, value, output, second_norm, gate, up, down, query_norm, key_norm] =
                 LAYER.map(|(_, name, ..)| weights(&format!("blk.{layer}.{name}")).unwrap_or_default());
             let (mut keys, mut values) = (Vec::new(), Vec::new());
             for (position, state) in states.iter_mut().enumerate() {
                 let input = normalised(state, &norm);
-                keys.push(rotated_heads(&times(&key, &input), &key_norm, position));
+                let angles = Vec::from_iter((0..HEAD / 2).map(|pair| position as f64 * self.speed(layer, pair)));
+                keys.push(rotated_heads(&times(&key, &input), &key_norm, &angles));
                 values.push(times(&value, &input));
                 let mut mixed = Vec::new();
-                for (head, query) in rotated_heads(&times(&query, &input), &query_norm, position).iter().enumerate() {
+                for (head, query) in rotated_heads(&times(&query, &input), &query_norm, &angles).iter().enumerate() {
                     let shared = head / (HEADS / SHARED_HEADS);
                     let odds = keys.iter().map(|keys| (dot(query, &keys[shared]) / (HEAD as f64).sqrt()).exp());
                     let odds: Vec<_> = odds.collect();
@@ -228,11 +287,11 @@ fn normalised(values: &[f64], weights: &[f64]) -> Vec<f64> {
     values.iter().zip(weights).map(|(value, weight)| value / size * weight).collect()
 }
 
-fn rotated_heads(values: &[f64], norm: &[f64], position: usize) -> Vec<Vec<f64>> {
+fn rotated_heads(values: &[f64], norm: &[f64], angles: &[f64]) -> Vec<Vec<f64>> {
     let rotate = |head: &[f64]| {
         let head = if norm.is_empty() { head.to_vec() } else { normalised(head, norm) };
         let rotated = |at: usize| {
-            let angle = position as f64 / ROPE_BASE.powf((at % (HEAD / 2) * 2) as f64 / HEAD as f64);
+            let angle = angles[at % (HEAD / 2)];
             let partner = if at < HEAD / 2 { -head[at + HEAD / 2] } else { head[at - HEAD / 2] };
             head[at] * angle.cos() + partner * angle.sin()
         };

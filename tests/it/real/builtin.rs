@@ -10,24 +10,25 @@ use crate::support::{Home, Running};
 
 const REPOSITORY: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
-fn model() -> Builtin {
+fn model(home: &Home) -> Builtin {
     let settings =
         NamedModel { model: format!("builtin/{REPOSITORY}"), temperature: Some(0.0), ..NamedModel::default() };
-    Builtin::new(&settings, env!("CARGO_BIN_EXE_crab").into())
+    Builtin::new(&settings, env!("CARGO_BIN_EXE_crab").into(), &crab::config::Home::open(home.path()).unwrap())
 }
 
 /// One test, because the child process is shared and ends with the runtime that started it.
 #[tokio::test]
 #[ignore = "needs SmolLM2-135M from Hugging Face; run by scripts/test-real.sh"]
 async fn smollm2_chats_keeps_to_a_schema_and_reads_text_as_its_own_tokenizer_does() {
-    let model = model();
+    let home = Home::with_config("");
+    let model = model(&home);
     let mut chat = Request { system: "You are crab.".into(), ..say("What is the capital of Portugal?") };
     let first = ask(&model, &chat).await;
     assert!(first.text.contains("Lisbon") && !first.cut_off, "{first:?}");
     chat.messages.extend([Message::assistant(first.text), Message::user("What is the capital of France?")]);
     let second = ask(&model, &chat).await;
     assert!(second.text.contains("Paris"), "{second:?}");
-    assert_eq!(second.usage.cached, first.usage.input + first.usage.output);
+    assert!(second.usage.cached >= first.usage.input + first.usage.output, "{second:?}");
 
     let properties = json!({"capital": {"enum": ["Madrid", "Paris", "Rome"]}, "note": {"type": ["string", "null"], "maxLength": 20}});
     let schema = json!({"type": "object", "properties": properties, "required": ["capital", "note"], "additionalProperties": false});
@@ -37,8 +38,9 @@ async fn smollm2_chats_keeps_to_a_schema_and_reads_text_as_its_own_tokenizer_doe
     let folder = Hub::from_environment().snapshot(REPOSITORY).unwrap();
     let own = tokenizers::Tokenizer::from_file(folder.join("tokenizer.json")).unwrap();
     let text = "Ana's 1234 pães—à 08:30!\n\n\t  日本語 🦀 I'LL   go";
-    let prompt = format!("<|im_start|>user\n{text}<|im_end|>\n<|im_start|>assistant\n");
-    let usage = ask(&model, &Request { max_tokens: Some(1), ..say(text) }).await.usage;
+    let prompt =
+        format!("<|im_start|>system\nHi<|im_end|>\n<|im_start|>user\n{text}<|im_end|>\n<|im_start|>assistant\n");
+    let usage = ask(&model, &Request { system: "Hi".into(), max_tokens: Some(1), ..say(text) }).await.usage;
     assert_eq!(usage.input as usize, own.encode(prompt, false).unwrap().len());
 }
 

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod email;
+mod llama_cpp;
 mod mail_servers;
 mod mcp;
 mod nostr;

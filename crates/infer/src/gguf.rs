@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::BufReader;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use candle_core::Device;
 use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::quantized::{GgmlDType, QTensor, ggml_file};
+use sha2::{Digest, Sha256};
 
 pub struct Gguf {
     file: Arc<File>,
@@ -26,6 +27,16 @@ pub struct Stored {
     pub columns: usize,
 }
 
+/// A short name that changes when `version` or any of the files does.
+pub fn identity(version: &str, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<String> {
+    let mut identity = Sha256::new_with_prefix(version);
+    for path in paths {
+        let (path, file) = (path.as_ref(), path.as_ref().metadata()?);
+        identity.update(format!("{path:?} {} {} {}", file.len(), file.mtime(), file.mtime_nsec()));
+    }
+    Ok(hex::encode(&identity.finalize()[..8]))
+}
+
 impl Gguf {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path)?;
@@ -37,28 +48,28 @@ impl Gguf {
         Ok(Self { file: Arc::new(file), content })
     }
 
-    pub(super) fn value(&self, key: &str) -> Result<&Value> {
+    pub(crate) fn value(&self, key: &str) -> Result<&Value> {
         self.content.metadata.get(key).with_context(|| format!("it does not state {key}"))
     }
 
-    pub(super) fn text(&self, key: &str) -> Result<&str> {
+    pub(crate) fn text(&self, key: &str) -> Result<&str> {
         Ok(self.value(key)?.to_string()?)
     }
 
-    pub(super) fn texts(&self, key: &str) -> Result<Vec<&str>> {
+    pub(crate) fn texts(&self, key: &str) -> Result<Vec<&str>> {
         self.value(key)?.to_vec()?.iter().map(|value| Ok(value.to_string()?.as_str())).collect()
     }
 
-    pub(super) fn count(&self, key: &str) -> Result<usize> {
+    pub(crate) fn count(&self, key: &str) -> Result<usize> {
         Ok(self.value(key)?.to_u64()?.try_into()?)
     }
 
-    pub(super) fn tensor_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn tensor_names(&self) -> impl Iterator<Item = &str> {
         self.content.tensor_infos.keys().map(String::as_str)
     }
 
     /// The tensor `name`, which must have this shape. A vector is one row.
-    pub(super) fn tensor(&self, name: &str, rows: usize, columns: usize) -> Result<Stored> {
+    pub(crate) fn tensor(&self, name: &str, rows: usize, columns: usize) -> Result<Stored> {
         let info = self.content.tensor_infos.get(name).with_context(|| format!("it has no tensor {name}"))?;
         let (shape, kind) = (info.shape.dims(), info.ggml_dtype);
         ensure!(

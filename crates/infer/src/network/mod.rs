@@ -1,20 +1,30 @@
-//! The transformer that llama and Qwen3 models share. Activations are plain vectors, a row for each token.
+//! The transformer that Llama, SmolLM3 and Qwen3 share. Activations are plain vectors, a row for each token.
 
 mod attention;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod cache;
 mod cores;
 mod matrix;
+#[cfg(target_arch = "x86_64")]
+mod packed;
+
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail, ensure};
 
-pub use self::attention::Cache;
-use self::attention::{Head, LANES};
+pub use self::cache::Cache;
+use self::cache::SIDE;
+pub use self::cores::Kernel;
 use self::matrix::Matrix;
-use super::gguf::{Gguf, Stored};
+use crate::gguf::{Gguf, Stored};
 
 /// What a model that states none uses.
 pub const ROPE_BASE: f32 = 10_000.0;
+/// SmolLM3 tells the last of every so many layers nothing of the tokens' positions.
+pub const UNPLACED_EVERY: usize = 4;
 
 pub struct Network {
     shape: Shape,
@@ -26,6 +36,7 @@ pub struct Network {
 }
 
 struct Shape {
+    kernel: Kernel,
     qwen: bool,
     context: usize,
     width: usize,
@@ -34,10 +45,13 @@ struct Shape {
     cached_heads: usize,
     head_size: usize,
     epsilon: f32,
-    rope_base: f32,
+    /// The angle by which each pair of a head's values turns from one position to the next.
+    speeds: Vec<f64>,
 }
 
 struct Layer {
+    index: usize,
+    is_placed: bool,
     attention_norm: Vec<f32>,
     query: Matrix,
     key: Matrix,
@@ -53,22 +67,27 @@ struct Layer {
 }
 
 pub fn check_architecture(name: &str) -> Result<()> {
-    ensure!(matches!(name, "llama" | "qwen3"), "it is a `{name}` model, and crab runs only `llama` and `qwen3`");
+    ensure!(
+        matches!(name, "llama" | "qwen3" | "smollm3"),
+        "it is a `{name}` model, and crab runs only `llama`, `qwen3` and `smollm3`"
+    );
     Ok(())
 }
 
 impl Network {
-    pub fn load(file: &Gguf) -> Result<Self> {
+    pub fn load(file: &Gguf, kernel: Kernel) -> Result<Self> {
+        ensure!(Kernel::available().contains(&kernel), "this CPU cannot run the kernel {kernel:?}");
         let architecture = file.text("general.architecture")?;
         check_architecture(architecture)?;
         // Ignoring these would give a model that runs and is wrong.
-        if let Some(name) = file.tensor_names().find(|name| name.ends_with(".bias") || name.starts_with("rope_")) {
+        if let Some(name) = file.tensor_names().find(|name| name.ends_with(".bias") || name.starts_with("rope_factors"))
+        {
             bail!("crab cannot run a model with the tensor {name}");
         }
         let scaling = file.text(&format!("{architecture}.rope.scaling.type")).unwrap_or("none");
         ensure!(scaling == "none", "its rope scaling ({scaling}) is not supported");
 
-        let shape = Shape::read(file, architecture)?;
+        let shape = Shape::read(file, architecture, kernel)?;
         let tokens = file.value("tokenizer.ggml.tokens")?.to_vec()?.len();
         let tied = file.tensor_names().all(|name| name != "output.weight");
         let output = if tied { "token_embd.weight" } else { "output.weight" };
@@ -77,7 +96,7 @@ impl Network {
             embedding: file.tensor("token_embd.weight", tokens, shape.width)?,
             layers: layers.map(|index| Layer::load(file, index, &shape)).collect::<Result<_>>()?,
             output_norm: file.tensor("output_norm.weight", 1, shape.width)?.floats(0..1)?,
-            output: Matrix::load(&file.tensor(output, tokens, shape.width)?)?,
+            output: Matrix::load(&file.tensor(output, tokens, shape.width)?, kernel)?,
             shape,
         })
     }
@@ -87,48 +106,67 @@ impl Network {
         self.shape.context
     }
 
+    pub fn kernel(&self) -> Kernel {
+        self.shape.kernel
+    }
+
     pub fn cache(&self) -> Cache {
         Cache::new(self.layers.len() * self.shape.cached_heads, self.shape.head_size)
     }
 
-    /// Reads `tokens` after those in `cache`, and returns the last one's state.
-    pub fn read(&self, tokens: &[u32], cache: &mut Cache) -> Result<Vec<f32>> {
+    /// Reads `tokens` after those in `cache`. For each of the last `scored`, returns a score for every token that
+    /// could follow it. A read that fails or is stopped adds nothing to the cache.
+    pub fn read(&self, tokens: &[u32], scored: usize, cache: &mut Cache, stop: &AtomicBool) -> Result<Vec<Vec<f32>>> {
         let shape = &self.shape;
         let rows = tokens.iter().map(|&token| self.embedding.floats(token as usize..token as usize + 1));
         let mut states = rows.collect::<Result<Vec<_>>>()?.concat();
         let turns = shape.turns(cache.tokens().len(), tokens.len());
-        let heads = cache.extend(tokens).chunks_mut(shape.cached_heads);
-        for (index, (layer, heads)) in self.layers.iter().zip(heads).enumerate() {
-            // Nothing reads what the last layer makes of any token but the last.
-            let skipped = if index + 1 == self.layers.len() { tokens.len() - 1 } else { 0 };
-            let attended = layer.attend(&states, skipped, &turns, heads, shape)?;
+        for layer in &self.layers {
+            ensure!(!stop.load(Ordering::Relaxed), "stopped");
+            let queries = layer.remember(&states, &turns, cache, shape)?;
+            // Nothing reads what the last layer makes of a token that is not scored.
+            let skipped = if layer.index + 1 == self.layers.len() { tokens.len() - scored } else { 0 };
             states.drain(..skipped * shape.width);
-            add(&mut states, &attended);
-            let thought = layer.feed_forward(&states, shape)?;
-            add(&mut states, &thought);
+            if !states.is_empty() {
+                let (queries, first) = (&queries[skipped * shape.heads * shape.head_size..], cache.tokens().len());
+                let mixed = attention::attend(cache, layer.index, queries, first + skipped, shape);
+                let [attended] = matrix::apply([&layer.attention_output], &mixed)?;
+                add(&mut states, &attended);
+                let thought = layer.feed_forward(&states, shape)?;
+                add(&mut states, &thought);
+            }
         }
-        Ok(states)
-    }
-
-    /// A score for each token that could follow the one in this state.
-    pub fn logits(&self, state: &[f32]) -> Result<Vec<f32>> {
-        let [logits] = matrix::apply([&self.output], &self.shape.normalise(state, &self.output_norm))?;
-        Ok(logits)
+        let mut scores = Vec::new();
+        if scored > 0 {
+            [scores] = matrix::apply([&self.output], &shape.normalise(&states, &self.output_norm))?;
+        }
+        cache.commit(tokens);
+        Ok(scores.chunks(self.embedding.rows).map(Vec::from).collect())
     }
 }
 
 impl Shape {
-    fn read(file: &Gguf, architecture: &str) -> Result<Self> {
+    fn read(file: &Gguf, architecture: &str, kernel: Kernel) -> Result<Self> {
         let count = |key: &str| file.count(&format!("{architecture}.{key}"));
         let number = |key: &str| anyhow::Ok(file.value(&format!("{architecture}.{key}"))?.to_f32()?);
         let (width, heads) = (count("embedding_length")?, count("attention.head_count")?);
         let cached_heads = count("attention.head_count_kv").unwrap_or(heads);
         let head_size = count("attention.key_length").unwrap_or(width / heads.max(1));
         ensure!(
-            heads.is_multiple_of(cached_heads) && head_size.is_multiple_of(LANES),
+            heads > 0
+                && heads.is_multiple_of(cached_heads)
+                && (1..=1024).contains(&head_size)
+                && head_size.is_multiple_of(SIDE),
             "its attention ({heads} heads of {head_size}, sharing {cached_heads}) is not supported"
         );
+        let base = f64::from(number("rope.freq_base").unwrap_or(ROPE_BASE));
+        let divisors = match file.tensor_names().find(|name| *name == "rope_freqs.weight") {
+            Some(name) => file.tensor(name, 1, head_size / 2)?.floats(0..1)?,
+            None => vec![1.0; head_size / 2],
+        };
+        let speed = |(pair, divisor)| base.powf(-2.0 * pair as f64 / head_size as f64) / f64::from(divisor);
         Ok(Self {
+            kernel,
             qwen: architecture == "qwen3",
             context: count("context_length")?,
             width,
@@ -137,7 +175,7 @@ impl Shape {
             cached_heads,
             head_size,
             epsilon: number("attention.layer_norm_rms_epsilon")?,
-            rope_base: number("rope.freq_base").unwrap_or(ROPE_BASE),
+            speeds: divisors.into_iter().enumerate().map(speed).collect(),
         })
     }
 
@@ -154,9 +192,7 @@ impl Shape {
 
     /// For each position, the sine and cosine by which it turns each pair of a head's values.
     fn turns(&self, first: usize, count: usize) -> Vec<Vec<(f32, f32)>> {
-        let speed = |pair| f64::from(self.rope_base).powf(-2.0 * pair as f64 / self.head_size as f64);
-        let turn = |position, pair| (position as f64 * speed(pair)).sin_cos();
-        let at = |position| (0..self.head_size / 2).map(move |pair| turn(position, pair));
+        let at = |position| self.speeds.iter().map(move |speed| (position as f64 * speed).sin_cos());
         (first..first + count)
             .map(|position| at(position).map(|(sin, cos)| (sin as f32, cos as f32)).collect())
             .collect()
@@ -184,12 +220,14 @@ impl Shape {
 impl Layer {
     fn load(file: &Gguf, index: usize, shape: &Shape) -> Result<Self> {
         let tensor = |name: &str, rows, columns| file.tensor(&format!("blk.{index}.{name}.weight"), rows, columns);
-        let matrix = |name, rows, columns| Matrix::load(&tensor(name, rows, columns)?);
+        let matrix = |name, rows, columns| Matrix::load(&tensor(name, rows, columns)?, shape.kernel);
         let vector = |name, length| tensor(name, 1, length)?.floats(0..1);
         let head_norm = |name| shape.qwen.then(|| vector(name, shape.head_size)).transpose();
         let &Shape { width, feed_forward, .. } = shape;
         let (queries, keys) = (shape.heads * shape.head_size, shape.cached_heads * shape.head_size);
         Ok(Self {
+            index,
+            is_placed: file.text("general.architecture")? != "smollm3" || !(index + 1).is_multiple_of(UNPLACED_EVERY),
             attention_norm: vector("attn_norm", width)?,
             query: matrix("attn_q", queries, width)?,
             key: matrix("attn_k", keys, width)?,
@@ -204,29 +242,28 @@ impl Layer {
         })
     }
 
-    /// Every token goes into the cache, but the first `skipped` get no result.
-    fn attend(
+    /// Puts the tokens' keys and values in the cache, and returns their queries.
+    fn remember(
         &self,
         states: &[f32],
-        skipped: usize,
         turns: &[Vec<(f32, f32)>],
-        heads: &mut [Head],
+        cache: &mut Cache,
         shape: &Shape,
     ) -> Result<Vec<f32>> {
         let input = shape.normalise(states, &self.attention_norm);
-        let [queries, keys, values] = matrix::apply([&self.query, &self.key, &self.value], &input)?;
-        let queries = shape.place(queries, self.query_norm.as_deref(), turns);
-        let keys = shape.place(keys, self.key_norm.as_deref(), turns);
-        let queries = &queries[skipped * shape.heads * shape.head_size..];
-        let mixed = attention::attend(heads, queries, &keys, &values, shape.heads / shape.cached_heads);
-        let [output] = matrix::apply([&self.attention_output], &mixed)?;
-        Ok(output)
+        let [mut queries, mut keys, values] = matrix::apply([&self.query, &self.key, &self.value], &input)?;
+        if self.is_placed {
+            queries = shape.place(queries, self.query_norm.as_deref(), turns);
+            keys = shape.place(keys, self.key_norm.as_deref(), turns);
+        }
+        cache.write(self.index * shape.cached_heads..(self.index + 1) * shape.cached_heads, &keys, &values);
+        Ok(queries)
     }
 
     fn feed_forward(&self, states: &[f32], shape: &Shape) -> Result<Vec<f32>> {
         let input = shape.normalise(states, &self.feed_forward_norm);
         let [mut gates, ups] = matrix::apply([&self.gate, &self.up], &input)?;
-        cores::share(
+        shape.kernel.share(
             gates.chunks_mut(4096).zip(ups.chunks(4096)),
             #[inline(always)]
             |(gates, ups)| {

@@ -4,21 +4,23 @@ use anyhow::Result;
 use candle_core::quantized::QMatMul;
 use candle_core::{Device, Module, Tensor};
 
+use super::Kernel;
 #[cfg(target_arch = "x86_64")]
-use super::avx2;
-use crate::model::builtin::gguf::Stored;
+use super::packed::Packed;
+use crate::gguf::Stored;
 
 pub enum Matrix {
     #[cfg(target_arch = "x86_64")]
-    Packed(avx2::Packed),
+    Packed(Packed),
     /// candle's kernels, which use NEON on Arm and work everywhere.
     Portable { weights: QMatMul, columns: usize },
 }
 
 impl Matrix {
-    pub fn load(stored: &Stored) -> Result<Self> {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub fn load(stored: &Stored, kernel: Kernel) -> Result<Self> {
         #[cfg(target_arch = "x86_64")]
-        if let Some(packed) = avx2::Packed::load(stored)? {
+        if let Some(packed) = Packed::load(stored, kernel)? {
             return Ok(Self::Packed(packed));
         }
         let weights = QMatMul::from_qtensor(stored.quantised(0..stored.rows)?)?;
