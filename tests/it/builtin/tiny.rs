@@ -137,7 +137,7 @@ impl Tiny {
 
     /// Writes a Qwen3 file. From then on the weights here are those that the file holds.
     pub fn write_gguf(&mut self, path: &Path, kind: GgmlDType) {
-        let mut quantised = Vec::new();
+        let (mut quantised, [_, end]) = (Vec::new(), self.ends());
         for (name, (_, tensor)) in &mut self.tensors {
             let stored = QTensor::quantize(tensor, if tensor.rank() == 1 { GgmlDType::F32 } else { kind }).unwrap();
             *tensor = stored.dequantize(&Device::Cpu).unwrap();
@@ -164,7 +164,7 @@ impl Tiny {
                 Value::Array(self.tokens.iter().map(|(_, kind)| Value::I32(*kind)).collect()),
             ),
             ("tokenizer.ggml.merges", Value::Array(MERGES.map(text).into())),
-            ("tokenizer.ggml.eos_token_id", count(self.ends()[1])),
+            ("tokenizer.ggml.eos_token_id", count(end)),
             ("tokenizer.chat_template", text(self.template)),
             ("qwen3.attention.value_length", count(HEAD)),
         ];

@@ -71,7 +71,7 @@ async fn compare(weights: &Path) {
         "chat_template_kwargs": {"enable_thinking": false, "day": day, "date_string": day},
     });
     let prompt = server.post("apply-template", chat).await["prompt"].as_str().unwrap().to_owned();
-    let prompt = prompt.replace(&jiff::Zoned::now().strftime("%d %B %Y").to_string(), day);
+    let prompt = regex::Regex::new(r"\d\d \w+ 20\d\d").unwrap().replace(&prompt, day);
     let theirs = server.post("tokenize", json!({"content": prompt, "add_special": true})).await;
     assert_eq!(json!(tokens), theirs["tokens"], "{prompt}");
 

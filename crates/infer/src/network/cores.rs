@@ -110,6 +110,14 @@ pub fn exp(x: f32) -> f32 {
     f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23))
 }
 
+/// Lets each of `ups` through as far as its gate is open, by the function called SiLU.
+#[inline(always)]
+pub fn gate(gates: &mut [f32], ups: &[f32]) {
+    for (gate, up) in gates.iter_mut().zip(ups) {
+        *gate *= up / (1.0 + exp(-*gate));
+    }
+}
+
 #[test]
 fn exp_is_right_to_five_digits() {
     for x in (-600..=600).map(|tenths| tenths as f32 / 10.0) {

@@ -4,9 +4,9 @@ use anyhow::Result;
 use candle_core::quantized::QMatMul;
 use candle_core::{Device, Module, Tensor};
 
-use super::Kernel;
 #[cfg(target_arch = "x86_64")]
 use super::packed::Packed;
+use super::{Kernel, cores};
 use crate::gguf::Stored;
 
 pub enum Matrix {
@@ -44,4 +44,16 @@ pub fn apply<const N: usize>(matrices: [&Matrix; N], input: &[f32]) -> Result<[V
         };
     }
     Ok(products)
+}
+
+/// Widens each row of `input` through `gate` and `up`, and narrows it again through `down`.
+pub fn feed_forward([gate, up, down]: [&Matrix; 3], input: &[f32]) -> Result<Vec<f32>> {
+    #[cfg(target_arch = "x86_64")]
+    if let (Matrix::Packed(gate), Matrix::Packed(up), Matrix::Packed(down)) = (gate, up, down) {
+        return Ok(down.apply(&gate.gate(up, &gate.round(input))));
+    }
+    let [mut gates, ups] = apply([gate, up], input)?;
+    cores::gate(&mut gates, &ups);
+    let [output] = apply([down], &gates)?;
+    Ok(output)
 }

@@ -132,7 +132,8 @@ impl Network {
                 let mixed = attention::attend(cache, layer.index, queries, first + skipped, shape);
                 let [attended] = matrix::apply([&layer.attention_output], &mixed)?;
                 add(&mut states, &attended);
-                let thought = layer.feed_forward(&states, shape)?;
+                let input = shape.normalise(&states, &layer.feed_forward_norm);
+                let thought = matrix::feed_forward([&layer.gate, &layer.up, &layer.down], &input)?;
                 add(&mut states, &thought);
             }
         }
@@ -258,22 +259,6 @@ impl Layer {
         }
         cache.write(self.index * shape.cached_heads..(self.index + 1) * shape.cached_heads, &keys, &values);
         Ok(queries)
-    }
-
-    fn feed_forward(&self, states: &[f32], shape: &Shape) -> Result<Vec<f32>> {
-        let input = shape.normalise(states, &self.feed_forward_norm);
-        let [mut gates, ups] = matrix::apply([&self.gate, &self.up], &input)?;
-        shape.kernel.share(
-            gates.chunks_mut(4096).zip(ups.chunks(4096)),
-            #[inline(always)]
-            |(gates, ups)| {
-                for (gate, up) in gates.iter_mut().zip(ups) {
-                    *gate *= up / (1.0 + cores::exp(-*gate));
-                }
-            },
-        );
-        let [output] = matrix::apply([&self.down], &gates)?;
-        Ok(output)
     }
 }
 

@@ -27,8 +27,8 @@ pub const ROWS: usize = 16;
 const COLUMNS: usize = 32;
 /// Tiles that are multiplied together.
 pub const PAIR: usize = 2;
-/// Tiles that a core takes at a time.
-const SHARE: usize = 8;
+/// Pairs that a core takes at a time.
+const SHARE: usize = 4;
 /// Vectors in a block of 4 bits, and of 8.
 const NARROW: usize = 10;
 pub const WIDE: usize = 17;
@@ -102,14 +102,14 @@ impl Packed {
     pub fn round(&self, input: &[f32]) -> Vec<Rounded> {
         let (input, tokens) = (input.as_chunks().0, input.len() / COLUMNS / self.blocks);
         let mut rounded = vec![Rounded::default(); input.len()];
-        let blocks = (256 / tokens).max(1);
+        let blocks = (256 / tokens).max(16);
         self.kernel.share(
             rounded.chunks_mut(blocks * tokens).enumerate(),
             #[inline(always)]
             |(index, rounded)| {
-                for (rounded, block) in rounded.chunks_exact_mut(tokens).zip(index * blocks..) {
-                    for (token, rounded) in rounded.iter_mut().enumerate() {
-                        *rounded = Rounded::new(&input[token * self.blocks + block]);
+                for (token, input) in input.chunks_exact(self.blocks).enumerate() {
+                    for (rounded, floats) in rounded.chunks_exact_mut(tokens).zip(&input[index * blocks..]) {
+                        rounded[token] = Rounded::new(floats);
                     }
                 }
             },
@@ -118,28 +118,66 @@ impl Packed {
     }
 
     pub fn apply(&self, input: &[Rounded]) -> Vec<f32> {
-        let (tokens, tile_size) = (input.len() / self.blocks, self.blocks * self.size);
-        let vectors: &[Vector] = cast_slice(&self.memory);
+        let tokens = input.len() / self.blocks;
+        let mut output = vec![[0.0; PAIR * ROWS]; tokens * self.pairs()];
+        // A share of the tiles comes with its strip of every token's output.
+        let mut strips: Vec<_> = output.chunks_mut(self.pairs()).map(|row| row.chunks_mut(SHARE)).collect();
+        let strips = std::iter::repeat_with(|| strips.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>());
+        self.kernel.share(
+            (0..self.pairs()).step_by(SHARE).zip(strips),
+            #[inline(always)]
+            |(first, mut strips)| {
+                let totals = self.multiply(first..first + strips[0].len(), input);
+                for (token, strip) in strips.iter_mut().enumerate() {
+                    for (pair, output) in strip.iter_mut().enumerate() {
+                        *output = cast(totals[pair * tokens + token].0);
+                    }
+                }
+            },
+        );
+        output.into_flattened()
+    }
+
+    /// The product with `self`, gating that with `up`, and rounded for the next matrix. A pair of tiles yields
+    /// exactly one block, so the floats in between never leave the core.
+    pub fn gate(&self, up: &Self, input: &[Rounded]) -> Vec<Rounded> {
+        let tokens = input.len() / self.blocks;
+        let mut rounded = vec![Rounded::default(); tokens * self.pairs()];
+        self.kernel.share(
+            rounded.chunks_mut(SHARE * tokens).zip((0..).step_by(SHARE)),
+            #[inline(always)]
+            |(rounded, first)| {
+                let pairs = first..first + rounded.len() / tokens;
+                let (mut gates, ups) = (self.multiply(pairs.clone(), input), up.multiply(pairs, input));
+                for ((rounded, gates), ups) in rounded.iter_mut().zip(&mut gates).zip(&ups) {
+                    cores::gate(std::hint::black_box(gates.0.as_flattened_mut()), ups.0.as_flattened());
+                    *rounded = Rounded::new(&cast(gates.0));
+                }
+            },
+        );
+        rounded
+    }
+
+    fn pairs(&self) -> usize {
+        self.memory.len() / (PAIR * self.blocks * self.size * size_of::<Vector>())
+    }
+
+    /// The first pair's results for every token, then the second's, and so on.
+    fn multiply(&self, pairs: Range<usize>, input: &[Rounded]) -> Vec<Aligned<Totals>> {
         let multiply = match (self.kernel, self.size) {
             (Kernel::Avx512, WIDE) => avx512::multiply::<WIDE>,
             (Kernel::Avx512, _) => avx512::multiply::<NARROW>,
             (_, WIDE) => avx2::multiply::<WIDE>,
             _ => avx2::multiply::<NARROW>,
         };
-        let pairs = vectors.len() / tile_size / PAIR;
-        let mut output = vec![Totals::default(); tokens * pairs];
-        // A share of the tiles comes with its strip of every token's output.
-        let mut strips: Vec<_> = output.chunks_mut(pairs).map(|row| row.chunks_mut(SHARE / PAIR)).collect();
-        let strips = std::iter::repeat_with(|| strips.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>());
-        self.kernel.share(vectors.chunks(SHARE * tile_size).zip(strips), |(tiles, mut strips)| {
-            let mut totals = vec![Aligned::default(); tokens];
-            for (index, pair) in tiles.chunks_exact(PAIR * tile_size).enumerate() {
-                // SAFETY: a network is loaded only with a kernel that the CPU has.
-                unsafe { multiply(pair.split_at(tile_size).into(), input, &mut totals) };
-                strips.iter_mut().zip(&mut totals).for_each(|(strip, totals)| strip[index] = std::mem::take(totals).0);
-            }
-        });
-        output.into_flattened().into_flattened()
+        let (tokens, tile_size) = (input.len() / self.blocks, self.blocks * self.size);
+        let mut totals = vec![Aligned::default(); pairs.len() * tokens];
+        let tiles = cast_slice::<_, Vector>(&self.memory).chunks_exact(PAIR * tile_size).skip(pairs.start);
+        for (pair, totals) in tiles.zip(totals.chunks_exact_mut(tokens)) {
+            // SAFETY: a network is loaded only with a kernel that the CPU has.
+            unsafe { multiply(pair.split_at(tile_size).into(), input, totals) };
+        }
+        totals
     }
 }
 
@@ -148,7 +186,7 @@ impl Packed {
 #[target_feature(enable = "sse")]
 pub fn prefetch_after<const SIZE: usize>(block: &[Vector; SIZE]) {
     for line in 0..SIZE.div_ceil(2) {
-        _mm_prefetch::<_MM_HINT_T0>(block.as_ptr().wrapping_add(AHEAD + 2 * line).cast());
+        _mm_prefetch::<_MM_HINT_T1>(block.as_ptr().wrapping_add(AHEAD + 2 * line).cast());
     }
 }
 
@@ -176,7 +214,8 @@ fn pack(stored: &Stored, rows: Range<usize>, size: usize, tile: &mut [Vector]) -
     for (row, bytes) in stored.bytes(rows)?.chunks_exact(stored.row_bytes()).enumerate() {
         for (index, block) in tile.as_chunks_mut::<NARROW>().0.iter_mut().enumerate() {
             let (fours, scale, offset) = four_bits(stored.kind, bytes, index);
-            put(block, row, [0, 1, 2, 3].map(|step| fours[step] | fours[step + 4] << 4));
+            let [low, high]: [__m128i; 2] = cast(fours);
+            put::<4>(block, row, cast(_mm_or_si128(low, _mm_slli_epi32::<4>(high))));
             put_half(&mut block[8], row, offset);
             put_half(&mut block[9], row, scale);
         }
