@@ -95,7 +95,8 @@ async fn what_was_read_is_not_read_again_and_the_answer_is_the_same() {
 
     chat.messages.extend([Message::assistant("Morning"), Message::user("And now?")]);
     let (later, fresh) = (ask(&warm, &chat).await, ask(&machine.local("cold.gguf"), &chat).await);
-    assert_eq!((later.usage.cached, fresh.usage.cached), (first.usage.input, 0));
+    // The template leaves the four tokens of the empty thought out of earlier turns.
+    assert_eq!((later.usage.cached, fresh.usage.cached), (first.usage.input - 4, 0));
     assert_eq!((later.text, later.usage.input), (fresh.text, fresh.usage.input));
 }
 

@@ -85,7 +85,7 @@ async fn answer(State(server): State<Server>, uri: Uri, headers: HeaderMap) -> R
     };
     let describe = |(name, content): (&String, &Vec<u8>)| {
         let object = [format!("blob {}\0", content.len()).as_bytes(), content].concat();
-        let (oid, lfs) = match name.ends_with(".json") {
+        let (oid, lfs) = match name.ends_with(".json") || name.ends_with(".jinja") {
             true => (hex::encode(<sha1::Sha1 as sha1::Digest>::digest(object)), None),
             false => ("00".into(), Some(json!({"oid": sha256(content)}))),
         };
@@ -170,7 +170,7 @@ async fn a_broken_download_resumes_into_the_standard_cache_and_is_then_used_offl
 async fn a_wrong_hash_is_discarded_and_a_refused_range_starts_over() {
     let mut machine = Machine::new();
     let server = Server::start(&mut machine).await.publish_gguf("some/gguf").publish_safetensors("some/tensors");
-    for (name, file) in [("builtin/some/gguf", GGUF), ("builtin/some/tensors", "config.json")] {
+    for (name, file) in [("builtin/some/gguf", GGUF), ("builtin/some/tensors", "chat_template.jinja")] {
         server.served().faults = vec![Fault::IgnoresRange, Fault::EndsAfter(20), Fault::Corrupt];
         let model = named(&machine, name);
         passes(&model, &format!("{file} arrived with the wrong hash")).await;

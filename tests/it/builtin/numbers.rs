@@ -52,7 +52,7 @@ fn qwen3_in_every_usual_gguf_type_matches_the_reference() {
 
 #[test]
 fn every_architecture_in_safetensors_matches_the_reference() {
-    for tiny in [Tiny::llama(), Tiny::qwen(), Tiny::smollm3()] {
+    for tiny in [Tiny::llama(), Tiny::llama().untied(), Tiny::qwen(), Tiny::smollm3()] {
         let (machine, mut reordered) = (Machine::new(), tokens());
         reordered[..42].reverse();
         let reference = tiny.reference(&tokens());

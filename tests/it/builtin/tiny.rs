@@ -116,6 +116,12 @@ impl Tiny {
         Self { architecture, layers, template, tokens, tensors }
     }
 
+    /// With an output of its own, so that no token is all but certain.
+    pub fn untied(mut self) -> Self {
+        self.tensors.insert("output.weight".into(), Self::smollm3().tensors["output.weight"].clone());
+        self
+    }
+
     /// With a size of its own for every block of weights, so that a scale taken from the wrong block shows.
     pub fn roughened(mut self) -> Self {
         let mut random = fastrand::Rng::with_seed(8);

@@ -19,7 +19,7 @@ const TEXTS: [&str; 3] = [
     "  fn main() { println!(\"{}\", 3.14); } // ½ ٣ Привет",
 ];
 /// Both round their inputs to eight bits, and differently. This is for the mean over the likeliest tokens.
-const TOLERANCE: f64 = 0.1;
+const TOLERANCE: f64 = 0.03;
 
 struct Server {
     _child: Child,
@@ -48,7 +48,7 @@ impl Server {
     }
 }
 
-async fn compare(weights: &Path) {
+async fn compare(weights: &Path, tolerance: f64) {
     let (server, file) = (Server::start(weights).await, Gguf::open(weights).unwrap());
     let vocabulary = Vocabulary::load(&file).unwrap();
     for text in TEXTS {
@@ -87,7 +87,7 @@ async fn compare(weights: &Path) {
         let constant = likeliest.iter().map(gap).sum::<f64>() / 20.0;
         let off = likeliest.iter().map(|it| (gap(it) - constant).abs()).sum::<f64>() / 20.0;
         println!("{}: off by {off:.3} after {} tokens", weights.display(), tokens.len());
-        assert!(likeliest.len() == 20 && off < TOLERANCE);
+        assert!(likeliest.len() == 20 && off < tolerance);
     }
 }
 
@@ -97,11 +97,12 @@ async fn tokens_prompts_and_probabilities_are_those_of_llama_cpp() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
     Tiny::qwen().roughened().write_gguf(&path("qwen3.gguf"), GgmlDType::Q4K);
-    compare(&path("qwen3.gguf")).await;
-    for (name, tiny) in [("qwen3", Tiny::qwen()), ("llama3", Tiny::llama()), ("smollm3", Tiny::smollm3())] {
-        compare(&tiny.converted(&path(name))).await;
+    compare(&path("qwen3.gguf"), TOLERANCE).await;
+    for (name, tiny) in [("qwen3", Tiny::qwen()), ("llama3", Tiny::llama().untied()), ("smollm3", Tiny::smollm3())] {
+        compare(&tiny.converted(&path(name)), TOLERANCE).await;
     }
     for weights in std::env::var_os("LLAMA_FILES").iter().flat_map(std::env::split_paths) {
-        compare(&weights).await;
+        // Rounding adds up over the many layers of a real model.
+        compare(&weights, 10.0 * TOLERANCE).await;
     }
 }
