@@ -13,21 +13,9 @@ use crab_infer::{BATCH, Cache, Gguf, Kernel, Network};
 use serde_json::Value;
 
 const ROUNDS: usize = 3;
-
-struct Case {
-    name: &'static str,
-    /// Tokens that were read before.
-    depth: usize,
-    tokens: usize,
-    writes: bool,
-}
-
-const CASES: [Case; 4] = [
-    Case { name: "Reads 512", depth: 0, tokens: 512, writes: false },
-    Case { name: "Writes 32", depth: 0, tokens: 32, writes: true },
-    Case { name: "Reads 64 after 1,024", depth: 1024, tokens: 64, writes: false },
-    Case { name: "Writes 32 after 1,024", depth: 1024, tokens: 32, writes: true },
-];
+const WRITTEN: usize = 16;
+/// Tokens that were read before, and tokens to read: a new prompt, and a short call after cached examples.
+const CASES: [(usize, usize); 2] = [(0, 256), (1024, 64)];
 
 fn main() -> Result<()> {
     let weights = std::env::args().skip(1).find(|argument| argument != "--bench").context("name a GGUF file")?;
@@ -36,41 +24,42 @@ fn main() -> Result<()> {
     let network = Network::load(&Gguf::open(weights.as_ref())?, Kernel::fastest())?;
     println!("{threads} threads, {:?} kernels, in tokens a second:\n", network.kernel());
     println!("| | crab | llama.cpp | Ratio |\n|---|---|---|---|");
-    let (mut start, mut is_met) = (network.cache(), true);
-    for case in CASES {
-        read(&network, case.depth - start.tokens().len(), BATCH, &mut start)?;
-        let ours = (0..ROUNDS).map(|_| run_crab(&network, &case, start.clone())).collect::<Result<_>>()?;
-        let (ours, theirs) = (median(ours), run_llama(&program, &weights, threads, &case)?);
-        println!("| {} | {ours:.1} | {theirs:.1} | {:.2} |", case.name, ours / theirs);
-        is_met &= ours >= theirs;
+    let mut is_met = true;
+    for (depth, count) in CASES {
+        let mut start = network.cache();
+        read(&network, depth, BATCH, &mut start)?;
+        let theirs = run_llama(&program, &weights, &format!("-t {threads} -d {depth} -p {count}"))?;
+        for ((verb, count, batch), theirs) in [("Reads", count, BATCH), ("Writes", WRITTEN, 1)].into_iter().zip(theirs)
+        {
+            let ours = (0..ROUNDS).map(|_| read(&network, count, batch, &mut start.clone()));
+            let ours = median(ours.collect::<Result<_>>()?);
+            println!("| {verb} {count} after {depth} | {ours:.1} | {theirs:.1} | {:.2} |", ours / theirs);
+            is_met &= ours >= theirs;
+        }
     }
     ensure!(is_met, "a target is missed");
     Ok(())
 }
 
-fn read(network: &Network, count: usize, batch: usize, cache: &mut Cache) -> Result<()> {
-    let tokens = Vec::from_iter((0..count).map(|_| fastrand::u32(..256)));
-    tokens.chunks(batch).try_for_each(|batch| network.read(batch, 1, cache, &false.into()).map(drop))
+/// Returns the speed.
+fn read(network: &Network, count: usize, batch: usize, cache: &mut Cache) -> Result<f64> {
+    let (tokens, start) = (Vec::from_iter((0..count).map(|_| fastrand::u32(..256))), Instant::now());
+    tokens.chunks(batch).try_for_each(|batch| network.read(batch, 1, cache, &false.into()).map(drop))?;
+    Ok(count as f64 / start.elapsed().as_secs_f64())
 }
 
-fn run_crab(network: &Network, case: &Case, mut cache: Cache) -> Result<f64> {
-    let start = Instant::now();
-    read(network, case.tokens, if case.writes { 1 } else { BATCH }, &mut cache)?;
-    Ok(case.tokens as f64 / start.elapsed().as_secs_f64())
-}
-
-/// Timed by llama.cpp itself, with flash attention and without. The faster counts.
-fn run_llama(program: &str, weights: &str, threads: usize, case: &Case) -> Result<f64> {
-    let (read, written) = if case.writes { (0, case.tokens) } else { (case.tokens, 0) };
-    let settings = format!("-o json -fa 0,1 -t {threads} -r {ROUNDS} -d {} -p {read} -n {written}", case.depth);
+/// Its speeds of reading and writing, timed by itself with flash attention and without. The faster counts.
+fn run_llama(program: &str, weights: &str, settings: &str) -> Result<[f64; 2]> {
+    let settings = format!("{settings} -n {WRITTEN} -r {ROUNDS} -fa 0,1 --no-warmup -o json");
     let output = Command::new(program).args(["-m", weights]).args(settings.split(' ')).output();
     let output = output.with_context(|| format!("cannot run {program}"))?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let mut fastest = 0.0f64;
+    let mut speeds = [0.0f64; 2];
     for run in serde_json::from_slice::<Vec<Value>>(&output.stdout)? {
-        fastest = fastest.max(median(serde_json::from_value(run["samples_ts"].clone())?));
+        let fastest = &mut speeds[usize::from(run["n_gen"] != 0)];
+        *fastest = fastest.max(median(serde_json::from_value(run["samples_ts"].clone())?));
     }
-    Ok(fastest)
+    Ok(speeds)
 }
 
 fn median(mut speeds: Vec<f64>) -> f64 {
