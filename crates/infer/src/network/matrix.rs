@@ -5,20 +5,22 @@ use candle_core::quantized::QMatMul;
 use candle_core::{Device, Module, Tensor};
 
 #[cfg(target_arch = "x86_64")]
-use super::avx2;
-use crate::model::builtin::gguf::Stored;
+use super::packed::Packed;
+use super::{Kernel, cores};
+use crate::gguf::Stored;
 
 pub enum Matrix {
     #[cfg(target_arch = "x86_64")]
-    Packed(avx2::Packed),
+    Packed(Packed),
     /// candle's kernels, which use NEON on Arm and work everywhere.
     Portable { weights: QMatMul, columns: usize },
 }
 
 impl Matrix {
-    pub fn load(stored: &Stored) -> Result<Self> {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub fn load(stored: &Stored, kernel: Kernel) -> Result<Self> {
         #[cfg(target_arch = "x86_64")]
-        if let Some(packed) = avx2::Packed::load(stored)? {
+        if let Some(packed) = Packed::load(stored, kernel)? {
             return Ok(Self::Packed(packed));
         }
         let weights = QMatMul::from_qtensor(stored.quantised(0..stored.rows)?)?;
@@ -42,4 +44,16 @@ pub fn apply<const N: usize>(matrices: [&Matrix; N], input: &[f32]) -> Result<[V
         };
     }
     Ok(products)
+}
+
+/// Widens each row of `input` through `gate` and `up`, and narrows it again through `down`.
+pub fn feed_forward([gate, up, down]: [&Matrix; 3], input: &[f32]) -> Result<Vec<f32>> {
+    #[cfg(target_arch = "x86_64")]
+    if let (Matrix::Packed(gate), Matrix::Packed(up), Matrix::Packed(down)) = (gate, up, down) {
+        return Ok(down.apply(&gate.gate(up, &gate.round(input))));
+    }
+    let [mut gates, ups] = apply([gate, up], input)?;
+    cores::gate(&mut gates, &ups);
+    let [output] = apply([down], &gates)?;
+    Ok(output)
 }
