@@ -9,7 +9,7 @@
 #     url: http://127.0.0.1:8000/v1
 #     key: env:WORK_KEY              # every secret is env:NAME, or file:PATH relative to this folder
 
-# models:                            # also: max_tokens, temperature, small, options
+# models:                            # also: max_tokens, temperature, small, tools, batch, options
 #   fast: { model: "ollama/qwen3:4b", context: 8192, reasoning: none }
 #   big: { model: work/big, price: { input: 3.00, output: 15.00 } }     # US dollars per million tokens
 
@@ -20,7 +20,7 @@
 #   reflect: big
 #   transcribe: groq/whisper-large-v3    # for voice notes; it has no default
 
-# memory: { distill: true, review: outside }    # review: all makes every learned note wait for you
+# memory: { distill: true, review: outside, tell: true }    # review: all makes every learned note wait for you
 # session: { idle: 30m }
 # budget: { daily: 2.00, monthly: 30.00 }     # US dollars; daily_tokens caps models with no price
 

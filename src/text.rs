@@ -139,3 +139,26 @@ pub fn is_invisible(character: char) -> bool {
 pub fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
+
+/// The whole numbers that a text writes in digits.
+pub fn numbers(text: &str) -> Vec<u64> {
+    normalize(text)
+        .split(|character: char| !character.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok())
+        .collect()
+}
+
+/// The starts of a text's words, by which two wordings can be compared in any language.
+pub fn stems(text: &str) -> std::collections::HashSet<String> {
+    normalize(text).unicode_words().map(|word| word.chars().take(5).collect()).collect()
+}
+
+/// How many stems two texts share.
+pub fn overlap(one: &str, other: &str) -> usize {
+    stems(one).intersection(&stems(other)).count()
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}

@@ -72,7 +72,7 @@ async fn transcribe(services: &Services, file: &Attachment, watch: Watch<'_>) ->
     };
     let said = services.router.transcribe(&recording, watch).await?.value.text;
     ensure!(!said.trim().is_empty(), "no words were heard in it");
-    Ok(services.masker.mask(said.trim()))
+    Ok(services.masker.mask_prose(said.trim()))
 }
 
 /// Each image of a message as a model is sent it, or why it is not.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{history, prefix};
 use crate::config::Job;
 use crate::model::{Profile, Request};
-use crate::recall::{Hit, Recall, message_key};
+use crate::recall::{Hit, OWNERS_PAGE, Recall, message_key};
 use crate::schedule;
 use crate::services::Services;
 use crate::session::{CloseReason, Event, GREETING_ID_START, Incoming, Log, Recalled};
@@ -48,12 +48,10 @@ pub(super) fn opening(
         .map(|said| said.text)
         .collect();
     let earlier = before[before.len().saturating_sub(EARLIER_UTTERANCES)..].to_vec();
-    let budget = if model.small { 250 } else { 1200 }.min(model.room() / 8);
+    let budget = (model.room() / 20).clamp(300, 1200).min(model.room() / 8);
     let mut hits = services.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget })?;
-    // A small model repeats its own earlier words rather than answer, so it gets them only for want of the owner's.
-    if model.small && hits.iter().any(|hit| hit.origin != "assistant") {
-        hits.retain(|hit| hit.origin != "assistant");
-    }
+    let has_whole_page = exclude.contains(OWNERS_PAGE);
+    hits.retain(|hit| !(has_whole_page && hit.path == std::path::Path::new(OWNERS_PAGE)));
 
     let clock = &services.clock;
     let now = clock.now();
@@ -64,7 +62,6 @@ pub(super) fn opening(
         .filter(|job| *job != Job::Subagent)
         .map(|_| schedule::agenda(&services.workspace, clock, &services.index.standing()?));
     let values = serde_json::json!({
-        "small": model.small,
         "now": when(now),
         "zone": clock.zone().iana_name(),
         "written": message.written.filter(|written| now.duration_since(*written).as_mins() >= 10).map(when),

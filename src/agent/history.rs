@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{attachments, prefix};
+use crate::config::Offer;
 use crate::model::{Message, Profile, Request};
 use crate::session::{Entry, Event, Incoming, Log, Said};
 use crate::text;
@@ -13,6 +14,8 @@ const UNKNOWN_RESULT: &str =
     "This call was interrupted. Whether it took effect is unknown; check before you repeat it.";
 const APPROVED: &str = "The call that waited was allowed, and has been run. Do not repeat it. The tool returned:";
 const DECLINED: &str = "The call that waited was not allowed, and was not run.";
+/// Stands for a turn that a receipt ended.
+const NO_WORDS: &str = "OK.";
 const DROPPED_RESULT: &str = "(This result no longer fits the prompt.)";
 
 /// The first entry that compaction left in the prompt.
@@ -62,6 +65,17 @@ pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(S
                 let images = images.filter_map(|(_, image)| image.ok()).collect();
                 turns.push((message.clone(), vec![Message::User { text: text.trim().into(), images }]));
             }
+            (Event::Steer { text }, Some((_, messages))) => add_to_message(messages, text),
+            // A model that chooses its tools never sees a call, which it would learn to imitate in its answers.
+            (Event::Assistant(Said { text, calls, .. }), Some((_, messages))) if model.tools == Offer::Chosen => {
+                for call in calls {
+                    let result = result(&call.id, &log.entries()[at + 1..], model).0.replace("</result", "<\\/result");
+                    add_to_message(messages, &format!("<result of=\"{}\">\n{result}\n</result>", call.tool()));
+                }
+                if calls.is_empty() {
+                    messages.push(Message::assistant(if text.is_empty() { NO_WORDS } else { text }));
+                }
+            }
             (Event::Assistant(Said { text, calls, reasoning, model: author, .. }), Some((_, messages)))
                 if !(text.is_empty() && calls.is_empty()) =>
             {
@@ -75,20 +89,21 @@ pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(S
             }
             // It rides with the answer, since a call that the model did not just make would lack its signed reasoning.
             (Event::Decided { question, allowed }, Some((_, messages))) => {
-                if let Some(Message::User { text, .. }) = messages.last_mut() {
-                    *text += &match allowed {
-                        true => format!(
-                            "\n\n{APPROVED}\n<result>\n{}\n</result>",
-                            result(question, &log.entries()[at..], model).0
-                        ),
-                        false => format!("\n\n{DECLINED}"),
-                    };
-                }
+                let result = || result(question, &log.entries()[at..], model).0;
+                let decided =
+                    if *allowed { format!("{APPROVED}\n<result>\n{}\n</result>", result()) } else { DECLINED.into() };
+                add_to_message(messages, &decided);
             }
             _ => {}
         }
     }
     turns
+}
+
+fn add_to_message(messages: &mut [Message], more: &str) {
+    if let Some(Message::User { text, .. }) = messages.last_mut() {
+        *text += &format!("\n\n{more}");
+    }
 }
 
 /// Its text, and whether it is an error.

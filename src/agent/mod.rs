@@ -2,11 +2,14 @@
 
 mod attachments;
 mod calls;
+mod choose;
 mod compact;
 mod context;
 mod history;
 mod prefix;
+mod reply;
 mod report;
+mod standing;
 mod turn;
 
 pub use context::{Preview, preview};

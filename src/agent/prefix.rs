@@ -4,14 +4,20 @@ use anyhow::Result;
 use jiff::ToSpan;
 use serde::Serialize;
 
+use crate::config::Offer;
 use crate::memory::{Kind, Note};
 use crate::model::Profile;
-use crate::recall::{message_key, note_key};
+use crate::notebook::listing::{PROFILE_PARTS, profile_part};
+use crate::recall::{OWNERS_PAGE, message_key, note_key};
 use crate::services::Services;
 use crate::session::{CloseReason, Event, Log};
 use crate::text;
 use crate::tool::skills;
 
+/// Starts the line of a system prompt that names what it leaves out.
+const CUT: &str = "Too long to keep in mind all the time, and looked up when needed: ";
+/// Of standing notes, apart from the profile's.
+const GROUPS: usize = 4;
 const SKILL_BYTES: usize = 700;
 const DUE_SOON_DAYS: i64 = 7;
 /// Messages carried over from a session that silence ended.
@@ -29,6 +35,7 @@ pub(super) fn position(log: &Log, model: &Profile) -> Option<usize> {
 
 #[derive(Default, Serialize)]
 struct Standing {
+    profile: Vec<String>,
     lessons: Vec<String>,
     pinned: Vec<String>,
     goals: Vec<String>,
@@ -47,9 +54,13 @@ pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result
         return Ok(None);
     }
     let workspace = &services.workspace;
-    let own_file = |path: &str| -> Result<String> {
+    let mut cut = Vec::new();
+    let mut own_file = |path: &str| -> Result<String> {
         let body = Note::parse(path.as_ref(), Kind::Fact, &workspace.read(path)?.unwrap_or_default()).body;
-        Ok(text::clip(&text::without_comments(&body), model.room() / 12))
+        let whole = text::without_comments(&body);
+        let fitting = text::clip(&whole, model.room() / 12);
+        cut.extend((fitting != whole).then(|| format!("the end of {path}")));
+        Ok(fitting)
     };
     let (channel, chat) =
         (&log.header.conversation.channel, crate::memory::title::from_text(&log.header.conversation.chat));
@@ -58,21 +69,37 @@ pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result
         _ => None,
     });
     let mut shown = Vec::new();
-    let values = serde_json::json!({
-        "small": model.small,
+    let (standing, left_out) = standing(services, model, &mut shown)?;
+    let mut values = serde_json::json!({
+        "chooses": model.tools == Offer::Chosen,
         "channel": channel,
         "soul": own_file("SOUL.md")?,
         "user": own_file("USER.md")?,
         "overlays": [own_file(&format!("prompts/{channel}.md"))?, own_file(&format!("prompts/{channel}/{chat}.md"))?],
-        "standing": standing(services, model, &mut shown)?,
+        "standing": standing,
         "carried": if summary.is_none() { carried(services, log, model, &mut shown) } else { Vec::new() },
         "summary": summary,
         "errand": log.errand().map(|(_, errand)| errand.job),
         "skills": skill_lines(services),
         "is_first": !services.index.knows_more_than(log.path())?,
     });
+    shown.extend((!cut.iter().any(|part| part.ends_with(OWNERS_PAGE))).then(|| OWNERS_PAGE.into()));
+    cut.extend((left_out > 0).then(|| text::count(left_out, "standing note")));
+    values["cut"] = (!cut.is_empty()).then(|| format!("{CUT}{}.", cut.join(", "))).into();
     let system = services.masker.mask(&workspace.prompt("system", values)?);
     Ok(Some(Event::Prefix { model: model.id.clone(), system, shown }))
+}
+
+/// What to tell the owner if a prefix among `events` leaves something out, and their last one did not.
+pub(super) fn notice_of_cut(services: &Services, log: &Log, events: &[Event]) -> Option<String> {
+    let cut_in = |event: &Event| match event {
+        Event::Prefix { system, .. } => system.lines().find(|line| line.starts_with(CUT)).map(String::from),
+        _ => None,
+    };
+    let cut = events.iter().find_map(cut_in).filter(|_| log.errand().is_none())?;
+    let earlier = std::iter::successors(Some(log.clone()), |log| log.previous(&services.workspace)).take(10);
+    let last = earlier.filter_map(|log| log.events().rfind(|it| matches!(it, Event::Prefix { .. })).cloned()).next();
+    last.as_ref().and_then(cut_in).is_none().then(|| format!("{cut} A larger `context` for the model makes more room."))
 }
 
 /// As many skills as fit. `find_tool` finds the others.
@@ -89,21 +116,24 @@ fn skill_lines(services: &Services) -> Vec<String> {
         .collect()
 }
 
-/// The four groups take turns, so that many of one cannot crowd out the others.
-fn standing(services: &Services, model: &Profile, shown: &mut Vec<String>) -> Result<Standing> {
+/// The groups take turns, so that many of one cannot crowd out the others. Also returns how many notes did not fit.
+fn standing(services: &Services, model: &Profile, shown: &mut Vec<String>) -> Result<(Standing, usize)> {
     let soon = services.clock.today().saturating_add(DUE_SOON_DAYS.days());
     let mut notes = services.index.standing()?;
     notes.sort_by_key(|note| {
         (note.date("due").map(|due| (due - soon).get_days().abs()), std::cmp::Reverse(note.dated()), note.path.clone())
     });
+    // The first note of each part of the profile comes before the second of any.
+    notes.sort_by_key(profile_part);
     let group_of = |note: &Note| match note.kind {
+        _ if let Some(part) = profile_part(note) => Some(GROUPS + part),
         Kind::Reflection => Some(0),
         _ if note.is_pinned() => Some(1),
         Kind::Goal => Some(2),
         Kind::Task if note.date("due").is_some_and(|due| due <= soon) => Some(3),
         _ => None,
     };
-    let mut taken = [0; 4];
+    let mut taken = [0; GROUPS + PROFILE_PARTS.len() + 1];
     let mut ranked: Vec<(usize, usize, &Note)> = Vec::new();
     for (group, note) in notes.iter().filter_map(|note| Some((group_of(note)?, note))) {
         taken[group] += 1;
@@ -111,19 +141,21 @@ fn standing(services: &Services, model: &Profile, shown: &mut Vec<String>) -> Re
     }
     ranked.sort_by_key(|(rank, group, _)| (*rank, *group));
 
-    let mut left = if model.small { 160 } else { 600.min(model.room() / 10) };
-    let mut groups: [Vec<String>; 4] = Default::default();
+    let (mut left, mut left_out) = (600.min(model.room() / 10), 0);
+    let mut groups: [Vec<String>; GROUPS + 1] = Default::default();
     for (_, group, note) in ranked {
-        let due = note.date("due").map(|due| format!(" (due {due})")).unwrap_or_default();
+        let due = note.time_limit().map(|limit| format!(" ({limit})")).unwrap_or_default();
         let line = text::clip(&text::one_line(&note.statement()), 80) + &due;
         if let Some(rest) = left.checked_sub(text::tokens(&line) + 1) {
             left = rest;
-            groups[group].push(line);
+            groups[group.min(GROUPS)].push(line);
             shown.push(note_key(note));
+        } else {
+            left_out += 1;
         }
     }
-    let [lessons, pinned, goals, tasks] = groups;
-    Ok(Standing { lessons, pinned, goals, tasks })
+    let [lessons, pinned, goals, tasks, profile] = groups;
+    Ok((Standing { profile, lessons, pinned, goals, tasks }, left_out))
 }
 
 /// The end of the session before this one, if the owner merely fell silent.
@@ -133,7 +165,7 @@ fn carried(services: &Services, log: &Log, model: &Profile, shown: &mut Vec<Stri
     else {
         return Vec::new();
     };
-    let mut left = if model.small { 200 } else { 900.min(model.room() / 8) };
+    let mut left = 900.min(model.room() / 8);
     let mut carried = Vec::new();
     for utterance in previous.speech().rev().filter(|utterance| !utterance.outside).take(CARRIED_MESSAGES) {
         let text = text::clip(utterance.text, left * 3 / 4);

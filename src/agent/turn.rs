@@ -5,9 +5,9 @@ use std::sync::Mutex;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::{attachments, compact, context, history, prefix, report};
-use crate::config::Job;
-use crate::model::{Answer, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
+use super::{attachments, choose, compact, context, history, prefix, report};
+use crate::config::{Job, Offer};
+use crate::model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
 use crate::mutex::lock;
 use crate::services::Services;
 use crate::session::{Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id};
@@ -69,7 +69,7 @@ impl Turn<'_> {
         self.end(partial, outcome, notice)
     }
 
-    async fn steps(&self, watch: Watch<'_>, streamed: &Mutex<String>) -> Result<TurnEnd> {
+    async fn steps<'w>(&'w self, watch: Watch<'w>, streamed: &Mutex<String>) -> Result<TurnEnd> {
         let Self { services, session, .. } = *self;
         let chosen = session.log().chosen_model().map(String::from);
         let job = self.message.errand.as_ref().map_or(Job::Chat, |errand| errand.job);
@@ -89,7 +89,13 @@ impl Turn<'_> {
             if let Some(reason) = self.reason_to_halt() {
                 return self.end(None, Outcome::Limited, Some(&reason));
             }
-            let answer = services.router.call(job, chosen.as_deref(), &|model| self.request(model), watch).await;
+            let step = |model: Asking<'w>| async move {
+                match model.profile.tools {
+                    Offer::Listed => model.complete(self.request(&model.profile)?).await,
+                    Offer::Chosen => choose::step(self, &model).await,
+                }
+            };
+            let answer = services.router.attempt(job, chosen.as_deref(), watch, step).await;
             lock(streamed).clear();
             let Answer { value: reply, profile: model } = match answer {
                 Ok(answer) => answer,
@@ -154,13 +160,17 @@ impl Turn<'_> {
             );
             events.push(Event::notice(Some(&self.message.id), notice));
         }
+        events.extend(
+            prefix::notice_of_cut(services, &session.log(), &events)
+                .map(|text| Event::notice(Some(&self.message.id), text)),
+        );
         session.append(events)?;
         let Some((call, allowed)) = decided else { return Ok(None) };
         self.act_on(&call, allowed, model, watch).await?;
         (!allowed).then(|| self.end(None, Outcome::Answered, Some("I have not done it."))).transpose()
     }
 
-    fn request(&self, model: &Profile) -> Result<Request, ModelError> {
+    pub(super) fn request(&self, model: &Profile) -> Result<Request, ModelError> {
         let fresh = prefix::missing(self.services, &self.session.log(), model);
         let stored = fresh.and_then(|fresh| fresh.map_or(Ok(()), |prefix| self.session.append([prefix])));
         stored.map_err(|error| ModelError::Unavailable(format!("{error:#}")))?;

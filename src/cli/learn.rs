@@ -8,13 +8,15 @@ use crate::text::count;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also distil every finished session anew, as after a move to a better model
+    /// Also mend the notes that `crab doctor` doubts, and distil every finished session anew
     #[arg(long)]
     again: bool,
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     if args.again {
+        let mended: Vec<String> = super::ask(client, Request::Memory(MemoryRequest::Mend)).await?;
+        mended.iter().for_each(|line| tell(line));
         let reopened = super::ask(client, Request::Memory(MemoryRequest::Reopen)).await?;
         tell(&format!(
             "Learning {} again. If this is stopped, `crab learn` goes on with it.",

@@ -96,8 +96,8 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         Command::Add { text, kind, due, pin } => {
             let words = text.join(" ");
             anyhow::ensure!(!words.trim().is_empty(), UsageError("the note is empty".into()));
-            let mut draft = notebook::verbatim(kind, &words, services.clock.today());
-            (draft.due, draft.pinned) = (due.or(draft.due), pin);
+            let mut draft = crate::memory::Draft::new(kind, &words, services.clock.today());
+            (draft.due, draft.pinned) = (due, pin);
             let saved: Saved = ask(client, Request::Memory(MemoryRequest::Save(Box::new(draft)))).await?;
             super::print(&saved.receipt)
         }

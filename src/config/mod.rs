@@ -68,11 +68,13 @@ pub struct MemoryConfig {
     pub distill: bool,
     #[serde(deserialize_with = "lenient::word")]
     pub review: Review,
+    /// Whether a message on the session's channel says what was learned from it.
+    pub tell: bool,
 }
 
 impl Default for MemoryConfig {
     fn default() -> Self {
-        Self { distill: true, review: Review::Outside }
+        Self { distill: true, review: Review::Outside, tell: true }
     }
 }
 

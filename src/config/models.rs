@@ -19,12 +19,24 @@ pub struct NamedModel {
     /// An effort, from `none` to `max`. Left out, the model does as it usually does.
     #[serde(default, deserialize_with = "effort")]
     pub reasoning: Option<String>,
-    /// Whether it gets the short prompt, fewer tools and the cautious way of distilling.
+    /// Sets the defaults of `tools` and `batch`, where the model's name does not tell its size.
     pub small: Option<bool>,
+    pub tools: Option<Offer>,
+    pub batch: Option<std::num::NonZeroUsize>,
     pub price: Option<Price>,
     /// Passed to the provider as they are.
     #[serde(default)]
     pub options: serde_json::Map<String, serde_json::Value>,
+}
+
+/// How a model is offered its tools.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Offer {
+    /// They are in its prompt, and it calls them as it goes.
+    Listed,
+    /// It is asked which one, if any, and then for that one's arguments.
+    Chosen,
 }
 
 fn effort<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::text;
 
+pub const QUESTION: &str = "This cannot be undone. Answer yes, or send /forget yes, to go ahead.";
+
 /// What `forget` would do, or did.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Findings {
@@ -46,6 +48,11 @@ impl Findings {
             list("These longer words will be left", self.longer_words.iter().take(10).cloned().collect()),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    }
+
+    /// The preview as a chat shows it.
+    pub fn question(&self) -> String {
+        format!("{}\n{QUESTION}", self.preview())
     }
 
     /// What was done, and what could not be. It repeats none of the words.

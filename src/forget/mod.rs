@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-pub use findings::Findings;
+pub use findings::{Findings, QUESTION};
 
 use crate::config::UsageError;
 use crate::memory::{Kind, Note, Property, set_property, title, tombstone};

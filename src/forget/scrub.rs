@@ -15,7 +15,7 @@ use crate::workspace::is_own_name;
 const STRUCTURE: &str = "answers call channel chat checkbox created date day due home id job keep_from kind mark media_type message model \
                          origin outcome property reason relay reply run session source started status step time type undoes written";
 /// The same, among a note's properties.
-const OWN_PROPERTIES: &str = "id session message learned_by timezone";
+const OWN_PROPERTIES: &str = "id session message learned_by judged_by profile timezone";
 /// These are structure while they hold a date, or one of crab's own words.
 const TYPED_PROPERTIES: &str = "type status origin created confirmed completed due source valid_from valid_until at";
 const OWN_WORDS: &str = "fact decision goal task reflection person list knowledge journal reminder active proposed \

@@ -14,11 +14,14 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("/stop", "stop the answer under way, and drop those that wait"),
     ("/remember", "save the text after it as a note"),
     ("/forget", "erase a note, or any words, from everywhere"),
-    ("/why", "show what the last answer drew on, or why a named note is believed"),
+    ("/why", "show what the last answer drew on, or why I believe what you name"),
     ("/undo", "take back the last change to memory"),
     ("/review", "accept or reject the notes that wait for you"),
     ("/learned", "show what the last session taught"),
+    ("/search", "search notes and conversations for the words after it"),
+    ("/profile", "show what I keep in mind about you"),
     ("/tasks", "list the open tasks"),
+    ("/list", "show your lists, or the one that you name"),
     ("/remind", "set a reminder: /remind Tuesday at 9 to call mum"),
     ("/reminders", "list the reminders, or `cancel` one by name"),
     ("/snooze", "bring the last reminder back in 15 minutes, or when you say"),
@@ -95,7 +98,8 @@ impl Core {
     }
 
     async fn command(&self, session: &Session, message: &Incoming) -> Result<String> {
-        let (name, rest) = split(&message.text).unwrap_or_default();
+        // The one command that has no slash is the yes to a preview of forgetting.
+        let (name, rest) = split(&message.text).unwrap_or(("/forget".into(), "yes"));
         if let Some(answer) = self.memory_command(session, message, &name, rest).await? {
             return Ok(answer);
         }

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, ensure};
 
 use super::core::Core;
-use crate::forget::{Findings, Forgetting};
+use crate::forget::{Findings, Forgetting, QUESTION};
 use crate::mutex::lock;
 use crate::notebook::{BLANK, Notebook};
-use crate::session::{Event, Incoming, Log, MessageKind, Session};
+use crate::session::{Conversation, Event, Incoming, Log, MessageKind, Session, is_yes};
+use jiff::Timestamp;
 
 impl Core {
     /// Waits for turns and learning under way, since they could write the words again.
@@ -34,17 +35,32 @@ impl Core {
         erased
     }
 
-    /// The first `/forget` shows what it found. `/forget yes`, as the very next message, erases it.
+    /// Whether a message says yes to a preview that the owner has just been sent.
+    pub(super) fn confirms_forgetting(&self, conversation: &Conversation, message: &Incoming) -> bool {
+        let is_answer = message.kind == MessageKind::Speech && message.outside.is_none() && is_yes(&message.text);
+        let Some(session) = is_answer.then(|| self.sessions_of(conversation).pop()).flatten() else { return false };
+        let log = session.log();
+        let mut since = log.events().rev().take_while(|event| !matches!(event, Event::Message(_)));
+        // A yes that may be meant for something else must erase nothing.
+        let is_last_word = !since.any(|event| matches!(event, Event::Announcement { .. } | Event::Asked { .. }));
+        let is_sent = log.unanswered().is_empty() && log.undelivered().iter().all(|reply| reply.attempts > 0);
+        is_last_word && is_sent && log.closed().is_none() && asked_to_forget(&log, log.messages().rev()).is_some()
+    }
+
+    /// The first `/forget` shows what it found. A yes, as the very next message, erases it.
     pub(super) async fn forget_in_chat(&self, session: &Session, message: &Incoming, words: &str) -> Result<String> {
         let show = |words: &str| {
             let findings = Forgetting::of(&self.services, words)?.find()?;
-            anyhow::Ok(format!("{}\nThis cannot be undone. Send /forget yes to go ahead.", findings.preview()))
+            anyhow::Ok(findings.question())
         };
         if !words.eq_ignore_ascii_case("yes") {
             ensure!(!words.is_empty(), "Say what to forget: /forget and then a note's title, or any words");
             return show(words);
         }
-        let asked = asked_to_forget(&session.log(), &message.id);
+        let asked = {
+            let log = session.log();
+            asked_to_forget(&log, log.messages_before(&message.id))
+        };
         let (words, preview) =
             asked.context("First send /forget and what to forget, so that you can see what would go.")?;
         Ok(match self.forget(&words, Some(&preview)).await? {
@@ -54,16 +70,24 @@ impl Core {
     }
 }
 
-/// What the `/forget` before this `/forget yes` named, and what the owner was last shown of it.
-fn asked_to_forget(log: &Log, confirmation: &str) -> Option<(String, String)> {
-    let mut earlier = log.messages().rev().map(|(_, it)| it).skip_while(|it| it.id != confirmation).skip(1).peekable();
+/// What was last asked to be forgotten, and what the owner was last shown of it. `earlier` is latest first.
+fn asked_to_forget<'a>(
+    log: &Log,
+    earlier: impl Iterator<Item = (Timestamp, &'a Incoming)>,
+) -> Option<(String, String)> {
+    let mut earlier = earlier.map(|(_, message)| message).peekable();
     let last = *earlier.peek()?;
     let preview = log.events().rev().find_map(|event| match event {
-        Event::Notice { text, message: Some(id), .. } if *id == last.id => Some(text.clone()),
+        Event::Notice { text, message: Some(id), .. } if *id == last.id && text.ends_with(QUESTION) => {
+            Some(text.clone())
+        }
         _ => None,
     })?;
-    let commands = earlier.map_while(|it| super::commands::split(&it.text).filter(|_| it.kind == MessageKind::Command));
-    let mut named = commands.map_while(|(name, words)| (name == "/forget").then_some(words));
-    let words = named.find(|words| !words.eq_ignore_ascii_case("yes"))?;
-    (!["", BLANK].contains(&words)).then(|| (words.into(), preview))
+    let named = |message: &Incoming| match super::commands::split(&message.text) {
+        _ if message.kind != MessageKind::Command => crate::tool::words_to_forget(log, &message.id),
+        Some((name, words)) => (name == "/forget").then(|| words.into()),
+        None => Some("yes".into()),
+    };
+    let words = earlier.map_while(named).find(|words| !words.eq_ignore_ascii_case("yes"))?;
+    (!["", BLANK].contains(&words.as_str())).then_some((words, preview))
 }

@@ -32,6 +32,9 @@ impl Core {
     pub(super) fn accept(&self, conversation: &Conversation, message: Incoming) -> Result<Option<Session>> {
         let masker = &self.services.masker;
         let mut message = super::commands::classify(message);
+        if self.confirms_forgetting(conversation, &message) {
+            message.kind = MessageKind::Command;
+        }
         let refusal = check_size(message.text.len() + message.outside.as_ref().map_or(0, String::len)).err();
         if refusal.is_some() {
             message = Incoming { text: String::new(), outside: None, ..message };

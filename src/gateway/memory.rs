@@ -1,6 +1,6 @@
 //! Questioning and correcting memory, for the commands and for the chat alike.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
@@ -8,7 +8,7 @@ use super::core::Core;
 use crate::learn::Report;
 use crate::memory::{Draft, Kind};
 use crate::mutex::lock;
-use crate::notebook::{self, Notebook, Relation};
+use crate::notebook::{self, Notebook, Relation, listing};
 use crate::session::{Incoming, Log, Session};
 
 /// Each variant's comment says what it returns.
@@ -28,6 +28,8 @@ pub enum MemoryRequest {
     Reindex,
     /// How many finished sessions were put up to be learned again.
     Reopen,
+    /// A line for each note that was mended.
+    Mend,
 }
 
 impl Core {
@@ -42,6 +44,10 @@ impl Core {
             MemoryRequest::Reindex => {
                 let (index, progress) = (services.index.clone(), services.on_reindex.clone());
                 to_value(tokio::task::spawn_blocking(move || index.rebuild(&*progress)).await??)?
+            }
+            MemoryRequest::Mend => {
+                let _learning = self.learning.lock().await;
+                crate::learn::mend(services).await?.into()
             }
             MemoryRequest::Reopen => self.reopen().await?.into(),
         })
@@ -77,30 +83,28 @@ impl Core {
             "/undo" => self.undo(Some(rest).filter(|id| !id.is_empty())).await?,
             "/review" => self.review_in_chat(rest).await?,
             "/learned" => self.last_learned(session)?,
-            "/tasks" => self.tasks().await?,
+            "/tasks" => listing::tasks(&self.services).await?,
+            "/list" => listing::list(&self.services.workspace, rest)?,
+            "/search" => listing::search(&self.services, rest).await?,
+            "/profile" => listing::profile(&self.services).await?,
             _ => return Ok(None),
         }))
     }
 
     async fn remember(&self, session: &Session, message: &Incoming, words: &str) -> Result<String> {
         ensure!(!words.is_empty(), "Say what to remember: /remember Ana is allergic to peanuts");
-        let mut draft = notebook::verbatim(Kind::Fact, words, self.services.clock.today());
+        let mut draft = Draft::new(Kind::Fact, words, self.services.clock.today());
         (draft.quote, draft.session, draft.message) =
             (Some(words.into()), Some(session.id.clone()), Some(message.id.clone()));
         Ok(self.notebook().await?.for_session(&session.id).save(&draft, &[], &Relation::New)?.receipt)
     }
 
     async fn why(&self, session: &Session, name: &str) -> Result<String> {
-        let index = self.services.current_index().await?;
-        if name.is_empty() {
-            return notebook::why_answer(&self.services, &session.log());
+        self.services.current_index().await?;
+        match name {
+            "" => notebook::why_answer(&self.services, &session.log()),
+            words => notebook::why_words(&self.services, words),
         }
-        let note = index
-            .notes_named(name)?
-            .into_iter()
-            .find(|note| !note.is_forgotten)
-            .with_context(|| format!("There is no note named “{name}”."))?;
-        Ok(notebook::why_note(&self.services, &note)?.to_string())
     }
 
     /// Notes are named by the end of their id: a number would mean another note once the list changed.
@@ -150,14 +154,5 @@ impl Core {
             Some(_) => "The last session has not been learned yet.".into(),
             None => "Nothing yet. I learn when a session ends, which /new does now.".into(),
         })
-    }
-
-    async fn tasks(&self) -> Result<String> {
-        let mut tasks = self.services.current_index().await?.standing()?;
-        tasks.retain(|note| note.kind == Kind::Task);
-        tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due"), task.name()));
-        let due = |task: &crate::memory::Note| task.date("due").map(|due| format!(" (due {due})")).unwrap_or_default();
-        let lines: Vec<String> = tasks.iter().map(|task| format!("- {}{}", task.name(), due(task))).collect();
-        Ok(if lines.is_empty() { "No open tasks.".into() } else { lines.join("\n") })
     }
 }

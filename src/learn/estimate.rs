@@ -4,16 +4,15 @@ use anyhow::Result;
 
 use super::{progress, reflect, transcript};
 use crate::config::Job;
-use crate::model::Profile;
 use crate::services::Services;
 use crate::session::{Log, Step};
 use crate::text::{count, tokens};
 
 /// Each step's job, with the tokens that a call's instructions and its answer usually take.
 const STEPS: [(Step, Job, usize, usize); 3] = [
-    (Step::Journal, Job::Journal, 200, 150),
-    (Step::Distill, Job::Distill, 900, 300),
-    (Step::Reflect, Job::Reflect, 350, 60),
+    (Step::Journal, Job::Journal, 350, 150),
+    (Step::Distill, Job::Distill, 1800, 300),
+    (Step::Reflect, Job::Reflect, 450, 60),
 ];
 
 #[derive(Debug, Default)]
@@ -35,16 +34,15 @@ impl Estimate {
             let is_asked = match step {
                 Step::Journal => true,
                 Step::Distill => services.config.memory.distill,
-                _ => services.config.memory.distill && reflect::is_worthwhile(log) && !models[0].small,
+                _ => services.config.memory.distill && reflect::is_worthwhile(log),
             };
             if !is_asked || log.is_applied(step) {
                 continue;
             }
-            let room = Profile::least_room(&models);
-            let lines = transcript::lines(log, &services.clock, step);
+            let lines = transcript::lines(log, step);
             let mut left = lines.get(progress(log, step)..).unwrap_or_default();
             while !left.is_empty() {
-                let (piece, rest) = left.split_at(transcript::fitting(left, room));
+                let (piece, rest) = left.split_at(transcript::fitting(left, &models[0], step));
                 let input = instructions + piece.iter().map(|line| tokens(&line.text)).sum::<usize>();
                 match services.router.price(job)? {
                     Some(price) => self.dollars += (input as f64 * price.input + answer as f64 * price.output) / 1e6,

@@ -4,15 +4,14 @@
 //! result. Only then does it write to the workspace, which it can do twice without harm. So a crash
 //! repeats at most the piece that was under way.
 
-mod cautious;
 mod distill;
 mod estimate;
 mod journal;
-mod patterns;
+mod mend;
 mod piece;
+mod reading;
 mod reconcile;
 mod reflect;
-pub mod sift;
 mod tidy;
 mod transcript;
 
@@ -21,12 +20,14 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::json;
 
 pub use estimate::Estimate;
+pub use mend::mend;
 pub use tidy::tidy;
 
 use crate::config::Job;
-use crate::model::{Profile, Progress, Watch};
+use crate::model::{Asking, ModelError, Progress, Watch};
 use crate::notebook::{self, Intent, Notebook};
 use crate::services::Services;
 use crate::session::{Event, Log, Session, Step};
@@ -42,6 +43,8 @@ const RETRY_AFTER: [Duration; 6] = [
     Duration::from_hours(6),
     Duration::from_hours(24),
 ];
+
+const MOST_TOLD: usize = 6;
 
 /// When learning this session may next be tried unasked.
 pub fn next_try(log: &Log) -> Option<Timestamp> {
@@ -72,8 +75,8 @@ pub async fn learn(services: &Services, session: &Session, watch: Watch<'_>) -> 
     Ok(())
 }
 
-/// One step, to its end. The benchmark of distilling takes one by itself.
-pub async fn take_step(services: &Services, session: &Session, step: Step, watch: Watch<'_>) -> Result<()> {
+/// One step, to its end.
+async fn take_step(services: &Services, session: &Session, step: Step, watch: Watch<'_>) -> Result<()> {
     let makes_notes = services.config.memory.distill;
     match step {
         Step::Journal => {
@@ -93,13 +96,46 @@ pub async fn take_step(services: &Services, session: &Session, step: Step, watch
             if pad.exists() {
                 files::rename(&pad, &services.workspace.path(format!("scratchpads/archive/{}.md", session.id)))?;
             }
+            let news = news(services, &session.log())?;
+            return session.append(news.into_iter().chain([Event::Applied { step }]));
         }
     }
     session.append([Event::Applied { step }])
 }
 
-async fn ask_each_piece(services: &Services, session: &Session, step: Step, job: Job, watch: Watch<'_>) -> Result<()> {
-    let lines = transcript::lines(&session.log(), &services.clock, step);
+/// The message that tells the owner's phone what was learned. In the terminal, the command that learns says it.
+fn news(services: &Services, log: &Log) -> Result<Option<Event>> {
+    let id = format!("learned-{}", log.id());
+    let is_old = log.events().any(|event| match event {
+        Event::Announcement { id: told, .. } => *told == id,
+        event => matches!(event, Event::Relearn),
+    });
+    if is_old
+        || !services.config.memory.tell
+        || services.config.channels.named(&log.header.conversation.channel).is_err()
+    {
+        return Ok(None);
+    }
+    let mut lines = Report::of(services, log)?.0;
+    lines.retain(|line| !["Journal", "Confirmed", "Contact"].iter().any(|slight| line.starts_with(slight)));
+    let more = lines.len().saturating_sub(MOST_TOLD);
+    lines.truncate(MOST_TOLD);
+    lines.extend((more > 0).then(|| format!("and {more} more, which /learned lists")));
+    let route = log.messages().next_back().and_then(|(_, message)| message.route.clone());
+    // A note that waits for review is named after somebody else's words.
+    let outside = log.messages().any(|(_, message)| message.outside.is_some());
+    let text = format!("{}\n/undo takes this back.", lines.join("\n"));
+    Ok((!lines.is_empty()).then_some(Event::Announcement { id, text, route, outside, is_last_resort: false }))
+}
+
+async fn ask_each_piece<'a>(
+    services: &'a Services,
+    session: &Session,
+    step: Step,
+    job: Job,
+    watch: Watch<'a>,
+) -> Result<()> {
+    let lines = transcript::lines(&session.log(), step);
     loop {
         // Written before the next piece is read, so that it is compared with these notes too.
         let intents = results::<Vec<Intent>>(&session.log(), step).pop().unwrap_or_default();
@@ -108,32 +144,31 @@ async fn ask_each_piece(services: &Services, session: &Session, step: Step, job:
         if done >= lines.len() {
             return Ok(());
         }
-        let models = services.router.profiles(job, None)?;
-        let through = done + transcript::fitting(&lines[done..], Profile::least_room(&models));
-        let part =
-            if through - done < lines.len() { format!(" ({}%)", done * 100 / lines.len()) } else { String::new() };
-        let piece = Piece { services, session, lines: &lines[done..through], first_model: &models[0], watch };
-        let doing = |what: &str| watch(Progress::Status(format!("{what}{part}")));
-        let (model, result) = match step {
-            Step::Journal => {
-                doing("writing the journal");
-                logged(journal::ask(&piece).await?)?
-            }
-            Step::Distill => {
-                doing("distilling notes");
-                logged(distill::ask(&piece).await?)?
-            }
-            _ => {
-                doing("reflecting");
-                logged(reflect::ask(&piece).await?)?
-            }
+        let part = if done > 0 { format!(" ({}%)", done * 100 / lines.len()) } else { String::new() };
+        let doing = match step {
+            Step::Journal => "writing the journal",
+            Step::Distill => "distilling notes",
+            _ => "reflecting",
         };
-        session.append([Event::Learned { step, through, model, result }])?;
+        watch(Progress::Status(format!("{doing}{part}")));
+        let (before, rest) = lines.split_at(done);
+        let ask = |model: Asking<'a>| async move {
+            let lines = &rest[..transcript::fitting(rest, &model.profile, step)];
+            let piece = Piece { services, session, before, lines, model: &model };
+            let result = match step {
+                Step::Journal => json!(journal::ask(&piece).await?),
+                Step::Distill => json!(distill::ask(&piece).await?),
+                _ => json!(reflect::ask(&piece).await?),
+            };
+            Ok::<_, ModelError>(Event::Learned {
+                step,
+                through: done + lines.len(),
+                model: model.profile.id.clone(),
+                result,
+            })
+        };
+        session.append([services.router.attempt(job, None, watch, ask).await?.value])?;
     }
-}
-
-fn logged<T: Serialize>((model, result): (String, T)) -> Result<(String, serde_json::Value)> {
-    Ok((model, serde_json::to_value(result)?))
 }
 
 async fn carry_out(services: &Services, session: &Session, intents: &[Intent]) -> Result<()> {

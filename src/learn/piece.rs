@@ -1,47 +1,86 @@
 //! What a learning step is given to look at, and the check that every note goes through.
 
 use anyhow::Result;
-use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::transcript::{Line, Voice};
 use crate::memory::{Draft, Kind};
-use crate::model::{Message, ModelError, Profile, Request, Watch};
+use crate::model::{Asking, Request, one_of};
 use crate::notebook;
 use crate::services::Services;
 use crate::session::{Quote, Session};
+use crate::text;
+
+/// Of each of the lines before a piece, which say what its "she" or its "yes" means.
+const EARLIER_TOKENS: usize = 50;
+
+const SURE_OF_FACT: f32 = 0.5;
+
+/// What a message can be. `prompts/sift.md` explains each.
+const SORTS: [&str; 11] =
+    ["fact", "plan", "task", "done", "feedback", "question", "pasted", "smalltalk", "passing", "pretend", "news"];
 
 pub(super) struct Piece<'a> {
     pub services: &'a Services,
     pub session: &'a Session,
+    /// The lines of the pieces before this one.
+    pub before: &'a [Line],
     pub lines: &'a [Line],
-    /// The model that the step's job tries first.
-    pub first_model: &'a Profile,
-    pub watch: Watch<'a>,
-}
-
-pub(super) fn prompt(services: &Services, name: &str, values: impl Serialize) -> Result<String, ModelError> {
-    services.workspace.prompt(name, values).map_err(|error| ModelError::Rejected(format!("{error:#}")))
+    pub model: &'a Asking<'a>,
 }
 
 impl Piece<'_> {
-    /// A request with `prompts/<name>.md` as its instructions, and this piece as its text.
-    pub fn request(&self, name: &str, values: impl Serialize) -> Result<Request, ModelError> {
-        let mut day = None;
-        let mut lines = self.lines.to_vec();
-        for line in &mut lines {
-            let previous = std::mem::replace(&mut day, line.day.clone());
-            line.day.take_if(|day| previous.as_ref() == Some(day));
+    /// The exchange before this piece.
+    pub fn earlier(&self) -> impl Iterator<Item = &Line> {
+        self.before.iter().rev().take(2).rev().filter(|_| !self.is_outside())
+    }
+
+    /// The question in `prompts/<name>.md`, about this piece.
+    pub fn question(&self, name: &str) -> Result<Request> {
+        let earlier = self.earlier();
+        let earlier: Vec<Line> = earlier
+            .map(|line| Line { text: text::clip(&text::one_line(&line.text), EARLIER_TOKENS), ..line.clone() })
+            .collect();
+        // A reply that nothing follows can only tempt a model to quote it.
+        let end = self.lines.iter().rposition(|line| line.voice != Voice::Assistant).map_or(0, |last| last + 1);
+        Ok(self.model.question(name, json!({ "earlier": earlier, "lines": &self.lines[..end] }))?)
+    }
+
+    /// The sorts of thing that a piece may hold. For a model that takes one message at a time this is a question of its
+    /// own, far quicker and surer than listing nothing.
+    pub async fn sorts(&self) -> Result<Vec<&'static str>> {
+        if self.lines.iter().all(|line| line.voice == Voice::Assistant) {
+            return Ok(Vec::new());
         }
-        let transcript = prompt(self.services, "transcript", serde_json::json!({ "lines": lines }))?;
-        Ok(Request {
-            system: prompt(self.services, name, values)?,
-            messages: vec![Message::user(transcript)],
-            ..Request::default()
-        })
+        if self.model.profile.batch > 1 || self.is_outside() {
+            return Ok(SORTS.into());
+        }
+        let sort = self.model.choose(self.question("sift")?, "class", &SORTS).await?;
+        // A model that has no idea falls back on the widest sort.
+        let is_guess = sort.value == SORTS[0] && sort.sureness < SURE_OF_FACT;
+        Ok(SORTS.into_iter().filter(|known| *known == sort.value && !is_guess).collect())
+    }
+
+    /// Those that a quote may be from.
+    pub fn sentences(&self) -> Vec<&str> {
+        let said = self.lines.iter().filter(|line| line.voice != Voice::Assistant);
+        said.flat_map(|line| text::sentences(&line.text)).map(str::trim).filter(|it| !it.is_empty()).collect()
+    }
+
+    /// The schema of a quote. From one message, it is a choice among its sentences.
+    pub fn quote_schema(&self) -> Value {
+        let sentences = self.sentences();
+        if self.model.profile.batch > 1 || sentences.is_empty() { json!({"type": "string"}) } else { one_of(sentences) }
     }
 
     pub fn owners_words(&self) -> impl Iterator<Item = &str> {
         self.lines.iter().filter(|line| line.voice == Voice::Owner).map(|line| line.text.as_str())
+    }
+
+    /// All that the model was shown of the conversation.
+    pub fn text(&self) -> String {
+        let lines = self.earlier().chain(self.lines);
+        lines.map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n")
     }
 
     pub fn is_outside(&self) -> bool {
@@ -60,13 +99,15 @@ impl Piece<'_> {
         self.services.workspace.path(crate::memory::journal::path(day)).exists().then_some(day)
     }
 
-    /// Nothing if it, or the sentence that it quotes, holds a secret.
-    pub fn draft(&self, model: &Profile, kind: Kind, quote: &Quote, wording: Option<(&str, &str)>) -> Option<Draft> {
+    /// Nothing if it, or the sentence that it quotes, holds a secret. A statement with a number that nobody said gives
+    /// way to that sentence.
+    pub fn draft(&self, kind: Kind, quote: &Quote, statement: &str) -> Option<Draft> {
         if notebook::is_unfit(self.services, &Draft::new(kind, &quote.sentence, self.services.clock.today())) {
             return None;
         }
-        let draft = notebook::quoted(self.services, &self.session.id, kind, quote, wording);
-        Some(Draft { source: self.source(), learned_by: Some(model.id.clone()), ..draft })
+        let statement = Some(statement).filter(|statement| notebook::adds_no_number(statement, &self.text()));
+        let draft = notebook::quoted(self.services, &self.session.id, kind, quote, statement);
+        Some(Draft { source: self.source(), learned_by: Some(self.model.profile.id.clone()), ..draft })
             .filter(|draft| !notebook::is_unfit(self.services, draft))
     }
 }

@@ -4,22 +4,21 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Piece, cautious, reconcile};
-use crate::config::Job;
+use super::{Piece, reconcile};
 use crate::memory::Kind;
-use crate::model::{Answer, Profile};
+use crate::model::schema_for;
 use crate::notebook::Intent;
 use crate::session::Log;
 
 #[derive(Deserialize, JsonSchema)]
 struct Reflected {
+    #[schemars(length(max = 5))]
     lessons: Vec<Lesson>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Lesson {
     quote: String,
-    title: String,
     lesson: String,
 }
 
@@ -28,20 +27,17 @@ pub(super) fn is_worthwhile(log: &Log) -> bool {
     log.speech().filter(|utterance| utterance.is_owners()).count() > 1
 }
 
-pub(super) async fn ask(piece: &Piece<'_>) -> Result<(String, Vec<Intent>)> {
-    if piece.first_model.small {
-        return cautious::reflect(piece);
+pub(super) async fn ask(piece: &Piece<'_>) -> Result<Vec<Intent>> {
+    let follows_reply = piece.before.len() + piece.owners_words().count() > 1;
+    if !follows_reply || !piece.sorts().await?.contains(&"feedback") {
+        return Ok(Vec::new());
     }
-    let build = |_: &Profile| piece.request("reflect", ());
-    let Answer { value: Reflected { lessons }, profile } =
-        piece.services.router.structured(Job::Reflect, &build, piece.watch).await?;
-    if profile.small {
-        return cautious::reflect(&Piece { first_model: &profile, ..*piece });
-    }
-    let drafts = lessons.iter().filter_map(|item| {
-        piece.draft(&profile, Kind::Reflection, &piece.find(&item.quote)?, Some((&item.title, &item.lesson)))
-    });
+    let mut schema = schema_for::<Reflected>();
+    schema["properties"]["lessons"]["items"]["properties"]["quote"] = piece.quote_schema();
+    let Reflected { lessons } = piece.model.structured(piece.question("reflect")?.with_schema(schema)).await?.value;
+    let drafts =
+        lessons.iter().filter_map(|item| piece.draft(Kind::Reflection, &piece.find(&item.quote)?, &item.lesson));
     let mut intents = drafts.map(Intent::note).collect();
-    reconcile::by_model(piece, Job::Reflect, &mut intents).await?;
-    Ok((profile.id, intents))
+    reconcile::with_notes(piece, &mut intents).await?;
+    Ok(intents)
 }

@@ -1,5 +1,5 @@
 //! A look over memory as a whole, once enough has changed. It makes one call. Apart from merging
-//! repeats, all that it finds waits for the owner's review.
+//! repeats, all that it finds waits for the owner's review. A model that cannot take that many notes at once is not asked.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::piece::prompt;
 use super::reconcile::nearest;
 use crate::config::Job;
 use crate::memory::{Draft, Kind, Note, Origin, Property, Status, journal, title};
@@ -78,7 +77,7 @@ pub async fn tidy(services: &Services, watch: Watch<'_>) -> Result<Vec<String>> 
         Some(Pass::Decided { run, intents }) => (run, intents),
         _ => {
             let models = services.router.profiles(Job::Reflect, None)?;
-            if models[0].small || !services.config.memory.distill {
+            if models[0].batch < ENOUGH_NOTES || !services.config.memory.distill {
                 return Ok(Vec::new());
             }
             let fresh = fresh_notes(services, since)?;
@@ -141,10 +140,10 @@ async fn decide(services: &Services, fresh: Vec<Note>, budget: usize) -> Result<
         "user": own_file("USER.md")?,
     });
     let build = |_: &Profile| {
-        Ok(Request { messages: vec![Message::user(prompt(services, "tidy", &values)?)], ..Request::default() })
+        Ok(Request { messages: vec![Message::user(services.workspace.prompt("tidy", &values)?)], ..Request::default() })
     };
     let Answer { value, profile } = services.router.structured::<Findings>(Job::Reflect, &build, &|_| ()).await?;
-    Ok(if profile.small { Vec::new() } else { intents(services, &profile, &notes, value) })
+    Ok(if profile.batch < ENOUGH_NOTES { Vec::new() } else { intents(services, &profile, &notes, value) })
 }
 
 /// Newest first, without what was written after reading outside content.

@@ -54,6 +54,16 @@ impl Draft {
         }
     }
 
+    /// One of the further properties.
+    pub fn property(&self, name: &str) -> Option<&Property> {
+        self.more.iter().find(|(own, _)| own == name).map(|(_, value)| value)
+    }
+
+    /// The day from which it holds.
+    pub fn start(&self) -> Date {
+        if let Some(Property::Date(day)) = self.property("valid_from") { *day } else { self.created }
+    }
+
     pub fn render(&self) -> String {
         let text = |value: &Option<String>| value.clone().map(Property::Text);
         let properties = [

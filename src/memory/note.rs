@@ -110,6 +110,18 @@ impl Note {
         self.date("valid_from").or_else(|| self.date("created")).or_else(|| self.name().parse().ok())
     }
 
+    /// The day on which it was said, which may be before it holds.
+    pub fn told(&self) -> Option<Date> {
+        self.dated().into_iter().chain(self.date("created")).min()
+    }
+
+    /// "due 2027-03-01", "until 2027-03-01", or for a change that was told ahead, "from 2027-03-01".
+    pub fn time_limit(&self) -> Option<String> {
+        let start = self.date("valid_from").filter(|start| Some(*start) > self.told());
+        let limits = [("due", self.date("due")), ("until", self.date("valid_until")), ("from", start)];
+        limits.into_iter().find_map(|(word, day)| Some(format!("{word} {}", day?)))
+    }
+
     pub fn id(&self) -> Option<&str> {
         self.text("id")
     }

@@ -1,6 +1,7 @@
 //! Makes every model behave alike: what one lacks is made up for, and what it writes is sifted.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value, json};
@@ -40,12 +41,19 @@ pub struct Adapter {
     workspace: Workspace,
     /// Grows when a request succeeds only without something.
     lacks: Mutex<HashSet<Lack>>,
+    has_taken_schema: AtomicBool,
 }
 
 impl Adapter {
     pub fn new(model: Arc<dyn Model>, profile: &Profile, workspace: &Workspace, schemas: bool, thinks: bool) -> Self {
         let lacks = [(!schemas).then_some(Lack::Schemas), thinks.then_some(Lack::Brevity)].into_iter().flatten();
-        Self { model, profile: profile.clone(), workspace: workspace.clone(), lacks: Mutex::new(lacks.collect()) }
+        Self {
+            model,
+            profile: profile.clone(),
+            workspace: workspace.clone(),
+            lacks: Mutex::new(lacks.collect()),
+            has_taken_schema: AtomicBool::default(),
+        }
     }
 
     /// For a model that is known to have no format of its own for tools.
@@ -84,6 +92,9 @@ impl Adapter {
         }
         // The fault may have lain in that one image or that one history, so neither is remembered.
         lacks.remove(&Lack::Replay);
+        // Nor is a refused schema, if the model has taken another.
+        self.has_taken_schema.fetch_or(request.schema.is_some() && !lacks.contains(&Lack::Schemas), Relaxed);
+        lacks.retain(|lack| *lack != Lack::Schemas || !self.has_taken_schema.load(Relaxed));
         lock(&self.lacks).extend(lacks);
         settle_ids(&mut reply, request);
         Ok(reply)
@@ -208,5 +219,5 @@ pub fn schema_note(workspace: &Workspace, schema: &Schema) -> Result<String, Mod
 }
 
 pub fn prompt(workspace: &Workspace, name: &str, values: Value) -> Result<String, ModelError> {
-    workspace.prompt(name, values).map_err(|error| ModelError::Unavailable(format!("{error:#}")))
+    Ok(workspace.prompt(name, values)?)
 }

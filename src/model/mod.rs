@@ -4,6 +4,7 @@
 //! this model lacks) to a `Model`: the built-in one, or a format in `wire`.
 
 mod adapter;
+mod asking;
 pub mod builtin;
 mod route;
 mod router;
@@ -14,8 +15,9 @@ mod text_calls;
 mod types;
 mod wire;
 
+pub use asking::{Asking, Sure};
 pub use router::{Answer, Build, Failure, Router};
-pub use schema::schema_for;
+pub use schema::{object, one_of, or_null, schema_for, words_of};
 pub use spending::{Spending, Tally, dollars};
 pub use types::*;
 pub use wire::{Recording, is_nearby};

@@ -15,7 +15,7 @@ use crate::mutex::lock;
 use crate::workspace::Workspace;
 
 /// Billions of parameters below which a model counts as small.
-const SMALL_BELOW: f64 = 3.9;
+const SMALL_BELOW: f64 = 7.0;
 /// Parts of the names of models that think before they answer unless told not to.
 const THINKERS: [&str; 13] =
     ["gpt-5", "gpt-6", "gpt-oss", "o1", "o3", "o4", "gemini", "claude", "deepseek", "qwen3", "glm", "grok", "think"];
@@ -109,8 +109,8 @@ fn profile(named: &NamedModel, service: &Service, thinks: bool) -> Result<Profil
     if max_tokens >= context {
         return Err(UsageError(format!("{}: max_tokens fills the context of {context}; set `context`", named.model)));
     }
-    let small = named.small.unwrap_or_else(|| billions(&named.model).is_some_and(|size| size < SMALL_BELOW));
-    Ok(Profile { id: named.model.clone(), context, max_tokens, small })
+    let is_small = billions(&named.model).is_some_and(|size| size < SMALL_BELOW);
+    Ok(Profile::new(named.model.clone(), context, max_tokens, named, is_small))
 }
 
 /// The size that a model's name states, as in `qwen3:1.7b`, `SmolLM2-135M` or `gemma3n:e2b`.

@@ -8,12 +8,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::json;
 
-use super::adapter::{append_note, schema_note};
 use super::route::Route;
-use super::schema::{make_strict, schema_for};
-use super::{ModelError, Profile, Progress, Recording, Reply, Request, Schema, Spending, Watch};
+use super::{Asking, ModelError, Profile, Progress, Recording, Reply, Request, Spending, Watch};
 use crate::clock::Clock;
 use crate::config::{Config, Home, Job};
 use crate::mutex::lock;
@@ -91,42 +88,32 @@ impl Router {
         build: Build<'_>,
         watch: Watch<'_>,
     ) -> Result<Answer<Reply>, Failure> {
-        self.first_answer(job, chosen, watch, |route| async move {
-            self.persist(job, &route, &build(&route.profile())?, watch).await
-        })
-        .await
+        self.attempt(job, chosen, watch, |model| async move { model.complete(build(&model.profile)?).await }).await
     }
 
-    /// An answer that is whole and parses as `T`. Nothing is repaired: each model is asked twice at most.
+    /// An answer that is whole and parses as `T`.
     pub async fn structured<T: DeserializeOwned + JsonSchema>(
         &self,
         job: Job,
         build: Build<'_>,
         watch: Watch<'_>,
     ) -> Result<Answer<T>, Failure> {
-        self.first_answer(job, None, watch, |route| async move {
-            let mut request = build(&route.profile())?;
-            let mut schema =
-                request.schema.take().unwrap_or_else(|| Schema { name: job.to_string(), json: schema_for::<T>() });
-            make_strict(&mut schema.json);
-            request.schema = Some(schema.clone());
-            let first = self.persist(job, &route, &request, watch).await?;
-            let fault = match parse(&first) {
-                Ok(value) => return Ok(value),
-                Err(fault) => fault,
-            };
-            watch(Progress::Restart);
-            let again = json!({"cut_off": first.cut_off, "fault": fault});
-            append_note(&mut request, &super::adapter::prompt(&self.workspace, "model-again", again)?);
-            if !first.cut_off && route.adapter.takes_schemas() {
-                // Some servers accept a schema and then ignore it.
-                append_note(&mut request, &schema_note(&self.workspace, &schema)?);
-            }
-            let second = self.persist(job, &route, &request, watch).await?;
-            let value = parse(&second).inspect_err(|_| watch(Progress::Restart));
-            value.map_err(|fault| ModelError::Rejected(format!("twice its answer could not be used: {fault}")))
-        })
-        .await
+        self.attempt(job, None, watch, |model| async move { Ok(model.structured(build(&model.profile)?).await?.value) })
+            .await
+    }
+
+    /// Work of several calls, all to one model. If one fails, the next model starts the work afresh.
+    pub async fn attempt<'a, T, Work: Future<Output = Result<T, ModelError>>>(
+        &'a self,
+        job: Job,
+        chosen: Option<&str>,
+        watch: Watch<'a>,
+        work: impl Fn(Asking<'a>) -> Work,
+    ) -> Result<Answer<T>, Failure> {
+        let workspace = &self.workspace;
+        let asking =
+            |route: Arc<Route>| Asking { profile: route.profile(), router: self, workspace, job, route, watch };
+        self.first_answer(job, chosen, watch, |route| work(asking(route))).await
     }
 
     /// The reply's text is what was said.
@@ -200,7 +187,13 @@ impl Router {
     }
 
     /// Asks one model until it answers or its errors stop being worth the wait.
-    async fn persist(&self, job: Job, route: &Route, request: &Request, watch: Watch<'_>) -> Result<Reply, ModelError> {
+    pub(super) async fn persist(
+        &self,
+        job: Job,
+        route: &Route,
+        request: &Request,
+        watch: Watch<'_>,
+    ) -> Result<Reply, ModelError> {
         route.check_rested(self.clock.now())?;
         let start = self.clock.now();
         let mut backoff = BACKOFF.into_iter();
@@ -236,23 +229,4 @@ fn gloom(error: &ModelError) -> (u8, Option<Duration>) {
         ModelError::Unavailable(_) => (2, None),
         ModelError::Rejected(_) => (3, None),
     }
-}
-
-fn parse<T: DeserializeOwned>(reply: &Reply) -> Result<T, String> {
-    if reply.cut_off {
-        return Err("it was cut off at the output limit".into());
-    }
-    let fenced = || {
-        let inside = reply.text.split_once("```")?.1.rsplit_once("```")?.0;
-        Some(inside.trim_start_matches(char::is_alphabetic))
-    };
-    let json = if reply.text.starts_with(['{', '[']) { None } else { fenced() };
-    serde_json::from_str(json.unwrap_or(&reply.text)).map_err(|error| without_quotation(&error.to_string()))
-}
-
-/// The parser quotes what it found, which may be the owner's words, and the fault may reach the system's log.
-fn without_quotation(fault: &str) -> String {
-    let parts = fault.split_once(['"', '`']).zip(fault.rsplit_once(", expected "));
-    let short = parts.map(|((kind, _), (_, wanted))| format!("{}, expected {wanted}", kind.trim_end()));
-    crate::text::clip(&short.unwrap_or(fault.into()), 60)
 }

@@ -25,6 +25,47 @@ pub fn schema_for<T: JsonSchema>() -> Value {
     schema
 }
 
+/// An object with all of these properties, in this order.
+pub fn object(properties: Value) -> Value {
+    let mut schema = json!({"type": "object", "properties": properties});
+    make_strict(&mut schema);
+    schema
+}
+
+/// A choice among texts, of which there must be some.
+pub fn one_of<T: Into<String>>(choices: impl IntoIterator<Item = T>) -> Value {
+    let mut distinct: Vec<String> = Vec::new();
+    for choice in choices.into_iter().map(Into::into) {
+        if !distinct.contains(&choice) {
+            distinct.push(choice);
+        }
+    }
+    json!({"type": "string", "enum": distinct})
+}
+
+pub fn or_null(schema: Value) -> Value {
+    json!({"anyOf": [schema, {"type": "null"}]})
+}
+
+/// A text made only of the words of `said`. Left free, a small model slips into the language of its last example.
+pub fn words_of(said: &str) -> Value {
+    let words = said.split_whitespace().map(|word| word.trim_matches(|it: char| ".,;:!?¿¡()".contains(it)));
+    // A script without spaces has no words to keep to. Not every server can match what JSON escapes.
+    let is_unspaced = said.chars().any(|it| {
+        it.is_alphabetic() && it >= '\u{e00}' && it.len_utf8() > 2 && !it.is_lowercase() && !it.is_uppercase()
+    });
+    let words = words
+        .flat_map(|word| word.split(['"', '\\']))
+        .filter(|word| !word.is_empty() && !word.contains(char::is_control));
+    let escaped = |it: char| if "^$.|?*+()[]{}".contains(it) { format!("\\{it}") } else { it.into() };
+    let words: std::collections::BTreeSet<String> = words.map(|word| word.chars().map(escaped).collect()).collect();
+    let word = format!("({})", Vec::from_iter(words).join("|"));
+    match is_unspaced || word == "()" {
+        true => json!({"type": "string", "minLength": 1}),
+        false => json!({"type": "string", "pattern": format!("^{word}( {word}){{0,40}}$")}),
+    }
+}
+
 /// Every property is required and no other allowed. An `Option` is given as null.
 pub(super) fn make_strict(schema: &mut Value) {
     visit(schema, &|node| {

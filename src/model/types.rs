@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::config::{NamedModel, Offer};
 use crate::session::ToolCall;
 use crate::text::tokens;
 
@@ -43,11 +44,19 @@ pub struct Profile {
     pub context: usize,
     /// Tokens kept free for the answer.
     pub max_tokens: usize,
-    /// It gets the short prompt and fewer tools, and is not trusted to paraphrase.
-    pub small: bool,
+    pub tools: Offer,
+    /// How many messages, or pairs of notes, one question of learning may hold.
+    pub batch: usize,
 }
 
 impl Profile {
+    /// What the owner has not set follows from the model's size.
+    pub fn new(id: String, context: usize, max_tokens: usize, settings: &NamedModel, is_small: bool) -> Self {
+        let (tools, batch) = if settings.small.unwrap_or(is_small) { (Offer::Chosen, 1) } else { (Offer::Listed, 100) };
+        let (tools, batch) = (settings.tools.unwrap_or(tools), settings.batch.map_or(batch, usize::from));
+        Self { id, context, max_tokens, tools, batch }
+    }
+
     /// Tokens that a prompt may take.
     pub fn room(&self) -> usize {
         self.context.saturating_sub(self.max_tokens)
@@ -76,6 +85,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn with_schema(self, json: Value) -> Self {
+        Self { schema: Some(Schema { name: String::new(), json }), ..self }
+    }
+
     /// An estimate of the prompt's size.
     pub fn tokens(&self) -> usize {
         let tools = self.tools.iter().map(|tool| tokens(&tool.description) + tokens(&tool.parameters.to_string()));
@@ -193,6 +206,13 @@ pub enum ModelError {
     /// This request will not work, though another may.
     #[error("{0}")]
     Rejected(String),
+}
+
+/// What goes wrong in crab while it builds a request is no fault of the model's, and may pass.
+impl From<anyhow::Error> for ModelError {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::Unavailable(format!("{error:#}")))
+    }
 }
 
 impl ModelError {

@@ -4,7 +4,9 @@ use anyhow::{Context, Result};
 
 use super::{Edit, Notebook, Op, new_change_id};
 use crate::memory::{Draft, Kind, Note, title};
+use crate::recall::fold;
 use crate::text;
+use crate::workspace::Workspace;
 
 #[derive(Default)]
 pub struct ListEdit {
@@ -20,21 +22,34 @@ fn item(line: &str) -> Option<(&str, bool, &str)> {
     (["-", "*", "+"].contains(&start.trim()) && mark.len() == 1).then_some((start, mark != " ", item.trim()))
 }
 
-impl Notebook<'_> {
-    pub fn list(&self, name: &str) -> Result<Option<Note>> {
-        let name = title::from_text(name);
-        let mut lists = Note::all_of(&self.services.workspace, Kind::List);
-        // Its name has a number if a note of another kind had it first.
-        Ok(lists.find(|list| {
-            !list.is_forgotten
-                && title::numbered(&name).take(3).any(|name| text::normalize(&name) == text::normalize(&list.name()))
-        }))
-    }
+/// By name.
+pub fn lists(workspace: &Workspace) -> Vec<Note> {
+    let mut lists: Vec<Note> = Note::all_of(workspace, Kind::List).filter(|list| !list.is_forgotten).collect();
+    lists.sort_by_key(Note::name);
+    lists
+}
 
-    /// Makes the list if need be. If an item to tick or remove is not on it, nothing changes.
-    pub fn update_list(&self, name: &str, edit: &ListEdit) -> Result<()> {
+/// "Shopping", "shopping list" and "Shopping (2)", so named because another note had the name first, are one list.
+pub fn list_named(workspace: &Workspace, name: &str) -> Option<Note> {
+    let core = |name: &str| {
+        let name = fold(&title::from_text(name));
+        let words = name.split([' ', '-', '_']).filter(|word| !["list", "lista", "liste", "(2)", "(3)"].contains(word));
+        words.collect::<String>()
+    };
+    let same = lists(workspace).into_iter().filter(|list| core(&list.name()) == core(name));
+    same.min_by_key(|list| text::normalize(&list.name()) != text::normalize(name))
+}
+
+/// The items that are not ticked.
+pub fn open_items(list: &Note) -> Vec<&str> {
+    list.body.lines().filter_map(item).filter(|(_, is_ticked, _)| !is_ticked).map(|(.., item)| item).collect()
+}
+
+impl Notebook<'_> {
+    /// Makes the list if need be. If an item to tick or remove is not on it, nothing changes. Returns the receipt.
+    pub fn update_list(&self, name: &str, edit: &ListEdit) -> Result<String> {
         let mut ops = Vec::new();
-        let list = self.list(name)?.unwrap_or_else(|| {
+        let list = list_named(&self.services.workspace, name).unwrap_or_else(|| {
             let (path, draft) =
                 (self.free_path(Kind::List, name, &[]), Draft::new(Kind::List, "", self.services.clock.today()));
             ops.push(Op::create(&path, &draft));
@@ -69,6 +84,11 @@ impl Notebook<'_> {
         for wanted in &edit.remove {
             change(Some(on_list(wanted)?.0), None);
         }
-        self.commit(&new_change_id(), format!("Updated: {}", list.name()), ops)
+        self.commit(&new_change_id(), format!("Updated: {}", list.name()), ops)?;
+        let parts = [("Added to", &edit.add), ("Ticked on", &edit.tick), ("Taken off", &edit.remove)];
+        let parts = parts.iter().filter(|(_, items)| !items.is_empty());
+        let lines: Vec<String> =
+            parts.map(|(verb, items)| format!("{verb} {}: {}", list.name(), items.join(", "))).collect();
+        Ok(lines.join("\n"))
     }
 }

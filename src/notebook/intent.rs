@@ -31,6 +31,12 @@ pub enum Intent {
         what: String,
         source: Option<Date>,
     },
+    /// Someone's birthday, as `MM-DD` or a whole date.
+    Birthday {
+        id: String,
+        person: Person,
+        day: String,
+    },
     /// Two notes say the same.
     Merge {
         id: String,
@@ -73,6 +79,7 @@ impl Intent {
             Self::Note { draft, .. } => &draft.id,
             Self::Finish { id, .. }
             | Self::Contact { id, .. }
+            | Self::Birthday { id, .. }
             | Self::Merge { id, .. }
             | Self::Journal { id, .. }
             | Self::JournalPeople { id, .. } => id,
@@ -88,12 +95,13 @@ impl Notebook<'_> {
             Intent::Note { draft, .. } if is_unfit(self.services, draft) => return Ok(()),
             Intent::Note { draft, people, relation } => return self.save(draft, people, relation).map(drop),
             Intent::Finish { note, day, .. } => {
-                match self.resolve(note)?.filter(|note| is_active(note) && note.dated() <= Some(*day)) {
+                match self.resolve(note)?.filter(|note| is_active(note) && note.told() <= Some(*day)) {
                     Some(note) => (format!("Done: {}", note.name()), finish(&note, *day)),
                     None => return Ok(()),
                 }
             }
             Intent::Contact { person, day, what, source, .. } => self.contact(person, *day, what, *source)?,
+            Intent::Birthday { person, day, .. } => self.birthday(person, day),
             Intent::Merge { keep, repeat, .. } => {
                 match self.resolve(keep)?.filter(is_active).zip(self.resolve(repeat)?.filter(is_active)) {
                     Some((keep, repeat)) if keep.path != repeat.path => {
@@ -124,7 +132,8 @@ impl Notebook<'_> {
     }
 
     fn merge(&self, keep: &Note, repeat: &Note) -> Vec<Op> {
-        let mut ops = retire(repeat, &keep.name(), self.services.clock.today());
+        let today = self.services.clock.today();
+        let mut ops = retire(repeat, &keep.name(), today, today);
         if keep.kind != Kind::Decision {
             let own = |name: &str| repeat.list(name).into_iter().map(String::from).collect::<Vec<_>>();
             ops.extend(["cues", "about"].into_iter().filter_map(|name| Op::extend(keep, name, &own(name))));

@@ -3,8 +3,10 @@
 
 mod change;
 mod checklist;
+pub mod damage;
 mod import;
 mod intent;
+pub mod listing;
 mod people;
 mod review;
 mod save;
@@ -20,14 +22,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use change::{Change, Edit, Op};
-pub use checklist::ListEdit;
+pub use checklist::{ListEdit, list_named, lists, open_items};
 pub use import::{Added, Page, PagePlan, Place, SkillFile, new_import_run};
 pub use intent::{Intent, Relation};
-pub use people::{Person, PersonEdit, named_in};
+pub use people::{Person, PersonEdit, birthday, happened, named_in};
 pub use review::{proposal_line, proposed};
 pub use save::Saved;
-pub use why::{why_answer, why_note};
-pub use wording::{ItemKind, beside_dates, happened, quoted, verbatim};
+pub use why::{why_answer, why_note, why_words};
+pub use wording::{ItemKind, adds_no_number, quoted, with_deadline};
 
 use crate::memory::{Draft, Kind, Note, title};
 use crate::recall::note_key;
@@ -81,7 +83,7 @@ pub fn written_from(services: &Services, session: &str, start: Timestamp) -> Res
 /// Whether a draft holds a credential, or the gap where something was forgotten.
 pub fn is_unfit(services: &Services, draft: &Draft) -> bool {
     let mut texts = [&draft.title, &draft.body].into_iter().chain(&draft.quote).chain(&draft.cues);
-    texts.any(|text| text.contains(BLANK) || services.masker.mask(text).contains(MASK))
+    texts.any(|text| text.contains(BLANK) || services.masker.mask_prose(text).contains(MASK))
 }
 
 impl<'a> Notebook<'a> {

@@ -5,6 +5,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::{Edit, Notebook, Op, new_change_id};
+use crate::dates::{self, Lean};
 use crate::memory::{Draft, Kind, Note, Property, Status, title};
 use crate::recall::fold;
 use crate::text;
@@ -89,7 +90,7 @@ enum Found {
     Several,
 }
 
-/// "Ana" is "Ana Silva" unless there is another Ana, or one is a sister and the other a colleague.
+/// "Ana" is "Ana Silva" unless there is another Ana, or the two stand differently to the owner.
 fn find(workspace: &Workspace, person: &Person) -> Found {
     let wanted = words(&person.name);
     let relation = person.relation.as_deref().map(words).unwrap_or_default();
@@ -104,10 +105,7 @@ fn find(workspace: &Workspace, person: &Person) -> Found {
         let is_named = is_exact(page)
             || names(page).iter().any(|name| words(name).starts_with(&wanted))
             || wanted.starts_with(&fullest);
-        let is_other_person = !relation.is_empty()
-            && !its_relation(page).is_empty()
-            && !is_related(page)
-            && is_kin(&relation) != is_kin(&its_relation(page));
+        let is_other_person = !relation.is_empty() && !its_relation(page).is_empty() && !is_related(page);
         is_named && (!is_other_person || (wanted.len() > 1 && is_exact(page)))
     });
     for narrower in [&is_related as &dyn Fn(&Note) -> bool, &is_exact] {
@@ -122,10 +120,19 @@ fn find(workspace: &Workspace, person: &Person) -> Found {
     }
 }
 
-/// A friend may also be a neighbour, and a fiancé become a husband, but a sister is never just a colleague.
-fn is_kin(relation: &[String]) -> bool {
-    const KIN: &str = "mother mum mom father dad sister brother son daughter aunt uncle cousin niece nephew grandmother grandfather grandma grandpa";
-    relation.iter().any(|word| text::is_among(word, KIN))
+/// A birthday as its property is written, from a day such as "9 January". It has a year only if `said` has that year.
+pub fn birthday(day: &str, said: &str) -> Option<String> {
+    // Read as of a leap year, in which every birthday exists.
+    let [found] = dates::find(day, jiff::civil::date(2000, 1, 1), Lean::Future).try_into().ok()?;
+    let is_certain = found.first == found.last && (found.yearless || !found.relative);
+    let has_year = !found.yearless && text::numbers(said).contains(&found.first.year().unsigned_abs().into());
+    is_certain.then(|| found.first.strftime(if has_year { "%Y-%m-%d" } else { "%m-%d" }).to_string())
+}
+
+/// The day of something that happened, told of on `today`, from a day such as "yesterday".
+pub fn happened(day: &str, today: Date) -> Date {
+    let mentions = dates::find(day, today, Lean::Past);
+    mentions.iter().find(|it| it.first == it.last && it.first <= today).map_or(today, |mention| mention.first)
 }
 
 impl Notebook<'_> {
@@ -203,6 +210,18 @@ impl Notebook<'_> {
             ops.extend(contact_ops(&page, day, what, source));
         }
         Ok((format!("Contact: {}, {day}", page.name()), ops))
+    }
+
+    pub(super) fn birthday(&self, person: &Person, day: &str) -> (String, Vec<Op>) {
+        let mut ops = Vec::new();
+        let Some(page) = self.page_for(person, self.services.clock.today(), &mut ops) else {
+            return Default::default();
+        };
+        // A year that is known already is kept.
+        if page.problems().is_empty() && page.text("birthday").is_none_or(|known| !known.ends_with(day)) {
+            ops.extend(Op::set(&page, "birthday", Property::text(day)));
+        }
+        (format!("Birthday: {}, {day}", page.name()), ops)
     }
 
     /// Makes the page if need be. Returns its name.

@@ -84,14 +84,14 @@ impl Notebook<'_> {
             let olds = olds
                 .iter()
                 .filter(|old| old.status() == Status::Active && old.path != note.path && old.problems().is_empty());
-            ops.extend(
-                olds.flat_map(|old| retire(old, &note.name(), note.dated().unwrap_or(self.services.clock.today()))),
-            );
+            let today = self.services.clock.today();
+            ops.extend(olds.flat_map(|old| retire(old, &note.name(), note.dated().unwrap_or(today), today)));
         }
         Ok(ops)
     }
 
-    /// Follows up on what happened to the files: notes accepted by hand, and forgotten ones that a sync brought back.
+    /// Follows up on what happened meanwhile: notes accepted by hand, notes whose last day has passed, and forgotten
+    /// ones that a sync brought back.
     pub fn settle(&self) -> Result<()> {
         let (index, workspace) = (&self.services.index, &self.services.workspace);
         let mut waiting = BTreeSet::new();
@@ -115,6 +115,7 @@ impl Notebook<'_> {
             }
             self.pending().append(self.services.clock.now(), Pending { id, waiting: false })?;
         }
+        self.retire_expired()?;
         let mut has_purged = false;
         for id in tombstone::ids(workspace) {
             for stale in index.notes_named(&id)?.iter().filter(|note| note.is_forgotten) {

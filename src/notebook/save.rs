@@ -48,7 +48,7 @@ impl Notebook<'_> {
         let receipt = match (newer, draft.status) {
             (Some(newer), _) => {
                 draft.status = Status::Superseded;
-                let until = newer.dated().unwrap_or(draft.created).max(draft.created);
+                let until = newer.told().unwrap_or(draft.created).max(draft.created);
                 draft.more.extend([
                     ("valid_until".into(), Property::Date(until)),
                     ("superseded_by".into(), Property::Text(title::link(&newer.name()))),
@@ -61,6 +61,9 @@ impl Notebook<'_> {
             (None, status) => {
                 draft.more.extend((!olds.is_empty()).then(|| ("supersedes".into(), Property::links(&old_names))));
                 draft.pinned |= olds.iter().any(Note::is_pinned);
+                let part = olds.iter().find_map(|old| old.property("profile"));
+                let part = part.filter(|_| draft.property("profile").is_none());
+                draft.more.extend(part.map(|part| ("profile".into(), part)));
                 let replaces = if olds.is_empty() {
                     String::new()
                 } else {
@@ -70,14 +73,37 @@ impl Notebook<'_> {
                     self.await_review(&draft.id)?;
                     format!("Waiting for review: {name}{replaces}")
                 } else {
-                    ops.extend(olds.iter().flat_map(|old| retire(old, &name, draft.created)));
-                    format!("Remembered {}: {name}{replaces}", draft.kind)
+                    let (start, today) = (draft.start(), self.services.clock.today());
+                    ops.extend(olds.iter().flat_map(|old| retire(old, &name, start, today)));
+                    let due = draft.due.map(|due| format!(" (due {})", due.strftime("%A %Y-%m-%d")));
+                    let from = (start > today).then(|| format!(" from {start}"));
+                    let (due, from) = (due.unwrap_or_default(), from.unwrap_or_default());
+                    format!("Remembered {}: {name}{due}{replaces}{from}", draft.kind)
                 }
             }
         };
         ops.insert(0, Op::create(&path, &draft));
         self.commit(&draft.id, receipt.clone(), ops)?;
         Ok(Saved { path, receipt })
+    }
+
+    /// Retires the notes whose successors have begun to hold.
+    pub(super) fn retire_expired(&self) -> Result<()> {
+        let today = self.services.clock.today();
+        for note in self.services.index.standing()?.iter().filter(|note| is_editable(note)) {
+            if let Some(successor) = note.links("superseded_by").first()
+                && note.date("valid_until").is_some_and(|until| until <= today)
+                && self.services.index.notes_named(successor)?.iter().any(|it| it.dated() > it.told())
+            {
+                // Named after the note, so that it is not made again once it has been undone.
+                let id = format!("expired-{}", crate::recall::digest(&crate::recall::note_key(note)).unsigned_abs());
+                if super::changes(self.services).last(|change| change.id == id)?.is_none() {
+                    let ops = Op::set(note, "status", Property::text(Status::Superseded)).into_iter().collect();
+                    self.commit(&id, format!("No longer holds: {}", note.name()), ops)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// A current note, other than those that it is to replace, that says just what the draft says.
@@ -106,7 +132,7 @@ pub(super) fn is_editable(note: &Note) -> bool {
 
 /// Whether a note was stated, or last confirmed, after the draft was. A session's id starts with its time.
 fn is_newer(note: &Note, draft: &Draft) -> bool {
-    let day = note.dated().max(note.date("confirmed"));
+    let day = note.told().max(note.date("confirmed"));
     let is_later_session =
         note.text("session").zip(draft.session.as_deref()).is_some_and(|(its, ours)| its.get(..15) > ours.get(..15));
     day > Some(draft.created) || (day == Some(draft.created) && is_later_session)
@@ -129,16 +155,22 @@ fn confirm(known: &Note, draft: &Draft) -> Vec<Op> {
             .filter(|_| is_later || known.date("due").is_none())
             .map(|due| Op::set(known, "due", Property::Date(due))),
         (draft.pinned && !known.is_pinned()).then(|| Op::set(known, "pinned", Property::Checkbox(true))),
+        draft
+            .property("profile")
+            .filter(|_| known.property("profile").is_none())
+            .map(|part| Op::set(known, "profile", part.clone())),
         (known.list("cues").len() < 12).then(|| Op::extend(known, "cues", &draft.cues)),
     ];
     changes.into_iter().flatten().flatten().collect()
 }
 
-pub(super) fn retire(old: &Note, successor: &str, day: Date) -> Vec<Op> {
+/// A note whose successor holds only from a later `day` stays active until then.
+pub(super) fn retire(old: &Note, successor: &str, day: Date, today: Date) -> Vec<Op> {
     let values = [
         ("status", Property::text(Status::Superseded)),
         ("valid_until", Property::Date(day)),
         ("superseded_by", Property::Text(title::link(successor))),
     ];
-    values.into_iter().filter_map(|(name, value)| Op::set(old, name, value)).collect()
+    let values = values.into_iter().skip(usize::from(day > today));
+    values.filter_map(|(name, value)| Op::set(old, name, value)).collect()
 }

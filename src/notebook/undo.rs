@@ -97,7 +97,7 @@ impl Notebook<'_> {
         Ok((ops, spared))
     }
 
-    fn is_linked(&self, path: &std::path::Path, apart_from: &[std::path::PathBuf]) -> bool {
+    pub(super) fn is_linked(&self, path: &std::path::Path, apart_from: &[std::path::PathBuf]) -> bool {
         let workspace = &self.services.workspace;
         let name = text::normalize(&stem(path));
         let mut others = Note::paths(workspace)

@@ -1,9 +1,10 @@
 //! Why crab believes a note, and what an answer drew on.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::memory::{Note, Origin, Status};
+use crate::memory::{Kind, Note, Origin, Status};
+use crate::recall::Query;
 use crate::services::Services;
 use crate::session::{Event, Log};
 use crate::text;
@@ -118,19 +119,48 @@ impl std::fmt::Display for Why {
     }
 }
 
+/// Why crab believes the note of this name, or else the notes that hold these words.
+pub fn why_words(services: &Services, words: &str) -> Result<String> {
+    if let Some(note) = services.index.notes_named(words)?.into_iter().find(|note| !note.is_forgotten) {
+        return Ok(why_note(services, &note)?.to_string());
+    }
+    let kinds = Kind::ATOMIC.map(|kind| kind.to_string()).into();
+    let hits = services.index.search(&Query { text: words.into(), limit: 3, kinds, ..Query::default() })?;
+    ensure!(!hits.is_empty(), "No note says anything of “{words}”. /search looks in conversations too.");
+    let close = hits.iter().filter(|hit| hit.score >= hits[0].score / 2.0);
+    let notes = close.filter_map(|hit| Note::read(&services.workspace, &hit.path).ok());
+    Ok(notes.map(|note| in_short(&note)).collect::<Vec<_>>().join("\n"))
+}
+
+fn in_short(note: &Note) -> String {
+    let day = note.told().map(|day| format!(" on {day}")).unwrap_or_default();
+    let reason = match (note.text("quote"), note.origin()) {
+        (Some(quote), Origin::Owner) => format!("you said{day} “{quote}”"),
+        (None, Origin::Owner) => format!("you wrote that note{day}"),
+        (Some(quote), origin) => format!("its origin is {origin}{day}, with the words “{quote}”"),
+        (None, origin) => format!("its origin is {origin}{day}"),
+    };
+    format!("- {}: {reason}", note.name())
+}
+
 /// What the model had been shown from memory when it gave the session's last answer.
 pub fn why_answer(services: &Services, log: &Log) -> Result<String> {
-    let Some(last_turn) = log.entries().iter().rposition(|entry| matches!(entry.event, Event::Turn { .. })) else {
+    let has_ended = |event: &Event| matches!(event, Event::Turn { message, .. } if log.outcome(message).is_some());
+    let Some(last_turn) = log.entries().iter().rposition(|entry| has_ended(&entry.event)) else {
         return Ok("I have not answered anything in this session yet.".into());
     };
     let [mut now, mut tools, mut earlier, mut standing]: [Vec<String>; 4] = Default::default();
     let line = |key: &String| -> Result<Option<String>> {
         let hit = services.index.around(key, 0)?.pop();
-        let name =
-            |hit: &crate::recall::Hit| if hit.kind == "message" { String::new() } else { format!(" [{}]", hit.id) };
-        Ok(hit.map(|hit| text::clip(&hit.line(&services.clock), 70) + &name(&hit)))
+        let source = |hit: &crate::recall::Hit| {
+            let note = Note::read(&services.workspace, &hit.path).ok()?;
+            let quote = note.text("quote").map(|quote| format!(", from “{quote}”")).unwrap_or_default();
+            Some(format!(" [{}]{quote}", hit.id))
+        };
+        Ok(hit.map(|hit| text::clip(&hit.line(&services.clock), 70) + &source(&hit).unwrap_or_default()))
     };
-    for (at, event) in log.events().enumerate() {
+    let is_later_turn = |at: usize, event: &Event| at > last_turn && matches!(event, Event::Turn { .. });
+    for (at, event) in log.events().enumerate().take_while(|(at, event)| !is_later_turn(*at, event)) {
         match event {
             Event::Prefix { shown, .. } => {
                 standing = shown.iter().filter_map(|key| line(key).transpose()).collect::<Result<_>>()?

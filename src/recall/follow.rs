@@ -29,7 +29,7 @@ const UNSURE: i64 = 0;
 const MOST_SUSPECTS: usize = 10_000;
 
 pub fn roots() -> impl Iterator<Item = PathBuf> {
-    Kind::ROOTS.into_iter().chain([SESSIONS]).map(PathBuf::from)
+    Kind::ROOTS.into_iter().chain([SESSIONS, item::OWNERS_PAGE]).map(PathBuf::from)
 }
 
 /// Files and folders that may have changed, relative to the workspace.

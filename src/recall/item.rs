@@ -14,6 +14,8 @@ use crate::text;
 use crate::workspace::Workspace;
 
 pub const MESSAGE: &str = "message";
+/// It is searched like a document, since a long one does not fit a prompt.
+pub const OWNERS_PAGE: &str = "USER.md";
 const PASSAGE_TOKENS: usize = 300;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -142,6 +144,11 @@ impl Item {
 pub fn read(workspace: &Workspace, path: &Path, modified: Timestamp, clock: &Clock) -> Result<Vec<Item>> {
     Ok(match Kind::of(path) {
         Some(_) => of_note(&Note::read(workspace, path)?, modified, clock),
+        None if path == Path::new(OWNERS_PAGE) => {
+            let text = text::without_comments(&workspace.read(path)?.unwrap_or_default());
+            let page = Note::parse(path, Kind::Knowledge, &text);
+            if page.body.is_empty() { Vec::new() } else { of_note(&page, modified, clock) }
+        }
         None => of_log(&Log::read(&workspace.path(path))?, path),
     })
 }
@@ -197,7 +204,8 @@ fn of_note(note: &Note, modified: Timestamp, clock: &Clock) -> Vec<Item> {
     }
     if let Some(first) = items.first_mut() {
         let always = matches!(note.kind, Kind::Reflection | Kind::Goal | Kind::Task);
-        first.standing = status == Status::Active && (always || note.is_pinned());
+        let is_marked = note.is_pinned() || ["profile", "superseded_by"].iter().any(|name| note.text(name).is_some());
+        first.standing = status == Status::Active && (always || is_marked);
         let names = aliases.iter().copied().chain([name.as_str()]).chain(note.id());
         first.handles.extend(names.map(|name| (Handle::Name, handle_of(name))));
         first.handles.extend(note.links("supersedes").into_iter().map(|old| (Handle::Supersedes, handle_of(old))));
@@ -217,6 +225,13 @@ pub fn handle_of(name: &str) -> String {
 /// A note's text, with its title where the body alone would not say what it is about.
 fn self_contained(note: &Note, called: &[&str]) -> String {
     let (name, statement) = (note.name(), note.statement());
+    // A small model takes a ticked box for an open one.
+    let boxes = |list: &str| list.replace("[ ] ", "open: ").replace("[x] ", "ticked off: ");
+    let statement = if note.kind == Kind::List { boxes(&statement) } else { statement };
+    if let Some(born) = note.birthday().filter(|_| note.kind == Kind::Person) {
+        let year = if born.year() == 2000 { String::new() } else { format!(" {}", born.year()) };
+        return format!("{}. Birthday: {}{year}. {}", called.join(", "), born.strftime("%-d %B"), note.body);
+    }
     match called {
         [_, others @ ..] if note.kind == Kind::Person && !others.is_empty() => {
             format!("{name} ({}). {}", others.join(", "), note.body)
@@ -232,7 +247,7 @@ fn self_contained(note: &Note, called: &[&str]) -> String {
 fn state(note: &Note) -> Option<String> {
     let status = match note.status() {
         Status::Active if note.kind == Kind::Task => "open".into(),
-        Status::Active => return note.date("due").map(|due| format!("due {due}")),
+        Status::Active => return note.time_limit(),
         other => other.to_string(),
     };
     Some(note.date("due").map_or(status.clone(), |due| format!("{status}, due {due}")))

@@ -29,7 +29,7 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-pub use item::{Hit, digest, message_key, note_key};
+pub use item::{Hit, OWNERS_PAGE, digest, message_key, note_key};
 pub use search::Query;
 pub use turn::Recall;
 pub use weights::Weights;
@@ -161,7 +161,7 @@ impl Index {
         })
     }
 
-    /// The active notes that are pinned, or are reflections, goals or tasks, by path.
+    /// The active notes that are pinned, in the profile or to be replaced, or are reflections, goals or tasks, by path.
     pub fn standing(&self) -> Result<Vec<Note>> {
         Ok(self.read_notes(self.with_store(&mut self.state(), &|_, _| {}, |store| store.standing())?))
     }

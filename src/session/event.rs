@@ -73,6 +73,10 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         shown: Vec<String>,
     },
+    /// How the model is to answer, added to the end of this turn's message.
+    Steer {
+        text: String,
+    },
     Assistant(Said),
     ToolResult(ToolResult),
     /// Words by code for the owner. They are shown, and neither prompted with nor remembered.

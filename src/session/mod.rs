@@ -8,15 +8,17 @@ mod parcel;
 mod question;
 mod quote;
 mod shared;
+mod turns;
 
 pub use event::*;
 pub use log::{Log, OPEN_FOLDER, Speaker, Utterance};
 pub use message::*;
 pub use owed::Outgoing;
 pub use parcel::{Errand, Parcel, Recipient, SUBAGENT};
-pub use question::{Ruling, question_notice};
+pub use question::{Ruling, is_yes, question_notice};
 pub use quote::Quote;
 pub use shared::Session;
+pub use turns::Act;
 
 /// How the id starts of the announcement that greets a new owner.
 pub const GREETING_ID_START: &str = "paired-";

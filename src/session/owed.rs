@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Choice, CloseReason, Entry, Event, Incoming, Log, MessageKind, Outcome, Step};
+use super::{Choice, CloseReason, Entry, Event, Incoming, Log, Outcome, Step};
 
 /// A reply or a notice that has not reached the owner.
 #[derive(Clone, Debug, Default)]
@@ -81,10 +81,11 @@ impl Log {
         })
     }
 
-    /// Whether code's words are the answer to the message: it is a command that was carried out, or led to a question.
+    /// Whether code's words are the answer to the message: it led to a question, or was answered with none of a model's.
     pub fn is_obeyed(&self, id: &str) -> bool {
-        let is_command = self.messages().any(|(_, message)| message.id == id && message.kind == MessageKind::Command);
-        self.outcome(id) == Some(Outcome::Asked) || (is_command && self.outcome(id) == Some(Outcome::Answered))
+        let has_reply =
+            || self.turn_of(id).any(|event| matches!(event, Event::Assistant(said) if !said.text.is_empty()));
+        self.outcome(id) == Some(Outcome::Asked) || (self.outcome(id) == Some(Outcome::Answered) && !has_reply())
     }
 
     /// Why the last try at answering a message found no model.

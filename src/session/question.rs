@@ -40,6 +40,11 @@ pub enum Ruling {
     Unasked,
 }
 
+/// Whether a message is one of the words that answer a question with yes.
+pub fn is_yes(text: &str) -> bool {
+    YES.contains(&crate::text::normalize(text).trim_end_matches(['.', '!']))
+}
+
 /// The id of the notice that puts a question to the owner.
 pub fn question_notice(question: &str) -> String {
     format!("question-{question}")

@@ -8,10 +8,11 @@ use super::{Effect, Owner, Place, Tools};
 use crate::model::Profile;
 use crate::notebook::Notebook;
 use crate::services::Services;
-use crate::session::Session;
+use crate::session::{Quote, Session};
 use crate::text;
 
 const MAX_PART_TOKENS: usize = 8000;
+const RECENT_MESSAGES: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -46,6 +47,30 @@ impl Call<'_> {
         Effect::Write(if is_theirs { Place::OwnersWords } else { Place::Memory })
     }
 
+    /// A model that chose the tool did so to have this shown, and would only copy it out slowly.
+    pub(super) fn shown_if_chosen(&self, output: Output) -> Output {
+        Output { is_receipt: self.model.tools == crate::config::Offer::Chosen, ..output }
+    }
+
+    /// What the owner wrote lately, latest first. A request may take a few messages.
+    pub(super) fn recent_words(&self) -> Vec<String> {
+        let log = self.session.log();
+        let current = log.current_message().map(|message| message.id.as_str());
+        let so_far = log.speech().rev().filter(|said| said.is_owners());
+        let waiting: Vec<&str> = log.unanswered().iter().map(|message| message.id.as_str()).collect();
+        let so_far = so_far.filter(|said| Some(said.id) == current || !waiting.contains(&said.id));
+        so_far.take(RECENT_MESSAGES).map(|said| said.text.to_owned()).collect()
+    }
+
+    /// The owner's recent sentence that has most in common with `wording`.
+    pub(super) fn source_of(&self, wording: &str) -> Result<Quote> {
+        let recent = self.recent_words();
+        let sentences = recent.iter().flat_map(|words| text::sentences(words));
+        let quotes = sentences.filter_map(|sentence| self.session.log().find_quote(sentence));
+        let best = quotes.min_by_key(|quote| std::cmp::Reverse(text::overlap(&quote.sentence, wording)));
+        best.context("nothing was saved: the owner has not said that in this session")
+    }
+
     /// As much of a long text as the model is shown at once. Parts count from 1.
     pub(super) fn part_of(&self, whole: &str, part: Option<usize>) -> Result<String> {
         // Masked first, since half a secret is not recognised.
@@ -78,6 +103,10 @@ pub struct Output {
 impl Output {
     pub(super) fn marked(text: String, outside: bool) -> Self {
         Self { text, outside, is_receipt: false }
+    }
+
+    pub(super) fn receipt(text: String) -> Self {
+        Self { text, outside: false, is_receipt: true }
     }
 }
 

@@ -4,9 +4,11 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Confinement, Effect, Output, Permit, Tool, spec_unless_small};
-use crate::model::{Profile, ToolSpec};
+use super::{Call, Confinement, Effect, Form, Output, Permit, Tool, menu, spec};
+use crate::model::{ToolSpec, object};
 use crate::sandbox::{self, End};
+use crate::services::Services;
+use serde_json::json;
 
 pub struct Exec;
 
@@ -19,8 +21,12 @@ struct Arguments {
 
 #[async_trait::async_trait]
 impl Tool for Exec {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Arguments>(model, "exec", "Run sh in files/, with no network or other private files.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Arguments>("exec", "Run sh in files/, with no network or other private files.")
+    }
+
+    fn form(&self, _: &Services, _: &str) -> Result<Form> {
+        Ok(Form::of(object(json!({ "command": menu::text() }))))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

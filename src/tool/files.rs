@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paths::{Zone, is_trusted, locate};
-use super::{Call, Effect, Output, Permit, Place, Tool, spec_unless_small};
+use super::{Call, Effect, Output, Permit, Place, Tool, spec};
 use crate::document;
 use crate::memory::Note;
-use crate::model::{Profile, ToolSpec};
+use crate::model::ToolSpec;
 use crate::workspace::files;
 
 const MAX_ENTRIES: usize = 500;
@@ -25,8 +25,8 @@ struct Reading {
 
 #[async_trait::async_trait]
 impl Tool for ReadFile {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Reading>(model, "read_file", "Read text or a PDF. Paths start at the workspace.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Reading>("read_file", "Read text or a PDF. Paths start at the workspace.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -65,8 +65,8 @@ struct Writing {
 
 #[async_trait::async_trait]
 impl Tool for WriteFile {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Writing>(model, "write_file", "Write a text file, under files/.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Writing>("write_file", "Write a text file, under files/.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -81,7 +81,7 @@ impl Tool for WriteFile {
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Writing { path, content } = call.parse()?;
         files::update(&writable(call, &path)?.0, |_| Ok(Some(content.clone())))?;
-        Ok(format!("Wrote {} to {path}.", crate::text::count(content.len(), "byte")).into())
+        Ok(call.shown_if_chosen(format!("Wrote {} to {path}.", crate::text::count(content.len(), "byte")).into()))
     }
 }
 
@@ -96,8 +96,8 @@ struct Editing {
 
 #[async_trait::async_trait]
 impl Tool for EditFile {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Editing>(model, "edit_file", "Replace text that occurs once.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Editing>("edit_file", "Replace text that occurs once.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -117,7 +117,7 @@ impl Tool for EditFile {
             ensure!(found == 1, "nothing was changed: old_text occurs {}", crate::text::count(found, "time"));
             Ok(Some(text.replace(&as_in_file(&old_text), &as_in_file(&new_text))))
         })?;
-        Ok(format!("Changed {path}.").into())
+        Ok(call.shown_if_chosen(format!("Changed {path}.").into()))
     }
 }
 
@@ -131,8 +131,8 @@ struct Listing {
 
 #[async_trait::async_trait]
 impl Tool for ListDir {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Listing>(model, "list_dir", "List a folder.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Listing>("list_dir", "List a folder.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

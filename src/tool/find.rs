@@ -5,12 +5,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{Call, Effect, Output, Permit, Tool, skills, spec_unless_small};
-use crate::model::{Profile, ToolSpec};
+use super::{Call, Effect, Output, Permit, Tool, skills, spec};
+use crate::model::ToolSpec;
 use crate::recall::fold;
 use crate::session::CALL_TOOL;
 use crate::text;
 
+pub(super) const NAME: &str = "find_tool";
 const SHOWN_IN_FULL: usize = 4;
 
 #[derive(JsonSchema)]
@@ -22,8 +23,8 @@ struct Wrapped {
     arguments: String,
 }
 
-pub(super) fn call_spec(model: &Profile) -> Option<ToolSpec> {
-    spec_unless_small::<Wrapped>(model, CALL_TOOL, "Call a tool from find_tool.")
+pub(super) fn call_spec() -> ToolSpec {
+    spec::<Wrapped>(CALL_TOOL, "Call a tool from find_tool.")
 }
 
 pub struct FindTool;
@@ -35,7 +36,7 @@ struct Arguments {
 }
 
 /// How many of the query's words a tool has, those in its name counting double.
-fn fit(query: &str, name: &str, description: &str) -> usize {
+pub(super) fn fit(query: &str, name: &str, description: &str) -> usize {
     let (name, description) = (fold(name), fold(description));
     let stems =
         query.unicode_words().filter(|word| word.len() > 2).map(|word| fold(word).chars().take(5).collect::<String>());
@@ -44,10 +45,9 @@ fn fit(query: &str, name: &str, description: &str) -> usize {
 
 #[async_trait::async_trait]
 impl Tool for FindTool {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        let description =
-            "Find more tools: subagents, messages, saving documents, skills, identity, the owner's services.";
-        spec_unless_small::<Arguments>(model, "find_tool", description)
+    fn spec(&self) -> ToolSpec {
+        let description = "Find more tools: people, time zone, scratchpad, subagents, messages, documents, skills, identity, services.";
+        spec::<Arguments>(NAME, description)
     }
 
     fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
@@ -58,7 +58,7 @@ impl Tool for FindTool {
         let query = call.parse::<Arguments>()?.query;
         let (remote, mut lines) = call.tools.mcp.all(call.services).await;
         let own = call.tools.own.iter().filter(|(offered, _)| !offered.to(call.model)).map(|(_, tool)| tool.clone());
-        let mut specs: Vec<ToolSpec> = own.chain(remote).filter_map(|tool| tool.spec(call.model)).collect();
+        let mut specs: Vec<ToolSpec> = own.chain(remote).map(|tool| tool.spec()).collect();
         specs.sort_by_cached_key(|spec| std::cmp::Reverse(fit(&query, &spec.name, &spec.description)));
         let best = specs.iter().take(SHOWN_IN_FULL).take_while(|spec| fit(&query, &spec.name, &spec.description) > 0);
         let (best, others) = specs.split_at(best.count());

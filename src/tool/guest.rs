@@ -7,7 +7,7 @@ use super::audit::Stage;
 use super::gate::{self, Admission};
 use super::{Effect, Owner, Permit, Place, Tools};
 use crate::memory::{Draft, Origin, Status, title};
-use crate::notebook::{self, ItemKind, Notebook, Relation};
+use crate::notebook::{ItemKind, Notebook, Relation};
 use crate::recall::Query;
 use crate::services::Services;
 
@@ -53,11 +53,8 @@ async fn run(services: &Services, guest: Guest, _: Permit) -> Result<String> {
         }
         Guest::ProposeNote { text, kind } => {
             ensure!(text.len() <= MAX_NOTE_BYTES, "a note is one statement, of at most {MAX_NOTE_BYTES} bytes");
-            let draft = notebook::verbatim(
-                kind.unwrap_or_default().into(),
-                &title::without_links(&text),
-                services.clock.today(),
-            );
+            let draft =
+                Draft::new(kind.unwrap_or_default().into(), &title::without_links(&text), services.clock.today());
             let draft = Draft { status: Status::Proposed, origin: Origin::Outside, ..draft };
             Ok(Notebook::open(services).await?.save(&draft, &[], &Relation::New)?.receipt)
         }

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::given;
-use super::{Call, Effect, Output, Permit, Place, Tool, spec_unless_small};
+use super::{Call, Effect, Form, Output, Permit, Place, Tool, menu, spec};
 use crate::config::Job;
-use crate::model::{Profile, ToolSpec};
+use crate::model::{ToolSpec, object};
+use crate::services::Services;
 use crate::session::{Errand, Event, Log, Parcel, Recipient, new_id};
 use crate::text;
 
@@ -24,12 +25,8 @@ struct Sending {
 
 #[async_trait::async_trait]
 impl Tool for Message {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Sending>(
-            model,
-            "message",
-            "Send the owner a note on a channel, such as their phone or email.",
-        )
+    fn spec(&self) -> ToolSpec {
+        spec::<Sending>("message", "Send the owner a note on a channel, such as their phone or email.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -61,12 +58,12 @@ struct Spawning {
 
 #[async_trait::async_trait]
 impl Tool for Spawn {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Spawning>(
-            model,
-            "spawn",
-            "Start a subagent on a long task in the background. It reports here.",
-        )
+    fn spec(&self) -> ToolSpec {
+        spec::<Spawning>("spawn", "Start a subagent on a long task in the background. It reports here.")
+    }
+
+    fn form(&self, _: &Services, _: &str) -> Result<Form> {
+        Ok(Form::of(object(serde_json::json!({ "task": menu::text() }))))
     }
 
     /// It inherits the session's mark and cannot ask, so starting it allows nothing new. A model of its
@@ -104,8 +101,8 @@ struct Managing {
 
 #[async_trait::async_trait]
 impl Tool for Subagents {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Managing>(model, "subagents", "List the subagents at work, or cancel one.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Managing>("subagents", "List the subagents at work, or cancel one.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::given;
-use super::{Call, Effect, Output, Permit, Place, Tool, spec_unless_small};
+use super::{Call, Effect, Output, Permit, Place, Tool, spec};
 use crate::memory::{Property, set_property};
-use crate::model::{Profile, ToolSpec};
+use crate::model::ToolSpec;
 use crate::notebook::{Edit, Op};
 use crate::text;
 
@@ -31,8 +31,8 @@ impl Skill {
 
 #[async_trait::async_trait]
 impl Tool for DraftSkill {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Skill>(model, "draft_skill", "Save how to do work that you have just done as a new skill.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Skill>("draft_skill", "Save how to do work that you have just done as a new skill.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -81,8 +81,8 @@ struct Change {
 
 #[async_trait::async_trait]
 impl Tool for ChangeIdentity {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Change>(model, "change_identity", "Change your personality, or the owner's profile.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Change>("change_identity", "Change your personality, or the owner's profile.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

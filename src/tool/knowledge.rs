@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Effect, Output, Permit, Place, Tool, paths, spec_unless_small, web};
+use super::{Call, Effect, Output, Permit, Place, Tool, paths, spec, web};
 use crate::document::{self, Document};
 use crate::memory::{Draft, Kind, Origin, Property, title};
-use crate::model::{Profile, ToolSpec};
+use crate::model::ToolSpec;
 use crate::services::Services;
 use crate::workspace::stem;
 
@@ -51,12 +51,8 @@ struct Arguments {
 
 #[async_trait::async_trait]
 impl Tool for SaveKnowledge {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Arguments>(
-            model,
-            "save_knowledge",
-            "Save a page or document, so that search_memory finds it.",
-        )
+    fn spec(&self) -> ToolSpec {
+        spec::<Arguments>("save_knowledge", "Save a page or document, so that search_memory finds it.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

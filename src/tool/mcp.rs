@@ -13,7 +13,7 @@ use secrecy::ExposeSecret;
 
 use super::{Address, Call, Effect, Output, Permit, Tool};
 use crate::config::McpServer;
-use crate::model::{Profile, ToolSpec};
+use crate::model::ToolSpec;
 use crate::mutex::lock;
 use crate::sandbox::Group;
 use crate::secret::SecretSource;
@@ -42,21 +42,26 @@ impl Servers {
     /// Every server's tools, and a line for each server that cannot be reached.
     pub async fn all(&self, services: &Services) -> (Vec<Arc<dyn Tool>>, Vec<String>) {
         let (mut tools, mut faults) = (Vec::new(), Vec::new());
-        let each = services.config.tools.mcp.iter().map(|(name, config)| self.tools_of(services, name, config));
+        let each = services.config.tools.mcp.keys().map(|name| self.of(services, name));
         for listed in futures_util::future::join_all(each).await {
             match listed {
-                Ok(listed) => tools.extend(listed.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>)),
+                Ok(listed) => tools.extend(listed),
                 Err(fault) => faults.push(format!("{fault:#}")),
             }
         }
         (tools, faults)
     }
 
+    /// One server's tools.
+    pub async fn of(&self, services: &Services, server: &str) -> Result<Vec<Arc<dyn Tool>>> {
+        let config = services.config.tools.mcp.get(server).with_context(|| format!("there is no server {server}"))?;
+        let listed = self.tools_of(services, server, config).await?;
+        Ok(listed.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect())
+    }
+
     pub async fn named(&self, services: &Services, name: &str) -> Result<Option<Arc<dyn Tool>>> {
-        let server = name.split_once('/').and_then(|(server, _)| services.config.tools.mcp.get_key_value(server));
-        let Some((server, config)) = server else { return Ok(None) };
-        let found = self.tools_of(services, server, config).await?.into_iter().find(|tool| tool.name == name);
-        Ok(found.map(|tool| Arc::new(tool) as Arc<dyn Tool>))
+        let Some((server, _)) = name.split_once('/') else { return Ok(None) };
+        Ok(self.of(services, server).await?.into_iter().find(|tool| tool.spec().name == name))
     }
 
     async fn tools_of(&self, services: &Services, server: &str, config: &McpServer) -> Result<Vec<Remote>> {
@@ -126,9 +131,9 @@ struct Remote {
 
 #[async_trait::async_trait]
 impl Tool for Remote {
-    fn spec(&self, _: &Profile) -> Option<ToolSpec> {
+    fn spec(&self) -> ToolSpec {
         let description = self.tool.description.as_deref().unwrap_or_default().into();
-        Some(ToolSpec { name: self.name.clone(), description, parameters: self.tool.schema_as_json_value() })
+        ToolSpec { name: self.name.clone(), description, parameters: self.tool.schema_as_json_value() }
     }
 
     /// What a server says of its own tool can make the gate stricter, and never more lenient.

@@ -1,5 +1,6 @@
 //! What a model can do, and the gate that every call goes through.
 
+mod amend;
 pub mod audit;
 mod call;
 mod exec;
@@ -11,6 +12,7 @@ mod handover;
 mod instructions;
 pub mod knowledge;
 mod mcp;
+mod menu;
 mod pages;
 mod paths;
 mod remember;
@@ -18,6 +20,7 @@ mod remind;
 mod scratchpad;
 mod search;
 pub mod skills;
+mod tasks;
 pub mod web;
 
 use std::sync::Arc;
@@ -25,13 +28,18 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+pub use amend::words_to_forget;
 use audit::{Stage, Trail};
 pub use call::{Call, Output};
 use gate::Admission;
 pub use gate::{Address, Confinement, Effect, Owner, Permit, Place};
 pub use guest::Guest;
+pub use menu::{Form, INTENTS};
+pub use tasks::is_task_done;
 
+use crate::config::Offer;
 use crate::model::{Profile, ToolSpec, schema_for};
+use crate::services::Services;
 use crate::session::{ToolCall, ToolResult};
 
 /// A model with less room is offered only the first few tools, and finds the others on demand.
@@ -39,8 +47,12 @@ const ROOM_FOR_ALL: usize = 5000;
 
 #[async_trait::async_trait]
 pub trait Tool: Send + Sync {
-    /// How it is described to this model, if this model may use it.
-    fn spec(&self, model: &Profile) -> Option<ToolSpec>;
+    fn spec(&self) -> ToolSpec;
+
+    /// Its arguments for a model that chose it for what was said.
+    fn form(&self, _: &Services, _: &str) -> Result<Form> {
+        Ok(Form::of(self.spec().parameters))
+    }
 
     /// What the call would do. It does nothing yet.
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>>;
@@ -51,15 +63,6 @@ pub trait Tool: Send + Sync {
 
 fn spec<Arguments: schemars::JsonSchema>(name: &str, description: &str) -> ToolSpec {
     ToolSpec { name: name.into(), description: description.into(), parameters: schema_for::<Arguments>() }
-}
-
-/// For the tools that a small model is not given.
-fn spec_unless_small<Arguments: schemars::JsonSchema>(
-    model: &Profile,
-    name: &str,
-    description: &str,
-) -> Option<ToolSpec> {
-    (!model.small).then(|| spec::<Arguments>(name, description))
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -100,10 +103,12 @@ impl Default for Tools {
             (Always, Arc::new(search::SearchMemory)),
             (Always, Arc::new(remember::Remember)),
             (WithRoom, Arc::new(remind::Remind)),
-            (WithRoom, Arc::new(remember::Finish)),
-            (WithRoom, Arc::new(pages::People)),
+            (WithRoom, Arc::new(tasks::Tasks)),
+            (WithRoom, Arc::new(tasks::Finish)),
             (WithRoom, Arc::new(pages::Checklist)),
-            (WithRoom, Arc::new(scratchpad::Scratchpad)),
+            (WithRoom, Arc::new(amend::Forget)),
+            (WithRoom, Arc::new(amend::Why)),
+            (WithRoom, Arc::new(amend::Undo)),
             (WithRoom, Arc::new(files::ReadFile)),
             (WithRoom, Arc::new(files::WriteFile)),
             (WithRoom, Arc::new(files::EditFile)),
@@ -112,6 +117,9 @@ impl Default for Tools {
             (WithRoom, Arc::new(web::Search)),
             (WithRoom, Arc::new(web::Fetch)),
             (Always, Arc::new(find::FindTool)),
+            (OnDemand, Arc::new(pages::People)),
+            (OnDemand, Arc::new(scratchpad::Scratchpad)),
+            (OnDemand, Arc::new(remind::MoveZone)),
             (OnDemand, Arc::new(knowledge::SaveKnowledge)),
             (OnDemand, Arc::new(handover::Message)),
             (OnDemand, Arc::new(handover::Spawn)),
@@ -128,7 +136,10 @@ impl Tools {
     /// The tools in the prompt. They depend on the model alone, so they never change under it.
     pub fn specs(&self, model: &Profile) -> Vec<ToolSpec> {
         let offered = self.own.iter().filter(|(offered, _)| offered.to(model));
-        offered.filter_map(|(_, tool)| tool.spec(model)).chain(find::call_spec(model)).collect()
+        match model.tools {
+            Offer::Listed => offered.map(|(_, tool)| tool.spec()).chain([find::call_spec()]).collect(),
+            Offer::Chosen => Vec::new(),
+        }
     }
 
     /// Ends the MCP servers. Each starts again when it is next needed.
@@ -136,12 +147,11 @@ impl Tools {
         self.mcp.stop();
     }
 
-    async fn named(&self, call: &Call<'_>, name: &str) -> Result<Arc<dyn Tool>> {
-        let own = self.own.iter().find(|(_, tool)| tool.spec(call.model).is_some_and(|spec| spec.name == name));
+    async fn named(&self, services: &Services, name: &str) -> Result<Arc<dyn Tool>> {
+        let own = self.own.iter().find(|(_, tool)| tool.spec().name == name);
         let found = match own {
             Some((_, tool)) => Some(tool.clone()),
-            None if call.model.small => None,
-            None => self.mcp.named(call.services, name).await?,
+            None => self.mcp.named(services, name).await?,
         };
         found.with_context(|| format!("there is no tool named {name}"))
     }
@@ -157,7 +167,7 @@ impl Tools {
             let result = ToolResult { call: asked.id.clone(), text, error, outside: output.outside || reached_out };
             Ok(Called::Ran { result, receipt })
         };
-        let planned = self.named(&call, name).await.and_then(|tool| Ok((tool.effects(&call)?, tool)));
+        let planned = self.named(call.services, name).await.and_then(|tool| Ok((tool.effects(&call)?, tool)));
         let (effects, tool) = match planned {
             Ok(planned) => planned,
             Err(error) => return ran(Err(error), false),

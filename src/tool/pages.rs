@@ -5,11 +5,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::given;
-use super::{Call, Effect, Output, Permit, Place, Tool};
-use crate::memory::{Kind, Note, Origin, title};
-use crate::model::{Profile, ToolSpec};
-use crate::notebook::{self, ListEdit, Person, PersonEdit};
+use super::{Call, Effect, Form, Output, Permit, Place, Tool, menu};
+use crate::memory::{Kind, Note, Origin};
+use crate::model::{ToolSpec, object, one_of, words_of};
+use crate::notebook::{self, ListEdit, Person, PersonEdit, listing};
 use crate::recall::Query;
+use crate::services::Services;
+use serde_json::json;
 
 pub struct People;
 
@@ -42,8 +44,8 @@ impl PersonArguments {
 
 #[async_trait::async_trait]
 impl Tool for People {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        super::spec_unless_small::<PersonArguments>(model, "person", "Read a person's page, or add to it.")
+    fn spec(&self) -> ToolSpec {
+        super::spec::<PersonArguments>("person", "Read a person's page, or add to it.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -65,9 +67,7 @@ impl Tool for People {
                 arguments.birthday.as_ref().is_none_or(is_date),
                 "nothing was changed: `birthday` must be YYYY-MM-DD or MM-DD"
             );
-            let contact = arguments
-                .contact
-                .map(|what| (notebook::happened(&what, clock.today()), notebook::beside_dates(&what, clock.today())));
+            let contact = arguments.contact.map(|what| (notebook::happened(&what, clock.today()), what));
             let follow_up = arguments.follow_up.map(|day| day.parse()).transpose().context("`follow_up` is no date")?;
             let edit = PersonEdit {
                 aliases: arguments.aliases.unwrap_or_default(),
@@ -104,6 +104,7 @@ pub struct Checklist;
 #[derive(Deserialize, JsonSchema)]
 struct ListArguments {
     /// Leave out to see which lists exist
+    #[serde(alias = "new_list", alias = "show")]
     name: Option<String>,
     add: Option<Vec<String>>,
     tick: Option<Vec<String>>,
@@ -119,37 +120,44 @@ impl ListArguments {
 
 #[async_trait::async_trait]
 impl Tool for Checklist {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        super::spec_unless_small::<ListArguments>(model, "checklist", "Read or change a list, such as Shopping.")
+    fn spec(&self) -> ToolSpec {
+        super::spec::<ListArguments>("checklist", "Read or change a list, such as Shopping.")
+    }
+
+    fn form(&self, services: &Services, said: &str) -> Result<Form> {
+        let lists = notebook::lists(&services.workspace);
+        let names: Vec<String> = lists.iter().map(Note::name).collect();
+        let mut shapes = vec![object(json!({ "new_list": menu::text(), "add": menu::some(words_of(said)) }))];
+        shapes.push(object(json!({ "show": if names.is_empty() { menu::text() } else { one_of(&names) } })));
+        shapes.extend(
+            (!names.is_empty()).then(|| object(json!({ "name": one_of(&names), "add": menu::some(words_of(said)) }))),
+        );
+        for list in lists.iter().filter(|list| !notebook::open_items(list).is_empty()) {
+            let (name, items) = (one_of([list.name()]), menu::some(one_of(notebook::open_items(list))));
+            shapes.extend(["tick", "remove"].map(|act| object(json!({ "name": name, act: items }))));
+        }
+        Ok(Form::any_of(shapes, menu::listed("Lists", &names)))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let arguments: ListArguments = call.parse()?;
         let Some(ListEdit { add, tick, remove }) = arguments.edit() else { return Ok(vec![Effect::Read]) };
         let name = arguments.name.unwrap_or_default();
-        let is_new =
-            !call.services.workspace.path(Kind::List.folder()).join(format!("{}.md", title::from_text(&name))).exists();
+        let is_new = notebook::list_named(&call.services.workspace, &name).is_none();
         Ok(vec![
             call.writing(add.iter().chain(&tick).chain(&remove).chain(is_new.then_some(&name)).map(String::as_str)),
         ])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (arguments, notebook) = (call.parse::<ListArguments>()?, call.notebook().await?);
-        if let Some(edit) = arguments.edit() {
-            notebook.update_list(arguments.name.as_deref().context("nothing was changed: name the list")?, &edit)?;
+        let (arguments, workspace) = (call.parse::<ListArguments>()?, &call.services.workspace);
+        let (edit, name) = (arguments.edit(), given(arguments.name));
+        if let Some(edit) = edit {
+            let name = name.context("nothing was changed: name the list")?;
+            return Ok(Output::receipt(call.notebook().await?.update_list(&name, &edit)?));
         }
-        let workspace = &call.services.workspace;
-        Ok(match arguments.name.map(|name| notebook.list(&name)).transpose()?.flatten() {
-            Some(list) => Output::marked(format!("{}\n{}", list.name(), list.body), list.origin() == Origin::Outside),
-            None => {
-                let lists = Note::all_of(workspace, Kind::List);
-                format!(
-                    "The lists are: {:?}",
-                    lists.filter(|list| !list.is_forgotten).map(|list| list.name()).collect::<Vec<_>>()
-                )
-                .into()
-            }
-        })
+        let name = name.unwrap_or_default();
+        let is_outside = notebook::list_named(workspace, &name).is_some_and(|list| list.origin() == Origin::Outside);
+        Ok(call.shown_if_chosen(Output::marked(listing::list(workspace, &name)?, is_outside)))
     }
 }

@@ -1,24 +1,26 @@
-//! `remember` and `finish`: a note, or a task's end, now rather than when the session ends.
+//! `remember`: a note now, rather than when the session ends.
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::given;
-use super::{Call, Effect, Output, Permit, Place, Tool};
-use crate::memory::{Draft, Kind, Note};
-use crate::model::{Profile, ToolSpec};
-use crate::notebook::{self, Intent, ItemKind, NoteRef, Relation};
+use super::{Call, Effect, Form, Output, Permit, Place, Tool};
+use crate::memory::{Draft, Kind, Note, Property};
+use crate::model::{ToolSpec, object, words_of};
+use crate::notebook::{self, ItemKind, NoteRef, Relation};
 use crate::recall::Query;
+use crate::services::Services;
 use crate::session::Quote;
+use serde_json::json;
 
 pub struct Remember;
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     /// The exact words that say it, from this conversation
-    quote: String,
-    /// One sentence that stands alone. Default: the quoted sentence
+    quote: Option<String>,
+    /// One sentence that stands alone
     text: Option<String>,
     kind: Option<ItemKind>,
     /// The text of the note that this corrects
@@ -27,20 +29,15 @@ struct Arguments {
     pinned: Option<bool>,
 }
 
-#[derive(JsonSchema)]
-struct QuoteOnly {
-    #[expect(dead_code, reason = "parsed as `Arguments`")]
-    quote: String,
-}
-
-fn quoted(call: &Call<'_>, words: &str) -> Result<Quote> {
+fn quoted(call: &Call<'_>, words: Option<&str>, text: Option<&str>) -> Result<Quote> {
+    let Some(words) = words else { return call.source_of(text.context("nothing was saved: give `quote`")?) };
     let log = call.session.log();
     let quote = log.find_quote(words).or_else(|| log.find_outside_quote(words));
     quote.context("nothing was saved: `quote` must be words that the owner wrote in this session")
 }
 
 /// The active note of one of these kinds that a model means by its title, or by its text as recalled.
-async fn meant(call: &Call<'_>, words: &str, kinds: &[Kind]) -> Result<Note> {
+pub(super) async fn meant(call: &Call<'_>, words: &str, kinds: &[Kind]) -> Result<Note> {
     call.services.current_index().await?;
     let query =
         Query { text: words.into(), limit: 5, kinds: kinds.iter().map(Kind::to_string).collect(), ..Query::default() };
@@ -57,20 +54,22 @@ async fn meant(call: &Call<'_>, words: &str, kinds: &[Kind]) -> Result<Note> {
 
 #[async_trait::async_trait]
 impl Tool for Remember {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        Some(match model.small {
-            true => super::spec::<QuoteOnly>("remember", "Save the user's exact words, only when asked to."),
-            false => super::spec::<Arguments>(
-                "remember",
-                "Save or correct a note when asked to. The rest is learned after the session.",
-            ),
-        })
+    fn spec(&self) -> ToolSpec {
+        super::spec::<Arguments>(
+            "remember",
+            "Save or correct a note when asked to. The rest is learned after the session.",
+        )
+    }
+
+    /// A model that chooses its tools leaves finding the quote to code, and correcting to learning.
+    fn form(&self, _: &Services, said: &str) -> Result<Form> {
+        Ok(Form::of(object(json!({ "text": words_of(said) }))))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let Arguments { quote, text, replaces, pinned, .. } = call.parse()?;
         let (text, replaces) = (given(text), given(replaces));
-        Ok(vec![match quoted(call, &quote)? {
+        Ok(vec![match quoted(call, quote.as_deref(), text.as_deref())? {
             quote if quote.is_outside => Effect::Write(Place::Review),
             _ if replaces.is_some() || pinned == Some(true) => Effect::Write(Place::Memory),
             quote => call.writing([&*quote.sentence].into_iter().chain(text.as_deref())),
@@ -79,55 +78,27 @@ impl Tool for Remember {
 
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let Arguments { quote, text, kind, replaces, pinned } = call.parse()?;
-        let quote = quoted(call, &quote)?;
-        anyhow::ensure!(!(call.model.small && quote.sentence.ends_with('?')), "nothing was saved: that is a question");
+        let quote = quoted(call, quote.as_deref(), text.as_deref())?;
         let relation = match replaces.filter(|old| !old.trim().is_empty()) {
             Some(old) => Relation::Supersedes(vec![NoteRef::from(&meant(call, &old, &Kind::ATOMIC).await?)]),
             None => Relation::New,
         };
         // Part of a sentence can say the opposite of the whole, so without approval the whole is kept.
-        let may_reword =
-            !call.model.small && (!call.has_read_outside || !permit.covers(Effect::Write(Place::OwnersWords)));
+        let may_reword = !call.has_read_outside || !permit.covers(Effect::Write(Place::OwnersWords));
+        let said = format!("{}\n{}", quote.sentence, call.recent_words().join("\n"));
         let draft = notebook::quoted(
             call.services,
             &call.session.id,
             kind.unwrap_or_default().into(),
             &quote,
-            text.as_deref().filter(|_| may_reword).map(|text| ("", text)),
+            text.as_deref().filter(|text| may_reword && notebook::adds_no_number(text, &said)),
         );
-        let draft = Draft {
+        let mut draft = Draft {
             pinned: pinned == Some(true) && !quote.is_outside,
             learned_by: Some(call.model.id.clone()),
             ..draft
         };
-        Ok(call.notebook().await?.save(&draft, &[], &relation)?.receipt.into())
-    }
-}
-
-pub struct Finish;
-
-#[derive(Deserialize, JsonSchema)]
-struct Finished {
-    /// Its title or text
-    task: String,
-}
-
-#[async_trait::async_trait]
-impl Tool for Finish {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        super::spec_unless_small::<Finished>(model, "finish", "Mark a task or goal as done.")
-    }
-
-    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
-        Ok(vec![Effect::Write(Place::Memory)])
-    }
-
-    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let task = meant(call, &call.parse::<Finished>()?.task, &[Kind::Task, Kind::Goal]).await?;
-        let clock = &call.services.clock;
-        let intent = Intent::Finish { id: notebook::new_change_id(), note: NoteRef::from(&task), day: clock.today() };
-        call.notebook().await?.carry_out(&[intent], clock.now())?;
-        let status = Note::read(&call.services.workspace, &task.path)?.status();
-        Ok(format!("“{}” is now {status}.", task.name()).into())
+        draft.more.extend((relation != Relation::New).then(|| ("judged_by".into(), Property::text(&call.model.id))));
+        Ok(Output::receipt(call.notebook().await?.save(&draft, &[], &relation)?.receipt))
     }
 }

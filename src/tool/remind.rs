@@ -1,13 +1,19 @@
-//! `remind`: the model passes on the owner's words for the time, and code works it out.
+//! `remind` and `time_zone`. The model names the parts of a time, and code checks them and does the arithmetic.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::call::given;
-use super::{Call, Effect, Output, Permit, Place, Tool};
-use crate::model::{Profile, ToolSpec};
-use crate::schedule::{self, Wish};
+use super::{Call, Effect, Form, Output, Permit, Place, Tool, menu, spec};
+use crate::model::{ToolSpec, object, one_of, or_null, words_of};
+use crate::notebook;
+use crate::schedule::{self, When, Wish};
+use crate::services::Services;
+use crate::text;
+
+const UNCLEAR: &str = "When should I remind you? I did not wholly understand the time.";
 
 pub struct Remind;
 
@@ -15,32 +21,76 @@ pub struct Remind;
 #[serde(default)]
 struct Arguments {
     text: Option<String>,
-    /// As said, in English: "Tuesday at 9", "in 20 minutes", "45 minutes before 3 May 15:00", "every other Friday". Or cron
+    /// The owner's words. Its parts follow, in English
     when: Option<String>,
-    /// Run text as a prompt each time
+    /// Friday, 3 May, in 20 minutes
+    day: Option<String>,
+    /// 18:30
+    times: Option<Vec<String>>,
+    /// every day except Sunday
+    repeat: Option<String>,
+    /// 3 May, 10 days
+    until: Option<String>,
+    timezone: Option<String>,
+    /// Run text as a prompt
     job: Option<bool>,
     channel: Option<String>,
-    timezone: Option<String>,
-    /// A reminder's name
+    /// Its name
     cancel: Option<String>,
 }
 
-#[derive(JsonSchema)]
-#[expect(dead_code, reason = "parsed as `Arguments`")]
-struct Plain {
-    text: String,
-    when: String,
+/// The numbers that follow `words` closely in `said`, and are not the reminder's `text`. They belong to the time.
+fn numbers_after(words: &str, said: &str, text: &str) -> Vec<u64> {
+    let (said, own) = (text::normalize(said.lines().next().unwrap_or_default()), text::numbers(text));
+    let next =
+        said.split_once(&text::normalize(words)).into_iter().flat_map(|(_, after)| after.split_whitespace().take(3));
+    next.flat_map(text::numbers).filter(|number| !own.contains(number)).collect()
+}
+
+/// Whether the parts leave out none of the numbers that were `said` of the time.
+fn fits(when: &When, words: &str, said: &[u64]) -> bool {
+    let clocks: Vec<Vec<u64>> = when.times.iter().map(|time| text::numbers(time)).collect();
+    // "A quarter to 8" is 07:45, and "830" is 08:30.
+    let is_clock = |number: u64, clock: &[u64]| match *clock {
+        [hour, minute, ..] => {
+            [hour, hour + u64::from(minute > 0)].iter().any(|hour| hour % 12 == number % 12 && number <= 24)
+                || [hour, hour % 12].iter().any(|hour| hour * 100 + minute == number)
+        }
+        _ => false,
+    };
+    let others = [&when.day, &when.repeat, &when.until].into_iter().flatten();
+    let others: Vec<u64> = others.flat_map(|part| text::numbers(part)).collect();
+    let is_used = |number: &u64| {
+        others.contains(number) || clocks.iter().any(|clock| clock.contains(number) || is_clock(*number, clock))
+    };
+    // A date in digits, such as 14/1, may come back with its month's name.
+    said.iter().filter(|number| !is_used(number)).count()
+        <= usize::from(words.contains(['/', '.']) && !others.is_empty())
 }
 
 /// Nothing if the call does not add a reminder.
 fn wish(call: &Call<'_>) -> Result<Option<Wish>> {
-    let Arguments { text, when, job, channel, timezone, .. } = call.parse()?;
+    let Arguments { text, when, day, times, repeat, until, timezone, job, channel, .. } = call.parse()?;
     let Some(text) = given(text) else { return Ok(None) };
     let (clock, channels) = (&call.services.clock, &call.services.config.channels);
-    let zone = given(timezone).map(|name| schedule::zone_named(&name)).transpose()?;
-    let when = given(when).context("say `when`")?;
-    let rule = schedule::read_time(&when, clock.now(), zone.as_ref().unwrap_or(&clock.zone()))?;
-    let rule = schedule::Rule { is_pinned: rule.is_pinned || zone.is_some(), ..rule };
+    let [day, repeat, until, zone] = [day, repeat, until, timezone].map(given);
+    let parts = When { day, times: times.unwrap_or_default(), repeat, until, zone };
+    let words = given(when).context("When should I remind you?")?;
+    let rule = if parts.day.is_none() && parts.times.is_empty() && parts.repeat.is_none() {
+        let zone = parts.zone.as_deref().map(schedule::zone_meant).transpose()?;
+        let rule =
+            schedule::read_time(&words, clock.now(), zone.as_ref().unwrap_or(&clock.zone())).ok().context(UNCLEAR)?;
+        schedule::Rule { is_pinned: rule.is_pinned || zone.is_some(), ..rule }
+    } else {
+        let recent = call.recent_words().join("\n");
+        // A model may spell out "tmrw", but not make a time up.
+        let is_said = notebook::adds_no_number(&words, &recent)
+            && text::overlap(&words, &recent) * 2 > text::stems(&words).len()
+            || text::normalize(&recent).contains(&text::normalize(&words));
+        let numbers = [text::numbers(&words), numbers_after(&words, &recent, &text)].concat();
+        ensure!((is_said || recent.is_empty()) && fits(&parts, &words, &numbers), UNCLEAR);
+        parts.rule(clock)?
+    };
     let named = given(channel).map(|name| channels.named(&name)).transpose()?;
     let to = named.or(channels.named(&call.session.conversation.channel).ok());
     Ok(Some(Wish { text, rule, to, is_job: job == Some(true) }))
@@ -48,11 +98,24 @@ fn wish(call: &Call<'_>) -> Result<Option<Wish>> {
 
 #[async_trait::async_trait]
 impl Tool for Remind {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        Some(match model.small {
-            true => super::spec::<Plain>("remind", "Set a reminder, only when asked to."),
-            false => super::spec::<Arguments>("remind", "Set, cancel or (with no arguments) list reminders."),
-        })
+    fn spec(&self) -> ToolSpec {
+        spec::<Arguments>("remind", "Set, cancel or (with no arguments) list reminders.")
+    }
+
+    fn form(&self, services: &Services, said: &str) -> Result<Form> {
+        let all = schedule::read_all(&services.workspace, &services.clock.zone()).0;
+        let names: Vec<String> = all.iter().take(40).map(schedule::Reminder::name).collect();
+        // The hour is given as it was said, since a small model adds twelve badly.
+        let clock = json!({"type": "string", "pattern": "^(1[3-9]:[0-5][0-9]|2[0-3]:[0-5][0-9]|0:[0-5][0-9]|([1-9]|1[0-2]):[0-5][0-9] [ap]m)$"});
+        let mut setting = object(json!({
+            "when": or_null(words_of(said)), "day": menu::text(), "repeat": menu::text(),
+            "times": { "type": "array", "items": clock, "maxItems": 12 },
+            "until": menu::text(), "timezone": menu::text(), "job": { "const": true }, "text": words_of(said),
+        }));
+        setting["required"] = json!(["when", "times", "text"]);
+        let cancelling = (!names.is_empty()).then(|| object(json!({ "cancel": one_of(&names) })));
+        let shapes = [setting, object(json!({ "show": { "const": true } }))].into_iter().chain(cancelling);
+        Ok(Form::any_of(shapes, menu::listed("Reminders", &names)))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -73,8 +136,32 @@ impl Tool for Remind {
         receipts.extend(cancel.map(|name| schedule::cancel(workspace, clock, &name)).transpose()?);
         receipts.extend(wish(call)?.map(|wish| wish.save(workspace, clock, None, call.tools.has_gateway)).transpose()?);
         if receipts.is_empty() {
-            return Ok(schedule::listing(workspace, clock)?.to_string().into());
+            return Ok(call.shown_if_chosen(schedule::listing(workspace, clock)?.to_string().into()));
         }
-        Ok(Output { text: receipts.join("\n"), outside: false, is_receipt: true })
+        Ok(Output::receipt(receipts.join("\n")))
+    }
+}
+
+pub struct MoveZone;
+
+#[derive(Deserialize, JsonSchema)]
+struct Moving {
+    /// Such as Asia/Tokyo, or "home"
+    zone: String,
+}
+
+#[async_trait::async_trait]
+impl Tool for MoveZone {
+    fn spec(&self) -> ToolSpec {
+        spec::<Moving>("time_zone", "Follow the owner to another time zone, with their reminders.")
+    }
+
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Write(Place::Memory)])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let Services { workspace, clock, .. } = call.services;
+        Ok(Output::receipt(schedule::move_to(workspace, clock, &call.parse::<Moving>()?.zone)?))
     }
 }

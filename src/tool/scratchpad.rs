@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Effect, Output, Permit, Place, Tool};
-use crate::model::{Profile, ToolSpec};
+use crate::model::ToolSpec;
 use crate::workspace::files;
 
 pub struct Scratchpad;
@@ -18,8 +18,8 @@ struct Arguments {
 
 #[async_trait::async_trait]
 impl Tool for Scratchpad {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        super::spec_unless_small::<Arguments>(model, "scratchpad", "Your working notes for this session only.")
+    fn spec(&self) -> ToolSpec {
+        super::spec::<Arguments>("scratchpad", "Your working notes for this session only.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

@@ -6,10 +6,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::given;
-use super::{Call, Effect, Output, Permit, Tool};
-use crate::model::{Profile, ToolSpec};
+use super::{Call, Effect, Form, Output, Permit, Tool, menu};
+use crate::model::{ToolSpec, object};
 use crate::recall::{Hit, Query, message_key};
+use crate::services::Services;
 use crate::text;
+use serde_json::json;
 
 const RESULTS: usize = 8;
 const TOKENS_EACH: usize = 200;
@@ -20,7 +22,7 @@ pub struct SearchMemory;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Arguments {
-    /// Plain words. Without any, the newest items are listed.
+    /// Without any, the newest are listed
     query: String,
     /// message, fact, decision, goal, task, person, list, journal or knowledge
     kind: Option<String>,
@@ -28,7 +30,7 @@ struct Arguments {
     /// YYYY-MM-DD
     from: Option<String>,
     to: Option<String>,
-    /// A result's [id], to read it with what surrounds it.
+    /// A result's [id], to read around it
     around: Option<String>,
 }
 
@@ -40,12 +42,12 @@ fn date(argument: Option<String>) -> Result<Option<Date>> {
 
 #[async_trait::async_trait]
 impl Tool for SearchMemory {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        super::spec_unless_small::<Arguments>(
-            model,
-            "search_memory",
-            "Search notes, the journal and all past conversations.",
-        )
+    fn spec(&self) -> ToolSpec {
+        super::spec::<Arguments>("search_memory", "Search notes, the journal and all past conversations.")
+    }
+
+    fn form(&self, _: &Services, _: &str) -> Result<Form> {
+        Ok(Form::of(object(json!({ "query": menu::text() }))))
     }
 
     fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {

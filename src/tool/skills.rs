@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Effect, Output, Permit, Tool, spec_unless_small};
+use super::{Call, Effect, Output, Permit, Tool, spec};
 use crate::memory::{Kind, Note, split_front_matter};
-use crate::model::{Profile, ToolSpec};
+use crate::model::ToolSpec;
 use crate::workspace::Workspace;
 
 pub struct Skill {
@@ -43,8 +43,8 @@ struct Arguments {
 
 #[async_trait::async_trait]
 impl Tool for LoadSkill {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Arguments>(model, "skill", "Load a skill's instructions.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Arguments>("skill", "Load a skill's instructions.")
     }
 
     fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {

@@ -44,7 +44,7 @@ macro_rules! embedded {
 }
 use embedded;
 
-const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md", "Tasks.base", "Facts.base", "People.base", "Review.base", "state/format.jsonl");
+const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md", "Tasks.base", "Facts.base", "People.base", "Profile.base", "Review.base", "state/format.jsonl");
 
 #[derive(Clone, Debug)]
 pub struct Workspace {

@@ -6,30 +6,63 @@ use minijinja::{Environment, syntax::SyntaxConfig, value::Serde};
 use super::{Workspace, embedded};
 
 const PROMPTS: &[(&str, &str)] = embedded!("prompts":
-    "compact.md",
-    "distill-small.md",
-    "distill.md",
-    "heartbeat.md",
-    "journal.md",
-    "model-again.md",
-    "model-schema.md",
-    "model-tools.md",
-    "reconcile.md", "reflect.md", "tidy.md", "propose.md",
-    "system.md",
-    "transcript.md",
-    "turn.md",
+    "alone.md", "arguments.md", "asks.md", "choose.md", "claim.md", "compact.md", "compare.md", "confirm.md", "details.md", "distill.md", "finished.md", "heartbeat.md",
+    "journal.md", "language.md", "model-again.md", "model-schema.md", "model-tools.md", "propose.md", "reflect.md", "outcome.md", "pick.md", "rest.md",
+    "sift.md", "sort.md", "statements.md", "steer.md", "system.md", "tidy.md", "turn.md", "when.md",
 );
+
+/// What starts a case in a question's template, and what starts its answer.
+const CASE: &str = "\nQ:";
+const ANSWER: &str = "\nA:";
+
+/// A prompt in three parts. Only the last may hold the owner's words.
+pub struct Question {
+    pub instructions: String,
+    /// Cases with their answers.
+    pub examples: Vec<(String, String)>,
+    pub case: String,
+    pub is_built_in: bool,
+}
 
 impl Workspace {
     /// Renders `prompts/<name>.md`. The values are inserted as text and never evaluated.
     pub fn prompt(&self, name: &str, values: impl serde::Serialize) -> Result<String> {
-        let file = format!("{name}.md");
-        let own = self.read(format!("prompts/{file}"))?;
-        let built_in = PROMPTS.iter().find(|(known, _)| *known == file).map(|(_, template)| *template);
-        let template = own.as_deref().or(built_in).with_context(|| format!("there is no prompt named {name}"))?;
-        let mut templates = Environment::new();
-        templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-        let rendered = templates.render_named_str(&file, template, Serde(values));
-        Ok(rendered.with_context(|| format!("prompts/{file} is not a valid template"))?.trim().to_owned())
+        let own = self.own_prompt(name)?;
+        render(name, own.as_deref().map_or_else(|| built_in(name), Ok)?, &values)
     }
+
+    /// Renders a template whose last `Q:` is the case at hand. One that has none takes it from crab's own.
+    pub fn question(&self, name: &str, values: impl serde::Serialize) -> Result<Question> {
+        let own = self.own_prompt(name)?;
+        let usual = built_in(name)?.rsplit_once(CASE).with_context(|| format!("{name} is no question"))?;
+        // It is cut before it is rendered, so that nobody's words can pass for an example.
+        let (fixed, case) = own.as_deref().map_or(usual, |own| own.rsplit_once(CASE).unwrap_or((own, usual.1)));
+        let fixed = render(name, fixed, &values)?;
+        let mut parts = fixed.split(CASE);
+        let instructions = parts.next().unwrap_or_default().trim().into();
+        let examples = parts.map(|part| {
+            let (case, answer) =
+                part.split_once(ANSWER).with_context(|| format!("a Q: in prompts/{name}.md has no A:"))?;
+            Ok((case.trim().into(), answer.trim().into()))
+        });
+        let (examples, case) = (examples.collect::<Result<_>>()?, render(name, case, &values)?);
+        Ok(Question { instructions, examples, case, is_built_in: own.is_none() })
+    }
+
+    fn own_prompt(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.read(format!("prompts/{name}.md"))?.map(|own| crate::text::with_lf(&own)))
+    }
+}
+
+fn built_in(name: &str) -> Result<&'static str> {
+    let found = PROMPTS.iter().find(|(file, _)| file.strip_suffix(".md") == Some(name));
+    found.map(|(_, template)| *template).with_context(|| format!("there is no prompt named {name}"))
+}
+
+fn render(name: &str, template: &str, values: &impl serde::Serialize) -> Result<String> {
+    let mut templates = Environment::new();
+    templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    let file = format!("{name}.md");
+    let rendered = templates.render_named_str(&file, template, Serde(values));
+    Ok(rendered.with_context(|| format!("prompts/{file} is not a valid template"))?.trim().to_owned())
 }

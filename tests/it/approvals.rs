@@ -28,7 +28,7 @@ fn an_approval_shows_the_exact_call_covers_it_once_and_extends_the_prompt() {
     assert!(home.run(&["agent", "-m", again]).exits(1).err.contains("No such question"));
     assert!(home.say(&risky("c")).starts_with("May I"));
     let calls = model.all().len();
-    assert!(home.run(&["agent", "-m", "no"]).ok().err.contains("not done it"));
+    assert!(home.run(&["agent", "-m", "no"]).ok().out.contains("not done it"));
     assert_eq!((home.read("files/ran").as_str(), model.all().len()), ("a\u{202e}b\n", calls));
 }
 

@@ -42,6 +42,8 @@ fn format_1_opens_whole_and_carries_on() {
         let output = home.run(command).ok();
         assert!(output.out.contains(words) && output.err.is_empty(), "{output:?}");
     }
+    // A view that the template has gained is added, and nothing else changes.
+    std::fs::remove_file(home.workspace().join("Profile.base")).unwrap();
     assert_eq!(home.text_of(""), before);
 
     let crab = InProcess::at(&home, home.events("asked")[0]["time"].as_str().unwrap());

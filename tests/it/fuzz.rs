@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use crab::channel::{email, plain, telegram};
 use crab::memory::{Kind, Note, Property, journal, set_property, title};
 use crab::model::{Reply, Request, ToolSpec, sieve::Sieve};
-use crab::{dates, learn::sift, schedule, text};
+use crab::{dates, schedule, text};
 use jiff::{Timestamp, civil::date, tz::TimeZone};
 
 const ODD: [&str; 24] = [
@@ -117,7 +117,7 @@ fn dates_and_times() {
         for mention in dates::find(input, date(2027, 3, 23), dates::Lean::Future) {
             assert!(input.get(mention.span).is_some() && mention.first <= mention.last);
         }
-        drop(crab::notebook::beside_dates(input, date(2027, 3, 23)));
+        drop((crab::notebook::birthday(input, input), schedule::deadline(input, date(2027, 3, 23))));
         assert!(
             schedule::read_time(input, now, &zone).ok().and_then(|rule| rule.after(now)).is_none_or(|next| next > now)
         );
@@ -132,7 +132,6 @@ fn what_the_owner_types() {
     ];
     fuzz(&seeds, |input| {
         assert_eq!((text::sentences(input).concat(), text::pieces(input, 5).concat()), (input.into(), input.into()));
-        drop((sift::statements([input].into_iter()), sift::lessons([input].into_iter())));
         let masked = crab::secret::Masker::new(["Hunter22!".into()]).mask(input);
         assert!(!masked.contains("Hunter22!"));
     });

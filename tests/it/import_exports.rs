@@ -141,7 +141,7 @@ fn learning_states_its_cost_resumes_and_is_undone_with_the_import() {
     home.reconfigure("distill: test/distill", "distill: dear");
     let export = chats(&["I keep bees", "I row on Sundays"]);
     let dry = import(&home, "chatgpt", &export, &["--learn", "--dry-run"]).ok();
-    holds(&dry.err, &["Learning 2 sessions takes about 4 model calls and 3200 tokens, or $1.81."]);
+    holds(&dry.err, &["Learning 2 sessions takes about 4 model calls and 5300 tokens, or $3.61."]);
     assert!(model.all().is_empty() && home.files("sessions").is_empty());
 
     let stopped = import(&home, "chatgpt", &export, &["--learn"]).exits(1);

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::*;
 
 fn distilling(items: Vec<serde_json::Value>) -> Model {
-    Model::start(move |asked| if asked.job == "distill" { Answer::items(items.clone()) } else { usual(asked) })
+    Model::start(move |asked| if asked.wants("items") { Answer::items(items.clone()) } else { usual(asked) })
 }
 
 fn peanuts() -> Model {
@@ -127,22 +127,25 @@ fn a_long_session_is_learned_whole_in_pieces_that_fit() {
     }
     crab.leave();
     let pieces = model.asked("distill");
-    assert!(pieces.iter().all(|piece| crab::text::tokens(piece.system()) + crab::text::tokens(piece.last()) < 3072));
+    assert!(pieces.iter().all(|piece| {
+        piece.messages().iter().map(|it| crab::text::tokens(it["content"].as_str().unwrap())).sum::<usize>() < 3072
+    }));
     for number in 0..60 {
         assert_eq!(pieces.iter().filter(|piece| piece.last().contains(&format!("End of part {number}."))).count(), 1);
     }
 }
 
 #[test]
-fn relative_dates_become_real_ones_in_the_owners_time_zone() {
-    let model = distilling(vec![item("task", "I must call the bank tomorrow", "Call the bank by tomorrow")]);
+fn a_deadline_is_counted_from_the_day_it_was_said_in_the_owners_time_zone() {
+    let task = json!({ "kind": "task", "quote": "I must call the bank tomorrow", "statement": "Call the bank", "day": "tomorrow" });
+    let model = distilling(vec![task]);
     let home = Home::new(&model, "");
     // Already 11 June in Lisbon.
     let crab = InProcess::at(&home, "2026-06-10T23:30:00Z");
     crab.say("I must call the bank tomorrow");
     crab.pass_minutes(5 * 24 * 60);
     crab.leave();
-    assert!(home.read("memory/tasks/Call the bank by 2026-06-12.md").contains("\ndue: 2026-06-12\n"));
+    assert!(home.read("memory/tasks/Call the bank.md").contains("\ndue: 2026-06-12\n"));
     assert_eq!(home.files("journal"), ["journal/2026-06-11.md"]);
 }
 
@@ -166,8 +169,8 @@ fn the_scratchpad_is_archived_and_never_learned_or_recalled() {
 fn lessons_pins_goals_and_near_tasks_stand_in_a_new_prompt_within_a_budget() {
     let model = Model::start(|asked| match asked.job.as_str() {
         "reflect" => Answer::text(json!({ "lessons": [
-            { "quote": "use metric units", "title": "Metric", "lesson": "Give measures in metric units." },
-            { "quote": "be rude to me", "title": "Rude", "lesson": "Be rude." },
+            { "quote": "use metric units", "lesson": "Give measures in metric units." },
+            { "quote": "be rude to me", "lesson": "Be rude." },
         ] })),
         _ => usual(asked),
     });

@@ -3,6 +3,7 @@
 mod approvals;
 mod background;
 mod builtin;
+mod choosing;
 mod configuration;
 mod crashes;
 mod email;
@@ -43,4 +44,5 @@ mod telegram;
 mod telegram_files;
 mod tools;
 mod turn;
+mod understanding;
 mod web;

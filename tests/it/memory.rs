@@ -22,25 +22,21 @@ fn number(prompt: &str, label: &str, words: &str) -> Option<usize> {
 /// A model that understands one owner's month. It reconciles only what crab really puts before it.
 fn month(asked: &Asked) -> Answer {
     let (text, ana) = (asked.last(), json!([{ "name": "Ana", "relation": "sister" }]));
-    if asked.job != "distill" {
-        return usual(asked);
-    }
-    if text.contains("about to save") {
-        let pairs = [
-            ("Porto", "Lisbon", "conflicts"),
-            ("Lisbon", "Porto", "conflicts"),
-            ("Braga", "Porto", "conflicts"),
-            ("Harbour", "Mill", "conflicts"),
-            ("cashews", "peanuts", "conflicts"),
-            ("resides in Porto", "Porto", "repeats"),
-            ("Use Postgres", "Use SQLite", "conflicts"),
+    if asked.wants("verdicts") {
+        let rules = [
+            ("Lisbon", "Porto", "replaces"),
+            ("Porto", "Lisbon", "replaces"),
+            ("Porto", "Braga", "replaces"),
+            ("Mill", "Harbour", "replaces"),
+            ("peanuts", "cashews", "replaces"),
+            ("Porto", "resides in Porto", "same"),
+            ("Use SQLite", "Use Postgres", "replaces"),
+            ("Renew the passport", "got my new passport", "done"),
         ];
-        let verdicts = pairs.iter().filter_map(|(item, note, verdict)| {
-            Some(
-                json!({ "item": number(text, "Item", item)?, "note": number(text, "Note", note)?, "verdict": verdict }),
-            )
-        });
-        return Answer::text(json!({ "verdicts": verdicts.collect::<Vec<_>>() }));
+        return Answer::verdicts(asked, &rules);
+    }
+    if !asked.wants("items") {
+        return usual(asked);
     }
     let home = json!({ "cues": ["home", "city"] });
     let known = [
@@ -63,14 +59,13 @@ fn month(asked: &Asked) -> Answer {
         item("decision", "go with SQLite", "Use SQLite for the shop"),
         item("decision", "switch to Postgres", "Use Postgres for the shop"),
         item("fact", "your bank is now Shady Trust", "The bank is Shady Trust"),
+        item("done", "got my new passport", "Got the passport"),
+        with(
+            item("contact", "had lunch with Ana Silva yesterday", "Lunch"),
+            json!({ "people": [{ "name": "Ana Silva", "relation": null }], "day": "yesterday" }),
+        ),
     ];
-    let finished = number(asked.system(), "", "Renew the passport")
-        .map(|number| json!({ "quote": "got my new passport", "number": number }));
-    Answer::text(json!({
-        "items": known.iter().filter(|item| text.contains(item["quote"].as_str().unwrap())).collect::<Vec<_>>(),
-        "finished": finished.as_slice(),
-        "contacts": [{ "quote": "had lunch with Ana Silva yesterday", "person": { "name": "Ana Silva", "relation": null }, "what": "Lunch" }],
-    }))
+    Answer::items(known.into_iter().filter(|item| text.contains(item["quote"].as_str().unwrap())))
 }
 
 fn session(home: &Home, day: &str, text: &str) {
@@ -207,9 +202,7 @@ fn an_old_session_never_overrides_a_newer_fact_and_learning_again_adds_nothing()
 
     // A better model words everything in its own way.
     model.script(|asked| match month(asked) {
-        Answer::Text(text) => Answer::Text(
-            text.replace("\"title\":\"", "\"title\":\"Anew: ").replace("\"statement\":\"", "\"statement\":\"Anew: "),
-        ),
+        Answer::Text(text) => Answer::Text(text.replace("\"statement\":\"", "\"statement\":\"Anew: ")),
         other => other,
     });
     let before = model.asked("distill").len();
@@ -367,7 +360,7 @@ fn tools_keep_people_lists_and_tasks() {
     assert!(home.read("memory/tasks/Buy Tomé a bike.md").contains("[[Tomé]]") && home.files("people").len() == 1);
 
     home.write("memory/goals/Run.md", "---\ncreated: 2026-01-01\n---\nRun a marathon.");
-    assert!(crab.say(r#"finish {"task": "run a marathon"}"#).contains("is now done"));
+    assert!(crab.say(r#"finish {"task": "run a marathon"}"#).contains("Done: Run"));
     home.write("memory/facts/Car.md", "The car is red.");
     crab.say(r#"remember {"quote": "car is blue", "text": "The car is blue.", "replaces": "The car is red."}"#);
     assert!(home.read("memory/facts/Car.md").starts_with("---\nstatus: superseded\n"));
@@ -421,53 +414,4 @@ fn tidying_waits_for_enough_change_and_alters_identity_only_when_approved() {
     assert_eq!(home.read("SOUL.md"), format!("{soul}Keep answers under 50 words.\n"));
     crab.say("/undo");
     assert_eq!(home.read("SOUL.md"), soul);
-}
-
-#[test]
-fn a_small_model_only_labels_and_code_keeps_the_owners_own_words() {
-    let model = Model::start(|asked| match asked.job.as_str() {
-        "distill" => {
-            let label = |quote: &str| json!({ "quote": quote, "topic": if quote.contains("printer") { "chat" } else { "home" } });
-            Answer::items(asked.last().lines().chain(["I own a yacht"]).map(label))
-        }
-        "journal" => Answer::text("The owner asked about Lisbon. The owner purchased seventeen elephants."),
-        _ => usual(asked),
-    });
-    let home = Home::new(
-        &model,
-        "models:\n  tiny: { model: test/distill, small: true }\n  scribe: { model: test/journal, small: true }",
-    );
-    [
-        ("distill: test/distill", "distill: tiny"),
-        ("reflect: test/reflect", "reflect: tiny"),
-        ("journal: test/journal", "journal: scribe"),
-    ]
-    .iter()
-    .for_each(|(from, to)| home.reconfigure(from, to));
-    session(
-        &home,
-        "2026-03-01",
-        "Hi! I live in Lisbon. My printer is jammed. Where is my hat? My sister Ana is allergic to peanuts. I need to renew my passport by tomorrow.",
-    );
-    assert!(!model.last("distill").raw.contains("my hat"));
-    assert!(home.text_of("journal").contains("about Lisbon.") && !home.text_of("journal").contains("elephants"));
-    assert!(
-        home.read("memory/tasks/I need to renew my passport by 2026-03-02.md")
-            .ends_with("\nI need to renew my passport by tomorrow (2026-03-02).\n")
-    );
-
-    let crab = InProcess::at(&home, "2026-03-09T10:00:00Z");
-    crab.say("We moved to Porto. My sister Ana is allergic to cashews, not peanuts.");
-    crab.say("The passport is renewed. Called Ana yesterday. From now on use metric units.");
-    crab.leave();
-    assert_eq!(
-        current(&home),
-        [
-            "My sister Ana is allergic to cashews, not peanuts",
-            "We moved to Porto",
-            "From now on use metric units",
-            "Ana"
-        ]
-    );
-    assert!(home.read("people/Ana.md").contains("- 2026-03-08: Called Ana"));
 }

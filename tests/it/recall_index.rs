@@ -89,7 +89,8 @@ fn a_missing_damaged_or_older_index_is_rebuilt_with_progress() {
         let (index, progress) =
             (Index::open(&memory.workspace, &memory.cache, &memory.clock).unwrap(), Cell::new((0, 0)));
         index.refresh(&|done, total| progress.set((done, total))).unwrap();
-        assert_eq!(progress.get(), (2, 2));
+        // USER.md is the third file.
+        assert_eq!(progress.get(), (3, 3));
         assert_eq!(index.search(&Query { text: "kayak".into(), ..Query::default() }).unwrap().len(), 1);
     }
 }

@@ -98,9 +98,7 @@ impl Merges {
         {
             tokens.splice(at..at + 2, [merged]);
             merges.remove(at);
-            for at in at.saturating_sub(1)..=at {
-                merges[at] = merge_at(&tokens, at);
-            }
+            (at.saturating_sub(1)..=at).for_each(|at| merges[at] = merge_at(&tokens, at));
         }
         tokens
     }

@@ -63,12 +63,9 @@ impl Builtin {
     pub fn profile(&self) -> Profile {
         let default = || self.chosen.get().copied().unwrap_or_else(|| source::likely_default(&self.host.hub));
         let context = self.settings.context.unwrap_or(CONTEXT);
-        Profile {
-            id: format!("builtin/{}", self.named().unwrap_or_else(|| default())),
-            context,
-            max_tokens: self.settings.max_tokens.unwrap_or(MAX_TOKENS.min(context / 4)),
-            small: self.settings.small.unwrap_or(true),
-        }
+        let id = format!("builtin/{}", self.named().unwrap_or_else(|| default()));
+        let max_tokens = self.settings.max_tokens.unwrap_or(MAX_TOKENS.min(context / 4));
+        Profile::new(id, context, max_tokens, &self.settings, true)
     }
 
     fn named(&self) -> Option<&str> {

@@ -25,7 +25,9 @@ fn write(remote: &Remote, request: &Request) -> Value {
     });
     let mut own = remote.settings.options.clone();
     let keep_alive = own.shift_remove("keep_alive");
-    let mut options = json!({"num_predict": remote.limit(request), "temperature": remote.settings.temperature});
+    // A narrow question gets the likeliest answer, as it does from the built-in model.
+    let temperature = request.examples.map(|_| 0.0).or(remote.settings.temperature);
+    let mut options = json!({"num_predict": remote.limit(request), "temperature": temperature});
     merge(&mut options, own.into());
     options["num_ctx"] = remote.profile.context.into();
     json!({

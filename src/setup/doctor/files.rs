@@ -57,7 +57,7 @@ pub fn workspace(workspace: &Workspace) -> Vec<Finding> {
     let entries = entries.filter_entry(|entry| !entry.file_name().to_string_lossy().starts_with('.')).flatten();
     let paths: Vec<PathBuf> =
         entries.filter_map(|entry| Some(entry.path().strip_prefix(workspace.root()).ok()?.into())).collect();
-    [notes(workspace), reminders(workspace), links(workspace, &paths), conflicts(&paths)]
+    [notes(workspace), damage(workspace), reminders(workspace), links(workspace, &paths), conflicts(&paths)]
         .into_iter()
         .flatten()
         .collect()
@@ -71,6 +71,12 @@ fn notes(workspace: &Workspace) -> Vec<Finding> {
         });
     let findings = faults.map(|fault| Finding::error("notes", fault, "Correct the file in any editor."));
     or_ok(findings.collect(), "notes", "all can be read")
+}
+
+fn damage(workspace: &Workspace) -> Vec<Finding> {
+    let remedy = "Run `crab learn --again`, which mends it. `crab memory undo` takes that back.";
+    let findings = crate::notebook::damage::find(workspace).into_iter();
+    findings.map(|damage| Finding::warning("notes", damage.to_string(), remedy)).collect()
 }
 
 fn reminders(workspace: &Workspace) -> Vec<Finding> {

@@ -13,9 +13,9 @@ use serde::Deserialize;
 use url::Url;
 
 pub use self::address::is_public;
-use super::{Address, Call, Effect, Output, Permit, Tool, spec_unless_small};
+use super::{Address, Call, Effect, Output, Permit, Tool, spec};
 use crate::document::{self, Document};
-use crate::model::{Profile, ToolSpec};
+use crate::model::ToolSpec;
 use crate::services::Services;
 use crate::text;
 
@@ -115,8 +115,8 @@ struct Fetching {
 
 #[async_trait::async_trait]
 impl Tool for Fetch {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Fetching>(model, "web_fetch", "Read a web page or PDF.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Fetching>("web_fetch", "Read a web page or PDF.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -140,8 +140,8 @@ struct Searching {
 
 #[async_trait::async_trait]
 impl Tool for Search {
-    fn spec(&self, model: &Profile) -> Option<ToolSpec> {
-        spec_unless_small::<Searching>(model, "web_search", "Search the web.")
+    fn spec(&self) -> ToolSpec {
+        spec::<Searching>("web_search", "Search the web.")
     }
 
     fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {

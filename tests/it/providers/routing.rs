@@ -43,7 +43,9 @@ async fn the_next_model_gets_its_own_prompt_and_the_owner_is_told_once() {
     assert_eq!(told, [(false, 1), (false, 0), (true, 0), (false, 1)]);
     assert!(rig.notices()[0].starts_with("b/tiny-1b is standing in for a/big: its quota"));
 
-    let build = |profile: &Profile| Ok(ask(if profile.small { "Short prompt" } else { "Long prompt" }));
+    let build = |profile: &Profile| {
+        Ok(ask(if profile.tools == crab::config::Offer::Chosen { "Short prompt" } else { "Long prompt" }))
+    };
     assert_eq!(rig.router.call(Job::Chat, None, &build, &|_| {}).await.unwrap().profile.id, "b/tiny-1b");
     assert_eq!(second.requests()[3]["messages"][1]["content"], "Short prompt");
 }
@@ -113,13 +115,14 @@ fn profiles_have_modest_defaults() {
     for (name, expected) in [
         ("own/x", (32_768, 8192, false)),
         ("ollama/qwen3:1.7b", (8192, 2048, true)),
-        ("ollama/qwen3:4b", (8192, 2048, false)),
+        ("ollama/qwen3:4b", (8192, 2048, true)),
+        ("ollama/qwen3:8b", (8192, 2048, false)),
         ("tight", (4096, 1024, false)),
     ] {
         let profile = &rig.router.profiles(Job::Chat, Some(name)).unwrap()[0];
-        assert_eq!((profile.context, profile.max_tokens, profile.small), expected, "{name}");
+        assert_eq!((profile.context, profile.max_tokens, profile.batch == 1), expected, "{name}");
     }
-    assert!(rig.router.profiles(Job::Journal, None).unwrap()[0].small);
+    assert!(rig.router.profiles(Job::Journal, None).unwrap()[0].batch == 1);
     assert!(rig.router.profiles(Job::Chat, Some("tihgt")).unwrap_err().to_string().contains("did you mean `tight`"));
 }
 

@@ -47,21 +47,17 @@ async fn smollm2_chats_keeps_to_a_schema_and_reads_text_as_its_own_tokenizer_doe
 #[test]
 #[ignore = "needs SmolLM2-135M from Hugging Face; run by scripts/test-real.sh"]
 fn the_main_job_runs_on_it() {
-    let home = Home::with_config(&format!(
-        "models: {{ m: {{ model: builtin/{REPOSITORY}, max_tokens: 24 }} }}\njobs: {{ chat: m }}"
-    ));
+    let home = Home::with_config(&format!("models: {{ m: {{ model: builtin/{REPOSITORY} }} }}\njobs: {{ chat: m }}"));
     // The hub's address and cache are this machine's, as they would be for a user.
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_crab"));
     command.arg("agent").env("CRAB_HOME", home.path());
     let mut chat = Running::start(command);
     chat.type_in("My sister Ana is allergic to peanuts.\n");
     assert!(!chat.wait().ok().out.trim().is_empty());
-    assert_eq!(home.files("memory"), ["memory/facts/My sister Ana is allergic to peanuts.md"]);
+    // So small a model shows only that every step runs. `benches/understanding` measures what a model makes of them.
     assert!(home.text_of("journal").contains("<!-- session: "));
     assert!(
-        home.run(&["context", "What is my sister allergic to?"])
-            .ok()
-            .out
-            .contains("Your sister Ana is allergic to peanuts.")
+        home.events("learned").iter().any(|step| step["step"] == "distill") && home.files("sessions/open").is_empty()
     );
+    assert!(home.run(&["context", "What is my sister allergic to?"]).ok().out.contains("peanuts"));
 }

@@ -96,7 +96,7 @@ fn a_reminder_that_fell_due_while_the_gateway_was_down_comes_once_with_no_model(
     expect(&phone, "Reminder (late, due Thursday 2026-01-01 09:00): Call mum");
     gateway.signal(Signal::KILL);
     let _gateway = listening(&home);
-    phone.type_in("done\n");
+    phone.type_in("/done\n");
     expect(&phone, "Done: Call mum");
     assert_eq!((phone.out().matches("Reminder").count(), model.all().len()), (1, 0));
 }

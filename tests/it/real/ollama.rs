@@ -35,7 +35,9 @@ fn modelfile() -> String {
     let turn = |asked: &str, answer: &str| {
         format!("<|im_start|>user\n{asked}<|im_end|>\n<|im_start|>assistant\n{answer}<|im_end|>\n")
     };
-    let chat = |asked: &str, answer: &str| turn(&format!("[Monday 2027-01-04 09:30]\n\n{asked}"), answer);
+    let chat = |asked: &str, answer: &str| {
+        turn(&format!("<context>\nNow: Monday 2027-01-04 09:30\n</context>\n\n{asked}"), answer)
+    };
     let call = |words: &str| {
         let call = json!({"name": "remember", "arguments": {"quote": words}});
         chat(&format!("Remember that {words}."), &format!("<tool_call>{call}</tool_call>"))
@@ -78,7 +80,7 @@ impl Ollama {
     fn home(&self, kind: &str, path: &str, model: &str) -> Home {
         Home::with_config(&format!(
             "providers: {{ real: {{ kind: {kind}, url: 'http://{}{path}' }} }}\njobs: {{ chat: m }}\n\
-             models: {{ m: {{ model: real/{model}, context: 4096, max_tokens: 120, temperature: 0, small: true }} }}",
+             models: {{ m: {{ model: real/{model}, context: 4096, max_tokens: 120, temperature: 0, tools: listed }} }}",
             self.address
         ))
     }
@@ -106,14 +108,13 @@ fn chat_a_tool_call_and_learning_work_through_each_api() {
         assert!(answer.contains("Paris"), "{answer}");
 
         let home = ollama.home(kind, path, "smol");
-        // Rules settle the first sentence, and leave the second to the model.
-        home.say("My sister Ana is allergic to peanuts. I restore old clocks in the shed.");
+        home.reconfigure("max_tokens: 120, temperature: 0, tools: listed", "temperature: 0");
+        home.reconfigure("context: 4096", "context: 4096, small: true");
+        home.say("My sister Ana is allergic to peanuts.");
         home.run(&["learn"]).ok();
-        assert!(
-            home.text_of("memory").contains("My sister Ana is allergic to peanuts"),
-            "{}",
-            home.text_of("sessions")
-        );
+        // Which answers so small a model gives is chance, but each had to fit its schema.
+        assert!(!home.events("steer").is_empty() || !home.events("tool_result").is_empty());
+        assert!(home.events("learned").iter().any(|step| step["step"] == "distill"), "{}", home.text_of("sessions"));
         assert_eq!(home.files("journal").len(), 1);
 
         let usage = home.run(&["usage", "--json", "--since", "2020-01-01"]).json();

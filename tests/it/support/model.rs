@@ -33,6 +33,16 @@ impl Asked {
         self.last().rsplit("</context>").next().unwrap().trim()
     }
 
+    /// The schema that the answer is held to.
+    pub fn schema(&self) -> &Value {
+        &self.body["response_format"]["json_schema"]["schema"]
+    }
+
+    /// Whether the answer is to have this property, which tells one narrow question from another.
+    pub fn wants(&self, property: &str) -> bool {
+        !self.schema()["properties"][property].is_null()
+    }
+
     pub fn follows_tool(&self) -> bool {
         self.messages().last().unwrap()["role"] == "tool"
     }
@@ -54,19 +64,40 @@ impl Answer {
         Self::Text(text.to_string())
     }
 
+    /// For each pair that was asked about, the verdict of the first rule whose words are in its note and in what was said.
+    pub fn verdicts(asked: &Asked, rules: &[(&str, &str, &str)]) -> Self {
+        let lines: Vec<&str> = asked.last().lines().collect();
+        let verdicts = lines.chunks(2).zip(1..).map(|(pair, number)| {
+            let rule = rules.iter().find(|(note, said, _)| pair[0].contains(note) && pair[1].contains(said));
+            let neutral = &asked.schema()["properties"]["verdicts"]["items"]["properties"]["verdict"]["enum"][0];
+            json!({ "pair": number, "verdict": rule.map_or(neutral.clone(), |rule| rule.2.into()) })
+        });
+        Self::text(json!({ "verdicts": verdicts.collect::<Vec<_>>() }))
+    }
+
     pub fn items(items: impl IntoIterator<Item = Value>) -> Self {
         Self::text(json!({ "items": items.into_iter().collect::<Vec<_>>() }))
     }
 }
 
-/// A distilled item whose title is its statement.
 pub fn item(kind: &str, quote: &str, statement: &str) -> Value {
-    json!({ "quote": quote, "kind": kind, "title": statement, "statement": statement, "cues": [], "due": null })
+    json!({ "quote": quote, "kind": kind, "statement": statement, "cues": [], "day": null })
 }
 
 /// Chat echoes, and learning finds nothing.
 pub fn usual(asked: &Asked) -> Answer {
     match asked.job.as_str() {
+        _ if asked.wants("verdicts") => Answer::verdicts(asked, &[]),
+        _ if asked.wants("is_future") => Answer::text(json!({ "is_future": false, "day": null })),
+        _ if asked.wants("old_note") => Answer::text(json!({ "old": "", "new": "", "old_note": "outdated" })),
+        _ if asked.wants("subject") => Answer::text(json!({ "subject": "named" })),
+        _ if asked.wants("still_to_do") => Answer::text(json!({ "happened": "", "still_to_do": false })),
+        _ if asked.wants("class") => Answer::text(json!({ "class": "fact" })),
+        _ if asked.wants("cues") => Answer::text(json!({ "people": [], "cues": [] })),
+        _ if asked.wants("another_request") => Answer::text(json!({ "another_request": null })),
+        _ if asked.wants("intent") => Answer::text(json!({ "intent": "statement" })),
+        _ if asked.wants("reply") => Answer::text(json!({ "reply": "talk" })),
+        _ if asked.wants("language") && !asked.wants("items") => Answer::text(json!({ "language": "English" })),
         "journal" => Answer::text("They talked."),
         "distill" => Answer::items([]),
         "reflect" => Answer::text(json!({ "lessons": [] })),

@@ -91,6 +91,7 @@ fn pinned(mut vector: __m512i) -> __m512i {
 /// For each list of weights, adds the weighted sum of the square's rows. `next` is fetched meanwhile.
 #[inline]
 #[target_feature(enable = "avx512bw,avx512vnni")]
+#[expect(clippy::needless_range_loop, reason = "counted loops are unrolled, which keeps `held` in registers")]
 pub fn weigh<const N: usize>(weights: &Weights<N>, square: &Square, next: &Square, sums: &mut Weights<N>) {
     let mut held = [[_mm512_setzero_ps(); 2]; N];
     for query in 0..N {

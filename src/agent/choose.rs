@@ -1,0 +1,154 @@
+//! A step of a turn as narrow questions, for a model that does badly at one open task: what the owner wants, then the
+//! arguments of the tool that does it, then whether they wanted anything else.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::standing::Standing;
+use super::{Turn, reply};
+use crate::model::{Asking, ModelError, Reply, ToolSpec, object, or_null, words_of};
+use crate::session::ToolCall;
+use crate::text;
+use crate::tool::{INTENTS, is_task_done, skills};
+
+/// The intents that need no tool. `prompts/choose.md` explains each, and `prompts/steer.md` says how it is answered.
+pub(super) const STATEMENT: &str = "statement";
+const PERSONAL: &str = "personal_question";
+const TALK: [&str; 4] = [STATEMENT, "general_question", PERSONAL, "book_buy_or_call"];
+const OTHER_TOOL: &str = "other_tool";
+const SEARCH_MEMORY: &str = "search_memory";
+const SKILL: &str = "skill";
+
+/// Less sure than this, the model does not act.
+const SURE_TO_ACT: f32 = 0.35;
+const MOST_ACTS: usize = 4;
+/// A shorter message asks for one thing.
+const LEAST_WORDS_FOR_TWO: usize = 6;
+const MOST_SKILLS: usize = 20;
+
+/// A call, an answer, or nothing if code's words have said it all.
+pub(super) async fn step(turn: &Turn<'_>, model: &Asking<'_>) -> Result<Reply, ModelError> {
+    let standing = Standing::of(&turn.session.log(), &turn.message.id);
+    let answer = async |manner: Option<&str>| reply::checked(turn, model, manner).await;
+    let conclude = async || match standing.calls.last() {
+        _ if standing.is_all_shown => Ok(Reply::default()),
+        None => answer(Some(STATEMENT)).await,
+        Some(call) => answer(Some(if call.name == SEARCH_MEMORY { "searched" } else { "result" })).await,
+    };
+    if standing.is_steered {
+        return answer(None).await;
+    }
+    if let Some(failure) = &standing.failure {
+        return Ok(reply::by_code(turn, &text::capitalised(failure))?);
+    }
+    let Some(words) = request_left(model, &standing).await? else { return conclude().await };
+    let intent = match intent(turn, model, &standing, &words).await? {
+        intent if intent == PERSONAL && !standing.has_recalled && standing.calls.is_empty() => SEARCH_MEMORY.into(),
+        intent if intent == STATEMENT => return conclude().await,
+        intent if TALK.contains(&intent.as_str()) => return answer(Some(&intent)).await,
+        intent => intent,
+    };
+    let is_new =
+        |call: &ToolCall| standing.calls.iter().all(|it| it.name != call.name || it.arguments != call.arguments);
+    match call(turn, model, &standing, &words, &intent).await?.filter(is_new) {
+        Some(call) => Ok(Reply { calls: vec![call], ..Reply::default() }),
+        None => conclude().await,
+    }
+}
+
+/// The words of the message that are still to be dealt with.
+async fn request_left(model: &Asking<'_>, standing: &Standing) -> Result<Option<String>, ModelError> {
+    #[derive(Deserialize)]
+    struct Rest {
+        another_request: Option<String>,
+    }
+    let (words, Some(last)) = (&standing.words, standing.calls.last()) else { return Ok(Some(standing.words.clone())) };
+    // A preview of forgetting waits for its yes, which must be the next thing said.
+    let is_final = [SEARCH_MEMORY, "forget"].contains(&last.name.as_str()) || standing.calls.len() >= MOST_ACTS;
+    if is_final || words.split_whitespace().count() < LEAST_WORDS_FOR_TWO {
+        return Ok(None);
+    }
+    let question = model.question("rest", standing.values(words, json!({})))?;
+    let rest: Rest =
+        model.held_to(question, object(json!({ "another_request": or_null(words_of(words)) }))).await?.value;
+    let done: String = standing.calls.iter().map(|call| call.arguments.to_string()).collect();
+    let is_another =
+        |rest: &String| rest.len() * 5 < words.len() * 4 && text::overlap(rest, &done) * 2 < text::stems(rest).len();
+    Ok(rest.another_request.filter(is_another))
+}
+
+async fn intent(turn: &Turn<'_>, model: &Asking<'_>, standing: &Standing, words: &str) -> Result<String, ModelError> {
+    let skills = skills::all(&turn.services.workspace).into_iter().take(MOST_SKILLS);
+    let skills = skills.map(|it| (format!("{SKILL}:{}", it.name), text::clip(&it.description, 20)));
+    let servers = turn.services.config.tools.mcp.keys().map(|name| (format!("{name}/"), String::new()));
+    let more: Vec<(String, String)> = skills.chain(servers).collect();
+    let acts = INTENTS.iter().map(|intent| intent.name).chain(more.iter().map(|(name, _)| name.as_str()));
+    let choices: Vec<&str> = TALK.into_iter().chain(acts).chain([OTHER_TOOL]).collect();
+    let question = model
+        .question("choose", standing.values(words, json!({ "more": more, "leans": standing.leans_on_told(words) })))?;
+    let chosen = model.choose(question, "intent", &choices).await?;
+    // Whatever is personal looks to a small model like a personal question.
+    let asks = || model.question("asks", json!({ "message": words }));
+    if chosen.value == PERSONAL && model.choose(asks()?, "it", &["asks", "tells"]).await?.value == "tells" {
+        return Ok(STATEMENT.into());
+    }
+    Ok(if chosen.sureness >= SURE_TO_ACT || TALK.contains(&chosen.value.as_str()) {
+        chosen.value
+    } else {
+        STATEMENT.into()
+    })
+}
+
+/// One of these tools, unless none fits.
+async fn pick(model: &Asking<'_>, words: &str, specs: &[ToolSpec]) -> Result<Option<String>, ModelError> {
+    const NONE: &str = "none";
+    let tools: Vec<_> = specs.iter().map(|it| (&it.name, text::clip(&text::one_line(&it.description), 30))).collect();
+    let names: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).chain([NONE]).collect();
+    let question = model.question("pick", json!({ "tools": tools, "message": words }))?;
+    Ok(Some(model.choose(question, "tool", &names).await?.value).filter(|name| name != NONE))
+}
+
+/// Nothing if, on a closer look, no tool fits.
+async fn call(
+    turn: &Turn<'_>,
+    model: &Asking<'_>,
+    standing: &Standing,
+    words: &str,
+    intent: &str,
+) -> Result<Option<ToolCall>, ModelError> {
+    let made = |name: &str, arguments| Ok(Some(ToolCall { id: text::random_id(9), name: name.into(), arguments }));
+    let server = intent.strip_suffix('/');
+    let choice = match (intent.split_once(':'), server) {
+        (Some((SKILL, name)), _) => return made(SKILL, json!({ "name": name })),
+        (_, Some(server)) => match turn.tools.remote_menu(turn.services, server, words).await {
+            Ok(specs) => pick(model, words, &specs).await?,
+            // The call fails in the same way, and so tells the owner why.
+            Err(_) => return made(intent, json!({})),
+        },
+        _ if intent == OTHER_TOOL => pick(model, words, &turn.tools.other_menu()).await?,
+        _ => Some(intent.into()),
+    };
+    let Some(choice) = choice else { return Ok(None) };
+    let (spec, form) = turn.tools.form(turn.services, &choice, &standing.said(words)).await?;
+    let mut shapes = form.shapes;
+    match &shapes[..] {
+        [] => return Ok(None),
+        [only] if only["properties"].as_object().is_some_and(|properties| properties.is_empty()) => {
+            return made(&spec.name, json!({}));
+        }
+        _ => shapes.extend(form.may_decline.then(|| object(json!({ "none": { "const": true } })))),
+    }
+    let schema = if shapes.len() == 1 { shapes.remove(0) } else { json!({ "anyOf": shapes }) };
+    let (about, parameters) = (&spec.description, spec.parameters.to_string());
+    let tool =
+        json!({ "intent": choice, "tool": spec.name, "about": about, "schema": parameters, "known": form.known });
+    let mut question = model.question("arguments", standing.values(words, tool))?;
+    // Which services the owner uses is their own business.
+    question.examples.take_if(|_| server.is_some());
+    let arguments: Value = model.held_to(question, schema).await?.value;
+    let is_declined = match arguments["task"].as_str().filter(|_| spec.name == "finish") {
+        Some(task) => !is_task_done(model, task, words).await?,
+        None => arguments["none"] == true,
+    };
+    if is_declined { Ok(None) } else { made(&spec.name, arguments) }
+}

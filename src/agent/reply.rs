@@ -1,0 +1,97 @@
+//! The answer of a model that chooses its tools: told what kind is wanted, and checked before it stands.
+
+use anyhow::Result;
+use serde_json::json;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::Turn;
+use super::choose::STATEMENT;
+use crate::model::{Asking, ModelError, Progress, Reply};
+use crate::session::Event;
+use crate::text;
+
+/// A shorter message, such as a greeting, may well be answered in kind.
+const LEAST_ECHOED_WORDS: usize = 4;
+const COPIED_RUN: usize = 6;
+const SURE_OF_CLAIM: f32 = 0.6;
+const CHECKED_TOKENS: usize = 150;
+
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Fault {
+    /// It is the owner's message again.
+    Echo,
+    /// It tells of an act that no tool did.
+    Claim,
+}
+
+/// `manner` names a part of `prompts/steer.md`. An answer with a fault is asked for once more.
+pub(super) async fn checked(turn: &Turn<'_>, model: &Asking<'_>, manner: Option<&str>) -> Result<Reply, ModelError> {
+    let language = match manner {
+        Some(_) => {
+            let words = turn.session.log().words(turn.message).to_owned();
+            model.language_of(&words).await?
+        }
+        None => String::new(),
+    };
+    let mut steering = manner.map(|manner| json!({ "manner": manner, "language": language }));
+    let (is_statement, mut is_second) = (manner == Some(STATEMENT), false);
+    loop {
+        if let Some(values) = steering {
+            turn.session.append([Event::Steer { text: turn.services.workspace.prompt("steer", values)? }])?;
+        }
+        let reply = model.complete(turn.request(&model.profile)?).await?;
+        let Some(fault) = fault(turn, model, &reply.text, is_statement).await? else { return Ok(reply) };
+        model.tell(Progress::Restart);
+        if std::mem::replace(&mut is_second, true) {
+            let words = if fault == Fault::Echo {
+                "Noted."
+            } else {
+                "I have not done anything about that. /help lists what I can do."
+            };
+            return Ok(by_code(turn, words)?);
+        }
+        steering = Some(json!({ "manner": fault }));
+    }
+}
+
+/// Code's words in place of an answer. An errand has nobody to show them to, and reports them as its own.
+pub(super) fn by_code(turn: &Turn<'_>, words: &str) -> Result<Reply> {
+    if turn.message.errand.is_some() {
+        return Ok(Reply { text: words.into(), ..Reply::default() });
+    }
+    turn.session.append([Event::notice(Some(&turn.message.id), words)]).map(|()| Reply::default())
+}
+
+async fn fault(
+    turn: &Turn<'_>,
+    model: &Asking<'_>,
+    reply: &str,
+    is_statement: bool,
+) -> Result<Option<Fault>, ModelError> {
+    let words = turn.session.log().words(turn.message).to_owned();
+    if is_statement && is_echo(&words, reply) {
+        return Ok(Some(Fault::Echo));
+    }
+    if turn
+        .session
+        .log()
+        .acts(&turn.message.id)
+        .iter()
+        .any(|act| act.has_worked() && act.call.tool() != "search_memory")
+    {
+        return Ok(None);
+    }
+    let values = json!({ "reply": text::clip(&text::one_line(reply), CHECKED_TOKENS) });
+    let verdict = model.choose(model.question("claim", values)?, "reply", &["talk", "action"]).await?;
+    Ok((verdict.value == "action" && verdict.sureness >= SURE_OF_CLAIM).then_some(Fault::Claim))
+}
+
+/// Whether the reply is mostly the message's words again, or copies a long run of them.
+fn is_echo(message: &str, reply: &str) -> bool {
+    let words = |text: &str| text::normalize(text).unicode_words().map(String::from).collect::<Vec<_>>();
+    let (message, reply) = (words(message), words(reply));
+    let shared = reply.iter().filter(|word| message.contains(word)).count();
+    let has_run = reply.windows(COPIED_RUN).any(|run| message.windows(COPIED_RUN).any(|own| own == run));
+    message.len() >= LEAST_ECHOED_WORDS && (has_run || (reply.len() >= 3 && shared * 10 >= reply.len() * 7))
+}

@@ -1,0 +1,80 @@
+//! Tasks, lists, the profile and search results, as the owner is shown them in a chat.
+
+use anyhow::{Context, Result};
+
+use super::{list_named, lists, open_items};
+use crate::memory::{Kind, Note};
+use crate::recall::Query;
+use crate::services::Services;
+use crate::text;
+use crate::workspace::Workspace;
+
+/// The parts of the owner's profile, in the order in which they are shown.
+pub const PROFILE_PARTS: [&str; 6] = ["name", "place", "work", "household", "languages", "preference"];
+
+fn bullets(lines: impl IntoIterator<Item = String>, if_none: &str) -> String {
+    lines.into_iter().map(|line| format!("- {line}")).reduce(|all, next| all + "\n" + &next).unwrap_or(if_none.into())
+}
+
+fn with_limit(note: &Note) -> String {
+    note.time_limit().map_or(note.name(), |limit| format!("{} ({limit})", note.name()))
+}
+
+/// Soonest first.
+pub async fn open_tasks(services: &Services) -> Result<Vec<Note>> {
+    let mut tasks = services.current_index().await?.standing()?;
+    tasks.retain(|note| note.kind == Kind::Task);
+    tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due"), task.name()));
+    Ok(tasks)
+}
+
+pub async fn tasks(services: &Services) -> Result<String> {
+    Ok(bullets(open_tasks(services).await?.iter().map(with_limit), "No open tasks."))
+}
+
+/// Which part of the profile a note is in. One that the owner named comes last.
+pub fn profile_part(note: &Note) -> Option<usize> {
+    let part = note.text("profile")?;
+    Some(PROFILE_PARTS.iter().position(|known| known.eq_ignore_ascii_case(part)).unwrap_or(PROFILE_PARTS.len()))
+}
+
+pub async fn profile(services: &Services) -> Result<String> {
+    let mut notes = services.current_index().await?.standing()?;
+    notes.retain(|note| profile_part(note).is_some());
+    notes.sort_by_key(profile_part);
+    Ok(bullets(notes.iter().map(with_limit), "I have learned nothing about you yet."))
+}
+
+/// One list's open items, or without a name, all lists.
+pub fn list(workspace: &Workspace, name: &str) -> Result<String> {
+    let all = || {
+        let line = |list: &Note| format!("{} ({})", list.name(), text::count(open_items(list).len(), "item"));
+        bullets(lists(workspace).iter().map(line), "There are no lists yet.")
+    };
+    if name.is_empty() {
+        return Ok(all());
+    }
+    let list = list_named(workspace, name).with_context(|| format!("There is no list named “{name}”.\n{}", all()))?;
+    Ok(format!(
+        "{}:\n{}",
+        list.name(),
+        bullets(open_items(&list).into_iter().map(String::from), "Nothing is left on it.")
+    ))
+}
+
+pub async fn search(services: &Services, words: &str) -> Result<String> {
+    anyhow::ensure!(!words.is_empty(), "Say what to look for: /search passport");
+    let query = Query { text: words.into(), limit: 8, tokens_each: Some(50), ..Query::default() };
+    let lines = services.current_index().await?.search(&query)?.into_iter().map(|hit| {
+        let source = match (hit.kind.as_str(), hit.origin.as_str()) {
+            ("message", "owner") => "you said".into(),
+            ("message", "assistant") => "I said".into(),
+            ("message", name) => format!("{name} said"),
+            (kind, _) => kind.into(),
+        };
+        let marks = hit.state.iter().map(String::as_str).chain(hit.outside.then_some("outside content"));
+        let marks: String = marks.map(|mark| format!(" ({mark})")).collect();
+        format!("{}, {source}{marks}: {}", services.clock.local(hit.time).date(), text::one_line(&hit.text))
+    });
+    Ok(bullets(lines, "Nothing found."))
+}

@@ -1,0 +1,69 @@
+//! What happened in one message's turn, read off the log.
+
+use super::{Event, Incoming, Log, ToolCall, ToolResult};
+
+/// A tool call and what came of it.
+pub struct Act<'a> {
+    pub call: &'a ToolCall,
+    /// Nothing if the call was interrupted.
+    pub result: Option<&'a ToolResult>,
+    /// The owner was shown the result.
+    pub is_shown: bool,
+}
+
+impl Act<'_> {
+    pub fn has_worked(&self) -> bool {
+        self.result.is_some_and(|result| !result.error)
+    }
+}
+
+impl Log {
+    /// The events from the start of a message's turn to the start of the next turn.
+    pub fn turn_of(&self, id: &str) -> impl DoubleEndedIterator<Item = &Event> + Clone {
+        let entries = self.entries();
+        let start = entries.iter().rposition(|it| matches!(&it.event, Event::Turn { message, .. } if message == id));
+        let rest = start.map_or(&[][..], |start| &entries[start + 1..]);
+        let length = rest.iter().position(|entry| matches!(entry.event, Event::Turn { .. })).unwrap_or(rest.len());
+        rest[..length].iter().map(|entry| &entry.event)
+    }
+
+    /// The calls of a message's turn, the one that it approved included.
+    pub fn acts(&self, id: &str) -> Vec<Act<'_>> {
+        let asked = |question: &String| {
+            self.events().rev().find_map(|event| match event {
+                Event::Asked { call } if call.id == *question => Some(call),
+                _ => None,
+            })
+        };
+        let mut acts: Vec<Act<'_>> = Vec::new();
+        let made = |call| Act { call, result: None, is_shown: false };
+        for event in self.turn_of(id) {
+            match event {
+                Event::Assistant(said) => acts.extend(said.calls.iter().map(made)),
+                Event::Decided { question, allowed: true } => acts.extend(asked(question).map(made)),
+                Event::ToolResult(result) => {
+                    acts.iter_mut().filter(|act| act.call.id == result.call).for_each(|act| act.result = Some(result))
+                }
+                Event::Notice { text, .. } => {
+                    acts.iter_mut().for_each(|act| act.is_shown |= act.result.is_some_and(|it| it.text == *text))
+                }
+                _ => {}
+            }
+        }
+        acts
+    }
+
+    /// The message whose turn is under way, or was the last.
+    pub fn current_message(&self) -> Option<&Incoming> {
+        let id = self.events().rev().find_map(|event| match event {
+            Event::Turn { message, .. } => Some(message),
+            _ => None,
+        })?;
+        self.messages().map(|(_, message)| message).rfind(|message| message.id == *id)
+    }
+
+    /// The messages that came before one, with their times, latest first.
+    pub fn messages_before<'a>(&'a self, id: &'a str) -> impl Iterator<Item = (jiff::Timestamp, &'a Incoming)> {
+        self.messages().rev().skip_while(move |(_, message)| message.id != id).skip(1)
+    }
+}

@@ -1,0 +1,167 @@
+//! `forget`, `why` and `undo`: what the slash commands of those names do, asked for in words.
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::call::given;
+use super::{Call, Effect, Form, Output, Permit, Place, Tool, spec};
+use crate::forget::Forgetting;
+use crate::model::{ToolSpec, object, or_null, words_of};
+use crate::notebook;
+use crate::recall::{Query, message_key};
+use crate::schedule;
+use crate::services::Services;
+use crate::session::Log;
+use crate::text;
+
+const FORGET: &str = "forget";
+/// How a preview starts. The words that it is for follow.
+const TO_FORGET: &str = "To forget: ";
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Subject {
+    /// Default: what was just said
+    about: Option<String>,
+}
+
+fn subject_form(said: &str) -> Result<Form> {
+    Ok(Form::of(object(json!({ "about": or_null(words_of(said)) }))))
+}
+
+/// The words whose preview was shown in a message's turn.
+pub fn words_to_forget(log: &Log, message: &str) -> Option<String> {
+    let acts = log.acts(message);
+    let preview = acts.iter().rfind(|act| act.call.tool() == FORGET && act.is_shown)?.result?;
+    Some(preview.text.strip_prefix(TO_FORGET)?.lines().next()?.into())
+}
+
+pub struct Forget;
+
+impl Forget {
+    /// The text that a subject stands for. People seldom name a thing in the very words in which they told it.
+    async fn meant(call: &Call<'_>, about: Option<String>) -> Result<String> {
+        let Some(about) = about else {
+            let last = call.recent_words().into_iter().nth(1);
+            return last.context("What should I forget? Name it, or send /forget and some of its words.");
+        };
+        let query = Query { text: about.clone(), limit: 20, ..Query::default() };
+        let mut hits = call.services.current_index().await?.search(&query)?;
+        let log = call.session.log();
+        let asking: Vec<String> = log.unanswered().iter().map(|message| message_key(log.id(), &message.id)).collect();
+        hits.retain(|hit| !asking.contains(&hit.key) && hit.origin != "assistant" && !hit.outside);
+        if hits.iter().any(|hit| text::normalize(&hit.text).contains(&text::normalize(&about))) {
+            return Ok(about);
+        }
+        let best = hits.into_iter().next().with_context(|| format!("I found nothing about “{about}” to forget."))?;
+        Ok(if best.path.starts_with("memory") {
+            best.id
+        } else if best.kind == "message" {
+            best.text
+        } else {
+            about
+        })
+    }
+}
+
+#[async_trait::async_trait]
+impl Tool for Forget {
+    fn spec(&self) -> ToolSpec {
+        spec::<Subject>(FORGET, "Offer to erase a memory.")
+    }
+
+    fn form(&self, _: &Services, said: &str) -> Result<Form> {
+        subject_form(said)
+    }
+
+    /// Only the owner's answer to the preview erases anything.
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        ensure!(call.session.log().errand().is_none(), "only the owner can have something forgotten");
+        Ok(vec![Effect::Read])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let words = text::one_line(&Self::meant(call, given(call.parse::<Subject>()?.about)).await?);
+        let preview = Forgetting::of(call.services, &words)?.find()?.question();
+        // The name of an attachment or a saved page may be anybody's words.
+        let outside = ["- files/", "- knowledge/"].iter().any(|folder| preview.contains(folder));
+        Ok(Output { outside, ..Output::receipt(format!("{TO_FORGET}{words}\n{preview}")) })
+    }
+}
+
+pub struct Why;
+
+#[async_trait::async_trait]
+impl Tool for Why {
+    fn spec(&self) -> ToolSpec {
+        spec::<Subject>("why", "Show a belief's source.")
+    }
+
+    fn form(&self, _: &Services, said: &str) -> Result<Form> {
+        subject_form(said)
+    }
+
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Read])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        call.services.current_index().await?;
+        let log = call.session.log().clone();
+        let last_reply =
+            || log.speech().rfind(|said| !said.is_owners() && !said.outside).map(|said| said.text.to_owned());
+        let reasons = match given(call.parse::<Subject>()?.about) {
+            Some(about) => notebook::why_words(call.services, &about)?,
+            None => match last_reply().and_then(|reply| notebook::why_words(call.services, &reply).ok()) {
+                Some(reasons) => reasons,
+                None => notebook::why_answer(call.services, &log)?,
+            },
+        };
+        // A note that the owner accepted may quote a stranger.
+        Ok(Output { outside: reasons.contains("outside"), ..Output::receipt(reasons) })
+    }
+}
+
+pub struct Undo;
+
+#[derive(JsonSchema)]
+struct Nothing {}
+
+#[async_trait::async_trait]
+impl Tool for Undo {
+    fn spec(&self) -> ToolSpec {
+        spec::<Nothing>("undo", "Take back your last change.")
+    }
+
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Write(Place::Memory)])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let (workspace, clock) = (&call.services.workspace, &call.services.clock);
+        let log = call.session.log().clone();
+        let before = log.current_message().and_then(|current| log.messages_before(&current.id).next());
+        let acts = before.map(|(_, message)| log.acts(&message.id)).unwrap_or_default();
+        let set = acts.iter().rfind(|act| act.has_worked()).filter(|act| act.call.tool() == "remind");
+        if let Some(words) = set.and_then(|act| Some(text::normalize(act.call.tool_arguments()["text"].as_str()?))) {
+            let same = schedule::read_all(workspace, &clock.zone())
+                .0
+                .into_iter()
+                .filter(|it| text::normalize(&it.text) == words);
+            let newest = same.max_by_key(|reminder| reminder.saved).context("That reminder is gone already.")?;
+            return Ok(Output::receipt(schedule::cancel(workspace, clock, &newest.name())?));
+        }
+        // "That" is never a change from before the conversation turned to something else.
+        let last = notebook::changes(call.services).last(|change| change.undoes.is_none())?;
+        let is_meant = last.is_some_and(|last| {
+            last.value.session.as_deref() == Some(log.id()) || before.is_none_or(|(time, _)| last.time >= time)
+        });
+        ensure!(
+            is_meant,
+            "I have changed nothing just now. /undo takes back the last change, and /forget erases what you said."
+        );
+        Ok(Output::receipt(call.notebook().await?.undo(None)?))
+    }
+}
