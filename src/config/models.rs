@@ -21,6 +21,7 @@ pub struct NamedModel {
     pub reasoning: Option<String>,
     /// Sets the defaults of `tools` and `batch`, where the model's name does not tell its size.
     pub small: Option<bool>,
+    #[serde(default, deserialize_with = "lenient::optional_word")]
     pub tools: Option<Offer>,
     pub batch: Option<std::num::NonZeroUsize>,
     pub price: Option<Price>,

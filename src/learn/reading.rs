@@ -203,12 +203,14 @@ async fn complete(piece: &Piece<'_>, item: &mut Item) -> Result<()> {
         people: Vec<Named>,
         cues: Vec<String>,
     }
+    // The statement may have left out who a name is.
+    let quote = Some(&item.quote).filter(|quote| text::stems(quote).len() > text::stems(&item.statement).len());
     // A name is written with a capital, where the script has them.
     let names = item.statement.split([' ', '\'', '’']).filter(|word| !word.starts_with(char::is_lowercase));
     let name = words_of(&names.collect::<Vec<_>>().join(" "));
     let person = object(json!({ "name": name, "relation": or_null(word()), "birthday": or_null(word()) }));
     let schema = object(json!({ "people": list(person, 4), "cues": list(word(), 3) }));
-    let question = piece.model.question("details", json!({ "note": item.statement }))?;
+    let question = piece.model.question("details", json!({ "note": item.statement, "quote": quote }))?;
     let Details { people, cues } = piece.model.held_to(question, schema).await?.value;
     item.cues = cues;
     // The sentence's first word has a capital too, and is "I" or "My" more often than a name.

@@ -225,13 +225,15 @@ pub(super) async fn finished(piece: &Piece<'_>, endings: &[(Quote, String)]) -> 
             near = piece.services.index.standing()?.into_iter().filter(|note| KINDS.contains(&note.kind)).collect();
             near.sort_by_key(|note| std::cmp::Reverse(note.dated()));
         }
-        candidates.extend(near.into_iter().take(NEAREST).map(|task| (task, quote)));
+        candidates.extend(near.into_iter().take(NEAREST).map(|task| (task, quote, statement)));
     }
-    let pairs: Vec<_> = candidates.iter().map(|(task, quote)| (task.statement(), quote.sentence.clone())).collect();
+    let pairs: Vec<_> = candidates.iter().map(|(task, quote, _)| (task.statement(), quote.sentence.clone())).collect();
     let verdicts = judge(piece.model, "finished", &pairs, &STATES).await?;
     let mut done = Vec::new();
-    for ((task, quote), state) in candidates.iter().zip(verdicts) {
-        if state == "done" && is_task_done(piece.model, &task.statement(), &quote.sentence).await? {
+    for ((task, quote, statement), state) in candidates.iter().zip(verdicts) {
+        // The sentence may tell of other tasks too, which the statement leaves out.
+        let said = if statement.is_empty() { &quote.sentence } else { statement };
+        if state == "done" && is_task_done(piece.model, &task.statement(), said).await? {
             let day = piece.services.clock.local(quote.time).date();
             done.push(Intent::Finish { id: notebook::new_change_id(), note: NoteRef::from(task), day });
         }
