@@ -43,10 +43,10 @@ if (!options.to || !options.relay) {
 }
 const crab = String(nip19.decode(options.to).data);
 
-// Rounded as nostr-tools rounds a wrapped message, so that no later message is dated before the pairing.
+// Rounded up as nostr-tools rounds a wrapped message, so that no later message is dated before the pairing.
 /** @type {(kind: number, tags: string[][], content?: string) => import("nostr-tools").Event} */
 const signed = (kind, tags, content = "") =>
-  finalizeEvent({ kind, tags, content, created_at: Math.round(Date.now() / 1000) }, secret);
+  finalizeEvent({ kind, tags, content, created_at: Math.ceil(Date.now() / 1000) }, secret);
 
 /** @type {(event: import("nostr-tools").Event) => { pubkey: string, content: string }} */
 const opened = (event) =>
