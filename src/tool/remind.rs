@@ -74,7 +74,7 @@ fn wish(call: &Call<'_>) -> Result<Option<Wish>> {
     let Some(text) = given(text) else { return Ok(None) };
     let (clock, channels) = (&call.services.clock, &call.services.config.channels);
     let [day, repeat, until, zone] = [day, repeat, until, timezone].map(given);
-    let parts = When { day, times: times.unwrap_or_default(), repeat, until, zone };
+    let parts = When { day, times: times.unwrap_or_default(), repeat, until, zone }.without_repeated_times();
     let words = given(when).context("When should I remind you?")?;
     let rule = if parts.day.is_none() && parts.times.is_empty() && parts.repeat.is_none() {
         let zone = parts.zone.as_deref().map(schedule::zone_meant).transpose()?;

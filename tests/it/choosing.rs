@@ -74,6 +74,22 @@ fn two_requests_end_in_two_receipts_and_no_words_of_the_models() {
 }
 
 #[test]
+fn an_hour_given_twice_counts_once_unless_the_two_differ() {
+    for (day, time, expected) in [
+        ("tomorrow at 8", "8:00 am", "Reminder set for Tuesday 2027-01-05 08:00"),
+        ("tomorrow at 8", "8:00 pm", "Reminder set for Tuesday 2027-01-05 20:00"),
+        ("tomorrow at 8pm", "8:00 am", "Which day"),
+        ("tomorrow at 9", "8:00 am", "Which day"),
+    ] {
+        let parts = json!({ "when": "mañana a las 8", "day": day, "times": [time], "text": "llamar" });
+        let model = Model::start(choosing(vec![("llamar", "set_reminder", parts)]));
+        let home = small(&model);
+        let told = InProcess::at(&home, MONDAY).say("recuérdame mañana a las 8 llamar");
+        assert!(told.starts_with(expected), "{day}, {time}: {told}");
+    }
+}
+
+#[test]
 fn a_time_that_was_not_said_or_not_wholly_taken_is_a_question() {
     for (message, parts) in [
         ("remind me to call", json!({ "when": null })),
