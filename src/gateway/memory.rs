@@ -7,7 +7,6 @@ use serde_json::{Value, to_value};
 use super::core::Core;
 use crate::learn::Report;
 use crate::memory::{Draft, Kind};
-use crate::mutex::lock;
 use crate::notebook::{self, Notebook, Relation, listing};
 use crate::session::{Incoming, Log, Session};
 
@@ -37,7 +36,7 @@ impl Core {
         let services = &*self.services;
         Ok(match request {
             MemoryRequest::Save(draft) => to_value(self.notebook().await?.save(&draft, &[], &Relation::New)?)?,
-            MemoryRequest::Undo(id) => self.undo(id.as_deref()).await?.into(),
+            MemoryRequest::Undo(id) => self.undo(id.as_deref(), None).await?.into(),
             MemoryRequest::Keep(draft) => to_value(self.notebook().await?.keep(&draft)?)?,
             MemoryRequest::Review { name, accept } => self.notebook().await?.review(&name, accept)?.into(),
             MemoryRequest::Forget { text, preview } => to_value(self.forget(&text, preview.as_deref()).await?)?,
@@ -60,14 +59,6 @@ impl Core {
         Ok(notebook)
     }
 
-    async fn undo(&self, id: Option<&str>) -> Result<String> {
-        let receipt = self.notebook().await?.undo(id);
-        // An import that was undone owes no more learning.
-        let is_gone = |log: &Log| log.closed() == Some(crate::session::CloseReason::Imported) && !log.path().exists();
-        lock(&self.sessions).retain(|session| !is_gone(&session.log()));
-        receipt
-    }
-
     /// Nothing if `name` is not one of memory's slash commands.
     pub(super) async fn memory_command(
         &self,
@@ -80,7 +71,7 @@ impl Core {
             "/remember" => self.remember(session, message, rest).await?,
             "/forget" => self.forget_in_chat(session, message, rest).await?,
             "/why" => self.why(session, rest).await?,
-            "/undo" => self.undo(Some(rest).filter(|id| !id.is_empty())).await?,
+            "/undo" => self.undo(Some(rest).filter(|id| !id.is_empty()), Some(message)).await?,
             "/review" => self.review_in_chat(rest).await?,
             "/learned" => self.last_learned(session)?,
             "/tasks" => listing::tasks(&self.services).await?,

@@ -33,6 +33,7 @@ mod takeover;
 mod terminal;
 mod timetable;
 mod turns;
+mod undoing;
 mod unprompted;
 
 pub use self::core::Core;

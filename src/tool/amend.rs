@@ -1,4 +1,4 @@
-//! `forget`, `why` and `undo`: what the slash commands of those names do, asked for in words.
+//! `forget` and `why`: what the slash commands of those names do, asked for in words.
 
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
@@ -6,12 +6,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::call::given;
-use super::{Call, Effect, Form, Output, Permit, Place, Tool, spec};
+use super::{Call, Effect, Form, Output, Permit, Tool, spec};
 use crate::forget::Forgetting;
 use crate::model::{ToolSpec, object, or_null, words_of};
 use crate::notebook;
 use crate::recall::{Query, message_key};
-use crate::schedule;
 use crate::services::Services;
 use crate::session::Log;
 use crate::text;
@@ -121,47 +120,5 @@ impl Tool for Why {
         };
         // A note that the owner accepted may quote a stranger.
         Ok(Output { outside: reasons.contains("outside"), ..Output::receipt(reasons) })
-    }
-}
-
-pub struct Undo;
-
-#[derive(JsonSchema)]
-struct Nothing {}
-
-#[async_trait::async_trait]
-impl Tool for Undo {
-    fn spec(&self) -> ToolSpec {
-        spec::<Nothing>("undo", "Take back your last change.")
-    }
-
-    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
-        Ok(vec![Effect::Write(Place::Memory)])
-    }
-
-    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (workspace, clock) = (&call.services.workspace, &call.services.clock);
-        let log = call.session.log().clone();
-        let before = log.current_message().and_then(|current| log.messages_before(&current.id).next());
-        let acts = before.map(|(_, message)| log.acts(&message.id)).unwrap_or_default();
-        let set = acts.iter().rfind(|act| act.has_worked()).filter(|act| act.call.tool() == "remind");
-        if let Some(words) = set.and_then(|act| Some(text::normalize(act.call.tool_arguments()["text"].as_str()?))) {
-            let same = schedule::read_all(workspace, &clock.zone())
-                .0
-                .into_iter()
-                .filter(|it| text::normalize(&it.text) == words);
-            let newest = same.max_by_key(|reminder| reminder.saved).context("That reminder is gone already.")?;
-            return Ok(Output::receipt(schedule::cancel(workspace, clock, &newest.name())?));
-        }
-        // "That" is never a change from before the conversation turned to something else.
-        let last = notebook::changes(call.services).last(|change| change.undoes.is_none())?;
-        let is_meant = last.is_some_and(|last| {
-            last.value.session.as_deref() == Some(log.id()) || before.is_none_or(|(time, _)| last.time >= time)
-        });
-        ensure!(
-            is_meant,
-            "I have changed nothing just now. /undo takes back the last change, and /forget erases what you said."
-        );
-        Ok(Output::receipt(call.notebook().await?.undo(None)?))
     }
 }

@@ -21,6 +21,7 @@ mod scratchpad;
 mod search;
 pub mod skills;
 mod tasks;
+mod undo;
 pub mod web;
 
 use std::sync::Arc;
@@ -108,7 +109,7 @@ impl Default for Tools {
             (WithRoom, Arc::new(pages::Checklist)),
             (WithRoom, Arc::new(amend::Forget)),
             (WithRoom, Arc::new(amend::Why)),
-            (WithRoom, Arc::new(amend::Undo)),
+            (WithRoom, Arc::new(undo::Undo)),
             (WithRoom, Arc::new(files::ReadFile)),
             (WithRoom, Arc::new(files::WriteFile)),
             (WithRoom, Arc::new(files::EditFile)),

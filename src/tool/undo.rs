@@ -1,0 +1,50 @@
+//! `undo`: what /undo does, asked for in words.
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+
+use super::{Call, Effect, Output, Permit, Place, Tool, spec};
+use crate::model::ToolSpec;
+use crate::{notebook, schedule, text};
+
+pub struct Undo;
+
+#[derive(JsonSchema)]
+struct Nothing {}
+
+#[async_trait::async_trait]
+impl Tool for Undo {
+    fn spec(&self) -> ToolSpec {
+        spec::<Nothing>("undo", "Take back your last change.")
+    }
+
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Write(Place::Memory)])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let (workspace, clock) = (&call.services.workspace, &call.services.clock);
+        let log = call.session.log().clone();
+        let before = log.current_message().and_then(|current| log.messages_before(&current.id).next());
+        let acts = before.map(|(_, message)| log.acts(&message.id)).unwrap_or_default();
+        let set = acts.iter().rfind(|act| act.has_worked()).filter(|act| act.call.tool() == "remind");
+        if let Some(words) = set.and_then(|act| Some(text::normalize(act.call.tool_arguments()["text"].as_str()?))) {
+            let same = schedule::read_all(workspace, &clock.zone())
+                .0
+                .into_iter()
+                .filter(|it| text::normalize(&it.text) == words);
+            let newest = same.max_by_key(|reminder| reminder.saved).context("That reminder is gone already.")?;
+            return Ok(Output::receipt(schedule::cancel(workspace, clock, &newest.name())?));
+        }
+        // "That" is never a change from before the conversation turned to something else.
+        let last = notebook::changes(call.services).last(|change| change.undoes.is_none())?;
+        let is_meant = last.is_some_and(|last| {
+            last.value.session.as_deref() == Some(log.id()) || before.is_none_or(|(time, _)| last.time >= time)
+        });
+        ensure!(
+            is_meant,
+            "I have changed nothing just now. /undo takes back the last change, and /forget erases what you said."
+        );
+        Ok(Output::receipt(call.notebook().await?.undo(None)?))
+    }
+}
