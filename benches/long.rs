@@ -1,1 +1,88 @@
-fn main() {}
+//! What a turn costs late in a long session: `scripts/bench.sh long`.
+//!
+//! The figure is the processor time of crab's processes for one message, around message 100 and message 1,000.
+
+mod support;
+
+use std::time::Duration;
+
+use support::*;
+
+const MESSAGES: [usize; 2] = [100, 1000];
+/// So many messages around each of those are measured together.
+const WINDOW: usize = 100;
+const TARGET: f64 = 1.5;
+
+/// Of all its threads, in nanoseconds.
+fn running_time(process: &Running) -> Duration {
+    let mut clock = 0;
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: both calls only write to the variables that they are given.
+    unsafe {
+        libc::clock_getcpuclockid(process.id() as libc::pid_t, &mut clock);
+        libc::clock_gettime(clock, &mut time);
+    }
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+fn message(number: usize) -> String {
+    const THINGS: [&str; 7] = ["garden", "invoice", "bicycle", "holiday", "dentist", "kitchen", "concert"];
+    format!(
+        "Let us go on to item {number}, which is about the {} and the {}.",
+        THINGS[number % 7],
+        THINGS[number / 7 % 7]
+    )
+}
+
+/// `say` has one message answered, and returns the processor time so far. Returns whether the target is met.
+fn measure(name: &str, model: &Model, mut say: impl FnMut(&str) -> Duration) -> bool {
+    let mut times = vec![Duration::ZERO];
+    for number in 1..=MESSAGES[1] + WINDOW / 2 {
+        times.push(say(&message(number)));
+        model.forget_requests();
+    }
+    let [early, late] =
+        MESSAGES.map(|at| (times[at + WINDOW / 2] - times[at - WINDOW / 2]).as_secs_f64() * 1e3 / WINDOW as f64);
+    println!("{name:<22} {early:>8.2} {late:>10.2} {:>6.2}", late / early);
+    late / early <= TARGET
+}
+
+fn wait_until(mut holds: impl FnMut() -> bool) {
+    while !holds() {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+fn main() {
+    let model = Model::start(usual);
+    println!("ms of processor time     at 100   at 1,000  ratio");
+    let telegram = telegram::Telegram::start();
+    let home = telegram.home(&model);
+    let gateway = home.gateway();
+    let by_gateway = measure("gateway, from Telegram", &model, |text| {
+        telegram.bot().calls.clear();
+        telegram.say(text);
+        wait_until(|| !telegram.texts().is_empty());
+        running_time(&gateway)
+    });
+    drop(gateway);
+
+    let home = Home::new(&model, "");
+    let mut chat = home.start(&["agent"]);
+    let in_chat = measure("crab agent", &model, |text| {
+        chat.type_in(&format!("{text}\n"));
+        wait_until(|| chat.out().trim_end().ends_with(text));
+        running_time(&chat)
+    });
+    drop(chat);
+
+    let home = Home::new(&model, "");
+    let one_by_one = measure("crab agent -m", &model, |text| {
+        home.say(text);
+        Duration::from_secs_f64(children_cpu_ms() / 1e3)
+    });
+    assert!(
+        by_gateway && in_chat && one_by_one,
+        "a turn at message 1,000 costs over {TARGET} times one at message 100"
+    );
+}

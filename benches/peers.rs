@@ -16,16 +16,6 @@ use support::*;
 const NOTES: usize = 10_000;
 const ROUNDS: usize = 7;
 
-fn children_cpu_ms() -> f64 {
-    let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
-    // SAFETY: all zeros are a valid `rusage`, and the call only fills it in.
-    let usage = unsafe {
-        libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
-        usage.assume_init()
-    };
-    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3).sum()
-}
-
 /// Runs one turn, and gives what it wrote to standard error.
 fn answer(mut command: Command) -> String {
     let output = command.stdin(Stdio::null()).output().unwrap();

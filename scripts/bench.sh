@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Runs the `peers`, `soak` or `hot` benchmark on a release build, after installing what it needs under target/real.
+# Runs the `peers`, `long`, `soak` or `hot` benchmark on a release build, after installing what it needs under target/real.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-name=${1:?name peers, soak or hot}
+name=${1:?name peers, long, soak or hot}
 # shellcheck source=scripts/real-servers.sh
 source scripts/real-servers.sh
 

@@ -1,7 +1,7 @@
 //! The time, real or set by a test.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 use tokio::sync::watch;
@@ -19,21 +19,32 @@ struct Zones {
 #[derive(Clone, Debug)]
 pub struct Clock {
     zones: Arc<watch::Sender<Zones>>,
-    manual: Option<Arc<watch::Sender<Timestamp>>>,
+    /// The time, and how far it has been moved forward in all.
+    manual: Option<Arc<watch::Sender<(Timestamp, Duration)>>>,
+    started: Instant,
 }
 
 impl Clock {
     pub fn system(zone: TimeZone) -> Self {
-        Self { zones: Arc::new(watch::Sender::new(Zones { home: zone, away: None })), manual: None }
+        Self {
+            zones: Arc::new(watch::Sender::new(Zones { home: zone, away: None })),
+            manual: None,
+            started: Instant::now(),
+        }
     }
 
     /// A clock that moves only when told to.
     pub fn manual(start: Timestamp, zone: TimeZone) -> Self {
-        Self { manual: Some(Arc::new(watch::Sender::new(start))), ..Self::system(zone) }
+        Self { manual: Some(Arc::new(watch::Sender::new((start, Duration::ZERO)))), ..Self::system(zone) }
     }
 
     pub fn now(&self) -> Timestamp {
-        self.manual.as_ref().map_or_else(Timestamp::now, |time| *time.borrow())
+        self.manual.as_ref().map_or_else(Timestamp::now, |time| time.borrow().0)
+    }
+
+    /// The time that has passed since the clock was made. It never goes back, so waits and limits count by it.
+    pub fn elapsed(&self) -> Duration {
+        self.manual.as_ref().map_or_else(|| self.started.elapsed(), |time| time.borrow().1)
     }
 
     /// The time zone that the owner is in.
@@ -74,7 +85,10 @@ impl Clock {
     /// Moves a manual clock. The system's clock ignores this.
     pub fn set(&self, time: Timestamp) {
         if let Some(manual) = &self.manual {
-            manual.send_replace(time);
+            manual.send_modify(|(now, elapsed)| {
+                *elapsed += Duration::try_from(time.duration_since(*now)).unwrap_or_default();
+                *now = time;
+            });
         }
     }
 
@@ -90,10 +104,18 @@ impl Clock {
         }
     }
 
+    /// Waits until [`Self::elapsed`] is `length`.
+    pub async fn outlast(&self, length: Duration) {
+        match &self.manual {
+            Some(manual) => drop(manual.subscribe().wait_for(|(_, elapsed)| *elapsed >= length).await),
+            None => tokio::time::sleep(length.saturating_sub(self.elapsed())).await,
+        }
+    }
+
     /// Waits until the clock shows `deadline`.
     pub async fn reach(&self, deadline: Timestamp) {
         if let Some(manual) = &self.manual {
-            let _ = manual.subscribe().wait_for(|now| *now >= deadline).await;
+            let _ = manual.subscribe().wait_for(|(now, _)| *now >= deadline).await;
             return;
         }
         while let Ok(left) = Duration::try_from(deadline.duration_since(self.now())) {

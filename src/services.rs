@@ -11,6 +11,7 @@ use crate::memory::{Note, Status};
 use crate::model::Router;
 use crate::recall::{Index, Query};
 use crate::secret::{Masker, SecretSource};
+use crate::session::Log;
 use crate::workspace::Workspace;
 
 pub struct Services {
@@ -25,13 +26,17 @@ pub struct Services {
     pub index: Arc<Index>,
     /// Held while a change to memory is planned and made.
     pub notebook: tokio::sync::Mutex<()>,
+    /// Held by each command that may be changing `files/`.
+    pub commands: Arc<()>,
+    /// Open logs that no writer holds now, which need not be read again unless their files change.
+    pub logs: std::sync::Mutex<Vec<Log>>,
     /// Told how far the rebuilding of the index has come.
     pub on_reindex: Arc<dyn Fn(usize, usize) + Send + Sync>,
 }
 
 impl Services {
     pub fn new(home: Home, config: Config, clock: Clock, program: PathBuf) -> Result<Self> {
-        let workspace = Workspace::open(&home.workspace_path(&config)?, home.id())?;
+        let workspace = home.open_workspace(&config)?;
         crate::schedule::follow_owner(&workspace, &clock)?;
         Ok(Self {
             masker: config.masker(&home),
@@ -39,6 +44,8 @@ impl Services {
             program,
             index: Arc::new(Index::open(&workspace, &home.cache(), &clock)?),
             notebook: tokio::sync::Mutex::default(),
+            commands: Arc::default(),
+            logs: std::sync::Mutex::default(),
             on_reindex: Arc::new(|_, _| ()),
             home,
             config,

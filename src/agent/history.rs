@@ -1,11 +1,9 @@
 //! Turns a log into a request. The same log always gives the same request, and a longer log extends it.
 
-use std::collections::HashMap;
-
 use super::{attachments, prefix};
 use crate::config::Offer;
 use crate::model::{Message, Profile, Request};
-use crate::session::{Entry, Event, Incoming, Log, Said};
+use crate::session::{Entry, Event, Log, Said};
 use crate::text;
 use crate::tool::Tools;
 use crate::workspace::Workspace;
@@ -20,15 +18,11 @@ const DROPPED_RESULT: &str = "(This result no longer fits the prompt.)";
 
 /// The first entry that compaction left in the prompt.
 pub(super) fn start(log: &Log) -> usize {
-    let keep_from = log.events().rev().find_map(|event| match event {
-        Event::Compacted { keep_from, .. } => Some(keep_from),
-        _ => None,
-    });
-    keep_from.and_then(|id| turn_position(log, id)).unwrap_or_default()
+    log.compaction().map_or(0, |(_, start)| start)
 }
 
 pub(super) fn turn_position(log: &Log, id: &str) -> Option<usize> {
-    log.entries().iter().rposition(|entry| matches!(&entry.event, Event::Turn { message, .. } if message == id))
+    log.turn_position(id)
 }
 
 /// The most of one message that a model is shown.
@@ -47,15 +41,13 @@ pub(super) fn request(workspace: &Workspace, log: &Log, model: &Profile, tools: 
 
 /// Each turn in the prompt, by its message's id. A message stands where its turn began, not where it arrived.
 pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(String, Vec<Message>)> {
-    let incoming: HashMap<&str, &Incoming> =
-        log.messages().map(|(_, message)| (message.id.as_str(), message)).collect();
     let prefix_at = prefix::position(log, model).unwrap_or(usize::MAX);
     let images_from = attachments::shown_from(log);
     let mut turns: Vec<(String, Vec<Message>)> = Vec::new();
     for (at, entry) in log.entries().iter().enumerate().skip(start(log)) {
         match (&entry.event, turns.last_mut()) {
             (Event::Turn { message, context, .. }, _) => {
-                let sent = incoming.get(message.as_str());
+                let sent = log.message(message);
                 let words = sent.map_or("", |sent| log.words(sent));
                 let text = format!("{context}\n\n{}", text::clip(words, message_limit(model)));
                 let images = sent

@@ -1,12 +1,13 @@
 //! `CRAB_HOME`: what belongs to this machine rather than to the workspace.
 
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Config;
+use crate::workspace::{Workspace, files};
 
 const STARTER_CONFIG: &str = include_str!("../../config.example.yaml");
 
@@ -27,8 +28,7 @@ impl Home {
     pub fn open(path: &Path) -> Result<Self> {
         let mut home = Self { path: std::path::absolute(path)?, id: String::new() };
         for folder in [home.path.join("secrets"), home.cache(), home.run()] {
-            let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-            made.with_context(|| format!("cannot create {}", folder.display()))?;
+            files::make_folder(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
         home.create_private(&home.config_path(), STARTER_CONFIG)?;
         let id_path = home.path.join("id");
@@ -82,6 +82,25 @@ impl Home {
     /// Holds the writer's lock and the gateway's socket.
     pub fn run(&self) -> PathBuf {
         self.path.join("run")
+    }
+
+    /// Makes the workspace if it is new. One outside the home that was there before, and is not now, is an error.
+    pub fn open_workspace(&self, config: &Config) -> Result<Workspace> {
+        let (root, mark) = (self.workspace_path(config)?, self.path.join("workspace-seen"));
+        let (seen, name) = (files::read(&mark)?, root.as_os_str().as_bytes());
+        let was_seen = seen.as_deref() == Some(name);
+        ensure!(
+            !was_seen || Workspace::is_at(&root),
+            "the workspace is gone from {}. If it is on a drive, mount that; if it has moved, correct `workspace` in \
+             config.yaml. To start an empty one there, delete {}",
+            root.display(),
+            mark.display()
+        );
+        let workspace = Workspace::open(&root, self.id())?;
+        if !was_seen && workspace.root() != self.path.canonicalize()?.join("workspace") {
+            files::replace(&mark, seen.as_deref(), name)?;
+        }
+        Ok(workspace)
     }
 
     pub fn workspace_path(&self, config: &Config) -> Result<PathBuf> {

@@ -1,6 +1,7 @@
 //! The open sessions of this home, held under the writer's lock.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -14,7 +15,7 @@ use super::seen::Seen;
 use super::timetable::Timetable;
 use crate::mutex::lock;
 use crate::services::Services;
-use crate::session::{Conversation, Event, Log, Session};
+use crate::session::{Conversation, Event, Log, OPEN_FOLDER, Session};
 use crate::tool::Tools;
 
 pub struct Core {
@@ -29,6 +30,8 @@ pub struct Core {
     /// Oldest first.
     pub(super) sessions: Mutex<Vec<Session>>,
     pub(super) seen: Seen,
+    /// Why the last message could not be logged, if it could not.
+    pub(super) refusal: Mutex<Option<String>>,
     pub(super) feed: Feed,
     /// Woken whenever a log grows. It carries nothing: the work is read off the logs.
     pub(super) changed: Arc<Notify>,
@@ -50,6 +53,8 @@ pub(super) struct Lane {
 impl Drop for Core {
     fn drop(&mut self) {
         self.services.index.set_writer(false);
+        let held = std::mem::take(&mut *lock(&self.sessions));
+        lock(&self.services.logs).extend(held.into_iter().filter_map(Session::into_log));
     }
 }
 
@@ -64,6 +69,7 @@ impl Core {
             timetable: Timetable::default(),
             sessions: Mutex::default(),
             seen: Seen::new(&services.workspace),
+            refusal: Mutex::default(),
             feed: Feed::default(),
             changed: Arc::default(),
             learning: tokio::sync::Mutex::default(),
@@ -77,35 +83,77 @@ impl Core {
         Ok(core)
     }
 
-    /// Takes up this home's open logs that it does not hold yet.
+    /// Joins the copies that a sync has left, and takes up this home's open logs that it does not hold yet.
     pub(super) fn load(&self) {
-        let mut sessions = lock(&self.sessions);
-        let (logs, faults) = Log::read_open(&self.services.workspace);
-        faults.iter().for_each(|fault| tracing::warn!("{fault:#}"));
-        for log in logs.into_iter().filter(|log| log.home() == self.services.home.id()) {
-            if !sessions.iter().any(|session| session.id == log.id()) {
-                sessions.push(self.share(log));
+        let Services { workspace, clock, .. } = &*self.services;
+        Log::gather_copies(workspace, clock.now(), false).iter().for_each(|fault| tracing::warn!("{fault:#}"));
+        self.refresh();
+        let (mut sessions, mut others) = (lock(&self.sessions), lock(&self.services.logs));
+        let held: HashSet<PathBuf> = sessions.iter().map(|session| session.log().path().into()).collect();
+        let known = others.drain(..).filter(Log::is_current).map(|log| (log.path().to_owned(), log));
+        let mut known: HashMap<PathBuf, Log> = known.collect();
+        for path in Log::open_paths(workspace).filter(|path| !held.contains(path)) {
+            match known.remove(&path).map_or_else(|| Log::read(&path), Ok) {
+                Ok(log) if self.is_own(&log) && sessions.iter().all(|it| it.id != log.id()) => {
+                    sessions.push(self.share(log))
+                }
+                Ok(log) => others.push(log),
+                Err(fault) => tracing::warn!("{fault:#}"),
             }
         }
-        sessions.sort_by_cached_key(|session| session.log().header.time);
+        if sessions.len() > held.len() {
+            // The open one is the latest, even if the clock was wrong when another began.
+            sessions.sort_by_cached_key(|session| {
+                let log = session.log();
+                (log.closed().is_none(), log.header.time)
+            });
+            self.changed.notify_one();
+        }
+    }
+
+    /// Any home may shelve a log that owes nothing.
+    fn is_own(&self, log: &Log) -> bool {
+        log.home() == self.services.home.id() || log.is_finished()
+    }
+
+    /// Takes in what others have done to the logs that it holds, and lets go of those that another home has taken.
+    pub(super) fn refresh(&self) {
+        let open = self.services.workspace.path(OPEN_FOLDER);
+        lock(&self.sessions).retain(|session| {
+            let stays = session.refresh().and_then(|()| {
+                let log = session.log();
+                let stays = self.is_own(&log) && log.path().starts_with(&open);
+                if stays { Ok(true) } else { self.seen.record(&log).map(|()| false) }
+            });
+            stays.inspect_err(|fault| tracing::debug!("{fault:#}")).unwrap_or(true)
+        });
     }
 
     /// Takes over those of other homes' open sessions that `wanted` accepts.
     pub(super) fn adopt(&self, wanted: impl Fn(&Log) -> bool) -> Result<()> {
-        let home = self.services.home.id();
-        for mut log in Log::read_open(&self.services.workspace).0 {
-            if log.home() != home && wanted(&log) {
-                log.append(self.services.clock.now(), [Event::Adopted { home: home.into() }])?;
-            }
-        }
         self.load();
-        Ok(())
+        let home = self.services.home.id();
+        let taken: Vec<Log> =
+            lock(&self.services.logs).extract_if(.., |log| log.home() != home && wanted(log)).collect();
+        if taken.is_empty() {
+            return Ok(());
+        }
+        let adopted = taken.into_iter().map(|log| self.share(log).append([Event::Adopted { home: home.into() }]));
+        let adopted = first_error(adopted);
+        self.load();
+        adopted
     }
 
-    /// Makes a log a session whose every append wakes the dispatcher and the index.
+    /// Joins the conflicting copies of finished logs too, which takes a look at them all.
+    pub(super) fn gather_finished(&self) {
+        let faults = Log::gather_copies(&self.services.workspace, self.services.clock.now(), true);
+        faults.iter().for_each(|fault| tracing::warn!("{fault:#}"));
+    }
+
+    /// Makes a log a session whose every change wakes the dispatcher and the index.
     pub(super) fn share(&self, log: Log) -> Session {
         let (index, changed) = (self.services.index.clone(), self.changed.clone());
-        Session::new(log, &self.services.clock, move |path| {
+        Session::new(log, &self.services.workspace, &self.services.clock, move |path| {
             index.touch(path);
             changed.notify_one();
         })
@@ -128,16 +176,40 @@ impl Core {
 
     /// Moves the logs in which nothing is owed out of `sessions/open`.
     pub(super) fn shelve_finished(&self) -> Result<()> {
-        let mut sessions = lock(&self.sessions);
-        while let Some(at) = sessions.iter().position(|session| session.log().is_finished()) {
-            let mut log = sessions[at].log();
-            self.seen.record(&log)?;
-            let (open, finished) = (log.path().to_owned(), Log::finished_path(&self.services.workspace, log.id()));
-            log.move_to(finished)?;
-            [&open, log.path()].into_iter().for_each(|path| self.services.index.touch(path));
-            drop(log);
-            sessions.remove(at);
-        }
-        Ok(())
+        let mut faults = Vec::new();
+        lock(&self.sessions).retain(|session| {
+            let is_finished = session.log().is_finished();
+            !(is_finished && self.shelve(session).map_err(|fault| faults.push(Err(fault))) == Ok(true))
+        });
+        first_error(faults)
     }
+
+    /// Returns false if a copy of the log turns out to owe something.
+    fn shelve(&self, session: &Session) -> Result<bool> {
+        let Services { workspace, clock, index, .. } = &*self.services;
+        let finished = Log::finished_path(workspace, &session.id);
+        if finished.exists() {
+            first_error(Log::gather_copies(workspace, clock.now(), false).into_iter().map(Err))?;
+        }
+        session.refresh()?;
+        let mut log = session.log();
+        if !log.is_finished() {
+            return Ok(false);
+        }
+        self.seen.record(&log)?;
+        if log.path() != finished {
+            log.move_to(finished)?;
+        }
+        index.touch(log.path());
+        Ok(true)
+    }
+}
+
+/// Runs them all, so that one which fails holds up no other.
+pub(super) fn first_error(results: impl IntoIterator<Item = Result<()>>) -> Result<()> {
+    let mut first = Ok(());
+    for result in results {
+        first = first.and(result);
+    }
+    first
 }

@@ -9,10 +9,10 @@ use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 use super::core::Core;
-use crate::session::{CloseReason, Conversation, Incoming, MessageKind};
+use crate::session::{CloseReason, Conversation, Incoming, Log, MessageKind};
 
-/// How often the gateway looks whether another home has taken over.
-const SERVING_CHECK: Duration = Duration::from_secs(20);
+/// How often the gateway looks at what other homes and a sync have done.
+const LOOK_AROUND: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Work {
@@ -21,6 +21,8 @@ enum Work {
     Deliver(Conversation),
     Learn(String),
     PassOn,
+    /// Changes to memory that a crash cut short.
+    Finish,
     /// Closing silent sessions and shelving finished ones.
     Sweep,
 }
@@ -28,6 +30,7 @@ enum Work {
 impl Work {
     async fn run(&self, core: &Core) -> Result<()> {
         core.ensure_serving()?;
+        core.refresh();
         match self {
             Self::Obey(conversation) => core.obey(conversation).await,
             Self::Answer(conversation) => core.answer(conversation, None).await,
@@ -37,9 +40,8 @@ impl Work {
                 None => Ok(()),
             },
             Self::PassOn => core.pass_on(),
-            Self::Sweep => {
-                core.close(CloseReason::Idle, |session| core.is_overdue(session)).and_then(|()| core.shelve_finished())
-            }
+            Self::Finish => core.notebook().await.map(drop),
+            Self::Sweep => core.close(CloseReason::Idle, |it| core.is_overdue(it)).and(core.shelve_finished()),
         }
     }
 
@@ -60,6 +62,7 @@ impl std::fmt::Display for Work {
             Self::Deliver(conversation) => write!(out, "sending on {}", conversation.channel),
             Self::Learn(session) => write!(out, "learning {session}"),
             Self::PassOn => write!(out, "passing on a message or a task"),
+            Self::Finish => write!(out, "finishing a change to memory"),
             Self::Sweep => write!(out, "closing sessions"),
         }
     }
@@ -67,7 +70,8 @@ impl std::fmt::Display for Work {
 
 /// Work that failed, and waits before its next try.
 struct HeldBack {
-    until: Timestamp,
+    /// By the time that has elapsed, which no setting of the clock moves.
+    until: Duration,
     failures: u32,
     /// How many messages waited then. One more is a reason to try at once.
     waiting: usize,
@@ -94,12 +98,12 @@ impl Dispatcher {
 
     pub async fn run(&mut self) -> Result<()> {
         let core = self.core.clone();
-        let mut serving_check = tokio::time::interval(SERVING_CHECK);
+        let mut look_around = tokio::time::interval(LOOK_AROUND);
         loop {
-            let next = self.start_due();
+            let (next, retry) = self.start_due();
             tokio::select! {
                 biased;
-                _ = serving_check.tick() => core.ensure_serving()?,
+                _ = look_around.tick() => core.ensure_serving().map(|()| self.look_around())?,
                 Some(ended) = self.tasks.join_next_with_id() => match ended {
                     Ok((task, Err(error))) => core.ensure_serving().map(|()| self.note_end(task, Err(error)))?,
                     Ok((task, result)) => self.note_end(task, result),
@@ -107,20 +111,40 @@ impl Dispatcher {
                 },
                 () = core.changed.notified() => {}
                 () = core.services.clock.reach(next) => {}
+                () = core.services.clock.outlast(retry) => {}
             }
         }
+    }
+
+    fn look_around(&mut self) {
+        let core = &self.core;
+        // A home that learned a session cannot send word of it.
+        let is_stranded = |log: &Log| {
+            log.is_learned() && log.owes_delivery() && core.channels.get(&log.header.conversation.channel).is_some()
+        };
+        if let Err(error) = core.adopt(is_stranded) {
+            tracing::warn!("{error:#}");
+        }
+        if crate::notebook::has_unfinished(&core.services) && self.running.values().all(|work| *work != Work::Finish) {
+            self.start(Work::Finish);
+        }
+    }
+
+    fn start(&mut self, work: Work) {
+        let (core, started) = (self.core.clone(), work.clone());
+        self.running.insert(self.tasks.spawn(async move { started.run(&core).await }).id(), work);
     }
 
     /// Everything that the logs owe, each with the time from which it is due.
     fn owed(&self) -> BTreeSet<(Timestamp, Work)> {
         let mut owed = BTreeSet::new();
         let mut has_learning = self.running.values().any(|work| matches!(work, Work::Learn(_)));
-        let now = self.core.services.clock.now();
+        let (now, elapsed) = (self.core.services.clock.now(), self.core.services.clock.elapsed());
         for session in self.core.sessions() {
             owed.extend(self.core.idle_deadline(&session).map(|deadline| (deadline, Work::Sweep)));
             let learning = Work::Learn(session.id.clone());
             if let Some(due) = self.core.learning_due(&session).filter(|_| !has_learning && !self.core.is_paused()) {
-                has_learning = due <= now && self.held_back.get(&learning).is_none_or(|held| held.until <= now);
+                has_learning = due <= now && self.held_back.get(&learning).is_none_or(|held| held.until <= elapsed);
                 owed.insert((due, learning));
             }
             let (log, conversation) = (session.log(), &session.conversation);
@@ -128,13 +152,13 @@ impl Dispatcher {
                 log.unanswered().into_iter().partition(|message| message.kind == MessageKind::Command);
             owed.extend(commands.first().map(|_| (Timestamp::MIN, Work::Obey(conversation.clone()))));
             owed.extend(speech.first().map(|_| (Timestamp::MIN, Work::Answer(conversation.clone()))));
-            owed.extend(log.parcels().first().map(|_| (Timestamp::MIN, Work::PassOn)));
-            match log.undelivered().is_empty() {
-                true => owed.extend(log.is_finished().then_some((Timestamp::MIN, Work::Sweep))),
-                false if self.core.channels.get(&conversation.channel).is_some() => {
+            owed.extend(log.owes_passing_on().then_some((Timestamp::MIN, Work::PassOn)));
+            match log.owes_delivery() {
+                false => owed.extend(log.is_finished().then_some((Timestamp::MIN, Work::Sweep))),
+                true if self.core.channels.get(&conversation.channel).is_some() => {
                     owed.insert((Timestamp::MIN, Work::Deliver(conversation.clone())));
                 }
-                false => {}
+                true => {}
             }
         }
         owed
@@ -147,27 +171,29 @@ impl Dispatcher {
         }
     }
 
-    /// Starts what is due, and returns when the next thing will be.
-    fn start_due(&mut self) -> Timestamp {
+    /// Starts what is due, and returns when the next thing will be, and the next retry.
+    fn start_due(&mut self) -> (Timestamp, Duration) {
         let (now, owed) = (self.core.services.clock.now(), self.owed());
         self.held_back.retain(|held, _| matches!(held, Work::Learn(_)) || owed.iter().any(|(_, work)| work == held));
-        let mut next = Timestamp::MAX;
+        let (elapsed, mut next) = (self.core.services.clock.elapsed(), Timestamp::MAX);
+        let mut retry = elapsed + LOOK_AROUND;
         for (due, work) in owed {
             let held = self
                 .held_back
                 .get(&work)
                 .filter(|held| self.waiting(&work) <= held.waiting && (self.core.is_paused() || !held.was_paused));
-            let due = held.map_or(due, |held| held.until.max(due));
+            let until = held.map(|held| held.until).filter(|until| *until > elapsed);
             if self.running.values().any(|running| *running == work) {
                 continue;
             } else if due > now {
                 next = next.min(due);
+            } else if let Some(until) = until {
+                retry = retry.min(until);
             } else {
-                let (core, started) = (self.core.clone(), work.clone());
-                self.running.insert(self.tasks.spawn(async move { started.run(&core).await }).id(), work);
+                self.start(work);
             }
         }
-        next
+        (next, retry)
     }
 
     fn note_end(&mut self, task: tokio::task::Id, result: Result<()>) {
@@ -177,7 +203,7 @@ impl Dispatcher {
             let wait = work.wait_after(failures);
             tracing::warn!("{work} failed: {}", format!("{error:#}").lines().next().unwrap_or_default());
             let held = HeldBack {
-                until: self.core.services.clock.now() + wait,
+                until: self.core.services.clock.elapsed() + wait,
                 failures: failures + 1,
                 waiting: self.waiting(&work),
                 was_paused: error

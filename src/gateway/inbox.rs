@@ -1,13 +1,17 @@
 //! Taking a message in: once this returns, it is on disk and will be answered.
 
-use anyhow::{Result, ensure};
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::commands;
-use super::core::Core;
+use super::core::{Core, first_error};
 use crate::config::UsageError;
 use crate::mutex::lock;
-use crate::session::{CloseReason, Conversation, Event, Incoming, Log, MessageKind, Outcome, Session};
+use crate::session::{CloseReason, Conversation, Event, Incoming, Log, MessageKind, OPEN_FOLDER, Outcome, Session};
+use crate::workspace::files;
 
 const MAX_MESSAGE_BYTES: usize = 256 * 1024;
 
@@ -30,6 +34,24 @@ pub(super) fn check_size(bytes: usize) -> Result<()> {
 impl Core {
     /// Logs a message, unless it came before. Returns its session if it is new.
     pub(super) fn accept(&self, conversation: &Conversation, message: Incoming) -> Result<Option<Session>> {
+        self.refresh();
+        let logged = self.log_message(conversation, message);
+        *lock(&self.refusal) = logged.as_ref().err().map(|error| format!("{error:#}"));
+        logged
+    }
+
+    /// Fails, with the cause, if a message that came now would not be taken.
+    pub(super) fn check_intake(&self) -> Result<()> {
+        let workspace = &self.services.workspace;
+        workspace.ensure_present()?;
+        self.refresh();
+        let folder = workspace.path(OPEN_FOLDER);
+        let probe = || tempfile::tempfile_in(&folder)?.write_all(b"\n");
+        files::make_folder(&folder).and_then(|()| probe()).with_context(|| files::cannot_write(&folder))?;
+        lock(&self.refusal).clone().map_or(Ok(()), |cause| Err(anyhow::anyhow!(cause)))
+    }
+
+    fn log_message(&self, conversation: &Conversation, message: Incoming) -> Result<Option<Session>> {
         let masker = &self.services.masker;
         let mut message = super::commands::classify(message);
         if self.confirms_forgetting(conversation, &message) {
@@ -58,7 +80,9 @@ impl Core {
             return Ok(None);
         }
         let refusal = refusal.or_else(|| self.check_rate(&sessions, conversation, &message).err());
-        self.note_contact(conversation, &message)?;
+        if let Err(error) = self.note_contact(conversation, &message) {
+            tracing::warn!("where the owner wrote from was not noted: {error:#}");
+        }
         let mut events: Vec<Event> = [Event::Message(message)].into_iter().chain(masking).collect();
         let answer = refusal.map(|refusal| (refusal.to_string(), Outcome::Failed));
         if let Some((answer, outcome)) = answer.or(stopped.map(|answer| (answer.into(), Outcome::Answered))) {
@@ -70,17 +94,17 @@ impl Core {
     }
 
     fn is_repeat(&self, open: &[Session], message: &Incoming) -> Result<bool> {
-        let holds_it = |session: &Session| session.log().messages().any(|(_, known)| known.id == message.id);
+        let holds_it = |session: &Session| session.log().message(&message.id).is_some();
         Ok(open.iter().any(holds_it) || self.seen.contains(message)?)
     }
 
     /// Only a runaway sender gets here, and would otherwise be answered at the owner's cost. Commands still work.
     fn check_rate(&self, sessions: &[Session], conversation: &Conversation, message: &Incoming) -> Result<()> {
-        let hour_ago = self.services.clock.now() - std::time::Duration::from_hours(1);
+        let now = self.services.clock.now();
+        let hour = now - Duration::from_hours(1)..=now;
         let recent = sessions.iter().filter(|session| session.conversation == *conversation).map(|session| {
             let log = session.log();
-            let entries = log.entries().iter().rev().take_while(|entry| entry.time > hour_ago);
-            entries.filter(|entry| matches!(entry.event, Event::Message(_))).count()
+            log.arrivals().rev().take(MAX_MESSAGES_AN_HOUR).take_while(|time| hour.contains(time)).count()
         });
         ensure!(
             message.kind == MessageKind::Command || recent.sum::<usize>() < MAX_MESSAGES_AN_HOUR,
@@ -114,7 +138,12 @@ impl Core {
     }
 
     pub(super) fn idle_deadline(&self, session: &Session) -> Option<Timestamp> {
-        session.log().idle_deadline(self.services.config.session.idle)
+        let (idle, now) = (self.services.config.session.idle, self.services.clock.now());
+        // A session whose last words lie well ahead is from before the clock was put back.
+        session
+            .log()
+            .idle_deadline(idle)
+            .map(|deadline| if deadline > now + idle * 2 { Timestamp::MIN } else { deadline })
     }
 
     pub(super) fn is_overdue(&self, session: &Session) -> bool {
@@ -125,6 +154,6 @@ impl Core {
     pub(super) fn close(&self, reason: CloseReason, wanted: impl Fn(&Session) -> bool) -> Result<()> {
         let sessions = lock(&self.sessions);
         let open = sessions.iter().filter(|session| session.log().closed().is_none());
-        open.filter(|session| wanted(session)).try_for_each(|session| session.append([Event::Closed { reason }]))
+        first_error(open.filter(|session| wanted(session)).map(|session| session.append([Event::Closed { reason }])))
     }
 }

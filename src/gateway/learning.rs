@@ -24,7 +24,9 @@ pub struct Learning {
 impl Core {
     pub(super) fn learning_due(&self, session: &Session) -> Option<jiff::Timestamp> {
         let log = session.log();
-        log.awaits_learning().then(|| learn::next_try(&log))?
+        let (due, now) = (log.awaits_learning().then(|| learn::next_try(&log))??, self.services.clock.now());
+        let is_set_back = log.learning_failures().last().is_some_and(|(time, _)| *time > now);
+        Some(if is_set_back { jiff::Timestamp::MIN } else { due })
     }
 
     /// Ends the terminal's session. Returns those of its sessions that are still to be learned.
@@ -46,7 +48,14 @@ impl Core {
 
     pub(super) async fn learn_all(&self, listener: &mut dyn Listener) -> Result<Learning> {
         drop(self.notebook().await?);
-        self.adopt(|_| true)?;
+        self.gather_finished();
+        // Another home's gateway may be answering just now, and only it can send.
+        let server = super::takeover::other_home(&self.services)?;
+        self.adopt(|log| {
+            let is_served =
+                server.as_deref() == Some(log.home()) && log.header.conversation != Conversation::terminal();
+            !is_served || (log.unanswered().is_empty() && !log.owes_delivery())
+        })?;
         self.pass_on()?;
         let mut sessions = self.sessions();
         sessions.retain(|session| !session.log().is_learned());
@@ -110,6 +119,9 @@ impl Core {
     /// Puts every finished session up to be learned again. Returns how many.
     pub(super) async fn reopen(&self) -> Result<usize> {
         let _learning = self.learning.lock().await;
+        self.gather_finished();
+        self.load();
+        self.shelve_finished()?;
         let workspace = &self.services.workspace;
         let finished: Vec<_> =
             workspace.files_in("sessions", "jsonl").filter(|path| !path.starts_with(OPEN_FOLDER)).collect();

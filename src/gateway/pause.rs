@@ -28,9 +28,7 @@ impl Core {
 
     /// Returns the receipt.
     pub(super) fn set_paused(&self, paused: bool) -> Result<String> {
-        let log = log(&self.services.workspace);
-        let after = log.last(|_| true)?.map(|last| last.time + std::time::Duration::from_millis(1));
-        log.append(self.services.clock.now().max(after.unwrap_or_default()), Switch { paused })?;
+        log(&self.services.workspace).append(self.services.clock.now(), Switch { paused })?;
         self.paused.send_replace(paused);
         if paused {
             self.tools.stop_servers();

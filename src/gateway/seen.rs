@@ -59,6 +59,6 @@ impl Seen {
             let of_that_month = records.iter().filter(|record| month(record.time) == *cached);
             ids.extend(of_that_month.map(|record| fingerprint(&record.value.id)));
         }
-        self.log.append_all(records)
+        self.log.file_by_time(records)
     }
 }

@@ -17,6 +17,8 @@ use crate::text::count;
 pub struct Status {
     pub workspace: PathBuf,
     pub gateway_running: bool,
+    /// Why the running gateway takes no messages.
+    pub gateway_fault: Option<String>,
     pub paused: bool,
     /// The other home that serves this workspace's channels, if one does.
     pub served_by: Option<String>,
@@ -38,6 +40,12 @@ impl Status {
     pub(super) async fn read(services: &Services, core: Option<&Core>) -> Result<Self> {
         let (logs, faults) = Log::read_open(&services.workspace);
         let mut problems: Vec<String> = faults.iter().map(|fault| format!("{fault:#}")).collect();
+        // While the notebook is held, a change may simply be under way.
+        if let Ok(_idle) = services.notebook.try_lock() {
+            let unfinished = crate::notebook::unfinished(services)?.into_iter();
+            problems
+                .extend(unfinished.map(|change| format!("a change is recorded and not yet made: {}", change.summary)));
+        }
         let served_by = super::takeover::other_home(services)?;
         for log in &logs {
             let (id, is_here) = (log.id(), log.home() == services.home.id());
@@ -55,6 +63,9 @@ impl Status {
         Ok(Self {
             workspace: services.workspace.root().into(),
             gateway_running: core.is_some_and(|core| core.is_gateway),
+            gateway_fault: core
+                .filter(|core| core.is_gateway)
+                .and_then(|core| Some(format!("{:#}", core.check_intake().err()?))),
             paused: super::pause::was_paused(&services.workspace)?,
             channels: channels(&logs, core),
             served_by,
@@ -101,6 +112,7 @@ impl std::fmt::Display for Status {
         let elsewhere = self.served_by.as_ref().map(|home| format!(" here; home {home} serves this workspace"));
         let gateway = if self.gateway_running { "running" } else { "not running" };
         writeln!(out, "Gateway: {gateway}{}", elsewhere.unwrap_or_default())?;
+        self.gateway_fault.iter().try_for_each(|fault| writeln!(out, "It takes no messages: {fault}"))?;
         self.paused.then(|| writeln!(out, "Paused: no model or tool runs until `crab resume`")).transpose()?;
         self.channels.iter().try_for_each(|(name, health)| writeln!(out, "Channel {name}: {health}"))?;
         let own_model =

@@ -27,6 +27,7 @@ impl Core {
     pub(super) fn claim(&self, take_over: bool) -> Result<()> {
         let (log, home) = (serving_log(&self.services), self.services.home.id());
         let last = log.last(|_| true)?;
+        self.gather_finished();
         if last.as_ref().is_some_and(|last| last.value.home == home) {
             return self.adopt(|log| log.header.conversation != Conversation::terminal());
         }
@@ -35,9 +36,7 @@ impl Core {
             take_over || !has_served,
             "another home has taken over this workspace; to serve it from here again, run `crab gateway --take-over`"
         );
-        // Later than the last claim even if the two machines' clocks disagree.
-        let after_last = last.as_ref().map(|last| last.time + std::time::Duration::from_secs(1));
-        log.append(after_last.unwrap_or_default().max(self.services.clock.now()), Serving { home: home.into() })?;
+        log.append(self.services.clock.now(), Serving { home: home.into() })?;
         self.adopt(|log| {
             log.header.conversation != Conversation::terminal()
                 || last.as_ref().is_some_and(|last| last.value.home == log.home())

@@ -47,6 +47,9 @@ impl Core {
 
     pub(super) async fn attach(&self, listener: &mut dyn Listener) -> Result<()> {
         let terminal = Conversation::terminal();
+        if crate::notebook::has_unfinished(&self.services) {
+            drop(self.notebook().await?);
+        }
         self.obey(&terminal).await?;
         if !self.waiting(&terminal).is_empty() {
             listener.hear(Update::Progress(Progress::Status("answering an earlier message".into()))).await?;
@@ -84,10 +87,10 @@ impl Core {
                     None => Update::Unprompted(reply.text),
                     id => {
                         let log = session.log();
-                        let asked = log.messages().find(|(_, message)| Some(message.id.as_str()) == id);
+                        let asked = id.and_then(|id| log.message(id));
                         Update::Late {
                             question: asked
-                                .map(|(_, asked)| text::clip(&text::one_line(&asked.text), 16))
+                                .map(|asked| text::clip(&text::one_line(&asked.text), 16))
                                 .unwrap_or_default(),
                             reply: reply.text,
                         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::memory::{Draft, Kind, Note, Property, set_property};
 use crate::recall::note_key;
-use crate::workspace::files;
+use crate::workspace::{Workspace, files};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Change {
@@ -50,6 +50,11 @@ pub enum Edit {
     },
     /// Whole lines, replaced. Without `before` they are added at the end; without `after`, taken out.
     Lines {
+        before: Option<String>,
+        after: Option<String>,
+    },
+    /// A file of any kind, replaced or deleted by a tool. Each name is that of a copy in `state/kept`.
+    File {
         before: Option<String>,
         after: Option<String>,
     },
@@ -109,6 +114,7 @@ impl Edit {
             Self::Remove { text } => Self::Create { text },
             Self::Set { property, before, after } => Self::Set { property, before: after, after: before },
             Self::Lines { before, after } => Self::Lines { before: after, after: before },
+            Self::File { before, after } => Self::File { before: after, after: before },
             Self::Import { session } => Self::Discard { session },
             Self::Discard { session } => Self::Import { session },
         }
@@ -131,11 +137,15 @@ impl Edit {
             Self::Lines { before, after } => {
                 has(before) && !(has(after) && after.as_ref().map(String::len) > before.as_ref().map(String::len))
             }
-            Self::Import { .. } | Self::Discard { .. } => false,
+            Self::File { .. } | Self::Import { .. } | Self::Discard { .. } => false,
         }
     }
 
-    pub(super) fn make(&self, path: &Path) -> Result<()> {
+    pub(super) fn make(&self, workspace: &Workspace, path: &Path) -> Result<()> {
+        let path = &workspace.path(path);
+        if let Self::File { before, after } = self {
+            return super::kept::make(workspace, path, before.as_deref(), after.as_deref());
+        }
         if let Self::Remove { .. } = self {
             let is_as_expected = self.fits(crate::text::read(path).ok().as_deref());
             return if is_as_expected { files::remove(path) } else { Ok(()) };
@@ -150,7 +160,7 @@ impl Edit {
                         .with_context(|| format!("cannot change {}", path.display()))?,
                 ),
                 Self::Lines { before, after } => Some(replace_lines(now, before.as_deref(), after.as_deref())),
-                Self::Import { .. } | Self::Discard { .. } => None,
+                Self::File { .. } | Self::Import { .. } | Self::Discard { .. } => None,
             })
         })?;
         // A day's page is made by its first entry, and goes with its last.

@@ -6,28 +6,33 @@ mod checklist;
 pub mod damage;
 mod import;
 mod intent;
+mod kept;
 pub mod listing;
 mod people;
 mod review;
 mod save;
 mod undo;
+mod unfinished;
 mod why;
 mod wording;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use crate::workspace::BLANK;
 pub use change::{Change, Edit, Op};
 pub use checklist::{ListEdit, list_named, lists, open_items};
 pub use import::{Added, Page, PagePlan, Place, SkillFile, new_import_run};
 pub use intent::{Intent, Relation};
+pub use kept::forget_mirror;
 pub use people::{Person, PersonEdit, birthday, happened, named_in};
 pub use review::{proposal_line, proposed};
 pub use save::Saved;
+pub use unfinished::{has_unfinished, unfinished};
 pub use why::{why_answer, why_note, why_words};
 pub use wording::{ItemKind, adds_no_number, quoted, with_deadline};
 
@@ -38,8 +43,6 @@ use crate::services::Services;
 use crate::text;
 use crate::workspace::{Record, StateLog, stem};
 
-/// What stands where `forget` took something out. It is plain text in YAML, file names and links.
-pub const BLANK: &str = "(forgotten)";
 /// The pages at the top of the workspace, whose names no note may take.
 const TOP_PAGES: [&str; 4] = ["SOUL", "USER", "Home", "HEARTBEAT"];
 
@@ -72,7 +75,7 @@ pub fn changes(services: &Services) -> StateLog<Change> {
 /// The notes that were written from a session that began at `start`, as they were written.
 pub fn written_from(services: &Services, session: &str, start: Timestamp) -> Result<Vec<Note>> {
     let changes =
-        changes(services).since(start)?.into_iter().filter(|change| change.value.session.as_deref() == Some(session));
+        changes(services).lately(start)?.into_iter().filter(|change| change.value.session.as_deref() == Some(session));
     let created = changes.flat_map(|change| change.value.ops).filter_map(|op| match op.edit {
         Edit::Create { text } => Some(Note::parse(&op.path, Kind::of(&op.path)?, &text)),
         _ => None,
@@ -87,10 +90,16 @@ pub fn is_unfit(services: &Services, draft: &Draft) -> bool {
 }
 
 impl<'a> Notebook<'a> {
+    /// First finishes what a crash or a failed write left undone.
     pub async fn open(services: &'a Services) -> Result<Self> {
         let turn = services.notebook.lock().await;
         services.current_index().await?;
-        Ok(Self { services, run: None, session: None, _turn: turn })
+        let notebook = Self { services, run: None, session: None, _turn: turn };
+        notebook.finish_changes();
+        if let Some(Err(error)) = kept::has_unrecorded(services).then(|| notebook.record_files()) {
+            tracing::warn!("what a command changed is not yet recorded: {}", error.root_cause());
+        }
+        Ok(notebook)
     }
 
     /// Its changes are made on behalf of this session.
@@ -133,7 +142,7 @@ impl<'a> Notebook<'a> {
         if change.ops.is_empty() && change.undoes.is_none() {
             return Ok(());
         }
-        self.make(&self.log(change)?)
+        self.make(&self.log(change)?).context("the change is recorded, and will be finished as soon as it can be")
     }
 
     fn log(&self, change: Change) -> Result<Change> {
@@ -142,6 +151,7 @@ impl<'a> Notebook<'a> {
             session: self.session.clone(),
             ..change
         };
+        self.mark_unfinished(&change)?;
         changes(self.services).append(self.services.clock.now(), change.clone())?;
         Ok(change)
     }
@@ -154,9 +164,12 @@ impl<'a> Notebook<'a> {
     fn edit_files(&self, change: &Change) -> Result<()> {
         for op in &change.ops {
             let path = self.locate(op)?;
-            op.edit.make(&self.services.workspace.path(&path))?;
+            // A write that fails may have happened all the same.
+            let made = op.edit.make(&self.services.workspace, &path);
             self.services.index.touch(&path);
+            made?;
         }
+        self.mark_finished(change);
         Ok(())
     }
 
@@ -192,7 +205,7 @@ impl<'a> Notebook<'a> {
     /// finishes a change that a crash cut short.
     pub fn carry_out(&self, intents: &[Intent], since: Timestamp) -> Result<()> {
         let logged: Vec<Record<Change>> =
-            if intents.is_empty() { Vec::new() } else { changes(self.services).since(since)? };
+            if intents.is_empty() { Vec::new() } else { changes(self.services).lately(since)? };
         for intent in intents {
             match logged.iter().position(|change| change.value.id == intent.id()) {
                 // Only the last change can be unfinished. Making an older one again would undo later edits.

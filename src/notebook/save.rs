@@ -44,7 +44,9 @@ impl Notebook<'_> {
         let path = self.free_path(draft.kind, &draft.title, &ops);
         let name = stem(&path);
         let old_names: Vec<String> = olds.iter().map(Note::name).collect();
-        let newer = olds.iter().find(|old| draft.status == Status::Active && is_newer(old, &draft));
+        let newer = olds
+            .iter()
+            .find(|old| draft.status == Status::Active && is_newer(old, &draft, self.services.clock.today()));
         let receipt = match (newer, draft.status) {
             (Some(newer), _) => {
                 draft.status = Status::Superseded;
@@ -131,8 +133,9 @@ pub(super) fn is_editable(note: &Note) -> bool {
 }
 
 /// Whether a note was stated, or last confirmed, after the draft was. A session's id starts with its time.
-fn is_newer(note: &Note, draft: &Draft) -> bool {
-    let day = note.told().max(note.date("confirmed"));
+fn is_newer(note: &Note, draft: &Draft, today: Date) -> bool {
+    // A day that is still to come was read off a clock that was wrong.
+    let day = note.told().max(note.date("confirmed")).filter(|day| *day <= today);
     let is_later_session =
         note.text("session").zip(draft.session.as_deref()).is_some_and(|(its, ours)| its.get(..15) > ours.get(..15));
     day > Some(draft.created) || (day == Some(draft.created) && is_later_session)

@@ -12,37 +12,42 @@ use crate::workspace::stem;
 
 impl Notebook<'_> {
     /// `id` names a change or a run. Without one it is the last run that has not been undone.
+    ///
+    /// Done again in the same run, it finishes what it began and takes back nothing else.
     pub fn undo(&self, id: Option<&str>) -> Result<String> {
         let all: Vec<Change> =
             changes(self.services).since(Timestamp::MIN)?.into_iter().map(|record| record.value).collect();
+        let (begun, before): (Vec<&Change>, Vec<_>) = all.iter().partition(|it| Some(&it.run) == self.run.as_ref());
         // One that had to be left is passed over, and can be tried again by its id.
         let undoing =
-            all.iter().filter_map(|change| if id.is_some() { change.takes_back() } else { change.undoes.as_ref() });
-        let undone: HashSet<&String> = undoing.collect();
+            before.iter().filter_map(|change| if id.is_some() { change.takes_back() } else { change.undoes.as_ref() });
+        let undone: HashSet<&String> = undoing.chain(begun.iter().flat_map(|change| &change.undoes)).collect();
         let standing = || all.iter().rev().filter(|change| change.undoes.is_none() && !undone.contains(&change.id));
+        let first = begun.first().and_then(|begun| all.iter().find(|change| Some(&change.id) == begun.undoes.as_ref()));
         let id = match id {
             Some(id) => id,
-            None => &standing().next().context("there is nothing to undo")?.run,
+            None => &first.or_else(|| standing().next()).context("there is nothing to undo")?.run,
         };
         let chosen: Vec<&Change> = standing().filter(|change| change.id == id || change.run == id).collect();
-        ensure!(!chosen.is_empty(), "`{id}` is no change or run that can be undone; `crab memory log` lists them");
+        ensure!(
+            !chosen.is_empty() || !begun.is_empty(),
+            "`{id}` is no change or run that can be undone; `crab memory log` lists them"
+        );
         let (imports, mut chosen): (Vec<&Change>, Vec<_>) = chosen.into_iter().partition(|change| change.is_import());
         // What was learned from imported conversations goes with them.
         let sessions: HashSet<&String> = imports.iter().flat_map(|change| change.imported_sessions()).collect();
         chosen.extend(standing().filter(|change| change.session.as_ref().is_some_and(|its| sessions.contains(its))));
-        let mut receipt = Vec::new();
+        let mut receipt: Vec<String> = begun.iter().map(|change| change.summary.clone()).collect();
         for change in chosen {
             let (ops, spared) = self.inverse(change)?;
             let summary = format!("{} “{}”", if ops.is_empty() { "Could not undo" } else { "Undid" }, change.summary);
             if !ops.is_empty() {
                 receipt.push(summary.clone());
             }
-            receipt.extend(
-                spared
-                    .iter()
-                    .map(|name| format!("Left “{name}” as it is, since it was changed or linked to afterwards")),
-            );
-            for op in &ops {
+            let is_of_files = change.ops.iter().any(|op| matches!(op.edit, Edit::File { .. }));
+            let why = if is_of_files { "afterwards, or its copy is no longer kept" } else { "or linked to afterwards" };
+            receipt.extend(spared.iter().map(|name| format!("Left “{name}” as it is, since it was changed {why}")));
+            for op in ops.iter().filter(|_| !is_of_files) {
                 let note = Note::read(&self.services.workspace, &self.locate(op)?).ok();
                 let waits_again = matches!(&op.edit, Edit::Set { after: Some(after), .. } if after.values() == [Status::Proposed.to_string()]);
                 note.as_ref().and_then(Note::id).filter(|_| waits_again).map(|id| self.await_review(id)).transpose()?;
@@ -68,6 +73,13 @@ impl Notebook<'_> {
         let (mut ops, mut spared) = (Vec::new(), Vec::new());
         for (at, op) in change.ops.iter().enumerate().rev() {
             let (path, edit) = (own[at].clone(), op.edit.inverse());
+            if let Edit::File { before, after } = &edit {
+                match super::kept::fits(workspace, &workspace.path(&path), before.as_deref(), after.as_deref()) {
+                    true => ops.push(Op { path, key: None, edit }),
+                    false => spared.push(path.display().to_string()),
+                }
+                continue;
+            }
             let now = workspace.read(&path)?;
             let fits = match &edit {
                 Edit::Remove { .. } => {

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
+use super::folded::Folded;
 use super::{Conversation, Entry, Event, Header, Incoming, MessageKind};
 use crate::clock::Clock;
-use crate::workspace::{Workspace, files, jsonl};
+use crate::workspace::files::{self, Stamp};
+use crate::workspace::{Workspace, jsonl};
 
 pub const OPEN_FOLDER: &str = "sessions/open";
 
@@ -16,6 +18,9 @@ pub struct Log {
     path: PathBuf,
     pub header: Header,
     entries: Vec<Entry>,
+    pub(super) folded: Folded,
+    /// The file, as it was when it held just these entries.
+    pub(super) stamp: Option<Stamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -52,25 +57,39 @@ impl Log {
             conversation.channel,
             crate::text::random_id(4)
         );
-        let path = workspace.path(OPEN_FOLDER).join(format!("{session}.jsonl"));
+        let path = Self::open_path(workspace, &session);
         Self::at(path, Header { format: jsonl::FORMAT, session, time, home: workspace.home_id().into(), conversation })
     }
 
     /// A session that is yet to be written at `path`.
     pub fn at(path: PathBuf, header: Header) -> Self {
-        Self { path, header, entries: Vec::new() }
+        Self { path, header, entries: Vec::new(), folded: Folded::default(), stamp: None }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let (header, entries) = jsonl::read(path)?;
-        Ok(Self { path: path.to_owned(), header, entries })
+        let read = || std::io::Result::Ok((path.metadata()?.into(), std::fs::read(path)?));
+        let (stamp, bytes) = read().with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { stamp: Some(stamp), ..Self::parse(path, &bytes)? })
+    }
+
+    pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let (header, entries) = jsonl::parse::<_, Entry>(path, bytes)?;
+        let mut folded = Folded::default();
+        entries.iter().enumerate().for_each(|(at, entry)| folded.add(at, &entry.event));
+        Ok(Self { entries, folded, ..Self::at(path.into(), header) })
+    }
+
+    /// The files of `sessions/open`. One that is empty is yet to be filled by a sync.
+    pub fn open_paths(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
+        let paths = workspace.files_in(OPEN_FOLDER, "jsonl").map(|path| workspace.path(path));
+        paths.filter(|path| path.metadata().is_ok_and(|file| file.len() > 0))
     }
 
     /// Every session in `sessions/open`, oldest first, and why any could not be read.
     pub fn read_open(workspace: &Workspace) -> (Vec<Self>, Vec<anyhow::Error>) {
         let (mut logs, mut faults) = (Vec::new(), Vec::new());
-        for path in workspace.files_in(OPEN_FOLDER, "jsonl") {
-            match Self::read(&workspace.path(path)) {
+        for path in Self::open_paths(workspace) {
+            match Self::read(&path) {
                 Ok(log) => logs.push(log),
                 Err(fault) => faults.push(fault),
             }
@@ -107,12 +126,13 @@ impl Log {
         } else {
             jsonl::append(&self.path, &entries)?;
         }
-        self.entries.extend(entries);
+        entries.into_iter().for_each(|Entry { time, event }| self.suppose(time, event));
         Ok(())
     }
 
     /// Adds an event in memory only, to see what would follow from it.
     pub fn suppose(&mut self, time: Timestamp, event: Event) {
+        self.folded.add(self.entries.len(), &event);
         self.entries.push(Entry { time, event });
     }
 
@@ -122,9 +142,13 @@ impl Log {
         workspace.path(format!("sessions/{year}/{session}.jsonl"))
     }
 
+    pub fn open_path(workspace: &Workspace, session: &str) -> PathBuf {
+        workspace.path(format!("{OPEN_FOLDER}/{session}.jsonl"))
+    }
+
     /// A session by its id, open or finished.
     pub fn find(workspace: &Workspace, session: &str) -> Result<Self> {
-        let open = workspace.path(OPEN_FOLDER).join(format!("{session}.jsonl"));
+        let open = Self::open_path(workspace, session);
         Self::read(&if open.exists() { open } else { Self::finished_path(workspace, session) })
     }
 
@@ -150,28 +174,40 @@ impl Log {
             .or_else(|| newest_in(&[format!("sessions/{}", year - 1)]))
     }
 
+    /// A copy that lies there already may hold more, so it is never replaced.
     pub fn move_to(&mut self, path: PathBuf) -> Result<()> {
+        ensure!(!path.exists(), "cannot move {}, since {} exists", self.path.display(), path.display());
         files::rename(&self.path, &path)?;
         self.path = path;
         Ok(())
     }
 
     pub fn messages(&self) -> impl DoubleEndedIterator<Item = (Timestamp, &Incoming)> {
-        self.entries.iter().filter_map(|entry| match &entry.event {
-            Event::Message(message) => Some((message.written.unwrap_or(entry.time), message)),
+        self.folded.messages.iter().filter_map(|&at| self.message_at(at))
+    }
+
+    /// When each message was logged.
+    pub fn arrivals(&self) -> impl DoubleEndedIterator<Item = Timestamp> {
+        self.folded.messages.iter().map(|&at| self.entries[at].time)
+    }
+
+    pub fn message(&self, id: &str) -> Option<&Incoming> {
+        Some(self.message_at(self.folded.by_id.get(id)?.arrival)?.1)
+    }
+
+    pub(super) fn message_at(&self, at: usize) -> Option<(Timestamp, &Incoming)> {
+        match &self.entries[at] {
+            Entry { time, event: Event::Message(message) } => Some((message.written.unwrap_or(*time), message)),
             _ => None,
-        })
+        }
     }
 
     /// The sender's words and other people's, once a message's recordings have been heard.
     pub fn transcript(&self, of: &Incoming) -> Option<(&str, Option<&str>)> {
-        of.attachments.first()?;
-        self.events().find_map(|event| match event {
-            Event::Transcribed { message, text, outside } if *message == of.id => {
-                Some((text.as_str(), outside.as_deref()))
-            }
+        match &self.entries[self.folded.by_id.get(&of.id)?.transcript?].event {
+            Event::Transcribed { text, outside, .. } => Some((text, outside.as_deref())),
             _ => None,
-        })
+        }
     }
 
     /// What the sender typed and spoke.
@@ -206,16 +242,6 @@ impl Log {
 
     /// Whether a model in this session has been shown text that is neither the owner's nor its own.
     pub fn has_read_outside(&self) -> bool {
-        self.events().any(|event| match event {
-            // A picture may hold anyone's text, and so may a recording that the owner did not make.
-            Event::Message(message) => {
-                message.outside.is_some()
-                    || message.attachments.iter().any(|file| !file.is_own_voice)
-                    || message.errand.as_ref().is_some_and(|errand| errand.outside)
-            }
-            Event::Announcement { outside, .. } | Event::Turn { outside, .. } => *outside,
-            Event::ToolResult(result) => result.outside,
-            _ => false,
-        })
+        self.folded.has_read_outside
     }
 }

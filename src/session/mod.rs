@@ -1,6 +1,8 @@
 //! A session's log: the record of a conversation, and the queue of what is still owed in it.
 
+mod copies;
 mod event;
+mod folded;
 mod log;
 mod message;
 mod owed;

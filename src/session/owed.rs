@@ -1,10 +1,9 @@
 //! What is left to do in a session, read off its log.
 
-use std::collections::{HashMap, HashSet};
-
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::folded::Sending;
 use super::{Choice, CloseReason, Entry, Event, Incoming, Log, Outcome, Step};
 
 /// A reply or a notice that has not reached the owner.
@@ -22,36 +21,19 @@ pub struct Outgoing {
     pub attempts: usize,
 }
 
-impl Outgoing {
-    fn new(id: &str, text: &str) -> Self {
-        Self { id: id.into(), text: text.into(), ..Self::default() }
-    }
-}
-
 impl Log {
     /// The home that answers and learns this session.
     pub fn home(&self) -> &str {
-        let adopter = self.events().rev().find_map(|event| match event {
-            Event::Adopted { home } => Some(home),
-            _ => None,
-        });
-        adopter.unwrap_or(&self.header.home)
+        self.folded.adopter.as_ref().unwrap_or(&self.header.home)
     }
 
     pub fn closed(&self) -> Option<CloseReason> {
-        self.events().find_map(|event| match event {
-            Event::Closed { reason } => Some(*reason),
-            _ => None,
-        })
+        self.folded.closed
     }
 
     /// When the owner or crab last spoke.
     pub fn last_activity(&self) -> Timestamp {
-        let spoken = self
-            .entries()
-            .iter()
-            .rfind(|entry| matches!(entry.event, Event::Message(_) | Event::Ended { .. } | Event::Announcement { .. }));
-        spoken.map_or(self.header.time, |entry| entry.time)
+        self.folded.last_spoken.map_or(self.header.time, |at| self.entries()[at].time)
     }
 
     /// When a silence of length `idle` will end the session, if nothing in it waits for an answer.
@@ -64,21 +46,11 @@ impl Log {
         if self.closed() == Some(CloseReason::Imported) {
             return Vec::new();
         }
-        let ended: HashSet<&str> = self
-            .events()
-            .filter_map(|event| match event {
-                Event::Ended { message, .. } => Some(message.as_str()),
-                _ => None,
-            })
-            .collect();
-        self.messages().map(|(_, message)| message).filter(|message| !ended.contains(message.id.as_str())).collect()
+        self.folded.unanswered.iter().filter_map(|&at| Some(self.message_at(at)?.1)).collect()
     }
 
     pub fn outcome(&self, id: &str) -> Option<Outcome> {
-        self.events().rev().find_map(|event| match event {
-            Event::Ended { message, outcome } if message == id => Some(*outcome),
-            _ => None,
-        })
+        self.folded.by_id.get(id)?.outcome
     }
 
     /// Whether code's words are the answer to the message: it led to a question, or was answered with none of a model's.
@@ -90,10 +62,10 @@ impl Log {
 
     /// Why the last try at answering a message found no model.
     pub fn stall(&self, id: &str) -> Option<&str> {
-        self.events().rev().find_map(|event| match event {
-            Event::Stalled { message, cause } if message == id => Some(cause.as_str()),
+        match &self.entries()[self.folded.by_id.get(id)?.stall?].event {
+            Event::Stalled { cause, .. } => Some(cause),
             _ => None,
-        })
+        }
     }
 
     /// Whether learning is all that stands between the session and its end.
@@ -101,82 +73,76 @@ impl Log {
         self.closed().is_some() && !self.is_learned() && self.unanswered().is_empty()
     }
 
+    /// Whether it holds a reply, a notice or an announcement with this id, delivered or not.
+    pub fn has_reply(&self, id: &str) -> bool {
+        self.folded.replies.contains_key(id)
+    }
+
+    pub fn owes_delivery(&self) -> bool {
+        !self.folded.undelivered.is_empty() && self.closed() != Some(CloseReason::Imported) && self.errand().is_none()
+    }
+
     pub fn undelivered(&self) -> Vec<Outgoing> {
-        if self.closed() == Some(CloseReason::Imported) || self.errand().is_some() {
-            return Vec::new();
-        }
-        let delivered: HashSet<&String> = self
-            .events()
-            .filter_map(|event| match event {
-                Event::Delivered { reply } | Event::Undeliverable { reply, .. } => Some(reply),
-                _ => None,
-            })
-            .collect();
-        let mut waiting: Vec<Outgoing> = Vec::new();
-        let mut answering = None;
-        for event in self.events() {
-            match event {
-                Event::Turn { message, .. } => answering = Some(message),
-                Event::Assistant(said) if !said.text.trim().is_empty() && !delivered.contains(&said.id) => {
-                    waiting.push(Outgoing { answers: answering.cloned(), ..Outgoing::new(&said.id, &said.text) });
-                }
-                Event::Notice { id, text, message, choices } if !delivered.contains(id) => {
-                    waiting.push(Outgoing {
-                        is_notice: true,
-                        choices: choices.clone(),
-                        answers: message.clone(),
-                        ..Outgoing::new(id, text)
-                    });
-                }
-                Event::Announcement { id, text, route, .. } if !delivered.contains(id) => {
-                    waiting.push(Outgoing { route: route.clone(), ..Outgoing::new(id, text) });
-                }
-                Event::Payload { reply, payload } if !delivered.contains(reply) => {
-                    waiting
-                        .iter_mut()
-                        .filter(|item| item.id == *reply)
-                        .for_each(|item| item.payload = Some(payload.clone()));
-                }
-                Event::Attempt { reply } if !delivered.contains(reply) => {
-                    waiting.iter_mut().filter(|item| item.id == *reply).for_each(|item| item.attempts += 1)
-                }
-                _ => {}
+        let waiting = self.owes_delivery().then_some(&self.folded.undelivered).into_iter().flatten();
+        waiting.filter_map(|(&at, sending)| self.outgoing(at, sending)).collect()
+    }
+
+    fn outgoing(&self, at: usize, sending: &Sending) -> Option<Outgoing> {
+        let event = |at: usize| &self.entries()[at].event;
+        let payload = match sending.payload.map(event) {
+            Some(Event::Payload { payload, .. }) => Some(payload.clone()),
+            _ => None,
+        };
+        let answering = |id: &String, text: &String, message: Option<&String>| Outgoing {
+            id: id.clone(),
+            text: text.clone(),
+            answers: message.cloned(),
+            route: message.and_then(|id| self.message(id)?.route.clone()),
+            payload: payload.clone(),
+            attempts: sending.attempts,
+            ..Outgoing::default()
+        };
+        Some(match (event(at), sending.turn.map(event)) {
+            (Event::Assistant(said), Some(Event::Turn { message, .. })) => {
+                answering(&said.id, &said.text, Some(message))
             }
-        }
-        if !waiting.is_empty() {
-            let routes: HashMap<_, _> = self.messages().map(|(_, message)| (&message.id, &message.route)).collect();
-            for item in waiting.iter_mut() {
-                item.answers.as_ref().and_then(|id| routes.get(id)).inspect(|route| item.route.clone_from(route));
+            (Event::Assistant(said), _) => answering(&said.id, &said.text, None),
+            (Event::Notice { id, text, message, choices }, _) => {
+                Outgoing { is_notice: true, choices: choices.clone(), ..answering(id, text, message.as_ref()) }
             }
-        }
-        waiting
+            (Event::Announcement { id, text, route, .. }, _) => {
+                Outgoing { route: route.clone(), ..answering(id, text, None) }
+            }
+            _ => return None,
+        })
     }
 
     /// The entries since the session was last put up to be learned again.
     pub fn this_learning(&self) -> &[Entry] {
-        let start = self.entries().iter().rposition(|entry| matches!(entry.event, Event::Relearn));
-        &self.entries()[start.unwrap_or_default()..]
+        &self.entries()[self.folded.learning_start..]
     }
 
-    /// The journal is written only once.
-    pub fn is_applied(&self, wanted: Step) -> bool {
-        let entries = if wanted == Step::Journal { self.entries() } else { self.this_learning() };
-        entries.iter().any(|entry| matches!(entry.event, Event::Applied { step } if step == wanted))
+    pub fn is_applied(&self, step: Step) -> bool {
+        self.folded.applied.contains(&step)
     }
 
     pub fn is_learned(&self) -> bool {
         self.is_applied(Step::Archive)
     }
 
+    pub fn owes_passing_on(&self) -> bool {
+        !self.folded.parcels.is_empty()
+    }
+
     /// Whether nothing at all is owed.
     pub fn is_finished(&self) -> bool {
-        self.is_learned() && self.undelivered().is_empty() && self.parcels().is_empty()
+        self.is_learned() && self.unanswered().is_empty() && !self.owes_delivery() && !self.owes_passing_on()
     }
 
     /// When, and why, each try at learning failed.
     pub fn learning_failures(&self) -> Vec<(Timestamp, &str)> {
-        let failures = self.this_learning().iter().filter_map(|entry| match &entry.event {
-            Event::LearnFailed { cause, .. } => Some((entry.time, cause.as_str())),
+        let failures = self.folded.learning_failures.iter().filter_map(|&at| match &self.entries()[at] {
+            Entry { time, event: Event::LearnFailed { cause, .. } } => Some((*time, cause.as_str())),
             _ => None,
         });
         failures.collect()
@@ -184,9 +150,6 @@ impl Log {
 
     /// The model that the owner chose with `/model`.
     pub fn chosen_model(&self) -> Option<&str> {
-        self.events().rev().find_map(|event| match event {
-            Event::Model { name } => Some(name.as_deref()),
-            _ => None,
-        })?
+        self.folded.model.as_deref()
     }
 }

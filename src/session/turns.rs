@@ -18,11 +18,30 @@ impl Act<'_> {
 }
 
 impl Log {
+    /// Where among the entries a message's turn began.
+    pub fn turn_position(&self, id: &str) -> Option<usize> {
+        self.folded.by_id.get(id)?.turn
+    }
+
+    /// Where this model's system prompt stands. Compaction voids all before it.
+    pub fn prefix_position(&self, model: &str) -> Option<usize> {
+        self.folded.prefixes.get(model).copied()
+    }
+
+    /// The summary that stands for the older turns, and the first entry that it leaves in the prompt.
+    pub fn compaction(&self) -> Option<(&str, usize)> {
+        match &self.entries()[self.folded.compacted?].event {
+            Event::Compacted { summary, keep_from } => {
+                Some((summary, self.turn_position(keep_from).unwrap_or_default()))
+            }
+            _ => None,
+        }
+    }
+
     /// The events from the start of a message's turn to the start of the next turn.
     pub fn turn_of(&self, id: &str) -> impl DoubleEndedIterator<Item = &Event> + Clone {
         let entries = self.entries();
-        let start = entries.iter().rposition(|it| matches!(&it.event, Event::Turn { message, .. } if message == id));
-        let rest = start.map_or(&[][..], |start| &entries[start + 1..]);
+        let rest = self.turn_position(id).map_or(&[][..], |start| &entries[start + 1..]);
         let length = rest.iter().position(|entry| matches!(entry.event, Event::Turn { .. })).unwrap_or(rest.len());
         rest[..length].iter().map(|entry| &entry.event)
     }
@@ -55,11 +74,10 @@ impl Log {
 
     /// The message whose turn is under way, or was the last.
     pub fn current_message(&self) -> Option<&Incoming> {
-        let id = self.events().rev().find_map(|event| match event {
-            Event::Turn { message, .. } => Some(message),
+        match &self.entries()[self.folded.last_turn?].event {
+            Event::Turn { message, .. } => self.message(message),
             _ => None,
-        })?;
-        self.messages().map(|(_, message)| message).rfind(|message| message.id == *id)
+        }
     }
 
     /// The messages that came before one, with their times, latest first.

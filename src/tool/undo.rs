@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 
 use super::{Call, Effect, Output, Permit, Place, Tool, spec};
 use crate::model::ToolSpec;
-use crate::{notebook, schedule, text};
+use crate::notebook;
+use crate::schedule;
+use crate::text;
 
 pub struct Undo;
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -10,6 +11,14 @@ use tempfile::NamedTempFile;
 
 /// How often an update starts again because someone else saved the file first.
 const UPDATE_ATTEMPTS: usize = 5;
+
+/// A file's bytes, or nothing if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
 
 /// Writes a new file. Returns false, and changes nothing, if the name is taken.
 pub fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
@@ -27,21 +36,47 @@ pub fn update(path: &Path, mut edit: impl FnMut(Option<&str>) -> Result<Option<S
     // An edit belongs in a link's target, not in the link's place.
     let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     for _ in 0..UPDATE_ATTEMPTS {
-        let before = match std::fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            read => Some(read.with_context(|| format!("cannot read {}", path.display()))?),
-        };
+        let before = read(path)?;
         let text = before.as_deref().map(crate::text::decode).transpose().with_context(|| cannot_write(path))?;
         let Some(after) = edit(text.as_deref())? else { return Ok(()) };
-        let written = match before {
-            Some(before) => swap_if_unchanged(path, &before, after.as_bytes()).with_context(|| cannot_write(path))?,
-            None => create(path, after)?,
-        };
-        if written {
+        if replace(path, before.as_deref(), after.as_bytes())? {
             return Ok(());
         }
     }
     bail!("{} keeps changing, so it was left as it is", path.display())
+}
+
+/// Puts `content` in place of the `expected` bytes, or of no file. Returns false if the file is otherwise.
+pub fn replace(path: &Path, expected: Option<&[u8]>, content: &[u8]) -> Result<bool> {
+    match expected {
+        Some(expected) => swap_if_unchanged(path, expected, content).with_context(|| cannot_write(path)),
+        None => create(path, content),
+    }
+}
+
+/// Copies a file of any size over another, whole or not at all.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    let copy = || {
+        let staged = stage(to, &[])?;
+        std::fs::copy(from, staged.path())?;
+        staged.persist(to)?.sync_all().and_then(|()| sync_folder(to))
+    };
+    copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
+/// Only its user can open what this makes, since the names in a folder are facts too.
+pub fn make_folder(path: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Differs once a file has been written to or replaced.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Stamp(u64, u64, i64, i64);
+
+impl From<std::fs::Metadata> for Stamp {
+    fn from(file: std::fs::Metadata) -> Self {
+        Self(file.ino(), file.size(), file.ctime(), file.ctime_nsec())
+    }
 }
 
 pub fn remove(path: &Path) -> Result<()> {
@@ -53,7 +88,7 @@ pub fn remove(path: &Path) -> Result<()> {
 /// Moves a file, creating the folder that it goes to.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     let rename = || {
-        std::fs::create_dir_all(folder_of(to))?;
+        make_folder(folder_of(to))?;
         std::fs::rename(from, to)?;
         sync_folder(to).and_then(|()| sync_folder(from))
     };
@@ -79,7 +114,7 @@ fn swap_if_unchanged(path: &Path, expected: &[u8], content: &[u8]) -> io::Result
 }
 
 fn stage(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
-    std::fs::create_dir_all(folder_of(path))?;
+    make_folder(folder_of(path))?;
     let mut file = tempfile::Builder::new().prefix(".crab-").suffix(".tmp").tempfile_in(folder_of(path))?;
     file.as_file_mut().write_all(content)?;
     file.as_file().sync_all()?;
@@ -94,6 +129,6 @@ fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(folder_of(path))?.sync_all()
 }
 
-pub(crate) fn cannot_write(path: &Path) -> String {
+pub fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }

@@ -4,15 +4,20 @@ pub mod files;
 pub mod jsonl;
 mod prompts;
 mod state;
+mod union;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use walkdir::cursor::{Cursor, Dir};
 
 pub use state::{Record, StateLog, month};
+pub use union::{Gaps, Union, union};
+
+/// What stands where `forget` took something out. It is plain text in YAML, file names and links.
+pub const BLANK: &str = "(forgotten)";
 
 const FOLDERS: [&str; 16] = [
     "memory/facts",
@@ -56,16 +61,25 @@ impl Workspace {
     /// Creates what is missing from the template and replaces nothing.
     pub fn open(root: &Path, home_id: &str) -> Result<Self> {
         let version = root.join(VERSION_FILE);
-        if version.exists() {
-            jsonl::read::<jsonl::Version, serde::de::IgnoredAny>(&version)?;
-        }
+        jsonl::parse_items::<serde::de::IgnoredAny>(&version, &files::read(&version)?.unwrap_or_default())?;
         for folder in FOLDERS.iter().map(|folder| root.join(folder)).filter(|folder| !folder.is_dir()) {
-            std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+            files::make_folder(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
         for (name, content) in TEMPLATE.iter().filter(|(name, _)| !root.join(name).exists()) {
             files::create(&root.join(name), content)?;
         }
         Ok(Self { root: root.canonicalize()?, home_id: home_id.into() })
+    }
+
+    /// Whether a workspace lies at `root`. The place where a drive is not mounted is empty, or missing.
+    pub fn is_at(root: &Path) -> bool {
+        ["state", "sessions", "memory"].iter().any(|folder| root.join(folder).is_dir())
+    }
+
+    /// Guards a write that would start a new workspace where this one was.
+    pub fn ensure_present(&self) -> Result<()> {
+        ensure!(Self::is_at(&self.root), "the workspace is gone from {}; is its drive mounted?", self.root.display());
+        Ok(())
     }
 
     pub fn root(&self) -> &Path {

@@ -2,23 +2,12 @@
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 use std::os::unix::{fs::PermissionsExt, process::CommandExt};
-use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
 use crate::support::nostr::{NIP17, Relay, paired};
 use crate::support::*;
-
-static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libfault.so");
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fault/sync.rs");
-    let built =
-        Command::new("rustc").args(["--edition=2024", "--crate-type=cdylib", source, "-o"]).arg(&library).status();
-    assert!(built.unwrap().success());
-    library
-});
 
 fn script(asked: &Asked) -> Answer {
     let call =
@@ -60,17 +49,11 @@ fn run(home: &Home, step: usize, fault: &str) -> Output {
     if step == 3 && home.files("reminders").is_empty() {
         let_a_reminder_fall_due(home);
     }
-    start(home, STEPS[step], fault).wait()
+    home.start_broken(STEPS[step], fault).wait()
 }
 
 fn let_a_reminder_fall_due(home: &Home) {
     home.write_old("reminders/Tea.md", "---\nat: 2020-01-01T16:00\n---\n");
-}
-
-fn start(home: &Home, args: &[&str], fault: &str) -> Running {
-    let mut command = home.command(args);
-    command.env("LD_PRELOAD", &*LIBRARY).env("CRAB_FAULT", fault);
-    Running::start(command)
 }
 
 /// What the owner would do after the step broke: say it again only if crab never took it.
@@ -106,7 +89,8 @@ fn check(home: &Home, step: usize, at: &str) {
         assert!(written == once || (written.is_empty() && !has_result(result)), "{at}: {written}");
     }
     if step >= 3 {
-        assert_eq!((count("announcement", &|_| true), home.files("reminders").len()), (1, 1), "{at}");
+        let is_reminder = |it: &Value| it["text"].as_str().unwrap().contains("Tea");
+        assert_eq!((count("announcement", &is_reminder), home.files("reminders").len()), (1, 1), "{at}");
         assert!(home.text_of("reminders").contains("status: done"), "{at}");
     }
     if step >= 4 {
@@ -168,12 +152,12 @@ fn nor_does_a_disk_that_is_full_from_any_write_on() {
 fn serve_through(fault: &str) -> bool {
     let (model, relay) = (Model::start(script), Relay::start());
     let (home, phone) = paired(&model, &[&relay]);
-    let (mut gateway, mut was_broken) = (start(&home, &["gateway"], fault), false);
+    let (mut gateway, mut was_broken) = (home.start_broken(&["gateway"], fault), false);
     let mut until = |what: &str, holds: &dyn Fn(&Running) -> bool| {
         eventually(&format!("{what}, with write {fault}"), || {
             if gateway.has_ended() {
                 assert!(!std::mem::replace(&mut was_broken, true), "{}", gateway.err());
-                gateway = start(&home, &["gateway"], "");
+                gateway = home.start_broken(&["gateway"], "");
             }
             holds(&gateway)
         });
@@ -196,9 +180,10 @@ fn serve_through(fault: &str) -> bool {
     // A crash just before the question leaves the call undone, and the model is told that it was cut short.
     let was_asked = home.events("notice").iter().any(|notice| notice["text"].as_str().unwrap().contains("echo once"));
     assert!(was_asked || home.text_of("files").is_empty(), "{fault}");
-    let expected = ["Done.", if was_asked { "echo once" } else { "Done." }, "Done.", "Tea", "New session."];
+    let expected =
+        ["Done.", if was_asked { "echo once" } else { "Done." }, "Done.", "Tea", "New session.", "Keeps bees"];
     assert!(
-        texts.len() == 5 && texts.iter().zip(expected).all(|(text, words)| text.contains(words)),
+        texts.len() == 6 && texts.iter().zip(expected).all(|(text, words)| text.contains(words)),
         "{fault}: {texts:?}"
     );
     was_broken

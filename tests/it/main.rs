@@ -1,5 +1,7 @@
 //! One binary for all integration tests, so that they are linked once.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod accidents;
 mod approvals;
 mod background;
 mod builtin;
@@ -16,6 +18,7 @@ mod import;
 mod import_exports;
 mod import_homes;
 mod injection;
+mod kept_files;
 mod layers;
 mod learning;
 mod long_sessions;
@@ -38,6 +41,8 @@ mod reminder_zones;
 mod reminders;
 mod sandbox;
 mod setup;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod simulation;
 #[allow(dead_code, reason = "the benchmarks use some of it")]
 mod support;
 mod telegram;

@@ -11,9 +11,10 @@ use super::{Finding, or_ok};
 use crate::config::Home;
 use crate::memory::{Note, title};
 use crate::schedule;
+use crate::session::OPEN_FOLDER;
 use crate::setup::{quoted, secrets};
 use crate::text;
-use crate::workspace::{Workspace, is_conflict_copy};
+use crate::workspace::{Workspace, is_conflict_copy, jsonl};
 
 /// What lies in these is not written with links to notes in mind.
 const NOT_NOTES: [&str; 4] = ["files", "prompts", "scratchpads", "skills"];
@@ -57,10 +58,17 @@ pub fn workspace(workspace: &Workspace) -> Vec<Finding> {
     let entries = entries.filter_entry(|entry| !entry.file_name().to_string_lossy().starts_with('.')).flatten();
     let paths: Vec<PathBuf> =
         entries.filter_map(|entry| Some(entry.path().strip_prefix(workspace.root()).ok()?.into())).collect();
-    [notes(workspace), damage(workspace), reminders(workspace), links(workspace, &paths), conflicts(&paths)]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        notes(workspace),
+        damage(workspace),
+        reminders(workspace),
+        links(workspace, &paths),
+        logs(workspace, &paths),
+        conflicts(&paths),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn notes(workspace: &Workspace) -> Vec<Finding> {
@@ -110,8 +118,31 @@ fn links(workspace: &Workspace, paths: &[PathBuf]) -> Vec<Finding> {
     or_ok(findings, "links", "all lead to a file")
 }
 
+fn is_log(path: &Path) -> bool {
+    (path.starts_with("state") || path.starts_with("sessions")) && path.extension().is_some_and(|it| it == "jsonl")
+}
+
+fn logs(workspace: &Workspace, paths: &[PathBuf]) -> Vec<Finding> {
+    let in_use =
+        paths.iter().filter(|path| is_log(path) && (path.starts_with("state") || path.starts_with(OPEN_FOLDER)));
+    let findings = in_use.filter_map(|path| {
+        let bytes = std::fs::read(workspace.path(path)).ok()?;
+        let fault = match jsonl::damaged_lines(&bytes)[..] {
+            [] => bytes.is_empty().then(|| "is empty".to_owned())?,
+            [line] => format!("has a damaged line, number {line}"),
+            ref lines => format!("has {} damaged lines", lines.len()),
+        };
+        let remedy =
+            "crab passes over what it cannot read. If a backup or another machine has the file whole, copy it here.";
+        Some(Finding::warning("logs", format!("{} {fault}", path.display()), remedy))
+    });
+    or_ok(findings.collect(), "logs", "all can be read")
+}
+
+/// crab joins the copies of its own logs.
 fn conflicts(paths: &[PathBuf]) -> Vec<Finding> {
-    let copies = paths.iter().filter(|path| is_conflict_copy(&path.file_name().unwrap_or_default().to_string_lossy()));
+    let is_copy = |path: &&PathBuf| is_conflict_copy(&path.file_name().unwrap_or_default().to_string_lossy());
+    let copies = paths.iter().filter(is_copy).filter(|path| !is_log(path));
     let findings = copies.map(|path| {
         let message = format!("{} is a sync conflict, which crab does not read", path.display());
         Finding::error("conflicts", message, "Copy what you want from it into the original, then delete it.")

@@ -55,7 +55,7 @@ impl Finding {
         Self::error(
             "home",
             format!("{error:#}"),
-            "Make that folder writable, or point CRAB_HOME or `workspace` at another.",
+            "Make that folder available and writable, or point CRAB_HOME or `workspace` at another.",
         )
     }
 }
@@ -119,7 +119,9 @@ fn likely_workspace(home: &Home, yaml: &str) -> Option<Workspace> {
     let named = edit::values(yaml).unwrap_or_default().into_iter().find(|(keys, _)| *keys == ["workspace"]);
     let root =
         home.workspace_path(&Config { workspace: named.map(|(_, path)| PathBuf::from(path)), ..Config::default() });
-    Workspace::open(&root.ok().filter(|root| root.is_dir())?, home.id()).ok()
+    // An empty folder may be where a drive is not mounted.
+    let is_in_use = |root: &PathBuf| root.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+    Workspace::open(&root.ok().filter(is_in_use)?, home.id()).ok()
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -158,6 +160,11 @@ async fn check_channel(channel: Result<std::sync::Arc<dyn Channel>>) -> Vec<Find
 
 fn backlog(status: &Status, has_channels: bool) -> Vec<Finding> {
     let gateway = match &status.served_by {
+        _ if let Some(fault) = &status.gateway_fault => Finding::error(
+            "gateway",
+            format!("it is running, and takes no messages: {fault}"),
+            "Put the cause right. Channels keep what was sent meanwhile.",
+        ),
         _ if status.gateway_running => Finding::ok("gateway", "it is running"),
         Some(home) => Finding::ok("gateway", format!("home {home} last served this workspace")),
         None if has_channels => Finding::warning(

@@ -1,0 +1,95 @@
+//! Changes that are logged and not yet made. Each has an empty file in `state/making` meanwhile.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Change, Edit, Notebook, Op, changes};
+use crate::memory::title;
+use crate::services::Services;
+use crate::workspace::{Record, files, is_litter, stem};
+
+const FOLDER: &str = "state/making";
+
+/// A file's home, the id of its change, and its path.
+fn marks(services: &Services) -> Vec<(String, String, PathBuf)> {
+    let entries = std::fs::read_dir(services.workspace.path(FOLDER)).into_iter().flatten().flatten();
+    let marks = entries.filter_map(|entry| {
+        let name = entry.file_name().into_string().ok().filter(|name| !is_litter(name))?;
+        let (home, id) = name.split_once('.')?;
+        Some((home.into(), String::from_utf8(hex::decode(id).ok()?).ok()?, entry.path()))
+    });
+    marks.collect()
+}
+
+fn mark_of(services: &Services, change: &Change) -> PathBuf {
+    services.workspace.path(format!("{FOLDER}/{}.{}", services.workspace.home_id(), hex::encode(&change.id)))
+}
+
+pub fn has_unfinished(services: &Services) -> bool {
+    !marks(services).is_empty() || super::kept::has_unrecorded(services)
+}
+
+pub fn unfinished(services: &Services) -> Result<Vec<Change>> {
+    let logged = marks(services).into_iter().map(|(_, id, _)| changes(services).last(|change| change.id == id));
+    Ok(logged.collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|record| record.value).collect())
+}
+
+impl Notebook<'_> {
+    pub(super) fn mark_unfinished(&self, change: &Change) -> Result<()> {
+        if change.ops.iter().any(|op| !matches!(op.edit, Edit::Import { .. } | Edit::Discard { .. })) {
+            self.services.workspace.ensure_present()?;
+            files::create(&mark_of(self.services, change), "")?;
+        }
+        Ok(())
+    }
+
+    /// A mark that outlives its change does no harm, so its removal is not waited for.
+    pub(super) fn mark_finished(&self, change: &Change) {
+        let _ = std::fs::remove_file(mark_of(self.services, change));
+    }
+
+    /// One that still cannot be made holds up nothing else. `crab status` names it, and it is tried again.
+    pub(super) fn finish_changes(&self) {
+        for (home, id, mark) in marks(self.services) {
+            match changes(self.services)
+                .last(|change| change.id == id)
+                .and_then(|it| it.map(|it| self.finish(it)).transpose())
+            {
+                // Another home may be about to log it.
+                Ok(None) if home != self.services.workspace.home_id() => {}
+                Ok(_) => drop(std::fs::remove_file(mark)),
+                Err(error) => tracing::warn!("a change to memory is recorded and not yet made: {}", error.root_cause()),
+            }
+        }
+    }
+
+    fn finish(&self, Record { time, value: mut change }: Record<Change>) -> Result<()> {
+        let all = changes(self.services).lately(time)?.into_iter().map(|record| record.value);
+        let later: Vec<Change> = all.skip_while(|logged| logged.id != change.id).skip(1).collect();
+        if later.iter().any(|later| later.undoes.as_ref() == Some(&change.id)) {
+            return Ok(());
+        }
+        let is_removed = |op: &Op| {
+            later.iter().flat_map(|it| &it.ops).any(|it| matches!(it.edit, Edit::Remove { .. }) && it.path == op.path)
+        };
+        change.ops.retain(|op| !is_removed(op));
+        for op in &mut change.ops {
+            self.step_aside(op)?;
+        }
+        self.make(&change)
+    }
+
+    /// Gives a new note another name if some other file has taken its own meanwhile.
+    fn step_aside(&self, op: &mut Op) -> Result<()> {
+        let (workspace, Op { path, key: Some(key), edit: Edit::Create { .. } }) = (&self.services.workspace, op) else {
+            return Ok(());
+        };
+        if self.services.index.notes_named(key)?.is_empty() && crate::memory::Kind::of(path).is_some() {
+            let name = stem(path);
+            let mut paths = title::numbered(&name).map(|name| path.with_file_name(format!("{name}.md")));
+            *path = paths.find(|path| !workspace.path(path).exists()).unwrap_or_default();
+        }
+        Ok(())
+    }
+}

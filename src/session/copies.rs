@@ -1,0 +1,105 @@
+//! A log that was changed or doubled behind crab's back, by another home or by a sync tool. The longer history stays.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::{CloseReason, Entry, Event, Log, OPEN_FOLDER};
+use crate::workspace::{Gaps, Workspace, files, is_conflict_copy, jsonl, union};
+
+/// The types of entry that forgetting takes out whole.
+const ERASED: &[&str] = &["prefix", "payload", "compacted", "learned"];
+
+impl Log {
+    /// Whether the file holds just what this does.
+    pub fn is_current(&self) -> bool {
+        self.path().metadata().is_ok_and(|file| Some(file.into()) == self.stamp)
+    }
+
+    /// Takes in what has happened to the file since it was read, and writes back what the file has lost.
+    /// Returns whether anything had.
+    pub fn refresh(&mut self, workspace: &Workspace, now: Timestamp) -> Result<bool> {
+        if self.entries().is_empty() || self.is_current() {
+            return Ok(false);
+        }
+        workspace.ensure_present()?;
+        let (open, finished) = (Self::open_path(workspace, self.id()), Self::finished_path(workspace, self.id()));
+        let found = [&open, &finished].into_iter().find_map(|path| Some((path, path.metadata().ok()?.into())));
+        // Undoing an import removes its logs.
+        if found.is_none() && self.closed() == Some(CloseReason::Imported) {
+            return Ok(false);
+        }
+        let on_disk = found.map(|(path, _)| files::read(path)).transpose()?.flatten();
+        let held = [jsonl::encode(&[&self.header])?, jsonl::encode(self.entries())?].concat();
+        // What is missing from the middle of the file was taken out by its owner, or forgotten.
+        let joined = union(on_disk.as_deref().unwrap_or_default(), &held, Gaps { erased: ERASED, are_all_meant: true });
+        if let Some((path, stamp)) = found.filter(|_| on_disk.as_ref() == Some(&joined.bytes)) {
+            *self = Self::parse(path, &joined.bytes)?;
+            self.stamp = Some(stamp);
+            return Ok(true);
+        }
+        let bytes = if joined.is_fork { rejoined(&open, joined.bytes, self.home(), now)? } else { joined.bytes };
+        let whole = Self::parse(&open, &bytes)?;
+        let expected = on_disk.filter(|_| found.is_some_and(|(path, _)| *path == open));
+        if !files::replace(&open, expected.as_deref(), &bytes)? {
+            anyhow::bail!("{} keeps changing", open.display());
+        }
+        *self = whole;
+        Ok(true)
+    }
+
+    /// Joins the copies of each log in `sessions/open`, and with `all` of each finished one too. Returns what failed.
+    pub fn gather_copies(workspace: &Workspace, now: Timestamp, all: bool) -> Vec<anyhow::Error> {
+        let folder = workspace.path(if all { "sessions" } else { OPEN_FOLDER });
+        let mut sessions = BTreeMap::<String, Vec<PathBuf>>::new();
+        for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten() {
+            let name = entry.file_name().to_string_lossy();
+            let Some(id) = name.strip_suffix(".jsonl").and_then(|name| name.split(['.', ' ']).next()) else { continue };
+            if is_conflict_copy(&name) && !id.is_empty() {
+                sessions.entry(id.into()).or_default().push(entry.path().into());
+            } else if entry.path() == Self::open_path(workspace, id) && Self::finished_path(workspace, id).exists() {
+                sessions.entry(id.into()).or_default();
+            }
+        }
+        let gathered = sessions.into_iter().map(|(id, copies)| {
+            gather(workspace, &id, copies, now).with_context(|| format!("cannot join the copies of session {id}"))
+        });
+        gathered.filter_map(Result::err).collect()
+    }
+}
+
+/// Leaves one file, in `sessions/open`, from where it is shelved if it owes nothing.
+fn gather(workspace: &Workspace, id: &str, conflicting: Vec<PathBuf>, now: Timestamp) -> Result<()> {
+    let open = Log::open_path(workspace, id);
+    let before = files::read(&open)?;
+    let (mut bytes, mut spent) = (before.clone().unwrap_or_default(), Vec::new());
+    for path in [Log::finished_path(workspace, id)].into_iter().chain(conflicting) {
+        let Some(copy) = files::read(&path)? else { continue };
+        jsonl::parse_items::<serde::de::IgnoredAny>(&path, &copy)?;
+        let joined = union(&bytes, &copy, Gaps { erased: ERASED, are_all_meant: false });
+        let logs: Vec<Log> = [&bytes, &copy].iter().filter_map(|bytes| Log::parse(&open, bytes).ok()).collect();
+        // The home that is still at work on the session keeps it.
+        let keeper = logs.iter().min_by_key(|log| (log.unanswered().is_empty(), log.closed().is_some()));
+        bytes = match keeper.filter(|_| joined.is_fork) {
+            Some(keeper) => rejoined(&open, joined.bytes, keeper.home(), now)?,
+            None => joined.bytes,
+        };
+        spent.push(path);
+    }
+    if before.as_ref() == Some(&bytes) || bytes.is_empty() || files::replace(&open, before.as_deref(), &bytes)? {
+        spent.iter().try_for_each(|path| files::remove(path))?;
+    }
+    Ok(())
+}
+
+/// Two histories, joined, with one home to answer for them. What was learned from only one of them is learned again.
+fn rejoined(path: &Path, bytes: Vec<u8>, home: &str, time: Timestamp) -> Result<Vec<u8>> {
+    let log = Log::parse(path, &bytes)?;
+    let is_learning = log.events().any(|event| matches!(event, Event::Learned { .. } | Event::Applied { .. }));
+    let events =
+        [(log.home() != home).then(|| Event::Adopted { home: home.into() }), is_learning.then_some(Event::Relearn)];
+    let entries: Vec<Entry> = events.into_iter().flatten().map(|event| Entry { time, event }).collect();
+    Ok([bytes, jsonl::encode(&entries)?].concat())
+}
