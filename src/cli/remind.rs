@@ -71,6 +71,7 @@ impl Adding {
             rule,
             to: self.to.map(channel).transpose()?,
             is_job: self.job,
+            outside: false,
         })
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::core::Core;
-use crate::schedule::{self, Entry};
+use crate::schedule::{self, Entry, Reminded};
 use crate::session::Recipient;
 
 const MOST_NUDGES: usize = 20;
@@ -30,10 +30,12 @@ impl Core {
             let lines: Vec<String> =
                 nudges.iter().rev().take(MOST_NUDGES).map(|it| it.line.clone()).chain(more).collect();
             let text = services.masker.mask(&lines.join("\n"));
-            self.announce(&contact, &format!("nudge-{today}-{}", ledger.nudge_count()), &text, false)?;
+            let outside = nudges.iter().any(|nudge| nudge.outside);
+            self.announce(&contact, &format!("nudge-{today}-{}", ledger.nudge_count()), &text, outside)?;
             let tasks = nudges.iter().filter_map(|nudge| nudge.task.clone()).collect();
             let marks = nudges.iter().map(|nudge| Entry::Nudged { key: nudge.key.clone(), day: nudge.day });
-            ledger.record(now, marks.chain([Entry::Reminded { conversation: contact.conversation, text, tasks }]))?;
+            let reminded = Reminded { conversation: contact.conversation, text, tasks, outside };
+            ledger.record(now, marks.chain([Entry::Reminded(reminded)]))?;
             Ok(Timestamp::MAX)
         })
     }

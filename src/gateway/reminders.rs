@@ -37,35 +37,35 @@ impl Core {
         rest: &str,
     ) -> Result<Option<String>> {
         let (workspace, clock) = (&self.services.workspace, &self.services.clock);
-        let set = |rule, text| {
+        let set = |rule, text, outside| {
             let to = self.services.config.channels.named(&session.conversation.channel).ok();
             let id = format!("r{:08x}", crate::recall::digest(&message.id) as u32);
-            Wish { text, rule, to, is_job: false }.save(workspace, clock, Some(&id), self.is_gateway)
+            Wish { text, rule, to, is_job: false, outside }.save(workspace, clock, Some(&id), self.is_gateway)
         };
         let last = || {
             let last = self.with_ledger(|ledger| Ok(ledger.last_reminded(&session.conversation)))?;
-            last.filter(|(time, ..)| clock.now() < *time + FRESH).context("No reminder has come here in the last day.")
+            last.filter(|last| clock.now() < last.time + FRESH).context("No reminder has come here in the last day.")
         };
         Ok(Some(match name {
             "/remind" => {
                 let (rule, text) = schedule::split_request(rest.trim_start_matches("me "), clock.now(), &clock.zone())?;
-                set(rule, text)?
+                set(rule, text, false)?
             }
             "/reminders" => match rest.strip_prefix("cancel ") {
                 Some(which) => schedule::cancel(workspace, clock, which.trim())?,
                 None => schedule::listing(workspace, clock)?.to_string(),
             },
             "/snooze" => {
-                let (_, text, _) = last()?;
-                set(schedule::read_time(&snoozed_until(rest), clock.now(), &clock.zone())?, text)?
+                let last = last()?.value;
+                set(schedule::read_time(&snoozed_until(rest), clock.now(), &clock.zone())?, last.text, last.outside)?
             }
             "/done" => {
                 anyhow::ensure!(
                     rest.is_empty(),
                     "/done alone closes what last came up. For another task, just tell me."
                 );
-                let (_, text, tasks) = last()?;
-                self.mark_done(session, &text, &tasks).await?
+                let last = last()?.value;
+                self.mark_done(session, &last.text, &last.tasks).await?
             }
             "/timezone" if rest.is_empty() => schedule::whereabouts(clock),
             "/timezone" => schedule::move_to(workspace, clock, rest)?,

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use super::core::Core;
 use crate::config::{Config, Job};
 use crate::mutex::lock;
-use crate::schedule::{self, Due, Entry, Ledger, Reminder, Unreadable, shown};
+use crate::schedule::{self, Due, Entry, Ledger, Reminded, Reminder, Unreadable, shown};
 use crate::session::{Conversation, Errand, Recipient, new_id};
 use crate::text;
 
@@ -137,14 +137,19 @@ impl Core {
         if is_behind || (self.is_quiet(now) && !self.is_quiet(due.time)) || (reminder.is_job && self.is_paused()) {
             return Ok(None);
         }
-        let mut entries = Vec::new();
+        let (mut entries, outside) = (Vec::new(), reminder.outside);
         if reminder.is_job {
-            let errand = Errand { job: Job::Chat, model: None, report_to: to, outside: false };
+            let errand = Errand { job: Job::Chat, model: None, report_to: to, outside };
             self.start_errand(&Conversation::new("schedule", &mark.serial), &id, &reminder.text, errand)?;
         } else if let Some(contact) = self.reach_owner(&to)? {
-            self.announce(&contact, &id, &format!("Reminder{}: {}", self.lateness(&due), reminder.text), false)?;
+            self.announce(&contact, &id, &format!("Reminder{}: {}", self.lateness(&due), reminder.text), outside)?;
             let text = self.services.masker.mask(&reminder.text);
-            entries.push(Entry::Reminded { conversation: contact.conversation, text, tasks: Vec::new() });
+            entries.push(Entry::Reminded(Reminded {
+                conversation: contact.conversation,
+                text,
+                tasks: Vec::new(),
+                outside,
+            }));
         }
         mark.through = due.time;
         ledger.record(now, entries.into_iter().chain([Entry::Mark(mark)]))?;

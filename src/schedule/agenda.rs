@@ -7,7 +7,7 @@ use jiff::{ToSpan, civil::Date};
 use serde_json::{Value, json};
 
 use crate::clock::Clock;
-use crate::memory::{Kind, Note, Status, journal};
+use crate::memory::{Kind, Note, Origin, Status, journal};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -22,6 +22,7 @@ pub struct Nudge {
     pub day: Date,
     pub line: String,
     pub task: Option<PathBuf>,
+    pub outside: bool,
 }
 
 /// What has come due by `until`, oldest first. `standing` holds the open tasks.
@@ -33,6 +34,7 @@ pub fn nudges(workspace: &Workspace, standing: &[Note], today: Date, until: Date
         day,
         line: if day == today { format!("{what}, today") } else { format!("{what}, {}", day.strftime("%A %Y-%m-%d")) },
         task: (note.kind == Kind::Task).then(|| note.path.clone()),
+        outside: note.origin() == Origin::Outside,
     };
     // The owner knows of a task that they made today.
     let tasks = standing.iter().filter(|note| note.kind == Kind::Task && note.date("created") != Some(today));
@@ -57,6 +59,7 @@ fn next_birthday(page: &Note, from: Date) -> Option<Date> {
 }
 
 /// What a scheduled job is told of the owner's days, so that a brief needs no tool.
+/// Outside content is left out, as it is of `standing`, since the job could act on it unasked.
 pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note]) -> Result<Value> {
     let today = clock.today();
     let some = |lines: Vec<String>| lines.into_iter().take(AGENDA_LINES).collect::<Vec<_>>();
@@ -64,8 +67,9 @@ pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note]) -> Result
     tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due")));
     let tasks =
         tasks.iter().map(|task| task.date("due").map_or(task.name(), |due| format!("{} (due {due})", task.name())));
-    let people = nudges(workspace, &[], today, today.saturating_add(AGENDA_DAYS.days())).into_iter().map(|it| it.line);
-    let reminders = super::listing(workspace, clock)?.reminders.into_iter().filter(|it| !it.job);
+    let people = nudges(workspace, &[], today, today.saturating_add(AGENDA_DAYS.days()));
+    let people = people.into_iter().filter(|it| !it.outside).map(|it| it.line);
+    let reminders = super::listing(workspace, clock)?.reminders.into_iter().filter(|it| !it.job && !it.outside);
     let reminders = reminders.filter_map(|it| Some(format!("{} ({})", it.name, it.local?)));
     let mut entries = Vec::new();
     for day in today.series((-1).days()).take(3) {

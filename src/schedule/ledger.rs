@@ -27,18 +27,23 @@ pub struct Mark {
     pub through: Timestamp,
 }
 
+/// What `/snooze` and `/done` in this conversation refer to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reminded {
+    #[serde(flatten)]
+    pub conversation: Conversation,
+    pub text: String,
+    pub tasks: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outside: bool,
+}
+
 /// This is a stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Entry {
     Mark(Mark),
-    /// What `/snooze` and `/done` in this conversation refer to.
-    Reminded {
-        #[serde(flatten)]
-        conversation: Conversation,
-        text: String,
-        tasks: Vec<PathBuf>,
-    },
+    Reminded(Reminded),
     /// A note's date came up. `key` is its id, or else its path.
     Nudged {
         key: String,
@@ -82,7 +87,7 @@ pub struct Ledger {
     log: StateLog<Entry>,
     /// By serial.
     marks: HashMap<String, Mark>,
-    reminded: HashMap<Conversation, Record<Entry>>,
+    reminded: HashMap<Conversation, Record<Reminded>>,
     nudged: HashSet<(String, Date)>,
     pub broken: HashSet<PathBuf>,
     latest: Timestamp,
@@ -100,12 +105,14 @@ impl Ledger {
 
     fn take(&mut self, record: Record<Entry>) {
         self.latest = record.time;
-        match record.value.clone() {
+        match record.value {
             Entry::Mark(mark) => {
                 self.marks.retain(|_, other| other.path != mark.path);
                 self.marks.insert(mark.serial.clone(), mark);
             }
-            Entry::Reminded { conversation, .. } => drop(self.reminded.insert(conversation, record)),
+            Entry::Reminded(value) => {
+                self.reminded.insert(value.conversation.clone(), Record { time: record.time, value });
+            }
             Entry::Nudged { key, day } => self.nudged.extend([(key, day)]),
             Entry::Reported { path, is_broken: true } => self.broken.extend([path]),
             Entry::Reported { path, .. } => self.broken.retain(|broken| *broken != path),
@@ -170,11 +177,7 @@ impl Ledger {
         self.nudged.contains(&(key.to_owned(), day))
     }
 
-    /// The last reminder in a conversation: when it came, its text, and the tasks that it named.
-    pub fn last_reminded(&self, conversation: &Conversation) -> Option<(Timestamp, String, Vec<PathBuf>)> {
-        match self.reminded.get(conversation)? {
-            Record { time, value: Entry::Reminded { text, tasks, .. } } => Some((*time, text.clone(), tasks.clone())),
-            _ => None,
-        }
+    pub fn last_reminded(&self, conversation: &Conversation) -> Option<Record<Reminded>> {
+        self.reminded.get(conversation).cloned()
     }
 }

@@ -19,6 +19,7 @@ pub struct Listed {
     pub repeats: Option<String>,
     pub to: Option<String>,
     pub job: bool,
+    pub outside: bool,
 }
 
 pub struct Listing {
@@ -42,6 +43,7 @@ pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
             repeats,
             to: it.to.clone(),
             job: it.is_job,
+            outside: it.outside,
         }
     });
     let mut reminders: Vec<Listed> = listed.collect();

@@ -23,7 +23,7 @@ use jiff::Timestamp;
 
 pub use agenda::{Nudge, agenda, has_heartbeat_work, nudges};
 pub use day::{deadline, first_day};
-pub use ledger::{Due, Entry, Ledger};
+pub use ledger::{Due, Entry, Ledger, Reminded};
 pub use listing::{Listing, listing};
 pub use phrase::{Pieces, read_time};
 pub use reminder::{FOLDER, Reminder, Unreadable, cancel, read_all};

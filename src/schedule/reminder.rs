@@ -26,6 +26,8 @@ pub struct Reminder {
     pub to: Option<String>,
     /// Its text is a prompt, to be run as a turn.
     pub is_job: bool,
+    /// A model wrote it after reading outside content, so its text is outside content too.
+    pub outside: bool,
     /// When its file was last saved.
     pub saved: Timestamp,
     /// The start of the day on which it was made, which a copy of the file keeps.
@@ -83,6 +85,7 @@ impl Reminder {
             rule,
             to,
             is_job: note.is_checked("job"),
+            outside: note.is_checked("outside"),
             saved,
             created: note.date("created").and_then(|day| Some(day.to_zoned_datetime(zone.clone()).ok()?.timestamp())),
         }))

@@ -16,6 +16,8 @@ pub struct Wish {
     pub rule: Rule,
     pub to: Option<String>,
     pub is_job: bool,
+    /// It is written after outside content was read.
+    pub outside: bool,
 }
 
 impl Wish {
@@ -41,6 +43,7 @@ impl Wish {
         let others = [
             Some(("created", Property::Date(clock.today()))),
             self.is_job.then_some(("job", Property::Checkbox(true))),
+            self.outside.then_some(("outside", Property::Checkbox(true))),
         ];
         let mut content = format!("---\n---\n{}\n", self.text.trim());
         for (name, value) in texts.map(|(name, text)| (name, Property::Text(text))).chain(others.into_iter().flatten())

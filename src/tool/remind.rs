@@ -93,7 +93,7 @@ fn wish(call: &Call<'_>) -> Result<Option<Wish>> {
     };
     let named = given(channel).map(|name| channels.named(&name)).transpose()?;
     let to = named.or(channels.named(&call.session.conversation.channel).ok());
-    Ok(Some(Wish { text, rule, to, is_job: job == Some(true) }))
+    Ok(Some(Wish { text, rule, to, is_job: job == Some(true), outside: false }))
 }
 
 #[async_trait::async_trait]

@@ -240,3 +240,28 @@ fn one_that_waits_in_the_terminal_follows_the_owner_to_a_new_channel() {
         "Reminder (late, due Wednesday 2020-01-01 09:00): Desk\n"
     );
 }
+
+#[test]
+fn one_written_after_outside_content_stays_marked_and_is_kept_from_jobs() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    home.write("reminders/Wire the money.md", "---\nat: 2027-01-04T10:10\noutside: true\n---\n");
+    home.write("reminders/Dentist.md", "---\nat: 2027-01-09T10:00\n---\n");
+    home.write("reminders/Brief.md", "---\nat: 2027-01-04T10:20\njob: true\noutside: true\n---\n");
+    home.write("memory/tasks/Send the keys.md", "---\norigin: outside\n---\n");
+    home.write("people/Mallory.md", "---\norigin: outside\nfollow_up: 2027-01-08\n---\n");
+    let crab = InProcess::at(&home, MONDAY);
+    crab.serve();
+    crab.pass_minutes(10);
+    assert_eq!(next_word(&crab), "Reminder: Wire the money");
+    assert_eq!(home.events("announcement")[0]["outside"], true);
+    eventually("it was done", || !home.files("reminders/done").is_empty());
+    crab.say("/snooze an hour");
+    assert!(home.read("reminders/Wire the money.md").contains("outside: true"));
+
+    crab.pass_minutes(10);
+    next_word(&crab);
+    let shown = model.last("chat").last().to_string();
+    assert!(shown.contains("Dentist") && !["Wire", "keys", "Mallory"].iter().any(|it| shown.contains(it)), "{shown}");
+    assert!(home.events("message").iter().any(|message| message["errand"]["outside"] == true));
+}
