@@ -2,17 +2,20 @@
 
 use anyhow::Result;
 
-use super::Turn;
+use super::{Turn, word_from_errand};
+use crate::config::Job;
 use crate::model::{Profile, Progress, Watch};
-use crate::session::{Choice, Event, ToolCall, ToolResult, question_notice};
+use crate::session::{Consent, Event, Parcel, ToolCall, ToolResult, question_notice};
 use crate::text;
-use crate::tool::{Call, Called, NO_ARGUMENTS, Owner};
+use crate::tool::{Call, Called, NO_ARGUMENTS, Owner, Question, quoted};
 
 const CUT_OFF: &str = "Your output was cut off, so this call was not run. Make it again, shorter.";
 const ASKED: &str = "Not run yet: the owner has been asked. If they allow it, you will be given its result.";
 const BEHIND: &str = "Not run, since an earlier call waits for the owner.";
 const TOO_LONG: &str = "refused: it needs approval, and is too long for the owner to read";
 const MAX_QUESTION_BYTES: usize = 16_000;
+/// As much of a task says which work is asking.
+const TASK_TOKENS: usize = 15;
 
 fn not_run(call: &ToolCall, why: &str) -> Event {
     Event::ToolResult(ToolResult { call: call.id.clone(), text: why.into(), error: true, outside: false })
@@ -41,45 +44,63 @@ impl Turn<'_> {
         if is_cut_off {
             return self.session.append(calls.iter().map(|call| not_run(call, CUT_OFF))).map(|()| None);
         }
-        let owner = if self.message.errand.is_some() { Owner::Absent } else { Owner::Present };
         for (at, call) in calls.iter().enumerate() {
             watch(Progress::Status(call.tool().replace('_', " ")));
-            match self.tools.call(self.call(model, has_read_outside, owner), call).await? {
+            match self.tools.call(self.call(model, has_read_outside, Owner::HasNotSaid), call).await? {
                 Called::Ran { result, receipt } => self.log_result(result, receipt)?,
                 Called::Waits(_) if call.arguments.to_string().len() > MAX_QUESTION_BYTES => {
                     self.session.append([not_run(call, TOO_LONG)])?
                 }
-                Called::Waits(reason) => {
+                Called::Waits(question) => {
                     let results =
                         [not_run(call, ASKED)].into_iter().chain(calls[at + 1..].iter().map(|it| not_run(it, BEHIND)));
-                    return Ok(Some(results.chain(self.question(call, reason)).collect()));
+                    return Ok(Some(results.chain(self.ask(call, &question)).collect()));
                 }
             }
         }
         Ok(None)
     }
 
-    fn question(&self, call: &ToolCall, reason: &str) -> [Event; 2] {
+    /// An errand's question goes to the owner as a parcel.
+    fn ask(&self, call: &ToolCall, question: &Question) -> [Event; 2] {
         let call = ToolCall { id: text::random_id(4), name: call.tool().into(), arguments: call.tool_arguments() };
-        // What the owner reads must be all that there is.
-        let spelled_out = |it: char| if text::is_invisible(it) { it.escape_unicode().to_string() } else { it.into() };
-        let exact: String = format!("{} {:#}", call.name, call.arguments).chars().map(spelled_out).collect();
-        let (id, minutes) = (&call.id, self.services.config.tools.approval.as_secs().div_ceil(60) as usize);
-        let text = format!(
-            "May I do this? {reason}\n```\n{exact}\n```\nAnswer yes or no within {}, or send /approve {id}",
-            text::count(minutes, "minute")
-        );
-        let choice = |label: &str, command: &str| Choice { label: label.into(), says: format!("{command} {id}") };
-        let choices = vec![choice("Allow", "/approve"), choice("Deny", "/deny")];
-        let notice = Event::Notice { id: question_notice(id), text, message: Some(self.message.id.clone()), choices };
-        [Event::Asked { call }, notice]
+        let (id, choices, log) = (question_notice(&call.id), question.choices(&call.id), self.session.log());
+        let asking = match log.errand() {
+            Some((message, errand)) => {
+                let task = quoted(&text::clip(&text::one_line(&message.text), TASK_TOKENS));
+                let waiting = match errand.job {
+                    Job::Heartbeat => "The heartbeat waits for you.".into(),
+                    Job::Subagent => format!("Subagent {} waits for you, on {task}.", self.session.conversation.chat),
+                    _ => format!("The job {task} waits for you."),
+                };
+                let (to, text) = (errand.report_to.clone(), question.text(&call.id, &waiting));
+                Event::Parcel { id, parcel: Parcel::Question { to, text, outside: log.has_read_outside(), choices } }
+            }
+            None => {
+                let minutes = self.services.config.tools.approval.as_secs().div_ceil(60) as usize;
+                let text = question.text(&call.id, &format!("You have {}.", text::count(minutes, "minute")));
+                let text = Question::for_channel(&text, &self.session.conversation.channel);
+                Event::Notice { id, text, message: Some(self.message.id.clone()), choices }
+            }
+        };
+        [Event::Asked { call }, asking]
     }
 
     /// The decision is in the log already, so a crash here leaves the result unknown and runs nothing twice.
-    pub(super) async fn act_on(&self, call: &ToolCall, allowed: bool, model: &Profile, watch: Watch<'_>) -> Result<()> {
+    pub(super) async fn act_on(
+        &self,
+        call: &ToolCall,
+        consent: Consent,
+        model: &Profile,
+        watch: Watch<'_>,
+    ) -> Result<()> {
+        if consent == Consent::Refused {
+            return self.tools.decline(self.services, &self.session.id, call);
+        }
         let approved = self.call(model, self.session.log().has_read_outside(), Owner::HasApproved);
-        if !allowed {
-            return self.tools.decline(&approved, call);
+        if let Some(receipt) = self.tools.permit(approved, call, consent).await? {
+            let told = word_from_errand(&self.session.log(), &call.id, &receipt);
+            self.session.append([told.unwrap_or_else(|| Event::notice(Some(&self.message.id), receipt))])?;
         }
         watch(Progress::Status(call.name.replace('_', " ")));
         match self.tools.call(approved, call).await? {

@@ -28,7 +28,7 @@ const MOST_SKILLS: usize = 20;
 
 /// A call, an answer, or nothing if code's words have said it all.
 pub(super) async fn step(turn: &Turn<'_>, model: &Asking<'_>) -> Result<Reply, ModelError> {
-    let standing = Standing::of(&turn.session.log(), &turn.message.id);
+    let standing = Standing::of(turn.services, &turn.session.log(), &turn.message.id);
     let answer = async |manner: Option<&str>| reply::checked(turn, model, manner).await;
     let conclude = async || match standing.calls.last() {
         _ if standing.is_all_shown => Ok(Reply::default()),

@@ -9,6 +9,7 @@ use super::choose::STATEMENT;
 use crate::model::{Asking, ModelError, Progress, Reply};
 use crate::session::Event;
 use crate::text;
+use crate::tool::Disarmer;
 
 /// A shorter message, such as a greeting, may well be answered in kind.
 const LEAST_ECHOED_WORDS: usize = 4;
@@ -57,9 +58,11 @@ pub(super) async fn checked(turn: &Turn<'_>, model: &Asking<'_>, manner: Option<
 
 /// Code's words in place of an answer. An errand has nobody to show them to, and reports them as its own.
 pub(super) fn by_code(turn: &Turn<'_>, words: &str) -> Result<Reply> {
-    if turn.message.errand.is_some() {
+    if turn.is_errand() {
         return Ok(Reply { text: words.into(), ..Reply::default() });
     }
+    // An error may repeat the call's arguments.
+    let words = Disarmer::answering(turn.services, turn.session).map_or(words.into(), |mut it| it.text(words));
     turn.session.append([Event::notice(Some(&turn.message.id), words)]).map(|()| Reply::default())
 }
 

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::notebook::marked::Marked;
+use crate::services::Services;
 use crate::session::{Event, Log, ToolCall};
 use crate::text;
 
@@ -29,7 +31,7 @@ pub(super) struct Standing {
 }
 
 impl Standing {
-    pub fn of(log: &Log, id: &str) -> Self {
+    pub fn of(services: &Services, log: &Log, id: &str) -> Self {
         let (acts, message) = (log.acts(id), log.current_message());
         let short = |words: &str| text::clip(&text::one_line(words), EARLIER_TOKENS);
         let mut so_far =
@@ -42,6 +44,8 @@ impl Standing {
             Event::Announcement { text, .. } => Some(text),
             _ => None,
         });
+        // What a slash command showed the owner may be marked, though the session is not.
+        let is_safe = |told: &&String| log.has_read_outside() || !Marked::read(services).is_in(told);
         let last_step = log.turn_of(id).rfind(|event| matches!(event, Event::Steer { .. } | Event::ToolResult(_)));
         // Only a receipt is shown to the next question, so that a page cannot ask for anything.
         let outcome = |act: &crate::session::Act<'_>| match act.result.filter(|result| act.is_shown && !result.outside)
@@ -58,7 +62,7 @@ impl Standing {
             failure: acts.last().and_then(|act| act.result).filter(|it| it.error).map(|it| text::clip(&it.text, 100)),
             is_steered: matches!(last_step, Some(Event::Steer { .. })),
             earlier: log.messages_before(id).next().map(|(_, message)| short(log.words(message))),
-            told: told.filter(|_| acts.is_empty()).map(|told| short(told)),
+            told: told.filter(|_| acts.is_empty()).filter(is_safe).map(|told| short(told)),
             files: message.into_iter().flat_map(|message| &message.attachments).map(|file| file.path.clone()).collect(),
             done: acts.iter().map(outcome).collect(),
         }

@@ -5,14 +5,15 @@ use std::sync::Mutex;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::stream::Stream;
 use super::{attachments, choose, compact, context, history, prefix, report};
 use crate::config::{Job, Offer};
 use crate::model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
 use crate::mutex::lock;
 use crate::services::Services;
-use crate::session::{Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id};
+use crate::session::{Consent, Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id};
 use crate::text;
-use crate::tool::Tools;
+use crate::tool::{Disarmer, Tools};
 
 /// The same calls, this many times in a row, are a cycle.
 const CYCLE_REPEATS: usize = 3;
@@ -33,23 +34,20 @@ pub enum TurnEnd {
     Stalled(String),
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
     /// An error means that the workspace failed, and the message stays owed.
     pub async fn run(&self) -> Result<TurnEnd> {
-        // The reply as it streams, which is kept if the owner stops it.
-        let streamed = Mutex::new(String::new());
+        let stream = Mutex::new(Stream::default());
         let clock = &self.services.clock;
         let limit = self.services.config.session.max_time;
         let deadline = tokio::sync::watch::Sender::new(clock.now() + limit);
         let watch = |progress: Progress| {
-            match &progress {
-                Progress::Text(more) => lock(&streamed).push_str(more),
-                Progress::Restart => lock(&streamed).clear(),
-                // Fetching the model is not the turn's time.
-                Progress::Download { .. } => drop(deadline.send_replace(clock.now() + limit)),
-                _ => {}
+            // Fetching the model is not the turn's time.
+            if let Progress::Download { .. } = progress {
+                deadline.send_replace(clock.now() + limit);
             }
-            (self.watch)(progress);
+            let shown = lock(&stream).pass(progress);
+            shown.into_iter().for_each(self.watch);
         };
         let out_of_time = async {
             while clock.now() < *deadline.borrow() {
@@ -60,19 +58,19 @@ impl Turn<'_> {
         let (outcome, notice) = tokio::select! {
             biased;
             () = self.stop.cancelled() => (Outcome::Stopped, None),
-            end = self.steps(&watch, &streamed) => return end,
+            end = self.steps(&watch, &stream) => return end,
             () = out_of_time => (Outcome::Limited, Some("I ran out of time for this turn. Say \"continue\" and I will go on.")),
         };
-        let text = std::mem::take(&mut *lock(&streamed));
+        let text = std::mem::take(&mut lock(&stream).text);
         let partial =
             (!text.trim().is_empty()).then(|| Event::Assistant(self.said(Reply { text, ..Reply::default() }, "")));
         self.end(partial, outcome, notice)
     }
 
-    async fn steps<'w>(&'w self, watch: Watch<'w>, streamed: &Mutex<String>) -> Result<TurnEnd> {
+    async fn steps<'w>(&'w self, watch: Watch<'w>, stream: &Mutex<Stream<'a>>) -> Result<TurnEnd> {
         let Self { services, session, .. } = *self;
         let chosen = session.log().chosen_model().map(String::from);
-        let job = self.message.errand.as_ref().map_or(Job::Chat, |errand| errand.job);
+        let job = session.log().errand().map_or(Job::Chat, |(_, errand)| errand.job);
         let first = match services.router.profiles(job, chosen.as_deref()) {
             Ok(mut models) => models.swap_remove(0),
             Err(error) => return Ok(TurnEnd::Stalled(error.to_string())),
@@ -95,8 +93,10 @@ impl Turn<'_> {
                     Offer::Chosen => choose::step(self, &model).await,
                 }
             };
+            lock(stream).disarmer = Disarmer::answering(services, session);
             let answer = services.router.attempt(job, chosen.as_deref(), watch, step).await;
-            lock(streamed).clear();
+            let last_word = lock(stream).finish();
+            last_word.into_iter().for_each(self.watch);
             let Answer { value: reply, profile: model } = match answer {
                 Ok(answer) => answer,
                 Err(Failure { error: ModelError::Overflow(_), profile: Some(model), .. })
@@ -114,7 +114,7 @@ impl Turn<'_> {
             let cut_off = reply.cut_off;
             let mut said = self.said(reply, &model.id);
             // A budget must hold at a server that reports no usage too.
-            if said.tokens == 0 && self.message.errand.is_some() {
+            if said.tokens == 0 && self.is_errand() {
                 said.tokens = self.request(&model)?.tokens() as u64;
             }
             let (calls, outside) = (said.calls.clone(), said.outside);
@@ -139,7 +139,7 @@ impl Turn<'_> {
         services.current_index().await?;
         let ruling = session.log().ruling(&message, services.clock.now(), services.config.tools.approval);
         let decided = match ruling {
-            Some(Ruling::Given { call, allowed }) => Some((call, allowed)),
+            Some(Ruling::Given { call, consent }) => Some((call, consent)),
             Some(void) => {
                 let why =
                     if let Ruling::Expired = void { "That question has expired" } else { "No such question is open" };
@@ -150,9 +150,10 @@ impl Turn<'_> {
             None => None,
         };
         let (mut events, _) = context::opening(services, &session.log(), &message, model)?;
-        events.extend(
-            decided.as_ref().map(|(call, allowed)| Event::Decided { question: call.id.clone(), allowed: *allowed }),
-        );
+        events.extend(decided.as_ref().map(|(call, consent)| Event::Decided {
+            question: call.id.clone(),
+            allowed: *consent != Consent::Refused,
+        }));
         if text::tokens(&message.text) > history::message_limit(model) {
             let notice = format!(
                 "That is more than {} can read at once, so it sees only the start. All of it is kept.",
@@ -165,9 +166,11 @@ impl Turn<'_> {
                 .map(|text| Event::notice(Some(&self.message.id), text)),
         );
         session.append(events)?;
-        let Some((call, allowed)) = decided else { return Ok(None) };
-        self.act_on(&call, allowed, model, watch).await?;
-        (!allowed).then(|| self.end(None, Outcome::Answered, Some("I have not done it."))).transpose()
+        let Some((call, consent)) = decided else { return Ok(None) };
+        self.act_on(&call, consent, model, watch).await?;
+        (consent == Consent::Refused)
+            .then(|| self.end(None, Outcome::Answered, Some("I have not done it.")))
+            .transpose()
     }
 
     pub(super) fn request(&self, model: &Profile) -> Result<Request, ModelError> {
@@ -185,6 +188,10 @@ impl Turn<'_> {
             return Err(ModelError::Overflow("the conversation is longer than the model's context".into()));
         }
         Ok(request)
+    }
+
+    pub(super) fn is_errand(&self) -> bool {
+        self.session.log().errand().is_some()
     }
 
     /// A crash can tear a write between the answer's line and the line that ends the turn.
@@ -212,7 +219,7 @@ impl Turn<'_> {
         }
         let budget = self.services.config.budget.for_errand();
         let spent = log.events().map(|event| if let Event::Assistant(said) = event { said.tokens } else { 0 });
-        if self.message.errand.is_some() && spent.sum::<u64>() >= budget {
+        if log.errand().is_some() && spent.sum::<u64>() >= budget {
             return Some(format!("I used up my budget of {budget} tokens."));
         }
         let limit = self.services.config.session.max_steps.get();
@@ -224,10 +231,11 @@ impl Turn<'_> {
         let masker = &self.services.masker;
         let calls =
             reply.calls.into_iter().map(|call| ToolCall { arguments: masker.mask_json(call.arguments), ..call });
-        let outside = self.session.log().has_read_outside();
+        let (text, disarmer) = (masker.mask(reply.text.trim()), Disarmer::answering(self.services, self.session));
+        let outside = disarmer.is_some();
         Said {
             id: new_id(),
-            text: masker.mask(reply.text.trim()),
+            text: disarmer.map(|mut disarmer| disarmer.text(&text)).unwrap_or(text),
             calls: calls.collect(),
             reasoning: reply.reasoning,
             model: model.into(),

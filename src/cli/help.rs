@@ -34,6 +34,8 @@ const EXAMPLES: &[&str] = &[
     "remind list",
     "audit --limit 10",
     "audit verify",
+    "permissions",
+    "permissions revoke example.org",
     "pause",
     "resume",
     "mcp",

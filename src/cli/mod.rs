@@ -13,6 +13,7 @@ mod logging;
 mod mcp;
 mod memory;
 mod pair;
+mod permissions;
 mod remind;
 mod repl;
 mod screen;
@@ -70,6 +71,8 @@ enum Command {
     Remind(remind::Command),
     /// Show what tools were allowed, asked about, refused and run
     Audit(audit::Args),
+    /// List what crab may do without asking, and take it back
+    Permissions(permissions::Args),
     /// Stop all model and tool activity; what arrives is kept
     Pause,
     /// Go on after a pause
@@ -193,6 +196,7 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
         }
         Command::Remind(command) => remind::run(command, client).await,
         Command::Audit(args) => audit::run(args, client),
+        Command::Permissions(args) => permissions::run(args, client).await,
         Command::Pause => print(&ask::<String>(client, Request::Pause(true)).await?),
         Command::Resume => print(&ask::<String>(client, Request::Pause(false)).await?),
         Command::Mcp => mcp::run(client).await,

@@ -7,6 +7,7 @@ use super::status::Status;
 use crate::config::{Job, suggest};
 use crate::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session, new_id};
 use crate::text;
+use crate::tool::permissions;
 
 /// Each command as it is typed, and what it does.
 pub const COMMANDS: &[(&str, &str)] = &[
@@ -27,8 +28,9 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("/snooze", "bring the last reminder back in 15 minutes, or when you say"),
     ("/done", "close the task that last came up"),
     ("/timezone", "show your time zone, name the one that you are in, or go `home`"),
-    ("/approve", "allow the call that I asked about"),
-    ("/deny", "refuse the call that I asked about"),
+    ("/approve", "allow what I asked about; add `session` or `always` to make it last"),
+    ("/deny", "refuse what I asked about"),
+    ("/permissions", "list what I may do without asking, or `revoke` one by name"),
     ("/agents", "list the subagents, or `cancel` one by name"),
     ("/pause", "stop all model and tool activity"),
     ("/resume", "go on after a pause"),
@@ -108,6 +110,7 @@ impl Core {
         }
         match name.as_str() {
             "/agents" => self.agents(rest),
+            "/permissions" => self.permissions(rest),
             "/pause" | "/resume" => self.set_paused(name == "/pause"),
             "/new" if rest.is_empty() => Ok("New session.".into()),
             "/new" => Ok("New session. The text after /new was not sent: please send it again.".into()),
@@ -119,6 +122,16 @@ impl Core {
                 Ok(COMMANDS.iter().map(|(name, does)| format!("- {name}: {does}")).collect::<Vec<_>>().join("\n"))
             }
             _ => anyhow::bail!("There is no command {name}{}", suggest(&name, COMMANDS.iter().map(|(name, _)| *name))),
+        }
+    }
+
+    fn permissions(&self, words: &str) -> Result<String> {
+        match words.split_once(' ').unwrap_or((words, "")) {
+            ("", _) => {
+                Ok(permissions::listing(&self.services, &permissions::list(&self.services)?, "/permissions revoke"))
+            }
+            (verb, name) if verb.eq_ignore_ascii_case("revoke") => permissions::revoke(&self.services, name),
+            _ => anyhow::bail!("Send /permissions to see them, or /permissions revoke and a name."),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::import;
 use crate::model::Progress;
 use crate::recall::Query;
 use crate::services::Services;
-use crate::tool::Guest;
+use crate::tool::{Guest, permissions};
 
 /// Each variant's comment ends with what it returns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +33,8 @@ pub enum Request {
     Poll,
     /// Pauses or resumes: the receipt.
     Pause(bool),
+    /// Takes back the standing permissions of this name: the receipt.
+    Revoke(String),
     /// A call by another assistant: its answer.
     Guest(Guest),
     /// `import::Report`.
@@ -111,6 +113,7 @@ impl Core {
             Request::Learn => to_value(unless_stopped(stop, self.learn_all(listener)).await?)?,
             Request::Poll => to_value(unless_stopped(stop, self.poll(listener)).await?)?,
             Request::Pause(paused) => self.set_paused(paused)?.into(),
+            Request::Revoke(name) => permissions::revoke(&self.services, &name)?.into(),
             Request::Guest(guest) => {
                 self.unless_paused(self.tools.serve(&self.services, guest)).await.context(PAUSED)??.into()
             }

@@ -39,7 +39,7 @@ impl Core {
             let _over = stop.clone().drop_guard();
             let end = self.unless_paused(Box::pin(self.take_turn(&session, &message, &stop))).await.transpose()?;
             // An errand's end lets the next run of its schedule start.
-            message.errand.as_ref().inspect(|_| self.timetable.changed.notify_one());
+            session.log().errand().inspect(|_| self.timetable.changed.notify_one());
             if let TurnEnd::Stalled(cause) = end.unwrap_or(TurnEnd::Stalled(PAUSED.into())) {
                 self.stall(&session, &message, &cause)?;
                 return Err(Stalled { cause }.into());
@@ -48,6 +48,9 @@ impl Core {
     }
 
     async fn take_turn(&self, session: &Session, message: &Incoming, stop: &CancellationToken) -> Result<TurnEnd> {
+        if self.answer_errand(session, message)? {
+            return Ok(TurnEnd::Ended);
+        }
         drop(self.notebook().await?);
         let draft = tokio::sync::watch::Sender::new(String::new());
         let watch = |progress: Progress| {
@@ -88,14 +91,15 @@ impl Core {
             return Ok(());
         }
         let tell = earlier.is_none() && session.conversation != Conversation::terminal();
-        let notice = match message.errand {
-            Some(_) if cause == PAUSED => return Ok(()),
-            Some(_) => word_from_errand(
+        let is_errand = session.log().errand().is_some();
+        let notice = match is_errand {
+            true if cause == PAUSED => return Ok(()),
+            true => word_from_errand(
                 &session.log(),
                 "stalled",
                 &format!("Work in the background waits for a model: {cause}"),
             ),
-            None => Some(Event::notice(Some(&message.id), Stalled { cause: cause.into() }.to_string())),
+            false => Some(Event::notice(Some(&message.id), Stalled { cause: cause.into() }.to_string())),
         };
         let notice = notice.filter(|_| tell);
         session.append([Event::Stalled { message: message.id.clone(), cause: cause.into() }].into_iter().chain(notice))

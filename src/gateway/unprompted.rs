@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::core::Core;
 use crate::mutex::lock;
-use crate::session::{Conversation, Event, Incoming, Recipient};
+use crate::session::{Choice, Conversation, Event, Incoming, Recipient};
+use crate::tool::Question;
 use crate::workspace::StateLog;
 
 /// A way to reach the owner.
@@ -70,7 +71,9 @@ impl Core {
     }
 
     /// Moves what waits on a channel that is gone, or in the terminal for want of one, to where the owner is now.
+    /// A question that has waited too long is given up.
     pub(super) fn reroute(&self) -> Result<()> {
+        self.expire_questions()?;
         for session in self.sessions().iter().filter(|it| self.channels.get(&it.conversation.channel).is_none()) {
             let (events, waiting) = {
                 let log = session.log();
@@ -80,13 +83,13 @@ impl Core {
                 )
             };
             for event in events {
-                if let Event::Announcement { id, text, outside, is_last_resort, .. } = event
+                if let Event::Announcement { id, text, outside, is_last_resort, choices, .. } = event
                     && (is_last_resort || session.conversation != Conversation::terminal())
                     && waiting.iter().any(|reply| reply.id == id)
                     && let Some(to) =
                         self.reach_owner(&Recipient::default())?.filter(|to| to.conversation != session.conversation)
                 {
-                    self.announce(&to, &format!("{id}+"), &text, outside)?;
+                    self.announce_with(&to, &format!("{id}+"), &text, outside, choices)?;
                     session.append([Event::Undeliverable {
                         reply: id,
                         cause: format!("sent on {} instead", to.conversation.channel),
@@ -99,25 +102,39 @@ impl Core {
 
     /// Logs a message to the owner, unless an open session has one with this `id`. Delivery follows.
     pub(super) fn announce(&self, to: &Contact, id: &str, text: &str, outside: bool) -> Result<()> {
+        self.announce_with(to, id, text, outside, Vec::new())
+    }
+
+    /// The same, for one that is a question if it has `choices`.
+    pub(super) fn announce_with(
+        &self,
+        to: &Contact,
+        id: &str,
+        text: &str,
+        outside: bool,
+        choices: Vec<Choice>,
+    ) -> Result<()> {
         let mut sessions = lock(&self.sessions);
         let is_logged = |event: &Event| matches!(event, Event::Announcement { id: logged, .. } if logged == id);
         if sessions.iter().any(|session| session.log().events().any(is_logged)) {
             return Ok(());
         }
         let (id, text, route) = (id.into(), self.services.masker.mask(text), to.route.clone());
+        let text = if choices.is_empty() { text } else { Question::for_channel(&text, &to.conversation.channel) };
         self.append_to_current(
             &mut sessions,
             &to.conversation,
-            vec![Event::Announcement { id, text, route, outside, is_last_resort: to.is_last_resort }],
+            vec![Event::Announcement { id, text, route, outside, is_last_resort: to.is_last_resort, choices }],
         )
         .map(drop)
     }
 
-    /// Whether anything whose id starts so is still to be run, passed on or delivered.
+    /// Whether anything whose id starts so is still to be run, answered, passed on or delivered.
     pub(super) fn is_under_way(&self, start: &str) -> bool {
         self.sessions().iter().any(|session| {
             let log = session.log();
-            let messages = log.unanswered().into_iter().map(|message| message.id.clone());
+            let asking = log.errands_question().and(log.errand()).map(|(message, _)| message);
+            let messages = log.unanswered().into_iter().chain(asking).map(|message| message.id.clone());
             let replies = log.undelivered().into_iter().map(|reply| reply.id);
             messages.chain(replies).chain(log.parcels().into_iter().map(|(id, _)| id)).any(|id| id.starts_with(start))
         })

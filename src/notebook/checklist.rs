@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::{Edit, Notebook, Op, new_change_id};
-use crate::memory::{Draft, Kind, Note, title};
+use crate::memory::{Draft, Kind, Note, Origin, title};
 use crate::recall::fold;
 use crate::text;
 use crate::workspace::Workspace;
@@ -46,20 +46,21 @@ pub fn open_items(list: &Note) -> Vec<&str> {
 }
 
 impl Notebook<'_> {
-    /// Makes the list if need be. If an item to tick or remove is not on it, nothing changes. Returns the receipt.
-    pub fn update_list(&self, name: &str, edit: &ListEdit) -> Result<String> {
+    /// Makes the list, of this `origin`, if need be. If an item to tick or remove is not on it, nothing changes. Returns the receipt.
+    pub fn update_list(&self, name: &str, origin: Origin, edit: &ListEdit) -> Result<String> {
         let mut ops = Vec::new();
         let list = list_named(&self.services.workspace, name).unwrap_or_else(|| {
-            let (path, draft) =
-                (self.free_path(Kind::List, name, &[]), Draft::new(Kind::List, "", self.services.clock.today()));
+            let path = self.free_path(Kind::List, name, &[]);
+            let draft = Draft { origin, ..Draft::new(Kind::List, "", self.services.clock.today()) };
             ops.push(Op::create(&path, &draft));
             Note::parse(&path, Kind::List, &draft.render())
         });
         let tidy = |wanted: &str| title::without_links(&text::one_line(wanted));
+        let words = |item: &str| text::normalize(item.trim_end_matches(Note::ITEM_MARK));
         let find = |wanted: &str| {
             let items = list.body.lines().filter_map(|line| Some((line, item(line)?)));
             items
-                .filter(|(_, (.., said))| text::normalize(said) == text::normalize(&tidy(wanted)))
+                .filter(|(_, (.., said))| words(said) == words(&tidy(wanted)))
                 .min_by_key(|(_, (_, ticked, _))| *ticked)
         };
         let on_list = |wanted: &str| {

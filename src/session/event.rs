@@ -102,6 +102,9 @@ pub enum Event {
         /// It is in the terminal only for want of a channel.
         #[serde(default, skip_serializing_if = "is_default")]
         is_last_resort: bool,
+        /// The answers to it, if it is a question from the background.
+        #[serde(default, skip_serializing_if = "is_default")]
+        choices: Vec<Choice>,
     },
     /// A call waits for the owner's approval. Its id is the question's.
     Asked {
@@ -222,7 +225,7 @@ pub enum CloseReason {
     Learn,
     Idle,
     Imported,
-    /// An errand's one turn has ended.
+    /// An errand has ended.
     Finished,
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Errand, is_default};
+use super::{Errand, Leeway, is_default};
 
 /// The tool through which those that are loaded on demand are called.
 pub const CALL_TOOL: &str = "call_tool";
@@ -42,6 +42,8 @@ pub struct Incoming {
     pub left_out: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub errand: Option<Errand>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leeway: Leeway,
 }
 
 /// A file that came with a message.

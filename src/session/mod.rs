@@ -7,6 +7,7 @@ mod owed;
 mod parcel;
 mod question;
 mod quote;
+mod request;
 mod shared;
 mod turns;
 
@@ -14,9 +15,10 @@ pub use event::*;
 pub use log::{Log, OPEN_FOLDER, Speaker, Utterance};
 pub use message::*;
 pub use owed::Outgoing;
-pub use parcel::{Errand, Parcel, Recipient, SUBAGENT};
-pub use question::{Ruling, is_yes, question_notice};
+pub use parcel::{Errand, Leeway, Parcel, Recipient, SUBAGENT};
+pub use question::{Consent, Response, Ruling, is_yes, question_notice};
 pub use quote::Quote;
+pub use request::Returned;
 pub use shared::Session;
 pub use turns::Act;
 

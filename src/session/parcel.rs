@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conversation, Event, Incoming, Log};
+use super::{Choice, Conversation, Event, Incoming, Log, is_default};
 use crate::config::Job;
 
 /// The channel of a subagent's conversation. Its chat is its name.
@@ -24,7 +24,7 @@ impl From<&Conversation> for Recipient {
     }
 }
 
-/// A turn that nobody attends: a subagent, a scheduled job or the heartbeat. It has a session to itself.
+/// Work that nobody attends: a subagent, a scheduled job or the heartbeat. It has a session to itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Errand {
     pub job: Job,
@@ -37,6 +37,15 @@ pub struct Errand {
     pub outside: bool,
 }
 
+/// What a subagent may send out unasked though its task is marked, because the session that started it might have.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Leeway {
+    /// The words of its task that are the owner's, and the addresses in it that no model made up.
+    pub text: String,
+    /// How many links it may follow.
+    pub links: usize,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Parcel {
@@ -45,10 +54,19 @@ pub enum Parcel {
         text: String,
         outside: bool,
     },
+    /// An errand's question for approval.
+    Question {
+        to: Recipient,
+        text: String,
+        outside: bool,
+        choices: Vec<Choice>,
+    },
     /// The parcel's id is the subagent's name.
     Spawn {
         task: String,
         errand: Errand,
+        #[serde(default, skip_serializing_if = "is_default")]
+        leeway: Leeway,
     },
     Cancel {
         chat: String,
@@ -60,6 +78,11 @@ impl Log {
     pub fn errand(&self) -> Option<(&Incoming, &Errand)> {
         let (_, first) = self.messages().next()?;
         Some((first, first.errand.as_ref()?))
+    }
+
+    /// Whether this is an errand that is at work, or waits for the owner.
+    pub fn is_errand_under_way(&self) -> bool {
+        self.errand().is_some() && (self.errands_question().is_some() || !self.unanswered().is_empty())
     }
 
     /// The parcels that are yet to be passed on, with their ids.
@@ -79,7 +102,7 @@ impl Log {
     pub fn subagents(workspace: &crate::workspace::Workspace) -> Vec<(String, String)> {
         let mut found = std::collections::BTreeMap::new();
         for log in Self::read_open(workspace).0 {
-            let is_at_work = log.header.conversation.channel == SUBAGENT && !log.unanswered().is_empty();
+            let is_at_work = log.header.conversation.channel == SUBAGENT && log.is_errand_under_way();
             let own = log.errand().filter(|_| is_at_work);
             found.extend(own.map(|(message, _)| (log.header.conversation.chat.clone(), message.text.clone())));
             found.extend(log.parcels().into_iter().filter_map(|(id, parcel)| match parcel {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Event, Incoming, Log, MessageKind, ToolCall};
+use super::{Entry, Event, Incoming, Log, MessageKind, ToolCall};
+use crate::workspace::Workspace;
 
 /// A phone's clock may be this far behind.
 const SKEW: Duration = Duration::from_mins(2);
@@ -28,12 +29,69 @@ const YES: [&str; 16] = [
 ];
 const NO: [&str; 10] = ["no", "n", "no thanks", "deny", "don't", "cancel", "não", "non", "nein", "нет"];
 
+const FOR_SESSION: [&str; 5] = ["session", "this session", "for this session", "for the session", "for this run"];
+const FOR_GOOD: [&str; 2] = ["always", "for good"];
+const NOTICE_START: &str = "question-";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Consent {
+    Refused,
+    Once,
+    /// For calls like it too, until the session ends.
+    Session,
+    Always,
+}
+
+impl Consent {
+    /// The command that gives it.
+    pub fn command(self, question: &str) -> String {
+        match self {
+            Self::Refused => format!("/deny {question}"),
+            Self::Once => format!("/approve {question}"),
+            Self::Session => format!("/approve {question} session"),
+            Self::Always => format!("/approve {question} always"),
+        }
+    }
+
+    fn lasting(words: &str) -> Option<Self> {
+        FOR_SESSION.contains(&words).then_some(Self::Session).or(FOR_GOOD.contains(&words).then_some(Self::Always))
+    }
+}
+
+/// A message that has the form of an answer to a question.
+#[derive(Debug)]
+pub struct Response {
+    pub consent: Consent,
+    /// The question's id, if it gives one.
+    pub named: Option<String>,
+}
+
+impl Response {
+    pub fn read(kind: MessageKind, words: &str) -> Option<Self> {
+        let words = crate::text::normalize(&words.replace(',', " "));
+        let words = words.trim_end_matches(['.', '!']);
+        let (first, rest) = words.split_once(' ').unwrap_or((words, ""));
+        let (consent, named) = match kind {
+            MessageKind::Verdict if first != "/approve" => (Consent::Refused, rest),
+            MessageKind::Verdict => {
+                let after_name = rest.split_once(' ').and_then(|(name, more)| Some((Consent::lasting(more)?, name)));
+                Consent::lasting(rest).map(|consent| (consent, "")).or(after_name).unwrap_or((Consent::Once, rest))
+            }
+            MessageKind::Speech if YES.contains(&words) => (Consent::Once, ""),
+            MessageKind::Speech if NO.contains(&words) => (Consent::Refused, ""),
+            MessageKind::Speech => (Consent::lasting(if YES.contains(&first) { rest } else { words })?, ""),
+            MessageKind::Command | MessageKind::Errand => return None,
+        };
+        Some(Self { consent, named: (!named.is_empty()).then(|| named.into()) })
+    }
+}
+
 #[derive(Debug)]
 pub enum Ruling {
     /// `call` bears the question's id.
     Given {
         call: ToolCall,
-        allowed: bool,
+        consent: Consent,
     },
     Expired,
     /// `/approve` or `/deny` with no open question of that name.
@@ -47,79 +105,97 @@ pub fn is_yes(text: &str) -> bool {
 
 /// The id of the notice that puts a question to the owner.
 pub fn question_notice(question: &str) -> String {
-    format!("question-{question}")
+    format!("{NOTICE_START}{question}")
+}
+
+/// Whether the notice was on its way, among `entries`, when the owner wrote.
+fn was_seen(notice: &str, asked: Timestamp, entries: &[Entry], message: &Incoming) -> bool {
+    let is_sending =
+        |it: &Entry| matches!(&it.event, Event::Attempt { reply } | Event::Delivered { reply } if reply == notice);
+    entries.iter().any(is_sending) && message.written.is_none_or(|written| written + SKEW >= asked)
 }
 
 impl Log {
-    /// What a message decides, if it is an answer to a question at all.
+    /// What a message decides, if it is an answer to one of this session's questions at all.
     pub fn ruling(&self, message: &Incoming, now: Timestamp, lifetime: Duration) -> Option<Ruling> {
-        let words = crate::text::normalize(self.words(message));
-        let words = words.trim_end_matches(['.', '!']);
-        let is_command = message.kind == MessageKind::Verdict;
-        let (allowed, named) = match words.split_once(' ').unwrap_or((words, "")) {
-            (command, named) if is_command => (command == "/approve", named),
-            _ if message.kind == MessageKind::Speech && (YES.contains(&words) || NO.contains(&words)) => {
-                (YES.contains(&words), "")
-            }
-            _ => return None,
-        };
-        let open = self.open_question(message, named);
-        match open {
-            Some((asked, _)) if asked + lifetime < now => Some(Ruling::Expired),
-            Some((_, call)) => Some(Ruling::Given { call: call.clone(), allowed }),
-            None => is_command.then_some(Ruling::Unasked),
+        let Response { consent, named } = Response::read(message.kind, self.words(message))?;
+        match self.open_question(message, named.as_deref()) {
+            // The gateway keeps the time for an errand's question.
+            Some((asked, _)) if self.errand().is_none() && asked + lifetime < now => Some(Ruling::Expired),
+            Some((_, call)) => Some(Ruling::Given { call: call.clone(), consent }),
+            None => (message.kind == MessageKind::Verdict).then_some(Ruling::Unasked),
         }
+    }
+
+    fn arrival(&self, message: &Incoming) -> Option<usize> {
+        self.entries().iter().rposition(|it| matches!(&it.event, Event::Message(it) if it.id == message.id))
     }
 
     /// Without a name, only the question that the owner was last sent, and before they wrote. A "yes" that was
     /// meant for something else must not start a call.
-    fn open_question(&self, message: &Incoming, named: &str) -> Option<(Timestamp, &ToolCall)> {
-        let arrival =
-            self.entries().iter().position(|it| matches!(&it.event, Event::Message(it) if it.id == message.id))?;
+    fn open_question(&self, message: &Incoming, named: Option<&str>) -> Option<(Timestamp, &ToolCall)> {
+        let arrival = self.arrival(message)?;
         let mut before = self.entries()[..arrival].iter().enumerate().rev();
         let (at, time, call) = before.find_map(|(at, entry)| match &entry.event {
-            Event::Asked { call } if named.is_empty() || call.id == named => Some((at, entry.time, call)),
+            Event::Asked { call } if named.is_none_or(|name| name == call.id) => Some((at, entry.time, call)),
             _ => None,
         })?;
-        let is_decided =
-            self.events().any(|event| matches!(event, Event::Decided { question, .. } if *question == call.id));
-        let notice = question_notice(&call.id);
-        let was_sent = self.entries()[at..arrival].iter().any(
-            |entry| matches!(&entry.event, Event::Attempt { reply } | Event::Delivered { reply } if *reply == notice),
-        );
         let is_latest =
             !self.entries()[at..].iter().any(|it| matches!(it.event, Event::Turn { .. } | Event::Announcement { .. }));
-        let follows = was_sent && is_latest && message.written.is_none_or(|written| written + SKEW >= time);
-        (!is_decided && (follows || !named.is_empty())).then_some((time, call))
+        let follows = is_latest && was_seen(&question_notice(&call.id), time, &self.entries()[at..arrival], message);
+        (self.is_open(&call.id) && (follows || named.is_some())).then_some((time, call))
     }
 
-    /// What the owner wrote to start the work under way. An approval stands for the message that led to it.
-    pub fn current_words(&self) -> &str {
-        let mut is_approval = false;
-        let id = self.events().rev().find_map(|event| match event {
-            Event::Decided { .. } => {
-                is_approval = true;
-                None
+    /// If crab's last word before `message` was a question from the background: the ids of all questions since the
+    /// last turn began, latest first. The owner may answer after silence has ended the session that they came in.
+    pub fn questions_before(&self, message: &Incoming, workspace: &Workspace) -> Vec<String> {
+        let own = &self.entries()[..self.arrival(message).unwrap_or_default()];
+        let is_turn = |entry: &Entry| matches!(entry.event, Event::Turn { .. });
+        let previous = (!own.iter().any(is_turn)).then(|| self.previous(workspace)).flatten();
+        let all = previous.iter().flat_map(Log::entries).chain(own);
+        let mut since: Vec<Entry> = all.rev().take_while(|entry| !is_turn(entry)).cloned().collect();
+        since.reverse();
+        let question = |entry: &Entry| match &entry.event {
+            Event::Announcement { id, .. } => Some(id.strip_prefix(NOTICE_START)?.trim_end_matches('+').to_owned()),
+            Event::Asked { call } => Some(call.id.clone()),
+            _ => None,
+        };
+        let last_word = since
+            .iter()
+            .rfind(|it| matches!(it.event, Event::Announcement { .. } | Event::Asked { .. } | Event::Assistant(_)));
+        match last_word {
+            Some(last @ Entry { time, event: Event::Announcement { id, .. } })
+                if question(last).is_some() && was_seen(id, *time, &since, message) =>
+            {
+                since.iter().rev().filter_map(question).collect()
             }
-            Event::Turn { message, .. } => (!std::mem::take(&mut is_approval)).then_some(message),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether this session has asked the question, and had no answer.
+    pub fn is_open(&self, id: &str) -> bool {
+        let last = self.events().rev().find_map(|event| match event {
+            Event::Asked { call } if call.id == id => Some(true),
+            Event::Decided { question, .. } if question == id => Some(false),
             _ => None,
         });
-        let message = self.messages().map(|(_, message)| message).rfind(|message| Some(&message.id) == id);
-        message.filter(|message| message.kind == MessageKind::Speech).map_or("", |message| self.words(message))
+        last.unwrap_or_default()
     }
 
-    /// The results of each call to a tool of this name.
-    pub fn results_of(&self, tool: &str) -> Vec<&str> {
-        let (mut calls, mut results): (&[ToolCall], _) = (&[], Vec::new());
-        for event in self.events() {
-            match event {
-                Event::Assistant(said) => calls = &said.calls,
-                Event::ToolResult(result) if calls.iter().any(|call| call.id == result.call && call.tool() == tool) => {
-                    results.push(result.text.as_str());
-                }
-                _ => {}
-            }
+    /// The call that an errand waits to have approved.
+    pub fn errands_question(&self) -> Option<&ToolCall> {
+        self.errand()?;
+        match self.events().rfind(|event| matches!(event, Event::Asked { .. } | Event::Message(_)))? {
+            Event::Asked { call } => Some(call),
+            _ => None,
         }
-        results
+    }
+
+    /// When that question went to the owner.
+    pub fn waiting_since(&self) -> Option<Timestamp> {
+        let notice = question_notice(&self.errands_question()?.id);
+        let passed = self.entries().iter().rfind(|it| matches!(&it.event, Event::Passed { id } if *id == notice));
+        passed.map(|entry| entry.time)
     }
 }

@@ -19,9 +19,11 @@ use crate::workspace::{Record, StateLog};
 pub enum Stage {
     Allowed,
     Asked,
-    /// By the policy, or for want of anyone to ask.
+    /// By the policy.
     Denied,
     Approved,
+    /// By a standing permission.
+    Permitted,
     /// By the owner.
     Declined,
     Done,

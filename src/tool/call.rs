@@ -4,7 +4,8 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Effect, Owner, Place, Tools};
+use super::leads::words;
+use super::{Disarmer, Effect, Owner, Place, Tools};
 use crate::model::Profile;
 use crate::notebook::Notebook;
 use crate::services::Services;
@@ -13,6 +14,7 @@ use crate::text;
 
 const MAX_PART_TOKENS: usize = 8000;
 const RECENT_MESSAGES: usize = 3;
+const MARKED: &str = "Marked as outside content, since I worded it after reading someone else's text.";
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -37,19 +39,56 @@ impl Call<'_> {
         T::deserialize(self.arguments).context("the arguments do not fit the tool, so nothing was done")
     }
 
-    /// Writing these texts to memory. The owner's current message must hold each of them for it to be theirs.
+    /// Whether the owner's current message holds these words.
+    pub(super) fn is_said(&self, text: &str) -> bool {
+        let (said, text) = (text::normalize(self.session.log().current_words()), text::normalize(text));
+        let (text, own) = (text.trim_end_matches(['.', '!']), words(&said).collect::<Vec<_>>());
+        !text.is_empty() && said.contains(text) && words(text).all(|word| own.contains(&word))
+    }
+
+    /// Whether it holds most of a name's words.
+    pub(super) fn is_named(&self, name: &str) -> bool {
+        text::overlap(name, self.session.log().current_words()) * 2 > text::stems(name).len()
+    }
+
+    /// Writing these texts to memory, where later sessions believe them.
     pub(super) fn writing<'t>(&self, texts: impl IntoIterator<Item = &'t str>) -> Effect {
-        let said = text::normalize(self.session.log().current_words());
-        let is_said = |text: String| {
-            Some(text.trim_end_matches(['.', '!'])).is_some_and(|it| !it.is_empty() && said.contains(it))
-        };
-        let is_theirs = texts.into_iter().map(text::normalize).all(is_said);
+        let is_theirs = texts.into_iter().all(|text| self.is_said(text));
         Effect::Write(if is_theirs { Place::OwnersWords } else { Place::Memory })
+    }
+
+    /// Changing a reminder, a task or a list.
+    pub(super) fn arranging(&self) -> Effect {
+        Effect::Write(if self.has_read_outside { Place::Marked } else { Place::Memory })
+    }
+
+    /// The words of a reminder, a task or a list as they are kept, and whether they are to be marked.
+    pub(super) fn kept(&self, text: &str) -> (String, bool) {
+        match self.has_read_outside && !self.is_said(text) {
+            true => (Disarmer::new(self.services, self.session).phrase(text), true),
+            false => (text.into(), false),
+        }
+    }
+
+    pub(super) fn has_made_up_address(&self) -> bool {
+        let (mut disarmer, mut left) = (Disarmer::new(self.services, self.session), vec![self.arguments]);
+        while let Some(value) = left.pop().filter(|_| self.has_read_outside) {
+            match value {
+                Value::String(text) if disarmer.text(text) != *text => return true,
+                Value::Array(items) => left.extend(items),
+                Value::Object(fields) => left.extend(fields.values()),
+                _ => {}
+            }
+        }
+        false
     }
 
     /// A model that chose the tool did so to have this shown, and would only copy it out slowly.
     pub(super) fn shown_if_chosen(&self, output: Output) -> Output {
-        Output { is_receipt: self.model.tools == crate::config::Offer::Chosen, ..output }
+        Output {
+            is_receipt: self.model.tools == crate::config::Offer::Chosen && self.session.log().errand().is_none(),
+            ..output
+        }
     }
 
     /// What the owner wrote lately, latest first. A request may take a few messages.
@@ -107,6 +146,12 @@ impl Output {
 
     pub(super) fn receipt(text: String) -> Self {
         Self { text, outside: false, is_receipt: true }
+    }
+
+    /// For changes, of which some may have been marked.
+    pub(super) fn receipts(mut lines: Vec<String>, is_marked: bool) -> Self {
+        lines.extend(is_marked.then(|| MARKED.into()));
+        Self::receipt(lines.join("\n"))
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Confinement, Effect, Form, Output, Permit, Tool, menu, spec};
+use super::{Call, Confinement, Effect, Form, Output, Permit, Tool, menu, quoted, spec};
 use crate::model::{ToolSpec, object};
 use crate::sandbox::{self, End};
 use crate::services::Services;
@@ -32,6 +32,12 @@ impl Tool for Exec {
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let is_confined = call.parse::<Arguments>()?.unsandboxed != Some(true) && sandbox::check(call.services).is_ok();
         Ok(vec![Effect::Run(if is_confined { Confinement::Confined } else { Confinement::Unconfined })])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let is_confined = self.effects(call)? == [Effect::Run(Confinement::Confined)];
+        let how = if is_confined { "in the sandbox" } else { "outside the sandbox, with all of your rights" };
+        Ok(format!("run {} {how}", quoted(&call.parse::<Arguments>()?.command)))
     }
 
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {

@@ -1,19 +1,20 @@
 //! `read_file`, `write_file`, `edit_file` and `list_dir`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paths::{Zone, is_trusted, locate};
-use super::{Call, Effect, Output, Permit, Place, Tool, spec};
+use super::{Address, Call, Disarmer, Effect, Output, Permit, Place, Tool, quoted, spec};
 use crate::document;
 use crate::memory::Note;
 use crate::model::ToolSpec;
 use crate::workspace::files;
 
 const MAX_ENTRIES: usize = 500;
+const PAGES: [&str; 4] = ["md", "html", "htm", "svg"];
 
 pub struct ReadFile;
 
@@ -55,6 +56,14 @@ fn writable(call: &Call<'_>, typed: &str) -> Result<(PathBuf, bool)> {
     }
 }
 
+/// Writing `more` to a file in `files/`. Obsidian or a browser fetches a page's images as soon as it is opened.
+fn in_files(call: &Call<'_>, path: &Path, more: &str) -> Vec<Effect> {
+    let is_page = path.extension().is_some_and(|own| PAGES.iter().any(|page| own.eq_ignore_ascii_case(page)));
+    let may_load = is_page && call.has_read_outside && (more.contains("![") || more.contains('<'));
+    let leaks = may_load && Disarmer::new(call.services, call.session).finds_any(more);
+    [Effect::Write(Place::Scratch)].into_iter().chain(leaks.then_some(Effect::Network(Address::Chosen))).collect()
+}
+
 pub struct WriteFile;
 
 #[derive(Deserialize, JsonSchema)]
@@ -70,12 +79,20 @@ impl Tool for WriteFile {
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        Ok(match writable(call, &call.parse::<Writing>()?.path)? {
-            (_, true) => vec![Effect::Write(Place::Scratch)],
+        let Writing { path, content } = call.parse()?;
+        Ok(match writable(call, &path)? {
+            (path, true) => in_files(call, &path, &content),
             (path, false) => {
                 [Effect::Write(Place::Folder)].into_iter().chain(path.exists().then_some(Effect::Destroy)).collect()
             }
         })
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Writing { path, content } = call.parse()?;
+        let path = writable(call, &path)?.0;
+        let how = if path.exists() { "in place of all that is in" } else { "to the new file" };
+        Ok(format!("write {} {how} {}", quoted(&content), quoted(&path.to_string_lossy())))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
@@ -101,8 +118,15 @@ impl Tool for EditFile {
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        let (_, is_in_files) = writable(call, &call.parse::<Editing>()?.path)?;
-        Ok(vec![Effect::Write(if is_in_files { Place::Scratch } else { Place::Folder })])
+        let Editing { path, new_text, .. } = call.parse()?;
+        let (path, is_in_files) = writable(call, &path)?;
+        Ok(if is_in_files { in_files(call, &path, &new_text) } else { vec![Effect::Write(Place::Folder)] })
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Editing { path, old_text, new_text } = call.parse()?;
+        let path = quoted(&writable(call, &path)?.0.to_string_lossy());
+        Ok(format!("replace {} with {} in {path}", quoted(&old_text), quoted(&new_text)))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {

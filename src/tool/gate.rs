@@ -24,6 +24,10 @@ pub enum Place {
     Review,
     /// A note or a plain reminder in the words of the owner's current message.
     OwnersWords,
+    /// A reminder, a task or a list. The owner is shown the change and can take it back, and its words are marked.
+    Marked,
+    /// The owner's own chat or mailbox.
+    Inbox,
     /// Anything else that later sessions believe or do.
     Memory,
     /// Identity and skills, which later sessions obey.
@@ -42,23 +46,21 @@ pub enum Confinement {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Address {
-    /// The search engine, a link from the owner or a search, or an MCP tool that the owner allowed.
+    /// The owner's words, a link that was read, or an MCP tool that the owner allowed.
     Expected,
     /// The model chose it, and could have put anything into it.
     Chosen,
 }
 
 impl Effect {
-    /// Why the owner is asked.
+    /// Why the owner is asked, unless what would happen says so itself.
     fn reason(self, usual: Verdict) -> &'static str {
         match self {
-            Self::Run(Confinement::Unconfined) => "It runs outside the sandbox, with all of your rights.",
-            Self::Write(Place::Instructions) => "It changes what I follow in later sessions.",
-            Self::Write(Place::Folder) => "It changes a file outside files/.",
+            Self::Run(Confinement::Unconfined) | Self::Write(Place::Instructions | Place::Folder) => "",
             Self::Destroy => "It may overwrite or delete something.",
             _ if usual == Verdict::Ask => "Your policy says to ask.",
-            Self::Write(_) => "It changes memory, and this session has read someone else's text.",
-            _ => "It could carry data out, and this session has read someone else's text.",
+            Self::Write(_) => "I ask because I have read someone else's text.",
+            _ => "It could carry data out, and I have read someone else's text.",
         }
     }
 
@@ -67,7 +69,10 @@ impl Effect {
         use Verdict::{Allow, Ask};
         let (rule, usual, exposed) = match self {
             Self::Read => (policy.read, Allow, Allow),
-            Self::Write(Place::Scratch | Place::Review | Place::OwnersWords) => (policy.write, Allow, Allow),
+            Self::Write(Place::Scratch | Place::Review | Place::OwnersWords | Place::Marked) => {
+                (policy.write, Allow, Allow)
+            }
+            Self::Write(Place::Inbox) => (policy.send, Allow, Allow),
             Self::Write(Place::Memory) => (policy.write, Allow, Ask),
             Self::Write(Place::Folder) => (policy.write, Ask, Ask),
             Self::Write(Place::Instructions) => (policy.write.max(Some(Ask)), Ask, Ask),
@@ -84,42 +89,53 @@ impl Effect {
 }
 
 /// Leave to run one call. Only this module can make one.
-pub struct Permit(Vec<Effect>);
+pub struct Permit {
+    effects: Vec<Effect>,
+    owner: Owner,
+}
 
 impl Permit {
     pub(super) fn covers(&self, effect: Effect) -> bool {
-        self.0.contains(&effect)
+        self.effects.contains(&effect)
+    }
+
+    /// Whether it rests on a standing permission, which the call must stay within.
+    pub(super) fn is_standing(&self) -> bool {
+        self.owner == Owner::HasPermitted
     }
 }
 
-/// Who stands behind a call.
+/// What the owner has said of a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Owner {
-    /// A subagent, a scheduled job or another program made it.
-    Absent,
-    Present,
+    HasNotSaid,
+    /// A standing permission covers whom it reaches. That allows nothing at home.
+    HasPermitted,
     HasApproved,
 }
 
 pub(super) enum Admission {
     Granted(Permit),
     Ask(&'static str),
-    Refused(String),
+    Refused,
 }
 
 pub(super) fn admit(effects: &[Effect], has_read_outside: bool, owner: Owner, policy: &Policy) -> Admission {
     let each = effects.iter().map(|effect| {
         let (usual, exposed) = effect.verdicts(policy);
-        (if has_read_outside { exposed } else { usual }, effect.reason(usual))
+        let is_answered = match owner {
+            Owner::HasNotSaid => false,
+            Owner::HasPermitted => matches!(effect, Effect::Network(_) | Effect::Destroy),
+            Owner::HasApproved => true,
+        };
+        match if has_read_outside { exposed } else { usual } {
+            Verdict::Ask if is_answered => (Verdict::Allow, ""),
+            verdict => (verdict, effect.reason(usual)),
+        }
     });
-    match (each.max().unwrap_or((Verdict::Deny, "")), owner) {
-        ((Verdict::Allow, _), _) | ((Verdict::Ask, _), Owner::HasApproved) => {
-            Admission::Granted(Permit(effects.into()))
-        }
-        ((Verdict::Ask, reason), Owner::Present) => Admission::Ask(reason),
-        ((Verdict::Ask, reason), Owner::Absent) => {
-            Admission::Refused(format!("refused: it needs approval, and there is nobody to ask. {reason}"))
-        }
-        ((Verdict::Deny, _), _) => Admission::Refused("refused: the owner's policy forbids it".into()),
+    match each.max().unwrap_or((Verdict::Deny, "")) {
+        (Verdict::Allow, _) => Admission::Granted(Permit { effects: effects.into(), owner }),
+        (Verdict::Ask, reason) => Admission::Ask(reason),
+        (Verdict::Deny, _) => Admission::Refused,
     }
 }

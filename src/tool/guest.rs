@@ -29,7 +29,7 @@ impl Tools {
             Guest::ProposeNote { .. } => ("propose_note", [Effect::Write(Place::Review)]),
         };
         let note = |stage| self.trail.add(services, "mcp", name, &effects, stage);
-        let Admission::Granted(permit) = gate::admit(&effects, true, Owner::Absent, &services.config.tools.policy)
+        let Admission::Granted(permit) = gate::admit(&effects, true, Owner::HasNotSaid, &services.config.tools.policy)
         else {
             note(Stage::Denied)?;
             bail!("refused by the owner's policy");

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::given;
-use super::{Call, Effect, Form, Output, Permit, Place, Tool, menu, spec};
+use super::leads::Leads;
+use super::{Call, Disarmer, Effect, Form, Output, Permit, Place, Tool, menu, quoted, spec};
 use crate::config::Job;
 use crate::model::{ToolSpec, object};
 use crate::services::Services;
@@ -33,12 +34,20 @@ impl Tool for Message {
         let Sending { text, channel } = call.parse()?;
         ensure!(!text.trim().is_empty(), "the message is empty");
         given(channel).map(|name| call.services.config.channels.named(&name)).transpose()?;
-        Ok(vec![Effect::Send])
+        Ok(vec![Effect::Write(Place::Inbox)])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Sending { text, channel } = call.parse()?;
+        let channel = given(channel).map(|name| format!(" on {}", name.to_lowercase()));
+        Ok(format!("send you {}{}", quoted(&text), channel.unwrap_or_default()))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Sending { text, channel } = call.parse()?;
         let to = Recipient { channel: given(channel).map(|name| name.to_lowercase()), chat: None };
+        let text =
+            if call.has_read_outside { Disarmer::sending(call.services, call.session, &to).text(&text) } else { text };
         let parcel = Parcel::Message { to, text, outside: call.has_read_outside };
         call.session.append([Event::Parcel { id: new_id(), parcel }])?;
         let waits = !call.tools.has_gateway && !call.services.config.channels.names().is_empty();
@@ -66,8 +75,8 @@ impl Tool for Spawn {
         Ok(Form::of(object(serde_json::json!({ "task": menu::text() }))))
     }
 
-    /// It inherits the session's mark and cannot ask, so starting it allows nothing new. A model of its
-    /// choice may be at another provider, though.
+    /// It inherits the session's mark, and some of its leeway, so starting it allows nothing new. A model of
+    /// its choice may be at another provider, though.
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let Spawning { task, model } = call.parse()?;
         ensure!(call.session.log().errand().is_none(), "work in the background cannot start more of it");
@@ -78,6 +87,12 @@ impl Tool for Spawn {
         Ok([Effect::Write(Place::Scratch)].into_iter().chain(model.map(|_| Effect::Send)).collect())
     }
 
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Spawning { task, model } = call.parse()?;
+        let model = given(model).map(|name| format!(" on the model {}", quoted(&name)));
+        Ok(format!("give the task {} to a subagent{}", quoted(&task), model.unwrap_or_default()))
+    }
+
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Spawning { task, model } = call.parse()?;
         let at_work = Log::subagents(&call.services.workspace).len();
@@ -85,7 +100,12 @@ impl Tool for Spawn {
         let report_to = Recipient::from(&call.session.conversation);
         let errand = Errand { job: Job::Subagent, model: given(model), report_to, outside: call.has_read_outside };
         let name = text::random_id(5);
-        call.session.append([Event::Parcel { id: name.clone(), parcel: Parcel::Spawn { task, errand } }])?;
+        let leeway = call.has_read_outside.then(|| {
+            let log = call.session.log();
+            Leads::of(call.services, &log).leeway(&log, &task)
+        });
+        let parcel = Parcel::Spawn { task, errand, leeway: leeway.unwrap_or_default() };
+        call.session.append([Event::Parcel { id: name.clone(), parcel }])?;
         Ok(format!("Subagent {name} has started. Its result will come to this conversation; do not wait for it.")
             .into())
     }
@@ -107,6 +127,11 @@ impl Tool for Subagents {
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         Ok(vec![given(call.parse::<Managing>()?.cancel).map_or(Effect::Read, |_| Effect::Write(Place::Memory))])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let name = given(call.parse::<Managing>()?.cancel);
+        Ok(name.map_or("list the subagents".into(), |name| format!("cancel the subagent {}", quoted(&name))))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::given;
-use super::{Call, Effect, Output, Permit, Place, Tool, spec};
+use super::{Call, Effect, Output, Permit, Place, Tool, quoted, spec};
 use crate::memory::{Property, set_property};
 use crate::model::ToolSpec;
 use crate::notebook::{Edit, Op};
@@ -48,6 +48,12 @@ impl Tool for DraftSkill {
         Ok(vec![Effect::Write(Place::Instructions)])
     }
 
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Skill { name, description, instructions } = call.parse()?;
+        let (name, description, steps) = (quoted(&name), quoted(&description), quoted(instructions.trim()));
+        Ok(format!("save the steps {steps} as the skill {name}, which later sessions follow for {description}"))
+    }
+
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let skill: Skill = call.parse()?;
         let mut text = format!("---\n---\n{}\n", skill.instructions.trim());
@@ -67,6 +73,12 @@ enum File {
     Soul,
     #[serde(rename = "USER.md")]
     User,
+}
+
+impl File {
+    fn name(&self) -> &'static str {
+        if let Self::Soul = self { "SOUL.md" } else { "USER.md" }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -89,9 +101,20 @@ impl Tool for ChangeIdentity {
         call.parse::<Change>().map(|_| vec![Effect::Write(Place::Instructions)])
     }
 
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Change { file, add, remove } = call.parse()?;
+        let change = match [remove, add].map(|line| given(line).as_deref().map(quoted)) {
+            [Some(old), Some(new)] => format!("replace {old} with {new} in"),
+            [Some(old), None] => format!("take {old} out of"),
+            [None, Some(new)] => format!("add {new} to"),
+            [None, None] => anyhow::bail!("nothing was changed: give `add` or `remove`"),
+        };
+        Ok(format!("{change} {}, which later sessions follow", file.name()))
+    }
+
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Change { file, add, remove } = call.parse()?;
-        let file = if let File::Soul = file { "SOUL.md" } else { "USER.md" };
+        let file = file.name();
         let op = Op::lines(file, given(remove), given(add));
         Ok(call.notebook().await?.apply(format!("Changed {file}"), op)?.into())
     }

@@ -6,13 +6,14 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Effect, Output, Permit, Place, Tool, paths, spec, web};
+use super::{Call, Disarmer, Effect, Output, Permit, Scope, Tool, paths, quoted, spec, web};
 use crate::document::{self, Document};
 use crate::memory::{Draft, Kind, Origin, Property, title};
 use crate::model::ToolSpec;
 use crate::services::Services;
 use crate::workspace::stem;
 
+pub(super) const NAME: &str = "save_knowledge";
 const MAX_TEXT_BYTES: usize = 4 << 20;
 
 pub fn is_link(source: &str) -> bool {
@@ -21,9 +22,13 @@ pub fn is_link(source: &str) -> bool {
 
 /// Reads `source`, which is a link or else stands for `file`. Its title is its own, so no model words any of it.
 pub async fn draft(services: &Services, source: &str, file: &Path) -> Result<Draft> {
+    drafted(services, source, file, false).await
+}
+
+async fn drafted(services: &Services, source: &str, file: &Path, keeps_host: bool) -> Result<Draft> {
     let read = async {
         if is_link(source) {
-            web::fetch(services, source).await
+            web::fetch(services, source, keeps_host).await
         } else {
             document::read_file(&services.program, file).await
         }
@@ -52,7 +57,7 @@ struct Arguments {
 #[async_trait::async_trait]
 impl Tool for SaveKnowledge {
     fn spec(&self) -> ToolSpec {
-        spec::<Arguments>("save_knowledge", "Save a page or document, so that search_memory finds it.")
+        spec::<Arguments>(NAME, "Save a page or document, so that search_memory finds it.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -61,16 +66,26 @@ impl Tool for SaveKnowledge {
             true => web::effect(call, &source)?,
             false => paths::locate(call.services, &source).map(|_| Effect::Read)?,
         };
-        let log = call.session.log();
-        let is_attached = log.messages().flat_map(|(_, message)| &message.attachments).any(|file| file.path == source);
-        let is_theirs = is_attached || log.speech().any(|said| said.is_owners() && said.text.contains(&source));
-        Ok(vec![reading, Effect::Write(if is_theirs { Place::OwnersWords } else { Place::Memory })])
+        Ok(vec![reading, call.arranging()])
     }
 
-    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        Ok(format!("read {} and keep it in knowledge/", quoted(&call.parse::<Arguments>()?.source)))
+    }
+
+    fn scope(&self, call: &Call<'_>) -> Option<Scope> {
+        web::scope(&Some(call.parse::<Arguments>().ok()?.source).filter(|source| is_link(source))?)
+    }
+
+    async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let source = call.parse::<Arguments>()?.source;
         let file = if is_link(&source) { Default::default() } else { paths::locate(call.services, &source)?.0 };
-        let draft = draft(call.services, &source, &file).await?;
-        Ok(Output::marked(call.notebook().await?.keep(&draft)?.receipt, true))
+        let mut draft = drafted(call.services, &source, &file, permit.is_standing()).await?;
+        // A model can have written the file, and so its title.
+        if call.has_read_outside && !is_link(&source) {
+            draft.title = Disarmer::new(call.services, call.session).phrase(&draft.title);
+        }
+        let text = call.notebook().await?.keep(&draft)?.receipt;
+        Ok(Output { text, outside: true, is_receipt: call.has_read_outside })
     }
 }

@@ -11,7 +11,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use secrecy::ExposeSecret;
 
-use super::{Address, Call, Effect, Output, Permit, Tool};
+use super::{Address, Call, Effect, Output, Permit, Scope, Tool};
 use crate::config::McpServer;
 use crate::model::ToolSpec;
 use crate::mutex::lock;
@@ -145,6 +145,10 @@ impl Tool for Remote {
                 [Effect::Network(Address::Chosen)].into_iter().chain(destroys.then_some(Effect::Destroy)).collect()
             }
         })
+    }
+
+    fn scope(&self, _: &Call<'_>) -> Option<Scope> {
+        Some(Scope::Tool(self.name.clone()))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Tools, find};
 use crate::model::ToolSpec;
+use crate::notebook::marked::Marked;
 use crate::services::Services;
 
 /// Of a server's tools, a model is shown this many to choose among.
@@ -81,8 +82,9 @@ pub(super) fn some(item: Value) -> Value {
     json!({"type": "array", "items": item, "minItems": 1, "maxItems": 20})
 }
 
-/// A line of [`Form::known`], unless there is nothing to list.
-pub(super) fn listed(heading: &str, names: &[String]) -> Vec<String> {
+/// A line of [`Form::known`], unless there is nothing to list. A marked name can be chosen, but is not shown.
+pub(super) fn listed(heading: &str, names: &[String], marked: &Marked) -> Vec<String> {
+    let names: Vec<&str> = names.iter().map(String::as_str).filter(|name| !marked.is_in(name)).collect();
     Vec::from_iter((!names.is_empty()).then(|| format!("{heading}: {}", names.join("; "))))
 }
 

@@ -3,6 +3,7 @@
 mod amend;
 pub mod audit;
 mod call;
+mod disarm;
 mod exec;
 mod files;
 mod find;
@@ -11,10 +12,13 @@ mod guest;
 mod handover;
 mod instructions;
 pub mod knowledge;
+mod leads;
 mod mcp;
 mod menu;
 mod pages;
 mod paths;
+pub mod permissions;
+mod question;
 mod remember;
 mod remind;
 mod scratchpad;
@@ -32,19 +36,25 @@ use serde_json::Value;
 pub use amend::words_to_forget;
 use audit::{Stage, Trail};
 pub use call::{Call, Output};
+pub use disarm::Disarmer;
 use gate::Admission;
 pub use gate::{Address, Confinement, Effect, Owner, Permit, Place};
 pub use guest::Guest;
 pub use menu::{Form, INTENTS};
+use permissions::Scope;
+pub use question::{Question, quoted};
 pub use tasks::is_task_done;
 
 use crate::config::Offer;
 use crate::model::{Profile, ToolSpec, schema_for};
+use crate::notebook::marked::Marked;
 use crate::services::Services;
-use crate::session::{ToolCall, ToolResult};
+use crate::session::{Consent, ToolCall, ToolResult};
 
 /// A model with less room is offered only the first few tools, and finds the others on demand.
 const ROOM_FOR_ALL: usize = 5000;
+/// Their receipts and errors name tasks, lists and reminders, some of which may be marked.
+const NAMING: [&str; 8] = ["remind", "task", "finish", "checklist", "remember", "undo", "forget", "why"];
 
 #[async_trait::async_trait]
 pub trait Tool: Send + Sync {
@@ -57,6 +67,16 @@ pub trait Tool: Send + Sync {
 
     /// What the call would do. It does nothing yet.
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>>;
+
+    /// The same for the owner, as the words after "May I". Each text of the model's is [`quoted`].
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        Ok(question::using(&self.spec().name, call.arguments))
+    }
+
+    /// What a lasting yes to the call would allow.
+    fn scope(&self, _: &Call<'_>) -> Option<Scope> {
+        None
+    }
 
     /// An error is for the model to read, and does not end the turn.
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output>;
@@ -85,8 +105,8 @@ pub enum Called {
         result: ToolResult,
         receipt: Option<String>,
     },
-    /// It needs the owner's approval, for this reason.
-    Waits(&'static str),
+    /// It needs the owner's approval.
+    Waits(Question),
 }
 
 pub struct Tools {
@@ -161,12 +181,16 @@ impl Tools {
     pub async fn call(&self, call: Call<'_>, asked: &ToolCall) -> Result<Called> {
         let (name, arguments) = (asked.tool(), asked.tool_arguments());
         let call = Call { arguments: &arguments, ..call };
+        let marked = (!call.has_read_outside && NAMING.contains(&name)).then(|| Marked::read(call.services));
         let ran = |output: Result<Output>, reached_out: bool| {
             let (error, output) = (output.is_err(), output.unwrap_or_else(|error| format!("{error:#}").into()));
-            let text = call.services.masker.mask(&output.text);
+            let mut text = call.services.masker.mask(&output.text);
+            if output.is_receipt && call.has_made_up_address() {
+                text = Disarmer::new(call.services, call.session).text(&text);
+            }
+            let outside = output.outside || reached_out || marked.as_ref().is_some_and(|marked| marked.is_in(&text));
             let receipt = output.is_receipt.then(|| text.clone());
-            let result = ToolResult { call: asked.id.clone(), text, error, outside: output.outside || reached_out };
-            Ok(Called::Ran { result, receipt })
+            Ok(Called::Ran { result: ToolResult { call: asked.id.clone(), text, error, outside }, receipt })
         };
         let planned = self.named(call.services, name).await.and_then(|tool| Ok((tool.effects(&call)?, tool)));
         let (effects, tool) = match planned {
@@ -174,22 +198,53 @@ impl Tools {
             Err(error) => return ran(Err(error), false),
         };
         let note = |stage| self.trail.add(call.services, &call.session.id, name, &effects, stage);
-        match gate::admit(&effects, call.has_read_outside, call.owner, &call.services.config.tools.policy) {
-            Admission::Ask(reason) => note(Stage::Asked).map(|()| Called::Waits(reason)),
-            Admission::Refused(cause) => note(Stage::Denied).and_then(|()| ran(Err(anyhow::anyhow!(cause)), false)),
-            Admission::Granted(permit) => {
-                note(if call.owner == Owner::HasApproved { Stage::Approved } else { Stage::Allowed })?;
-                let output = tool.run(&call, permit).await;
-                note(if output.is_ok() { Stage::Done } else { Stage::Failed })?;
-                // Even an error may quote the other side.
-                ran(output, effects.iter().any(|effect| matches!(effect, Effect::Network(_))))
+        let admit = |owner| gate::admit(&effects, call.has_read_outside, owner, &call.services.config.tools.policy);
+        let (permit, stage) = match admit(call.owner) {
+            Admission::Granted(permit) if call.owner == Owner::HasApproved => (permit, Stage::Approved),
+            Admission::Granted(permit) => (permit, Stage::Allowed),
+            Admission::Refused => {
+                note(Stage::Denied)?;
+                return ran(Err(anyhow::anyhow!("refused: the owner's policy forbids it")), false);
             }
-        }
+            Admission::Ask(reason) => match (admit(Owner::HasPermitted), tool.scope(&call)) {
+                (Admission::Granted(permit), Some(scope))
+                    if permissions::covers(call.services, &call.session.id, &scope)? =>
+                {
+                    (permit, Stage::Permitted)
+                }
+                (if_permitted, scope) => {
+                    let scope = scope.filter(|_| matches!(if_permitted, Admission::Granted(_)));
+                    return match tool.deed(&call) {
+                        Ok(deed) => note(Stage::Asked).map(|()| Called::Waits(Question { deed, reason, scope })),
+                        Err(error) => ran(Err(error), false),
+                    };
+                }
+            },
+        };
+        note(stage)?;
+        let output = tool.run(&call, permit).await;
+        note(if output.is_ok() { Stage::Done } else { Stage::Failed })?;
+        // Even an error may quote the other side.
+        ran(output, effects.iter().any(|effect| matches!(effect, Effect::Network(_))))
+    }
+
+    /// Keeps a yes that is to last beyond the call. Returns what to tell the owner of it.
+    pub async fn permit(&self, call: Call<'_>, asked: &ToolCall, consent: Consent) -> Result<Option<String>> {
+        let session = match consent {
+            Consent::Refused | Consent::Once => return Ok(None),
+            Consent::Session => Some(call.session.id.as_str()),
+            Consent::Always => None,
+        };
+        let tool = self.named(call.services, asked.tool()).await.ok();
+        Ok(Some(match tool.and_then(|tool| tool.scope(&Call { arguments: &asked.arguments, ..call })) {
+            Some(scope) => permissions::grant(call.services, scope, session)?,
+            None => "That can only be allowed one call at a time, so I will ask again.".into(),
+        }))
     }
 
     /// Notes that the owner said no.
-    pub fn decline(&self, call: &Call<'_>, asked: &ToolCall) -> Result<()> {
-        self.trail.add(call.services, &call.session.id, asked.tool(), &[], Stage::Declined)
+    pub fn decline(&self, services: &Services, session: &str, asked: &ToolCall) -> Result<()> {
+        self.trail.add(services, session, asked.tool(), &[], Stage::Declined)
     }
 }
 

@@ -5,9 +5,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::given;
-use super::{Call, Effect, Form, Output, Permit, Place, Tool, menu};
+use super::question::{and, quoted_all};
+use super::{Call, Effect, Form, Output, Permit, Tool, menu, quoted};
 use crate::memory::{Kind, Note, Origin};
 use crate::model::{ToolSpec, object, one_of, words_of};
+use crate::notebook::marked::Marked;
 use crate::notebook::{self, ListEdit, Person, PersonEdit, listing};
 use crate::recall::Query;
 use crate::services::Services;
@@ -36,9 +38,16 @@ impl PersonArguments {
         Ok(Self { name, relation, aliases, birthday, contact, follow_up })
     }
 
-    fn writes(&self) -> bool {
-        [&self.relation, &self.birthday, &self.contact, &self.follow_up].iter().any(|value| value.is_some())
-            || self.aliases.as_ref().is_some_and(|aliases| !aliases.is_empty())
+    /// What it adds, each with what it is.
+    fn additions(&self) -> Vec<(&'static str, &str)> {
+        let single = [
+            ("relation", &self.relation),
+            ("birthday", &self.birthday),
+            ("contact", &self.contact),
+            ("follow-up", &self.follow_up),
+        ];
+        let single = single.into_iter().filter_map(|(what, value)| Some((what, value.as_deref()?)));
+        single.chain(self.aliases.iter().flatten().map(|alias| ("alias", alias.as_str()))).collect()
     }
 }
 
@@ -49,14 +58,29 @@ impl Tool for People {
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        Ok(vec![if PersonArguments::of(call)?.writes() { Effect::Write(Place::Memory) } else { Effect::Read }])
+        let arguments = PersonArguments::of(call)?;
+        let texts: Vec<&str> = arguments.additions().into_iter().map(|(_, text)| text).collect();
+        Ok(vec![if texts.is_empty() {
+            Effect::Read
+        } else {
+            call.writing(texts.into_iter().chain([&*arguments.name]))
+        }])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let arguments = PersonArguments::of(call)?;
+        let added =
+            and(arguments.additions().into_iter().map(|(what, text)| Some(format!("the {what} {}", quoted(text)))));
+        let page = format!("the page of {}", quoted(&arguments.name));
+        Ok(added.map_or(format!("read {page}"), |added| format!("add {added} to {page}")))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let arguments = PersonArguments::of(call)?;
         let (notebook, clock) = (call.notebook().await?, &call.services.clock);
         let mut name = arguments.name.clone();
-        if arguments.writes() {
+        let writes = !arguments.additions().is_empty();
+        if writes {
             // In a leap year, every birthday exists.
             let is_date = |day: &String| {
                 [day.clone(), format!("2000-{day}")]
@@ -95,7 +119,11 @@ impl Tool for People {
             .chain([page.body.clone()])
             .chain(notes.iter().map(|hit| hit.line(clock)))
             .collect();
-        Ok(Output::marked(lines.join("\n"), page.origin() == Origin::Outside))
+        // The owner is to see each change that is made after outside content.
+        if writes && call.has_read_outside {
+            return Ok(Output::receipt(format!("Updated: {}", page.name())));
+        }
+        Ok(Output::marked(lines.join("\n"), page.origin() == Origin::Outside || notes.iter().any(|hit| hit.outside)))
     }
 }
 
@@ -136,25 +164,38 @@ impl Tool for Checklist {
             let (name, items) = (one_of([list.name()]), menu::some(one_of(notebook::open_items(list))));
             shapes.extend(["tick", "remove"].map(|act| object(json!({ "name": name, act: items }))));
         }
-        Ok(Form::any_of(shapes, menu::listed("Lists", &names)))
+        Ok(Form::any_of(shapes, menu::listed("Lists", &names, &Marked::read(services))))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![call.parse::<ListArguments>()?.edit().map_or(Effect::Read, |_| call.arranging())])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
         let arguments: ListArguments = call.parse()?;
-        let Some(ListEdit { add, tick, remove }) = arguments.edit() else { return Ok(vec![Effect::Read]) };
-        let name = arguments.name.unwrap_or_default();
-        let is_new = notebook::list_named(&call.services.workspace, &name).is_none();
-        Ok(vec![
-            call.writing(add.iter().chain(&tick).chain(&remove).chain(is_new.then_some(&name)).map(String::as_str)),
-        ])
+        let ListEdit { add, tick, remove } = arguments.edit().unwrap_or_default();
+        let parts = [("add", add), ("tick", tick), ("remove", remove)];
+        let changes =
+            and(parts.map(|(verb, items)| (!items.is_empty()).then(|| format!("{verb} {}", quoted_all(&items)))));
+        let list = given(arguments.name).map_or("your lists".into(), |name| format!("the list {}", quoted(&name)));
+        Ok(changes.map_or(format!("read {list}"), |changes| format!("{changes} on {list}")))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let (arguments, workspace) = (call.parse::<ListArguments>()?, &call.services.workspace);
         let (edit, name) = (arguments.edit(), given(arguments.name));
-        if let Some(edit) = edit {
+        if let Some(mut edit) = edit {
             let name = name.context("nothing was changed: name the list")?;
-            return Ok(Output::receipt(call.notebook().await?.update_list(&name, &edit)?));
+            let is_new = notebook::list_named(workspace, &name).is_none();
+            let (name, mut is_marked) = if is_new { call.kept(&name) } else { (name, false) };
+            let origin = if is_marked { Origin::Outside } else { Origin::Owner };
+            for item in edit.add.iter_mut().filter(|item| !item.trim().is_empty()) {
+                if let (words, true) = call.kept(item) {
+                    (*item, is_marked) = (words + Note::ITEM_MARK, true);
+                }
+            }
+            let receipt = call.notebook().await?.update_list(&name, origin, &edit)?;
+            return Ok(Output::receipts(vec![receipt], is_marked));
         }
         let name = name.unwrap_or_default();
         let is_outside = notebook::list_named(workspace, &name).is_some_and(|list| list.origin() == Origin::Outside);

@@ -58,12 +58,18 @@ pub(super) fn is_trusted(services: &Services, zone: &Zone) -> bool {
         Some(_) => Note::read(&services.workspace, path).is_ok_and(|note| {
             let is_accepted = path.starts_with("memory") && note.status() == Status::Active;
             note.status() != Status::Proposed
+                && !note.is_marked()
+                && !note.body.contains(Note::ITEM_MARK)
                 && (note.origin() != Origin::Outside || is_accepted)
                 && !journal::sections(&note.body).iter().any(|section| section.outside)
         }),
+        None if path.starts_with("reminders") => {
+            let text = services.workspace.read(path).ok().flatten();
+            text.is_some_and(|text| !Note::parse(path, Kind::Task, &text).is_marked())
+        }
         None => {
             let is_own = path.to_str().is_some_and(crate::workspace::is_own_name);
-            is_own || ["prompts", "skills", "reminders"].iter().any(|folder| path.starts_with(folder))
+            is_own || ["prompts", "skills"].iter().any(|folder| path.starts_with(folder))
         }
     }
 }

@@ -5,13 +5,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::given;
-use super::{Call, Effect, Form, Output, Permit, Place, Tool};
+use super::{Call, Effect, Form, Output, Permit, Place, Tool, question};
 use crate::memory::{Draft, Kind, Note, Property};
 use crate::model::{ToolSpec, object, words_of};
 use crate::notebook::{self, ItemKind, NoteRef, Relation};
 use crate::recall::Query;
 use crate::services::Services;
 use crate::session::Quote;
+use crate::text;
 use serde_json::json;
 
 pub struct Remember;
@@ -36,13 +37,19 @@ fn quoted(call: &Call<'_>, words: Option<&str>, text: Option<&str>) -> Result<Qu
     quote.context("nothing was saved: `quote` must be words that the owner wrote in this session")
 }
 
+/// The model's wording, unless it has a number that nobody said.
+fn wording(call: &Call<'_>, quote: &Quote, text: Option<String>) -> Option<String> {
+    let said = format!("{}\n{}", quote.sentence, call.recent_words().join("\n"));
+    given(text).filter(|text| notebook::adds_no_number(text, &said))
+}
+
 /// The active note of one of these kinds that a model means by its title, or by its text as recalled.
 pub(super) async fn meant(call: &Call<'_>, words: &str, kinds: &[Kind]) -> Result<Note> {
     call.services.current_index().await?;
     let query =
         Query { text: words.into(), limit: 5, kinds: kinds.iter().map(Kind::to_string).collect(), ..Query::default() };
     let near = call.services.active_notes(&query)?;
-    let plain = |text: &str| crate::text::normalize(text.trim().trim_end_matches('.'));
+    let plain = |text: &str| text::normalize(text.trim().trim_end_matches('.'));
     let found = near.iter().find(|note| [note.name(), note.statement()].iter().any(|own| plain(own) == plain(words)));
     found.cloned().with_context(|| {
         format!(
@@ -72,26 +79,46 @@ impl Tool for Remember {
         Ok(vec![match quoted(call, quote.as_deref(), text.as_deref())? {
             quote if quote.is_outside => Effect::Write(Place::Review),
             _ if replaces.is_some() || pinned == Some(true) => Effect::Write(Place::Memory),
-            quote => call.writing([&*quote.sentence].into_iter().chain(text.as_deref())),
+            // The owner's sentence is what is kept, so a rewording only has to be about it.
+            quote => call.writing(
+                [&*quote.sentence]
+                    .into_iter()
+                    .chain(text.as_deref().filter(|it| text::overlap(it, &quote.sentence) == 0)),
+            ),
         }])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Arguments { quote, text, kind, replaces, pinned } = call.parse()?;
+        let quote = quoted(call, quote.as_deref(), text.as_deref())?;
+        let is_verbatim = call.has_read_outside && self.effects(call)? == [Effect::Write(Place::OwnersWords)];
+        let says = wording(call, &quote, text).filter(|_| !is_verbatim).unwrap_or(quote.sentence);
+        let old = given(replaces).map(|old| format!(" in place of {}", question::quoted(&old))).unwrap_or_default();
+        let pin = if pinned == Some(true) { ", and keep it in every prompt" } else { "" };
+        Ok(format!("remember the {} {}{old}{pin}", Kind::from(kind.unwrap_or_default()), question::quoted(&says)))
     }
 
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let Arguments { quote, text, kind, replaces, pinned } = call.parse()?;
-        let quote = quoted(call, quote.as_deref(), text.as_deref())?;
+        let (mut quote, mut text) = (quoted(call, quote.as_deref(), text.as_deref())?, text);
+        // A model can have written the file that it quotes, and a review shows the note.
+        if quote.is_outside {
+            for words in [&mut quote.words, &mut quote.sentence].into_iter().chain(&mut text) {
+                *words = call.kept(words).0;
+            }
+        }
         let relation = match replaces.filter(|old| !old.trim().is_empty()) {
             Some(old) => Relation::Supersedes(vec![NoteRef::from(&meant(call, &old, &Kind::ATOMIC).await?)]),
             None => Relation::New,
         };
         // Part of a sentence can say the opposite of the whole, so without approval the whole is kept.
         let may_reword = !call.has_read_outside || !permit.covers(Effect::Write(Place::OwnersWords));
-        let said = format!("{}\n{}", quote.sentence, call.recent_words().join("\n"));
         let draft = notebook::quoted(
             call.services,
             &call.session.id,
             kind.unwrap_or_default().into(),
             &quote,
-            text.as_deref().filter(|text| may_reword && notebook::adds_no_number(text, &said)),
+            wording(call, &quote, text).filter(|_| may_reword).as_deref(),
         );
         let mut draft = Draft {
             pinned: pinned == Some(true) && !quote.is_outside,

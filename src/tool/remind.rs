@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::call::given;
-use super::{Call, Effect, Form, Output, Permit, Place, Tool, menu, spec};
+use super::question::and;
+use super::{Call, Effect, Form, Output, Permit, Place, Tool, menu, quoted, spec};
 use crate::model::{ToolSpec, object, one_of, or_null, words_of};
-use crate::notebook;
+use crate::notebook::{self, marked::Marked};
 use crate::schedule::{self, When, Wish};
 use crate::services::Services;
 use crate::text;
@@ -93,7 +94,10 @@ fn wish(call: &Call<'_>) -> Result<Option<Wish>> {
     };
     let named = given(channel).map(|name| channels.named(&name)).transpose()?;
     let to = named.or(channels.named(&call.session.conversation.channel).ok());
-    Ok(Some(Wish { text, rule, to, is_job: job == Some(true), outside: false }))
+    // A job is kept as the owner approved it.
+    let is_job = job == Some(true);
+    let (text, outside) = if is_job { (text, call.has_read_outside) } else { call.kept(&text) };
+    Ok(Some(Wish { text, rule, to, is_job, outside }))
 }
 
 #[async_trait::async_trait]
@@ -115,18 +119,37 @@ impl Tool for Remind {
         setting["required"] = json!(["when", "times", "text"]);
         let cancelling = (!names.is_empty()).then(|| object(json!({ "cancel": one_of(&names) })));
         let shapes = [setting, object(json!({ "show": { "const": true } }))].into_iter().chain(cancelling);
-        Ok(Form::any_of(shapes, menu::listed("Reminders", &names)))
+        Ok(Form::any_of(shapes, menu::listed("Reminders", &names, &Marked::read(services))))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        let when = call.parse::<Arguments>()?.when.unwrap_or_default();
-        let adding = wish(call)?.map(|wish| match wish.is_job {
-            true => Effect::Write(Place::Memory),
-            // A series that the owner did not word could go on for ever.
-            false => call.writing([&*wish.text].into_iter().chain(wish.rule.repeat.as_ref().map(|_| &*when))),
+        let Arguments { when, cancel, .. } = call.parse()?;
+        let unless_named =
+            |name: &str| if call.is_named(name) { call.arranging() } else { Effect::Write(Place::Memory) };
+        let adding = wish(call)?.map(|wish| match wish.rule.repeat {
+            _ if wish.is_job => Effect::Write(Place::Memory),
+            // A series that the owner did not ask for could go on for ever.
+            Some(_) => unless_named(&when.unwrap_or_default()),
+            None => call.arranging(),
         });
-        let cancelling = given(call.parse::<Arguments>()?.cancel).map(|_| Effect::Write(Place::Memory));
+        // No undo brings a cancelled reminder back.
+        let cancelling = given(cancel).map(|name| unless_named(&name));
         Ok([Effect::Read].into_iter().chain(adding).chain(cancelling).collect())
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let clock = &call.services.clock;
+        let cancelling =
+            given(call.parse::<Arguments>()?.cancel).map(|name| format!("cancel the reminder {}", quoted(&name)));
+        let adding = wish(call)?.map(|Wish { text, rule, is_job, to, .. }| {
+            let what = if is_job { "set a job that carries out" } else { "remind you of" };
+            let first =
+                rule.after(clock.now()).or(rule.start()).map(|time| format!(" on {}", schedule::shown(clock, time)));
+            let repeats = rule.repetition(&clock.zone()).map(|how| format!(", then {how}"));
+            let parts = [first, repeats, to.map(|channel| format!(", by {channel}"))];
+            format!("{what} {}{}", quoted(&text), parts.into_iter().flatten().collect::<String>())
+        });
+        Ok(and([cancelling, adding]).unwrap_or("list your reminders".into()))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
@@ -134,11 +157,13 @@ impl Tool for Remind {
         let mut receipts = Vec::new();
         let cancel = given(call.parse::<Arguments>()?.cancel);
         receipts.extend(cancel.map(|name| schedule::cancel(workspace, clock, &name)).transpose()?);
-        receipts.extend(wish(call)?.map(|wish| wish.save(workspace, clock, None, call.tools.has_gateway)).transpose()?);
+        let wish = wish(call)?;
+        let is_marked = wish.as_ref().is_some_and(|wish| wish.outside);
+        receipts.extend(wish.map(|wish| wish.save(workspace, clock, None, call.tools.has_gateway)).transpose()?);
         if receipts.is_empty() {
             return Ok(call.shown_if_chosen(schedule::listing(workspace, clock)?.to_string().into()));
         }
-        Ok(Output::receipt(receipts.join("\n")))
+        Ok(Output::receipts(receipts, is_marked))
     }
 }
 
@@ -156,8 +181,14 @@ impl Tool for MoveZone {
         spec::<Moving>("time_zone", "Follow the owner to another time zone, with their reminders.")
     }
 
-    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
-        Ok(vec![Effect::Write(Place::Memory)])
+    /// A reminder that comes at the wrong hour cannot be taken back, so the place must be one that the owner named.
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let place = call.parse::<Moving>()?.zone.rsplit('/').next().unwrap_or_default().replace('_', " ");
+        Ok(vec![call.writing([&*place])])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        Ok(format!("move your time zone, and your reminders with it, to {}", quoted(&call.parse::<Moving>()?.zone)))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Effect, Output, Permit, Place, Tool};
+use super::{Call, Disarmer, Effect, Output, Permit, Place, Tool};
 use crate::model::ToolSpec;
 use crate::workspace::files;
 
@@ -30,7 +30,11 @@ impl Tool for Scratchpad {
         let workspace = &call.services.workspace;
         let path = workspace.scratchpad(&call.session.id);
         match call.parse::<Arguments>()?.add.filter(|text| !text.trim().is_empty()) {
-            Some(text) => {
+            Some(mut text) => {
+                // Obsidian loads a page's images.
+                if call.has_read_outside {
+                    text = Disarmer::new(call.services, call.session).phrase(&text);
+                }
                 files::update(&path, |before| {
                     Ok(Some(format!("{}{}\n", before.unwrap_or_default(), text.trim_end())))
                 })?;

@@ -6,10 +6,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::call::given;
+use super::question::and;
 use super::remember::meant;
-use super::{Call, Effect, Form, Output, Permit, Place, Tool, menu, spec};
-use crate::memory::{Draft, Kind, Note, Status};
+use super::{Call, Effect, Form, Output, Permit, Tool, menu, quoted, spec};
+use crate::memory::{Draft, Kind, Note, Origin, Property, Status, title};
 use crate::model::{Asking, ToolSpec, object, one_of, or_null, words_of};
+use crate::notebook::marked::{self, Marked};
 use crate::notebook::{self, Intent, NoteRef, Relation, listing};
 use crate::schedule;
 use crate::services::Services;
@@ -19,6 +21,7 @@ const MOST_SHOWN: usize = 40;
 
 fn open_names(services: &Services, kinds: &[Kind]) -> Result<Vec<String>> {
     let mut open = services.index.standing()?;
+    open.extend(marked::tasks(&services.workspace));
     open.retain(|note| kinds.contains(&note.kind));
     open.sort_by_key(|note| std::cmp::Reverse(note.dated()));
     Ok(open.iter().take(MOST_SHOWN).map(Note::name).collect())
@@ -41,6 +44,28 @@ struct NewTask {
     due: Option<String>,
 }
 
+/// A task keeps the words that gave its deadline, unless a model wrote them after outside content.
+fn deadline_words(call: &Call<'_>, when: Option<String>) -> Result<Option<String>> {
+    let Some(when) = given(when) else { return Ok(None) };
+    let is_kept = !call.has_read_outside || call.is_said(&when);
+    Ok(Some(if is_kept { when } else { schedule::deadline(&when, call.services.clock.today())?.to_string() }))
+}
+
+/// The task, and whether it is marked.
+fn drafted(call: &Call<'_>, text: &str) -> Result<(Draft, bool)> {
+    let (services, (text, is_marked)) = (call.services, call.kept(text.trim()));
+    let text = crate::text::capitalised(&text);
+    if is_marked {
+        let draft = Draft::new(Kind::Task, &title::without_links(&text), services.clock.today());
+        let (session, more) = (Some(call.session.id.clone()), vec![(Note::MARK.into(), Property::Checkbox(true))]);
+        let message = call.session.log().current_message().map(|message| message.id.clone());
+        return Ok((Draft { origin: Origin::Outside, session, message, more, ..draft }, true));
+    }
+    let said = call.recent_words().join("\n");
+    let wording = Some(text.as_str()).filter(|text| notebook::adds_no_number(text, &said));
+    Ok((notebook::quoted(services, &call.session.id, Kind::Task, &call.source_of(&text)?, wording), false))
+}
+
 #[async_trait::async_trait]
 impl Tool for Tasks {
     fn spec(&self) -> ToolSpec {
@@ -54,41 +79,43 @@ impl Tool for Tasks {
         );
         let moving = (!open.is_empty()).then(|| object(json!({ "move": one_of(&open), "due": menu::text() })));
         let shapes = [add, object(json!({}))].into_iter().chain(moving);
-        Ok(Form::any_of(shapes, menu::listed("Open tasks", &open)).or_none())
+        Ok(Form::any_of(shapes, menu::listed("Open tasks", &open, &Marked::read(services))).or_none())
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let Arguments { add, r#move, .. } = call.parse()?;
+        let changes = add.is_some_and(|add| !add.is_empty()) || given(r#move).is_some();
+        Ok([Effect::Read].into_iter().chain(changes.then(|| call.arranging())).collect())
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Arguments { add, r#move, due } = call.parse()?;
+        let by = |due| given(due).map(|due| format!(" for {}", quoted(&due))).unwrap_or_default();
+        let moving = given(r#move).map(|task| format!("set the task {}{}", quoted(&task), by(due)));
         let adding =
-            add.filter(|add| !add.is_empty()).map(|add| call.writing(add.iter().map(|task| task.text.as_str())));
-        Ok([Effect::Read]
-            .into_iter()
-            .chain(adding)
-            .chain(given(r#move).map(|_| Effect::Write(Place::Memory)))
-            .collect())
+            add.into_iter().flatten().map(|it| Some(format!("add the task {}{}", quoted(&it.text), by(it.due))));
+        Ok(and([moving].into_iter().chain(adding)).unwrap_or("list your tasks".into()))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let (Arguments { add, r#move, due }, services) = (call.parse()?, call.services);
-        let mut receipts = Vec::new();
+        let (mut receipts, mut has_marked) = (Vec::new(), false);
         if let Some(name) = given(r#move) {
-            let (task, when) = (meant(call, &name, &[Kind::Task, Kind::Goal]).await?, given(due));
-            let when = when.context("To which day should I move it?")?;
+            let task = meant(call, &name, &[Kind::Task, Kind::Goal]).await?;
+            let when = deadline_words(call, due)?.context("To which day should I move it?")?;
             let day = schedule::deadline(&when, services.clock.today())?;
             receipts.push(call.notebook().await?.set_deadline(&task, Some((&when, day)))?);
         }
-        let said = call.recent_words().join("\n");
         for NewTask { text, due } in add.unwrap_or_default() {
-            let text = crate::text::capitalised(text.trim());
-            let wording = Some(text.as_str()).filter(|text| notebook::adds_no_number(text, &said));
-            let draft = notebook::quoted(services, &call.session.id, Kind::Task, &call.source_of(&text)?, wording);
+            let ((draft, is_marked), due) = (drafted(call, &text)?, deadline_words(call, due).unwrap_or_default());
             let draft =
                 Draft { learned_by: Some(call.model.id.clone()), ..notebook::with_deadline(draft, due.as_deref()) };
             receipts.push(call.notebook().await?.save(&draft, &[], &Relation::New)?.receipt);
+            has_marked |= is_marked;
         }
         Ok(match receipts.is_empty() {
             true => call.shown_if_chosen(listing::tasks(services).await?.into()),
-            false => Output::receipt(receipts.join("\n")),
+            false => Output::receipts(receipts, has_marked),
         })
     }
 }
@@ -122,11 +149,15 @@ impl Tool for Finish {
     fn form(&self, services: &Services, _: &str) -> Result<Form> {
         let open = open_names(services, &[Kind::Task, Kind::Goal])?;
         let shape = (!open.is_empty()).then(|| object(json!({ "task": one_of(&open) })));
-        Ok(Form::any_of(shape, menu::listed("Open tasks", &open)).or_none())
+        Ok(Form::any_of(shape, menu::listed("Open tasks", &open, &Marked::read(services))).or_none())
     }
 
-    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
-        Ok(vec![Effect::Write(Place::Memory)])
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![call.arranging()])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        Ok(format!("mark {} as done", quoted(&call.parse::<Finished>()?.task)))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {

@@ -13,17 +13,21 @@ use serde::Deserialize;
 use url::Url;
 
 pub use self::address::is_public;
-use super::{Address, Call, Effect, Output, Permit, Tool, spec};
+use super::leads::{self, Leads};
+use super::{Address, Call, Effect, Output, Permit, Scope, Tool, knowledge, quoted, spec};
 use crate::document::{self, Document};
 use crate::model::ToolSpec;
 use crate::services::Services;
+use crate::session::ToolCall;
 use crate::text;
 
 const TIME: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 8;
 const MAX_PAGE_BYTES: usize = 5 << 20;
 /// Starts the lines of a search's result that hold an address from the engine.
-const LINK: &str = "Link: ";
+pub(super) const LINK: &str = "Link: ";
+pub(super) const FETCH: &str = "web_fetch";
+pub(super) const SEARCH: &str = "web_search";
 
 fn client() -> reqwest::ClientBuilder {
     crate::tls::install();
@@ -50,17 +54,35 @@ async fn body(response: reqwest::Response, most: usize) -> Result<Vec<u8>> {
 }
 
 /// Without its fragment, which is never sent.
-fn parse(link: &str) -> Result<Url> {
+pub(super) fn parse(link: &str) -> Result<Url> {
     let link = if link.contains("://") { link.trim().to_owned() } else { format!("https://{}", link.trim()) };
     let mut url = Url::parse(&link).context("that is not a web address")?;
     url.set_fragment(None);
     Ok(url)
 }
 
-/// A page as Markdown, or a document's text.
-pub async fn fetch(services: &Services, link: &str) -> Result<Document> {
+/// The address that a call opens, if it opens one.
+pub(super) fn address_in(call: &ToolCall) -> Option<Url> {
+    let arguments = call.tool_arguments();
+    let link = match call.tool() {
+        FETCH => arguments["url"].as_str(),
+        knowledge::NAME => arguments["source"].as_str().filter(|source| knowledge::is_link(source)),
+        _ => None,
+    };
+    parse(link?).ok()
+}
+
+pub(super) fn scope(link: &str) -> Option<Scope> {
+    let url = parse(link).ok()?;
+    let (host, port) = (url.host_str()?, url.port().map(|port| format!(":{port}")).unwrap_or_default());
+    Some(Scope::Host(format!("{}{port}", host.strip_prefix("www.").unwrap_or(host))))
+}
+
+/// A page as Markdown, or a document's text. With `keeps_host`, no redirect may lead to another host.
+pub async fn fetch(services: &Services, link: &str, keeps_host: bool) -> Result<Document> {
     let mut url = parse(link)?;
     for _ in 0..=MAX_REDIRECTS {
+        ensure!(!keeps_host || scope(url.as_str()) == scope(link), "it leads to another host: {url}");
         let addresses = address::resolve(&url, &services.config.tools.web.allow_hosts).await?;
         // The connection goes to the addresses that were checked. A proxy would look the name up again.
         let client = client().no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses).build()?;
@@ -87,21 +109,9 @@ pub async fn fetch(services: &Services, link: &str) -> Result<Document> {
     bail!("it redirects more than {MAX_REDIRECTS} times")
 }
 
-/// A link is expected if the owner wrote it or a search returned it, character for character.
 pub(super) fn effect(call: &Call<'_>, link: &str) -> Result<Effect> {
     let (url, log) = (parse(link)?, call.session.log());
-    let task = log.errand().filter(|(_, errand)| !errand.outside).map(|(message, _)| message.text.as_str());
-    let written = log.speech().filter(|said| said.is_owners()).map(|said| said.text).chain(task);
-    let words = written.flat_map(|text| text.split(|it: char| it.is_whitespace() || "<>\"“”「」，。".contains(it)));
-    // It may stand in brackets, or at the end of a sentence.
-    let given = words.filter(|word| word.contains(['.', '/'])).flat_map(|word| {
-        let word = word.rsplit("](").next().unwrap_or(word).trim_start_matches(['(', '[', '\'']);
-        let unpunctuated = word.trim_end_matches(['.', ',', ';', ':', '!', '?']);
-        [word, unpunctuated, unpunctuated.trim_end_matches([')', ']', '\''])]
-    });
-    let found =
-        log.results_of("web_search").into_iter().flat_map(str::lines).filter_map(|line| line.strip_prefix(LINK));
-    let is_expected = given.chain(found).any(|known| parse(known).is_ok_and(|known| known == url));
+    let is_expected = Leads::of(call.services, &log).may_open(&log, &url);
     Ok(Effect::Network(if is_expected { Address::Expected } else { Address::Chosen }))
 }
 
@@ -116,16 +126,25 @@ struct Fetching {
 #[async_trait::async_trait]
 impl Tool for Fetch {
     fn spec(&self) -> ToolSpec {
-        spec::<Fetching>("web_fetch", "Read a web page or PDF.")
+        spec::<Fetching>(FETCH, "Read a web page or PDF.")
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         Ok(vec![effect(call, &call.parse::<Fetching>()?.url)?])
     }
 
-    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        Ok(format!("open {}", quoted(parse(&call.parse::<Fetching>()?.url)?.as_str())))
+    }
+
+    fn scope(&self, call: &Call<'_>) -> Option<Scope> {
+        scope(&call.parse::<Fetching>().ok()?.url)
+    }
+
+    async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let Fetching { url, part } = call.parse()?;
-        let Document { title, text } = fetch(call.services, &url).await.context("cannot fetch it")?;
+        let Document { title, text } =
+            fetch(call.services, &url, permit.is_standing()).await.context("cannot fetch it")?;
         let heading = title.map(|title| format!("# {title}\n\n")).unwrap_or_default();
         Ok(call.part_of(&(heading + &text), part)?.into())
     }
@@ -141,16 +160,30 @@ struct Searching {
 #[async_trait::async_trait]
 impl Tool for Search {
     fn spec(&self) -> ToolSpec {
-        spec::<Searching>("web_search", "Search the web.")
+        spec::<Searching>(SEARCH, "Search the web.")
     }
 
-    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
-        Ok(vec![Effect::Network(Address::Expected)])
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let query = call.parse::<Searching>()?.query;
+        let is_theirs = leads::is_owners_query(call.services, &call.session.log(), &query);
+        Ok(vec![Effect::Network(if is_theirs { Address::Expected } else { Address::Chosen })])
     }
 
-    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let found =
-            engines::search(call.services, &call.parse::<Searching>()?.query).await.context("the search failed")?;
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        Ok(format!("search the web for {}", quoted(&call.parse::<Searching>()?.query)))
+    }
+
+    fn scope(&self, _: &Call<'_>) -> Option<Scope> {
+        Some(Scope::Search)
+    }
+
+    async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
+        let mut query = call.parse::<Searching>()?.query;
+        if call.has_read_outside && permit.covers(Effect::Network(Address::Expected)) {
+            // Its case and spacing are the model's.
+            query = text::normalize(&query);
+        }
+        let found = engines::search(call.services, &query).await.context("the search failed")?;
         let line = |words: &str| text::clip(&text::one_line(words), 80);
         let each =
             found.iter().map(|it| format!("Title: {}\n{LINK}{}\nText: {}", line(&it.title), it.link, line(&it.text)));

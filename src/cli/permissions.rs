@@ -1,0 +1,32 @@
+//! `crab permissions`.
+
+use anyhow::Result;
+
+use super::{Format, ask, print};
+use crate::gateway::{Client, Request};
+use crate::tool::permissions;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    change: Option<Change>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Change {
+    /// Take a permission back
+    Revoke {
+        /// A host, server/tool, search, or all
+        name: String,
+    },
+}
+
+pub async fn run(args: Args, client: &Client) -> Result<()> {
+    if let Some(Change::Revoke { name }) = args.change {
+        return print(&ask::<String>(client, Request::Revoke(name)).await?);
+    }
+    let all = permissions::list(&client.services)?;
+    args.format.print(&all, || permissions::listing(&client.services, &all, "crab permissions revoke"))
+}

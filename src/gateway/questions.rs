@@ -1,0 +1,84 @@
+//! Questions from the background: sending one to the owner, and taking their answer to the errand that waits.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::core::Core;
+use crate::agent::giving_up;
+use crate::session::{Consent, Conversation, Event, Incoming, MessageKind, Outcome, Recipient, Response, Session};
+
+/// A job's next run waits behind its question, so no question waits for ever.
+const PATIENCE: Duration = Duration::from_hours(24);
+const EXPIRED: &str = "My question had no answer in a day, so I have not done it, and that work has ended.";
+
+/// The id of the question that an errand waits on.
+fn question_of(session: &Session) -> Option<String> {
+    session.log().errands_question().map(|call| call.id.clone())
+}
+
+/// The owner's answer as a message in the errand's own session. `cause` makes its id.
+fn verdict(errand: &Session, cause: &str, consent: Consent) -> Incoming {
+    let task = errand.log().errand().map(|(message, _)| message.id.clone()).unwrap_or_default();
+    let text = consent.command(&question_of(errand).unwrap_or_default());
+    Incoming { id: format!("{task}-{cause}"), text, kind: MessageKind::Verdict, ..Incoming::default() }
+}
+
+impl Core {
+    /// A gateway asks on the phone even for work that reports to the terminal, which nobody may be watching.
+    pub(super) fn where_to_ask(&self, to: Recipient) -> Recipient {
+        let is_terminal = to.channel == Some(Conversation::terminal().channel);
+        if is_terminal && !self.channels.all().is_empty() { Recipient::default() } else { to }
+    }
+
+    /// Ends an errand that waits for the owner. Returns whether it did wait.
+    pub(super) fn give_up(&self, errand: &Session, cause: &str, why: Option<&str>) -> Result<bool> {
+        let Some(call) = errand.log().errands_question().cloned() else { return Ok(false) };
+        self.tools.decline(&self.services, &errand.id, &call)?;
+        let answer = verdict(errand, cause, Consent::Refused);
+        let events = giving_up(&errand.log(), answer, why);
+        errand.append(events)?;
+        self.timetable.changed.notify_one();
+        Ok(true)
+    }
+
+    pub(super) fn expire_questions(&self) -> Result<()> {
+        for errand in self.sessions() {
+            let since = errand.log().waiting_since();
+            if since.is_some_and(|since| since + PATIENCE <= self.services.clock.now()) {
+                self.give_up(&errand, "expired", Some(EXPIRED))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deals with a message if it answers a question from the background. Returns whether it does.
+    pub(super) fn answer_errand(&self, session: &Session, message: &Incoming) -> Result<bool> {
+        let response = Response::read(message.kind, &message.text).filter(|_| session.log().errand().is_none());
+        let Some(Response { consent, named }) = response else { return Ok(false) };
+        self.expire_questions()?;
+        let mut errands = self.sessions();
+        errands.retain(|errand| errand.log().errand().is_some());
+        let meant =
+            named.map_or_else(|| session.log().questions_before(message, &self.services.workspace), |id| vec![id]);
+        let waits_on = |id: &String| errands.iter().find(|errand| question_of(errand).as_ref() == Some(id));
+        let is_own = |id: &String| session.log().is_open(id);
+        let open = meant.iter().filter(|id| waits_on(id).is_some() || is_own(id)).count();
+        // A crash can come between the errand's write and this session's.
+        let has_heard =
+            |errand: &Session| errand.log().messages().any(|(_, it)| it.id.ends_with(&format!("-{}", message.id)));
+        let done =
+            if consent == Consent::Refused { "I have not done it, and that work has ended." } else { "It goes on." };
+        let words = match meant.first().and_then(waits_on) {
+            _ if errands.iter().any(has_heard) => done,
+            None => return Ok(false),
+            Some(_) if open > 1 => {
+                "More than one question is open. Answer with the /approve of the one that you mean, or /deny and its name."
+            }
+            Some(errand) if consent == Consent::Refused => self.give_up(errand, &message.id, None).map(|_| done)?,
+            Some(errand) => errand.append([Event::Message(verdict(errand, &message.id, consent))]).map(|()| done)?,
+        };
+        session.append([Event::notice(Some(&message.id), words), Event::ended(&message.id, Outcome::Answered)])?;
+        Ok(true)
+    }
+}
