@@ -10,8 +10,9 @@ mod prefix;
 mod reply;
 mod report;
 mod standing;
+mod stream;
 mod turn;
 
 pub use context::{Preview, preview};
-pub use report::word_from_errand;
+pub use report::{giving_up, word_from_errand};
 pub use turn::{Turn, TurnEnd};

@@ -23,6 +23,7 @@ mod memory;
 mod nudges;
 mod pairing;
 mod pause;
+mod questions;
 mod reminders;
 mod request;
 mod seen;

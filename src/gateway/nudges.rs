@@ -17,8 +17,8 @@ impl Core {
         if !services.config.schedule.nudges.hold(clock.local(now).time()) || self.is_quiet(now) {
             return Ok(Timestamp::MAX);
         }
-        let mut nudges =
-            schedule::nudges(&services.workspace, &services.current_index().await?.standing()?, today, today);
+        let tasks = crate::notebook::listing::open_tasks(services).await?;
+        let mut nudges = schedule::nudges(&services.workspace, &tasks, today, today);
         self.with_ledger(|ledger| {
             nudges.retain(|nudge| !ledger.has_nudged(&nudge.key, nudge.day));
             if nudges.is_empty() {

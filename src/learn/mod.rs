@@ -123,9 +123,17 @@ fn news(services: &Services, log: &Log) -> Result<Option<Event>> {
     lines.extend((more > 0).then(|| format!("and {more} more, which /learned lists")));
     let route = log.messages().next_back().and_then(|(_, message)| message.route.clone());
     // A note that waits for review is named after somebody else's words.
-    let outside = log.messages().any(|(_, message)| message.outside.is_some());
     let text = format!("{}\n/undo takes this back.", lines.join("\n"));
-    Ok((!lines.is_empty()).then_some(Event::Announcement { id, text, route, outside, is_last_resort: false }))
+    let outside = log.messages().any(|(_, message)| message.outside.is_some())
+        || notebook::marked::Marked::read(services).is_in(&text);
+    Ok((!lines.is_empty()).then_some(Event::Announcement {
+        id,
+        text,
+        route,
+        outside,
+        is_last_resort: false,
+        choices: Vec::new(),
+    }))
 }
 
 async fn ask_each_piece<'a>(

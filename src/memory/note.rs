@@ -24,6 +24,11 @@ pub struct Note {
 }
 
 impl Note {
+    /// The property of a task or reminder that a model worded after reading outside content.
+    pub const MARK: &str = "outside";
+    /// The same, at the end of a list's item.
+    pub const ITEM_MARK: &str = " #outside";
+
     pub fn read(workspace: &Workspace, path: &Path) -> Result<Self> {
         let kind = Kind::of(path).with_context(|| format!("{} is not in a folder of notes", path.display()))?;
         let mut note = Self::parse(path, kind, &crate::text::read(&workspace.path(path))?);
@@ -136,6 +141,10 @@ impl Note {
 
     pub fn is_pinned(&self) -> bool {
         self.is_checked("pinned")
+    }
+
+    pub fn is_marked(&self) -> bool {
+        self.is_checked(Self::MARK)
     }
 
     pub fn is_checked(&self, name: &str) -> bool {

@@ -24,6 +24,7 @@ fn with_limit(note: &Note) -> String {
 pub async fn open_tasks(services: &Services) -> Result<Vec<Note>> {
     let mut tasks = services.current_index().await?.standing()?;
     tasks.retain(|note| note.kind == Kind::Task);
+    tasks.extend(super::marked::tasks(&services.workspace));
     tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due"), task.name()));
     Ok(tasks)
 }

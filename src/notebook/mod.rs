@@ -7,6 +7,7 @@ pub mod damage;
 mod import;
 mod intent;
 pub mod listing;
+pub mod marked;
 mod people;
 mod review;
 mod save;

@@ -173,6 +173,13 @@ fn of_note(note: &Note, modified: Timestamp, clock: &Clock) -> Vec<Item> {
     let called = [vec![name.as_str()], aliases.clone(), note.list("relation")].concat();
     let sections = match note.kind {
         Kind::Journal => journal::sections(&note.body),
+        Kind::List if note.body.contains(Note::ITEM_MARK) => {
+            let whole = self_contained(note, &called);
+            let (marked, own): (Vec<_>, Vec<_>) = whole.lines().partition(|line| line.contains(Note::ITEM_MARK));
+            let part =
+                |lines: Vec<&str>, outside| journal::Section { text: lines.join("\n"), outside, ..Default::default() };
+            vec![part(own, false), part(marked, true)]
+        }
         _ => vec![journal::Section { text: self_contained(note, &called), ..Default::default() }],
     };
     let mut items = Vec::new();
@@ -191,7 +198,8 @@ fn of_note(note: &Note, modified: Timestamp, clock: &Clock) -> Vec<Item> {
             let mut item = Item::new(Some(note.kind), &note.path, &name, key, time, passage);
             // Making a note active under memory/ is how the owner accepts it.
             let is_accepted = note.path.starts_with("memory");
-            item.hit.outside = section.outside || (note.origin() == Origin::Outside && !is_accepted);
+            item.hit.outside =
+                section.outside || note.is_marked() || (note.origin() == Origin::Outside && !is_accepted);
             item.hit.origin = section.session.as_ref().map_or(note.origin(), |_| Origin::Assistant).to_string();
             item.hit.state = state(note);
             (item.status, item.until, item.due) = (status, note.date("valid_until"), note.date("due"));

@@ -128,8 +128,12 @@ impl Log {
                         ..Outgoing::new(id, text)
                     });
                 }
-                Event::Announcement { id, text, route, .. } if !delivered.contains(id) => {
-                    waiting.push(Outgoing { route: route.clone(), ..Outgoing::new(id, text) });
+                Event::Announcement { id, text, route, choices, .. } if !delivered.contains(id) => {
+                    waiting.push(Outgoing {
+                        route: route.clone(),
+                        choices: choices.clone(),
+                        ..Outgoing::new(id, text)
+                    });
                 }
                 Event::Payload { reply, payload } if !delivered.contains(reply) => {
                     waiting
@@ -170,7 +174,7 @@ impl Log {
 
     /// Whether nothing at all is owed.
     pub fn is_finished(&self) -> bool {
-        self.is_learned() && self.undelivered().is_empty() && self.parcels().is_empty()
+        self.is_learned() && self.undelivered().is_empty() && self.parcels().is_empty() && !self.is_errand_under_way()
     }
 
     /// When, and why, each try at learning failed.
