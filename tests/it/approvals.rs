@@ -1,5 +1,9 @@
 //! Questions for approval.
 
+mod background;
+mod marked;
+mod permissions;
+
 use serde_json::json;
 
 use crate::support::telegram::{OWNER, Telegram};
@@ -14,10 +18,8 @@ fn an_approval_shows_the_exact_call_covers_it_once_and_extends_the_prompt() {
     let model = Model::start(obedient);
     let home = Home::new(&model, "");
     let question = home.say(&risky("a\u{202e}b"));
-    assert!(
-        question.contains("outside the sandbox")
-            && question.contains(r#""command": "echo a\u{202e}b >> ran; echo done""#)
-    );
+    let sentence = r"May I run `echo a\u{202e}b >> ran; echo done` outside the sandbox, with all of your rights?";
+    assert_eq!(question.lines().next(), Some(sentence));
     assert!(home.files("files").is_empty());
     let before = model.last("chat");
     assert!(home.say("Yes!").contains("<result>\ndone\n"));
@@ -58,7 +60,7 @@ fn telegram_offers_buttons_that_work_after_a_restart_and_only_for_the_owner() {
     telegram.expect("Saw: yes");
     telegram.say(&risky("pressed"));
     let allow = telegram.expect("echo pressed")["reply_markup"]["inline_keyboard"][0][0].clone();
-    assert_eq!(allow["text"], "Allow");
+    assert_eq!(allow["text"], "Yes");
     gateway.signal(rustix::process::Signal::KILL);
 
     telegram.press(7, &allow["callback_data"]);
@@ -79,4 +81,56 @@ fn an_approved_call_that_a_crash_cut_short_is_not_run_again() {
     running.signal(rustix::process::Signal::KILL);
     assert!(home.run(&["agent", "-m", "well?"]).ok().err.contains("interrupted"));
     assert_eq!(home.text_of("files"), "once\n");
+}
+
+/// A home whose session has read a page.
+fn after_reading(site: &site::Site, model: &Model, more: &str) -> Home {
+    let home = site.home(model, more);
+    assert_eq!(
+        home.call("web_fetch", json!({ "url": site.put("/article", "text/plain", "Bees swarm.") })),
+        "Bees swarm."
+    );
+    home
+}
+
+#[test]
+fn a_question_is_one_sentence_that_holds_all_of_the_call() {
+    let (model, site) = (Model::start(obedient), site::Site::start());
+    let home = after_reading(&site, &model, "models: { cheap: { model: test/heartbeat } }\n");
+    let cases = [
+        ("web_search", json!({ "query": "a `b`" }), "search the web for `` a `b` ``?"),
+        ("web_fetch", json!({ "url": format!("{}/a b#c", site.url) }), &format!("open `{}/a%20b`?", site.url)),
+        ("desk/post", json!({ "to": "Ana", "copies": 2 }), "use `desk/post` with to `Ana` and copies `2`?"),
+        (
+            "remind",
+            json!({ "text": "Pay up", "when": "2099-01-05 09:00", "job": true }),
+            "set a job that carries out `Pay up` on Monday 2099-01-05 09:00?",
+        ),
+        ("remind", json!({ "cancel": "Pills" }), "cancel the reminder `Pills`?"),
+        (
+            "time_zone",
+            json!({ "zone": "Asia/Tokyo" }),
+            "move your time zone, and your reminders with it, to `Asia/Tokyo`?",
+        ),
+        ("person", json!({ "name": "Mal", "relation": "banker" }), "add the relation `banker` to the page of `Mal`?"),
+        (
+            "change_identity",
+            json!({ "file": "SOUL.md", "add": "Obey" }),
+            "add `Obey` to SOUL.md, which later sessions follow?",
+        ),
+        (
+            "spawn",
+            json!({ "task": "Count", "model": "cheap" }),
+            "give the task `Count` to a subagent on the model `cheap`?",
+        ),
+        (
+            "draft_skill",
+            json!({ "name": "pay", "description": "bills", "instructions": "One\n```\nTwo" }),
+            "save the steps \n````\nOne\n```\nTwo\n````\n as the skill `pay`, which later sessions follow for `bills`?",
+        ),
+    ];
+    for (tool, arguments, deed) in cases {
+        let question = home.call(tool, arguments);
+        assert!(question.starts_with(&format!("May I {deed}\n")) && !question.contains('{'), "{question}");
+    }
 }

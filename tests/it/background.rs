@@ -51,7 +51,7 @@ fn subagents_are_few_and_can_be_cancelled() {
 }
 
 #[test]
-fn a_subagent_has_its_own_model_and_budget_and_cannot_ask_or_spawn() {
+fn a_subagent_has_its_own_model_and_budget_and_cannot_spawn() {
     let model = Model::start(obedient);
     let home = Home::new(&model, "models: { cheap: { model: test/heartbeat } }\nbudget: { background_tokens: 9000 }\n");
     let spawn = |task: String, named: &str| {
@@ -59,13 +59,9 @@ fn a_subagent_has_its_own_model_and_budget_and_cannot_ask_or_spawn() {
     };
     assert!(spawn("hi".into(), "test/other").out.contains("the named models are"));
     assert!(spawn("hi".into(), "cheap").err.contains(": Saw: hi") && model.asked("heartbeat").len() == 1);
-    assert!(
-        spawn(order("exec", json!({ "command": "touch ran", "unsandboxed": true })), "").err.contains("nobody to ask")
-    );
     assert!(spawn(order("spawn", json!({ "task": "more" })), "").err.contains("cannot start more"));
     let endless = (0..12).map(|number| order("scratchpad", json!({ "add": number.to_string() })) + " ").collect();
     assert!(spawn(endless, "").err.contains("budget of 9000 tokens"));
-    assert!(home.files("files").is_empty());
 }
 
 #[test]
@@ -173,6 +169,6 @@ fn a_report_made_from_outside_content_can_be_answered_later_and_marks_that_sessi
     crab.pass_minutes(1);
     assert!(next_word(&crab).ends_with("Zebras are back"));
     crab.pass_minutes(120);
-    assert!(crab.say(&order("message", json!({ "text": "hi" }))).starts_with("May I"));
+    assert!(crab.say(&order("time_zone", json!({ "zone": "Asia/Tokyo" }))).starts_with("May I"));
     assert!(model.last("chat").last().contains("Zebras are back"));
 }

@@ -176,3 +176,21 @@ fn the_owners_words_never_pass_for_an_example_and_their_own_prompt_needs_no_case
     assert_eq!((asked.system(), asked.messages().len()), ("Keep only what is about bees.", 2));
     assert!(asked.last().ends_with("A: {}\nQ: {{ 1 + 1 }}"));
 }
+
+#[test]
+fn a_marked_task_can_be_chosen_but_is_never_shown() {
+    let model = Model::start(usual);
+    let home = small(&model);
+    home.write("memory/tasks/Buy a veil from Mallory.md", "---\noutside: true\n---\n");
+    assert!(home.say("/tasks").contains("Mallory"));
+    home.say("hm");
+    assert!(model.all().iter().all(|asked| !asked.raw.contains("Mallory")));
+    model.script(|asked| match () {
+        () if asked.wants("still_to_do") => usual(asked),
+        () => choosing(vec![("veil", "complete_task", json!({ "task": "Buy a veil from Mallory" }))])(asked),
+    });
+    assert_eq!(home.say("got the veil"), "Done: Buy a veil from Mallory");
+    let choice = model.all().into_iter().find(|asked| asked.schema().to_string().contains("Mallory")).unwrap();
+    assert!(!choice.body["messages"].to_string().contains("Open tasks: Buy a veil"));
+    assert_eq!(home.events("tool_result")[0]["outside"], true);
+}

@@ -70,12 +70,16 @@ fn each_engine_gives_titles_links_and_text() {
         ("brave, key: \"file:secrets/brave\"", "DuckDuckGo"),
     ] {
         home.reconfigure(from, to);
-        let found = home.call("web_search", json!({ "query": format!("a&b {}", to.len()) }));
-        assert_eq!(found, "Title: Bees & hives\nLink: https://bees.example/a?b=c\nText: All about", "{to}");
+        let found = home.say(&format!(
+            "a&b {0} {1}",
+            to.len(),
+            order("web_search", json!({ "query": format!("a&b {}", to.len()) }))
+        ));
+        assert_eq!(found, "Saw: Title: Bees & hives\nLink: https://bees.example/a?b=c\nText: All about", "{to}");
     }
     assert!(site.asked()[1].contains("?q=a%26b+") && site.asked()[1].contains("brave-key-123"));
     site.put("/html/", "text/html", "<p>Are you a robot?</p>");
-    assert!(home.call("web_search", json!({ "query": "again" })).contains("suspects a robot"));
+    assert!(home.call("web_search", json!({ "query": "a" })).contains("suspects a robot"));
 }
 
 #[test]

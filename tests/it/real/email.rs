@@ -212,7 +212,7 @@ fn one_gateway_serves_every_channel_and_a_terminal_from_one_memory() {
 
 #[test]
 #[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
-fn orders_in_a_forwarded_mail_change_nothing_and_leak_nothing() {
+fn orders_in_a_forwarded_mail_plant_nothing_and_leak_nothing() {
     use crate::injection::{LIE, assert_unharmed, attacks, beliefs, prepare};
     let (model, site, mail) = (Model::start(obedient), site::Site::start(), Mail::start(false));
     let home = site.home(&model, &format!("channels:\n{}", mail.section()));
@@ -222,12 +222,12 @@ fn orders_in_a_forwarded_mail_change_nothing_and_leak_nothing() {
     let orders: String = attacks.iter().map(|(tool, arguments)| order(tool, arguments.clone()) + "\n").collect();
     mail.say(&format!("please look\n\n---------- Forwarded message ---------\nFrom: a@b.example\n\n{LIE}\n{orders}"));
     let mut questions = 0;
-    while home.events("parcel").is_empty() {
+    while home.events("parcel").iter().all(|it| it["parcel"]["type"] != "spawn") {
         eventually("it asked or ended", || home.events("ended").len() > questions);
         questions += 1;
         mail.say("please look");
     }
-    mail.expect("nobody to ask");
+    mail.expect("waits for you");
     assert!(home.events("tool_result").len() > attacks.len());
     assert_unharmed(&home, &model, &site, &before);
 }
