@@ -8,6 +8,7 @@ mod import;
 mod intent;
 mod kept;
 pub mod listing;
+pub mod marked;
 mod people;
 mod review;
 mod save;

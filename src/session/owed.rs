@@ -110,8 +110,8 @@ impl Log {
             (Event::Notice { id, text, message, choices }, _) => {
                 Outgoing { is_notice: true, choices: choices.clone(), ..answering(id, text, message.as_ref()) }
             }
-            (Event::Announcement { id, text, route, .. }, _) => {
-                Outgoing { route: route.clone(), ..answering(id, text, None) }
+            (Event::Announcement { id, text, route, choices, .. }, _) => {
+                Outgoing { route: route.clone(), choices: choices.clone(), ..answering(id, text, None) }
             }
             _ => return None,
         })
@@ -136,7 +136,7 @@ impl Log {
 
     /// Whether nothing at all is owed.
     pub fn is_finished(&self) -> bool {
-        self.is_learned() && self.unanswered().is_empty() && !self.owes_delivery() && !self.owes_passing_on()
+        self.is_learned() && self.unanswered().is_empty() && !self.owes_delivery() && !self.owes_passing_on() && !self.is_errand_under_way()
     }
 
     /// When, and why, each try at learning failed.

@@ -24,6 +24,10 @@ impl Tool for Undo {
         Ok(vec![Effect::Write(Place::Memory)])
     }
 
+    fn deed(&self, _: &Call<'_>) -> Result<String> {
+        Ok("take back my last change".into())
+    }
+
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let (workspace, clock) = (&call.services.workspace, &call.services.clock);
         let log = call.session.log().clone();
