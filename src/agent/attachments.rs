@@ -103,13 +103,14 @@ pub(super) fn images<'a>(
 /// The first entry whose images are sent. An image may be why a turn got no answer, and would then fail every
 /// later one too.
 pub(super) fn shown_from(log: &Log) -> usize {
-    let unanswered = log.entries().iter().rposition(|entry| match &entry.event {
+    let start = history::start(log);
+    let unanswered = log.entries()[start..].iter().rposition(|entry| match &entry.event {
         Event::Ended { message, outcome } => {
             let has_failed =
                 *outcome == Outcome::Failed || *outcome == Outcome::Stopped && log.stall(message).is_some();
-            has_failed && history::turn_position(log, message).is_some()
+            has_failed && log.turn_position(message).is_some()
         }
         _ => false,
     });
-    unanswered.unwrap_or_default()
+    unanswered.map_or(0, |at| start + at)
 }

@@ -47,16 +47,10 @@ pub(super) async fn compact(services: &Services, session: &Session, model: &Prof
 /// The summary so far, and the text of the turns that are to leave the prompt.
 fn dropped_turns(session: &Session, keep_from: &str) -> (String, String) {
     let log = session.log();
-    let summary = log.events().rev().find_map(|event| match event {
-        Event::Compacted { summary, .. } => Some(summary.clone()),
-        _ => None,
-    });
-    let entries = &log.entries()[history::start(&log)..history::turn_position(&log, keep_from).unwrap_or_default()];
+    let summary = log.compaction().map(|(summary, _)| summary.to_owned());
+    let entries = &log.entries()[history::start(&log)..log.turn_position(keep_from).unwrap_or_default()];
     let lines = entries.iter().filter_map(|entry| match &entry.event {
-        Event::Turn { message, .. } => log
-            .messages()
-            .rfind(|(_, said)| said.id == *message)
-            .map(|(_, said)| format!("Owner: {}\n", log.words(said))),
+        Event::Turn { message, .. } => log.message(message).map(|said| format!("Owner: {}\n", log.words(said))),
         Event::Assistant(said) if !said.text.is_empty() => Some(format!("Assistant: {}\n", said.text)),
         Event::ToolResult(result) => Some(format!("Tool: {}\n", text::clip(&result.text, 100))),
         _ => None,

@@ -29,7 +29,7 @@ pub(super) fn opening(
     let kept = &log.entries()[history::start(log)..];
     let mut exclude: HashSet<String> =
         log.unanswered().iter().map(|waiting| message_key(log.id(), &waiting.id)).collect();
-    let old_prefix = prefix::position(log, model).map(|at| &log.entries()[at].event);
+    let old_prefix = log.prefix_position(&model.id).map(|at| &log.entries()[at].event);
     for event in kept.iter().map(|entry| &entry.event).chain(old_prefix).chain(&new_prefix) {
         match event {
             Event::Prefix { model: id, shown, .. } if *id == model.id => exclude.extend(shown.iter().cloned()),
@@ -41,13 +41,11 @@ pub(super) fn opening(
             _ => {}
         }
     }
-    let before: Vec<&str> = log
-        .speech()
-        .take_while(|said| said.id != message.id)
-        .filter(|said| !said.outside)
-        .map(|said| said.text)
-        .collect();
-    let earlier = before[before.len().saturating_sub(EARLIER_UTTERANCES)..].to_vec();
+    let before =
+        log.speech().rev().skip_while(|said| log.arrival(said.id) > log.arrival(&message.id) || said.id == message.id);
+    let mut earlier: Vec<&str> =
+        before.filter(|said| !said.outside).map(|said| said.text).take(EARLIER_UTTERANCES).collect();
+    earlier.reverse();
     let budget = (model.room() / 20).clamp(300, 1200).min(model.room() / 8);
     let mut hits = services.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget })?;
     let has_whole_page = exclude.contains(OWNERS_PAGE);

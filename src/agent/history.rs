@@ -1,9 +1,9 @@
 //! Turns a log into a request. The same log always gives the same request, and a longer log extends it.
 
-use super::{attachments, prefix};
+use super::attachments;
 use crate::config::Offer;
 use crate::model::{Message, Profile, Request};
-use crate::session::{Entry, Event, Log, Said};
+use crate::session::{Entry, Event, Log, Outcome, Said};
 use crate::text;
 use crate::tool::Tools;
 use crate::workspace::Workspace;
@@ -21,17 +21,13 @@ pub(super) fn start(log: &Log) -> usize {
     log.compaction().map_or(0, |(_, start)| start)
 }
 
-pub(super) fn turn_position(log: &Log, id: &str) -> Option<usize> {
-    log.turn_position(id)
-}
-
 /// The most of one message that a model is shown.
 pub(super) fn message_limit(model: &Profile) -> usize {
     model.room() * 2 / 5
 }
 
 pub(super) fn request(workspace: &Workspace, log: &Log, model: &Profile, tools: &Tools) -> Request {
-    let system = match prefix::position(log, model).map(|at| &log.entries()[at].event) {
+    let system = match log.prefix_position(&model.id).map(|at| &log.entries()[at].event) {
         Some(Event::Prefix { system, .. }) => system.clone(),
         _ => String::new(),
     };
@@ -41,7 +37,7 @@ pub(super) fn request(workspace: &Workspace, log: &Log, model: &Profile, tools: 
 
 /// Each turn in the prompt, by its message's id. A message stands where its turn began, not where it arrived.
 pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(String, Vec<Message>)> {
-    let prefix_at = prefix::position(log, model).unwrap_or(usize::MAX);
+    let prefix_at = log.prefix_position(&model.id).unwrap_or(usize::MAX);
     let images_from = attachments::shown_from(log);
     let mut turns: Vec<(String, Vec<Message>)> = Vec::new();
     for (at, entry) in log.entries().iter().enumerate().skip(start(log)) {
@@ -89,7 +85,16 @@ pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(S
             _ => {}
         }
     }
-    turns
+    without_failed_runs(log, turns)
+}
+
+/// A provider may fail on a message wherever it stands. So where two turns in a row failed, both leave the prompt.
+fn without_failed_runs(log: &Log, turns: Vec<(String, Vec<Message>)>) -> Vec<(String, Vec<Message>)> {
+    let has_failed =
+        |(id, messages): &(String, Vec<Message>)| messages.len() == 1 && log.outcome(id) == Some(Outcome::Failed);
+    let failed: Vec<bool> = turns.iter().map(has_failed).collect();
+    let is_in_run = |at: usize| failed[at] && (failed.get(at + 1) == Some(&true) || (at > 0 && failed[at - 1]));
+    turns.into_iter().enumerate().filter(|(at, _)| !is_in_run(*at)).map(|(_, turn)| turn).collect()
 }
 
 fn add_to_message(messages: &mut [Message], more: &str) {

@@ -23,16 +23,6 @@ const DUE_SOON_DAYS: i64 = 7;
 /// Messages carried over from a session that silence ended.
 const CARRIED_MESSAGES: usize = 6;
 
-/// Where in the log this model's prefix stands. Compaction voids all before it.
-pub(super) fn position(log: &Log, model: &Profile) -> Option<usize> {
-    let is_boundary = |event: &Event| match event {
-        Event::Prefix { model: id, .. } => *id == model.id,
-        event => matches!(event, Event::Compacted { .. }),
-    };
-    let at = log.entries().iter().rposition(|entry| is_boundary(&entry.event))?;
-    matches!(log.entries()[at].event, Event::Prefix { .. }).then_some(at)
-}
-
 #[derive(Default, Serialize)]
 struct Standing {
     profile: Vec<String>,
@@ -50,7 +40,7 @@ struct Carried {
 
 /// A fresh prefix, unless the log has one for this model.
 pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result<Option<Event>> {
-    if position(log, model).is_some() {
+    if log.prefix_position(&model.id).is_some() {
         return Ok(None);
     }
     let workspace = &services.workspace;
@@ -64,10 +54,7 @@ pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result
     };
     let (channel, chat) =
         (&log.header.conversation.channel, crate::memory::title::from_text(&log.header.conversation.chat));
-    let summary = log.events().rev().find_map(|event| match event {
-        Event::Compacted { summary, .. } => Some(summary),
-        _ => None,
-    });
+    let summary = log.compaction().map(|(summary, _)| summary);
     let mut shown = Vec::new();
     let (standing, left_out) = standing(services, model, &mut shown)?;
     let mut values = serde_json::json!({

@@ -40,19 +40,19 @@ impl<'a> Turn<'a> {
         let stream = Mutex::new(Stream::default());
         let clock = &self.services.clock;
         let limit = self.services.config.session.max_time;
-        let deadline = tokio::sync::watch::Sender::new(clock.now() + limit);
+        let deadline = tokio::sync::watch::Sender::new(clock.elapsed() + limit);
         let watch = |progress: Progress| {
             // Fetching the model is not the turn's time.
             if let Progress::Download { .. } = progress {
-                deadline.send_replace(clock.now() + limit);
+                deadline.send_replace(clock.elapsed() + limit);
             }
             let shown = lock(&stream).pass(progress);
             shown.into_iter().for_each(self.watch);
         };
         let out_of_time = async {
-            while clock.now() < *deadline.borrow() {
+            while clock.elapsed() < *deadline.borrow() {
                 let at = *deadline.borrow();
-                clock.reach(at).await;
+                clock.outlast(at).await;
             }
         };
         let (outcome, notice) = tokio::select! {
@@ -67,6 +67,12 @@ impl<'a> Turn<'a> {
         self.end(partial, outcome, notice)
     }
 
+    /// Ends the turn with a sentence for the owner in place of an answer.
+    pub fn fail(&self, cause: &str) -> Result<TurnEnd> {
+        let notice = format!("I could not answer that: {}", self.services.masker.mask(cause));
+        self.end(None, Outcome::Failed, Some(&notice))
+    }
+
     async fn steps<'w>(&'w self, watch: Watch<'w>, stream: &Mutex<Stream<'a>>) -> Result<TurnEnd> {
         let Self { services, session, .. } = *self;
         let chosen = session.log().chosen_model().map(String::from);
@@ -75,7 +81,7 @@ impl<'a> Turn<'a> {
             Ok(mut models) => models.swap_remove(0),
             Err(error) => return Ok(TurnEnd::Stalled(error.to_string())),
         };
-        if history::turn_position(&session.log(), &self.message.id).is_none()
+        if session.log().turn_position(&self.message.id).is_none()
             && let Some(end) = self.begin(&first, watch).await?
         {
             return Ok(end);
@@ -108,7 +114,7 @@ impl<'a> Turn<'a> {
                     return Ok(TurnEnd::Stalled(failure.to_string()));
                 }
                 Err(failure) => {
-                    return self.end(None, Outcome::Failed, Some(&format!("I could not answer that: {failure}")));
+                    return self.fail(&failure.to_string());
                 }
             };
             let cut_off = reply.cut_off;
@@ -203,7 +209,7 @@ impl<'a> Turn<'a> {
 
     fn reason_to_halt(&self) -> Option<String> {
         let log = self.session.log();
-        let steps: Vec<Vec<_>> = log.entries()[history::turn_position(&log, &self.message.id)?..]
+        let steps: Vec<Vec<_>> = log.entries()[log.turn_position(&self.message.id)?..]
             .iter()
             .filter_map(|entry| match &entry.event {
                 Event::Assistant(said) => Some(said.calls.iter().map(|call| (&call.name, &call.arguments)).collect()),

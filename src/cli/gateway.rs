@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::channel;
-use crate::gateway::{self, Client};
+use crate::gateway::{self, Client, Request};
 
 const CHECK_TIME: Duration = Duration::from_secs(20);
 const READY_POLL: Duration = Duration::from_millis(50);
@@ -18,14 +18,14 @@ pub struct Args {
     /// Serve this workspace again, after another home took it over
     #[arg(long)]
     take_over: bool,
-    /// Start nothing: exit with 0 if this home's gateway runs and answers, and otherwise with 1
+    /// Start nothing: exit with 0 if this home's gateway runs and takes messages, and otherwise with 1
     #[arg(long, conflicts_with = "take_over")]
     check: bool,
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     if args.check {
-        let answer = tokio::time::timeout(CHECK_TIME, client.gateway_process()).await.ok();
+        let answer = tokio::time::timeout(CHECK_TIME, client.ask_quietly::<Option<u32>>(Request::Check)).await.ok();
         let process = answer.context("the gateway does not answer")??.context("no gateway is running")?;
         return super::print(&format!("The gateway is running as process {process}."));
     }

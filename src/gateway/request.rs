@@ -45,6 +45,8 @@ pub enum Request {
     Search(Query),
     /// The gateway's process id, or nothing if none runs.
     Ping,
+    /// The same, and an error if it would not take a message.
+    Check,
     /// `Status`.
     Status,
     /// Has the gateway listen for a pairing code on this channel: nothing.
@@ -92,7 +94,12 @@ impl Request {
     pub(super) async fn read(&self, services: &Services, core: Option<&Core>) -> Result<Option<Value>> {
         Ok(Some(match self {
             Self::Search(query) => to_value(services.current_index().await?.search(query)?)?,
-            Self::Ping => to_value(core.filter(|core| core.is_gateway).map(|_| std::process::id()))?,
+            Self::Ping | Self::Check => {
+                let gateway = core.filter(|core| core.is_gateway);
+                let checked = gateway.filter(|_| matches!(self, Self::Check)).map(Core::check_intake);
+                checked.transpose().context("the gateway is running, and takes no messages")?;
+                to_value(gateway.map(|_| std::process::id()))?
+            }
             Self::Status => to_value(Status::read(services, core).await?)?,
             _ => return Ok(None),
         }))
@@ -126,7 +133,9 @@ impl Core {
             Request::Pair(channel) => to_value(self.start_pairing(&channel)?)?,
             reading => return Ok(reading.read(&self.services, Some(self)).await?.unwrap_or_default()),
         };
-        self.shelve_finished()?;
+        if let Err(error) = self.shelve_finished() {
+            tracing::warn!("a finished session stays in sessions/open for now: {error:#}");
+        }
         Ok(value)
     }
 }

@@ -1,7 +1,10 @@
 //! Taking a conversation's turns in order, and stopping them.
 //! A turn is safe to start at any time, and to drop at any point.
 
-use anyhow::Result;
+use std::panic::AssertUnwindSafe;
+
+use anyhow::{Result, anyhow};
+use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::core::Core;
@@ -10,6 +13,9 @@ use crate::agent::{Turn, TurnEnd, word_from_errand};
 use crate::model::Progress;
 use crate::mutex::lock;
 use crate::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
+
+/// A message that this many processes have ended on may be what ends them.
+const MOST_RESUMPTIONS: usize = 5;
 
 /// No model can answer for now.
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +32,7 @@ impl Core {
             // Taken anew for each turn, so that whoever waits for an earlier message is let go.
             let _turn = lane.turn.lock().await;
             self.ensure_serving()?;
+            self.refresh();
             let stop = CancellationToken::new();
             let (session, message) = {
                 // `stop_where` holds this too, so a message is either running or can be dropped.
@@ -37,7 +44,7 @@ impl Core {
                 next
             };
             let _over = stop.clone().drop_guard();
-            let end = self.unless_paused(Box::pin(self.take_turn(&session, &message, &stop))).await.transpose()?;
+            let end = self.unless_paused(Box::pin(self.take_or_fail(&session, &message, &stop))).await.transpose()?;
             // An errand's end lets the next run of its schedule start.
             session.log().errand().inspect(|_| self.timetable.changed.notify_one());
             if let TurnEnd::Stalled(cause) = end.unwrap_or(TurnEnd::Stalled(PAUSED.into())) {
@@ -47,11 +54,33 @@ impl Core {
         }
     }
 
+    /// A fault that comes twice costs this one turn. If not even that can be logged, the message stays owed.
+    async fn take_or_fail(&self, session: &Session, message: &Incoming, stop: &CancellationToken) -> Result<TurnEnd> {
+        let turn = Turn { services: &self.services, tools: &self.tools, session, message, watch: &|_| (), stop };
+        if session.has_inherited(&message.id) && session.log().stall(&message.id).is_none() {
+            if session.log().resumptions(&message.id) >= MOST_RESUMPTIONS {
+                return turn.fail("crab stopped each time that it tried");
+            }
+            session.append([Event::Resumed { message: message.id.clone() }])?;
+        }
+        let attempt = async || {
+            let end = AssertUnwindSafe(self.take_turn(session, message, stop)).catch_unwind().await;
+            end.unwrap_or_else(|_| Err(anyhow!("crab met a fault of its own")))
+        };
+        let is_owed = || session.log().outcome(&message.id).is_none();
+        match attempt().await {
+            Err(_) if is_owed() => attempt().await.or_else(|error| turn.fail(&format!("{error:#}")).or(Err(error))),
+            end => end,
+        }
+    }
+
     async fn take_turn(&self, session: &Session, message: &Incoming, stop: &CancellationToken) -> Result<TurnEnd> {
         if self.answer_errand(session, message)? {
             return Ok(TurnEnd::Ended);
         }
-        drop(self.notebook().await?);
+        if let Err(error) = self.notebook().await {
+            tracing::warn!("memory has not caught up with its files: {}", error.root_cause());
+        }
         let draft = tokio::sync::watch::Sender::new(String::new());
         let watch = |progress: Progress| {
             match &progress {

@@ -115,8 +115,7 @@ impl Core {
         choices: Vec<Choice>,
     ) -> Result<()> {
         let mut sessions = lock(&self.sessions);
-        let is_logged = |event: &Event| matches!(event, Event::Announcement { id: logged, .. } if logged == id);
-        if sessions.iter().any(|session| session.log().events().any(is_logged)) {
+        if sessions.iter().any(|session| session.log().has_reply(id)) {
             return Ok(());
         }
         let (id, text, route) = (id.into(), self.services.masker.mask(text), to.route.clone());

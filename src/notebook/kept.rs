@@ -118,7 +118,7 @@ impl Notebook<'_> {
         // A file's name may be anybody's words, and a summary is shown to models.
         self.commit(&new_change_id(), "A tool changed 1 file".into(), vec![Op { path: path.into(), key: None, edit }])?;
         self.prune();
-        Ok(Some("/undo brings back what it held.".into()))
+        Ok(Some("I changed a file. /undo takes that back.".into()))
     }
 
     /// Makes ready for a command. What it changes is recorded once the returned guard, and all others, are dropped.

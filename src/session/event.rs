@@ -123,6 +123,10 @@ pub enum Event {
     Passed {
         id: String,
     },
+    /// A message that another process left unanswered is taken up.
+    Resumed {
+        message: String,
+    },
     /// No model could answer. The message stays owed.
     Stalled {
         message: String,

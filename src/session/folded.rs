@@ -35,6 +35,7 @@ pub(super) struct Course {
     pub transcript: Option<usize>,
     pub turn: Option<usize>,
     pub stall: Option<usize>,
+    pub resumptions: usize,
     pub outcome: Option<Outcome>,
 }
 
@@ -65,6 +66,7 @@ impl Folded {
                 self.last_turn = Some(at);
                 self.follow(message, |course| course.turn = Some(at));
             }
+            Event::Resumed { message } => self.follow(message, |course| course.resumptions += 1),
             Event::Stalled { message, .. } => self.follow(message, |course| course.stall = Some(at)),
             Event::Ended { message, outcome } => {
                 self.follow(message, |course| course.outcome = Some(*outcome));

@@ -191,6 +191,11 @@ impl Log {
         self.folded.messages.iter().map(|&at| self.entries[at].time)
     }
 
+    /// Where among the entries the message or reply with this id stands.
+    pub fn arrival(&self, id: &str) -> Option<usize> {
+        self.folded.by_id.get(id).map(|course| course.arrival).or_else(|| self.folded.replies.get(id).copied())
+    }
+
     pub fn message(&self, id: &str) -> Option<&Incoming> {
         Some(self.message_at(self.folded.by_id.get(id)?.arrival)?.1)
     }

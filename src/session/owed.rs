@@ -60,6 +60,11 @@ impl Log {
         self.outcome(id) == Some(Outcome::Asked) || (self.outcome(id) == Some(Outcome::Answered) && !has_reply())
     }
 
+    /// How often a new process has taken the message up.
+    pub fn resumptions(&self, id: &str) -> usize {
+        self.folded.by_id.get(id).map_or(0, |course| course.resumptions)
+    }
+
     /// Why the last try at answering a message found no model.
     pub fn stall(&self, id: &str) -> Option<&str> {
         match &self.entries()[self.folded.by_id.get(id)?.stall?].event {
@@ -136,7 +141,11 @@ impl Log {
 
     /// Whether nothing at all is owed.
     pub fn is_finished(&self) -> bool {
-        self.is_learned() && self.unanswered().is_empty() && !self.owes_delivery() && !self.owes_passing_on() && !self.is_errand_under_way()
+        self.is_learned()
+            && self.unanswered().is_empty()
+            && !self.owes_delivery()
+            && !self.owes_passing_on()
+            && !self.is_errand_under_way()
     }
 
     /// When, and why, each try at learning failed.

@@ -87,15 +87,11 @@ impl Log {
 
     /// The parcels that are yet to be passed on, with their ids.
     pub fn parcels(&self) -> Vec<(String, Parcel)> {
-        let mut waiting: Vec<(String, Parcel)> = Vec::new();
-        for event in self.events() {
-            match event {
-                Event::Parcel { id, parcel } => waiting.push((id.clone(), parcel.clone())),
-                Event::Passed { id } => waiting.retain(|(waits, _)| waits != id),
-                _ => {}
-            }
-        }
-        waiting
+        let waiting = self.folded.parcels.keys().filter_map(|&at| match &self.entries()[at].event {
+            Event::Parcel { id, parcel } => Some((id.clone(), parcel.clone())),
+            _ => None,
+        });
+        waiting.collect()
     }
 
     /// The name and task of each subagent that is at work.

@@ -127,14 +127,10 @@ impl Log {
         }
     }
 
-    fn arrival(&self, message: &Incoming) -> Option<usize> {
-        self.entries().iter().rposition(|it| matches!(&it.event, Event::Message(it) if it.id == message.id))
-    }
-
     /// Without a name, only the question that the owner was last sent, and before they wrote. A "yes" that was
     /// meant for something else must not start a call.
     fn open_question(&self, message: &Incoming, named: Option<&str>) -> Option<(Timestamp, &ToolCall)> {
-        let arrival = self.arrival(message)?;
+        let arrival = self.arrival(&message.id)?;
         let mut before = self.entries()[..arrival].iter().enumerate().rev();
         let (at, time, call) = before.find_map(|(at, entry)| match &entry.event {
             Event::Asked { call } if named.is_none_or(|name| name == call.id) => Some((at, entry.time, call)),
@@ -149,7 +145,7 @@ impl Log {
     /// If crab's last word before `message` was a question from the background: the ids of all questions since the
     /// last turn began, latest first. The owner may answer after silence has ended the session that they came in.
     pub fn questions_before(&self, message: &Incoming, workspace: &Workspace) -> Vec<String> {
-        let own = &self.entries()[..self.arrival(message).unwrap_or_default()];
+        let own = &self.entries()[..self.arrival(&message.id).unwrap_or_default()];
         let is_turn = |entry: &Entry| matches!(entry.event, Event::Turn { .. });
         let previous = (!own.iter().any(is_turn)).then(|| self.previous(workspace)).flatten();
         let all = previous.iter().flat_map(Log::entries).chain(own);

@@ -52,7 +52,7 @@ impl Log {
     /// What the owner wrote to start it.
     pub fn current_words(&self) -> &str {
         let Some(Entry { event: Event::Turn { message: id, .. }, .. }) = self.request().first() else { return "" };
-        let message = self.messages().map(|(_, message)| message).rfind(|message| message.id == *id);
+        let message = self.message(id);
         message.filter(|message| message.kind == MessageKind::Speech).map_or("", |message| self.words(message))
     }
 }

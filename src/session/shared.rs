@@ -20,6 +20,8 @@ pub struct Session {
 
 struct Shared {
     log: Mutex<Log>,
+    /// How many entries the log had when it was taken up.
+    inherited: usize,
     workspace: Workspace,
     clock: Clock,
     on_change: Box<dyn Fn(&Path) + Send + Sync>,
@@ -33,13 +35,23 @@ impl Session {
         on_change: impl Fn(&Path) + Send + Sync + 'static,
     ) -> Self {
         let (id, conversation) = (log.id().to_owned(), log.header.conversation.clone());
+        let inherited = log.entries().len();
         let (log, workspace, clock) = (Mutex::new(log), workspace.clone(), clock.clone());
-        Self { id, conversation, shared: Arc::new(Shared { log, workspace, clock, on_change: Box::new(on_change) }) }
+        Self {
+            id,
+            conversation,
+            shared: Arc::new(Shared { log, inherited, workspace, clock, on_change: Box::new(on_change) }),
+        }
     }
 
     /// Not to be held across an `await` or an `append`.
     pub fn log(&self) -> MutexGuard<'_, Log> {
         lock(&self.shared.log)
+    }
+
+    /// Whether the message was in the log before this writer took that up.
+    pub fn has_inherited(&self, message: &str) -> bool {
+        self.log().folded.by_id.get(message).is_some_and(|course| course.arrival < self.shared.inherited)
     }
 
     /// Nothing while anything else holds the session.

@@ -34,6 +34,12 @@ impl Call<'_> {
         Ok(Notebook::open(self.services).await?.for_session(&self.session.id))
     }
 
+    /// Shows the owner a receipt that is not the call's result.
+    pub(super) fn tell(&self, receipt: Option<String>) -> Result<()> {
+        let message = self.session.log().current_message().map(|message| message.id.clone());
+        receipt.map_or(Ok(()), |text| self.session.append([crate::session::Event::notice(message.as_deref(), text)]))
+    }
+
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         ensure!(self.arguments.is_object(), "the arguments were not a valid JSON object, so nothing was done");
         T::deserialize(self.arguments).context("the arguments do not fit the tool, so nothing was done")

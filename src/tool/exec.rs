@@ -4,6 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::inert::Pages;
 use super::{Call, Confinement, Effect, Form, Output, Permit, Tool, menu, quoted, spec};
 use crate::model::{ToolSpec, object};
 use crate::sandbox::{self, End};
@@ -43,7 +44,14 @@ impl Tool for Exec {
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let (command, limit) = (call.parse::<Arguments>()?.command, call.services.config.tools.timeout);
         let is_confined = !permit.covers(Effect::Run(Confinement::Unconfined));
-        let (output, end) = sandbox::run(call.services, &command, is_confined, limit).await?;
+        let running = call.notebook().await?.watch_files()?;
+        let pages = Pages::before(call);
+        let ran = sandbox::run(call.services, &command, is_confined, limit).await;
+        pages.map(|pages| call.tell(pages.make_inert(call)?)).transpose()?;
+        let notebook = call.notebook().await?;
+        drop(running);
+        call.tell(notebook.record_files()?)?;
+        let (output, end) = ran?;
         let end = match end {
             End::Exited(status) if status.success() => String::new(),
             End::Exited(status) => format!("It failed, with {status}.\n"),

@@ -7,14 +7,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paths::{Zone, is_trusted, locate};
-use super::{Address, Call, Disarmer, Effect, Output, Permit, Place, Tool, quoted, spec};
+use super::{Address, Call, Effect, Output, Permit, Place, Tool, inert, quoted, spec};
 use crate::document;
 use crate::memory::Note;
 use crate::model::ToolSpec;
-use crate::workspace::files;
 
 const MAX_ENTRIES: usize = 500;
-const PAGES: [&str; 4] = ["md", "html", "htm", "svg"];
 
 pub struct ReadFile;
 
@@ -56,11 +54,9 @@ fn writable(call: &Call<'_>, typed: &str) -> Result<(PathBuf, bool)> {
     }
 }
 
-/// Writing `more` to a file in `files/`. Obsidian or a browser fetches a page's images as soon as it is opened.
+/// Writing `more` to a file in `files/`.
 fn in_files(call: &Call<'_>, path: &Path, more: &str) -> Vec<Effect> {
-    let is_page = path.extension().is_some_and(|own| PAGES.iter().any(|page| own.eq_ignore_ascii_case(page)));
-    let may_load = is_page && call.has_read_outside && (more.contains("![") || more.contains('<'));
-    let leaks = may_load && Disarmer::new(call.services, call.session).finds_any(more);
+    let leaks = call.has_read_outside && inert::is_page(path) && inert::may_leak(call, more);
     [Effect::Write(Place::Scratch)].into_iter().chain(leaks.then_some(Effect::Network(Address::Chosen))).collect()
 }
 
@@ -97,7 +93,7 @@ impl Tool for WriteFile {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Writing { path, content } = call.parse()?;
-        files::update(&writable(call, &path)?.0, |_| Ok(Some(content.clone())))?;
+        call.tell(call.notebook().await?.rewrite(&writable(call, &path)?.0, |_| Ok(content.clone()))?)?;
         Ok(call.shown_if_chosen(format!("Wrote {} to {path}.", crate::text::count(content.len(), "byte")).into()))
     }
 }
@@ -131,16 +127,18 @@ impl Tool for EditFile {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Editing { path, old_text, new_text } = call.parse()?;
-        files::update(&writable(call, &path)?.0, |text| {
-            let text = text.with_context(|| format!("there is no file {path}"))?;
+        let receipt = call.notebook().await?.rewrite(&writable(call, &path)?.0, |copy| {
+            let bytes = std::fs::read(copy.with_context(|| format!("there is no file {path}"))?)?;
+            let text = crate::text::decode(&bytes).with_context(|| format!("cannot edit {path}"))?;
             let as_in_file = |part: &str| match text.contains("\r\n") {
                 true => part.replace("\r\n", "\n").replace('\n', "\r\n"),
                 false => part.to_owned(),
             };
             let found = text.matches(&as_in_file(&old_text)).count();
             ensure!(found == 1, "nothing was changed: old_text occurs {}", crate::text::count(found, "time"));
-            Ok(Some(text.replace(&as_in_file(&old_text), &as_in_file(&new_text))))
+            Ok(text.replace(&as_in_file(&old_text), &as_in_file(&new_text)))
         })?;
+        call.tell(receipt)?;
         Ok(call.shown_if_chosen(format!("Changed {path}.").into()))
     }
 }

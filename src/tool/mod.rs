@@ -10,6 +10,7 @@ mod find;
 mod gate;
 mod guest;
 mod handover;
+mod inert;
 mod instructions;
 pub mod knowledge;
 mod leads;

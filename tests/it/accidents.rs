@@ -314,3 +314,43 @@ fn the_folders_that_crab_makes_are_private() {
         assert_eq!(entry.path().metadata().unwrap().permissions().mode() & 0o077, 0, "{}", entry.path().display());
     }
 }
+
+#[test]
+fn a_turn_that_cannot_be_taken_fails_with_its_cause_and_holds_up_no_other() {
+    let (model, telegram) = (Model::start(usual), Telegram::start());
+    let home = telegram.home(&model);
+    let _gateway = home.gateway();
+    home.write("prompts/turn.md", "{% if");
+    telegram.say("one");
+    assert!(telegram.expect("I could not answer that")["text"].as_str().unwrap().contains("turn"));
+    std::fs::remove_file(home.workspace().join("prompts/turn.md")).unwrap();
+    telegram.say("two");
+    telegram.expect("Echo: two");
+    assert_eq!(telegram.texts().len(), 2);
+}
+
+#[test]
+fn a_message_on_which_crab_keeps_ending_is_given_up() {
+    let model = Model::start(|asked| if asked.words() == "poison" { Answer::Hang("") } else { usual(asked) });
+    let telegram = Telegram::start();
+    let home = telegram.home(&model);
+    ["poison", "two"].iter().for_each(|text| telegram.say(text));
+    for start in 1..=6 {
+        let _gateway = home.gateway();
+        eventually("the model was asked", || model.all().len() == start);
+    }
+    let _gateway = home.gateway();
+    telegram.expect("Echo: two");
+    assert!(telegram.texts()[0].contains("crab stopped each time"));
+}
+
+#[test]
+fn words_that_a_provider_refuses_wherever_they_stand_leave_the_prompt() {
+    let model =
+        Model::start(|asked| if asked.raw.contains("poison") { Answer::Error(400, "filtered") } else { usual(asked) });
+    let home = Home::new(&model, "");
+    for text in ["poison", "two"] {
+        home.run(&["agent", "-m", text]).exits(1);
+    }
+    assert_eq!(home.say("three"), "Echo: three");
+}

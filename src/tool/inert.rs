@@ -1,0 +1,56 @@
+//! Pages in `files/`. Obsidian or a browser fetches a page's images as soon as it is opened, so after outside content
+//! none may be left there that loads an address which the model made up.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Call, Disarmer};
+use crate::text;
+use crate::workspace::files::{self, Stamp};
+
+const PAGES: [&str; 4] = ["md", "html", "htm", "svg"];
+/// A larger page is not read, and counts as loading something.
+const MAX_CHECKED_BYTES: u64 = 8 << 20;
+
+pub(super) fn is_page(path: &Path) -> bool {
+    path.extension().is_some_and(|own| PAGES.iter().any(|page| own.eq_ignore_ascii_case(page)))
+}
+
+pub(super) fn may_leak(call: &Call<'_>, page: &str) -> bool {
+    (page.contains("![") || page.contains('<')) && Disarmer::new(call.services, call.session).finds_any(page)
+}
+
+/// The pages as they were before a command.
+pub(super) struct Pages(HashMap<PathBuf, Stamp>);
+
+impl Pages {
+    /// Nothing unless the model has read outside content.
+    pub fn before(call: &Call<'_>) -> Option<Self> {
+        call.has_read_outside.then(|| Self::now(call))
+    }
+
+    fn now(call: &Call<'_>) -> Self {
+        let entries = walkdir::WalkDir::new(call.services.workspace.path("files")).into_iter().flatten();
+        let pages = entries.filter(|entry| entry.file_type().is_file() && is_page(entry.path()));
+        Self(pages.filter_map(|entry| Some((entry.path().into(), entry.path().metadata().ok()?.into()))).collect())
+    }
+
+    /// Makes text files of those that the command wrote and that could leak. Returns the receipt, if there were any.
+    pub fn make_inert(&self, call: &Call<'_>) -> Result<Option<String>> {
+        let mut written = Self::now(call).0;
+        written.retain(|path, stamp| {
+            let is_small = path.metadata().is_ok_and(|file| file.len() <= MAX_CHECKED_BYTES);
+            let is_safe = || is_small && text::read(path).is_ok_and(|page| !may_leak(call, &page));
+            self.0.get(path) != Some(stamp) && !is_safe()
+        });
+        for path in written.keys() {
+            let mut names = std::iter::successors(Some(path.clone()), |name| Some(name.with_added_extension("txt")));
+            files::rename(path, &names.find(|name| !name.exists()).unwrap_or_default())?;
+        }
+        let pages = text::count(written.len(), "page");
+        Ok((!written.is_empty())
+            .then(|| format!("I added .txt to the name of {pages} that could load an address which I made up.")))
+    }
+}
