@@ -9,7 +9,7 @@
 #     url: http://127.0.0.1:8000/v1
 #     key: env:WORK_KEY              # every secret is env:NAME, or file:PATH relative to this folder
 
-# models:                            # also: max_tokens, temperature, small, tools, batch, options
+# models:                            # also: max_tokens, temperature, small, tools, batch, patience, options
 #   fast: { model: "ollama/qwen3:4b", context: 8192, reasoning: none }
 #   big: { model: work/big, price: { input: 3.00, output: 15.00 } }     # US dollars per million tokens
 
@@ -22,12 +22,14 @@
 
 # memory: { distill: true, review: outside, tell: true }    # review: all makes every learned note wait for you
 # session: { idle: 30m }
-# budget: { daily: 2.00, monthly: 30.00 }     # US dollars; daily_tokens caps models with no price
+# budget: { daily: 2.00, monthly: 30.00 }     # US dollars, or unlimited; default: 5.00 a day
 
 # schedule: { quiet: "22:00-08:00", heartbeat: 1h }
 
 # tools:
 #   folders: [~/Documents/taxes]     # what the file tools may use besides the workspace
+#   memory: 1GiB                     # for a command and all that it starts
+#   processes: 256
 #   web: { allow_hosts: [nas.local] }
 #   mcp:
 #     calendar: { command: calendar-mcp, args: [--read-only] }

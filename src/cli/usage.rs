@@ -46,7 +46,7 @@ fn table(tallies: &[Tally]) -> String {
 fn row(tally: &Tally) -> [String; 8] {
     let about = if tally.estimated_calls > 0 { "~" } else { "" };
     let cost = match (tally.unpriced_tokens, tally.cost > 0.0) {
-        (0, _) => dollars(tally.cost),
+        (0, _) => format!("{}{}", if tally.cost > 0.0 { about } else { "" }, dollars(tally.cost)),
         (_, true) => format!("over {}", dollars(tally.cost)),
         (_, false) => "unknown".into(),
     };

@@ -47,6 +47,24 @@ pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Erro
         .ok_or_else(|| Error::custom(format!("`{text}` is not a length of time up to a year, such as 90s, 30m or 2h")))
 }
 
+pub fn optional_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    Option::<String>::deserialize(input)?.map(|text| duration(text.into_deserializer())).transpose()
+}
+
+/// Bytes, from `512M`, `2 GiB` or `1.5GB`. Every unit is a power of 1,024, as is usual for memory.
+pub fn size<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    let text = String::deserialize(input)?;
+    let bytes = || {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+        let units = ["k", "m", "g", "t"];
+        let power = units.iter().position(|it| *it == unit.to_lowercase().trim_end_matches(['i', 'b']))?;
+        Some(number.trim().parse::<f64>().ok()? * 1024_f64.powi(power as i32 + 1)).filter(|bytes| *bytes >= 1.0)
+    };
+    bytes()
+        .map(|bytes| bytes as u64)
+        .ok_or_else(|| Error::custom(format!("`{text}` is not a size such as 512MiB or 2GiB")))
+}
+
 pub fn zone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<TimeZone>, D::Error> {
     let named = |name: String| {
         TimeZone::get(name.trim())

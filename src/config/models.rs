@@ -1,11 +1,15 @@
 //! The part of the configuration that says which model does which job, and at what cost.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Config, UsageError, VENDORS, lenient, suggest};
 
 /// The smallest context that prompts are made to fit is 4,096; below this nothing useful does.
 const LEAST_CONTEXT: usize = 1024;
+/// US dollars a day, for an owner who has set no cap in dollars.
+const USUAL_DAILY: f64 = 5.0;
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -25,6 +29,9 @@ pub struct NamedModel {
     pub tools: Option<Offer>,
     pub batch: Option<std::num::NonZeroUsize>,
     pub price: Option<Price>,
+    /// How long it may say nothing.
+    #[serde(default, deserialize_with = "lenient::optional_duration")]
+    pub patience: Option<Duration>,
     /// Passed to the provider as they are.
     #[serde(default)]
     pub options: serde_json::Map<String, serde_json::Value>,
@@ -57,6 +64,7 @@ impl NamedModel {
         not_negative("temperature", self.temperature)?;
         match (self.context, self.max_tokens) {
             (Some(..LEAST_CONTEXT), _) => Err(UsageError(format!("context is in tokens, at least {LEAST_CONTEXT}"))),
+            _ if self.patience == Some(Duration::ZERO) => Err(UsageError("patience cannot be 0".into())),
             (_, Some(0)) => Err(UsageError("max_tokens cannot be 0".into())),
             (Some(context), Some(answer)) if answer >= context => {
                 Err(UsageError("max_tokens must be less than context, which also holds the prompt".into()))
@@ -74,7 +82,7 @@ fn not_negative(key: &str, numbers: impl IntoIterator<Item = f64>) -> Result<(),
 }
 
 /// US dollars per million tokens.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     pub input: f64,
@@ -86,16 +94,39 @@ pub struct Price {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
-    /// US dollars.
-    pub daily: Option<f64>,
-    pub monthly: Option<f64>,
+    /// US dollars, and infinite for `unlimited`.
+    #[serde(deserialize_with = "cap")]
+    daily: Option<f64>,
+    #[serde(deserialize_with = "cap")]
+    monthly: Option<f64>,
     /// For paid models with no known price.
     pub daily_tokens: Option<u64>,
     /// What one subagent, scheduled job or heartbeat may use.
     pub background_tokens: Option<u64>,
 }
 
+fn cap<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
+    let dollars = |typed: String| match typed.to_lowercase().as_str() {
+        "unlimited" | "none" | "off" => Ok(f64::INFINITY),
+        number => {
+            number.trim_start_matches('$').replace('_', "").parse().ok().filter(|cap| *cap >= 0.0).ok_or_else(|| {
+                serde::de::Error::custom(format!("a budget must be 0 or more dollars, or `unlimited`, not `{typed}`"))
+            })
+        }
+    };
+    Option::<String>::deserialize(input)?.map(dollars).transpose()
+}
+
 impl Budget {
+    /// The cap on a day's dollars, if there is one.
+    pub fn daily(&self) -> Option<f64> {
+        self.daily.or(self.monthly().is_none().then_some(USUAL_DAILY)).filter(|cap| cap.is_finite())
+    }
+
+    pub fn monthly(&self) -> Option<f64> {
+        self.monthly.filter(|cap| cap.is_finite())
+    }
+
     pub fn for_errand(&self) -> u64 {
         self.background_tokens.unwrap_or(200_000)
     }
@@ -112,6 +143,13 @@ pub enum Job {
     Heartbeat,
     Subagent,
     Transcribe,
+}
+
+impl Job {
+    /// Whether it follows a session, rather than being part of a turn.
+    pub fn is_learning(self) -> bool {
+        matches!(self, Self::Journal | Self::Distill | Self::Reflect)
+    }
 }
 
 impl std::fmt::Display for Job {
@@ -195,7 +233,6 @@ impl Config {
     }
 
     pub(super) fn check_models(&self) -> Result<(), UsageError> {
-        not_negative("a budget", self.budget.daily.into_iter().chain(self.budget.monthly))?;
         self.providers.keys().filter(|name| *name != "builtin").try_for_each(|name| self.service(name).map(drop))?;
         let named = self.models.keys().map(|name| (format!("models.{name}"), name));
         let listed = self

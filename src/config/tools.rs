@@ -1,6 +1,7 @@
 //! The part of the configuration that says what tools may reach.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -22,6 +23,11 @@ pub struct ToolsConfig {
     /// How long a command or an MCP call may take.
     #[serde(deserialize_with = "lenient::duration")]
     pub timeout: Duration,
+    /// Bytes that a command and all that it starts may hold together.
+    #[serde(deserialize_with = "lenient::size")]
+    pub memory: u64,
+    /// How many processes a command may have at once.
+    pub processes: NonZeroUsize,
     #[serde(deserialize_with = "lenient::section")]
     pub web: WebConfig,
     #[serde(deserialize_with = "lenient::section")]
@@ -35,6 +41,8 @@ impl Default for ToolsConfig {
             policy: Policy::default(),
             approval: Duration::from_mins(30),
             timeout: Duration::from_mins(1),
+            memory: 1 << 30,
+            processes: const { NonZeroUsize::new(256).unwrap() },
             web: WebConfig::default(),
             mcp: BTreeMap::new(),
         }
@@ -122,6 +130,9 @@ impl ToolsConfig {
 
     pub(super) fn check(&self) -> Result<(), UsageError> {
         let wrong = |cause: String| Err(UsageError(format!("tools.{cause}")));
+        if self.memory < 16 << 20 {
+            return wrong("memory: a shell needs at least 16MiB".into());
+        }
         match &self.web.search {
             SearchConfig { kind: SearchEngine::SearXng, url: None, .. } => {
                 return wrong("web.search: searxng needs the `url` of an instance".into());

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value, json};
 
+use super::meter::Meter;
 use super::sieve::Sieve;
-use super::spending::Meter;
-use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Schema, Watch};
+use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Schema, Trouble, Watch};
 use crate::mutex::lock;
 use crate::workspace::Workspace;
 
@@ -120,13 +120,14 @@ impl Adapter {
         };
         let result = self.model.complete(sent, &hear).await;
         let (mut sieve, meter) = live.into_inner().unwrap_or_else(PoisonError::into_inner);
-        meter.finish(result.as_ref().ok());
+        meter.finish(&result).await;
+        let result = result.and_then(|mut reply| reply.failure.take().map_or(Ok(reply), Err));
         let may_be_silent = matches!(asked.messages.last(), Some(Message::Result { .. }));
         let result = result.map(|reply| sieve.finish(reply, watch)).and_then(|reply| match reply {
             _ if !reply.text.is_empty() || !reply.calls.is_empty() => Ok(reply),
             Reply { cut_off: true, .. } => Err(ModelError::Rejected(THOUGHT_TOO_LONG.into())),
             _ if may_be_silent => Ok(reply),
-            _ => Err(ModelError::passing("its reply was empty")),
+            _ => Err(Trouble::Blunder.error("its reply was empty")),
         });
         result.inspect_err(|_| sieve.retract(watch))
     }

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::adapter::{append_note, prompt, schema_note};
+use super::patience::Place;
 use super::route::Route;
 use super::schema::{make_strict, object, one_of, schema_for};
 use super::{Message, ModelError, Profile, Progress, Reply, Request, Router, Schema, Watch};
@@ -20,6 +21,7 @@ pub struct Asking<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) job: Job,
     pub(super) route: Arc<Route>,
+    pub(super) place: Place,
     pub(super) watch: Watch<'a>,
 }
 
@@ -120,7 +122,8 @@ impl Asking<'_> {
 
     async fn send(&self, request: Request, watch: Watch<'_>) -> Result<Reply, ModelError> {
         let is_background = !matches!(self.job, Job::Chat | Job::Compact | Job::Transcribe);
-        self.router.persist(self.job, &self.route, &Request { is_background, ..request }, watch).await
+        let patience = self.route.patience(self.place, request.tokens());
+        self.router.retry(self.job, &self.route, watch).complete(&Request { is_background, patience, ..request }).await
     }
 }
 

@@ -1,11 +1,15 @@
 //! Language models: what is asked of one, what it answers, and which one gets a job.
 //!
-//! A call goes from `router` (which model, how often, within what budget) through `adapter` (what
-//! this model lacks) to a `Model`: the built-in one, or a format in `wire`.
+//! A call goes from `router` (which model) through `retry` (how often, within what budget) and
+//! `adapter` (what this model lacks) to a `Model`: the built-in one, or a format in `wire`.
 
 mod adapter;
 mod asking;
 pub mod builtin;
+mod meter;
+mod patience;
+mod prices;
+mod retry;
 mod route;
 mod router;
 mod schema;
@@ -16,6 +20,7 @@ mod types;
 mod wire;
 
 pub use asking::{Asking, Sure};
+pub use patience::Patience;
 pub use router::{Answer, Build, Failure, Router};
 pub use schema::{object, one_of, or_null, schema_for, words_of};
 pub use spending::{Spending, Tally, dollars};

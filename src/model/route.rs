@@ -1,19 +1,25 @@
 //! A name in the configuration, made into a model with its limits and its price.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::adapter::Adapter;
 use super::builtin::Builtin;
+use super::patience::{Pace, Place};
+use super::prices::Billing;
 use super::wire::{Remote, is_nearby};
-use super::{ModelError, Profile};
-use crate::config::{Config, GENERIC, Home, NamedModel, Price, ProviderKind, Service, UsageError};
+use super::{ModelError, Patience, Profile, Trouble};
+use crate::config::{Config, GENERIC, Home, NamedModel, ProviderKind, Service, UsageError};
 use crate::mutex::lock;
 use crate::workspace::Workspace;
 
+/// For this long, a model that fell silent is asked only when the others have failed.
+const LAST_AFTER_SILENCE: Duration = Duration::from_mins(2);
 /// Billions of parameters below which a model counts as small.
 const SMALL_BELOW: f64 = 7.0;
 /// Parts of the names of models that think before they answer unless told not to.
@@ -25,11 +31,13 @@ pub struct Route {
     /// Asked each time, since it learns which weights it runs only on its first call.
     builtin: Option<Arc<Builtin>>,
     pub adapter: Adapter,
-    pub price: Option<Price>,
-    pub paid: bool,
+    pub billing: Billing,
+    pace: Pace,
     /// Whether the owner has heard that another model stands in for this one.
     pub failure_told: AtomicBool,
-    resting: Mutex<Option<(Timestamp, String)>>,
+    resting: Mutex<Option<(Range<Timestamp>, String)>>,
+    /// When its latest request ended, and where it stood then, if that was in silence.
+    silence: Mutex<Option<(Timestamp, Place)>>,
 }
 
 impl Route {
@@ -46,7 +54,10 @@ impl Route {
             let model = Arc::new(Builtin::new(&named, program.into(), home));
             let profile = model.profile();
             let adapter = Adapter::new(model.clone(), &profile, workspace, true, false).without_tools();
-            return Ok(Self { builtin: Some(model), ..Self::of(profile, adapter, None, false) });
+            return Ok(Self {
+                builtin: Some(model),
+                ..Self::of(profile, adapter, Billing::default(), Pace::default())
+            });
         }
         let service = config.service(provider)?;
         let thinks = match named.reasoning.as_deref() {
@@ -56,28 +67,24 @@ impl Route {
         let profile = profile(&named, &service, thinks)?;
         // Ollama passes models with this suffix on to its own servers, which ignore schemas.
         let relayed = service.vendor.kind == ProviderKind::Ollama && id.ends_with("cloud");
-        let paid = match named.price {
-            Some(price) => price.input + price.output > 0.0,
-            None => relayed || service.key.is_some() || !is_nearby(&service.url),
-        };
-        let cached_share = if service.vendor.kind == ProviderKind::Anthropic { 0.1 } else { 1.0 };
-        let price =
-            named.price.map(|price| Price { cached: price.cached.or(Some(price.input * cached_share)), ..price });
+        let billing = Billing::new(id, named.price, &service, relayed, home);
+        let pace = Pace { set: named.patience, thinks, is_nearby: is_nearby(&service.url) && !relayed };
         let schemas = service.vendor.schemas && !relayed;
         let model = Arc::new(Remote::new(id, &named, &profile, service, home));
         let adapter = Adapter::new(model, &profile, workspace, schemas, thinks);
-        Ok(Self::of(profile, adapter, price, paid))
+        Ok(Self::of(profile, adapter, billing, pace))
     }
 
-    fn of(profile: Profile, adapter: Adapter, price: Option<Price>, paid: bool) -> Self {
+    fn of(profile: Profile, adapter: Adapter, billing: Billing, pace: Pace) -> Self {
         Self {
             profile,
             builtin: None,
             adapter,
-            price,
-            paid,
+            billing,
+            pace,
             failure_told: AtomicBool::default(),
             resting: Mutex::default(),
+            silence: Mutex::default(),
         }
     }
 
@@ -85,15 +92,29 @@ impl Route {
         self.builtin.as_ref().map_or_else(|| self.profile.clone(), |builtin| builtin.profile())
     }
 
-    /// Leaves the provider alone for as long as it asked.
-    pub fn rest(&self, until: Timestamp, cause: &str) {
-        *lock(&self.resting) = Some((until, cause.into()));
+    pub fn patience(&self, place: Place, prompt_tokens: usize) -> Patience {
+        let was_too_slow = lock(&self.silence).is_some_and(|(_, then)| then.models_after == 0);
+        self.pace.patience(place, prompt_tokens, was_too_slow)
+    }
+
+    pub fn set_silence(&self, silence: Option<(Timestamp, Place)>) {
+        *lock(&self.silence) = silence;
+    }
+
+    pub fn was_just_silent(&self, now: Timestamp) -> bool {
+        lock(&self.silence).is_some_and(|(then, _)| (then..then + LAST_AFTER_SILENCE).contains(&now))
+    }
+
+    /// Leaves the provider alone for as long as it asked. A clock that goes back ends the rest.
+    pub fn rest(&self, now: Timestamp, length: Duration, cause: &str) {
+        *lock(&self.resting) = Some((now..now + length, cause.into()));
     }
 
     pub fn check_rested(&self, now: Timestamp) -> Result<(), ModelError> {
         match lock(&self.resting).clone() {
-            Some((until, cause)) if now < until => {
-                Err(ModelError::Passing { cause, retry_after: until.duration_since(now).try_into().ok() })
+            Some((rest, cause)) if rest.contains(&now) => {
+                let retry_after = rest.end.duration_since(now).try_into().ok();
+                Err(ModelError::Passing { cause, retry_after, trouble: Trouble::Outage })
             }
             _ => Ok(()),
         }

@@ -1,26 +1,26 @@
-//! Which model gets a job, how often it is tried, and who comes next.
+//! Which model gets a job, and who comes next.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use super::patience::Place;
+use super::retry::Retry;
 use super::route::Route;
-use super::{Asking, ModelError, Profile, Progress, Recording, Reply, Request, Spending, Watch};
+use super::wire::transcribe;
+use super::{Asking, ModelError, Profile, Progress, Recording, Reply, Request, Spending, Trouble, Watch};
 use crate::clock::Clock;
-use crate::config::{Config, Home, Job};
+use crate::config::{Config, Home, Job, Price};
 use crate::mutex::lock;
 use crate::workspace::Workspace;
 
-const BACKOFF: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
-/// Told to wait longer than this, the router goes on to the next model.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// A model is not asked again in a call on which it has already spent this long.
-const PATIENCE: Duration = Duration::from_mins(4);
+/// Learning has no time limit of its own, so its models may be silent for this long.
+const SILENCE_IN_LEARNING: Duration = Duration::from_mins(15);
 
 /// Writes the prompt. It is called once for each model tried, so that each gets one that suits it.
 pub type Build<'a> = &'a (dyn Fn(&Profile) -> Result<Request, ModelError> + Send + Sync);
@@ -75,9 +75,8 @@ impl Router {
     }
 
     /// What a job's first model charges. Nothing if it must be paid for at an unknown price.
-    pub fn price(&self, job: Job) -> Result<Option<crate::config::Price>, ModelError> {
-        let route = &self.routes(job, None)?[0];
-        Ok(route.price.or((!route.paid).then_some(crate::config::Price { input: 0.0, output: 0.0, cached: None })))
+    pub fn price(&self, job: Job) -> Result<Option<Price>, ModelError> {
+        Ok(self.routes(job, None)?[0].billing.price(0))
     }
 
     /// An overflow comes back at once, so that the caller can shorten the prompt and call again.
@@ -111,27 +110,24 @@ impl Router {
         work: impl Fn(Asking<'a>) -> Work,
     ) -> Result<Answer<T>, Failure> {
         let workspace = &self.workspace;
-        let asking =
-            |route: Arc<Route>| Asking { profile: route.profile(), router: self, workspace, job, route, watch };
-        self.first_answer(job, chosen, watch, |route| work(asking(route))).await
+        let ask = |route: Arc<Route>, place| {
+            work(Asking { profile: route.profile(), router: self, workspace, job, route, place, watch })
+        };
+        self.first_answer(job, chosen, watch, ask).await
     }
 
     /// The reply's text is what was said.
     pub async fn transcribe(&self, recording: &Recording, watch: Watch<'_>) -> Result<Answer<Reply>, Failure> {
-        self.first_answer(Job::Transcribe, None, watch, |route| async move {
-            let mut backoff = BACKOFF.into_iter();
-            loop {
-                self.spending.check(&route)?;
-                let meter = self.spending.meter(Job::Transcribe, &route).start(&Request::default());
-                let reply = super::wire::transcribe(&self.config, &self.home, &route.profile().id, recording).await;
-                meter.finish(reply.as_ref().ok());
-                match (reply, backoff.next()) {
-                    (Err(ModelError::Passing { retry_after, .. }), Some(wait)) if retry_after <= Some(LONGEST_WAIT) => {
-                        self.clock.pause(wait.max(retry_after.unwrap_or_default())).await
-                    }
-                    (settled, _) => return settled,
-                }
-            }
+        self.first_answer(Job::Transcribe, None, watch, |route, place| async move {
+            let (route, patience) = (&*route, route.patience(place, recording.tokens()).first);
+            let ask = || async move {
+                self.spending.check(route)?;
+                let meter = self.spending.meter(Job::Transcribe, route).start(&Request::default());
+                let reply = transcribe(&self.config, &self.home, &route.profile().id, recording, patience).await;
+                meter.finish(&reply).await;
+                reply
+            };
+            self.retry(Job::Transcribe, route, watch).persist(ask).await
         })
         .await
     }
@@ -159,11 +155,22 @@ impl Router {
         job: Job,
         chosen: Option<&str>,
         watch: Watch<'_>,
-        ask: impl Fn(Arc<Route>) -> Asked,
+        ask: impl Fn(Arc<Route>, Place) -> Asked,
     ) -> Result<Answer<T>, Failure> {
-        let mut failed: Vec<(Arc<Route>, ModelError)> = Vec::new();
-        for route in self.routes(job, chosen).map_err(|error| Failure { error, profile: None })? {
-            let error = match ask(route.clone()).await {
+        let mut routes = self.routes(job, chosen).map_err(|error| Failure { error, profile: None })?;
+        // Or each step of a turn would wait for the same silent model.
+        routes.sort_by_cached_key(|route| route.was_just_silent(self.clock.now()));
+        let (mut waiting, mut failed) = (VecDeque::from(routes), Vec::<(Arc<Route>, ModelError)>::new());
+        // A turn that reaches its time limit is over, where one that finds no model stays owed.
+        let time = if job.is_learning() { SILENCE_IN_LEARNING } else { self.config.session.max_time * 3 / 4 };
+        let (mut time_left, mut hurried) = (time, None);
+        while let Some(route) = waiting.pop_front() {
+            failed.retain(|(other, _)| !Arc::ptr_eq(other, &route));
+            let (start, place) = (Instant::now(), Place { models_after: waiting.len() as u32, time_left });
+            let result = ask(route.clone(), place).await;
+            let was_silent = result.as_ref().is_err_and(|error| error.is(Trouble::Silence));
+            route.set_silence(was_silent.then(|| (self.clock.now(), place)));
+            let error = match result {
                 Ok(value) => {
                     route.failure_told.store(false, Relaxed);
                     for (other, error) in failed.iter().filter(|(other, _)| !other.failure_told.swap(true, Relaxed)) {
@@ -175,58 +182,34 @@ impl Router {
                 }
                 Err(error) => error,
             };
-            let overflowed = matches!(error, ModelError::Overflow(_));
-            failed.push((route, error));
-            if overflowed {
-                break;
+            if was_silent {
+                time_left = time_left.saturating_sub(start.elapsed()).max(time / 10);
+                hurried = hurried.or_else(|| (!waiting.is_empty()).then(|| route.clone()));
+            } else if matches!(error, ModelError::Overflow(_)) {
+                waiting.clear();
+            } else if waiting.is_empty() {
+                // It was hurried for the sake of models that turned out not to work.
+                waiting.extend(hurried.take());
             }
+            failed.push((route, error));
         }
         let causes: Vec<_> = failed.iter().map(|(route, error)| format!("{}: {error}", route.profile().id)).collect();
         let (route, error) = failed.into_iter().min_by_key(|(_, error)| gloom(error)).expect("a list is never empty");
         Err(Failure { error: error.reworded(causes.join("; ")), profile: Some(route.profile()) })
     }
 
-    /// Asks one model until it answers or its errors stop being worth the wait.
-    pub(super) async fn persist(
-        &self,
-        job: Job,
-        route: &Route,
-        request: &Request,
-        watch: Watch<'_>,
-    ) -> Result<Reply, ModelError> {
-        route.check_rested(self.clock.now())?;
-        let start = self.clock.now();
-        let mut backoff = BACKOFF.into_iter();
-        loop {
-            self.spending.check(route)?;
-            let meter = || self.spending.meter(job, route);
-            let (cause, retry_after) = match route.adapter.complete(request, &meter, watch).await {
-                Err(ModelError::Passing { cause, retry_after }) => (cause, retry_after),
-                settled => return settled,
-            };
-            let usual = backoff.next().filter(|_| self.clock.now() < start + PATIENCE);
-            match usual.map(|usual| usual.max(retry_after.unwrap_or_default())).filter(|wait| *wait <= LONGEST_WAIT) {
-                Some(wait) => {
-                    watch(Progress::Status(format!("trying {} again: {cause}", route.profile().id)));
-                    self.clock.pause(wait).await;
-                }
-                None => {
-                    if let Some(wait) = retry_after.filter(|wait| *wait > LONGEST_WAIT) {
-                        route.rest(self.clock.now() + wait, &cause);
-                    }
-                    return Err(ModelError::Passing { cause, retry_after });
-                }
-            }
-        }
+    pub(super) fn retry<'a>(&'a self, job: Job, route: &'a Route, watch: Watch<'a>) -> Retry<'a> {
+        Retry { job, route, spending: &self.spending, clock: &self.clock, watch }
     }
 }
 
-/// The lower, the sooner the same message may yet be answered.
+/// The lower, the sooner the same message may yet be answered, or the next one. A model that rejects this message
+/// can answer the next, which should not wait for another's key or budget.
 fn gloom(error: &ModelError) -> (u8, Option<Duration>) {
     match error {
         ModelError::Overflow(_) => (0, None),
         ModelError::Passing { retry_after, .. } => (1, *retry_after),
-        ModelError::Unavailable(_) => (2, None),
-        ModelError::Rejected(_) => (3, None),
+        ModelError::Rejected(_) => (2, None),
+        ModelError::Unavailable(_) => (3, None),
     }
 }

@@ -15,6 +15,20 @@ const REASONING_TAGS: [(&str, &str); 7] = [
 ];
 /// Some templates open the reasoning themselves, so that only its end is seen.
 const LONE_END: &str = "</think>\n";
+/// Past this size a reply is sifted and shown only when it has grown by a share, so that what is done with all of it
+/// each time, here and by the watcher, adds up to a few passes.
+const LONG: usize = 32 << 10;
+const SHARE: usize = 8;
+/// Finding that a tag opens nothing may take a pass over the rest. After this many, tags are only text.
+const MOST_FALSE_TAGS: usize = 32;
+
+/// What the text so far ends with.
+#[derive(Clone, Copy, Default)]
+struct Line {
+    /// The last character of the line that is not white space.
+    last: Option<char>,
+    in_code: bool,
+}
 
 #[derive(Default)]
 pub struct Sieve<'a> {
@@ -26,6 +40,11 @@ pub struct Sieve<'a> {
     text: String,
     calls: Vec<ToolCall>,
     in_fence: bool,
+    line: Line,
+    false_tags: usize,
+    /// Bytes poured in all, and by the time of the last sifting.
+    poured: usize,
+    sifted: usize,
     /// What the watcher has been given.
     shown: String,
 }
@@ -37,8 +56,10 @@ impl<'a> Sieve<'a> {
 
     /// Takes more of the stream, and passes on what is certainly meant for the owner.
     pub fn pour(&mut self, more: &str, watch: Watch<'_>) {
-        if !more.is_empty() {
-            self.held.push_str(more);
+        self.held.push_str(more);
+        self.poured += more.len();
+        if self.poured > self.sifted + if self.poured > LONG { self.sifted / SHARE } else { 0 } {
+            self.sifted = self.poured;
             self.sift(false);
             self.show(watch);
         }
@@ -64,10 +85,10 @@ impl<'a> Sieve<'a> {
     }
 
     fn show(&mut self, watch: Watch<'_>) {
-        if !self.text.trim().starts_with(&self.shown) {
+        if !self.text.trim_end().starts_with(&self.shown) {
             self.retract(watch);
         }
-        if let Some(more) = self.text.trim().strip_prefix(&self.shown).filter(|more| !more.is_empty()) {
+        if let Some(more) = self.text.trim_end().strip_prefix(&self.shown).filter(|more| !more.is_empty()) {
             watch(Progress::Text(more.into()));
             self.shown.push_str(more);
         }
@@ -90,9 +111,16 @@ impl<'a> Sieve<'a> {
 
     /// What follows a call was written without its result, so it is invented.
     fn keep(&mut self, plain: &str) {
-        if self.calls.is_empty() {
-            self.text.push_str(plain);
+        if !self.calls.is_empty() {
+            return;
         }
+        self.text.push_str(if self.text.is_empty() { plain.trim_start() } else { plain });
+        if plain.contains('\n') {
+            self.line = Line::default();
+        }
+        let end = plain.rsplit('\n').next().unwrap_or_default();
+        self.line.last = end.trim_end().chars().next_back().or(self.line.last);
+        self.line.in_code ^= plain == "`";
     }
 
     /// Deals with what `rest` starts with and returns what follows, or nothing if it is too early to tell.
@@ -101,14 +129,13 @@ impl<'a> Sieve<'a> {
         if rest.is_empty() || !ended && tags.into_iter().any(|tag| tag.len() > rest.len() && tag.starts_with(rest)) {
             return None;
         }
-        let line = self.text.rsplit('\n').next().unwrap_or_default().trim();
-        let (starts_line, introduced) = (line.is_empty(), line.ends_with(':'));
-        let in_code = self.in_fence || line.replace("```", "").matches('`').count() % 2 == 1;
-        let first = self.text.trim().is_empty();
-        if !in_code {
+        let (starts_line, introduced, first) =
+            (self.line.last.is_none(), self.line.last == Some(':'), self.text.is_empty());
+        if !self.in_fence && !self.line.in_code && self.false_tags < MOST_FALSE_TAGS {
             if let Some(after) = rest.strip_prefix(LONE_END) {
                 self.text.clear();
                 self.calls.clear();
+                self.line = Line::default();
                 return Some(after);
             }
             let opened = REASONING_TAGS.iter().find(|(open, _)| rest.starts_with(open) && (first || !self.structured));
@@ -116,7 +143,8 @@ impl<'a> Sieve<'a> {
                 Some(Some((_, after))) => return Some(after),
                 Some(None) if !ended => return None,
                 Some(None) if starts_line => return Some(""),
-                _ => {}
+                Some(None) => self.false_tags += 1,
+                None => {}
             }
             match text_calls::find(rest, self.tools, starts_line || introduced, ended) {
                 Found::Calls(calls, after) => {
@@ -124,6 +152,7 @@ impl<'a> Sieve<'a> {
                     return Some(after);
                 }
                 Found::TooEarly => return None,
+                Found::FalseTag => self.false_tags += 1,
                 Found::Nothing => {}
             }
         }

@@ -1,37 +1,38 @@
-//! What each call used and cost, and the caps on it.
+//! What has been spent, and the caps on it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::Result;
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use super::ModelError;
+use super::meter::Meter;
 use super::route::Route;
-use super::{ModelError, Reply, Request, Usage, written_tokens};
 use crate::clock::Clock;
-use crate::config::{Budget, Job, Price};
+use crate::config::{Budget, Job};
 use crate::mutex::lock;
-use crate::text::{count, tokens};
+use crate::text::count;
 use crate::workspace::{Record, StateLog, Workspace};
 
-/// What a million tokens of unknown price count as against a cap in dollars.
-const ASSUMED_PRICE: f64 = 5.0;
-/// The daily cap on tokens of unknown price when no cap at all is set.
-const LAST_RESORT_TOKENS: u64 = 5_000_000;
-const CACHE_WRITE_SURCHARGE: f64 = 0.25;
+const TOPIC: &str = "usage";
+/// What a million tokens of unknown price count as, in and out: about what the makers' large models cost.
+const ASSUMED_PRICE: (f64, f64) = (5.0, 25.0);
 
 /// A line of `state/usage/`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Spent {
-    job: Job,
-    model: String,
-    input: u64,
-    cached: u64,
-    output: u64,
+pub(super) struct Spent {
+    pub job: Job,
+    pub model: String,
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
     /// US dollars. Missing for a paid model with no known price.
-    cost: Option<f64>,
-    estimated: bool,
+    pub cost: Option<f64>,
+    pub estimated: bool,
 }
 
 /// The calls of one day, job and model.
@@ -47,119 +48,166 @@ pub struct Tally {
     pub output: u64,
     /// US dollars, for the calls whose price is known.
     pub cost: f64,
+    /// US dollars that the others are taken to have cost.
+    pub assumed_cost: f64,
     /// Tokens that had to be paid for at an unknown price. Cached ones count a tenth.
     pub unpriced_tokens: u64,
     /// Calls for which the provider gave no count.
     pub estimated_calls: usize,
 }
 
+#[derive(Default)]
+struct Tallies(BTreeMap<(Date, Job, String), Tally>);
+
+impl Tallies {
+    fn add(&mut self, day: Date, Spent { job, model, input, cached, output, cost, estimated }: Spent) {
+        let tally = self.0.entry((day, job, model.clone())).or_insert(Tally {
+            day,
+            job,
+            model,
+            calls: 0,
+            input: 0,
+            cached: 0,
+            output: 0,
+            cost: 0.0,
+            assumed_cost: 0.0,
+            unpriced_tokens: 0,
+            estimated_calls: 0,
+        });
+        tally.calls += 1;
+        tally.estimated_calls += usize::from(estimated);
+        for (sum, more) in [(&mut tally.input, input), (&mut tally.cached, cached), (&mut tally.output, output)] {
+            *sum = sum.saturating_add(more);
+        }
+        tally.cost += cost.unwrap_or_default();
+        if cost.is_none() {
+            let input = input.saturating_sub(cached - cached / 10);
+            tally.unpriced_tokens = tally.unpriced_tokens.saturating_add(input).saturating_add(output);
+            tally.assumed_cost += (input as f64 * ASSUMED_PRICE.0 + output as f64 * ASSUMED_PRICE.1) / 1e6;
+        }
+    }
+}
+
+/// This month's tallies, kept so that a call does not cost more with each one before it.
+struct Month {
+    first: (Date, TimeZone),
+    /// The log's files and their sizes. Other processes add to them.
+    files: BTreeSet<(PathBuf, u64)>,
+    tallies: Tallies,
+}
+
+#[derive(Default)]
+struct Books {
+    month: Option<Month>,
+    /// What a full disk kept out of the log. It still counts, and goes in with the next record.
+    unsaved: Vec<Record<Spent>>,
+}
+
 pub struct Spending {
     budget: Budget,
     clock: Clock,
+    workspace: Workspace,
     log: StateLog<Spent>,
-    /// What a full disk kept out of the log. It still counts, and goes in with the next record.
-    unsaved: Mutex<Vec<Record<Spent>>>,
+    books: Mutex<Books>,
 }
 
 impl Spending {
     pub fn new(budget: &Budget, workspace: &Workspace, clock: &Clock) -> Self {
-        let log = StateLog::new(workspace, "usage");
-        Self { budget: budget.clone(), clock: clock.clone(), log, unsaved: Mutex::default() }
+        let (log, workspace) = (StateLog::new(workspace, TOPIC), workspace.clone());
+        Self { budget: budget.clone(), clock: clock.clone(), workspace, log, books: Mutex::default() }
     }
 
     /// Every home's calls from a day on, by the owner's calendar, oldest first.
     pub fn since(&self, first: Date) -> Result<Vec<Tally>> {
-        let start = first.to_zoned_datetime(self.clock.zone())?.timestamp();
-        let mut records = self.log.since(start)?;
-        let unsaved = lock(&self.unsaved).clone();
-        records.extend(unsaved.into_iter().filter(|record| record.time >= start));
-        let mut groups: BTreeMap<_, Vec<Spent>> = BTreeMap::new();
-        for Record { time, value } in records {
-            groups.entry((self.clock.local(time).date(), value.job, value.model.clone())).or_default().push(value);
+        Ok(self.read(first, &lock(&self.books).unsaved)?.0.into_values().collect())
+    }
+
+    fn read(&self, first: Date, unsaved: &[Record<Spent>]) -> Result<Tallies> {
+        let (start, mut tallies) = (first.to_zoned_datetime(self.clock.zone())?.timestamp(), Tallies::default());
+        let unsaved = unsaved.iter().filter(|record| record.time >= start).cloned();
+        for Record { time, value } in self.log.since(start)?.into_iter().chain(unsaved) {
+            tallies.add(self.clock.local(time).date(), value);
         }
-        let tally = |((day, job, model), calls): (_, Vec<Spent>)| {
-            let sum = |part: fn(&Spent) -> u64| calls.iter().map(part).fold(0, u64::saturating_add);
-            Tally {
-                day,
-                job,
-                model,
-                calls: calls.len(),
-                input: sum(|call| call.input),
-                cached: sum(|call| call.cached),
-                output: sum(|call| call.output),
-                cost: calls.iter().filter_map(|call| call.cost).fold(0.0, |sum, cost| sum + cost),
-                unpriced_tokens: sum(|call| match call.cost {
-                    None => call.input.saturating_sub(call.cached - call.cached / 10).saturating_add(call.output),
-                    Some(_) => 0,
-                }),
-                estimated_calls: calls.iter().filter(|call| call.estimated).count(),
-            }
+        Ok(tallies)
+    }
+
+    fn files(&self) -> BTreeSet<(PathBuf, u64)> {
+        let paths = self.workspace.files_in(format!("state/{TOPIC}"), "jsonl");
+        paths.filter_map(|path| self.workspace.path(&path).metadata().ok().map(|file| (path, file.len()))).collect()
+    }
+
+    /// This month's tallies and today's. What a wrong clock dated later is in neither, until its day comes.
+    fn current(&self) -> Result<(Vec<Tally>, Vec<Tally>)> {
+        let (books, today) = (&mut *lock(&self.books), self.clock.today());
+        let (first, files) = ((today.first_of_month(), self.clock.zone()), self.files());
+        let month = match books.month.take().filter(|month| month.first == first && month.files == files) {
+            Some(month) => month,
+            None => Month { tallies: self.read(first.0, &books.unsaved)?, first, files },
         };
-        Ok(groups.into_iter().map(tally).collect())
+        let tallies = &books.month.insert(month).tallies.0;
+        let from = |first| tallies.values().filter(|tally| (first..=today).contains(&tally.day)).cloned().collect();
+        Ok((from(Date::MIN), from(today)))
     }
 
     /// Today's and this month's totals, and on a second line any model whose price is missing from them.
     pub fn summary(&self) -> Result<String> {
-        let month = self.since(self.clock.today().first_of_month())?;
-        let today = self.of_today(&month);
-        let sum = |part: fn(&Tally) -> u64| today.iter().map(part).fold(0, u64::saturating_add);
+        let (month, today) = self.current()?;
         let spent = |tallies, cap: Option<f64>| {
-            let cap = cap.map(|cap| format!(" of {}", dollars(cap)));
-            format!("{}{}", dollars(totals(tallies).0), cap.unwrap_or_default())
+            let (cost, assumed) = costs(tallies);
+            let cap = cap.map(|cap| format!(" of {}", dollars(cap))).unwrap_or_default();
+            format!("{}{}{cap}", if assumed > 0.0 { "perhaps " } else { "" }, dollars(cost + assumed))
         };
         let mut summary = format!(
             "Today: {}, {} tokens in ({} cached), {} out, {}. This month: {}.",
             count(today.iter().map(|tally| tally.calls).sum(), "call"),
-            sum(|tally| tally.input),
-            sum(|tally| tally.cached),
-            sum(|tally| tally.output),
-            spent(today, self.budget.daily),
-            spent(&month, self.budget.monthly),
+            sum(&today, |tally| tally.input),
+            sum(&today, |tally| tally.cached),
+            sum(&today, |tally| tally.output),
+            spent(&today, self.budget.daily()),
+            spent(&month, self.budget.monthly()),
         );
         let unpriced = month.iter().filter(|tally| tally.unpriced_tokens > 0).map(|tally| tally.model.as_str());
         let unpriced = Vec::from_iter(unpriced.collect::<BTreeSet<_>>()).join(", ");
         if !unpriced.is_empty() {
-            let cap = match self.token_cap() {
-                Some(cap) => format!("of {cap} allowed"),
-                None => format!("counted against the budget at {} a million", dollars(ASSUMED_PRICE)),
-            };
-            summary += &format!("\nNo price is known for {unpriced}: {} tokens today, {cap}.", totals(today).1);
+            let tokens = sum(&today, |tally| tally.unpriced_tokens);
+            let cap = self.budget.daily_tokens.map(|cap| format!(" of {cap} allowed")).unwrap_or_default();
+            summary += &format!("\nNo price is known for {unpriced}: {tokens} tokens today{cap}, {}.", assumption());
         }
         Ok(summary)
     }
 
-    fn of_today<'a>(&self, tallies: &'a [Tally]) -> &'a [Tally] {
-        &tallies[tallies.partition_point(|tally| tally.day < self.clock.today())..]
-    }
-
-    /// Without one, tokens of unknown price count against the caps in dollars.
-    fn token_cap(&self) -> Option<u64> {
-        let Budget { daily, monthly, daily_tokens, .. } = self.budget;
-        daily_tokens.or(daily.or(monthly).is_none().then_some(LAST_RESORT_TOKENS))
-    }
-
-    /// Refuses a paid call once a cap is reached. The log is read afresh, since other processes add to it.
+    /// Refuses a paid call once a cap is reached.
     pub(super) fn check(&self, route: &Route) -> Result<(), ModelError> {
-        let Budget { daily, monthly, .. } = self.budget;
-        if !route.paid || route.price.is_some() && daily.or(monthly).is_none() {
+        let (billing, budget) = (&route.billing, &self.budget);
+        if !billing.is_paid && !billing.may_report_cost {
             return Ok(());
         }
         let refuse = |cause| Err(ModelError::Unavailable(cause));
-        let month = match self.since(self.clock.today().first_of_month()) {
-            Ok(month) => month,
+        let (month, today) = match self.current() {
+            Ok(current) => current,
+            Err(_) if !billing.is_paid => return Ok(()),
             Err(error) => return refuse(format!("the budget cannot be checked: {error:#}")),
         };
-        let today = self.of_today(&month);
-        for (period, cap, (cost, unpriced)) in [("monthly", monthly, totals(&month)), ("daily", daily, totals(today))] {
-            let assumed = if self.token_cap().is_some() { 0.0 } else { unpriced as f64 * ASSUMED_PRICE / 1e6 };
+        let model = route.profile().id;
+        if !billing.is_paid && month.iter().rfind(|tally| tally.model == model).is_none_or(|last| last.cost == 0.0) {
+            return Ok(());
+        }
+        for (period, cap, tallies) in [("monthly", budget.monthly(), &month), ("daily", budget.daily(), &today)] {
+            let (cost, assumed) = costs(tallies);
+            let assumed = if budget.daily_tokens.is_some() { 0.0 } else { assumed };
             // Sums of decimal fractions fall short by a hair.
             if let Some(cap) = cap.filter(|cap| cost + assumed + 1e-9 >= *cap) {
-                let guess = format!(", with tokens of unknown `price` at {} a million", dollars(ASSUMED_PRICE));
-                let guess = if assumed > 0.0 { guess.as_str() } else { "" };
-                return refuse(format!("the {period} budget of {} is spent{guess} (budget.{period})", dollars(cap)));
+                let guess = (assumed > 0.0).then(|| format!(", with tokens of unknown `price` {}", assumption()));
+                return refuse(format!(
+                    "the {period} budget of {} is spent{}. To raise it, set budget.{period} in config.yaml to more \
+                     dollars or to `unlimited`, and restart crab",
+                    dollars(cap),
+                    guess.unwrap_or_default()
+                ));
             }
         }
-        match self.token_cap().filter(|cap| route.price.is_none() && totals(today).1 >= *cap) {
+        let unpriced = sum(&today, |tally| tally.unpriced_tokens);
+        match budget.daily_tokens.filter(|cap| unpriced >= *cap && billing.price(0).is_none()) {
             Some(cap) => {
                 refuse(format!("the daily budget of {cap} tokens of unknown price is spent (budget.daily_tokens)"))
             }
@@ -168,87 +216,39 @@ impl Spending {
     }
 
     pub(super) fn meter<'a>(&'a self, job: Job, route: &'a Route) -> Meter<'a> {
-        Meter { spending: self, job, route, usage: Usage::default(), estimated: true, owed: false }
+        Meter::new(self, job, route)
     }
 
-    fn record(&self, spent: Spent) {
-        let mut unsaved = lock(&self.unsaved);
-        unsaved.push(Record { time: self.clock.now(), value: spent });
-        match self.log.append_all(unsaved.clone()) {
-            Ok(()) => unsaved.clear(),
+    pub(super) fn record(&self, spent: Spent) {
+        let (books, before) = (&mut *lock(&self.books), self.files());
+        books.unsaved.push(Record { time: self.clock.now(), value: spent.clone() });
+        match self.log.append_all(books.unsaved.clone()) {
+            Ok(()) => books.unsaved.clear(),
             Err(error) => tracing::warn!("usage was not recorded: {error:#}"),
+        }
+        let after = self.files();
+        books.month.take_if(|month| month.files != before || after.difference(&before).count() != 1);
+        if let Some(month) = &mut books.month {
+            month.tallies.add(self.clock.today(), spent);
+            month.files = after;
         }
     }
 }
 
-/// Dollars, and tokens of unknown price.
-fn totals(tallies: &[Tally]) -> (f64, u64) {
-    tallies
-        .iter()
-        .fold((0.0, 0), |(cost, unpriced), tally| (cost + tally.cost, unpriced.saturating_add(tally.unpriced_tokens)))
+fn sum(tallies: &[Tally], part: fn(&Tally) -> u64) -> u64 {
+    tallies.iter().map(part).fold(0, u64::saturating_add)
+}
+
+/// Dollars, known and assumed.
+fn costs(tallies: &[Tally]) -> (f64, f64) {
+    tallies.iter().fold((0.0, 0.0), |(known, assumed), tally| (known + tally.cost, assumed + tally.assumed_cost))
+}
+
+fn assumption() -> String {
+    format!("taken as ${} a million in and ${} out", ASSUMED_PRICE.0, ASSUMED_PRICE.1)
 }
 
 /// Cents, or more places for what would round to nothing.
 pub fn dollars(amount: f64) -> String {
     format!("${amount:.*}", if amount > 0.0 && amount < 0.01 { 4 } else { 2 })
-}
-
-/// Records one request when dropped, so that one that is stopped or breaks off is counted too.
-pub struct Meter<'a> {
-    spending: &'a Spending,
-    job: Job,
-    route: &'a Route,
-    usage: Usage,
-    estimated: bool,
-    owed: bool,
-}
-
-impl Meter<'_> {
-    pub fn start(mut self, request: &Request) -> Self {
-        self.usage.input = request.tokens() as u64;
-        self.owed = true;
-        self
-    }
-
-    /// An event with no text is reasoning or part of a call, and so at least a token.
-    pub fn hear(&mut self, more: &str) {
-        self.usage.output += tokens(more).max(1) as u64;
-    }
-
-    /// A request that was refused before anything came costs nothing.
-    pub fn finish(mut self, reply: Option<&Reply>) {
-        match reply {
-            Some(reply) if reply.usage.input > 0 => (self.usage, self.estimated) = (reply.usage, false),
-            Some(reply) => {
-                let written = written_tokens(&reply.text, &reply.calls) as u64;
-                self.usage.output = self.usage.output.max(written).max(reply.usage.output);
-                self.usage.cost = reply.usage.cost;
-            }
-            None => self.owed = self.usage.output > 0,
-        }
-    }
-}
-
-impl Drop for Meter<'_> {
-    fn drop(&mut self) {
-        let Usage { input, cached, cache_writes, output, cost } = self.usage;
-        let priced = |price: Price| {
-            let fresh = input.saturating_sub(cached) as f64 + cache_writes as f64 * CACHE_WRITE_SURCHARGE;
-            let cached = cached as f64 * price.cached.unwrap_or(price.input);
-            (fresh * price.input + cached + output as f64 * price.output) / 1e6
-        };
-        let cost = cost.or(self.route.price.map(priced)).or((!self.route.paid).then_some(0.0));
-        if self.owed {
-            let model = self.route.profile().id;
-            self.spending.record(Spent {
-                job: self.job,
-                model,
-                input,
-                cached,
-                output,
-                cost,
-                estimated: self.estimated,
-            });
-        }
-    }
 }

@@ -20,18 +20,26 @@ const TAGS: [(&str, &str); 9] = [
 const FENCES: [&str; 5] = ["```json", "```tool_call", "```tool_code", "```xml", "```\n"];
 const NAME_KEYS: [&str; 4] = ["name", "tool", "function", "tool_name"];
 const ARGUMENT_KEYS: [&str; 5] = ["arguments", "parameters", "args", "input", "params"];
+/// Of tags and fences within each other.
+const DEEPEST: usize = 6;
 
 pub enum Found<'a> {
     /// With the text that follows them.
     Calls(Vec<ToolCall>, &'a str),
     TooEarly,
+    /// A call's tag, with no call in it.
+    FalseTag,
     Nothing,
 }
 
 /// Reads the calls that `text` starts with. JSON with no tag counts only where it stands `apart` from a sentence.
 pub fn find<'a>(text: &'a str, tools: &[ToolSpec], apart: bool, ended: bool) -> Found<'a> {
+    find_within(text, tools, apart, ended, 0)
+}
+
+fn find_within<'a>(text: &'a str, tools: &[ToolSpec], apart: bool, ended: bool, depth: usize) -> Found<'a> {
     let undecided = if ended { Found::Nothing } else { Found::TooEarly };
-    if tools.is_empty() {
+    if tools.is_empty() || depth > DEEPEST {
         return Found::Nothing;
     }
     if TAGS.iter().map(|(open, _)| open).chain(&FENCES).any(|open| open.starts_with(text)) {
@@ -44,12 +52,14 @@ pub fn find<'a>(text: &'a str, tools: &[ToolSpec], apart: bool, ended: bool) -> 
         {
             return Found::Calls(calls, after.trim_start().strip_prefix(close).unwrap_or(after));
         }
+        if !ended {
+            return Found::TooEarly;
+        }
         let (inside, after) = inside.split_once(close).unwrap_or((inside, ""));
-        let calls = if ended { from_markup(inside, tools) } else { None };
-        return calls.map_or(undecided, |calls| Found::Calls(calls, after));
+        return from_markup(inside, tools, depth).map_or(Found::FalseTag, |calls| Found::Calls(calls, after));
     }
     if let Some(inside) = FENCES.iter().find_map(|fence| text.strip_prefix(fence)) {
-        return match find(inside.trim_start(), tools, true, ended) {
+        return match find_within(inside.trim_start(), tools, true, ended, depth + 1) {
             Found::Calls(calls, after) => Found::Calls(calls, after.trim_start().trim_start_matches("```")),
             other => other,
         };
@@ -97,7 +107,7 @@ fn from_json(value: &Value, tools: &[ToolSpec], tagged: bool) -> Option<Vec<Tool
 
 /// A name and then its arguments, as JSON or an element each. A call that is broken or cut off keeps its
 /// text as its arguments, so that it is refused and asked for again instead of being shown.
-fn from_markup(inside: &str, tools: &[ToolSpec]) -> Option<Vec<ToolCall>> {
+fn from_markup(inside: &str, tools: &[ToolSpec], depth: usize) -> Option<Vec<ToolCall>> {
     let inside = inside.trim();
     if inside.starts_with(['{', '[']) {
         let named = inside.split_once("name")?.1.split(['"', '\'']).nth(2)?;
@@ -107,7 +117,7 @@ fn from_markup(inside: &str, tools: &[ToolSpec]) -> Option<Vec<ToolCall>> {
     if inside.starts_with(['<', '`']) {
         let mut all = Vec::new();
         let mut rest = inside;
-        while let Found::Calls(calls, after) = find(rest, tools, true, true) {
+        while let Found::Calls(calls, after) = find_within(rest, tools, true, true, depth + 1) {
             all.extend(calls);
             rest = after.trim_start();
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Patience;
 use crate::config::{NamedModel, Offer};
 use crate::session::ToolCall;
 use crate::text::tokens;
@@ -82,9 +83,18 @@ pub struct Request {
     pub examples: Option<usize>,
     /// Nobody waits for the answer, so it gives way to requests for which somebody does.
     pub is_background: bool,
+    /// Set by the router.
+    #[serde(skip)]
+    pub patience: Patience,
 }
 
 impl Request {
+    /// The least that can be asked under the same prefix, to see whether a model answers at all.
+    pub fn greeting(&self) -> Self {
+        let messages = vec![Message::user("Say OK.")];
+        Self { messages, schema: None, examples: None, max_tokens: Some(32), ..self.clone() }
+    }
+
     pub fn with_schema(self, json: Value) -> Self {
         Self { schema: Some(Schema { name: String::new(), json }), ..self }
     }
@@ -177,6 +187,9 @@ pub struct Reply {
     /// For a structured answer, the probability of its least likely token among those that the schema allowed.
     pub sureness: Option<f32>,
     pub usage: Usage,
+    /// Why it is no answer after all. What had come by then must still be paid for.
+    #[serde(skip)]
+    pub failure: Option<ModelError>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -196,7 +209,7 @@ pub struct Usage {
 pub enum ModelError {
     /// Worth another try soon.
     #[error("{cause}")]
-    Passing { cause: String, retry_after: Option<Duration> },
+    Passing { cause: String, retry_after: Option<Duration>, trouble: Trouble },
     /// No request will work until something changes: a refused key, a spent quota or budget, a missing model.
     #[error("{0}")]
     Unavailable(String),
@@ -208,6 +221,25 @@ pub enum ModelError {
     Rejected(String),
 }
 
+/// What a passing error says about the request that met it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Trouble {
+    /// The provider is down or busy, whatever it is asked.
+    Outage,
+    /// It took the request and broke down, which the request may have caused.
+    Breakdown,
+    /// The provider works, and the model wrote nothing that can be used.
+    Blunder,
+    /// It kept crab waiting for too long.
+    Silence,
+}
+
+impl Trouble {
+    pub(super) fn error(self, cause: impl Into<String>) -> ModelError {
+        ModelError::Passing { cause: cause.into(), retry_after: None, trouble: self }
+    }
+}
+
 /// What goes wrong in crab while it builds a request is no fault of the model's, and may pass.
 impl From<anyhow::Error> for ModelError {
     fn from(error: anyhow::Error) -> Self {
@@ -216,14 +248,14 @@ impl From<anyhow::Error> for ModelError {
 }
 
 impl ModelError {
-    pub(super) fn passing(cause: impl Into<String>) -> Self {
-        Self::Passing { cause: cause.into(), retry_after: None }
+    pub(super) fn is(&self, wanted: Trouble) -> bool {
+        matches!(self, Self::Passing { trouble, .. } if *trouble == wanted)
     }
 
     /// The same kind of error in other words.
     pub(super) fn reworded(self, cause: String) -> Self {
         match self {
-            Self::Passing { retry_after, .. } => Self::Passing { cause, retry_after },
+            Self::Passing { retry_after, trouble, .. } => Self::Passing { cause, retry_after, trouble },
             Self::Unavailable(_) => Self::Unavailable(cause),
             Self::Overflow(_) => Self::Overflow(cause),
             Self::Rejected(_) => Self::Rejected(cause),

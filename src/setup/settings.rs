@@ -27,6 +27,8 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
         "tools": {
             "approval": span(config.tools.approval),
             "timeout": span(config.tools.timeout),
+            "memory": format!("{}MiB", config.tools.memory >> 20),
+            "processes": config.tools.processes,
             "web": {"search": {"kind": word(&config.tools.web.search.kind)}},
         },
         "schedule": {
@@ -62,6 +64,7 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
         all["channels"]["email"]["password"] = email.password_source().to_string().into();
     }
     fill(&mut all, written.unwrap_or_default());
+    fill(&mut all, json!({"budget": {"daily": config.budget.daily()}}));
     hide(&mut all, &config.masker(home));
     Ok(all)
 }

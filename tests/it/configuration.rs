@@ -16,6 +16,11 @@ fn a_wrong_configuration_names_its_cause_and_exits_2() {
         ("models: { fast: { model: ollama/x } }\njobs: { chat: fats }\n", "did you mean `fast`?"),
         ("timezone: Europe/Lisboa\n", "`Europe/Lisboa` is not a time zone"),
         ("session: { idle: 30 }\n", "`30` is not a length of time"),
+        ("tools: { memory: 512 }\n", "`512` is not a size"),
+        ("tools: { memory: 1M }\n", "at least 16MiB"),
+        ("tools: { processes: 0 }\n", "line 1"),
+        ("budget: { daily: lots }\n", "or `unlimited`, not `lots`"),
+        ("models: { m: { model: groq/x, patience: 0s } }\n", "patience cannot be 0"),
         ("jobs: [\n", "line "),
         ("providers:\n  openai: { key: hunter2hunter2 }\n", "env:NAME or file:PATH"),
     ] {

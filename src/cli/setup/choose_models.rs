@@ -181,3 +181,20 @@ async fn try_and_save(home: &Home, settings: &Settings) -> Result<bool> {
     }
     Ok(answers)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_proposal_has_a_price() {
+        let folder = tempfile::tempdir().unwrap();
+        let services = open(Home::open(folder.path()).unwrap()).unwrap().services;
+        for (provider, model) in HOSTED.into_iter().flat_map(|(name, strong, cheap)| [(name, strong), (name, cheap)]) {
+            let config = Config::parse(&format!("jobs: {{ chat: {provider}/{model} }}")).unwrap();
+            let router = Router::new(&config, &services.home, &services.workspace, &services.clock, "none".into());
+            let price = router.price(Job::Chat).unwrap();
+            assert!(price.is_some_and(|it| it.cached > Some(0.0) && it.cached < Some(it.input)), "{provider}/{model}");
+        }
+    }
+}

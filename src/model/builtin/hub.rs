@@ -45,7 +45,7 @@ impl From<reqwest::Error> for FetchError {
 impl From<FetchError> for ModelError {
     fn from(error: FetchError) -> Self {
         match error {
-            FetchError::Passing(_) => Self::passing(error.to_string()),
+            FetchError::Passing(_) => crate::model::Trouble::Outage.error(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
         }
     }

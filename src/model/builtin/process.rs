@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use super::worker::{Order, Report};
-use crate::model::ModelError;
+use crate::model::{ModelError, Trouble};
 use crate::text;
 
 pub struct Process {
@@ -48,6 +48,6 @@ impl Process {
             words if words.is_empty() => "the machine may be out of memory".into(),
             words => text::clip(&words, 100),
         };
-        ModelError::passing(format!("the built-in model stopped with {status}: {why}"))
+        Trouble::Breakdown.error(format!("the built-in model stopped with {status}: {why}"))
     }
 }

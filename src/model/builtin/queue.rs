@@ -13,7 +13,7 @@ use super::Host;
 use super::process::Process;
 use super::source::Weights;
 use super::worker::{Order, Report, Task};
-use crate::model::{ModelError, Progress, Reply, Watch};
+use crate::model::{ModelError, Progress, Reply, Trouble, Watch};
 use crate::mutex::lock;
 
 /// How long background work holds back after other work, because a turn is several calls in a row.
@@ -44,7 +44,7 @@ pub async fn run(host: &Host, task: Task, watch: Watch<'_>) -> Result<Reply, Mod
             Report::Done(result) => return result,
         }
     }
-    Err(ModelError::passing("the built-in model was shut down"))
+    Err(Trouble::Outage.error("the built-in model was shut down"))
 }
 
 /// Before its next task, each child that was given this folder is ended, and what it saved meanwhile is removed.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, DraftCall, Format, Remote, extend, history, items, list, number, text, turns};
+use super::{Draft, DraftCall, Format, Remote, cost, extend, history, items, list, number, text, turns};
 use crate::model::{Message, Request};
 
 pub const FORMAT: Format = Format {
@@ -147,4 +147,5 @@ fn read_usage(draft: &mut Draft, counts: &Value) {
     usage.cache_writes = usage.cache_writes.max(number(&counts["cache_creation_input_tokens"]));
     usage.input = fresh + usage.cached + usage.cache_writes;
     usage.output = usage.output.max(number(&counts["output_tokens"]));
+    usage.cost = cost(counts).or(usage.cost);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::model::{ModelError, Reply, Usage, text_calls};
+use crate::model::{ModelError, Reply, Trouble, Usage, text_calls};
 use crate::session::ToolCall;
 
 #[derive(Default)]
@@ -44,12 +44,16 @@ impl Draft {
             "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => self.cut_off = true,
             why @ ("refusal" | "content_filter" | "safety" | "recitation" | "prohibited_content" | "blocklist"
             | "spii") => self.decline(why),
-            why @ ("error" | "abort" | "other" | "insufficient_system_resource" | "malformed_function_call") => {
-                self.failure = Some(ModelError::passing(format!("its answer broke off ({why})")));
-            }
+            why @ "insufficient_system_resource" => self.break_off(Trouble::Outage, why),
+            why @ ("error" | "abort" | "other") => self.break_off(Trouble::Breakdown, why),
+            why @ "malformed_function_call" => self.break_off(Trouble::Blunder, why),
             _ => {}
         }
         self.stopped = true;
+    }
+
+    fn break_off(&mut self, trouble: Trouble, why: &str) {
+        self.failure = Some(trouble.error(format!("its answer broke off ({why})")));
     }
 
     pub fn decline(&mut self, why: &str) {
@@ -63,17 +67,18 @@ impl Draft {
         list.as_array_mut().expect("a format keeps one kind of value under a name")
     }
 
-    pub fn finish(self) -> Result<Reply, ModelError> {
+    /// `failure` is what ended the stream early.
+    pub fn finish(self, failure: Option<ModelError>) -> Reply {
         let call =
             |DraftCall { id, name, arguments, .. }| ToolCall { id, name, arguments: text_calls::arguments(&arguments) };
-        let reply = Reply {
+        Reply {
             text: self.text,
             calls: self.calls.into_iter().filter(|call| !call.name.is_empty()).map(call).collect(),
             reasoning: (!self.reasoning.is_empty()).then_some(self.reasoning.into()),
             cut_off: self.cut_off,
             sureness: None,
             usage: self.usage,
-        };
-        self.failure.map_or(Ok(reply), Err)
+            failure: failure.or(self.failure),
+        }
     }
 }

@@ -7,7 +7,7 @@ use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 use serde_json::Value;
 
 use super::items;
-use crate::model::ModelError;
+use crate::model::{ModelError, Trouble};
 
 const OVERFLOW: [&str; 12] = [
     "longer than the context",
@@ -26,8 +26,8 @@ const OVERFLOW: [&str; 12] = [
 const SPENT: [&str; 5] =
     ["insufficient_quota", "credit balance is too low", "usage limits", "spend_limit_reached", "perday"];
 const REFUSED_KEY: [&str; 4] = ["api_key_invalid", "invalid_api_key", "authentication_error", "api key not valid"];
-/// Worth another try whatever the status. The last two are a model's own slips, which Groq reports as a 400.
-const PASSING: [&str; 3] = ["in_flight_budget_exhausted", "tool_use_failed", "json_validate_failed"];
+/// A model's own slips, which Groq reports as a 400 and Ollama as a 500.
+const SLIPS: [&str; 3] = ["tool_use_failed", "json_validate_failed", "error parsing tool call"];
 const LONGEST_REST: Duration = Duration::from_hours(1);
 
 pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &[u8], place: &str) -> ModelError {
@@ -57,6 +57,11 @@ pub fn of_event(event: &Value) -> Option<ModelError> {
     Some(classify(code.filter(|code| (400..600).contains(code)).unwrap_or(usual), error, message(error), None))
 }
 
+pub fn silence(length: Duration) -> ModelError {
+    let seconds = crate::text::count(length.as_secs_f64().ceil() as usize, "second");
+    Trouble::Silence.error(format!("it said nothing for {seconds} (a model's `patience` sets that)"))
+}
+
 fn message(error: &Value) -> String {
     let said = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
     let said = said.map_or_else(|| error.to_string(), String::from);
@@ -72,12 +77,17 @@ fn classify(code: u16, error: &Value, cause: String, retry_after: Option<Duratio
         .iter()
         .find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?, 1.0));
     let retry_after = retry_after.or(delay);
+    let passing = |cause, trouble| ModelError::Passing { cause, retry_after, trouble };
     match code {
-        _ if says(&PASSING) => ModelError::Passing { cause, retry_after },
+        _ if says(&SLIPS) => passing(cause, Trouble::Blunder),
+        _ if says(&["in_flight_budget_exhausted"]) => passing(cause, Trouble::Outage),
         _ if code == 402 || says(&SPENT) => ModelError::Unavailable(format!("its quota or credit is spent: {cause}")),
         _ if code == 401 || says(&REFUSED_KEY) => ModelError::Unavailable(format!("its key was refused: {cause}")),
         _ if code == 413 || code != 429 && says(&OVERFLOW) => ModelError::Overflow(cause),
-        408 | 409 | 425 | 429 | 498 | 500.. => ModelError::Passing { cause, retry_after },
+        // No wait helps a request that is over a whole minute's allowance.
+        429 if says(&["request too large"]) => ModelError::Overflow(cause),
+        408 | 409 | 425 | 429 | 498 | 503 | 529 => passing(cause, Trouble::Outage),
+        500.. => passing(cause, if says(&["overloaded"]) { Trouble::Outage } else { Trouble::Breakdown }),
         403 if says(&["flagged"]) => ModelError::Rejected(cause),
         300..400 | 403..=405 | 407 | 410 => ModelError::Unavailable(cause),
         _ if says(&["model_not_found", "model_decommissioned", "not a valid model", "model not exist"]) => {

@@ -15,12 +15,11 @@ use tokio::sync::OnceCell;
 
 use super::{Format, errors};
 use crate::config::{Home, Service};
-use crate::model::ModelError;
+use crate::model::{ModelError, Trouble};
 use crate::secret::Masker;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A model on a CPU says nothing for minutes while it reads a long prompt.
-const LONGEST_SILENCE: Duration = Duration::from_mins(10);
+/// As it is sent, with each event's framing.
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
@@ -50,17 +49,14 @@ impl Endpoint {
     }
 
     /// Gives `read` each event until it has had enough. An event that is an error ends the call.
-    pub async fn post(&self, body: &Value, read: impl FnMut(&Value) -> ControlFlow<()>) -> Result<End, ModelError> {
-        self.post_with(|request| request.json(body), read).await
-    }
-
-    pub async fn post_with(
+    /// It waits for ever, so the caller sets a limit.
+    pub async fn ask(
         &self,
-        body: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        request: impl FnOnce(&Client, Url) -> RequestBuilder,
         read: impl FnMut(&Value) -> ControlFlow<()>,
     ) -> Result<End, ModelError> {
         let key = self.key()?;
-        let result = async { self.receive(self.send(body, key.as_ref()).await?, read).await }.await;
+        let result = async { self.receive(self.send(request, key.as_ref()).await?, read).await }.await;
         // Providers quote the key that they refuse.
         result.map_err(|error| {
             let cause = Masker::new(key).mask(&error.to_string());
@@ -83,8 +79,7 @@ impl Endpoint {
         let mut client = Client::builder()
             .user_agent(concat!("crab/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(LONGEST_SILENCE);
+            .connect_timeout(CONNECT_TIMEOUT);
         if is_nearby(&self.url) {
             client = client.no_proxy();
             if self.url.scheme() == "http" {
@@ -97,12 +92,12 @@ impl Endpoint {
 
     async fn send(
         &self,
-        body: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        request: impl FnOnce(&Client, Url) -> RequestBuilder,
         key: Option<&SecretString>,
     ) -> Result<Response, ModelError> {
         let client = self.client.get_or_try_init(|| async { self.new_client() }).await;
         let client = client.map_err(|error| ModelError::Unavailable(format!("cannot set up HTTP: {}", root(error))))?;
-        let mut request = body(client.post(self.url.clone()));
+        let mut request = request(client, self.url.clone());
         for (name, value) in self.format.headers {
             request = request.header(*name, *value);
         }
@@ -113,8 +108,10 @@ impl Endpoint {
             value.set_sensitive(true);
             request = request.header(name, value);
         }
-        let unreachable = |error| ModelError::passing(format!("cannot reach {}: {}", self.place(), root(error)));
-        request.send().await.map_err(unreachable)
+        request.send().await.map_err(|error| {
+            let trouble = if error.is_connect() { Trouble::Outage } else { Trouble::Breakdown };
+            trouble.error(format!("cannot reach {}: {}", self.place(), root(error)))
+        })
     }
 
     /// The URL without the parts that may hold a secret.
@@ -138,17 +135,16 @@ impl Endpoint {
         let is_sse =
             response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
         let mut take = |event: Value| errors::of_event(&event).map_or_else(|| Ok(read(&event).is_break()), Err);
-        let not_json = || ModelError::passing(format!("what {} sent is not JSON; check the url", self.place()));
-        let mut chunks = std::pin::pin!(bounded(response));
+        let not_json = || Trouble::Breakdown.error(format!("what {} sent is not JSON; check the url", self.place()));
+        let mut lines = std::pin::pin!(lines(response));
         if is_sse {
-            // Some servers leave out the blank line that ends the last event.
-            let mut events = chunks.chain(stream::iter([Ok(b"\n\n".to_vec())])).eventsource();
+            let mut events = lines.eventsource();
             while let Some(event) = events.next().await {
                 let event = event.map_err(|error| match error {
                     EventStreamError::Transport(error) => error,
                     _ => not_json(),
                 })?;
-                let broken = |_| ModelError::passing("its answer broke off in the middle of an event");
+                let broken = |_| Trouble::Breakdown.error("its answer broke off in the middle of an event");
                 match event.data.trim() {
                     "" => {}
                     "[DONE]" => return Ok(End::Marked),
@@ -158,31 +154,52 @@ impl Endpoint {
             }
             return Ok(End::Closed);
         }
-        let mut unread = Vec::new();
-        while let Some(chunk) = chunks.next().await {
-            unread.extend(chunk?);
+        // An event is a line, or else all of the body. The latter is parsed again only when it has doubled.
+        let (mut unread, mut incomplete) = (Vec::new(), 0);
+        loop {
+            let line = lines.next().await.transpose()?;
+            let is_over = line.is_none();
+            unread.extend(line.unwrap_or_default());
+            if !is_over && unread.len() < 2 * incomplete {
+                continue;
+            }
             let mut events = serde_json::Deserializer::from_slice(&unread).into_iter();
             for event in events.by_ref().take_while(|event| !event.as_ref().is_err_and(serde_json::Error::is_eof)) {
                 if take(event.map_err(|_| not_json())?)? {
                     return Ok(End::Marked);
                 }
             }
+            if is_over {
+                return Ok(End::Closed);
+            }
             let used = events.byte_offset();
             unread.drain(..used);
+            incomplete = unread.len();
         }
-        Ok(End::Closed)
     }
 }
 
-fn bounded(response: Response) -> impl Stream<Item = Result<Vec<u8>, ModelError>> {
+/// The body a whole line at a time, since the parsers go through all that they hold each time they are given more.
+fn lines(response: Response) -> impl Stream<Item = Result<Vec<u8>, ModelError>> {
     let mut total = 0;
-    response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|error| ModelError::passing(format!("its answer broke off: {}", root(error))))?;
+    let chunks = response.bytes_stream().map(move |chunk| {
+        let chunk =
+            chunk.map_err(|error| Trouble::Breakdown.error(format!("its answer broke off: {}", root(error))))?;
         total += chunk.len();
         match total {
-            ..=MAX_ANSWER_BYTES => Ok(chunk.into()),
+            ..=MAX_ANSWER_BYTES => Ok(chunk),
             _ => Err(ModelError::Rejected(format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20))),
         }
+    });
+    let (mut line, is_end) = (Vec::new(), |byte: &u8| matches!(byte, b'\n' | b'\r'));
+    // Some servers leave out the blank line that ends the last event.
+    chunks.chain(stream::iter([Ok("\n\n".into())])).flat_map(move |chunk| {
+        let mut whole = Vec::new();
+        for part in chunk.as_deref().unwrap_or_default().split_inclusive(is_end) {
+            line.extend_from_slice(part);
+            whole.extend(part.last().is_some_and(is_end).then(|| Ok(std::mem::take(&mut line))));
+        }
+        stream::iter(whole.into_iter().chain(chunk.err().map(Err)))
     })
 }
 

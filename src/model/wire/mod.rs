@@ -7,18 +7,21 @@ mod gemini;
 mod http;
 mod ollama;
 mod openai;
+mod price_list;
 mod responses;
 mod transcribe;
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use draft::{Draft, DraftCall};
 pub use http::is_nearby;
+pub use price_list::PriceList;
 pub use transcribe::{Recording, transcribe};
 
-use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Watch, schema};
+use super::{Message, Model, ModelError, Patience, Profile, Progress, Reply, Request, Trouble, Watch, schema};
 use crate::config::{Home, NamedModel, ProviderKind, Service, Vendor};
 use crate::mutex::lock;
 
@@ -26,6 +29,8 @@ use crate::mutex::lock;
 const NOTHING: &str = "(empty)";
 /// Fields that a server may refuse by name, and that a request can do without.
 const DISPENSABLE: [&str; 4] = ["stream_options", "temperature", "reasoning_effort", "think"];
+/// How long the count of tokens is waited for once the answer is whole.
+const WAIT_FOR_COUNT: Duration = Duration::from_secs(10);
 
 struct Format {
     /// From the path of the configured URL and the model's name.
@@ -97,23 +102,83 @@ impl Remote {
         Some(json)
     }
 
-    async fn exchange(&self, body: &Value, watch: Watch<'_>) -> Result<Reply, ModelError> {
-        let mut draft = Draft::default();
+    async fn exchange(&self, body: &Value, patience: Patience, watch: Watch<'_>) -> Result<Reply, ModelError> {
+        let (mut draft, mut has_begun) = (Draft::default(), false);
+        let (allowed, mut renewed) = tokio::sync::watch::channel(patience.first);
         let read = |event: &Value| {
-            let before = draft.text.len();
+            let (before, had_stopped) = (draft.text.len(), draft.stopped);
             (self.format.read)(&mut draft, event);
-            watch(Progress::Text(draft.text.split_at(before).1.into()));
+            has_begun = true;
+            let (more, is_piece) = (draft.text.split_at(before).1, has_words(event));
+            if is_piece || !more.is_empty() {
+                watch(Progress::Text(more.into()));
+            }
+            if is_piece || draft.stopped != had_stopped {
+                allowed.send_replace(if draft.stopped { patience.next.min(WAIT_FOR_COUNT) } else { patience.next });
+            }
             if draft.last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        let streamed = self.endpoint.post(body, read).await;
-        match streamed {
+        let silence = async {
+            loop {
+                let limit = *renewed.borrow_and_update();
+                if tokio::time::timeout(limit, renewed.changed()).await.is_err() {
+                    return errors::silence(limit);
+                }
+            }
+        };
+        let streamed = tokio::select! {
+            biased;
+            end = self.endpoint.ask(|client, url| client.post(url).json(body), read) => end,
+            error = silence => Err(error),
+        };
+        let failure = match streamed {
             // Only the count of tokens can follow the reason for stopping.
-            Ok(_) | Err(ModelError::Passing { .. }) if draft.stopped => draft.finish(),
-            Ok(http::End::Marked) => draft.finish(),
-            Ok(http::End::Closed) => Err(ModelError::passing("its answer broke off")),
-            Err(error) => Err(error),
+            Ok(_) | Err(ModelError::Passing { .. }) if draft.stopped => None,
+            Ok(http::End::Marked) => None,
+            Ok(http::End::Closed) => Some(Trouble::Breakdown.error("its answer broke off")),
+            Err(error) => Some(error),
+        };
+        match failure {
+            Some(error) if !has_begun => Err(error),
+            failure => Ok(draft.finish(failure)),
         }
     }
+}
+
+/// Whether an event holds a piece of the answer, its reasoning or a call, in any format. A keep-alive does not.
+fn has_words(event: &Value) -> bool {
+    const PIECES: [&str; 10] = [
+        "content",
+        "text",
+        "delta",
+        "thinking",
+        "reasoning",
+        "reasoning_content",
+        "encrypted_content",
+        "summary",
+        "arguments",
+        "partial_json",
+    ];
+    match event {
+        Value::Array(items) => items.iter().any(has_words),
+        Value::Object(fields) => fields.iter().any(|(key, value)| match value {
+            Value::String(text) => PIECES.contains(&key.as_str()) && !text.trim().is_empty(),
+            // That is the request, recited.
+            _ if key == "response" => false,
+            _ => key == "functionCall" || key == "function" && value["arguments"].is_object() || has_words(value),
+        }),
+        _ => false,
+    }
+}
+
+/// US dollars, where a provider's count of tokens comes with them.
+fn cost(usage: &Value) -> Option<f64> {
+    let told = [&usage["cost"], &usage["cost"]["total_cost"], &usage["estimated_cost"]];
+    let cost =
+        told.into_iter().find_map(Value::as_f64).or_else(|| Some(usage["cost_in_usd_ticks"].as_f64()? / 1e10))?;
+    // With the owner's own key behind it, OpenRouter's cost is only its fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    Some(cost + upstream.unwrap_or_default()).filter(|cost| *cost >= 0.0)
 }
 
 #[async_trait::async_trait]
@@ -125,7 +190,7 @@ impl Model for Remote {
         }
         loop {
             merge(&mut body, lock(&self.refused_fields).iter().map(|field| (*field, Value::Null)).collect());
-            let result = self.exchange(&body, watch).await;
+            let result = self.exchange(&body, request.patience, watch).await;
             let Err(ModelError::Rejected(cause)) = &result else { return result };
             let refused = DISPENSABLE.into_iter().find(|field| cause.contains(field) && body.get(field).is_some());
             let Some(field) = refused else { return result };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, Format, Remote, extend, history, items, list, merge, number, text};
+use super::{Draft, Format, Remote, cost, extend, history, items, list, merge, number, text};
 use crate::model::{Image, Message, Request, ToolSpec, Usage};
 
 pub const FORMAT: Format = Format {
@@ -122,13 +122,14 @@ fn read(draft: &mut Draft, event: &Value) {
     draft.stop(&choice["finish_reason"]);
     draft.last = choice["message"].is_object() && choice["delta"].is_null();
     if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
-        let details = &usage["prompt_tokens_details"];
+        let (input, details) = (number(&usage["prompt_tokens"]), &usage["prompt_tokens_details"]);
         draft.usage = Usage {
-            input: number(&usage["prompt_tokens"]),
+            input,
             cached: number(&details["cached_tokens"]).max(number(&usage["prompt_cache_hit_tokens"])),
             cache_writes: number(&details["cache_write_tokens"]),
-            output: number(&usage["completion_tokens"]),
-            cost: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
+            // Some count the reasoning only in the total.
+            output: number(&usage["completion_tokens"]).max(number(&usage["total_tokens"]).saturating_sub(input)),
+            cost: cost(usage),
         };
     }
 }
@@ -140,7 +141,10 @@ fn read_call(draft: &mut Draft, part: &Value) {
     let open = draft.calls.iter().rposition(|call| index.is_none() || call.index == index);
     let continued = open.filter(|open| {
         let call = &draft.calls[*open];
-        let whole = || serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
+        let whole = || {
+            call.arguments.trim_end().ends_with('}')
+                && serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok()
+        };
         let other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
         let starts_anew = id.is_empty() || !(arguments.is_null() || arguments == "");
         name.is_empty() || call.name.is_empty() || !(other_id || name != call.name || starts_anew && whole())

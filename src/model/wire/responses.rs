@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, DraftCall, Format, Remote, history, items, list, number, openai, text};
+use super::{Draft, DraftCall, Format, Remote, cost, history, items, list, number, openai, text};
 use crate::model::{Message, Request, Usage};
 
 pub const FORMAT: Format = Format {
@@ -78,8 +78,9 @@ fn read(draft: &mut Draft, event: &Value) {
             draft.usage = Usage {
                 input: number(&counts["input_tokens"]),
                 cached: number(&counts["input_tokens_details"]["cached_tokens"]),
+                cache_writes: number(&counts["input_tokens_details"]["cache_write_tokens"]),
                 output: number(&counts["output_tokens"]),
-                ..Usage::default()
+                cost: cost(counts),
             };
         }
         _ => {}

@@ -1,11 +1,12 @@
 //! Speech to text, by OpenAI's `/audio/transcriptions`, which Groq and local Whisper servers also speak.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use reqwest::multipart::{Form, Part};
 use serde_json::Value;
 
-use super::{Format, http::Endpoint, number, openai};
+use super::{Format, cost, errors, http::Endpoint, number, openai};
 use crate::config::{Config, Home, ProviderKind};
 use crate::model::{ModelError, Reply, Usage};
 
@@ -18,8 +19,21 @@ pub struct Recording {
     pub bytes: Vec<u8>,
 }
 
+impl Recording {
+    /// The size of a prompt that takes about as long to read.
+    pub fn tokens(&self) -> usize {
+        self.bytes.len() / 128
+    }
+}
+
 /// `model` is `provider/model`.
-pub async fn transcribe(config: &Config, home: &Home, model: &str, recording: &Recording) -> Result<Reply, ModelError> {
+pub async fn transcribe(
+    config: &Config,
+    home: &Home,
+    model: &str,
+    recording: &Recording,
+    patience: Duration,
+) -> Result<Reply, ModelError> {
     let (provider, name) = model.split_once('/').unwrap_or_default();
     let service = config.service(provider).ok();
     let service =
@@ -35,8 +49,14 @@ pub async fn transcribe(config: &Config, home: &Home, model: &str, recording: &R
         answer = event.clone();
         ControlFlow::Break(())
     };
-    Endpoint::new(service, &FORMAT, name, home).post_with(|request| request.multipart(form), read).await?;
+    let endpoint = Endpoint::new(service, &FORMAT, name, home);
+    let asked = endpoint.ask(|client, url| client.post(url).multipart(form), read);
+    tokio::time::timeout(patience, asked).await.map_err(|_| errors::silence(patience))??;
     let text = answer["text"].as_str().ok_or_else(|| ModelError::Rejected("its answer holds no transcript".into()))?;
     let (input, output) = (number(&answer["usage"]["input_tokens"]), number(&answer["usage"]["output_tokens"]));
-    Ok(Reply { text: text.into(), usage: Usage { input, output, ..Usage::default() }, ..Reply::default() })
+    Ok(Reply {
+        text: text.into(),
+        usage: Usage { input, output, cost: cost(&answer["usage"]), ..Usage::default() },
+        ..Reply::default()
+    })
 }

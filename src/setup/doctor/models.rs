@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Finding, in_time};
 use crate::config::Job;
 use crate::model::builtin::Hub;
-use crate::model::{Message, Recording, Request, Router};
+use crate::model::{Recording, Request, Router};
 
 const CHECK: &str = "models";
 
@@ -53,7 +53,7 @@ fn undownloaded(router: &Router, job: Job, name: &str) -> Option<String> {
 }
 
 async fn ask(router: &Router, job: Job, name: &str) -> Result<()> {
-    let request = Request { messages: vec![Message::user("Say OK.")], max_tokens: Some(32), ..Request::default() };
+    let request = Request::default().greeting();
     match job {
         Job::Transcribe => router.transcribe(&silence(), &|_| ()).await?,
         _ => router.call(job, Some(name), &|_| Ok(request.clone()), &|_| ()).await?,

@@ -31,12 +31,14 @@ async fn caps_follow_the_owners_days_and_months() {
         &[("p", &server)],
         &format!("{PRICED}\njobs: {{ chat: paid }}\nbudget: {{ daily: 1, monthly: 1.50 }}"),
     );
-    assert_eq!(exhaust(&rig).await, (2, "p/x: the daily budget of $1.00 is spent (budget.daily)".into()));
+    let (passed, cause) = exhaust(&rig).await;
+    assert!(passed == 2 && cause.starts_with("p/x: the daily budget of $1.00 is spent."), "{cause}");
     let summary = "Today: 2 calls, 2000 tokens in (1200 cached), 100 out, $1.00 of $1.00. This month: $1.00 of $1.50.";
     assert_eq!(rig.router.spending().summary().unwrap(), summary);
     // Midnight for the owner, and the same day still in UTC.
     rig.clock.advance(Duration::from_hours(3));
-    assert_eq!(exhaust(&rig).await, (1, "p/x: the monthly budget of $1.50 is spent (budget.monthly)".into()));
+    let (passed, cause) = exhaust(&rig).await;
+    assert!(passed == 1 && cause.contains("$1.50 is spent. To raise it, set budget.monthly"), "{cause}");
     rig.clock.advance(Duration::from_hours(24));
     assert_eq!(exhaust(&rig).await.0, 2);
     assert_eq!(server.requests().len(), 5);
@@ -67,15 +69,16 @@ async fn another_homes_spending_counts_and_a_free_model_carries_on() {
 
 #[tokio::test]
 async fn an_unknown_price_is_reported_and_capped() {
-    // An answer counts as 400 + 600 / 10 + 50 tokens.
+    // An answer counts as 400 + 600 / 10 tokens in and 50 out, or $0.00355.
     for (budget, passed, cause) in
-        [("daily_tokens: 1000", 2, "budget.daily_tokens"), ("daily: 0.01", 4, "unknown `price`")]
+        [("daily_tokens: 1000", 2, "budget.daily_tokens"), ("daily: 0.01", 3, "unknown `price`")]
     {
         let server = willing(Wire::Generic).await;
         let rig = Rig::new(&[("p", &server)], &format!("jobs: {{ chat: p/x }}\nbudget: {{ {budget} }}"));
         let stopped = exhaust(&rig).await;
         assert!(stopped.0 == passed && stopped.1.contains(cause), "{stopped:?}");
-        assert!(rig.router.spending().summary().unwrap().contains("\nNo price is known for p/x"));
+        let summary = rig.router.spending().summary().unwrap();
+        assert!(summary.contains("out, perhaps $0.0") && summary.contains("\nNo price is known for p/x"), "{summary}");
     }
 }
 

@@ -5,12 +5,6 @@ use tokio::task::block_in_place;
 use super::*;
 use crate::support::{Home, Running};
 
-fn home(providers: &[(&str, &StandIn)], yaml: &str) -> Home {
-    let home = Home::with_config(&configuration(providers, yaml));
-    std::fs::write(home.path().join("key"), KEY).unwrap();
-    home
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_session_changes_provider_after_tool_calls_and_usage_lists_both() {
     let first = StandIn::start(Wire::Anthropic, [two_calls(), say("No such tool."), say("Still here.")]).await;

@@ -4,8 +4,10 @@ mod budgets;
 mod commands;
 mod dialects;
 mod formats;
+mod prices;
 mod routing;
 mod rules;
+mod silence;
 mod stand_in;
 mod text_forms;
 
@@ -91,6 +93,13 @@ impl Rig {
 fn configuration(providers: &[(&str, &StandIn)], yaml: &str) -> String {
     let entries: String = providers.iter().map(|(name, server)| format!("  {name}: {}\n", server.entry())).collect();
     format!("providers:\n{entries}{yaml}")
+}
+
+/// For the real binary.
+fn home(providers: &[(&str, &StandIn)], yaml: &str) -> crate::support::Home {
+    let home = crate::support::Home::with_config(&configuration(providers, yaml));
+    std::fs::write(home.path().join("key"), KEY).unwrap();
+    home
 }
 
 fn router(home: &std::path::Path, workspace_in: &std::path::Path, yaml: &str, clock: &Clock) -> Router {

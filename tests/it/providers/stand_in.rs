@@ -94,6 +94,8 @@ struct State {
     script: VecDeque<Step>,
     requests: Vec<Value>,
     refusals: Vec<String>,
+    models: Value,
+    listings: usize,
 }
 
 pub struct StandIn {
@@ -107,8 +109,12 @@ impl StandIn {
         let state = Arc::new(Mutex::new(State { script: script.into_iter().collect(), ..State::default() }));
         let shared = state.clone();
         let serve = move |uri: Uri, headers: HeaderMap, body: String| async move {
-            let body: Value = serde_json::from_str(&body).unwrap();
             let mut state = shared.lock().unwrap();
+            if uri.path() == "/v1/models" {
+                state.listings += 1;
+                return respond(wire, Step::json(200, serde_json::json!({"data": state.models})), &Value::Null);
+            }
+            let body: Value = serde_json::from_str(&body).unwrap();
             state.requests.push(body.clone());
             let step = match rules::check(wire, &uri.to_string(), &headers, &body) {
                 Ok(()) => state.script.pop_front().unwrap_or(Step::Fail(Fault::Busy)),
@@ -139,6 +145,15 @@ impl StandIn {
 
     pub fn then(&self, steps: impl IntoIterator<Item = Step>) {
         self.state.lock().unwrap().script.extend(steps);
+    }
+
+    pub fn list_models(&self, models: Value) {
+        self.state.lock().unwrap().models = models;
+    }
+
+    /// How often its models were asked for.
+    pub fn listings(&self) -> usize {
+        self.state.lock().unwrap().listings
     }
 
     pub fn requests(&self) -> Vec<Value> {

@@ -119,3 +119,29 @@ async fn any_mixture_of_marks_streams_as_it_ends() {
         assert!(reply.text == rig.shown() && reply.calls.iter().all(|call| call.name == "weather"));
     }
 }
+
+#[tokio::test]
+async fn a_long_reply_is_shown_in_few_pieces_and_any_run_of_marks_is_only_text() {
+    for unit in ["Some [plain] words.\n", "```\n", "<tool_call>", "a <think> "] {
+        let written = format!("Start {}end", unit.repeat(400_000 / unit.len()));
+        let pieces = written.as_bytes().chunks(100).map(|piece| str::from_utf8(piece).unwrap());
+        let events = pieces.map(|piece| format!("data: {}\n\n", json!({"choices": [{"delta": {"content": piece}}]})));
+        let body = events.collect::<String>() + "data: [DONE]";
+        let server =
+            StandIn::start(Wire::Generic, [Step::Raw(200, ("content-type", "text/event-stream".into()), body)]).await;
+        let rig = Rig::of(&server);
+        assert!(rig.hello().await.unwrap() == written, "{unit}");
+        assert!(rig.heard.lock().unwrap().len() < 400);
+    }
+}
+
+#[tokio::test]
+async fn a_reply_past_the_limit_is_refused() {
+    let server = StandIn::start(
+        Wire::Generic,
+        [Step::Raw(200, ("content-type", "text/event-stream".into()), "a".repeat(65 << 20))],
+    )
+    .await;
+    let failure = Rig::of(&server).hello().await.unwrap_err();
+    assert!(matches!(&failure.error, crab::model::ModelError::Rejected(cause) if cause.contains("over 64 MiB")));
+}
