@@ -1,7 +1,8 @@
-//! A backup is a ZIP file: the workspace as plain files, and the rest of the home encrypted with age.
+//! A backup is a ZIP file of the workspace and the rest of the home, encrypted with age as it is written.
+//! In a plain one, only the rest of the home is encrypted.
 
 use std::collections::BTreeMap;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +19,8 @@ use crate::services::Services;
 use crate::workspace::files::cannot_write;
 
 pub(super) const FORMAT: u32 = 1;
+pub(super) const HOME: &str = "home.json";
+/// The same, in a plain backup.
 pub(super) const SEALED: &str = "home.json.age";
 pub(super) const WORKSPACE: &str = "workspace";
 /// scrypt at 128 MiB. Left to itself, age suits the cost to this machine, and a smaller one might not open it.
@@ -34,18 +37,26 @@ pub(super) struct Sealed {
 
 pub struct Report {
     pub files: usize,
-    pub secrets: usize,
+    /// Nothing, if the settings and secrets were left out.
+    pub secrets: Option<usize>,
     /// What the owner should know.
     pub remarks: Vec<String>,
 }
 
-pub fn write(services: &Services, target: &Path, passphrase: impl FnOnce() -> Result<SecretString>) -> Result<Report> {
+/// What the passphrase protects.
+pub enum Protection {
+    Everything(SecretString),
+    /// The workspace is plain. Without a passphrase, the settings and secrets are left out.
+    Secrets(Option<SecretString>),
+}
+
+/// `protection` may ask the owner, so it is called only once the target is known to be usable.
+pub fn write(services: &Services, target: &Path, protection: impl FnOnce() -> Result<Protection>) -> Result<Report> {
     let (home, root, target) = (&services.home, services.workspace.root(), &std::path::absolute(target)?);
     ensure!(!target.exists(), "{} exists already; choose another name", target.display());
     let folder = target.parent().unwrap_or(target).canonicalize().with_context(|| cannot_write(target))?;
     ensure!(!folder.starts_with(root), UsageError("a backup belongs outside the workspace".into()));
-    let mut recipient = age::scrypt::Recipient::new(passphrase()?);
-    recipient.set_work_factor(WORK_FACTOR);
+    let protection = protection()?;
 
     let config = crate::text::read(&home.config_path())?;
     let variables = secrets::variables(&services.config, &config);
@@ -65,19 +76,48 @@ pub fn write(services: &Services, target: &Path, passphrase: impl FnOnce() -> Re
             Err(error) => return Err(error).with_context(|| format!("cannot read {}", place.display())),
         }
     }
-    let encrypted = age::encrypt(&recipient, &serde_json::to_vec(&sealed)?)?;
-    let snapshot = Snapshot::take(root, &places, &home.cache())?;
-    pack(&snapshot, &encrypted, &folder, target).with_context(|| cannot_write(target))?;
-    let remarks = left_out.iter().chain(&snapshot.left_out).map(|what| format!("Left out: {what}."));
-    Ok(Report { files: snapshot.files.len(), secrets: sealed.secrets.len(), remarks: remarks.collect() })
+    let snapshot = Snapshot::take(root, &[places, vec![home.config_path()]].concat(), &home.cache())?;
+    save(&snapshot, &serde_json::to_vec(&sealed)?, &protection, &folder, target)
+        .with_context(|| cannot_write(target))?;
+    let secrets = (!matches!(protection, Protection::Secrets(None))).then_some(sealed.secrets.len());
+    let left_out = left_out.iter().filter(|_| secrets.is_some()).chain(&snapshot.left_out);
+    Ok(Report {
+        files: snapshot.files.len(),
+        secrets,
+        remarks: left_out.map(|what| format!("Left out: {what}.")).collect(),
+    })
 }
 
 /// The file appears whole or not at all, and only its user can read it.
-fn pack(snapshot: &Snapshot, encrypted: &[u8], folder: &Path, target: &Path) -> Result<()> {
+fn save(snapshot: &Snapshot, home: &[u8], protection: &Protection, folder: &Path, target: &Path) -> Result<()> {
+    let recipient = |passphrase: &SecretString| {
+        let mut recipient = age::scrypt::Recipient::new(passphrase.clone());
+        recipient.set_work_factor(WORK_FACTOR);
+        recipient
+    };
     let staged = tempfile::Builder::new().prefix(".crab-").suffix(".tmp").tempfile_in(folder)?;
-    let mut zip = ZipWriter::new(BufWriter::new(staged.as_file()));
-    zip.start_file(SEALED, SimpleFileOptions::default())?;
-    zip.write_all(encrypted)?;
+    let mut out = BufWriter::new(staged.as_file());
+    match protection {
+        Protection::Everything(passphrase) => {
+            let encryptor = age::Encryptor::with_recipients(std::iter::once(&recipient(passphrase) as _))?;
+            let mut encrypted = encryptor.wrap_output(&mut out)?;
+            pack(ZipWriter::new_stream(&mut encrypted), Some((HOME, home)), snapshot)?;
+            encrypted.finish()?;
+        }
+        Protection::Secrets(passphrase) => {
+            let sealed = passphrase.as_ref().map(|it| age::encrypt(&recipient(it), home)).transpose()?;
+            pack(ZipWriter::new(&mut out), sealed.as_deref().map(|sealed| (SEALED, sealed)), snapshot)?;
+        }
+    }
+    out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
+    Ok(staged.persist_noclobber(target).map(drop)?)
+}
+
+fn pack(mut zip: ZipWriter<impl Write + Seek>, home: Option<(&str, &[u8])>, snapshot: &Snapshot) -> Result<()> {
+    if let Some((name, content)) = home {
+        zip.start_file(name, SimpleFileOptions::default().unix_permissions(0o600))?;
+        zip.write_all(content)?;
+    }
     for (name, file) in &snapshot.files {
         let options = SimpleFileOptions::default()
             .unix_permissions(file.metadata.mode())
@@ -86,9 +126,7 @@ fn pack(snapshot: &Snapshot, encrypted: &[u8], folder: &Path, target: &Path) -> 
         zip.start_file(format!("{WORKSPACE}/{name}"), options)?;
         std::io::copy(&mut snapshot.content(file)?, &mut zip)?;
     }
-    zip.finish()?.flush()?;
-    staged.as_file().sync_all()?;
-    Ok(staged.persist_noclobber(target).map(drop)?)
+    Ok(zip.finish().map(drop)?)
 }
 
 /// In UTC. A note with no date of its own is dated by its file.

@@ -1,5 +1,6 @@
 //! Looking after a home as a whole: checking it, backing it up, restoring it and running it as a service.
 
+mod archive;
 pub mod backup;
 pub mod doctor;
 pub mod restore;
@@ -8,7 +9,16 @@ pub mod settings;
 mod snapshot;
 pub mod unit;
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+
+use anyhow::{Context, Result};
+
+/// Those that it makes are private, since the names of notes are facts.
+pub fn make_folder(path: &Path) -> Result<()> {
+    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
+    made.with_context(|| format!("cannot create {}", path.display()))
+}
 
 /// A path as it can be pasted into a shell.
 pub fn quoted(path: &Path) -> String {

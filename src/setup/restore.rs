@@ -1,22 +1,17 @@
-//! Unpacks a backup into a home that has not been used. Nothing is placed until all of it has been read.
+//! Unpacks a backup into a home that has not been used, or that has lost its workspace.
 
-use std::fs::File;
-use std::io::{BufReader, Read};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::SecretString;
-use zip::ZipArchive;
 
-use super::backup::{FORMAT, Report, SEALED, Sealed, WORK_FACTOR, WORKSPACE};
-use super::secrets;
+use super::archive::{Archive, is_inside};
+use super::backup::{Report, Sealed};
+use super::{make_folder, secrets};
 use crate::config::{Config, Home, edit};
 use crate::secret::SecretSource;
 use crate::workspace::{self, files};
-
-type Archive = ZipArchive<BufReader<File>>;
 
 /// `wanted` is where the workspace goes, in place of where the backup had it.
 pub fn run(
@@ -25,12 +20,6 @@ pub fn run(
     wanted: Option<&Path>,
     passphrase: impl FnOnce() -> Result<SecretString>,
 ) -> Result<Report> {
-    let file = File::open(source).with_context(|| format!("cannot read {}", source.display()))?;
-    let not_a_backup = || format!("{} is not a whole backup made by crab", source.display());
-    let mut archive = ZipArchive::new(BufReader::new(file)).with_context(not_a_backup)?;
-    let mut encrypted = Vec::new();
-    archive.by_name(SEALED).and_then(|mut file| Ok(file.read_to_end(&mut encrypted)?)).with_context(not_a_backup)?;
-
     let usual = home.workspace_path(&Config::default())?;
     let in_use = |place: &Path| {
         format!(
@@ -38,8 +27,26 @@ pub fn run(
             place.display()
         )
     };
-    ensure!(home.is_unconfigured() && is_unused(&usual), in_use(home.path()));
-    let Sealed { config: mut yaml, secrets: kept, .. } = unseal(&encrypted, passphrase()?)?;
+    let is_new = home.is_unconfigured() && is_unused(&usual);
+    let own = if is_new { usual.clone() } else { lost_workspace(home).with_context(|| in_use(home.path()))? };
+    let (mut archive, sealed) = Archive::open(source, passphrase)?;
+    let mut unpack = |root: &Path| {
+        ensure!(is_unused(root), "{} has files in it; give --workspace a new folder", root.display());
+        archive.unpack(root).with_context(|| format!("cannot restore {}", source.display()))
+    };
+    let Some(Sealed { config: mut yaml, secrets: kept, .. }) = sealed.filter(|_| is_new) else {
+        let root = wanted.map_or(Ok(own.clone()), std::path::absolute)?;
+        let files = unpack(&root)?;
+        if root != own {
+            edit::set(&home.config_path(), &["workspace"], &root.to_string_lossy())?;
+        }
+        let why = if is_new {
+            "The backup holds no settings or secrets."
+        } else {
+            "This home keeps its settings and secrets."
+        };
+        return Ok(Report { files, secrets: None, remarks: vec![why.into()] });
+    };
     let config = Config::parse(&yaml).context("the backup's config.yaml does not suit this version of crab")?;
     let kept: Vec<(PathBuf, Vec<u8>)> =
         kept.into_iter().map(|(path, secret)| Ok((path, BASE64_STANDARD.decode(secret)?))).collect::<Result<_>>()?;
@@ -65,11 +72,10 @@ pub fn run(
             usual
         }
     };
-    ensure!(is_unused(&root), "{} has files in it; give --workspace a new folder", root.display());
     if root != before {
         yaml = edit::with_value(&yaml, &["workspace"], &root.to_string_lossy())?;
     }
-    let count = unpack(&mut archive, &root).with_context(|| format!("cannot restore {}", source.display()))?;
+    let count = unpack(&root)?;
 
     for (path, secret) in inside {
         let place = home.path().join(path);
@@ -87,24 +93,14 @@ pub fn run(
     let unset = secrets::variables(&config, &yaml).into_iter().filter(|name| std::env::var_os(name).is_none());
     remarks.extend(unset.map(|name| format!("Set {name}: a backup holds no secret from the environment.")));
     files::update(&home.config_path(), |_| Ok(Some(yaml.clone())))?;
-    Ok(Report { files: count, secrets: kept.len(), remarks })
+    Ok(Report { files: count, secrets: Some(kept.len()), remarks })
 }
 
-fn unseal(encrypted: &[u8], passphrase: SecretString) -> Result<Sealed> {
-    let mut identity = age::scrypt::Identity::new(passphrase);
-    identity.set_max_work_factor(WORK_FACTOR + 3);
-    let json = age::decrypt(&identity, encrypted).map_err(|error| match error {
-        age::DecryptError::DecryptionFailed => anyhow!("the passphrase is wrong"),
-        other => anyhow!("the backup's secrets are damaged: {other}"),
-    })?;
-    // The parser's own words might quote a secret.
-    let sealed = serde_json::from_slice::<Sealed>(&json).ok().filter(|sealed| sealed.format <= FORMAT);
-    sealed.context("a later version of crab made this backup; upgrade crab")
-}
-
-/// Whether a path stays under the folder that it is joined to.
-fn is_inside(path: &Path) -> bool {
-    path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+/// Where the workspace was, if this home has had one and nothing is there now.
+fn lost_workspace(home: &Home) -> Option<PathBuf> {
+    let root = home.workspace_path(&Config::load(&home.config_path()).ok()?).ok()?;
+    let is_gone = !root.join("state").exists() && is_unused(&root);
+    (is_gone && home.path().join("workspace-seen").exists()).then_some(root)
 }
 
 /// Whether a folder is missing, or holds only the template and hidden files, such as a sync tool's.
@@ -114,42 +110,4 @@ fn is_unused(root: &Path) -> bool {
         entry.file_type().is_dir()
             || entry.path().strip_prefix(root).is_ok_and(|name| workspace::is_untouched(root, name))
     })
-}
-
-fn make_folder(path: &Path) -> Result<()> {
-    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
-    made.with_context(|| format!("cannot create {}", path.display()))
-}
-
-fn unpack(archive: &mut Archive, root: &Path) -> Result<usize> {
-    make_folder(root)?;
-    let (staging, mut names) = (tempfile::Builder::new().prefix(".crab-").tempdir_in(root)?, Vec::new());
-    for index in 0..archive.len() {
-        let mut entry = archive.by_index(index)?;
-        let whole = entry.name()?.into_owned();
-        if whole == SEALED || entry.is_dir() {
-            continue;
-        }
-        let name = Path::new(&whole).strip_prefix(WORKSPACE).ok().filter(|name| is_inside(name) && !entry.is_symlink());
-        let name = name.with_context(|| format!("it holds {whole:?}, which is not a file inside the workspace"))?;
-        let staged = staging.path().join(name);
-        make_folder(staged.parent().unwrap_or(root))?;
-        let mode = 0o600 | (entry.unix_mode().unwrap_or_default() & 0o755);
-        let mut file = File::options().write(true).create_new(true).mode(mode).open(&staged)?;
-        std::io::copy(&mut entry, &mut file).with_context(|| format!("cannot unpack {whole}"))?;
-        entry.last_modified().and_then(system_time).map(|time| file.set_modified(time)).transpose()?;
-        names.push(name.to_owned());
-    }
-    // Only hidden files can be there already, such as Obsidian's settings, and they stay.
-    names.retain(|name| root.join(name).symlink_metadata().is_err() || workspace::is_untouched(root, name));
-    for name in &names {
-        let place = root.join(name);
-        make_folder(place.parent().unwrap_or(root))?;
-        std::fs::rename(staging.path().join(name), &place).with_context(|| files::cannot_write(&place))?;
-    }
-    Ok(names.len())
-}
-
-fn system_time(time: zip::DateTime) -> Option<std::time::SystemTime> {
-    format!("{time}Z").parse::<jiff::Timestamp>().ok()?.try_into().ok()
 }

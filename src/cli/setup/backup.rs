@@ -1,5 +1,6 @@
 //! `crab backup` and `crab restore`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,15 +9,19 @@ use secrecy::SecretString;
 use super::doctor::{tell_models, waiting};
 use crate::cli::{open, print, screen::tell};
 use crate::config::Home;
-use crate::setup::{backup, doctor, restore};
+use crate::setup::backup::{self, Protection};
+use crate::setup::{doctor, restore};
 use crate::text::count;
 
 const PASSPHRASE: &str = "CRAB_BACKUP_PASSPHRASE";
 
 #[derive(clap::Args)]
 pub struct BackupArgs {
-    /// The ZIP file to make. The passphrase is asked for, or read from CRAB_BACKUP_PASSPHRASE
+    /// The file to make. The passphrase is asked for, or read from CRAB_BACKUP_PASSPHRASE
     file: PathBuf,
+    /// Make a ZIP file in which anyone can read the notes and chats. The settings and secrets stay encrypted
+    #[arg(long)]
+    plain: bool,
 }
 
 #[derive(clap::Args)]
@@ -28,15 +33,23 @@ pub struct RestoreArgs {
     workspace: Option<PathBuf>,
 }
 
-pub fn backup(BackupArgs { file }: BackupArgs, home: Home) -> Result<()> {
-    let report = backup::write(&open(home)?.services, &file, || passphrase(true))?;
+pub fn backup(BackupArgs { file, plain }: BackupArgs, home: Home) -> Result<()> {
+    let protection = || match plain {
+        false => passphrase(true).map(Protection::Everything),
+        true if given_passphrase().is_none() && !std::io::stdin().is_terminal() => Ok(Protection::Secrets(None)),
+        true => passphrase(true).map(Some).map(Protection::Secrets),
+    };
+    let report = backup::write(&open(home)?.services, &file, protection)?;
     report.remarks.iter().for_each(|remark| tell(remark));
-    print(&format!(
-        "Wrote {}. The settings and {} are encrypted; the workspace's {} are not.",
-        file.display(),
-        count(report.secrets, "secret"),
-        count(report.files, "file")
-    ))
+    let files = count(report.files, "file");
+    let contents = match report.secrets.map(|secrets| count(secrets, "secret")) {
+        Some(secrets) if plain => format!("The settings and {secrets} are encrypted; the workspace's {files} are not"),
+        Some(secrets) => format!("The settings, {secrets} and the workspace's {files} are encrypted"),
+        None => format!(
+            "The workspace's {files} are not encrypted. The settings and secrets are left out, since {PASSPHRASE} is not set"
+        ),
+    };
+    print(&format!("Wrote {}. {contents}.", file.display()))
 }
 
 pub async fn restore(RestoreArgs { file, workspace }: RestoreArgs, home: Home) -> Result<()> {
@@ -44,8 +57,8 @@ pub async fn restore(RestoreArgs { file, workspace }: RestoreArgs, home: Home) -
     report.remarks.iter().for_each(|remark| tell(remark));
     let services = open(home)?.services;
     print(&format!(
-        "Restored the settings, {} and {}. The workspace is {}.",
-        count(report.secrets, "secret"),
+        "Restored {}{}. The workspace is {}.",
+        report.secrets.map(|secrets| format!("the settings, {} and ", count(secrets, "secret"))).unwrap_or_default(),
         count(report.files, "file"),
         services.workspace.root().display()
     ))?;
@@ -56,9 +69,13 @@ pub async fn restore(RestoreArgs { file, workspace }: RestoreArgs, home: Home) -
     Ok(())
 }
 
+fn given_passphrase() -> Option<SecretString> {
+    std::env::var(PASSPHRASE).ok().filter(|given| !given.is_empty()).map(SecretString::from)
+}
+
 fn passphrase(is_new: bool) -> Result<SecretString> {
-    if let Some(given) = std::env::var(PASSPHRASE).ok().filter(|given| !given.is_empty()) {
-        return Ok(given.into());
+    if let Some(given) = given_passphrase() {
+        return Ok(given);
     }
     super::ensure_terminal(&format!("put the passphrase in {PASSPHRASE}"))?;
     let prompt = super::secret_prompt("Passphrase:").with_custom_confirmation_message("Once more:");

@@ -23,9 +23,9 @@ pub enum Command {
     Onboard(onboard::Args),
     /// Check the settings, models, channels and notes, and say what to do about each fault
     Doctor(Format),
-    /// Write the workspace, and the encrypted settings and secrets, to one file
+    /// Write the workspace, the settings and the secrets to one encrypted file
     Backup(backup::BackupArgs),
-    /// Unpack a backup into a home that has not been used
+    /// Unpack a backup into a home that has not been used, or has lost its workspace
     Restore(backup::RestoreArgs),
     /// Run the gateway as a systemd user service
     #[command(subcommand)]

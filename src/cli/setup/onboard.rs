@@ -1,5 +1,6 @@
 //! `crab onboard`. Each answer is saved as it is given, and what is set already is the default.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -11,7 +12,7 @@ use super::{choose_models, service};
 use crate::cli::{Cli, Reported, dispatch, open, screen::tell};
 use crate::config::{Config, Home, edit, expand_tilde};
 use crate::gateway::Interrupted;
-use crate::setup::secrets;
+use crate::setup::{make_folder, secrets};
 
 const QUIET_HOURS: &str = "22:00-08:00";
 
@@ -92,11 +93,13 @@ async fn place_workspace(home: &Home, config: &Config, typed: &str) -> Result<()
     if old.exists() {
         ensure!(!open(home.clone())?.has_gateway().await, "stop the gateway before moving the workspace");
     }
-    std::fs::create_dir_all(&new).with_context(|| format!("cannot create {}", new.display()))?;
+    make_folder(&new)?;
     if old.exists() && new.read_dir()?.next().is_none() {
         let by_hand =
             || format!("cannot move {} to {}; move it yourself, then run this again", old.display(), new.display());
         std::fs::rename(&old, &new).with_context(by_hand)?;
+        // It has left the shelter of the home. A file system that has no modes refuses this.
+        let _ = std::fs::set_permissions(&new, PermissionsExt::from_mode(0o700));
         tell(&format!("Moved the workspace from {}.", old.display()));
     } else if old.exists() {
         tell(&format!(

@@ -9,26 +9,110 @@ use super::*;
 use crate::support::nostr::*;
 use crate::support::*;
 
+/// `verb` may have options after it.
 fn run(home: &Home, verb: &str, file: &Path, passphrase: &str) -> Running {
-    let mut command = home.command(&[verb, file.to_str().unwrap()]);
+    let mut command = home.command(&Vec::from_iter(verb.split(' ').chain(file.to_str())));
     command.env("CRAB_BACKUP_PASSPHRASE", passphrase);
     Running::start(command)
 }
 
-fn entries(file: &Path) -> Vec<(String, String)> {
-    let mut archive = zip::ZipArchive::new(std::fs::File::open(file).unwrap()).unwrap();
-    let entry = |index| {
+/// As `age -d` does.
+fn decrypted(file: &Path, passphrase: &str) -> Vec<u8> {
+    age::decrypt(&age::scrypt::Identity::new(passphrase.into()), &std::fs::read(file).unwrap()).unwrap()
+}
+
+fn entries(zip: Vec<u8>) -> Vec<(String, String)> {
+    let mut archive = zip::ZipArchive::new(std::io::Cursor::new(zip)).unwrap();
+    let all = (0..archive.len()).map(|index| {
         let (mut entry, mut bytes) = (archive.by_index(index).unwrap(), Vec::new());
         entry.read_to_end(&mut bytes).unwrap();
         (entry.name().unwrap().into_owned(), String::from_utf8_lossy(&bytes).into_owned())
-    };
-    (0..zip::ZipArchive::new(std::fs::File::open(file).unwrap()).unwrap().len()).map(entry).collect()
+    });
+    all.collect()
+}
+
+/// A home with a note and a secret, and a folder for its backups.
+fn used_home(model: &Model) -> (Home, tempfile::TempDir) {
+    let home = Home::new(model, "# a private remark\n");
+    home.run(&["memory", "add", "Ana is allergic to peanuts"]).ok();
+    std::fs::write(home.path().join("secrets/key"), "a-private-key").unwrap();
+    (home, tempfile::tempdir().unwrap())
+}
+
+#[test]
+fn nothing_of_a_backup_can_be_read_without_the_passphrase() {
+    let model = Model::start(usual);
+    let (old, folder) = used_home(&model);
+    let (file, copies) = (folder.path().join("b"), old.places_holding("peanuts"));
+    run(&old, "backup", &file, "p").wait().ok();
+    let bytes = std::fs::read(&file).unwrap();
+    assert!(["peanuts", "workspace/"].iter().all(|words| !String::from_utf8_lossy(&bytes).contains(words)));
+    assert!(zip::ZipArchive::new(std::io::Cursor::new(&bytes)).is_err());
+    assert_eq!((folder.path().read_dir().unwrap().count(), old.places_holding("peanuts")), (1, copies));
+    assert!(entries(decrypted(&file, "p")).iter().any(|(name, _)| name.ends_with("peanuts.md")));
+
+    let (new, bad, mut changed) = (Home::with_config(""), folder.path().join("bad"), bytes.clone());
+    changed[bytes.len() / 2] ^= 1;
+    for damaged in [&changed, &bytes[..bytes.len() - 1], &bytes[..40]] {
+        std::fs::write(&bad, damaged).unwrap();
+        assert_says(&run(&new, "restore", &bad, "p").wait().exits(1).err, &["not a whole backup"]);
+    }
+    new.write(".crab-restore/left by a kill", "peanuts");
+    run(&new, "restore", &file, "p").wait().ok();
+    assert!(!new.workspace().join(".crab-restore").exists());
+    assert_eq!(["memory", "memory/facts", "state"].map(|name| mode(&new.workspace().join(name))), [0o700; 3]);
+}
+
+#[test]
+fn a_plain_backup_shows_the_notes_and_never_a_secret() {
+    let model = Model::start(usual);
+    let (old, folder) = used_home(&model);
+    for passphrase in ["p", ""] {
+        let (file, new) = (folder.path().join(format!("{passphrase}.zip")), Home::with_config(""));
+        let said = run(&old, "backup --plain", &file, passphrase).wait().ok().out;
+        assert_eq!(said.contains("secrets are left out"), passphrase.is_empty(), "{said}");
+        let all = entries(std::fs::read(&file).unwrap());
+        assert!(all.iter().any(|(_, text)| text.contains("peanuts")));
+        assert!(all.iter().all(|(_, text)| !text.contains("a-private") && !text.contains("private remark")));
+        run(&new, "restore", &file, passphrase).wait().ok();
+        assert_says(&new.text_of("memory"), &["peanuts"]);
+        assert_eq!(new.path().join("secrets/key").exists(), !passphrase.is_empty());
+    }
+}
+
+#[test]
+fn a_home_that_has_lost_its_workspace_gets_it_back_and_keeps_its_settings() {
+    let model = Model::start(usual);
+    let (home, folder) = used_home(&model);
+    run(&home, "backup", &folder.path().join("b"), "p").wait().ok();
+    home.reconfigure("a private remark", "a later remark");
+    std::fs::write(home.path().join("workspace-seen"), home.workspace().to_str().unwrap()).unwrap();
+    std::fs::remove_dir_all(home.workspace()).unwrap();
+    run(&home, "restore", &folder.path().join("b"), "p").wait().ok();
+    assert_says(&home.run(&["memory", "search", "Ana"]).ok().out, &["peanuts"]);
+    assert_says(&read(home.path().join("config.yaml")), &["a later remark"]);
+    assert_eq!(mode(&home.workspace()), 0o700);
+}
+
+#[test]
+fn a_backup_in_the_first_format_restores_whole() {
+    let (frozen, home) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen"), Home::with_config(""));
+    run(&home, "restore", &frozen.join("backup-1/crab-backup.zip"), "frozen").wait().ok();
+    assert_eq!(read(home.path().join("secrets/work.key")), "a-frozen-key-of-no-use");
+    let original = frozen.join("format-1");
+    for file in
+        walkdir::WalkDir::new(&original).min_depth(2).into_iter().flatten().filter(|it| it.file_type().is_file())
+    {
+        let restored = read(home.path().join(file.path().strip_prefix(&original).unwrap()));
+        assert!(restored.starts_with(&read(file.path())), "{}", file.path().display());
+    }
+    assert_eq!(read(home.path().join("config.yaml")), read(original.join("config.yaml")));
 }
 
 #[test]
 fn the_same_phone_carries_on_in_a_restored_home() {
     let (model, relay, folder) = (Model::start(usual), Relay::start(), tempfile::tempdir().unwrap());
-    let (old, file) = (Home::new(&model, "# mine\n"), folder.path().join("crab.zip"));
+    let (old, file) = (Home::new(&model, "# mine\n"), folder.path().join("crab.zip.age"));
     let (pair, crab, code) = crate::pairing::offer(&old, &["--relay", &relay.url]);
     let phone = Phone::new(crab);
     phone.send(&relay, NIP17, &code);
@@ -38,8 +122,7 @@ fn the_same_phone_carries_on_in_a_restored_home() {
     eventually("both replies were recorded", || old.events("delivered").len() == 2);
     run(&old, "backup", &file, "right").wait().ok();
     gateway.signal(Signal::TERM).ok();
-    let key = read(old.path().join("secrets/nostr.key"));
-    assert!(entries(&file).iter().all(|(_, text)| !text.contains(&key)) && mode(&file) == 0o600);
+    assert_eq!(mode(&file), 0o600);
     phone.send(&relay, NIP17, "during the move");
 
     let new = Home::with_config("");
@@ -76,7 +159,11 @@ fn what_lay_outside_the_home_finds_a_place_and_nothing_is_overwritten() {
     old.run(&["backup", file.to_str().unwrap()]).exits(2);
     run(&old, "backup", &vault.join("b"), "p").wait().exits(2);
     assert_says(&run(&old, "backup", &file, "p").wait().ok().err, &["B_KEY", "files/home, which is a link"]);
-    assert!(entries(&file).iter().all(|(name, text)| !name.contains("files/") && !text.contains("a-key-in")));
+    assert!(
+        entries(decrypted(&file, "p"))
+            .iter()
+            .all(|(name, text)| !name.contains("files/") && !text.contains("a-key-in"))
+    );
     assert_says(&run(&old, "backup", &file, "p").wait().exits(1).err, &["exists already"]);
     assert_says(&run(&old, "restore", &file, "p").wait().exits(1).err, &["overwrites nothing"]);
 
@@ -106,7 +193,7 @@ fn what_lay_outside_the_home_finds_a_place_and_nothing_is_overwritten() {
 fn a_damaged_backup_or_one_that_reaches_outside_restores_nothing() {
     let (old, folder) = (Home::with_config("timezone: UTC"), tempfile::tempdir().unwrap());
     let (good, bad) = (folder.path().join("good"), folder.path().join("bad"));
-    run(&old, "backup", &good, "p").wait().ok();
+    run(&old, "backup --plain", &good, "p").wait().ok();
     let (bytes, new) = (std::fs::read(&good).unwrap(), Home::with_config(""));
     let escaped = new.path().join("escaped");
     for name in ["workspace/../../escaped", escaped.to_str().unwrap(), "secrets/escaped"] {
@@ -146,7 +233,7 @@ fn a_backup_shows_one_instant_of_a_workspace_that_is_being_written() {
         ended
     });
     ended.ok();
-    let all = entries(&folder.path().join("b"));
+    let all = entries(decrypted(&folder.path().join("b"), "p"));
     let number = |end: &str| all.iter().find(|(name, _)| name.ends_with(end)).unwrap().1.parse::<i64>().unwrap();
     assert!((0..=1).contains(&(number("files/a") - number("files/z"))));
 }

@@ -77,13 +77,14 @@ fn yes_picks_nothing_in_the_cloud_and_nothing_that_does_not_answer() {
 #[test]
 fn the_workspace_moves_with_its_notes_but_not_under_a_gateway() {
     let home = Home::with_config("");
-    let onboard = || Running::start(command(&home, "127.0.0.1:1", &["--yes", "--workspace", "~/My notes"])).wait();
+    let onboard = || Running::start(command(&home, "127.0.0.1:1", &["--yes", "--workspace", "~/new/My notes"])).wait();
     home.run(&["memory", "add", "The spare key is under the pot"]).ok();
     let gateway = home.gateway();
     assert_says(&onboard().exits(1).err, &["stop the gateway"]);
     drop(gateway);
     onboard().ok();
-    assert!(!home.workspace().exists() && home.path().join("My notes/SOUL.md").exists());
+    assert!(!home.workspace().exists() && home.path().join("new/My notes/SOUL.md").exists());
+    assert_eq!(["new", "new/My notes"].map(|folder| mode(&home.path().join(folder))), [0o700; 2]);
     assert_says(&home.run(&["memory", "search", "spare"]).ok().out, &["under the pot"]);
 }
 
