@@ -23,6 +23,8 @@ const REFUSED: &[i64] = &[
     libc::SYS_socket, libc::SYS_io_uring_setup,
     // Leaving the process group.
     libc::SYS_setsid, libc::SYS_setpgid,
+    // Memory that no process is seen to hold.
+    libc::SYS_memfd_create,
     // Other processes, and the keys and queues that they share.
     libc::SYS_ptrace, libc::SYS_process_vm_readv, libc::SYS_process_vm_writev, libc::SYS_pidfd_getfd, libc::SYS_keyctl,
     libc::SYS_add_key, libc::SYS_request_key, libc::SYS_shmget, libc::SYS_shmat, libc::SYS_msgget, libc::SYS_msgsnd,

@@ -1,8 +1,9 @@
 //! Running another program so that it ends with crab and, on Linux, reaches only what it is given.
 //!
 //! A command is started by `crab confine`, which gives up its own rights, runs the shell, and kills
-//! the whole process group if crab goes away.
+//! the whole process group if crab goes away. crab itself holds it to its `limits`.
 
+mod limits;
 #[cfg(target_os = "linux")]
 mod linux;
 
@@ -11,10 +12,11 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal, kill_current_process_group, kill_process_group};
+use rustix::process::{Pid, Signal, WaitOptions, kill_current_process_group, kill_process_group, wait};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
+pub use self::limits::Limit;
 #[cfg(target_os = "linux")]
 use self::linux::{is_available, restrict};
 use crate::services::Services;
@@ -89,6 +91,7 @@ pub enum End {
     Exited(ExitStatus),
     OutOfTime,
     TooMuchOutput,
+    OverLimit(Limit),
 }
 
 /// Runs a shell command in `files/`. Returns what it wrote to both streams, and how it ended.
@@ -115,6 +118,8 @@ pub async fn run(services: &Services, command: &str, is_confined: bool, limit: D
     };
     // Waiting would close it, which is the sign that crab has gone.
     let _lifeline = group.child.stdin.take();
+    let leader = group.leader.context("cannot start the command")?;
+    let mut guard = limits::guard(leader, &services.config.tools).context("cannot watch the command")?;
     let (mut output, mut reader) = (Vec::new(), reader.take(MAX_OUTPUT_BYTES as u64));
     let reading = async {
         while reader.read_buf(&mut output).await.is_ok_and(|read| read > 0) {}
@@ -123,10 +128,13 @@ pub async fn run(services: &Services, command: &str, is_confined: bool, limit: D
         }
     };
     let end = tokio::select! {
+        biased;
+        Ok(limit) = &mut guard.passed => End::OverLimit(limit),
         () = reading => End::TooMuchOutput,
         status = group.child.wait() => End::Exited(status?),
         () = services.clock.reach(services.clock.now() + limit) => End::OutOfTime,
     };
+    drop(guard);
     group.kill();
     // An unconfined command may have left the group, and hold the pipe open.
     let _ = tokio::time::timeout(Duration::from_secs(1), reader.read_to_end(&mut output)).await;
@@ -140,7 +148,13 @@ pub fn confine(workspace: Option<&Path>, command: &str) -> Result<()> {
         let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
         let _ = kill_current_process_group(Signal::KILL);
     });
-    let status = std::process::Command::new("/bin/sh").args(["-c", "--", command]).stdin(Stdio::null()).status()?;
-    let signal = std::os::unix::process::ExitStatusExt::signal(&status);
-    std::process::exit(status.code().unwrap_or(128 + signal.unwrap_or_default()))
+    // What the command leaves behind stays among this process's descendants, where it is counted.
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let shell = std::process::Command::new("/bin/sh").args(["-c", "--", command]).stdin(Stdio::null()).spawn()?;
+    loop {
+        if let Some((_, end)) = wait(WaitOptions::empty())?.filter(|(id, _)| *id == Pid::from_child(&shell)) {
+            std::process::exit(end.exit_status().unwrap_or(128 + end.terminating_signal().unwrap_or_default()));
+        }
+    }
 }

@@ -104,3 +104,35 @@ fn with_a_secret_where_commands_could_read_it_each_one_asks() {
     home.write("files/key", "a-secret-key");
     assert!(!is_confined(&home));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_command_and_all_that_it_starts_share_one_limit_on_memory_and_one_on_processes() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "tools: { memory: 64 MB, processes: 12 }");
+    let hold = |megabytes: u32, then: &str| format!("perl -e '$a = q(x); $a x= {megabytes} << 20; {then}'");
+    for unsandboxed in [false, true] {
+        let exec = |command: &str| match home.call("exec", json!({ "command": command, "unsandboxed": unsandboxed })) {
+            question if question.starts_with("May I") => home.say("yes"),
+            result => result,
+        };
+        let (memory, processes) =
+            ("limit of 64 MiB of memory (tools.memory)", "limit of 12 processes (tools.processes)");
+        for (command, expected) in [
+            (format!("echo begun; {}", hold(100, "sleep 30")), format!("{memory}.\nbegun").as_str()),
+            (format!("for i in 1 2 3 4; do {} & done; wait", hold(25, "sleep 30")), memory),
+            ("for i in $(seq 20); do (sleep 30 &); done; sleep 30".into(), processes),
+            // What forks share counts once, and so does nothing that has ended.
+            (hold(30, "fork; fork; sleep 1; print 6 * 7; wait; wait"), "42424242"),
+            ("for i in $(seq 40); do (true &); sleep 0.02; done; echo $((6 * 7))".into(), "42"),
+        ] {
+            let result = exec(&command);
+            assert!(result.contains(expected), "{command}: {result}");
+        }
+        if unsandboxed {
+            let result = exec("for i in $(seq 20); do (setsid sleep 30 & echo $! >> ids); done; sleep 30");
+            assert!(result.contains(processes), "{result}");
+            eventually("they ended", || !home.read("files/ids").lines().any(is_alive));
+        }
+    }
+}
