@@ -42,6 +42,7 @@ impl Tool for Exec {
             End::Exited(status) if status.success() => String::new(),
             End::Exited(status) => format!("It failed, with {status}.\n"),
             End::OutOfTime => format!("It was stopped after {} seconds.\n", limit.as_secs()),
+            End::OverLimit(limit) => format!("It was stopped for passing the limit of {limit}.\n"),
             End::TooMuchOutput => format!("It was stopped after {} KiB of output.\n", sandbox::MAX_OUTPUT_BYTES >> 10),
         };
         // It may have read any file that was ever saved.
