@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use notify::{RecursiveMode, Watcher};
 use walkdir::os::unix::MetadataExt;
 use walkdir::{Metadata, metadata};
 
@@ -18,7 +17,7 @@ use super::write::Writer;
 use crate::clock::Clock;
 use crate::memory::Kind;
 use crate::session::OPEN_FOLDER;
-use crate::workspace::{Workspace, is_litter};
+use crate::workspace::{FolderWatch, Workspace, is_litter};
 
 const SESSIONS: &str = "sessions";
 /// File times tick coarsely, so a file this fresh could change again and keep its stamp.
@@ -60,19 +59,12 @@ impl Suspects {
     }
 }
 
-pub fn watch(workspace: &Workspace, suspects: &Suspects) -> Result<notify::RecommendedWatcher> {
+pub fn watch(workspace: &Workspace, suspects: &Suspects) -> Result<FolderWatch> {
     let (watched, suspects) = (workspace.clone(), suspects.clone());
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| match event {
-        Ok(event) if event.kind.is_access() => {}
-        Ok(event) if !event.need_rescan() => event.paths.iter().for_each(|path| suspects.add(&watched, path)),
-        _ => suspects.add_all(),
-    })?;
-    // The top folder tells when one of the others is replaced.
-    watcher.watch(workspace.root(), RecursiveMode::NonRecursive)?;
-    for root in roots().map(|root| workspace.path(root)).filter(|root| root.exists()) {
-        watcher.watch(&root, RecursiveMode::Recursive)?;
-    }
-    Ok(watcher)
+    FolderWatch::start(workspace.root(), roots(), move |path| match path {
+        Some(path) => suspects.add(&watched, path),
+        None => suspects.add_all(),
+    })
 }
 
 /// The change time catches an edit that keeps the size and puts the modification time back.

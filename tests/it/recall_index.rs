@@ -7,7 +7,7 @@ use crab::recall::{Index, Query};
 use crab::session::{Event, Incoming, Log};
 
 use crate::recall::Memory;
-use crate::support::eventually;
+use crate::support::{Home, Model, eventually, usual};
 
 const KAYAK: (&str, &str) = ("memory/facts/Kayak.md", "The kayak is blue");
 const NOTHING: [&str; 0] = [];
@@ -40,6 +40,49 @@ fn edits_are_found_by_watching() {
     let memory = Memory::with(&[KAYAK]);
     memory.index.watch().unwrap();
     follows_every_change(&memory);
+}
+
+#[test]
+fn a_folder_is_watched_again_once_it_is_replaced_or_made() {
+    let memory = Memory::with(&[KAYAK]);
+    fs::remove_dir(memory.workspace.path("knowledge")).unwrap();
+    memory.index.watch().unwrap();
+    let mut colours = (0..).map(|number| format!("The kayak is colour {number}"));
+    let mut follows = |path: &str| {
+        for text in colours.by_ref().take(3) {
+            memory.write(path, &text);
+            // A file that was read while fresh would be read again anyway.
+            std::thread::sleep(std::time::Duration::from_millis(30));
+            eventually(&format!("{path} was followed"), || memory.search("colour").contains(&text));
+        }
+    };
+    follows("knowledge/Kayak.md");
+    for (folder, number) in ["memory/facts", "memory", ""].into_iter().zip(0..) {
+        let folder = memory.workspace.path(folder).components().as_path().to_owned();
+        fs::rename(&folder, memory.cache.with_file_name(format!("old-{number}"))).unwrap();
+        follows(KAYAK.0);
+        fs::remove_dir_all(&folder).unwrap();
+        follows(KAYAK.0);
+        fs::remove_dir_all(&folder).unwrap();
+        eventually("it was missed", || memory.search("colour").len() <= 1);
+        follows(KAYAK.0);
+    }
+}
+
+#[test]
+fn an_edit_wins_after_a_sync_has_replaced_memory_under_a_gateway() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    home.write(KAYAK.0, KAYAK.1);
+    let _gateway = home.gateway();
+    home.say("hello");
+    home.write(".sync/facts/Kayak.md", KAYAK.1);
+    fs::remove_dir_all(home.workspace().join("memory")).unwrap();
+    fs::rename(home.workspace().join(".sync"), home.workspace().join("memory")).unwrap();
+    home.say("hello again");
+    home.write(KAYAK.0, "The kayak is pink");
+    home.say("what colour is the kayak?");
+    assert!(model.last("chat").last().contains("is pink") && !model.last("chat").last().contains("is blue"));
 }
 
 #[test]
