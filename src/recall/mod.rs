@@ -62,7 +62,7 @@ pub struct Index {
 #[derive(Default)]
 struct State {
     store: Option<Store>,
-    watcher: Option<notify::RecommendedWatcher>,
+    watcher: Option<crate::workspace::FolderWatch>,
     scanned: Option<Timestamp>,
     /// A writer is at work, and says what it changes.
     has_writer: bool,
@@ -85,7 +85,7 @@ impl Index {
     pub fn refresh(&self, progress: &dyn Fn(usize, usize)) -> Result<()> {
         let mut state = self.state();
         let now = self.clock.now();
-        let is_told = state.watcher.is_some() || state.has_writer;
+        let is_told = state.watcher.as_mut().map(|watcher| !watcher.renew()).unwrap_or(state.has_writer);
         if !is_told || state.scanned.is_none_or(|then| now < then || now > then + RESCAN) {
             state.scanned = Some(now);
             self.suspects.add_all();

@@ -4,6 +4,7 @@ pub mod files;
 pub mod jsonl;
 mod prompts;
 mod state;
+mod watch;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result};
 use walkdir::cursor::{Cursor, Dir};
 
 pub use state::{Record, StateLog, month};
+pub use watch::FolderWatch;
 
 const FOLDERS: [&str; 16] = [
     "memory/facts",
