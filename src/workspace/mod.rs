@@ -5,6 +5,7 @@ pub mod jsonl;
 mod prompts;
 mod state;
 mod union;
+mod watch;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -15,6 +16,7 @@ use walkdir::cursor::{Cursor, Dir};
 
 pub use state::{Record, StateLog, month};
 pub use union::{Gaps, Union, union};
+pub use watch::FolderWatch;
 
 /// What stands where `forget` took something out. It is plain text in YAML, file names and links.
 pub const BLANK: &str = "(forgotten)";
