@@ -84,15 +84,20 @@ impl Home {
         self.path.join("run")
     }
 
+    /// Holds the path of a workspace outside the home, once that has been opened.
+    pub fn workspace_mark(&self) -> PathBuf {
+        self.path.join("workspace-seen")
+    }
+
     /// Makes the workspace if it is new. One outside the home that was there before, and is not now, is an error.
     pub fn open_workspace(&self, config: &Config) -> Result<Workspace> {
-        let (root, mark) = (self.workspace_path(config)?, self.path.join("workspace-seen"));
+        let (root, mark) = (self.workspace_path(config)?, self.workspace_mark());
         let (seen, name) = (files::read(&mark)?, root.as_os_str().as_bytes());
         let was_seen = seen.as_deref() == Some(name);
         ensure!(
             !was_seen || Workspace::is_at(&root),
             "the workspace is gone from {}. If it is on a drive, mount that; if it has moved, correct `workspace` in \
-             config.yaml. To start an empty one there, delete {}",
+             config.yaml; if it is lost, run `crab restore`. To start an empty one there, delete {}",
             root.display(),
             mark.display()
         );

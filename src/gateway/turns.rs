@@ -10,7 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::core::Core;
 use super::pause::PAUSED;
 use crate::agent::{Turn, TurnEnd, word_from_errand};
-use crate::model::Progress;
+use crate::config::Job;
+use crate::model::{Profile, Progress, Request};
 use crate::mutex::lock;
 use crate::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
 
@@ -68,10 +69,25 @@ impl Core {
             end.unwrap_or_else(|_| Err(anyhow!("crab met a fault of its own")))
         };
         let is_owed = || session.log().outcome(&message.id).is_none();
+        let had_stalled = session.log().stall(&message.id).is_some();
         match attempt().await {
+            Ok(TurnEnd::Stalled(_)) if had_stalled && self.is_in_the_way(session).await => match attempt().await? {
+                TurnEnd::Stalled(cause) => {
+                    turn.fail(&format!("the model answers other messages, and not this one: {cause}"))
+                }
+                end => Ok(end),
+            },
             Err(_) if is_owed() => attempt().await.or_else(|error| turn.fail(&format!("{error:#}")).or(Err(error))),
             end => end,
         }
+    }
+
+    /// Whether later messages wait behind one that found no model, although a model is there for them.
+    async fn is_in_the_way(&self, session: &Session) -> bool {
+        let chosen = session.log().chosen_model().map(String::from);
+        let greeting = |_: &Profile| Ok(Request::default().greeting());
+        self.waiting(&session.conversation).len() > 1
+            && self.services.router.call(Job::Chat, chosen.as_deref(), &greeting, &|_| ()).await.is_ok()
     }
 
     async fn take_turn(&self, session: &Session, message: &Incoming, stop: &CancellationToken) -> Result<TurnEnd> {

@@ -100,7 +100,7 @@ pub fn run(
 fn lost_workspace(home: &Home) -> Option<PathBuf> {
     let root = home.workspace_path(&Config::load(&home.config_path()).ok()?).ok()?;
     let is_gone = !root.join("state").exists() && is_unused(&root);
-    (is_gone && home.path().join("workspace-seen").exists()).then_some(root)
+    (is_gone && home.workspace_mark().exists()).then_some(root)
 }
 
 /// Whether a folder is missing, or holds only the template and hidden files, such as a sync tool's.

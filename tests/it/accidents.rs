@@ -354,3 +354,13 @@ fn words_that_a_provider_refuses_wherever_they_stand_leave_the_prompt() {
     }
     assert_eq!(home.say("three"), "Echo: three");
 }
+
+#[test]
+fn a_message_that_alone_finds_no_model_gives_way_to_the_next() {
+    let model =
+        Model::start(|asked| if asked.words() == "poison" { Answer::Error(403, "forbidden") } else { usual(asked) });
+    let home = Home::new(&model, "");
+    assert!(home.run(&["agent", "-m", "poison"]).exits(1).err.contains("Your message is kept"));
+    let next = home.run(&["agent", "-m", "two"]).ok();
+    assert!(next.out == "Echo: two\n" && next.err.contains("answers other messages, and not this one"), "{next:?}");
+}
