@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::io::{IsTerminal, Write};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::screen::tell;
 use super::{Format, print};
 use crate::config::UsageError;
-use crate::forget::{Findings, Forgetting};
+use crate::forget::{self, Answer, Choice, Findings};
 use crate::gateway::{Client, Interrupted, MemoryRequest, Request};
 use crate::notebook;
 
@@ -46,6 +46,9 @@ pub enum Command {
         /// Do not ask first
         #[arg(long)]
         yes: bool,
+        /// Take these items off the list, by their numbers, such as 2,5-7
+        #[arg(long, value_name = "NUMBERS")]
+        keep: Option<String>,
     },
 }
 
@@ -58,7 +61,7 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         Command::Log { limit, format } => log(client, limit, &format),
         Command::Undo { id } => print(&ask::<String>(client, MemoryRequest::Undo(id)).await?),
         Command::Review { accept, reject, format } => review(client, accept, reject, &format).await,
-        Command::Forget { text, yes } => forget(client, text, yes).await,
+        Command::Forget { text, yes, keep } => forget(client, &text, yes, keep).await,
     }
 }
 
@@ -155,22 +158,41 @@ async fn review(client: &Client, accept: Vec<String>, reject: Vec<String>, forma
     Ok(())
 }
 
-async fn forget(client: &Client, text: String, yes: bool) -> Result<()> {
-    let findings = Forgetting::of(&client.services, &text)?.find()?;
-    if findings.is_empty() {
-        // The index may still hold what was deleted by hand.
-        ask::<()>(client, MemoryRequest::Reindex).await?;
-        return print("Nothing holds those words.");
+async fn forget(client: &Client, text: &str, yes: bool, keep: Option<String>) -> Result<()> {
+    let survey = async |choice: &Choice| anyhow::Ok(forget::survey(&client.services, choice).await?.findings);
+    let mut findings = survey(&Choice::of(text)).await?;
+    if let Some(keep) = keep {
+        let numbers = forget::numbers(&keep).context(UsageError("--keep takes numbers, such as 2,5-7".into()))?;
+        findings.choice.keep(&numbers)?;
+        findings = survey(&findings.choice).await?;
     }
-    print(&super::screen::printable(&findings.preview()))?;
-    if !yes {
-        match answer_to("This cannot be undone. Forget it? [y/N]").await?.as_deref() {
-            Some("y" | "yes") => {}
-            Some(_) => bail!("nothing was forgotten"),
-            None => bail!(UsageError("nothing was forgotten; add --yes to go ahead without being asked".into())),
+    loop {
+        print(&super::screen::printable(&findings.preview()))?;
+        if yes || !findings.has_items() {
+            break;
         }
+        let question = "This cannot be undone. Forget it? [y/N, or “keep 2 4” to take items off the list]";
+        let unasked = UsageError("nothing was forgotten; add --yes to go ahead without being asked".into());
+        match Answer::read(&answer_to(question).await?.context(unasked)?).context("nothing was forgotten")? {
+            Answer::Yes => break,
+            Answer::Keep(numbers) => findings.choice.keep(&numbers).unwrap_or_else(|error| tell(&error.to_string())),
+        }
+        findings = survey(&findings.choice).await?;
     }
-    let preview = (!yes).then(|| findings.preview());
-    let erased: Option<Findings> = ask(client, MemoryRequest::Forget { text, preview }).await?;
-    print(&erased.context("nothing was forgotten, since more notes hold it now; run this again to see them")?.receipt())
+    // With nothing on the list, this still finishes a run that was cut short.
+    let is_shown = !yes || !findings.has_items();
+    let erased: Option<Findings> = ask(client, MemoryRequest::Forget { choice: findings.choice, is_shown }).await?;
+    let erased = erased.context("nothing was forgotten, since there is more now; run this again to see it")?;
+    match erased.has_items() {
+        true => print(&super::screen::printable(&erased.receipt()))?,
+        // The index may still hold what was deleted by hand.
+        false => ask(client, MemoryRequest::Reindex).await?,
+    }
+    match ask::<()>(client, MemoryRequest::Rewrite(text.into())).await {
+        Err(error) if !error.is::<Interrupted>() => {
+            tell(&format!("The journal has a gap until crab next learns a session: {error:#}"));
+            Ok(())
+        }
+        written => written,
+    }
 }

@@ -1,81 +1,186 @@
-//! What forgetting finds, as the preview before it and the receipt after it.
+//! What forgetting finds: the numbered preview before it, the owner's answer, and the receipt after it.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-pub const QUESTION: &str = "This cannot be undone. Answer yes, or send /forget yes, to go ahead.";
+const QUESTION: &str = "This cannot be undone. Answer yes to go ahead, or “keep 2 4” to take items off the list.";
+const START: &str = "To forget: ";
+const KEPT: &str = "Kept: ";
+/// Of the lines in a list that has no numbers.
+const MOST_LISTED: usize = 10;
+/// Letters on each side of the words.
+const AROUND: usize = 40;
+
+/// What the owner was shown and has chosen so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Choice {
+    /// A note's title or id, or any words.
+    pub text: String,
+    /// Each starts with what it is about, and a colon.
+    pub items: Vec<String>,
+    pub kept: Vec<String>,
+}
+
+pub enum Answer {
+    Yes,
+    Keep(Vec<usize>),
+}
+
+impl Answer {
+    pub fn read(words: &str) -> Option<Self> {
+        if crate::session::is_yes(words) {
+            return Some(Self::Yes);
+        }
+        let words = text::normalize(words);
+        let rest = ["keep ", "drop "].iter().find_map(|verb| words.strip_prefix(verb))?;
+        numbers(rest).map(Self::Keep)
+    }
+}
+
+/// From a list such as "2, 4 and 6-8".
+pub fn numbers(list: &str) -> Option<Vec<usize>> {
+    let ranges = list.split([' ', ',', '.']).filter(|part| !["", "and"].contains(part)).map(|part| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        Some(first.parse::<u16>().ok()?..=last.parse().ok()?)
+    });
+    let numbers: Vec<usize> = ranges.collect::<Option<Vec<_>>>()?.into_iter().flatten().map(usize::from).collect();
+    (!numbers.is_empty()).then_some(numbers)
+}
+
+impl Choice {
+    pub fn of(text: &str) -> Self {
+        Self { text: text::one_line(text), ..Self::default() }
+    }
+
+    /// A chat keeps no state but its log, so the choice is read back from the preview that was sent.
+    pub fn in_question(question: &str) -> Option<Self> {
+        let mut lines = question.split_once(START)?.1.strip_suffix(QUESTION)?.lines();
+        let mut choice = Self::of(lines.next()?);
+        for line in lines {
+            choice.items.extend(line.strip_prefix(&format!("{}. ", choice.items.len() + 1)).map(String::from));
+            choice.kept.extend(line.strip_prefix(KEPT).map(String::from));
+        }
+        Some(choice)
+    }
+
+    pub fn keep(&mut self, numbers: &[usize]) -> Result<()> {
+        for number in numbers {
+            let item = number.checked_sub(1).and_then(|at| self.items.get(at));
+            let none = || crate::config::UsageError(format!("the list has no item {number}"));
+            self.kept.push(item.with_context(none)?.clone());
+        }
+        Ok(())
+    }
+}
 
 /// What `forget` would do, or did.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Findings {
-    /// Notes that go altogether.
-    pub notes: Vec<PathBuf>,
-    /// Files in which the words are blanked.
-    pub files: Vec<PathBuf>,
-    /// Files that hold the words and that blanking would break.
-    pub unreadable: Vec<PathBuf>,
-    /// Longer words that hold the text, and are left.
+    pub choice: Choice,
+    /// The logs in which something is blanked.
+    pub logs: BTreeSet<String>,
+    /// Files that hold the words and are left, each as it is named before forgetting and after.
+    pub left: Vec<(String, String)>,
+    /// Files whose content cannot be read.
+    pub unsearched: Vec<String>,
     pub longer_words: BTreeSet<String>,
-    /// The wordings that are looked for: the text, and those notes' own words and quotes.
-    pub wordings: Vec<String>,
-    /// Whether a note that goes has no id, by which a stale copy could be known.
-    pub has_unnamed_note: bool,
+    /// It quotes what may be somebody else's words.
+    pub is_outside: bool,
+    pub notes: usize,
+    pub files: usize,
+}
+
+/// Some words with what stands around them on their line.
+pub fn excerpt(before: &str, words: &str, after: &str) -> String {
+    let is_in_line = |character: &char| !['\n', '\r'].contains(character);
+    let start: Vec<char> = before.chars().rev().take_while(is_in_line).take(AROUND).collect();
+    let end = after.chars().take_while(is_in_line).take(AROUND);
+    let all: String = start.into_iter().rev().chain(text::clip(words, 40).chars()).chain(end).collect();
+    format!("“{}”", text::one_line(&all.replace(text::is_invisible, "")))
+}
+
+pub fn excerpt_at(text: &str, place: Option<&std::ops::Range<usize>>) -> String {
+    let (start, rest) = text.split_at(place.map_or(0, |place| place.start));
+    let (words, end) = rest.split_at(place.map_or(0, |place| place.len()));
+    excerpt(start, words, end)
+}
+
+fn listed<'a>(heading: &str, lines: impl ExactSizeIterator<Item = &'a String>, most: usize) -> Option<String> {
+    let more = lines.len().checked_sub(1)?.saturating_sub(most - 1);
+    let lines = lines.take(most).map(|line| text::one_line(line)).chain((more > 0).then(|| format!("and {more} more")));
+    Some(format!("{heading}:\n- {}", lines.collect::<Vec<_>>().join("\n- ")))
 }
 
 impl Findings {
-    pub fn is_empty(&self) -> bool {
-        self.notes.is_empty() && self.files.is_empty() && self.unreadable.is_empty()
+    /// Whether the owner took this item off the list. It is known by `about` alone.
+    pub(super) fn is_kept(&self, about: &str) -> bool {
+        let start = format!("{}: ", text::one_line(about));
+        self.choice.kept.iter().any(|line| line.starts_with(&start))
     }
 
-    /// What would be done. It names files, so it is itself something to forget.
+    /// Puts an item on the list, unless the owner keeps it. Returns whether it is to go.
+    pub(super) fn offer(&mut self, about: &str, what: &str) -> bool {
+        let goes = !self.is_kept(about);
+        self.choice.items.extend(goes.then(|| text::one_line(&format!("{about}: {what}"))));
+        goes
+    }
+
+    pub fn has_items(&self) -> bool {
+        !self.choice.items.is_empty()
+    }
+
+    /// What would be done. It holds the words, so it is itself something to forget.
     pub fn preview(&self) -> String {
-        let list = |heading: &str, items: Vec<String>| {
-            (!items.is_empty()).then(|| format!("{heading}:\n- {}", items.join("\n- ")))
+        let Choice { text, items, kept } = &self.choice;
+        let nothing = match kept.is_empty() && self.left.is_empty() && self.unsearched.is_empty() {
+            true => "Nothing holds those words.",
+            false => "There is nothing that crab can erase.",
         };
-        let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect();
-        let parts = [
-            list("These notes will be deleted", paths(&self.notes)),
-            list(
-                "These words will be blanked",
-                self.wordings.iter().map(|words| format!("“{}”", text::one_line(words))).collect(),
-            ),
-            list("In these files", paths(&self.files)),
-            list("These hold the words and cannot be edited as text, so they will be left", paths(&self.unreadable)),
-            list("These longer words will be left", self.longer_words.iter().take(10).cloned().collect()),
+        let notes = [
+            items.is_empty().then(|| nothing.into()),
+            listed("Copies and what was made from these go too, in", self.logs.iter(), MOST_LISTED),
+            self.left_lines(|(before, _)| before),
+            listed("These cannot be searched, so look at them yourself", self.unsearched.iter(), MOST_LISTED),
+            listed("These other words will be left", self.longer_words.iter(), MOST_LISTED),
         ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+        let items = items.iter().zip(1..).map(|(item, number)| format!("{number}. {item}"));
+        let lines = [format!("{START}{text}")].into_iter().chain(items);
+        let lines = lines.chain(kept.iter().map(|item| format!("{KEPT}{item}"))).chain(notes.into_iter().flatten());
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
+    fn left_lines(&self, name: impl Fn(&(String, String)) -> &String) -> Option<String> {
+        let heading = "These hold the words and cannot be erased without breaking them, so they will be left";
+        listed(heading, self.left.iter().map(name), usize::MAX)
     }
 
     /// The preview as a chat shows it.
     pub fn question(&self) -> String {
-        format!("{}\n{QUESTION}", self.preview())
+        if self.has_items() { format!("{}\n{QUESTION}", self.preview()) } else { self.preview() }
+    }
+
+    pub(super) fn is_preview(text: &str) -> bool {
+        text.contains(START)
     }
 
     /// What was done, and what could not be. It repeats none of the words.
     pub fn receipt(&self) -> String {
-        let mut receipt = format!(
-            "Forgotten: {} deleted, {} blanked, and the index rebuilt.\n\
-             Not covered: the same thing in other words, which a search may still find; copies on relays, at model \
-             providers, and in your phone or mailbox; backups, version history and other machines' caches.",
-            text::count(self.notes.len(), "note"),
-            text::count(self.files.len(), "file"),
-        );
-        if !self.unreadable.is_empty() {
-            receipt += &format!(
-                "\nStill in {} that crab cannot edit; forget it again to list them.",
-                text::count(self.unreadable.len(), "file")
-            );
-        }
-        if !self.longer_words.is_empty() {
-            receipt += &format!("\nLeft inside {}.", text::count(self.longer_words.len(), "longer word"));
-        }
-        if self.has_unnamed_note {
-            receipt += "\nA deleted note had no `id`, so a stale synced copy of it would not be recognised.";
-        }
-        receipt
+        let [notes, files] = [text::count(self.notes, "note"), text::count(self.files + self.logs.len(), "file")];
+        let still = format!("Still in {} that crab cannot edit", text::count(self.left.len(), "file"));
+        let lines = [
+            Some(format!("Forgotten: {notes} deleted, {files} blanked, and the index rebuilt.")),
+            listed(&still, self.left.iter().map(|(_, after)| after), usize::MAX),
+            (!self.unsearched.is_empty()).then(|| format!("Not searched: {}.", text::count(self.unsearched.len(), "file"))),
+            Some(
+                "Not covered: where you said the same in other words; copies on relays, at model providers, and in your \
+                 phone or mailbox; backups and version history."
+                    .into(),
+            ),
+        ];
+        lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
     }
 }

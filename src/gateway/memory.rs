@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
 use super::core::Core;
+use crate::forget::Choice;
 use crate::learn::Report;
+use crate::memory::erasure::Sweep;
 use crate::memory::{Draft, Kind};
 use crate::notebook::{self, Notebook, Relation, listing};
 use crate::session::{Incoming, Log, Session};
@@ -22,7 +24,9 @@ pub enum MemoryRequest {
     /// The receipt.
     Review { name: String, accept: bool },
     /// `forget::Findings`, or nothing if more would go than the preview showed.
-    Forget { text: String, preview: Option<String> },
+    Forget { choice: Choice, is_shown: bool },
+    /// Nothing. It has the journal written again without the text that was forgotten.
+    Rewrite(String),
     /// Nothing.
     Reindex,
     /// How many finished sessions were put up to be learned again.
@@ -39,7 +43,8 @@ impl Core {
             MemoryRequest::Undo(id) => self.undo(id.as_deref(), None).await?.into(),
             MemoryRequest::Keep(draft) => to_value(self.notebook().await?.keep(&draft)?)?,
             MemoryRequest::Review { name, accept } => self.notebook().await?.review(&name, accept)?.into(),
-            MemoryRequest::Forget { text, preview } => to_value(self.forget(&text, preview.as_deref()).await?)?,
+            MemoryRequest::Forget { choice, is_shown } => to_value(self.forget(&choice, is_shown).await?)?,
+            MemoryRequest::Rewrite(text) => to_value(self.rewrite_journal(&text).await?)?,
             MemoryRequest::Reindex => {
                 let (index, progress) = (services.index.clone(), services.on_reindex.clone());
                 to_value(tokio::task::spawn_blocking(move || index.rebuild(&*progress)).await??)?
@@ -55,6 +60,12 @@ impl Core {
     /// The notebook, once it has caught up with what the owner did to the files.
     pub(super) async fn notebook(&self) -> Result<Notebook<'_>> {
         let notebook = Notebook::open(&self.services).await?;
+        let sweep = Sweep::look(&self.services.workspace, &self.services.home.cache())?;
+        if sweep.has_erased {
+            self.with_logs_held(|| notebook.keep_forgotten())?;
+        } else {
+            sweep.finish();
+        }
         notebook.settle()?;
         Ok(notebook)
     }
@@ -69,7 +80,7 @@ impl Core {
     ) -> Result<Option<String>> {
         Ok(Some(match name {
             "/remember" => self.remember(session, message, rest).await?,
-            "/forget" => self.forget_in_chat(session, message, rest).await?,
+            "/forget" => self.forget_in_chat(session, message).await?,
             "/why" => self.why(session, rest).await?,
             "/undo" => self.undo(Some(rest).filter(|id| !id.is_empty()), Some(message)).await?,
             "/review" => self.review_in_chat(rest).await?,

@@ -39,7 +39,7 @@ pub(super) async fn ask(piece: &Piece<'_>) -> Result<Vec<Intent>> {
             }
         };
         let Some(draft) = note(piece, kind, &quote, &item) else { continue };
-        let born = item.people.iter().filter(|_| is_direct).filter_map(|named| birthday(piece, named));
+        let born = item.people.iter().filter(|_| is_direct).filter_map(|named| birthday(piece, named, &quote));
         intents.extend([Intent::Note { draft: draft.into(), people, relation: Relation::New }].into_iter().chain(born));
     }
     reconcile::with_notes(piece, &mut intents).await?;
@@ -83,16 +83,17 @@ fn person(piece: &Piece<'_>, named: &Named) -> Option<Person> {
         .then(|| Person { name: text::capitalised(named.name.trim()), relation: named.relation.clone() })
 }
 
-fn birthday(piece: &Piece<'_>, named: &Named) -> Option<Intent> {
+fn birthday(piece: &Piece<'_>, named: &Named, quote: &Quote) -> Option<Intent> {
     let (person, day) = (person(piece, named)?, named.birthday.as_deref()?);
     let said = piece.text();
     let is_said = text::numbers(day).first().is_some_and(|it| text::numbers(&said).contains(it));
     let day = notebook::birthday(day, &said).filter(|_| is_said)?;
-    Some(Intent::Birthday { id: notebook::new_change_id(), person, day })
+    Some(Intent::Birthday { id: notebook::new_change_id(), person, day, message: Some(quote.message.clone()) })
 }
 
 fn contact(piece: &Piece<'_>, person: Person, quote: &Quote, item: &Item) -> Option<Intent> {
     let draft = piece.draft(Kind::Fact, quote, &item.statement)?;
     let day = notebook::happened(item.day.as_deref().unwrap_or_default(), draft.created);
-    Some(Intent::Contact { id: notebook::new_change_id(), person, day, what: draft.body, source: draft.source })
+    let Draft { body: what, source, message, .. } = draft;
+    Some(Intent::Contact { id: notebook::new_change_id(), person, day, what, source, message })
 }

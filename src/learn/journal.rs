@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::Piece;
+use crate::memory::erasure::{BLANK, Erasures};
 use crate::memory::journal;
 use crate::model::Request;
 use crate::notebook::{self, Intent};
@@ -37,7 +38,10 @@ pub(super) async fn ask(piece: &Piece<'_>) -> Result<String> {
 pub(super) fn entry(services: &Services, log: &Log) -> Option<Intent> {
     let paragraphs: Vec<String> = super::results(log, Step::Journal);
     let started = services.clock.local(log.header.time).datetime();
-    let section = journal::section(started, &log.header.conversation.channel, &mark(log), &paragraphs.join("\n\n"));
+    // If some were forgotten before the section was written, it is a gap until all are written again.
+    let entry = if paragraphs.iter().any(|it| it == BLANK) { BLANK.into() } else { paragraphs.join("\n\n") };
+    let round = Erasures::of(&services.workspace).of_journal(log.id());
+    let section = journal::section(started, &log.header.conversation.channel, &mark(log), &entry, round);
     (!paragraphs.is_empty()).then(|| Intent::Journal {
         id: format!("journal-{}", log.id()),
         day: started.date(),
@@ -47,10 +51,14 @@ pub(super) fn entry(services: &Services, log: &Log) -> Option<Intent> {
 
 /// Links from the section to the people whom the owner named. It comes last, once their pages exist.
 pub(super) fn people(services: &Services, log: &Log) -> Option<Intent> {
-    let said: Vec<&str> = log.speech().filter(|said| said.is_owners()).map(|said| said.text).collect();
-    let names = notebook::named_in(&services.workspace, &said.join("\n"));
+    let names = named(services, log);
     let day = services.clock.local(log.header.time).date();
     (!names.is_empty()).then(|| Intent::JournalPeople { id: people_id(log), day, mark: mark(log), names })
+}
+
+pub(super) fn named(services: &Services, log: &Log) -> Vec<String> {
+    let said: Vec<&str> = log.speech().filter(|said| said.is_owners()).map(|said| said.text).collect();
+    notebook::named_in(&services.workspace, &said.join("\n"))
 }
 
 pub(super) fn people_id(log: &Log) -> String {

@@ -12,6 +12,7 @@ mod piece;
 mod reading;
 mod reconcile;
 mod reflect;
+mod rewrite;
 mod tidy;
 mod transcript;
 
@@ -24,13 +25,15 @@ use serde_json::json;
 
 pub use estimate::Estimate;
 pub use mend::mend;
+pub use rewrite::rewrite_journal;
 pub use tidy::tidy;
 
 use crate::config::Job;
+use crate::memory::erasure::Erasures;
 use crate::model::{Asking, ModelError, Progress, Watch};
 use crate::notebook::{self, Intent, Notebook};
 use crate::services::Services;
-use crate::session::{Event, Log, Session, Step};
+use crate::session::{Event, Log, OPEN_FOLDER, Session, Step};
 use crate::workspace::files;
 use piece::Piece;
 
@@ -71,6 +74,9 @@ pub async fn learn(services: &Services, session: &Session, watch: Watch<'_>) -> 
             let _ = session.append([Event::LearnFailed { step, cause: format!("{error:#}") }]);
             return Err(error);
         }
+    }
+    if let Err(error) = rewrite_journal(services, &|entry| entry.into(), &quiet).await {
+        tracing::warn!("the journal was not written again: {error:#}");
     }
     Ok(())
 }
@@ -135,8 +141,13 @@ async fn ask_each_piece<'a>(
     job: Job,
     watch: Watch<'a>,
 ) -> Result<()> {
-    let lines = transcript::lines(&session.log(), step);
+    let (mut lines, mut erasures) = (Vec::new(), None);
+    let erasures_now = || Some(Erasures::of(&services.workspace).count());
     loop {
+        if erasures != erasures_now() {
+            erasures = erasures_now();
+            lines = current_lines(services, session, step).await?;
+        }
         // Written before the next piece is read, so that it is compared with these notes too.
         let intents = results::<Vec<Intent>>(&session.log(), step).pop().unwrap_or_default();
         carry_out(services, session, &intents).await?;
@@ -167,8 +178,22 @@ async fn ask_each_piece<'a>(
                 result,
             })
         };
-        session.append([services.router.attempt(job, None, watch, ask).await?.value])?;
+        let learned = services.router.attempt(job, None, watch, ask).await?.value;
+        // Another home may have forgotten what the model was reading. The piece is then read again.
+        if erasures == erasures_now() {
+            session.append([learned])?;
+        }
     }
+}
+
+/// The transcript, without what any home has forgotten so far.
+async fn current_lines(services: &Services, session: &Session, step: Step) -> Result<Vec<transcript::Line>> {
+    if Erasures::of(&services.workspace).name_log(&std::path::Path::new(OPEN_FOLDER).join(&session.id)) {
+        Notebook::open(services).await?.keep_forgotten()?;
+        let mut log = session.log();
+        *log = Log::read(log.path())?;
+    }
+    Ok(transcript::lines(&session.log(), step))
 }
 
 async fn carry_out(services: &Services, session: &Session, intents: &[Intent]) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Notes as Markdown files.
 
 mod draft;
+pub mod erasure;
 pub mod journal;
 mod kind;
 mod note;

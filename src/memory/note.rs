@@ -1,12 +1,14 @@
 //! A note as it was read from its file. Every property is optional.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::civil::Date;
 
+use super::erasure::{BLANK, Erasures};
 use super::properties::{FrontMatter, Property};
-use super::{Kind, Origin, Status};
+use super::{Kind, Origin, Status, tombstone};
 use crate::workspace::{Workspace, stem};
 
 const DATE_PROPERTIES: [&str; 6] = ["confirmed", "created", "due", "follow_up", "valid_from", "valid_until"];
@@ -26,8 +28,16 @@ pub struct Note {
 impl Note {
     pub fn read(workspace: &Workspace, path: &Path) -> Result<Self> {
         let kind = Kind::of(path).with_context(|| format!("{} is not in a folder of notes", path.display()))?;
-        let mut note = Self::parse(path, kind, &crate::text::read(&workspace.path(path))?);
-        if note.id().is_some_and(|id| super::tombstone::exists(workspace, id)) {
+        let whole = workspace.path(path);
+        let text = crate::text::read(&whole)?;
+        // A stale copy reads as the next sweep will leave it.
+        let saved = || whole.metadata().map_or(0, |file| file.mtime());
+        let mut note = Self::parse(path, kind, &text);
+        let restored = Erasures::of(workspace).restored(&note, &text, saved);
+        if let Some(text) = restored.as_ref().and_then(|it| it.text.as_ref()) {
+            note = Self::parse(path, kind, text);
+        }
+        if restored.is_some_and(|it| it.text.is_none() || it.path != path) || tombstone::covers(workspace, &note) {
             note.front.fields.retain(|field| field.name == "id");
             (note.body, note.is_forgotten) = (String::new(), true);
         }
@@ -173,7 +183,7 @@ impl Note {
     /// What could not be understood, each with its line.
     pub fn problems(&self) -> Vec<String> {
         let faults = self.front.fields.iter().filter_map(|field| {
-            let value = field.values.first()?;
+            let value = field.values.first().filter(|value| !value.contains(BLANK))?;
             let cause = match field.name.as_str() {
                 "status" if self.known_status().is_none() => {
                     "is not active, proposed, superseded or done, so it counts as active"

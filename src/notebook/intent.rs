@@ -30,12 +30,17 @@ pub enum Intent {
         day: Date,
         what: String,
         source: Option<Date>,
+        /// The one that told of it.
+        #[serde(default)]
+        message: Option<String>,
     },
     /// Someone's birthday, as `MM-DD` or a whole date.
     Birthday {
         id: String,
         person: Person,
         day: String,
+        #[serde(default)]
+        message: Option<String>,
     },
     /// Two notes say the same.
     Merge {
@@ -55,6 +60,10 @@ pub enum Intent {
         day: Date,
         mark: String,
         names: Vec<String>,
+    },
+    /// What is left of one that `forget` took out.
+    Forgotten {
+        id: String,
     },
 }
 
@@ -82,7 +91,8 @@ impl Intent {
             | Self::Birthday { id, .. }
             | Self::Merge { id, .. }
             | Self::Journal { id, .. }
-            | Self::JournalPeople { id, .. } => id,
+            | Self::JournalPeople { id, .. }
+            | Self::Forgotten { id } => id,
         }
     }
 }
@@ -93,6 +103,7 @@ impl Notebook<'_> {
         let (summary, ops) = match intent {
             // Part of it may have been forgotten since it was logged.
             Intent::Note { draft, .. } if is_unfit(self.services, draft) => return Ok(()),
+            Intent::Forgotten { .. } => return Ok(()),
             Intent::Note { draft, people, relation } => return self.save(draft, people, relation).map(drop),
             Intent::Finish { note, day, .. } => {
                 match self.resolve(note)?.filter(|note| is_active(note) && note.told() <= Some(*day)) {
@@ -120,8 +131,7 @@ impl Notebook<'_> {
                 (format!("Journal: {day}"), vec![Op::lines(journal::path(*day), None, Some(section))])
             }
             Intent::JournalPeople { day, mark, names, .. } => {
-                let links: Vec<String> = names.iter().map(|name| title::link(name)).collect();
-                let lines = format!("{mark}\nPeople: {}", links.join(", "));
+                let lines = format!("{mark}\n{}", journal::people_line(names));
                 (
                     format!("Journal: linked {}", names.join(", ")),
                     vec![Op::lines(journal::path(*day), Some(mark.clone()), Some(lines))],

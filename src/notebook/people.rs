@@ -50,16 +50,18 @@ fn names(page: &Note) -> Vec<String> {
     [title].into_iter().chain(page.list("aliases").into_iter().map(String::from)).collect()
 }
 
+impl Person {
+    /// Will and May are words too, and only the capital tells them apart.
+    pub fn is_also_a_word(name: &str) -> bool {
+        text::is_among(&fold(name), "will may mark bill june april rose sue max")
+    }
+}
+
 /// The pages of the people whom a text names. A name that several pages go by counts for none.
 pub fn named_in(workspace: &Workspace, text: &str) -> Vec<String> {
     let (pages, said) = (pages(workspace), words(text));
     let is_said = |name: &str| match words(name) {
-        // Will and May are words too, and only the capital tells them apart.
-        parts
-            if parts.len() == 1
-                && ["will", "may", "mark", "bill", "june", "april", "rose", "sue", "max"]
-                    .contains(&parts[0].as_str()) =>
-        {
+        parts if parts.len() == 1 && Person::is_also_a_word(&parts[0]) => {
             text.split(|character: char| !character.is_alphanumeric()).skip(1).any(|word| word == name)
         }
         parts if fold(name).chars().all(|letter| letter >= '\u{2e80}') => {

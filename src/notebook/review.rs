@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::save::retire;
 use super::{Edit, Notebook, Op, new_change_id};
+use crate::memory::erasure::Sweep;
 use crate::memory::{Note, Property, Status, title, tombstone};
+use crate::services::Services;
 use crate::text;
 use crate::workspace::{StateLog, Workspace, files};
 
@@ -90,10 +92,11 @@ impl Notebook<'_> {
         Ok(ops)
     }
 
-    /// Follows up on what happened meanwhile: notes accepted by hand, notes whose last day has passed, and forgotten
-    /// ones that a sync brought back.
+    /// Follows up on what happened meanwhile: notes accepted by hand, notes whose last day has passed, and whatever
+    /// was forgotten and a sync brought back.
     pub fn settle(&self) -> Result<()> {
-        let (index, workspace) = (&self.services.index, &self.services.workspace);
+        self.keep_forgotten()?;
+        let index = &self.services.index;
         let mut waiting = BTreeSet::new();
         for Pending { id, waiting: is_waiting } in
             self.pending().since(Timestamp::MIN)?.into_iter().map(|record| record.value)
@@ -115,14 +118,25 @@ impl Notebook<'_> {
             }
             self.pending().append(self.services.clock.now(), Pending { id, waiting: false })?;
         }
-        self.retire_expired()?;
-        let mut has_purged = false;
+        self.retire_expired()
+    }
+
+    /// Carries out every erasure on the files that still, or again, hold what it took out.
+    pub fn keep_forgotten(&self) -> Result<()> {
+        let Services { index, workspace, home, on_reindex, .. } = self.services;
+        let sweep = Sweep::run(workspace, &home.cache())?;
+        let mut has_purged = sweep.has_erased;
         for id in tombstone::ids(workspace) {
             for stale in index.notes_named(&id)?.iter().filter(|note| note.is_forgotten) {
                 files::remove(&workspace.path(&stale.path))?;
                 has_purged = true;
             }
         }
-        if has_purged { index.rebuild(&|_, _| ()) } else { Ok(()) }
+        if has_purged {
+            crate::model::builtin::forget(home)?;
+            index.rebuild(&**on_reindex)?;
+        }
+        sweep.finish();
+        Ok(())
     }
 }

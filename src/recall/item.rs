@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::clock::Clock;
+use crate::memory::erasure::{BLANK, Erasures};
 use crate::memory::{Kind, Note, Origin, Status, journal, title};
-use crate::session::{Log, Speaker};
+use crate::session::{Entry, Log, Speaker};
 use crate::text;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, jsonl};
 
 pub const MESSAGE: &str = "message";
 /// It is searched like a document, since a long one does not fit a prompt.
@@ -149,12 +150,40 @@ pub fn read(workspace: &Workspace, path: &Path, modified: Timestamp, clock: &Clo
             let page = Note::parse(path, Kind::Knowledge, &text);
             if page.body.is_empty() { Vec::new() } else { of_note(&page, modified, clock) }
         }
-        None => of_log(&Log::read(&workspace.path(path))?, path),
+        None => of_log(&read_log(workspace, path)?, path),
     })
 }
 
+/// A stale copy reads as the next sweep will leave it.
+fn read_log(workspace: &Workspace, path: &Path) -> Result<Log> {
+    let (log, erasures) = (Log::read(&workspace.path(path))?, Erasures::of(workspace));
+    if !erasures.name_log(path) {
+        return Ok(log);
+    }
+    let lines = String::from_utf8(jsonl::encode(log.entries())?)?;
+    let Some(blanked) = erasures.log_without(path, &lines) else { return Ok(log) };
+    let mut log = Log::at(log.path().into(), log.header);
+    for Entry { time, event } in blanked.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+        log.suppose(time, event);
+    }
+    Ok(log)
+}
+
+fn headed(section: &journal::Section) -> String {
+    if section.heading.is_empty() { section.text.clone() } else { format!("{}\n{}", section.heading, section.text) }
+}
+
+fn passage_key(passage: &str) -> String {
+    format!("note:{:016x}", digest(passage))
+}
+
+/// The keys under which a section of the journal is recalled.
+pub fn section_keys(section: &journal::Section) -> Vec<String> {
+    text::pieces(&headed(section), PASSAGE_TOKENS).into_iter().map(passage_key).collect()
+}
+
 fn of_log(log: &Log, path: &Path) -> Vec<Item> {
-    let items = log.speech().map(|said| {
+    let items = log.speech().filter(|said| said.text != BLANK).map(|said| {
         let mut item = Item::new(None, path, said.id, message_key(log.id(), said.id), said.time, said.text);
         item.by_assistant = said.speaker == Speaker::Assistant;
         item.speaker = said.name.map(String::from);
@@ -176,18 +205,10 @@ fn of_note(note: &Note, modified: Timestamp, clock: &Clock) -> Vec<Item> {
         _ => vec![journal::Section { text: self_contained(note, &called), ..Default::default() }],
     };
     let mut items = Vec::new();
-    for section in &sections {
-        let text = if section.heading.is_empty() {
-            section.text.clone()
-        } else {
-            format!("{}\n{}", section.heading, section.text)
-        };
+    for section in sections.iter().filter(|section| section.text != BLANK) {
+        let text = headed(section);
         for passage in text::pieces(&text, PASSAGE_TOKENS) {
-            let key = if items.is_empty() && note.kind != Kind::Journal {
-                key.clone()
-            } else {
-                format!("note:{:016x}", digest(passage))
-            };
+            let key = if items.is_empty() && note.kind != Kind::Journal { key.clone() } else { passage_key(passage) };
             let mut item = Item::new(Some(note.kind), &note.path, &name, key, time, passage);
             // Making a note active under memory/ is how the owner accepts it.
             let is_accepted = note.path.starts_with("memory");

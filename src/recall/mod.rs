@@ -29,7 +29,7 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-pub use item::{Hit, OWNERS_PAGE, digest, message_key, note_key};
+pub use item::{Hit, OWNERS_PAGE, digest, message_key, note_key, section_keys};
 pub use search::Query;
 pub use turn::Recall;
 pub use weights::Weights;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::call::given;
 use super::{Call, Effect, Form, Output, Permit, Tool, spec};
-use crate::forget::Forgetting;
+use crate::forget::{self, Choice};
 use crate::model::{ToolSpec, object, or_null, words_of};
 use crate::notebook;
 use crate::recall::{Query, message_key};
@@ -16,8 +16,6 @@ use crate::session::Log;
 use crate::text;
 
 const FORGET: &str = "forget";
-/// How a preview starts. The words that it is for follow.
-const TO_FORGET: &str = "To forget: ";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -34,7 +32,7 @@ fn subject_form(said: &str) -> Result<Form> {
 pub fn words_to_forget(log: &Log, message: &str) -> Option<String> {
     let acts = log.acts(message);
     let preview = acts.iter().rfind(|act| act.call.tool() == FORGET && act.is_shown)?.result?;
-    Some(preview.text.strip_prefix(TO_FORGET)?.lines().next()?.into())
+    Some(Choice::in_question(&preview.text)?.text)
 }
 
 pub struct Forget;
@@ -82,11 +80,11 @@ impl Tool for Forget {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let words = text::one_line(&Self::meant(call, given(call.parse::<Subject>()?.about)).await?);
-        let preview = Forgetting::of(call.services, &words)?.find()?.question();
-        // The name of an attachment or a saved page may be anybody's words.
-        let outside = ["- files/", "- knowledge/"].iter().any(|folder| preview.contains(folder));
-        Ok(Output { outside, ..Output::receipt(format!("{TO_FORGET}{words}\n{preview}")) })
+        let choice = Choice::of(&Self::meant(call, given(call.parse::<Subject>()?.about)).await?);
+        let findings = forget::survey(call.services, &choice).await?.findings;
+        // The name of an attachment may be anybody's words too.
+        let outside = findings.is_outside || !findings.left.is_empty() || !findings.unsearched.is_empty();
+        Ok(Output { outside, ..Output::receipt(findings.question()) })
     }
 }
 

@@ -49,6 +49,12 @@ impl Workspace {
         Ok(Question { instructions, examples, case, is_built_in: own.is_none() })
     }
 
+    /// A rendered prompt without the lines that stand in crab's own template just so.
+    pub fn without_boilerplate(name: &str, rendered: &str) -> String {
+        let template = built_in(name).unwrap_or_default();
+        rendered.split_inclusive('\n').filter(|line| !template.contains(line.trim())).collect()
+    }
+
     fn own_prompt(&self, name: &str) -> Result<Option<String>> {
         Ok(self.read(format!("prompts/{name}.md"))?.map(|own| crate::text::with_lf(&own)))
     }

@@ -1,5 +1,9 @@
 //! `forget`.
 
+mod files;
+mod lineage;
+mod returning;
+
 use serde_json::json;
 
 use crate::support::*;
@@ -68,10 +72,8 @@ fn the_phrase_is_nowhere_afterwards_and_the_rest_is_intact() {
         assert_gone(&home, &["Kovács", "KOVÁCS", "Kovacs", "kovac", "Zolt", "for therapy"]);
         assert_eq!(home.files("memory"), ["memory/facts/Keeps bees.md"]);
         assert_eq!(home.read("lists/Calls.md"), "- [ ] (forgotten)\n- [ ] The bank\n");
-        assert!(
-            home.text_of("journal").contains("They also keep bees.")
-                && home.text_of("knowledge").contains("Parking is free.")
-        );
+        assert!(home.text_of("journal").contains("They talked.") && model.last("journal").raw.contains("I keep bees"));
+        assert!(home.text_of("knowledge").contains("Parking is free."));
         assert_eq!(std::fs::read_to_string(home.path().join("history")).unwrap(), "#V2\nhello\n");
         assert_eq!(home.events("message").iter().map(|message| message["id"].clone()).collect::<Vec<_>>(), ids);
 
@@ -184,9 +186,95 @@ fn it_deletes_only_what_was_meant_and_shown_and_stays_in_the_workspace() {
     assert!(home.say("/forget shopping").contains("will be left:\n- Mine.base"));
 
     home.write("memory/facts/Likes shopping.md", "");
-    assert!(home.say("/forget yes").contains("- memory/facts/Likes shopping.md"));
+    assert!(home.say("/forget yes").contains(". memory/facts/Likes shopping.md: deleted"));
     assert_eq!(home.files("memory").len(), 2);
     assert!(home.say("/forget yes").starts_with("Forgotten: 2 notes"));
     assert_eq!([home.read("lists/(forgotten).md"), home.read("(forgotten) trip.md")], ["- [ ] milk\n", "Saturday"]);
     assert_eq!(std::fs::read_to_string(outside.path().join("diary.txt")).unwrap(), "shopping");
+}
+
+/// The number of the item that holds `words`.
+#[track_caller]
+fn number_of(preview: &str, words: &str) -> String {
+    let items = preview.lines().filter_map(|line| line.split_once(". ")).filter(|(it, _)| it.parse::<u32>().is_ok());
+    let numbers: Vec<&str> = items.filter(|(_, item)| item.contains(words)).map(|(number, _)| number).collect();
+    assert!(!numbers.is_empty(), "{words}: {preview}");
+    numbers.join(",")
+}
+
+#[test]
+fn the_owner_takes_items_off_the_list_and_those_stay_whole() {
+    for way in ["chat", "tool", "prompt", "flag"] {
+        let model = Model::start(obedient);
+        let home = Home::new(&model, "");
+        home.chat("Hope owes me money\nwe hope to move soon\n/remember We hope for a dry summer\n").ok();
+        home.run(&["memory", "add", "Hope is my neighbour. The spare key is under the pot."]).ok();
+        let stays = home.read("memory/facts/We hope for a dry summer.md");
+        let preview = match way {
+            "chat" => home.say("/forget Hope"),
+            "tool" => home.say(&order("forget", json!({ "about": "Hope" }))),
+            _ => home.run(&["memory", "forget", "Hope"]).exits(2).out,
+        };
+        let kept = ["to move", "dry summer", "journal/"].map(|words| number_of(&preview, words)).join(",");
+        let receipt = match way {
+            "flag" => home.run(&["memory", "forget", "Hope", "--keep", &kept, "--yes"]).ok().out,
+            "prompt" => {
+                let mut running = home.start(&["memory", "forget", "Hope"]);
+                running.type_in(&format!("keep 99\nkeep {kept}\nyes\n"));
+                running.wait().ok().out
+            }
+            _ => {
+                assert!(home.say("keep 99").contains("the list has no item 99"));
+                let shorter = home.say(&format!("keep {kept}"));
+                assert!(shorter.contains("Kept: memory/facts/We hope") && shorter.contains("Hope owes"), "{shorter}");
+                home.say("yes")
+            }
+        };
+        assert!(receipt.contains("Forgotten: 0 notes deleted"), "{way}: {receipt}");
+        assert_gone(&home, &["Hope owes", "Hope is my"]);
+        assert_eq!(home.read("memory/facts/We hope for a dry summer.md"), stays);
+        assert!(home.text_of("memory").contains("(forgotten) is my neighbour. The spare key is under the pot."));
+        assert!(home.events("message").iter().any(|it| it["text"] == "we hope to move soon"), "{way}");
+        assert!(home.events("assistant").iter().any(|it| it["text"] == "Saw: we hope to move soon"), "{way}");
+        let id = stays.lines().nth(1).unwrap().trim_start_matches("id: ");
+        assert!(home.run(&["memory", "undo", id]).ok().out.contains("Undid “Remembered fact: We hope for"), "{way}");
+    }
+}
+
+#[test]
+fn a_name_that_is_also_a_word_is_told_by_its_capital() {
+    let home = Home::with_config("");
+    home.run(&["memory", "add", "My wife will retire"]).ok();
+    home.run(&["memory", "add", "Will is my neighbour"]).ok();
+    assert!(home.run(&["memory", "forget", "Will", "--yes"]).ok().out.contains("will be left:\n- will"));
+    assert_eq!(home.files("memory"), ["memory/facts/My wife will retire.md"]);
+}
+
+#[test]
+fn none_of_crabs_own_words_or_dates_takes_its_structure_with_it() {
+    let (model, home) = steeped();
+    home.say("/remind every day at 9 to stretch");
+    home.chat("/remember The shed is locked\n").ok();
+    let year = jiff::Timestamp::now().strftime("%Y").to_string();
+    let own = "fact terminal active journal session message history people remember test chat local open note \
+               status quote assistant learned distill Lisbon context memory format answered reminder sessions";
+    let content = |home: &Home| ["memory/facts/Keeps bees.md", "Home.md", "Facts.base"].map(|path| home.read(path));
+    let (before, files, reminder) = (content(&home), home.files("").len(), home.text_of("reminders"));
+    for word in own.split(' ').chain([year.as_str()]) {
+        home.run(&["memory", "forget", word, "--yes"]).ok();
+        assert_eq!((content(&home), home.text_of("reminders")), (before.clone(), reminder.clone()), "{word}");
+        assert_eq!(home.files("").len() - home.files("state/erasures").len(), files, "{word}");
+    }
+    for path in home.files("sessions") {
+        let log = crab::session::Log::read(&home.workspace().join(&path)).unwrap();
+        assert_eq!(log.entries().len() + 1, home.read(&path).lines().count());
+    }
+    assert!(["state/schedule", "state/changes", "journal"].iter().all(|it| !home.text_of(it).contains("forgot")));
+    assert!(home.events("assistant").iter().all(|reply| reply["text"] != "(forgotten)"));
+    let log = home.run(&["memory", "log"]).ok();
+    assert!(log.out.contains("Remembered fact: Keeps bees") && log.err.is_empty(), "{log:?}");
+    let undone = home.say("/undo");
+    assert!(undone.contains("Undid") && home.say("/reminders").contains("stretch"), "{undone}");
+    home.say("do I keep bees?");
+    assert!(model.last("chat").raw.contains("Keeps bees"));
 }

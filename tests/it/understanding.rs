@@ -225,12 +225,12 @@ fn memory_is_questioned_undone_and_forgotten_by_talking() {
 
     let preview = crab.say(&order("forget", json!({ "about": "my walnut allergy" })));
     assert!(
-        preview.contains("- memory/facts/Is allergic to walnuts.md") && home.files("memory").len() == 1,
+        preview.contains("1. memory/facts/Is allergic to walnuts.md") && home.files("memory").len() == 1,
         "{preview}"
     );
     assert!(crab.say("Yes").starts_with("Forgotten: 1 note deleted"));
     assert!(home.places_holding("walnuts make me ill").is_empty());
-    assert_eq!(crab.say("yes"), "Saw: yes");
+    assert!(home.places_holding("walnut allergy").is_empty() && !crab.say("yes").contains("Forgotten"));
 }
 
 #[test]
