@@ -54,7 +54,7 @@ fn a_model_that_cannot_see_goes_on_answering() {
     }
 }
 
-fn pdf(words: &str) -> String {
+pub fn pdf(words: &str) -> String {
     let page = format!("BT /F1 12 Tf 50 50 Td ({words}) Tj ET");
     let objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
