@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Turn, word_from_errand};
 use crate::config::Job;
+use crate::memory::erasure::Erasures;
 use crate::model::{Profile, Progress, Watch};
 use crate::session::{Consent, Event, Parcel, ToolCall, ToolResult, question_notice};
 use crate::text;
@@ -12,6 +13,7 @@ use crate::tool::{Call, Called, NO_ARGUMENTS, Owner, Question, quoted};
 const CUT_OFF: &str = "Your output was cut off, so this call was not run. Make it again, shorter.";
 const ASKED: &str = "Not run yet: the owner has been asked. If they allow it, you will be given its result.";
 const BEHIND: &str = "Not run, since an earlier call waits for the owner.";
+const FORGOTTEN: &str = "Not run: the owner has had this erased meanwhile. Make no more calls.";
 const TOO_LONG: &str = "refused: it needs approval, and is too long for the owner to read";
 const MAX_QUESTION_BYTES: usize = 16_000;
 /// As much of a task says which work is asking.
@@ -43,6 +45,10 @@ impl Turn<'_> {
     ) -> Result<Option<Vec<Event>>> {
         if is_cut_off {
             return self.session.append(calls.iter().map(|call| not_run(call, CUT_OFF))).map(|()| None);
+        }
+        // Another home may have forgotten this message while the model was answering it.
+        if Erasures::of(&self.services.workspace).has_turn(&self.session.id, &self.message.id) {
+            return self.session.append(calls.iter().map(|call| not_run(call, FORGOTTEN))).map(|()| None);
         }
         for (at, call) in calls.iter().enumerate() {
             watch(Progress::Status(call.tool().replace('_', " ")));

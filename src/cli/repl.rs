@@ -53,7 +53,8 @@ pub async fn run(client: &Client) -> Result<()> {
         // The history is a convenience, and the message must go out even if it cannot be saved.
         let _ = editor.append_history(&client.services.home.history_path());
         let is_new = line.trim().eq_ignore_ascii_case("/new");
-        let is_forget = line.trim().to_lowercase().starts_with("/forget");
+        let erasures = || crate::memory::erasure::Erasures::of(&client.services.workspace).count();
+        let erased = erasures();
         let turn = async {
             say(client, line).await?;
             if is_new {
@@ -66,7 +67,7 @@ pub async fn run(client: &Client) -> Result<()> {
             Err(error) => complain(&error),
             Ok(()) => {}
         }
-        if is_forget {
+        if erasures() != erased {
             // The file has lost its lines; what the arrow keys bring back must lose them too.
             editor = self::editor(&client.services)?;
         }

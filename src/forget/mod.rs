@@ -69,10 +69,12 @@ impl Survey<'_> {
     }
 }
 
-/// Finds what would go. Changes nothing.
+/// Finds what would go. Changes nothing but a cache.
 pub async fn survey<'a>(services: &'a Services, choice: &Choice) -> Result<Plan<'a>> {
     let is_telling = Phrases::new([title::link_target(&choice.text)]).is_telling();
     ensure!(is_telling, UsageError("name a note, or give at least three letters to forget".into()));
+    // It may hold a file that has been deleted by hand, which no search would find.
+    crate::notebook::forget_mirror(services)?;
     let mut survey = Survey {
         services,
         paths: files::all(&services.workspace),

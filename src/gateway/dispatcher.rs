@@ -21,7 +21,7 @@ enum Work {
     Deliver(Conversation),
     Learn(String),
     PassOn,
-    /// Changes to memory that a crash cut short.
+    /// Changes to memory, and forgetting, that a crash cut short.
     Finish,
     /// Closing silent sessions and shelving finished ones.
     Sweep,
@@ -98,6 +98,7 @@ impl Dispatcher {
 
     pub async fn run(&mut self) -> Result<()> {
         let core = self.core.clone();
+        self.start(Work::Finish);
         let mut look_around = tokio::time::interval(LOOK_AROUND);
         loop {
             let (next, retry) = self.start_due();

@@ -94,7 +94,11 @@ impl Core {
         if self.answer_errand(session, message)? {
             return Ok(TurnEnd::Ended);
         }
-        if let Err(error) = self.notebook().await {
+        // Twice, since what was forgotten may be back in the log.
+        let catch_up = async || self.notebook().await.map(drop);
+        if catch_up().await.is_err()
+            && let Err(error) = catch_up().await
+        {
             tracing::warn!("memory has not caught up with its files: {}", error.root_cause());
         }
         let draft = tokio::sync::watch::Sender::new(String::new());

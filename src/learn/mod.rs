@@ -198,8 +198,7 @@ async fn ask_each_piece<'a>(
 async fn current_lines(services: &Services, session: &Session, step: Step) -> Result<Vec<transcript::Line>> {
     if Erasures::of(&services.workspace).name_log(&std::path::Path::new(OPEN_FOLDER).join(&session.id)) {
         Notebook::open(services).await?.keep_forgotten()?;
-        let mut log = session.log();
-        *log = Log::read(log.path())?;
+        session.refresh()?;
     }
     Ok(transcript::lines(&session.log(), step))
 }
@@ -245,7 +244,7 @@ pub struct Report(pub Vec<String>);
 impl Report {
     pub fn of(services: &Services, log: &Log) -> Result<Self> {
         let (run, start) = run_of(log);
-        let changes = notebook::changes(services).since(start)?.into_iter().map(|record| record.value);
+        let changes = notebook::changes(services).lately(start)?.into_iter().map(|record| record.value);
         Ok(Self(
             changes
                 .filter(|change| change.run == run && change.id != journal::people_id(log))

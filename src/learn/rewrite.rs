@@ -28,7 +28,7 @@ pub async fn rewrite_journal(
         let Some(page) = page_with_gap(workspace, id, round) else { continue };
         Notebook::open(services).await?.keep_forgotten()?;
         let Ok(log) = Log::find(workspace, id) else { continue };
-        let session = Session::new(log, &services.clock, |_| ());
+        let session = Session::new(log, workspace, &services.clock, |_| ());
         let entry = censor(&entry(services, &session, watch).await?);
         if entry.trim().is_empty() {
             continue;

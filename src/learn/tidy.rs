@@ -121,7 +121,7 @@ async fn decide(services: &Services, fresh: Vec<Note>, budget: usize) -> Result<
     for note in fresh {
         let near = nearest(services, note.kind, &note.statement())?;
         for note in [note].into_iter().chain(near.into_iter().take(3)) {
-            if spent < budget && notes.iter().all(|other| other.path != note.path) {
+            if spent < budget && !note.is_marked() && notes.iter().all(|other| other.path != note.path) {
                 spent += text::tokens(&line(&note));
                 notes.push(note);
             }

@@ -39,9 +39,10 @@ pub fn mark(session: &str, outside: bool) -> String {
     format!("<!-- session: {session}{} -->", if outside { OUTSIDE_MARK } else { "" })
 }
 
-/// A model's text may hold no heading or comment, or it could end its own section or unmark it.
+/// A model's text may hold no heading or comment, or it could end its own section or unmark it, and no HTML that
+/// would load an address.
 fn tame(line: &str) -> String {
-    title::without_links(line.trim_start_matches(['#', ' '])).replace("<!--", "<\\!--")
+    title::without_links(line.trim_start_matches(['#', ' '])).replace('<', "&lt;")
 }
 
 /// An entry as it stands on the page. `round` is how often words of its session have been forgotten.

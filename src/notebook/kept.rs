@@ -13,12 +13,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Edit, Notebook, Op, new_change_id};
+use crate::memory::erasure::KEPT_FOLDER;
 use crate::services::Services;
 use crate::text;
 use crate::workspace::Workspace;
 use crate::workspace::files::{self, Stamp};
 
-const KEPT: &str = "state/kept";
 /// Copies are dropped, oldest first, only while they are both this old and this large in all.
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 const KEPT_BYTES: u64 = 1 << 30;
@@ -49,10 +49,10 @@ pub(super) fn has_unrecorded(services: &Services) -> bool {
     Arc::strong_count(&services.commands) == 1 && running_mark(services).exists()
 }
 
-/// Drops the mirror, which holds the files as they were.
+/// Drops the mirror, which holds the files as they were, unless a command that is running needs it.
 pub fn forget_mirror(services: &Services) -> Result<()> {
     let folder = mirror_folder(services);
-    if folder.exists() {
+    if folder.exists() && !running_mark(services).exists() {
         std::fs::remove_dir_all(&folder).with_context(|| files::cannot_write(&folder))
     } else {
         Ok(())
@@ -60,7 +60,7 @@ pub fn forget_mirror(services: &Services) -> Result<()> {
 }
 
 fn kept(workspace: &Workspace, name: &str) -> PathBuf {
-    workspace.path(KEPT).join(name)
+    workspace.path(KEPT_FOLDER).join(name)
 }
 
 fn is_same(one: &Path, other: &Path) -> bool {
@@ -207,7 +207,7 @@ impl Notebook<'_> {
     }
 
     fn prune(&self) {
-        let entries = std::fs::read_dir(self.services.workspace.path(KEPT)).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(self.services.workspace.path(KEPT_FOLDER)).into_iter().flatten().flatten();
         let copies = entries.filter_map(|entry| {
             let file = entry.metadata().ok()?;
             Some((file.modified().ok()?.elapsed().unwrap_or_default(), file.len(), entry.path()))

@@ -134,6 +134,7 @@ impl Notebook<'_> {
         }
         if has_purged {
             crate::model::builtin::forget(home)?;
+            super::forget_mirror(self.services)?;
             index.rebuild(&**on_reindex)?;
         }
         sweep.finish();

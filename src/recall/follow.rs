@@ -13,6 +13,7 @@ use walkdir::{Metadata, metadata};
 
 use super::item;
 use super::store::{self, Store};
+use super::tail::{self, Gain};
 use super::write::Writer;
 use crate::clock::Clock;
 use crate::memory::Kind;
@@ -146,12 +147,17 @@ pub fn update(
             None => writer.replace(path, None, &[])?,
             Some(file) => {
                 let modified = Timestamp::from_second(file.mtime()).unwrap_or_else(|_| clock.now());
-                let is_fresh = is_fresh(&file);
-                let items = item::read(workspace, path, modified, clock).unwrap_or_else(|fault| {
+                let stamp = Some(if is_fresh(&file) { UNSURE } else { stamp(&file) });
+                let whole = |items| Gain { after: None, items, reached: None };
+                let gain = match path.starts_with(OPEN_FOLDER) {
+                    true => tail::read(workspace, path, writer.tail(path)?),
+                    false => item::read(workspace, path, modified, clock).map(whole),
+                };
+                let gain = gain.unwrap_or_else(|fault| {
                     tracing::warn!("not searchable: {fault:#}");
-                    Vec::new()
+                    whole(Vec::new())
                 });
-                writer.replace(path, Some(if is_fresh { UNSURE } else { stamp(&file) }), &items)?;
+                writer.replace_after(path, stamp, gain.after, &gain.items, gain.reached)?;
             }
         }
         progress(done + 1, paths.len());

@@ -150,13 +150,13 @@ pub fn read(workspace: &Workspace, path: &Path, modified: Timestamp, clock: &Clo
             let page = Note::parse(path, Kind::Knowledge, &text);
             if page.body.is_empty() { Vec::new() } else { of_note(&page, modified, clock) }
         }
-        None => of_log(&read_log(workspace, path)?, path),
+        None => of_log(workspace, Log::read(&workspace.path(path))?, path)?,
     })
 }
 
 /// A stale copy reads as the next sweep will leave it.
-fn read_log(workspace: &Workspace, path: &Path) -> Result<Log> {
-    let (log, erasures) = (Log::read(&workspace.path(path))?, Erasures::of(workspace));
+fn without_forgotten(workspace: &Workspace, log: Log, path: &Path) -> Result<Log> {
+    let erasures = Erasures::of(workspace);
     if !erasures.name_log(path) {
         return Ok(log);
     }
@@ -182,7 +182,8 @@ pub fn section_keys(section: &journal::Section) -> Vec<String> {
     text::pieces(&headed(section), PASSAGE_TOKENS).into_iter().map(passage_key).collect()
 }
 
-fn of_log(log: &Log, path: &Path) -> Vec<Item> {
+pub fn of_log(workspace: &Workspace, log: Log, path: &Path) -> Result<Vec<Item>> {
+    let log = without_forgotten(workspace, log, path)?;
     let items = log.speech().filter(|said| said.text != BLANK).map(|said| {
         let mut item = Item::new(None, path, said.id, message_key(log.id(), said.id), said.time, said.text);
         item.by_assistant = said.speaker == Speaker::Assistant;
@@ -191,7 +192,7 @@ fn of_log(log: &Log, path: &Path) -> Vec<Item> {
         item.hit.outside = said.outside;
         item
     });
-    items.collect()
+    Ok(items.collect())
 }
 
 fn of_note(note: &Note, modified: Timestamp, clock: &Clock) -> Vec<Item> {

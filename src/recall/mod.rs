@@ -16,6 +16,7 @@ mod rank;
 mod related;
 mod search;
 mod store;
+mod tail;
 mod traits;
 mod turn;
 mod weights;

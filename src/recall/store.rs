@@ -18,7 +18,7 @@ use super::posting::Posting;
 use crate::memory::Kind;
 
 /// Raise it with any change to the tables, or to what is put in them.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 /// The cards are packed anew once this many have had to be read from their rows.
 const MOST_UNPACKED: usize = 1000;
 /// Long enough for another process to rebuild a large index.
@@ -26,7 +26,7 @@ const WAIT_FOR_WRITER: Duration = Duration::from_secs(300);
 
 const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS meta (identity TEXT, version INTEGER);
-    CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp INTEGER);
+    CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp INTEGER, tail TEXT);
     CREATE TABLE IF NOT EXISTS cards (number INTEGER PRIMARY KEY, version, digest, flags, kind, file, previous,
                                       length, speaker, day, told_first, told_last, until);
     CREATE INDEX IF NOT EXISTS cards_by_version ON cards (version);

@@ -12,6 +12,7 @@ use super::item::{Item, digest};
 use super::language::{LANGUAGES, Language};
 use super::posting::{Field, Posting};
 use super::store::{self, Store};
+use super::tail::Tail;
 use super::words::{self, Word};
 use super::{people, traits};
 use crate::clock::Clock;
@@ -57,18 +58,39 @@ impl<'a> Writer<'a> {
     /// Makes `items` all that the index holds of a file. Those at its start that are unchanged stay,
     /// so a log that grew costs only its new messages. No stamp means that the file is gone.
     pub fn replace(&mut self, path: &Path, stamp: Option<i64>, items: &[Item]) -> Result<()> {
+        self.replace_after(path, stamp, None, items, None)
+    }
+
+    /// How far an open log has been read.
+    pub fn tail(&self, path: &Path) -> Result<Option<Tail>> {
+        let select = "SELECT tail FROM files WHERE path = ? AND tail IS NOT NULL";
+        let stored: Vec<String> = self.store.rows(select, [path.as_os_str().as_bytes()], |row| row.get(0))?;
+        Ok(stored.first().map(|tail| serde_json::from_str(tail)).transpose()?)
+    }
+
+    /// The same as [`Self::replace`], for the part of a file that follows `after`.
+    pub fn replace_after(
+        &mut self,
+        path: &Path,
+        stamp: Option<i64>,
+        after: Option<Tail>,
+        items: &[Item],
+        reached: Option<Tail>,
+    ) -> Result<()> {
+        let settled = after.map_or(0, |after| after.card);
         let upsert =
             "INSERT INTO files (path, stamp) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET stamp = ?2 RETURNING id";
         let file: u32 = self.store.rows(upsert, params![path.as_os_str().as_bytes(), stamp], |row| row.get(0))?[0];
-        let select = "SELECT number, digest FROM cards WHERE file = ? AND flags != 0 ORDER BY number";
-        let held: Vec<(Number, i64)> = self.store.rows(select, [file], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let select = "SELECT number, digest FROM cards WHERE file = ? AND number > ? AND flags != 0 ORDER BY number";
+        let held: Vec<(Number, i64)> =
+            self.store.rows(select, [file, settled], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let digests: Vec<i64> = items.iter().map(Item::digest).collect();
         let kept = held.iter().zip(&digests).take_while(|((_, old), new)| old == *new).count();
         for (number, _) in &held[kept..] {
             self.run("UPDATE cards SET flags = 0, version = ? WHERE number = ?", params![self.version, number])?;
             self.run("DELETE FROM hits WHERE number = ?", [number])?;
         }
-        let mut previous = held[..kept].last().map_or(0, |(number, _)| *number);
+        let mut previous = held[..kept].last().map_or(settled, |(number, _)| *number);
         for (item, digest) in items.iter().zip(digests).skip(kept) {
             if (self.last + 1).is_multiple_of(BLOCK) {
                 self.flush()?;
@@ -77,7 +99,12 @@ impl<'a> Writer<'a> {
             self.add(item, digest, file, previous)?;
             previous = self.last;
         }
-        Ok(())
+        let tail = reached.map(|mut tail| {
+            tail.card = previous;
+            tail
+        });
+        let tail = tail.or(after).map(|tail| serde_json::to_string(&tail)).transpose()?;
+        self.run("UPDATE files SET tail = ?1 WHERE id = ?2 AND tail IS NOT ?1", params![tail, file])
     }
 
     fn add(&mut self, item: &Item, digest: i64, file: u32, previous: Number) -> Result<()> {

@@ -33,8 +33,8 @@ impl Log {
         }
         let on_disk = found.map(|(path, _)| files::read(path)).transpose()?.flatten();
         let held = [jsonl::encode(&[&self.header])?, jsonl::encode(self.entries())?].concat();
-        // What is missing from the middle of the file was taken out by its owner, or forgotten.
-        let joined = union(on_disk.as_deref().unwrap_or_default(), &held, Gaps { erased: ERASED, are_all_meant: true });
+        // What differs before the file's end was edited by its owner, or forgotten.
+        let joined = union(on_disk.as_deref().unwrap_or_default(), &held, Gaps { erased: ERASED, is_base_meant: true });
         if let Some((path, stamp)) = found.filter(|_| on_disk.as_ref() == Some(&joined.bytes)) {
             *self = Self::parse(path, &joined.bytes)?;
             self.stamp = Some(stamp);
@@ -78,7 +78,7 @@ fn gather(workspace: &Workspace, id: &str, conflicting: Vec<PathBuf>, now: Times
     for path in [Log::finished_path(workspace, id)].into_iter().chain(conflicting) {
         let Some(copy) = files::read(&path)? else { continue };
         jsonl::parse_items::<serde::de::IgnoredAny>(&path, &copy)?;
-        let joined = union(&bytes, &copy, Gaps { erased: ERASED, are_all_meant: false });
+        let joined = union(&bytes, &copy, Gaps { erased: ERASED, is_base_meant: false });
         let logs: Vec<Log> = [&bytes, &copy].iter().filter_map(|bytes| Log::parse(&open, bytes).ok()).collect();
         // The home that is still at work on the session keeps it.
         let keeper = logs.iter().min_by_key(|log| (log.unanswered().is_empty(), log.closed().is_some()));

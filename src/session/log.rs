@@ -72,7 +72,7 @@ impl Log {
         Ok(Self { stamp: Some(stamp), ..Self::parse(path, &bytes)? })
     }
 
-    pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
         let (header, entries) = jsonl::parse::<_, Entry>(path, bytes)?;
         let mut folded = Folded::default();
         entries.iter().enumerate().for_each(|(at, entry)| folded.add(at, &entry.event));

@@ -46,8 +46,8 @@ fn lines(bytes: &[u8]) -> Vec<Line<'_>> {
 pub struct Gaps {
     /// Lines of these types were taken out by forgetting.
     pub erased: &'static [&'static str],
-    /// In `base`, a line of any type was taken out on purpose.
-    pub are_all_meant: bool,
+    /// Whatever `base` lacks or has otherwise is meant, and only its end may be missing.
+    pub is_base_meant: bool,
 }
 
 /// The lines of `base`, then those that only `other` has. Of two forms of a line, the more forgotten one stays.
@@ -59,13 +59,13 @@ pub fn union(base: &[u8], other: &[u8], gaps: Gaps) -> Union {
     let is_erasable = |line: &Line<'_>| gaps.erased.contains(&line.kind.as_str());
     let shared_end = base.iter().rposition(|line| twin(line).is_some()).unwrap_or_default();
     let kept = base.iter().enumerate().filter_map(|(at, line)| match twin(line) {
-        Some(twin) => Some(if twin.blanks > line.blanks { twin } else { line }),
+        Some(twin) => Some(if twin.blanks > line.blanks && !gaps.is_base_meant { twin } else { line }),
         None => (at >= shared_end || !is_erasable(line)).then_some(line),
     });
     let kept: Vec<&Line<'_>> = kept.collect();
     let shared_end = other.iter().rposition(|line| in_base.contains_key(&line.identity)).unwrap_or_default();
     let added = other.iter().enumerate().filter(|(at, line)| {
-        !in_base.contains_key(&line.identity) && (*at >= shared_end || !(gaps.are_all_meant || is_erasable(line)))
+        !in_base.contains_key(&line.identity) && (*at >= shared_end || !(gaps.is_base_meant || is_erasable(line)))
     });
     let added: Vec<&Line<'_>> = added.map(|(_, line)| line).collect();
 

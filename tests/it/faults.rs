@@ -83,8 +83,9 @@ fn check(home: &Home, step: usize, at: &str) {
     assert_eq!(count("message", &|it| it["kind"].is_null()), (step + 1).min(3), "{at}");
     // A call that was cut short may not have run, and then the model is told that its result is unknown.
     let has_result = |text: &str| count("tool_result", &|it| it["text"] == text) == 1;
+    let in_pad = if step < 5 { "a line\n" } else { "(forgotten)\n" };
     for (written, once, result) in
-        [(home.text_of("scratchpads"), "a line\n", "Added."), (home.text_of("files"), "once\n", "(empty)")]
+        [(home.text_of("scratchpads"), in_pad, "Added."), (home.text_of("files"), "once\n", "(empty)")]
     {
         assert!(written == once || (written.is_empty() && !has_result(result)), "{at}: {written}");
     }

@@ -5,8 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// What stands where `forget` took something out. It is plain text in YAML, file names and links.
-pub const BLANK: &str = "(forgotten)";
+pub use crate::workspace::BLANK;
 
 /// Places in a text, in bytes.
 pub type Spans = Vec<Range<usize>>;

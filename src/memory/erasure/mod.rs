@@ -75,7 +75,10 @@ impl Erasures {
         if let Some((_, _, known)) = last.as_ref().filter(|(its, listed, _)| *its == folder && *listed == names) {
             return known.clone();
         }
-        let read = |name: &OsString| Some(jsonl::read::<Erasure, IgnoredAny>(&folder.join(name)).ok()?.0);
+        let read = |name: &OsString| {
+            let path = folder.join(name);
+            Some(jsonl::parse::<Erasure, IgnoredAny>(&path, &std::fs::read(&path).ok()?).ok()?.0)
+        };
         let mut all: Vec<Erasure> = names.iter().filter_map(read).collect();
         all.sort_by_key(|erasure| erasure.order);
         let all = Self(Arc::new(all));

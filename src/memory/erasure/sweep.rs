@@ -3,12 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
-use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Erasures, KEPT_FOLDER, Restored, is_copy_of};
@@ -172,9 +171,9 @@ impl<'a> Sweep<'a> {
         if is_log {
             if let Some(blanked) = erasures.log_without(path, &String::from_utf8_lossy(&bytes)).filter(|_| self.begin())
             {
-                match str::from_utf8(&bytes) {
-                    Ok(_) => files::update(&whole, |text| Ok(text.and_then(|text| erasures.log_without(path, text))))?,
-                    Err(_) => replace_damaged(&whole, &blanked).with_context(|| files::cannot_write(&whole))?,
+                let is_replaced = files::replace(&whole, Some(&bytes), blanked.as_bytes())?;
+                if !is_replaced {
+                    return self.erase_in(path, file);
                 }
             }
             return Ok(true);
@@ -205,12 +204,4 @@ impl<'a> Sweep<'a> {
         let _ = std::fs::remove_file(&self.cache);
         self.may_write
     }
-}
-
-/// A log with a line that is not UTF-8, which `files::update` would refuse.
-fn replace_damaged(path: &Path, text: &str) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let mut staged = tempfile::Builder::new().prefix(".crab-").suffix(".tmp").tempfile_in(folder)?;
-    staged.write_all(text.as_bytes()).and_then(|()| staged.as_file().sync_all())?;
-    Ok(staged.persist(path).map(drop)?)
 }
