@@ -82,6 +82,17 @@ impl Clock {
         self.set(self.now() + by);
     }
 
+    /// Waits until the clock has been set back to before `time`.
+    pub async fn fall_behind(&self, time: Timestamp) {
+        let mut moves = self.manual.as_ref().map(|manual| manual.subscribe());
+        while self.now() >= time {
+            match &mut moves {
+                Some(moves) => drop(moves.changed().await),
+                None => tokio::time::sleep(WALL_CHECK).await,
+            }
+        }
+    }
+
     /// A short pause between attempts. A manual clock jumps over it.
     pub async fn pause(&self, length: Duration) {
         match self.manual {

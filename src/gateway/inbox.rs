@@ -9,7 +9,7 @@ use crate::config::UsageError;
 use crate::mutex::lock;
 use crate::session::{CloseReason, Conversation, Event, Incoming, Log, MessageKind, Outcome, Session};
 
-const MAX_MESSAGE_BYTES: usize = 256 * 1024;
+pub const MAX_MESSAGE_BYTES: usize = 256 * 1024;
 
 const MAX_MESSAGES_AN_HOUR: usize = 2000;
 

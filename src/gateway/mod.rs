@@ -39,6 +39,7 @@ mod unprompted;
 pub use self::core::Core;
 pub use client::Client;
 pub use commands::{COMMANDS, message};
+pub use inbox::MAX_MESSAGE_BYTES;
 pub use learning::Learning;
 pub use memory::MemoryRequest;
 pub use pairing::{is_greeting_delivered, listen_for_pairing};
