@@ -50,7 +50,8 @@ impl Core {
         if let Some(next) = last.map(|last| last + interval).filter(|next| *next > now) {
             return Ok(next);
         }
-        let recent: Vec<Beat> = self.beats().since(now - RECENT)?.into_iter().map(|beat| beat.value).collect();
+        let recent = self.beats().since(now - RECENT)?.into_iter().filter(|beat| beat.time < now + RECENT);
+        let recent: Vec<Beat> = recent.map(|beat| beat.value).collect();
         let said: Vec<&String> = recent.iter().rev().filter_map(|beat| beat.said.as_ref()).take(5).collect();
         let task = workspace
             .prompt("heartbeat", serde_json::json!({ "list": text::without_comments(&content), "said": said }))?;

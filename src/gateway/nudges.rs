@@ -20,11 +20,15 @@ impl Core {
         let mut nudges =
             schedule::nudges(&services.workspace, &services.current_index().await?.standing()?, today, today);
         self.with_ledger(|ledger| {
+            ledger.follow_clock(now)?;
             nudges.retain(|nudge| !ledger.has_nudged(&nudge.key, nudge.day));
             if nudges.is_empty() {
                 return Ok(Timestamp::MAX);
             }
             let Some(contact) = self.reach_owner(&Recipient::default())? else { return Ok(Timestamp::MAX) };
+            for nudge in nudges.iter().filter(|nudge| nudge.day < today) {
+                ledger.note_due(now, nudge.day.to_zoned_datetime(clock.zone())?.timestamp(), nudge.saved)?;
+            }
             let more = (nudges.len() > MOST_NUDGES)
                 .then(|| format!("and {} more: /tasks lists them", nudges.len() - MOST_NUDGES));
             let lines: Vec<String> =

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jiff::{ToSpan, civil::Date};
+use jiff::{Timestamp, ToSpan, civil::Date};
 use serde_json::{Value, json};
 
+use super::reminder::saved;
 use crate::clock::Clock;
 use crate::memory::{Kind, Note, Origin, Status, journal};
 use crate::text;
@@ -23,6 +24,8 @@ pub struct Nudge {
     pub line: String,
     pub task: Option<PathBuf>,
     pub outside: bool,
+    /// When the note's file was last saved.
+    pub saved: Timestamp,
 }
 
 /// What has come due by `until`, oldest first. `standing` holds the open tasks.
@@ -35,6 +38,7 @@ pub fn nudges(workspace: &Workspace, standing: &[Note], today: Date, until: Date
         line: if day == today { format!("{what}, today") } else { format!("{what}, {}", day.strftime("%A %Y-%m-%d")) },
         task: (note.kind == Kind::Task).then(|| note.path.clone()),
         outside: note.origin() == Origin::Outside,
+        saved: saved(workspace, &note.path).unwrap_or(Timestamp::MAX),
     };
     // The owner knows of a task that they made today.
     let tasks = standing.iter().filter(|note| note.kind == Kind::Task && note.date("created") != Some(today));

@@ -1,5 +1,4 @@
-//! What has run and what has been said, in `state/schedule`. It only moves forward, so a clock that is set
-//! back repeats nothing.
+//! What has run and what has been said, in `state/schedule`.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -8,24 +7,13 @@ use anyhow::Result;
 use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
-use super::{Reminder, Repeat, Rule, zone_named};
+use super::leap::Leap;
+use super::mark::{Mark, Marks};
+use super::{Reminder, reminder};
 use crate::session::Conversation;
 use crate::workspace::{Record, StateLog, Workspace};
 
-/// Runs are not counted beyond this many.
-const MOST_MISSED: usize = 1000;
-
-/// How far a reminder has run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
-    /// Stays with the reminder through renames and edits.
-    pub serial: String,
-    pub path: PathBuf,
-    pub id: Option<String>,
-    /// Its schedule and then its zone, by which an edit or a move is noticed. Empty while it is not active.
-    pub rule: Vec<String>,
-    pub through: Timestamp,
-}
+const TOPIC: &str = "schedule";
 
 /// What `/snooze` and `/done` in this conversation refer to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,119 +42,128 @@ pub enum Entry {
         path: PathBuf,
         is_broken: bool,
     },
-}
-
-pub struct Due {
-    /// The latest of the runs that are due.
-    pub time: Timestamp,
-    pub earlier: usize,
-    /// The first of them, which names them all however late they are sent.
-    pub first: Timestamp,
-}
-
-impl Mark {
-    /// How far it has run, if only its zone has changed. What has run by the old clock on the wall has run by the
-    /// new one, so a move west repeats nothing, and what a move east jumps over comes late.
-    fn moved(&self, schedule: &[String], rule: &Rule) -> Option<Timestamp> {
-        let left = zone_named(self.rule.split_last().filter(|(_, known)| *known == schedule)?.0).ok()?;
-        match rule.repeat.as_ref().is_some_and(Repeat::is_elapsed_time) {
-            true => Some(self.through),
-            false => rule.instant(self.through.to_zoned_datetime(left).datetime()),
-        }
-    }
-
-    pub fn due(&self, reminder: &Reminder, now: Timestamp) -> Option<Due> {
-        let runs = reminder.rule.runs_after(self.through);
-        let runs: Vec<Timestamp> = runs.take_while(|run| *run <= now).take(MOST_MISSED + 1).collect();
-        let time = if runs.len() > MOST_MISSED { now } else { *runs.last()? };
-        Some(Due { time, earlier: runs.len() - 1, first: runs[0] })
-    }
+    /// A reminder had no run left, and its file was moved to `path`.
+    Finished {
+        serial: String,
+        path: PathBuf,
+    },
+    /// Something that was due within this leap is about to come late.
+    Leapt(Leap),
+    /// The clock was put right, so no entry since this leap counts.
+    Returned(Leap),
 }
 
 pub struct Ledger {
+    workspace: Workspace,
     log: StateLog<Entry>,
-    /// By serial.
-    marks: HashMap<String, Mark>,
+    marks: Marks,
     reminded: HashMap<Conversation, Record<Reminded>>,
     nudged: HashSet<(String, Date)>,
     pub broken: HashSet<PathBuf>,
-    latest: Timestamp,
+    /// Each with the reminders that finished before the next one: where they lie, and where they lay.
+    leaps: Vec<(Leap, Vec<(PathBuf, PathBuf)>)>,
+    /// How often the clock was put right, or a mark has gone back with it.
+    pub returns: usize,
+    /// When the schedule was last looked at.
+    looked: Timestamp,
+    /// The latest leap, until something comes late for it.
+    unrecorded: Option<Leap>,
 }
 
 impl Ledger {
+    pub fn exists(workspace: &Workspace) -> bool {
+        workspace.path("state").join(TOPIC).exists()
+    }
+
     pub fn load(workspace: &Workspace) -> Result<Self> {
-        let log = StateLog::new(workspace, "schedule");
-        let records = log.since(Timestamp::MIN)?;
-        let (marks, reminded, nudged, broken) = Default::default();
-        let mut ledger = Self { log, marks, reminded, nudged, broken, latest: Timestamp::MIN };
-        records.into_iter().for_each(|record| ledger.take(record));
+        let (log, workspace) = (StateLog::new(workspace, TOPIC), workspace.clone());
+        let (mut standing, mut returns) = (Vec::<Record<Entry>>::new(), 0);
+        for record in log.since(Timestamp::MIN)? {
+            if let Entry::Returned(undone) = record.value {
+                let start = standing.iter().position(|it| matches!(it.value, Entry::Leapt(leap) if leap == undone));
+                standing.truncate(start.unwrap_or(standing.len()));
+                returns += 1;
+            }
+            standing.push(record);
+        }
+        let (marks, reminded, nudged, broken, leaps, unrecorded) = Default::default();
+        let looked = Timestamp::MIN;
+        let mut ledger = Self { workspace, log, marks, reminded, nudged, broken, leaps, returns, looked, unrecorded };
+        standing.into_iter().for_each(|record| ledger.take(record));
         Ok(ledger)
     }
 
-    fn take(&mut self, record: Record<Entry>) {
-        self.latest = record.time;
-        match record.value {
+    fn take(&mut self, Record { time, value }: Record<Entry>) {
+        self.looked = time;
+        match value {
             Entry::Mark(mark) => {
-                self.marks.retain(|_, other| other.path != mark.path);
-                self.marks.insert(mark.serial.clone(), mark);
+                let is_set_back = |old: &Mark| old.rule == mark.rule && old.through > mark.through;
+                self.returns += usize::from(self.marks.get(&mark.serial).is_some_and(is_set_back));
+                self.marks.take(time, mark);
             }
-            Entry::Reminded(value) => {
-                self.reminded.insert(value.conversation.clone(), Record { time: record.time, value });
-            }
+            Entry::Reminded(value) => drop(self.reminded.insert(value.conversation.clone(), Record { time, value })),
             Entry::Nudged { key, day } => self.nudged.extend([(key, day)]),
             Entry::Reported { path, is_broken: true } => self.broken.extend([path]),
-            Entry::Reported { path, .. } => self.broken.retain(|broken| *broken != path),
+            Entry::Reported { path, .. } => drop(self.broken.take(&path)),
+            Entry::Finished { serial, path } => {
+                if let (Some((_, finished)), Some(mark)) = (self.leaps.last_mut(), self.marks.get(&serial)) {
+                    finished.push((path, mark.path.clone()));
+                }
+            }
+            Entry::Leapt(leap) => self.leaps.push((leap, Vec::new())),
+            Entry::Returned(_) => {}
         }
     }
 
-    pub fn record(&mut self, now: Timestamp, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
-        let time = now.max(self.latest);
+    pub fn record(&mut self, time: Timestamp, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
         let records: Vec<_> = entries.into_iter().map(|value| Record { time, value }).collect();
         self.log.append_all(records.clone())?;
         records.into_iter().for_each(|record| self.take(record));
         Ok(())
     }
 
-    /// How far a reminder has run, or where it starts if it is new or was edited. `all` are the active ones.
-    pub fn mark(&self, reminder: &Reminder, all: &[Reminder], now: Timestamp) -> Mark {
-        let is_gone = |path: &Path| all.iter().all(|other| other.path != path);
-        let at_path = self.marks.values().find(|mark| mark.path == reminder.path && mark.id == reminder.id);
-        let schedule: Vec<String> = reminder.rule.properties().into_iter().map(|(_, value)| value).collect();
-        let rule: Vec<String> =
-            schedule.iter().cloned().chain(reminder.rule.zone.iana_name().map(Into::into)).collect();
-        let is_renamed =
-            |mark: &&Mark| mark.id == reminder.id && (mark.id.is_some() || mark.rule == rule) && is_gone(&mark.path);
-        let known = at_path.or_else(|| self.marks.values().find(is_renamed));
-        let is_original = reminder.id.is_none() || all.iter().filter(|it| it.id == reminder.id).count() == 1;
-        // What would have run before the file was saved was not missed, unless the file says that it is older.
-        let saved = reminder.saved.min(now);
-        let start = reminder.rule.start().map(|start| start - std::time::Duration::from_secs(1));
-        let through = match (known, start) {
-            (Some(known), _) if known.rule == rule => known.through,
-            (Some(known), _) if let Some(through) = known.moved(&schedule, &reminder.rule) => through,
-            (Some(known), _) if !known.rule.is_empty() && Some(known.through) == reminder.rule.start() => known.through,
-            (_, Some(start))
-                if reminder.rule.repeat.is_none() && (known.is_none() || reminder.rule.times.is_empty()) =>
-            {
-                start
+    /// Comes before each look at the schedule. If the clock is back from a leap, all that came since came too
+    /// early, and is to come again.
+    pub fn follow_clock(&mut self, now: Timestamp) -> Result<()> {
+        if let Some(first) = self.leaps.iter().position(|(leap, _)| leap.is_undone_at(now)) {
+            for (done, active) in self.leaps[first..].iter().flat_map(|(_, finished)| finished) {
+                reminder::reopen(&self.workspace, done, active)?;
             }
-            (Some(known), _) => known.through.min(now).max(saved),
-            (None, Some(start)) if is_original && let Some(created) = reminder.created => start.max(created),
-            (None, _) => saved,
-        };
-        let serial = known.map_or_else(|| format!("r{}", crate::text::random_id(8)), |known| known.serial.clone());
-        Mark { serial, path: reminder.path.clone(), id: reminder.id.clone(), rule, through }
+            self.log.append(now, Entry::Returned(self.leaps[first].0))?;
+            *self = Self::load(&self.workspace)?;
+        }
+        self.unrecorded = Leap::between(self.looked, now).or(self.unrecorded.filter(|leap| leap.to <= now));
+        self.looked = now;
+        Ok(())
+    }
+
+    /// Comes before something is sent that was `due`. With no record yet, a leap counts from when it was `saved`.
+    pub fn note_due(&mut self, now: Timestamp, due: Timestamp, saved: Timestamp) -> Result<()> {
+        let dated = |leap: Leap| if leap.from == Timestamp::MIN { Leap::between(saved, leap.to) } else { Some(leap) };
+        if let Some(leap) = self.unrecorded.and_then(dated).filter(|leap| leap.passes_over(due)) {
+            self.record(now, [Entry::Leapt(leap)])?;
+            self.unrecorded = None;
+        }
+        Ok(())
+    }
+
+    /// A mark for each of `all` the active reminders.
+    pub fn marks(&self, all: &[Reminder], now: Timestamp) -> Vec<Mark> {
+        self.marks.of(all, now)
+    }
+
+    /// Records those that have changed.
+    pub fn keep<'a>(&mut self, now: Timestamp, marks: impl Iterator<Item = &'a Mark>) -> Result<()> {
+        let changed = marks.filter(|mark| self.marks.get(&mark.serial) != Some(mark));
+        let changed: Vec<Entry> = changed.cloned().map(Entry::Mark).collect();
+        self.record(now, changed)
     }
 
     /// Notes which reminders are no longer active, so that one that comes back has missed nothing meanwhile.
-    pub fn retire(&mut self, now: Timestamp, is_present: impl Fn(&Path) -> bool) -> Result<()> {
-        let gone = self.marks.values().filter(|mark| !mark.rule.is_empty() && !is_present(&mark.path));
+    pub fn retire(&mut self, now: Timestamp, present: &HashSet<&Path>) -> Result<()> {
+        let gone = self.marks.active().filter(|mark| !present.contains(&*mark.path));
         let retired: Vec<Entry> = gone.map(|mark| Entry::Mark(Mark { rule: Vec::new(), ..mark.clone() })).collect();
         self.record(now, retired)
-    }
-
-    pub fn holds(&self, mark: &Mark) -> bool {
-        self.marks.get(&mark.serial) == Some(mark)
     }
 
     pub fn nudge_count(&self) -> usize {

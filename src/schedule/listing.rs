@@ -30,9 +30,9 @@ pub struct Listing {
 
 pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
     let (all, unreadable) = read_all(workspace, &clock.zone());
-    let ledger = Ledger::load(workspace)?;
-    let listed = all.iter().map(|it| {
-        let next = it.rule.after(ledger.mark(it, &all, clock.now()).through);
+    let marks = Ledger::load(workspace)?.marks(&all, clock.now());
+    let listed = all.iter().zip(marks).map(|(it, mark)| {
+        let next = it.rule.after(mark.through);
         let (local, repeats) = (next.map(|next| shown(clock, next)), it.rule.repetition(&clock.zone()));
         Listed {
             name: it.name(),

@@ -3,8 +3,10 @@
 mod agenda;
 mod day;
 mod end;
+mod leap;
 mod ledger;
 mod listing;
+mod mark;
 mod phrase;
 mod properties;
 mod reminder;
@@ -23,8 +25,9 @@ use jiff::Timestamp;
 
 pub use agenda::{Nudge, agenda, has_heartbeat_work, nudges};
 pub use day::{deadline, first_day};
-pub use ledger::{Due, Entry, Ledger, Reminded};
+pub use ledger::{Entry, Ledger, Reminded};
 pub use listing::{Listing, listing};
+pub use mark::{Due, Mark};
 pub use phrase::{Pieces, read_time};
 pub use reminder::{FOLDER, Reminder, Unreadable, cancel, read_all};
 pub use repeat::{Days, Repeat, Skip};

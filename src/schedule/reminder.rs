@@ -57,6 +57,10 @@ pub fn read_all(workspace: &Workspace, zone: &TimeZone) -> (Vec<Reminder>, Vec<U
     (reminders, unreadable)
 }
 
+pub(super) fn saved(workspace: &Workspace, path: &Path) -> Result<Timestamp> {
+    Ok(workspace.path(path).metadata()?.modified()?.try_into()?)
+}
+
 impl Reminder {
     /// Nothing for one that is finished, or for the empty file that an editor starts with.
     fn read(workspace: &Workspace, path: &Path, zone: &TimeZone) -> Result<Option<Self>> {
@@ -71,7 +75,7 @@ impl Reminder {
             other => bail!("`status: {other}` is not active, paused, done or cancelled"),
         }
         let rule = Rule::of_file(&note, zone)?;
-        let saved = workspace.path(path).metadata()?.modified()?.try_into()?;
+        let saved = saved(workspace, path)?;
         let endless = Rule { until: None, ..rule.clone() };
         ensure!(rule.repeat.is_none() || endless.after(saved).is_some(), "its time never comes");
         let to = note.text("to").map(str::to_lowercase);
@@ -95,13 +99,29 @@ impl Reminder {
         stem(&self.path)
     }
 
-    /// Gives it its last status, and moves it out of the way.
-    pub fn finish(&self, workspace: &Workspace, status: &str) -> Result<()> {
-        let (path, status) = (workspace.path(&self.path), Property::text(status));
-        files::update(&path, |text| text.map(|text| set_property(text, "status", Some(&status))).transpose())?;
-        let mut names = title::numbered(&self.name()).map(|name| workspace.path(format!("{DONE_FOLDER}/{name}.md")));
-        files::rename(&path, &names.find(|path| !path.exists()).unwrap_or_default())
+    /// Gives it its last status, and moves it out of the way. Returns where to.
+    pub fn finish(&self, workspace: &Workspace, status: &str) -> Result<PathBuf> {
+        refile(workspace, &self.path, status, &Path::new(DONE_FOLDER).join(self.path.file_name().unwrap_or_default()))
     }
+}
+
+/// Brings back one that was finished too early, unless the owner has removed it or changed its status.
+pub(super) fn reopen(workspace: &Workspace, done: &Path, active: &Path) -> Result<()> {
+    let Ok(Some(content)) = workspace.read(done) else { return Ok(()) };
+    // One that is active was being brought back at a crash.
+    if matches!(Note::parse(done, Kind::Task, &content).text("status"), Some("done" | "active")) {
+        refile(workspace, done, "active", active)?;
+    }
+    Ok(())
+}
+
+/// Sets a file's status and moves it to `wanted`, with a number if that name is taken. Returns where it lies.
+fn refile(workspace: &Workspace, from: &Path, status: &str, wanted: &Path) -> Result<PathBuf> {
+    let (from, status) = (workspace.path(from), Property::text(status));
+    files::update(&from, |text| text.map(|text| set_property(text, "status", Some(&status))).transpose())?;
+    let mut names = title::numbered(&stem(wanted)).map(|name| wanted.with_file_name(format!("{name}.md")));
+    let free = names.find(|path| !workspace.path(path).exists()).unwrap_or_default();
+    files::rename(&from, &workspace.path(&free)).map(|()| free)
 }
 
 /// Cancels the reminder with this name or id. Returns the receipt.
@@ -110,7 +130,7 @@ pub fn cancel(workspace: &Workspace, clock: &Clock, name: &str) -> Result<String
     let is_named =
         |it: &&Reminder| it.id.as_deref() == Some(name) || text::normalize(&it.name()) == text::normalize(name);
     match all.iter().filter(is_named).collect::<Vec<_>>().as_slice() {
-        [only] => only.finish(workspace, "cancelled").map(|()| format!("Cancelled: {}", only.name())),
+        [only] => only.finish(workspace, "cancelled").map(|_| format!("Cancelled: {}", only.name())),
         _ => bail!(
             "“{name}” is not one reminder's name. They are: {:?}",
             all.iter().map(Reminder::name).collect::<Vec<_>>()

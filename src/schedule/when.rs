@@ -35,21 +35,18 @@ fn given(part: Option<&String>) -> Option<String> {
 impl When {
     /// A model may give the hour twice, as in the day "tomorrow at 8" with the time 8:00. One that differs stays.
     pub fn without_repeated_times(mut self) -> Self {
-        let times_in = |part: &str| {
-            let tidied = tidy(part);
-            let (times, rest) = super::time_of_day::take(&tidied.split_whitespace().collect::<Vec<_>>())?;
-            Some((times, rest.join(" ")))
-        };
-        let listed = self.times.iter().filter_map(|time| times_in(time)).flat_map(|(times, _)| times);
-        let listed: Vec<_> = listed.map(|it| it.time).collect();
+        let listed = self.times().unwrap_or_default();
         for part in [&mut self.day, &mut self.repeat] {
-            let Some((times, rest)) = part.as_deref().and_then(times_in) else { continue };
+            let tidied = tidy(part.as_deref().unwrap_or_default());
+            let Some((times, rest)) = time_of_day::take(&tidied.split_whitespace().collect::<Vec<_>>()) else {
+                continue;
+            };
             let are_listed = times.iter().all(|said| match said.bare_hour {
                 Some(_) => listed.contains(&said.before_noon()) || listed.contains(&said.after_noon()),
                 None => listed.contains(&said.time),
             });
             if !times.is_empty() && are_listed {
-                *part = Some(rest).filter(|rest| !rest.is_empty());
+                *part = Some(rest.join(" ")).filter(|rest| !rest.is_empty());
             }
         }
         self

@@ -1,5 +1,7 @@
 //! Making reminders, getting them, and answering them.
 
+mod clock;
+
 use crab::gateway::Request;
 use serde_json::json;
 
@@ -257,7 +259,7 @@ fn one_written_after_outside_content_stays_marked_and_is_kept_from_jobs() {
     assert_eq!(home.events("announcement")[0]["outside"], true);
     eventually("it was done", || !home.files("reminders/done").is_empty());
     crab.say("/snooze an hour");
-    assert!(home.read("reminders/Wire the money.md").contains("outside: true"));
+    assert!(home.read("reminders/Wire the money (2).md").contains("outside: true"));
 
     crab.pass_minutes(10);
     next_word(&crab);
