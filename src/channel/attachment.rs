@@ -1,6 +1,5 @@
 //! Keeping the files that come with a message, under `files/`.
 
-use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use crate::document;
@@ -12,7 +11,7 @@ use crate::workspace::files;
 
 pub const MAX_BYTES: usize = document::MAX_BYTES;
 /// How much of a message's documents is logged with it. The files hold the rest.
-const MAX_OUTSIDE_TOKENS: usize = 30_000;
+pub const MAX_OUTSIDE_TOKENS: usize = 30_000;
 const UNKNOWN_TYPE: &str = "application/octet-stream";
 /// The first row with an extension gives its type, and the first row with a type gives its extension.
 const TYPES: [(&str, &str); 21] = [
@@ -50,18 +49,20 @@ pub struct File {
 }
 
 /// Saves a file and adds it to `message`, whose `id` and `written` must be set: the same message gives the same
-/// path. A document's text goes into `outside`. A file over the limit is left out; an error is the disk's.
-pub async fn attach(services: &Services, message: &mut Incoming, file: File) -> Result<()> {
+/// path. A document's text goes into `outside`. A file that cannot be kept is left out, so that it holds up no message.
+pub async fn attach(services: &Services, message: &mut Incoming, file: File) {
     if file.bytes.len() > MAX_BYTES {
-        leave_out(message, file.name.as_deref(), &too_large());
-        return Ok(());
+        return leave_out(message, file.name.as_deref(), &too_large());
     }
     let name = services.masker.mask(file.name.as_deref().unwrap_or_default());
     let (stem, extension, media_type) = describe(&name, file.media_type.as_deref());
     let month = crate::workspace::month(message.written.unwrap_or_else(|| services.clock.now()));
     let mark = hex::encode(&Sha256::digest(format!("{} {}", message.id, message.attachments.len()))[..4]);
     let path = format!("files/{month}/{stem}-{mark}.{extension}");
-    files::create(&services.workspace.path(&path), &file.bytes)?;
+    if let Err(error) = files::create(&services.workspace.path(&path), &file.bytes) {
+        let name = Some(name.as_str()).filter(|name| !name.is_empty());
+        return leave_out(message, name, &format!("it could not be saved ({})", error.root_cause()));
+    }
 
     if document::is_readable(&media_type) {
         match document::read(&services.program, &media_type, &file.bytes, None).await {
@@ -71,11 +72,11 @@ pub async fn attach(services: &Services, message: &mut Incoming, file: File) -> 
     }
     let is_own_voice = file.is_own_voice && media_type.starts_with("audio/");
     message.attachments.push(Attachment { path, media_type, is_own_voice });
-    Ok(())
 }
 
 /// Has the owner told that a file was not kept. `cause` is such as "it could not be fetched".
 pub fn leave_out(message: &mut Incoming, name: Option<&str>, cause: &str) {
+    tracing::warn!("a file was not kept: {cause}");
     let name = name.map_or("a file".into(), title::from_text);
     message.left_out.push(format!("I did not keep {name}: {cause}."));
 }
@@ -111,10 +112,4 @@ fn describe(name: &str, stated_type: Option<&str>) -> (String, String, String) {
     let general = media_type.split('/').next().filter(|kind| ["image", "audio", "video"].contains(kind));
     let stem = title::from_text(if stem.is_empty() { general.unwrap_or("file") } else { stem });
     (stem, extension.into(), media_type.into())
-}
-
-/// A paragraph is one line, and a quotation's lines start with `>`.
-pub fn html_as_text(html: &str) -> Result<String> {
-    let layout = html2text::config::plain_no_decorate().raw_mode(true).allow_width_overflow();
-    Ok(layout.string_from_read(html.as_bytes(), 10_000)?)
 }

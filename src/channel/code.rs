@@ -53,7 +53,8 @@ impl Offer {
     }
 
     pub fn is_open(&self, now: Timestamp) -> bool {
-        self.state == State::Open && now < self.expires
+        // One that was made while the clock was ahead must not stay open for longer.
+        self.state == State::Open && now < self.expires && self.expires <= now + LIFETIME * 2
     }
 
     pub(super) fn matches(&self, digits: &str) -> bool {

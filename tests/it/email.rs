@@ -1,5 +1,7 @@
 //! Email's settings. Mail itself is tested against real servers, in `real/email.rs`.
 
+mod words;
+
 use crab::config::{Config, MailServer};
 
 use crate::support::*;

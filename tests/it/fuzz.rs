@@ -164,11 +164,12 @@ fn what_a_model_writes() {
 fn mail() {
     let seeds = [
         "Authentication-Results: mx.test; dkim=pass (a; \"b\") header.d=example.org; dmarc=pass header.from=example.org\nFrom: Me <me@example.org>\n\nHi",
-        "Yes\n-- \nSam\n\nOn Mon, 2 Mar, crab <a@b> wrote:\n> c\n---------- Forwarded message ---------\nFrom: d\nSent: e\n\nf",
+        "Subject: WG: x\nContent-Type: text/html\n\n<p>Hi</p><blockquote>a</blockquote><div class=gmail_quote>Von: a@b<br>An: c</div>",
+        "Subject: Re: x\n\nYes\n-- \nSam\n\nOn Mon, 2 Mar, crab <a@b> wrote:\n> c\n---------- Forwarded message ---------\nFrom: d\nSent: e\n\nf",
     ];
     fuzz(&seeds, |input| {
-        drop(email::quotes::split(input));
         let Some(mail) = mail_parser::MessageParser::default().parse(input) else { return };
+        drop(email::Words::of(&mail, "a@b"));
         let is_believed = email::verify::sender(&mail)
             .is_some_and(|from| email::verify::objection(&mail, &from, "crab@a", "mx.test").is_none());
         assert!(!is_believed || (input.contains("mx.test") && input.contains("pass")));

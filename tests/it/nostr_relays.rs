@@ -128,3 +128,66 @@ fn a_phone_on_other_relays_is_answered_there_under_both_protocols() {
     phone.ask(&later, NIP17, "moved");
     assert_eq!(inbox.mail(&phone).len(), 1);
 }
+
+#[test]
+fn an_event_too_large_to_read_hides_no_other() {
+    let (model, relay) = (Model::start(usual), Relay::start());
+    let (home, phone) = paired(&model, &[&relay]);
+    drop(listening(&home));
+    let huge = EventBuilder::new(NIP17, "x".repeat(9 << 20)).tag(Tag::public_key(phone.crab));
+    relay.put(&huge.custom_created_at(Timestamp::now() + 60).sign_with_keys(&Keys::generate()).unwrap());
+    phone.send(&relay, NIP17, "stored");
+    let gateway = listening(&home);
+    phone.expect(&relay, "Echo: stored");
+    phone.ask(&relay, NIP17, "live");
+    assert!(gateway.err().contains("more than 8 MiB, which is passed over"));
+}
+
+#[test]
+fn a_clock_that_is_a_year_ahead_and_is_put_right_skips_no_message() {
+    for is_first_start in [false, true] {
+        let (model, relay) = (Model::start(usual), Relay::start());
+        let (home, phone) = paired(&model, &[&relay]);
+        let cursors = || home.text_of("state/nostr").matches("\"read\"").count();
+        let start = |time: Timestamp| {
+            let crab = InProcess::at(&home, &time.to_human_datetime());
+            crab.serve();
+            eventually("it listened", || health(&home).contains("on 1 of 1"));
+            crab
+        };
+        if !is_first_start {
+            let _crab = start(Timestamp::now());
+            eventually("it caught up", || cursors() == 2);
+        }
+        let (before, ahead) = (cursors(), Timestamp::now() + 365 * DAY);
+        let mut crab = start(ahead);
+        eventually("it caught up", || cursors() == before + 2);
+        if !is_first_start {
+            drop(crab);
+            phone.send(&relay, NIP17, "while down");
+            crab = start(ahead);
+            phone.expect(&relay, "Echo: while down");
+            phone.ask(&relay, NIP17, "while ahead");
+        }
+        crab.clock.set(jiff::Timestamp::now());
+        phone.send(&relay, NIP17, "put right");
+        assert!(phone.expect(&relay, "Echo: put right").time < Timestamp::now() + DAY);
+    }
+}
+
+#[test]
+fn empty_and_damaged_state_files_silence_nothing() {
+    for damage in ["", "\0\0\0 not JSON"] {
+        let (model, relay) = (Model::start(usual), Relay::start());
+        let (home, phone) = paired(&model, &[&relay]);
+        let gateway = listening(&home);
+        phone.send(&relay, NIP17, "/remind in 5 minutes to stretch");
+        eventually("it was noted", || !home.files("state/schedule").is_empty() && home.events("delivered").len() == 1);
+        drop(gateway);
+        home.files("state").iter().for_each(|file| home.write(file, damage));
+        home.write("reminders/Tea.md", "---\nat: 2020-01-01T10:00\n---\n");
+        let _gateway = listening(&home);
+        phone.ask(&relay, NIP17, "still there?");
+        phone.expect(&relay, "Tea");
+    }
+}

@@ -161,3 +161,20 @@ fn a_voice_note_is_heard_once_and_learned_from_unless_forwarded() {
     let forms = forms.lock().unwrap();
     assert!(forms.len() == 2 && forms[0].contains("\r\n\r\nwhisper\r\n") && forms[0].contains("recording.ogg"));
 }
+
+#[test]
+fn a_damaged_update_or_a_file_that_cannot_be_saved_holds_up_no_other() {
+    let (model, telegram) = (Model::start(usual), Telegram::start());
+    let home = telegram.home(&model);
+    home.write(&format!("files/{}", crab::workspace::month(jiff::Timestamp::now())), "not a folder");
+    telegram.receive(7, json!({ "text": HALF_AN_EMOJI }));
+    telegram.say(HALF_AN_EMOJI);
+    telegram.receive(OWNER, json!({ "document": telegram.file(Some("a.txt"), "words") }));
+    let entities = [json!({ "type": "bold", "offset": u64::MAX, "length": 5 })];
+    telegram.receive(OWNER, json!({ "text": "hello", "entities": entities }));
+    let gateway = home.gateway();
+    for words in ["reached me damaged", "it could not be saved", "Echo: hello"] {
+        telegram.expect(words);
+    }
+    assert!(gateway.err().contains("update 901 cannot be read"));
+}

@@ -83,7 +83,7 @@ impl Inbox {
             // `n:*` gives the last mail even if that is below n.
             let uid = mail.uid.filter(|uid| *uid >= first)?;
             let received = mail.internal_date().and_then(|date| Timestamp::from_second(date.timestamp()).ok());
-            Some(Listed { uid, bytes: mail.size? as usize, received })
+            Some(Listed { uid, bytes: mail.size.unwrap_or_default() as usize, received })
         });
         let mut listed: Vec<Listed> = listed.collect();
         listed.sort_by_key(|mail| mail.uid);

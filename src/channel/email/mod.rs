@@ -1,15 +1,19 @@
 //! Email, read over IMAP and sent over SMTP. A chat is an owner's address.
 
 mod imap;
-pub mod quotes;
+mod marks;
+mod markup;
+mod quotes;
 mod read;
+mod thread;
 pub mod verify;
+mod words;
 mod write;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
@@ -23,6 +27,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::imap::{Inbox, Listed};
+pub use self::words::Words;
 use super::owners::Owners;
 use super::{Accept, Channel, Refused};
 use crate::config::{EmailConfig, MailAccount};
@@ -34,6 +39,9 @@ use crate::workspace::StateLog;
 const MAX_MAIL_BYTES: usize = 40 << 20;
 /// Ends a loop with a robot that does not mark its mail as automatic.
 const MAILS_PER_HOUR: usize = 60;
+/// A mail that the server has failed to give this often is set aside, so that those after it are read.
+const FETCHES: usize = 3;
+const ASIDE_TIME: Duration = Duration::from_mins(30);
 const MAX_REFERENCES: usize = 20;
 /// A server may take ten minutes to confirm a mail, and giving up sooner would send it twice.
 const SEND_TIME: Duration = Duration::from_mins(12);
@@ -44,7 +52,14 @@ struct Cursor {
     address: String,
     validity: u32,
     next: u32,
+    /// Earlier mails that the server has not given yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    aside: Vec<u32>,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot fetch a mail")]
+struct Unfetched;
 
 /// A message's route. The subject is the owner's text, so it stays on the server until a reply needs it.
 #[derive(Default, Serialize, Deserialize)]
@@ -60,8 +75,10 @@ pub struct Email {
     account: MailAccount,
     password: SecretString,
     owners: Owners,
-    /// When each owner's mails of the last hour were received.
-    recent: Mutex<HashMap<String, Vec<Timestamp>>>,
+    /// When each owner's mails of the last hour were received, by UID.
+    recent: Mutex<HashMap<String, HashMap<u32, Timestamp>>>,
+    /// For each UID, how often fetching it has failed, and when it last did.
+    failures: Mutex<HashMap<u32, (usize, Instant)>>,
     is_connected: AtomicBool,
     /// The last mail in an owner's name that was not answered, and why.
     ignored: Mutex<Option<String>>,
@@ -88,6 +105,7 @@ impl Email {
             password: password.map_err(|error| EmailConfig::fault("password", format!("{error:#}")))?,
             owners: Owners::new(services, "email", config.owners.clone()),
             recent: Mutex::default(),
+            failures: Mutex::default(),
             is_connected: AtomicBool::default(),
             ignored: Mutex::default(),
         })
@@ -96,7 +114,8 @@ impl Email {
     async fn follow(&self, accept: Accept<'_>) -> Result<()> {
         let mut inbox = Inbox::open(&self.account.imap, &self.password).await?;
         let cursors: StateLog<Cursor> = StateLog::new(&self.services.workspace, "email");
-        let mut cursor = Cursor { address: self.address.to_string(), validity: inbox.validity, next: inbox.next };
+        let (address, aside) = (self.address.to_string(), Vec::new());
+        let mut cursor = Cursor { address, validity: inbox.validity, next: inbox.next, aside };
         match cursors.last(|stored| stored.address == cursor.address)?.map(|stored| stored.value) {
             Some(stored) if stored.validity == cursor.validity && stored.next <= cursor.next => cursor = stored,
             stored => {
@@ -107,29 +126,61 @@ impl Email {
         }
         self.is_connected.store(true, Relaxed);
         tracing::info!("email: listening as {}", self.address);
+        let keep = |cursor: &Cursor| cursors.append(self.services.clock.now(), cursor.clone());
         loop {
             let listed = inbox.list(cursor.next).await?;
             for (at, mail) in listed.iter().enumerate() {
-                let is_taken = self.take(&mut inbox, mail, accept).await?;
+                let taken = self.take(&mut inbox, mail, accept).await;
                 cursor.next = mail.uid.saturating_add(1);
-                if is_taken || at + 1 == listed.len() {
-                    cursors.append(self.services.clock.now(), cursor.clone())?;
+                if taken.as_ref().is_err_and(|error| error.is::<Unfetched>() && self.note_failure(mail.uid) >= FETCHES)
+                {
+                    tracing::warn!("email: mail {} is set aside, since the server does not give it", mail.uid);
+                    cursor.aside.push(mail.uid);
+                    keep(&cursor)?;
+                }
+                if taken? || at + 1 == listed.len() {
+                    keep(&cursor)?;
                 }
             }
-            inbox = inbox.wait().await?;
+            let mut has_retried = false;
+            for uid in cursor.aside.clone() {
+                if lock(&self.failures).get(&uid).is_some_and(|(_, last)| last.elapsed() < ASIDE_TIME) {
+                    continue;
+                }
+                // Counted first, since a failure ends the connection.
+                self.note_failure(uid);
+                has_retried = true;
+                if let Some(mail) = inbox.list(uid).await?.iter().find(|mail| mail.uid == uid) {
+                    self.take(&mut inbox, mail, accept).await?;
+                }
+                cursor.aside.retain(|other| *other != uid);
+                keep(&cursor)?;
+            }
+            // One that was announced while those were listed is not announced again.
+            if !has_retried {
+                inbox = inbox.wait().await?;
+            }
         }
+    }
+
+    /// Returns how many there have been.
+    fn note_failure(&self, uid: u32) -> usize {
+        let mut failures = lock(&self.failures);
+        let count = failures.get(&uid).map_or(1, |(count, _)| count + 1);
+        failures.insert(uid, (count, Instant::now()));
+        count
     }
 
     /// Returns whether the mail was passed on. Of a stranger's mail only the header is fetched.
     async fn take(&self, inbox: &mut Inbox, listed: &Listed, accept: Accept<'_>) -> Result<bool> {
-        let raw = inbox.header(listed.uid).await?;
+        let raw = inbox.header(listed.uid).await.context(Unfetched)?;
         let Some(header) = MessageParser::new().parse_headers(&raw) else { return Ok(false) };
         let Some(sender) = verify::sender(&header).filter(|sender| self.owners.contains(sender)) else {
             return Ok(false);
         };
         let received = listed.received.unwrap_or_else(|| self.services.clock.now());
         let objection = verify::objection(&header, &sender, self.address.as_ref(), &self.account.verified_by);
-        let count = if objection.is_none() { self.count(&sender, received) } else { 0 };
+        let count = if objection.is_none() { self.count(&sender, listed.uid, received) } else { 0 };
         let too_many = format!("more than {MAILS_PER_HOUR} mails came from that address within an hour");
         if let Some(cause) = objection.or((count > MAILS_PER_HOUR + 1).then(|| too_many.clone())) {
             let ignored = format!("ignored a mail from {sender}: {cause}");
@@ -151,23 +202,22 @@ impl Email {
             ..Incoming::default()
         };
         if count > MAILS_PER_HOUR {
-            incoming.left_out.push(format!("I did not read this, and will read no more for now: {too_many}."));
+            read::refuse(&mut incoming, &format!("{too_many}, so I will read no more for now"));
         } else if listed.bytes > MAX_MAIL_BYTES {
-            incoming.left_out.push(format!("I did not read that mail: it is over {} MiB.", MAX_MAIL_BYTES >> 20));
+            read::refuse(&mut incoming, &format!("it is over {} MiB", MAX_MAIL_BYTES >> 20));
         } else {
-            let raw = inbox.whole(listed.uid).await?;
-            let mail = MessageParser::new().parse(&raw).unwrap_or(header);
-            read::fill(&self.services, &mut incoming, &mail, self.address.as_ref()).await?;
+            let raw = inbox.whole(listed.uid).await.context(Unfetched)?;
+            read::fill(&self.services, &mut incoming, raw, self.address.as_ref()).await;
         }
         accept(&sender, incoming).map(|()| true)
     }
 
     /// Counts by the time of receipt, so that catching up on a week's mail is no flood.
-    fn count(&self, sender: &str, received: Timestamp) -> usize {
+    fn count(&self, sender: &str, uid: u32, received: Timestamp) -> usize {
         let mut recent = lock(&self.recent);
         let times = recent.entry(sender.into()).or_default();
-        times.retain(|time| received.duration_since(*time).as_secs().abs() < 3600);
-        times.push(received);
+        times.retain(|_, time| received.duration_since(*time).as_secs().abs() < 3600);
+        times.insert(uid, received);
         times.len()
     }
 

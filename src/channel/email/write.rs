@@ -7,8 +7,12 @@ use lettre::message::{Mailbox, MultiPart};
 use lettre::{Address, Message};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use super::thread::{OWN_ID_LENGTH, is_reply};
 use crate::channel::plain::plain;
 use crate::text;
+
+/// Who crab's mails say that they are from.
+pub const NAME: &str = "crab";
 
 pub struct Letter<'a> {
     pub from: &'a Address,
@@ -26,17 +30,17 @@ impl Letter<'_> {
     pub fn write(self) -> Result<String> {
         let words = plain(self.markdown);
         let subject = match self.subject.map(|subject| text::clip(&text::one_line(&subject), 200)) {
-            Some(subject) if super::read::is_reply(&subject) => subject,
+            Some(subject) if is_reply(&subject) => subject,
             Some(subject) => format!("Re: {subject}"),
             None => text::clip(&text::one_line(words.lines().next().unwrap_or_default()), 20),
         };
         let header = |name, value: &str| HeaderValue::new(HeaderName::new_from_ascii_str(name), value.into());
         let mut mail = Message::builder()
-            .from(Mailbox::new(Some("crab".into()), self.from.clone()))
+            .from(Mailbox::new(Some(NAME.into()), self.from.clone()))
             .to(Mailbox::new(None, self.to))
             .subject(subject)
             .date(std::time::UNIX_EPOCH + std::time::Duration::from_secs(self.time.as_second().try_into()?))
-            .message_id(Some(format!("<{}@{}>", text::random_id(24), self.from.domain())))
+            .message_id(Some(format!("<{}@{}>", text::random_id(OWN_ID_LENGTH), self.from.domain())))
             .raw_header(header("Auto-Submitted", if self.is_answer { "auto-replied" } else { "auto-generated" }))
             .raw_header(header("X-Auto-Response-Suppress", "All"));
         let ids: Vec<String> = self.references.iter().map(|id| format!("<{id}>")).collect();

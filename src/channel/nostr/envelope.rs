@@ -1,6 +1,8 @@
 //! A message in either protocol: NIP-17's rumor in a seal in a gift wrap, or NIP-04's one event.
 
 use anyhow::Result;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use nostr_long::nips::nip44::v2::{ConversationKey, decrypt_to_bytes};
 use nostr_sdk::prelude::{
     Event, EventBuilder, EventId, JsonUtil, Keys, Kind, PublicKey, Tag, TagKind, Tags, Timestamp, UnsignedEvent, nip04,
     nip44,
@@ -55,9 +57,9 @@ pub fn open(keys: &Keys, owners: &[PublicKey], is_pairing: bool, event: &Event) 
             && event.verify().is_ok()
     };
     let (protocol, mut message) = if event.kind == Kind::GiftWrap {
-        let seal = Event::from_json(nip44::decrypt(secret, &event.pubkey, &event.content).ok()?).ok();
+        let seal = Event::from_json(decrypted(keys, event)?).ok();
         let seal = seal.filter(|seal| seal.kind == Kind::Seal && is_worth_opening(seal) && event.verify().is_ok())?;
-        let rumor = UnsignedEvent::from_json(nip44::decrypt(secret, &seal.pubkey, &seal.content).ok()?).ok()?;
+        let rumor = UnsignedEvent::from_json(decrypted(keys, &seal)?).ok()?;
         let is_sound = rumor.pubkey == seal.pubkey && [Kind::PrivateDirectMessage, FILE].contains(&rumor.kind);
         (Protocol::Nip17, is_sound.then_some(rumor)?)
     } else if event.kind == Kind::EncryptedDirectMessage && is_worth_opening(event) {
@@ -80,6 +82,13 @@ pub fn open(keys: &Keys, owners: &[PublicKey], is_pairing: bool, event: &Event) 
     let within = letter.tag("ms").and_then(|ms| ms.parse::<i64>().ok()).filter(|ms| (0..1000).contains(ms));
     letter.written = jiff::Timestamp::from_millisecond(written.as_millisecond() + within.unwrap_or(0)).ok()?;
     (is_private && author != me && !letter.content.trim().is_empty()).then_some(letter)
+}
+
+/// What a wrap or a seal holds, at any length.
+fn decrypted(keys: &Keys, layer: &Event) -> Option<Vec<u8>> {
+    let key = nip44::v2::ConversationKey::derive(keys.secret_key(), &layer.pubkey).ok()?;
+    let payload = BASE64_STANDARD.decode(&layer.content).ok()?;
+    decrypt_to_bytes(&ConversationKey::from_slice(key.as_bytes()).ok()?, &payload).ok()
 }
 
 pub async fn seal(keys: &Keys, to: PublicKey, protocol: Protocol, text: &str, time: Timestamp) -> Result<Event> {

@@ -18,16 +18,16 @@ const TAG_BYTES: usize = 16;
 
 impl Nostr {
     /// The message with its file, or with the reason why it has none. Only ever called for an owner's.
-    pub(super) async fn with_file(&self, letter: &Letter, mut message: Incoming) -> Result<Incoming> {
+    pub(super) async fn with_file(&self, letter: &Letter, mut message: Incoming) -> Incoming {
         let fetched = tokio::time::timeout(FETCH_TIME, fetch(letter)).await.ok().context("fetching it took too long");
         match fetched.flatten() {
             Ok(bytes) => {
                 let file = File { media_type: letter.tag("file-type").map(String::from), bytes, ..File::default() };
-                attachment::attach(&self.services, &mut message, file).await?;
+                attachment::attach(&self.services, &mut message, file).await;
             }
             Err(error) => attachment::leave_out(&mut message, None, &error.to_string()),
         }
-        Ok(message)
+        message
     }
 }
 

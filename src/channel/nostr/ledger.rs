@@ -8,6 +8,8 @@ use nostr_sdk::prelude::{EventId, PublicKey, RelayUrl};
 use serde::{Deserialize, Serialize};
 
 use super::envelope::Protocol;
+use super::intake::SKEW;
+use super::read::BACKDATING;
 use crate::clock::Clock;
 use crate::workspace::{StateLog, Workspace};
 
@@ -49,6 +51,8 @@ pub struct Peer {
     pub is_warned: bool,
     /// The time of the latest message in the chat.
     pub last_second: u64,
+    /// The time of their latest message, by their own clock.
+    pub heard: u64,
 }
 
 pub struct Ledger {
@@ -58,7 +62,10 @@ pub struct Ledger {
     pub started: Option<Timestamp>,
     /// Another key that served this workspace, if nobody has paired since.
     pub other_key: Option<PublicKey>,
-    pub cursors: HashMap<(RelayUrl, Protocol), Timestamp>,
+    /// Each time up to which a relay was read, rising.
+    cursors: HashMap<(RelayUrl, Protocol), Vec<Timestamp>>,
+    /// The earliest time that the clock showed at any record.
+    earliest: Timestamp,
     pub fetched: HashSet<EventId>,
     peers: HashMap<PublicKey, Peer>,
 }
@@ -72,6 +79,7 @@ impl Ledger {
             started: None,
             other_key: None,
             cursors: HashMap::new(),
+            earliest: Timestamp::MAX,
             fetched: HashSet::new(),
             peers: HashMap::new(),
         };
@@ -90,12 +98,31 @@ impl Ledger {
         self.peers.entry(owner).or_default()
     }
 
+    /// The last cursor that is not later than `horizon`.
+    pub fn cursor(&self, relay: &RelayUrl, protocol: Protocol, horizon: Timestamp) -> Option<Timestamp> {
+        self.cursors.get(&(relay.clone(), protocol))?.iter().copied().rfind(|cursor| *cursor <= horizon)
+    }
+
+    /// Whether it was written before its author paired, or else before the channel first ran.
+    pub fn is_early(&mut self, owner: PublicKey, written: Timestamp) -> bool {
+        let now = self.clock.now();
+        let start = self.peer(owner).owner_since.or(self.started).unwrap_or(now);
+        // A start that is yet to come was noted by a wrong clock, if the phone agrees with the present one.
+        let is_wrong = start > now + SKEW && (self.earliest.min(now) - BACKDATING..now + SKEW).contains(&written);
+        written.as_second() < start.as_second() && !is_wrong
+    }
+
     fn apply(&mut self, time: Timestamp, entry: Entry) {
+        self.earliest = self.earliest.min(time);
         match entry {
             Entry::Started { key } if key == self.key => self.started = self.started.or(Some(time)),
             // A key that came after this one was a mistake, which the owner has put right.
             Entry::Started { key } => self.other_key = Some(key).filter(|_| self.started.is_none()),
-            Entry::Read { relay, protocol, until } => drop(self.cursors.insert((relay, protocol), until)),
+            Entry::Read { relay, protocol, until } => {
+                let cursors = self.cursors.entry((relay, protocol)).or_default();
+                cursors.truncate(cursors.partition_point(|cursor| *cursor < until));
+                cursors.push(until);
+            }
             Entry::Listed { owner, kind, list } => drop(self.peer(owner).lists.insert(kind, list)),
             Entry::Paired { owner, protocol, written, was_stranger } => {
                 self.other_key = None;
@@ -105,10 +132,7 @@ impl Ledger {
             }
             Entry::Wrote { owner, protocol } => self.peer(owner).protocol = Some(protocol),
             Entry::Warned { owner } => self.peer(owner).is_warned = true,
-            Entry::Dated { owner, second } => {
-                let peer = self.peer(owner);
-                peer.last_second = peer.last_second.max(second);
-            }
+            Entry::Dated { owner, second } => self.peer(owner).last_second = second,
             Entry::Fetched { message } => drop(self.fetched.insert(message)),
         }
     }

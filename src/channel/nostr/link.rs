@@ -11,7 +11,7 @@ use nostr_sdk::prelude::{
     ClientMessage, Event, EventBuilder, EventId, Filter, JsonUtil, Keys, RelayMessage, RelayUrl, SubscriptionId,
 };
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::{Message, protocol::WebSocketConfig};
+use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 use crate::channel::Refused;
@@ -35,6 +35,11 @@ pub struct SignedIn;
 #[error("it declined: {0}")]
 pub struct Declined(String);
 
+/// Nothing more can be read on the connection.
+#[derive(Debug, thiserror::Error)]
+#[error("it sent an event of more than {} MiB", MAX_FRAME_BYTES >> 20)]
+pub struct Oversized;
+
 pub struct Link {
     socket: WebSocketStream<MaybeTlsStream<tokio::net::TcpStream>>,
     url: RelayUrl,
@@ -56,7 +61,8 @@ fn quote(reason: &str) -> String {
 
 impl Link {
     pub async fn open(url: &RelayUrl, keys: &Keys) -> Result<Self> {
-        let limits = WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES));
+        let limits =
+            WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).max_frame_size(Some(MAX_FRAME_BYTES));
         let connecting = Box::pin(tokio_tungstenite::connect_async_with_config(url.as_str(), Some(limits), true));
         let connected = timeout(PATIENCE, connecting).await.context("cannot connect")?;
         let (socket, _) = connected.map_err(|error| anyhow!("cannot connect: {error}"))?;
@@ -81,6 +87,7 @@ impl Link {
             let patience = if self.signing_in.is_some() { SIGN_IN_PATIENCE } else { usual };
             let frame = match timeout(patience, self.socket.next()).await {
                 Ok(Some(Ok(Message::Close(_))) | None) => bail!("the connection ended"),
+                Ok(Some(Err(tungstenite::Error::Capacity(_)))) => bail!(Oversized),
                 Ok(Some(frame)) => frame.map_err(|error| anyhow!("the connection ended: {error}"))?,
                 Err(_) if self.signing_in.take().is_some() => bail!(SignedIn),
                 Err(_) if std::mem::take(&mut may_ping) => {

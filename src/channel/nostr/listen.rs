@@ -78,7 +78,8 @@ impl Nostr {
                 for (url, role) in plan {
                     running.entry(url.clone()).or_insert_with(|| {
                         board.relays.insert(url.clone(), (Phase::Asking, Instant::now()));
-                        let reader = Reader { nostr: self, intake, owners: owners.clone(), url, role };
+                        let reader =
+                            Reader { nostr: self, intake, owners: owners.clone(), url, role, has_oversized: false };
                         let stop = CancellationToken::new();
                         readers.push(stop.clone().run_until_cancelled_owned(Box::pin(reader.run())));
                         (role, stop.drop_guard())
@@ -137,10 +138,10 @@ impl Nostr {
     }
 
     async fn hand_over(&self, letter: Letter, accept: Accept<'_>) -> Result<()> {
-        let (owner, protocol, started) = (letter.author, letter.protocol, self.started());
+        let (owner, protocol) = (letter.author, letter.protocol);
         {
             let mut ledger = self.ledger();
-            let is_early = letter.written.as_second() < ledger.peer(owner).owner_since.unwrap_or(started).as_second();
+            let is_early = ledger.is_early(owner, letter.written);
             if is_early || ledger.fetched.contains(&letter.id) || !self.owners.contains(&owner.to_hex()) {
                 return Ok(());
             }
@@ -159,13 +160,14 @@ impl Nostr {
         if !letter.is_file {
             return accept(&owner.to_hex(), Incoming { text: letter.content, ..message });
         }
-        accept(&owner.to_hex(), self.with_file(&letter, message).await?)?;
+        accept(&owner.to_hex(), self.with_file(&letter, message).await)?;
         self.ledger().record(Entry::Fetched { message: letter.id })
     }
 
     /// A phone sorts by time, so an answer is dated after its question even if the phone's clock is ahead.
     pub(super) fn note_time(&self, ledger: &mut super::Ledger, letter: &Letter) {
         let peer = ledger.peer(letter.author);
+        peer.heard = seconds(letter.written).as_secs();
         peer.last_second = peer.last_second.max(seconds(letter.written.min(self.clock.now() + SKEW)).as_secs());
     }
 }

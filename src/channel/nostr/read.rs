@@ -1,5 +1,6 @@
 //! Reading one relay: the owners' lists, then what was missed, then whatever comes.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,14 +10,16 @@ use tokio::time::Instant;
 use super::envelope::Protocol;
 use super::intake::{Found, Intake};
 use super::ledger::Entry;
-use super::link::{Declined, Link, SignedIn};
+use super::link::{Declined, Link, Oversized, SignedIn};
 use super::listen::Phase;
 use super::relays::{LIST_KINDS, Role};
 use super::{Nostr, seconds};
 
 /// A wrap is dated up to two days before it was sent, by a clock that may be wrong.
-const BACKDATING: Duration = Duration::from_hours(54);
+pub(super) const BACKDATING: Duration = Duration::from_hours(54);
 const PAGE: usize = 500;
+/// As the last second of a span, it stands for no end.
+const OPEN_END: u64 = u32::MAX as u64;
 /// A connection is made afresh this often, which moves its cursors and revives a forgotten subscription.
 const REFRESH: Duration = Duration::from_hours(24);
 const DIRECTORY_REFRESH: Duration = Duration::from_hours(6);
@@ -29,11 +32,13 @@ pub struct Reader<'a> {
     pub owners: Vec<PublicKey>,
     pub url: RelayUrl,
     pub role: Role,
+    /// The relay holds an event that ends every connection that it is sent on.
+    pub has_oversized: bool,
 }
 
 impl Reader<'_> {
     /// Never ends: a relay that fails is tried again, ever less often.
-    pub async fn run(self) {
+    pub async fn run(mut self) {
         let (mut failures, mut told) = (0u32, String::new());
         loop {
             if failures == 0 {
@@ -44,6 +49,7 @@ impl Reader<'_> {
                 failures = 0;
                 continue;
             };
+            self.has_oversized |= error.is::<Oversized>();
             let was_steady = live_since.is_some_and(|since: Instant| since.elapsed() >= STEADY);
             failures = if was_steady { 1 } else { failures.saturating_add(1) };
             let cause = format!("{error:#}");
@@ -106,11 +112,13 @@ impl Reader<'_> {
         if live_since.replace(Instant::now()).is_none() {
             tracing::info!("nostr: listening on {}", self.url);
         }
-        let end = nostr.clock.now() + refresh;
+        let (end, timer) = (nostr.clock.now() + refresh, Instant::now() + refresh);
         loop {
             tokio::select! {
                 event = link.follow() => self.intake.take(nostr, &self.owners, &event?)?,
                 () = nostr.clock.reach(end) => return Ok(()),
+                // In case the clock was set back.
+                () = tokio::time::sleep_until(timer) => return Ok(()),
             }
         }
     }
@@ -139,30 +147,77 @@ impl Reader<'_> {
         link.read(&filter, false, &mut |event| self.intake.take(nostr, &self.owners, event)).await.map(drop)
     }
 
+    /// Follows a protocol's messages, and reads back to where the relay was last read. What is followed names no time,
+    /// and a cursor counts only if the relay's newest event bears it out, so a wrong clock hides nothing.
     async fn catch_up(&self, link: &mut Link, protocol: Protocol) -> Result<()> {
         let nostr = self.nostr;
-        let (now, started) = (nostr.clock.now(), nostr.started());
-        let cursor = nostr.ledger().cursors.get(&(self.url.clone(), protocol)).copied();
-        let since = seconds(cursor.unwrap_or(started).min(now) - BACKDATING);
-        let mut take = |event: &Event| {
-            self.enter(Phase::CatchingUp);
-            self.intake.take(nostr, &self.owners, event)
-        };
-        let mut filter = Filter::new().kind(protocol.kind()).pubkey(nostr.keys.public_key()).since(since).limit(PAGE);
-        let mut oldest = link.read(&filter, true, &mut take).await?;
-        if protocol == Protocol::Nip04 {
+        let mut filter = Filter::new().kind(protocol.kind()).pubkey(nostr.keys.public_key());
+        let followed = filter.clone().limit(usize::from(!self.has_oversized));
+        if protocol == Protocol::Nip04 && !nostr.owners.is_pairing() {
             // Here the sender is public, so strangers' backlog need not be read.
-            oldest = oldest.filter(|_| !self.owners.is_empty()).map(|_| seconds(now + BACKDATING).as_secs());
-            filter = filter.authors(self.owners.clone());
+            // crab's own key keeps the list from being empty, which would mean everyone.
+            filter = filter.authors(self.owners.iter().copied().chain([nostr.keys.public_key()]));
         }
-        // Relays cut pages short unasked and differ on whether `until` is included, so only an empty page is the end.
-        let mut until = u64::MAX;
-        while let Some(time) = oldest.filter(|_| until > since.as_secs()) {
-            until = time.saturating_add(1).min(until - 1);
-            oldest = link.read(&filter.clone().until(Timestamp::from_secs(until)), false, &mut take).await?;
+        let newest = link.read(&followed, true, &mut |event| self.take(event)).await?;
+        let now = nostr.clock.now();
+        let newest = newest.and_then(|second| jiff::Timestamp::from_second(second.try_into().ok()?).ok());
+        let horizon = newest.map_or(now, |newest| newest.min(now));
+        let (cursor, latest) = {
+            let ledger = nostr.ledger();
+            (ledger.cursor(&self.url, protocol, horizon), ledger.cursor(&self.url, protocol, jiff::Timestamp::MAX))
+        };
+        let span = seconds(cursor.unwrap_or(nostr.started()).min(horizon) - BACKDATING).as_secs()..=OPEN_END;
+        match self.has_oversized {
+            true => self.read_around_oversized(&filter, span).await?,
+            false => self.page_back(link, &filter, &span).await?,
         }
-        if cursor.is_none_or(|cursor| now.duration_since(cursor).as_hours() >= 1) {
+        if latest.is_none_or(|latest| now.duration_since(latest).as_hours() != 0) {
             self.intake.queue(Found::Cursor(Entry::Read { relay: self.url.clone(), protocol, until: now }));
+        }
+        Ok(())
+    }
+
+    fn take(&self, event: &Event) -> Result<()> {
+        self.enter(Phase::CatchingUp);
+        self.intake.take(self.nostr, &self.owners, event)
+    }
+
+    /// Relays cut pages short unasked and differ on whether `until` is included, so only an empty page is the end.
+    async fn page_back(&self, link: &mut Link, filter: &Filter, span: &RangeInclusive<u64>) -> Result<()> {
+        let (since, mut until) = (*span.start(), *span.end());
+        loop {
+            let mut page = filter.clone().since(Timestamp::from_secs(since)).limit(PAGE);
+            page.until = (until < OPEN_END).then_some(Timestamp::from_secs(until));
+            match link.read(&page, false, &mut |event| self.take(event)).await? {
+                Some(oldest) if until > since => until = oldest.saturating_add(1).min(until - 1),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Halves each span that holds such an event, on connections of its own, until only its second is left out.
+    async fn read_around_oversized(&self, filter: &Filter, span: RangeInclusive<u64>) -> Result<()> {
+        let (mut spans, mut kept) = (vec![span], None);
+        while let Some(span) = spans.pop() {
+            let mut link = match kept.take() {
+                Some(link) => link,
+                None => Link::open(&self.url, &self.nostr.keys).await?,
+            };
+            match self.page_back(&mut link, filter, &span).await {
+                Ok(()) => kept = Some(link),
+                Err(error) if error.is::<SignedIn>() => {
+                    kept.insert(link).close_subscriptions().await?;
+                    spans.push(span);
+                }
+                Err(error) if !error.is::<Oversized>() => return Err(error),
+                Err(error) if span.start() == span.end() => {
+                    tracing::warn!("nostr: {}: {error}, which is passed over", self.url)
+                }
+                Err(_) => {
+                    let middle = span.start().midpoint(*span.end());
+                    spans.extend([*span.start()..=middle, middle + 1..=*span.end()]);
+                }
+            }
         }
         Ok(())
     }

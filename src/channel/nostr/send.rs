@@ -21,6 +21,9 @@ use crate::text;
 
 /// At most 12 KB of text, whose wrap is well under the 64 KiB that relays take.
 const PART_TOKENS: usize = 3000;
+const PART_BYTES: usize = 12_000;
+/// A time that is further ahead of both crab's clock and the phone's came from a wrong clock.
+const LONGEST_LEAD_SECONDS: u64 = 3600;
 /// A NIP-04 event's time is checked by relays, which refuse one far ahead.
 const NIP04_SECONDS_AHEAD: u64 = 360;
 /// Nothing answers a relay's pings between replies, so an older connection is not trusted.
@@ -51,7 +54,7 @@ impl Nostr {
         may_warn: bool,
     ) -> Result<Payload> {
         let text = plain(text);
-        let mut parts = text::pieces(&text, PART_TOKENS);
+        let mut parts = text::pieces(&text, PART_TOKENS).into_iter().flat_map(within_bytes).collect::<Vec<_>>();
         parts.retain(|part| !part.trim().is_empty());
         let warns = may_warn && protocol == Protocol::Nip04 && !self.ledger().peer(to).is_warned;
         parts.extend(warns.then_some(NIP04_WARNING));
@@ -66,7 +69,10 @@ impl Nostr {
     /// Later than all before it in the chat: equal text in one second would share an id, and be shown once.
     fn next_time(&self, owner: PublicKey, protocol: Protocol) -> Result<Timestamp> {
         let (now, mut ledger) = (seconds(self.clock.now()).as_secs(), self.ledger());
-        let second = now.max(ledger.peer(owner).last_second.max(self.loaded.as_secs()) + 1);
+        let peer = ledger.peer(owner);
+        let taken = [peer.last_second, self.loaded.as_secs()].into_iter();
+        let taken = taken.filter(|second| *second <= now.max(peer.heard) + LONGEST_LEAD_SECONDS);
+        let second = taken.map(|second| second + 1).fold(now, u64::max);
         if second > now {
             ledger.record(Entry::Dated { owner, second })?;
         }
@@ -100,6 +106,15 @@ impl Nostr {
         }
         Ok(())
     }
+}
+
+/// A piece is longer only if it is one letter under thousands of accents.
+fn within_bytes(mut piece: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let part;
+        (part, piece) = piece.split_at(piece.floor_char_boundary(PART_BYTES));
+        Some(part).filter(|part| !part.is_empty())
+    })
 }
 
 async fn first_confirmation(mut tries: FuturesUnordered<tokio::task::JoinHandle<Result<()>>>) -> Result<()> {

@@ -3,6 +3,7 @@
 mod api;
 mod read;
 pub mod render;
+mod updates;
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -105,7 +106,8 @@ impl Telegram {
                 self.take_press(press, accept).await?;
             }
             // After a quiet week ids start anywhere, so only the latest batch counts.
-            offset = updates.last().and_then(|last| last["update_id"].as_i64()).map_or(0, |id| id + 1);
+            offset =
+                updates.iter().rev().find_map(|last| last["update_id"].as_i64()).map_or(0, |id| id.saturating_add(1));
         }
     }
 
@@ -114,6 +116,9 @@ impl Telegram {
         loop {
             match self.api.call(GetUpdates(asked.clone())).await {
                 Ok(updates) => return serde_json::from_value(updates).context("the updates are not a list"),
+                Err(RequestError::InvalidJson { raw, .. }) if let Some(sound) = updates::salvage(&raw) => {
+                    return Ok(sound);
+                }
                 Err(RequestError::RetryAfter(wait)) => tokio::time::sleep(wait.duration().max(PACE)).await,
                 Err(RequestError::Api(error)) if error.to_string().contains("webhook is active") => {
                     tracing::warn!("telegram: removing the bot's webhook, which keeps its messages from crab");
@@ -133,7 +138,7 @@ impl Telegram {
         if self.owners.try_pair(&sender, text.trim_start_matches("/start"))? || !self.owners.contains(&sender) {
             return Ok(());
         }
-        self.read(chat, album).await?.map_or(Ok(()), |incoming| accept(&sender, incoming))
+        self.read(chat, album).await.map_or(Ok(()), |incoming| accept(&sender, incoming))
     }
 
     /// A button stands for the command that it carries.

@@ -1,6 +1,5 @@
 //! Telegram's messages as crab's, with the owner's words kept apart from everyone else's.
 
-use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -14,7 +13,7 @@ const UNREAD: [&str; 7] = ["poll", "dice", "story", "game", "checklist", "paid_m
 
 impl Telegram {
     /// One message, or the several that make an album. Nothing if there is nothing to answer.
-    pub(super) async fn read(&self, chat: i64, album: &[&Value]) -> Result<Option<Incoming>> {
+    pub(super) async fn read(&self, chat: i64, album: &[&Value]) -> Option<Incoming> {
         let first = album[0];
         let mut incoming = Incoming {
             id: format!("telegram-{}-{chat}-{}", self.bot_id, first["message_id"]),
@@ -26,7 +25,10 @@ impl Telegram {
         for message in album {
             let is_own = add_words(&mut incoming, message);
             if let Some(kind) = FILES.into_iter().find(|kind| !message[kind].is_null()) {
-                self.fetch(&mut incoming, kind, &message[kind], is_own).await?;
+                self.fetch(&mut incoming, kind, &message[kind], is_own).await;
+            }
+            if !message[super::updates::DAMAGED].is_null() {
+                incoming.left_out.push("That message reached me damaged. Please send it again.".into());
             }
             if let Some(kind) = UNREAD.into_iter().find(|kind| !message[kind].is_null()) {
                 incoming.left_out.push(format!("I cannot read a {}.", kind.replace('_', " ")));
@@ -34,17 +36,16 @@ impl Telegram {
         }
         incoming.text = as_typed_elsewhere(incoming.text.trim());
         let has_words = !incoming.text.is_empty() || incoming.outside.is_some();
-        Ok((has_words || incoming.attachments.len() + incoming.left_out.len() > 0).then_some(incoming))
+        (has_words || incoming.attachments.len() + incoming.left_out.len() > 0).then_some(incoming)
     }
 
-    async fn fetch(&self, incoming: &mut Incoming, kind: &str, file: &Value, is_own: bool) -> Result<()> {
+    async fn fetch(&self, incoming: &mut Incoming, kind: &str, file: &Value, is_own: bool) {
         // A photo comes in several sizes.
         let file =
             file.as_array().and_then(|sizes| sizes.iter().max_by_key(|size| size["width"].as_u64())).unwrap_or(file);
         let name = file["file_name"].as_str();
         if file["file_size"].as_u64().is_some_and(|size| size > attachment::MAX_BYTES as u64) {
-            attachment::leave_out(incoming, name, &attachment::too_large());
-            return Ok(());
+            return attachment::leave_out(incoming, name, &attachment::too_large());
         }
         let usual_type = match kind {
             "photo" => Some("image/jpeg"),
@@ -63,11 +64,10 @@ impl Telegram {
                 let media_type = file["mime_type"].as_str().or(usual_type).map(String::from);
                 let file =
                     File { name: name.map(String::from), media_type, bytes, is_own_voice: is_own && kind == "voice" };
-                attachment::attach(&self.services, incoming, file).await?;
+                attachment::attach(&self.services, incoming, file).await;
             }
             Err(error) => attachment::leave_out(incoming, name, &error.to_string()),
         }
-        Ok(())
     }
 }
 
@@ -114,7 +114,11 @@ fn without_quotations(message: &Value) -> (String, String) {
     let entities = message["entities"].as_array().or(message["caption_entities"].as_array());
     let spans = entities.into_iter().flatten().filter_map(|entity| {
         let start = entity["offset"].as_u64()?;
-        Some((start..start + entity["length"].as_u64()?, entity["type"].as_str()?, entity["url"].as_str()))
+        Some((
+            start..start.saturating_add(entity["length"].as_u64()?),
+            entity["type"].as_str()?,
+            entity["url"].as_str(),
+        ))
     });
     let spans: Vec<_> = spans.collect();
     let (mut own, mut quoted, mut at) = (String::new(), String::new(), 0);

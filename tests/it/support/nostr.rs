@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
+use nostr_long::nips::nip44::v2 as long;
 use nostr_relay_builder::prelude::*;
 
 use super::{Home, Model, Running, eventually, free_port};
@@ -121,7 +122,11 @@ impl Phone {
     pub fn wrap_built(&self, rumor: UnsignedEvent, seal_kind: Kind) -> Event {
         let (time, once) = (rumor.created_at - fastrand::u64(..=2 * 86_400), Keys::generate());
         let layer = |keys: &Keys, kind, json: String| {
-            EventBuilder::new(kind, nip44::encrypt(keys.secret_key(), &self.crab, json, nip44::Version::V2).unwrap())
+            let key = nip44::v2::ConversationKey::derive(keys.secret_key(), &self.crab).unwrap();
+            let key = long::ConversationKey::from_slice(key.as_bytes()).unwrap();
+            let nonce = std::array::from_fn(|_| fastrand::u8(..));
+            let payload = long::encrypt_to_bytes_with_nonce(&key, json.as_bytes(), nonce).unwrap();
+            EventBuilder::new(kind, base64::Engine::encode(&base64::prelude::BASE64_STANDARD, payload))
         };
         let seal = layer(&self.keys, seal_kind, rumor.as_json()).sign_with_keys(&self.keys).unwrap();
         let wrap = layer(&once, NIP17, seal.as_json()).tag(Tag::public_key(self.crab));

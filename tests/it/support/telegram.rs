@@ -14,6 +14,8 @@ use super::{Home, Model, eventually};
 /// Shorter than a real one, so that it is not masked for its shape alone.
 pub const TOKEN: &str = "4242:not-a-real-token";
 pub const OWNER: i64 = 5_000_000_001;
+/// Goes out as an escape that stands for no character.
+pub const HALF_AN_EMOJI: &str = "<half an emoji>";
 type Refusal = (u16, &'static str);
 
 #[derive(Default)]
@@ -149,7 +151,7 @@ async fn call(
     match answer {
         Ok(result) => {
             bot.lock().unwrap().calls.push((method, body));
-            (StatusCode::OK, json!({"ok": true, "result": result}).to_string())
+            (StatusCode::OK, json!({"ok": true, "result": result}).to_string().replace(HALF_AN_EMOJI, "\\ud83d"))
         }
         Err((code, description)) => {
             let mut error = json!({"ok": false, "error_code": code, "description": description});
