@@ -55,7 +55,14 @@ fn fill(workspace: &Workspace, clock: &Clock, size: usize, prose: &mut Prose) ->
         let messages = (0..SESSION_LENGTH).map(|at| {
             let (speaker, sentences) = [(Speaker::Owner, 2), (Speaker::Assistant, 6)][at % 2];
             let time = time(session * SESSION_LENGTH + at);
-            crab::import::Message { id: at.to_string(), time, speaker, name: None, text: prose.text(sentences) }
+            crab::import::Message {
+                id: at.to_string(),
+                time,
+                speaker,
+                name: None,
+                text: prose.text(sentences),
+                outside: false,
+            }
         });
         crab::import::Chat { name: session.to_string(), messages: messages.collect() }
     });

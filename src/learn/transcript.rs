@@ -42,7 +42,9 @@ pub(super) fn lines(log: &Log, step: Step) -> Vec<Line> {
     };
     for said in log.speech().filter(|said| step == Step::Journal || !said.outside) {
         match said.speaker {
-            Speaker::Owner => add(Voice::Owner, said.name.unwrap_or("Owner"), said.text, usize::MAX),
+            Speaker::Owner => add(Voice::Owner, "Owner", said.text, usize::MAX),
+            // Like a reply, it says what the owner is answering, and nothing is quoted from it.
+            Speaker::Other => add(Voice::Assistant, said.name.unwrap_or_default(), said.text, usize::MAX),
             Speaker::Assistant => add(Voice::Assistant, "Assistant", said.text, 1),
         }
     }

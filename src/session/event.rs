@@ -160,6 +160,10 @@ pub enum Event {
     Closed {
         reason: CloseReason,
     },
+    /// Of an imported session's messages that name their speaker, these are the owner's. The last such line holds.
+    Claimed {
+        messages: Vec<String>,
+    },
     /// Another home took the session over.
     Adopted {
         home: String,

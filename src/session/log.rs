@@ -22,6 +22,8 @@ pub struct Log {
 pub enum Speaker {
     Owner,
     Assistant,
+    /// A person who is named in an imported conversation, and is not known to be the owner.
+    Other,
 }
 
 /// Something that was said, as opposed to commands, notices, tool traffic and recalled text.
@@ -179,14 +181,26 @@ impl Log {
         self.transcript(message).map_or(&message.text, |(text, _)| text)
     }
 
+    /// The ids of the owner's messages among those with a name. Nothing until the owner has said who they are.
+    pub fn claimed(&self) -> Option<&Vec<String>> {
+        self.events()
+            .rev()
+            .find_map(|event| if let Event::Claimed { messages } = event { Some(messages) } else { None })
+    }
+
     /// An errand has none, so nothing of it is learned or recalled.
     pub fn speech(&self) -> impl DoubleEndedIterator<Item = Utterance<'_>> {
         let entries = if self.errand().is_some() { &[] } else { self.entries() };
-        let spoken = entries.iter().filter_map(|Entry { time, event }| match event {
+        let claimed = std::sync::OnceLock::new();
+        let is_owners = move |message: &Incoming| {
+            let ids = || self.claimed().into_iter().flatten().collect::<std::collections::HashSet<_>>();
+            message.name.is_none() || claimed.get_or_init(ids).contains(&message.id)
+        };
+        let spoken = entries.iter().filter_map(move |Entry { time, event }| match event {
             Event::Message(message) if message.kind == MessageKind::Speech => Some(Utterance {
                 id: &message.id,
                 time: message.written.unwrap_or(*time),
-                speaker: Speaker::Owner,
+                speaker: if is_owners(message) { Speaker::Owner } else { Speaker::Other },
                 name: message.name.as_deref(),
                 text: self.words(message),
                 outside: false,
@@ -215,6 +229,8 @@ impl Log {
             }
             Event::Announcement { outside, .. } | Event::Turn { outside, .. } => *outside,
             Event::ToolResult(result) => result.outside,
+            // An imported session keeps no tool's output, only the replies that follow it.
+            Event::Assistant(said) => said.outside,
             _ => false,
         })
     }
