@@ -3,11 +3,11 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use tokio::io::AsyncBufReadExt;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::screen::{Screen, tell};
 use super::{Reported, learn, repl};
-use crate::gateway::{Client, Interrupted, Request};
+use crate::gateway::{Client, Interrupted, MAX_MESSAGE_BYTES, Request};
 use crate::session::Outcome;
 
 #[derive(clap::Args)]
@@ -48,11 +48,11 @@ pub fn is_exit(line: &str) -> bool {
 
 /// A line that fails does not stop those after it: each is logged, and so is not lost.
 async fn piped(client: &Client) -> Result<()> {
-    let mut lines = tokio::io::BufReader::new(tokio::io::stdin()).split(b'\n');
+    let mut input = BufReader::with_capacity(MAX_MESSAGE_BYTES, tokio::io::stdin());
     let mut has_failed = false;
     loop {
         let line = tokio::select! {
-            line = lines.next_segment() => line?,
+            line = next_line(&mut input, &mut has_failed) => line?,
             _ = tokio::signal::ctrl_c() => return Err(Interrupted.into()),
         };
         let said = match line.as_deref().map(crate::text::decode) {
@@ -73,6 +73,28 @@ async fn piped(client: &Client) -> Result<()> {
     }
     let learning = learn::learn(client, Request::Leave).await?;
     if has_failed { Err(Reported.into()) } else { learn::complete(&learning) }
+}
+
+/// The next line that fits a message. A longer one is refused as soon as it passes the limit, and is never held whole.
+async fn next_line(input: &mut (impl AsyncBufRead + Unpin), has_failed: &mut bool) -> Result<Option<Vec<u8>>> {
+    let (mut line, mut is_refused) = (Vec::new(), false);
+    loop {
+        line.clear();
+        let most = MAX_MESSAGE_BYTES + "\r\n".len();
+        if input.take(most as u64).read_until(b'\n', &mut line).await? == 0 {
+            return Ok(None);
+        }
+        let is_whole = line.pop_if(|last| *last == b'\n').is_some() || line.len() < most;
+        match (is_refused, is_whole) {
+            (false, true) => return Ok(Some(line)),
+            (false, false) => {
+                *has_failed = true;
+                tell(&format!("crab: That line is too long, and the limit is {} KiB.", MAX_MESSAGE_BYTES / 1024));
+            }
+            (true, _) => {}
+        }
+        is_refused = !is_whole;
+    }
 }
 
 /// Shows an error that does not end the chat.

@@ -1,6 +1,7 @@
 //! `crab import`.
 
 use std::collections::BTreeSet;
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -8,9 +9,10 @@ use anyhow::{Result, ensure};
 use super::screen::{Screen, tell};
 use super::{ask, ask_on, learn, print};
 use crate::gateway::{Client, Interrupted, Listener, Request, Update};
-use crate::import::{self, Batch, Reader, Report, Skipped, Source};
+use crate::import::{self, Batch, Claim, Names, People, Reader, Report, Skipped, Source};
 use crate::learn::Estimate;
 use crate::model::Progress;
+use crate::services::Services;
 use crate::session::Log;
 use crate::text::count;
 
@@ -22,7 +24,8 @@ const LEARNED_AT_ONCE: usize = 200;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   crab import hermitcrab ~/.hermitcrab
-  crab import chatgpt export.zip --dry-run --learn    # what it would bring, and what learning would cost")]
+  crab import chatgpt export.zip --dry-run --learn    # what it would bring, and what learning would cost
+  crab import jsonl group.jsonl --owner Ana --learn   # of several people's words, learn only Ana's as yours")]
 pub struct Args {
     source: Source,
     path: PathBuf,
@@ -32,6 +35,9 @@ pub struct Args {
     /// Also make notes from the conversations, which calls the models. The likely cost is stated first
     #[arg(long)]
     learn: bool,
+    /// Your name, where several people speak. Repeat it for each of your names, or give '' if none is yours
+    #[arg(long, value_name = "NAME")]
+    owner: Vec<String>,
 }
 
 #[derive(Default)]
@@ -41,11 +47,19 @@ struct Outcome {
     /// By id, and so oldest first.
     unlearned: BTreeSet<String>,
     cost: Estimate,
+    /// Those to be learned that name their speakers, and so are counted once the owner is known.
+    named: Vec<Log>,
+}
+
+impl Outcome {
+    fn plan_to_learn(&mut self, services: &Services, log: &Log) -> Result<()> {
+        if self.unlearned.insert(log.id().into()) { self.cost.add(services, log) } else { Ok(()) }
+    }
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     let run = crate::notebook::new_import_run();
-    let (Outcome { report, batches, unlearned, cost }, skipped) = tokio::select! {
+    let (mut outcome, skipped) = tokio::select! {
         brought = bring(&args, &run, client) => brought?,
         _ = tokio::signal::ctrl_c() => {
             tell("Stopped. The same command goes on from here.");
@@ -58,20 +72,64 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
         let more = Some(number - examples.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
         tell(&format!("Skipped {}{}: {why}", examples.join(", "), more.unwrap_or_default()));
     }
-    ensure!(batches > 0, "{path} holds {} that can be imported", if is_jsonl { "no message" } else { "nothing" });
-    print(&summary(&report, &skipped, args.dry_run))?;
+    ensure!(
+        outcome.batches > 0,
+        "{path} holds {} that can be imported",
+        if is_jsonl { "no message" } else { "nothing" }
+    );
+    let report = &outcome.report;
+    print(&summary(report, &skipped, args.dry_run))?;
     if !args.dry_run && (report.sessions > 0 || !report.pages.new.is_empty()) {
         tell(&format!("To take it back: crab memory undo {run}"));
     }
-    if args.learn {
-        tell(&cost.to_string());
+    if let Some(owners) = owners(&args, &report.people)? {
+        let claim = Claim { sessions: report.people.sessions.clone(), owners };
+        for mut log in std::mem::take(&mut outcome.named) {
+            claim.event(&log).into_iter().for_each(|event| log.suppose(log.last_activity(), event));
+            outcome.plan_to_learn(&client.services, &log)?;
+        }
+        if !args.dry_run && !claim.sessions.is_empty() {
+            ask::<Report>(client, Request::Import(Batch { claim, ..Batch::default() })).await?;
+        }
     }
-    for sessions in Vec::from_iter(unlearned).chunks(LEARNED_AT_ONCE).filter(|_| !args.dry_run) {
+    if args.learn {
+        tell(&outcome.cost.to_string());
+    }
+    for sessions in Vec::from_iter(outcome.unlearned).chunks(LEARNED_AT_ONCE).filter(|_| !args.dry_run) {
         ask::<Report>(client, Request::Import(Batch { to_learn: sessions.into(), ..Batch::default() })).await?;
         let learned = learn::learn(client, Request::Learn).await.and_then(|learning| learn::complete(&learning));
         learned.inspect_err(|_| tell("To learn all the rest, run this import again."))?;
     }
     Ok(())
+}
+
+/// Which of the named speakers the owner is. Nothing while that is not known, and then their sessions are not learned.
+fn owners(args: &Args, people: &People) -> Result<Option<Names>> {
+    if !args.owner.is_empty() {
+        return people.named(&args.owner).map(Some);
+    }
+    let mut owners = people.evident_owners();
+    // Only learning needs the answer, so nothing else waits for it.
+    if owners.is_none() && args.learn && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+        let question =
+            inquire::MultiSelect::new("Which of these speakers are you?", people.names.iter().cloned().collect());
+        let help = "Space marks a name, Enter goes on, Esc leaves it for later";
+        // Enter alone is more likely a slip than the answer "none".
+        let chosen = match question.with_help_message(help).prompt_skippable() {
+            Err(inquire::InquireError::OperationInterrupted) => return Err(Interrupted.into()),
+            chosen => chosen?.filter(|names| !names.is_empty()),
+        };
+        owners = chosen.map(Names::from_iter);
+    }
+    if owners.is_none() {
+        tell(&format!(
+            "Which of these speakers are you: {}? Learning from {} waits for the answer, and searching does not. \
+             Run this again with --owner NAME --learn.",
+            people.listed(),
+            count(people.sessions.len(), "session")
+        ));
+    }
+    Ok(owners)
 }
 
 /// Reads on one thread while the batch before is written. The reader waits when it gets ahead.
@@ -85,7 +143,7 @@ async fn bring(args: &Args, run: &str, client: &Client) -> Result<(Outcome, Skip
     let mut outcome = Outcome::default();
     while let Some((batch, percent)) = batches.recv().await {
         let mut screen = Screen::new();
-        if source != Source::Jsonl && (outcome.batches > 0 || std::io::IsTerminal::is_terminal(&std::io::stderr())) {
+        if source != Source::Jsonl && (outcome.batches > 0 || std::io::stderr().is_terminal()) {
             let read = percent.map(|percent| format!(", {percent}% read")).unwrap_or_default();
             let so_far = count(outcome.report.messages + outcome.report.known, "message");
             screen.hear(Update::Progress(Progress::Status(format!("importing: {so_far} so far{read}")))).await?;
@@ -94,24 +152,22 @@ async fn bring(args: &Args, run: &str, client: &Client) -> Result<(Outcome, Skip
         if args.dry_run || args.learn {
             let plan;
             (plan, report) = import::preview(services, batch.clone())?;
-            let logs = plan.new.into_iter().map(Ok).chain(plan.unlearned.iter().map(|path| Log::read(path)));
-            for log in logs.take_while(|_| args.learn) {
-                let log = log?;
-                if outcome.unlearned.insert(log.id().into()) {
-                    outcome.cost.add(services, &log)?;
+            for log in plan.new.into_iter().chain(plan.unlearned).filter(|_| args.learn) {
+                match plan.people.sessions.contains(log.id()) {
+                    true => outcome.named.push(log),
+                    false => outcome.plan_to_learn(services, &log)?,
                 }
             }
         }
         if !args.dry_run {
             report = ask_on(screen, client, Request::Import(Batch { run: run.into(), ..batch })).await?;
         }
-        outcome.report = Report {
-            sessions: outcome.report.sessions + report.sessions,
-            messages: outcome.report.messages + report.messages,
-            known: outcome.report.known + report.known,
-            // They all come in the last batch.
-            pages: report.pages,
-        };
+        outcome.report.sessions += report.sessions;
+        outcome.report.messages += report.messages;
+        outcome.report.known += report.known;
+        outcome.report.people.merge(report.people);
+        // They all come in the last batch.
+        outcome.report.pages = report.pages;
         outcome.batches += 1;
     }
     Ok((outcome, reading.await??))

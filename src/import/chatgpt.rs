@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::export::{self, parse};
-use super::transcripts::{Transcript, id_of, text_of};
+use super::transcripts::{Transcript, Turn, id_of, text_of};
 use super::{Reader, markdown};
 
 /// Only what is needed is kept, since search results and tool output make up most of a record.
@@ -44,6 +44,27 @@ struct Said {
 #[derive(Deserialize)]
 struct Metadata {
     is_visually_hidden_from_conversation: Option<bool>,
+    attachments: Option<Vec<IgnoredAny>>,
+    citations: Option<Vec<IgnoredAny>>,
+    content_references: Option<Vec<IgnoredAny>>,
+    search_result_groups: Option<Vec<IgnoredAny>>,
+}
+
+impl Said {
+    /// Whether it is a tool's, calls one, cites a source or brings a file. Newer exports keep only the citations.
+    fn shows_outside(&self) -> bool {
+        let lists = self.metadata.iter();
+        let lists =
+            lists.flat_map(|it| [&it.attachments, &it.citations, &it.content_references, &it.search_result_groups]);
+        let is_foreign = |part: &Value| match part.as_str() {
+            Some(text) => text.contains("\u{e202}turn") || (text.contains('【') && text.contains('†')),
+            None => part["content_type"].as_str().is_none_or(|kind| !kind.contains("audio")),
+        };
+        self.author["role"] == "tool"
+            || self.recipient.as_deref().is_some_and(|to| to != "all")
+            || lists.flatten().any(|list| !list.is_empty())
+            || self.content["parts"].as_array().is_some_and(|parts| parts.iter().any(is_foreign))
+    }
 }
 
 pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
@@ -58,6 +79,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
         let mut transcript = Transcript::new(start);
         for (id, said) in branch(reader, &conversation) {
             let is_hidden = said.metadata.as_ref().and_then(|it| it.is_visually_hidden_from_conversation) == Some(true);
+            transcript.exposure.begin_if(said.shows_outside());
             match said.content["content_type"].as_str() {
                 Some("user_editable_context") if profile.as_ref().is_none_or(|(since, _)| *since < start) => {
                     profile = Some((start, said.content.clone()));
@@ -65,8 +87,9 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
                 Some("thoughts" | "reasoning_recap") => {}
                 _ if is_hidden || said.recipient.as_deref().is_some_and(|to| to != "all") => {}
                 _ => {
-                    let text = citation.replace_all(&text_of(&said.content["parts"]), "").into();
-                    transcript.add(Some(id), &said.author["role"], reader.time(&said.create_time), &text);
+                    let content = &citation.replace_all(&text_of(&said.content["parts"]), "").into();
+                    let turn = Turn::of(&said.author, reader.time(&said.create_time));
+                    transcript.add(Turn { id: Some(id), name: said.author["name"].as_str(), content, ..turn });
                 }
             }
         }

@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde_json::Value;
 
-use super::{Chat, Message};
+use super::{Chat, Message, People};
 use crate::clock::Clock;
+use crate::notebook::BLANK;
 use crate::recall::digest;
 use crate::secret::Masker;
 use crate::session::{CloseReason, Conversation, Entry, Event, Header, Incoming, Log, Said, Speaker};
-use crate::workspace::{Workspace, jsonl::FORMAT};
+use crate::workspace::{Workspace, files, jsonl::FORMAT};
 
 const CHANNEL: &str = "import";
 
-/// No log is changed: what a chat has gained since an earlier import becomes a session of its own.
+/// What a chat has gained since an earlier import becomes a session of its own.
 #[derive(Default)]
 pub struct Plan {
     /// In memory only.
@@ -23,7 +25,16 @@ pub struct Plan {
     /// Messages that an earlier import brought.
     pub known: usize,
     /// The sessions that hold those, and have not been learned.
-    pub unlearned: Vec<PathBuf>,
+    pub unlearned: Vec<Log>,
+    /// What those sessions' messages lack of what is known now, by file and id.
+    amendments: Vec<(PathBuf, HashMap<String, Amendment>)>,
+    pub people: People,
+}
+
+/// An earlier import may have kept neither a reply's mark nor a speaker's name.
+enum Amendment {
+    Outside,
+    Name(String),
 }
 
 /// Adds the messages that are not there yet, with no way to undo it.
@@ -52,8 +63,8 @@ impl Plan {
                 let log = planned.map_or_else(|| Log::read(path), Ok)?;
                 if is_same_chat(&log, &messages) {
                     known.extend(stored(&log).into_keys());
-                    if is_stored && !log.is_learned() && log.speech().next().is_some() {
-                        plan.unlearned.push(path.clone());
+                    if is_stored {
+                        plan.add_earlier(log, &messages);
                     }
                 }
             }
@@ -72,16 +83,57 @@ impl Plan {
             let closed = Entry { time: last.time, event: Event::Closed { reason: CloseReason::Imported } };
             let mut log = Log::at(path.clone(), header);
             messages.into_iter().map(entry).chain([closed]).for_each(|entry| log.suppose(entry.time, entry.event));
+            plan.people.add(&log);
             plan.new.push(log);
             namesakes.push(path);
         }
         Ok(plan)
     }
 
+    fn add_earlier(&mut self, stored: Log, messages: &[Message]) {
+        let messages: HashMap<&str, &Message> = messages.iter().map(|message| (&*message.id, message)).collect();
+        let (mut log, mut amendments) = (Log::at(stored.path().into(), stored.header.clone()), HashMap::new());
+        for Entry { time, mut event } in stored.entries().iter().cloned() {
+            match &mut event {
+                Event::Assistant(said) if !said.outside && messages.get(&*said.id).is_some_and(|it| it.outside) => {
+                    said.outside = true;
+                    amendments.insert(said.id.clone(), Amendment::Outside);
+                }
+                // One that was emptied stays without a name.
+                Event::Message(said) if said.name.is_none() && !said.text.is_empty() && !said.text.contains(BLANK) => {
+                    said.name = messages.get(&*said.id).and_then(|message| message.name.clone());
+                    amendments.extend(said.name.clone().map(|name| (said.id.clone(), Amendment::Name(name))));
+                }
+                _ => {}
+            }
+            log.suppose(time, event);
+        }
+        self.amendments.extend((!amendments.is_empty()).then(|| (log.path().into(), amendments)));
+        self.people.add(&log);
+        if !log.is_learned() && log.speech().next().is_some() {
+            self.unlearned.push(log);
+        }
+    }
+
     pub fn write(&self) -> Result<()> {
+        for (path, amendments) in &self.amendments {
+            let amended =
+                |text: &str| text.lines().map(|line| amended(line, amendments).unwrap_or(line.into()) + "\n").collect();
+            files::update(path, |text| Ok(text.map(amended)))?;
+        }
         let write = |log: &Log| Log::at(log.path().into(), log.header.clone()).append_entries(log.entries().to_vec());
         self.new.iter().try_for_each(write)
     }
+}
+
+/// Nothing for a line that stays as it is.
+fn amended(line: &str, amendments: &HashMap<String, Amendment>) -> Option<String> {
+    let mut entry: Value = serde_json::from_str(line).ok()?;
+    match amendments.get(entry["id"].as_str()?)? {
+        Amendment::Outside => entry["outside"] = true.into(),
+        Amendment::Name(name) => entry["name"] = name.as_str().into(),
+    }
+    Some(entry.to_string())
 }
 
 fn mark_of(path: &Path) -> Option<String> {
@@ -106,15 +158,15 @@ fn is_same_chat(log: &Log, messages: &[Message]) -> bool {
     let stored = stored(log);
     let shared =
         messages.iter().filter_map(|message| Some((message, *stored.get(&(message.id.clone(), message.time))?)));
-    let (same, different): (Vec<_>, Vec<_>) = shared
-        .partition(|(message, text)| message.text == *text || text.is_empty() || text.contains(crate::notebook::BLANK));
+    let (same, different): (Vec<_>, Vec<_>) =
+        shared.partition(|(message, text)| message.text == *text || text.is_empty() || text.contains(BLANK));
     !same.is_empty() && same.len() >= different.len()
 }
 
-fn entry(Message { id, time, speaker, name, text }: Message) -> Entry {
+fn entry(Message { id, time, speaker, name, text, outside }: Message) -> Entry {
     let event = match speaker {
-        Speaker::Owner => Event::Message(Incoming { id, text, name, ..Incoming::default() }),
-        Speaker::Assistant => Event::Assistant(Said { id, text, ..Said::default() }),
+        Speaker::Owner | Speaker::Other => Event::Message(Incoming { id, text, name, ..Incoming::default() }),
+        Speaker::Assistant => Event::Assistant(Said { id, text, outside, ..Said::default() }),
     };
     Entry { time, event }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::export::{self, Holds, parse};
-use super::transcripts::{Transcript, text_of};
+use super::transcripts::{Transcript, Turn, text_of};
 use super::{Reader, markdown};
 use crate::memory::Kind;
 
@@ -29,7 +29,8 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
             // Where there are blocks, `text` runs the reasoning and the answer together.
             let has_blocks = message["content"].as_array().is_some_and(|blocks| !blocks.is_empty());
             let content = &message[if has_blocks { "content" } else { "text" }];
-            transcript.add(message["uuid"].as_str(), &message["sender"], reader.time(&message["created_at"]), content);
+            let turn = Turn::of(message, reader.time(&message["created_at"]));
+            transcript.add(Turn { id: message["uuid"].as_str(), role: &message["sender"], content, ..turn });
         }
         transcript.finish(reader, record["uuid"].as_str(), shown);
         Ok(())

@@ -1,5 +1,6 @@
 //! A service's export, read one record at a time however large it is.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -11,7 +12,10 @@ use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor, v
 use serde_json::{Value, value::RawValue};
 
 use super::Reader;
+use super::lines::TooLong;
 use super::reader::files;
+
+pub(super) const MAX_RECORD_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Holds {
@@ -72,7 +76,7 @@ pub(super) fn read(
 }
 
 /// Each element of an array, or the one object that stands in its place.
-fn records(file: impl Read, each: impl FnMut(&str)) -> Result<()> {
+fn records(file: impl Read, mut each: impl FnMut(&str)) -> Result<()> {
     struct Records<F>(F);
     impl<'de, F: FnMut(&str)> Visitor<'de> for Records<F> {
         type Value = ();
@@ -93,13 +97,34 @@ fn records(file: impl Read, each: impl FnMut(&str)) -> Result<()> {
                 .map(|it| self.0(&it.to_string()))
         }
     }
-    let mut file = BufReader::with_capacity(1 << 16, file);
+    let read = Cell::new(0);
+    let each = |record: &str| {
+        read.set(0);
+        each(record);
+    };
+    let mut file = BufReader::with_capacity(1 << 16, Metered { file, read: &read });
     if let Some((encoding, length)) = encoding_rs::Encoding::for_bom(file.fill_buf()?) {
         anyhow::ensure!(encoding == encoding_rs::UTF_8, "it is not UTF-8 text; save it again as UTF-8");
         file.consume(length);
     }
     let mut json = serde_json::Deserializer::from_reader(file);
-    json.deserialize_any(Records(each)).and_then(|()| json.end()).map_err(|fault| anyhow!("it is damaged: {fault}"))
+    let parsed = json.deserialize_any(Records(each)).and_then(|()| json.end());
+    anyhow::ensure!(read.get() <= MAX_RECORD_BYTES, TooLong(MAX_RECORD_BYTES));
+    parsed.map_err(|fault| anyhow!("it is damaged: {fault}"))
+}
+
+/// Ends once more than a record's limit has been `read`.
+struct Metered<'a, R> {
+    file: R,
+    read: &'a Cell<usize>,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
+        let length = if self.read.get() > MAX_RECORD_BYTES { 0 } else { self.file.read(bytes)? };
+        self.read.update(|read| read + length);
+        Ok(length)
+    }
 }
 
 /// JavaScript and Python write half an emoji where text was cut, which is no reason to lose the rest.

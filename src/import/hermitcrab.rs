@@ -7,7 +7,7 @@ use jiff::{Timestamp, civil::Date};
 use serde_json::json;
 
 use super::reader::{files, modified};
-use super::transcripts::{self, Database, Transcript};
+use super::transcripts::{self, Database, Transcript, Turn};
 use super::{Reader, jobs, markdown};
 use crate::memory::{Kind, Note, Property, Status, title};
 use crate::notebook::{Page, Place};
@@ -194,7 +194,7 @@ fn sessions(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
         }
         let mut transcript = Transcript::new(reader.time(&session["created_at"]));
         for row in database.rows("SELECT * FROM messages WHERE session_key = ? ORDER BY sequence", [key])? {
-            transcript.add(None, &row["role"], reader.time(&row["created_at"]), &row["content"]);
+            transcript.add(Turn::of(&row, reader.time(&row["created_at"])));
         }
         transcript.finish(reader, None, key);
     }

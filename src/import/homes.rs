@@ -1,18 +1,19 @@
 //! The homes of OpenClaw, nanobot and Hermes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 use serde_json::Value;
 
 use super::export::parse;
 use super::reader::files;
-use super::transcripts::{self, Database, Transcript, id_of};
-use super::{Reader, jobs, markdown};
+use super::transcripts::{self, Database, Transcript, Turn, id_of, text_of};
+use super::{Reader, jobs, lines, markdown};
 use crate::memory::Kind;
 use crate::recall::digest;
-use crate::text;
 use crate::workspace::stem;
 
 /// The path may name a home, or the workspace in it.
@@ -73,7 +74,10 @@ fn openclaw_database(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
         for row in database.rows("SELECT * FROM transcript_events WHERE session_id = ? ORDER BY seq", [&id])? {
             match parse(row["event_json"].as_str().or(row["event_zstd"].as_str()).unwrap_or_default()) {
                 Ok(event) => events.push(event),
-                Err(_) => reader.skip(format!("event {} of session {id}", row["seq"]), "not a JSON object"),
+                Err(_) => {
+                    reader.skip(format!("event {} of session {id}", row["seq"]), "not a JSON object");
+                    events.push(Value::Null);
+                }
             }
         }
         openclaw_session(reader, &id, &events);
@@ -83,18 +87,30 @@ fn openclaw_database(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
 
 fn openclaw_session(reader: &mut Reader<'_>, id: &str, events: &[Value]) {
     let mut transcript = Transcript::new(events.first().and_then(|head| reader.time(&head["timestamp"])));
-    for event in events.iter().filter(|event| event["type"] == "message") {
+    for event in events.iter().filter(|event| event["type"] == "message" || event.is_null()) {
         let message = &event["message"];
         let time = reader.time(&event["timestamp"]).or(reader.time(&message["timestamp"]));
-        transcript.add(event["id"].as_str(), &message["role"], time, &message["content"]);
+        let name = openclaw_sender(message);
+        transcript.add(Turn { id: event["id"].as_str(), name: name.as_deref(), ..Turn::of(message, time) });
     }
     transcript.finish(reader, Some(id), id);
+}
+
+/// Newer versions name a group's speaker beside the message, and older ones in a header before its text.
+fn openclaw_sender(message: &Value) -> Option<String> {
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?ms)^Sender \(untrusted metadata\):\s*```json(.*?)```").expect("a valid pattern")
+    });
+    let envelope = &message["__openclaw"];
+    let in_header = || id_of(&parse::<Value>(&HEADER.captures(&text_of(&message["content"]))?[1]).ok()?["name"]);
+    let name = ["senderName", "senderUsername", "senderId"].into_iter().find_map(|key| id_of(&envelope[key]));
+    name.or_else(in_header).filter(|_| envelope["senderIsOwner"] != true)
 }
 
 pub(super) fn nanobot(reader: &mut Reader<'_>) {
     markdown_files(reader);
     let history = workspace(reader).join("memory/history.jsonl");
-    for entry in reader.lines(&history) {
+    for entry in reader.lines(&history).iter().filter(|entry| !entry.is_null()) {
         match (reader.time(&entry["timestamp"]).map(|time| reader.clock.local(time)), entry["content"].as_str()) {
             (Some(time), Some(words)) => {
                 markdown::add_journal(reader, time.date(), &format!("## {} nanobot\n{words}", time.strftime("%H:%M")))
@@ -125,7 +141,8 @@ pub(super) fn hermes(reader: &mut Reader<'_>) {
             }
         }
     }
-    let settings = text::read(&root.join("config.yaml")).ok().and_then(|it| serde_saphyr::from_str::<Value>(&it).ok());
+    let settings =
+        lines::whole(&root.join("config.yaml")).ok().and_then(|it| serde_saphyr::from_str::<Value>(&it).ok());
     let zone = settings.as_ref().and_then(|it| it["timezone"].as_str()).filter(|zone| !zone.is_empty());
     jobs::file(reader, &root.join("cron/jobs.json"), zone, &[]);
     let path = root.join("state.db");
@@ -137,7 +154,15 @@ fn hermes_database(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
     const TELLING: usize = 20;
     let database = Database::open(path)?;
     let mut seen = HashSet::new();
-    for session in database.rows("SELECT id, source FROM sessions ORDER BY rowid", [])? {
+    let sessions = database.rows("SELECT * FROM sessions ORDER BY rowid", [])?;
+    let mut users = HashMap::<String, HashSet<String>>::new();
+    for session in &sessions {
+        users.entry(session["source"].to_string()).or_default().extend(id_of(&session["user_id"]));
+    }
+    // In a session that people share, each message starts with its speaker's name.
+    let speaker = Regex::new(r"^\[([^\]\n]{1,40})\] ").expect("a valid pattern");
+    for session in sessions {
+        let user = id_of(&session["user_id"]).filter(|_| users[&session["source"].to_string()].len() > 1);
         let id = id_of(&session["id"]).unwrap_or_default();
         if transcripts::is_unattended(session["source"].as_str().unwrap_or_default()) {
             reader.skip(id, transcripts::UNATTENDED);
@@ -152,12 +177,11 @@ fn hermes_database(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
             retired.extend((row["active"] == 0 && content.len() > TELLING).then_some(said));
             if !is_repeat {
                 let blocks = content.strip_prefix("\0json:").and_then(|blocks| parse::<Value>(blocks).ok());
-                transcript.add(
-                    None,
-                    &row["role"],
-                    reader.time(&row["timestamp"]),
-                    blocks.as_ref().unwrap_or(&row["content"]),
-                );
+                let named = speaker.captures(content).filter(|_| session["source"] != "cli");
+                let name = named.as_ref().map(|named| &named[1]).or(user.as_deref());
+                let mut record = row.clone();
+                record["content"] = blocks.unwrap_or(record["content"].take());
+                transcript.add(Turn { name, ..Turn::of(&record, reader.time(&row["timestamp"])) });
             }
         }
         transcript.finish(reader, Some(&id), &id);

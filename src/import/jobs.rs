@@ -16,7 +16,7 @@ use crate::text;
 /// `cron/jobs.json`, without the jobs whose ids are in `apart_from`.
 pub(super) fn file(reader: &mut Reader<'_>, path: &Path, zone: Option<&str>, apart_from: &[String]) {
     let jobs = reader.attempt(path, |_| {
-        let file: Value = serde_json::from_str(&text::read(path)?)?;
+        let file: Value = serde_json::from_str(&super::lines::whole(path)?)?;
         file.get("jobs").unwrap_or(&file).as_array().cloned().context("it holds no list of jobs")
     });
     for job in jobs.into_iter().flatten().filter(|job| id_of(&job["id"]).is_none_or(|id| !apart_from.contains(&id))) {

@@ -7,42 +7,54 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::{Timestamp, civil::DateTime};
 use serde_json::{Map, Value};
 
-use super::{Chat, Message};
+use super::exposure::{Exposure, shows_outside};
+use super::{Chat, Message, lines};
 use crate::clock::Clock;
 use crate::session::Speaker;
 use crate::text;
 
 /// The chats in a file, and what is wrong with each line that was left out.
 pub fn read(path: &Path, clock: &Clock) -> Result<(Vec<Chat>, Vec<String>)> {
-    let file = text::read(path)?;
-    let (mut chats, mut problems) = (HashMap::<String, Vec<Message>>::new(), Vec::new());
+    let (mut chats, mut problems) = (HashMap::<String, Vec<Line>>::new(), Vec::new());
     let mut seen = HashMap::new();
-    let lines = file.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_start_matches('\u{feff}').trim());
-    for (line, number) in lines.zip(1..).filter(|(line, _)| !line.is_empty()) {
-        match parse(line, clock) {
-            Err(fault) => problems.push(format!("line {number}: {fault:#}")),
-            Ok((_, message)) if message.text.trim().is_empty() => {}
-            Ok((session, message)) => {
-                let messages = chats.entry(session.clone()).or_default();
-                let (first, at) = *seen.entry((session, message.id.clone())).or_insert((number, messages.len()));
-                match messages.get(at) {
-                    None => messages.push(message),
-                    Some(same) if same.text == message.text && same.time == message.time => {}
-                    Some(_) => problems.push(format!(
-                        "line {number}: line {first} of the same session has the id `{}` too",
-                        message.id
-                    )),
-                }
+    lines::each(path, |number, line| match line.map_err(Into::into).and_then(|line| parse(line, clock)) {
+        Err(fault) => problems.push(format!("line {number}: {fault:#}")),
+        Ok((session, line)) if !line.is_speech => chats.entry(session).or_default().push(line),
+        Ok((session, line)) => {
+            let (lines, message) = (chats.entry(session.clone()).or_default(), &line.message);
+            let (first, at) = *seen.entry((session, message.id.clone())).or_insert((number, lines.len()));
+            match lines.get(at).map(|line| &line.message) {
+                None => lines.push(line),
+                Some(same) if same.text == message.text && same.time == message.time => {}
+                Some(_) => problems
+                    .push(format!("line {number}: line {first} of the same session has the id `{}` too", message.id)),
             }
         }
-    }
-    let mut chats: Vec<Chat> = chats.into_iter().map(|(name, messages)| Chat { name, messages }).collect();
-    chats.iter_mut().for_each(|chat| chat.messages.sort_by_key(|message| message.time));
+    })?;
+    let mut chats: Vec<Chat> = chats.into_iter().map(|(name, lines)| Chat { name, messages: spoken(lines) }).collect();
     chats.sort_by_cached_key(|chat| (chat.messages.first().map(|message| message.time), chat.name.clone()));
     Ok((chats, problems))
 }
 
-fn parse(line: &str, clock: &Clock) -> Result<(String, Message)> {
+struct Line {
+    message: Message,
+    /// It is neither empty nor a tool's output.
+    is_speech: bool,
+    /// It is a tool's output, or shows that outside content was read.
+    exposes: bool,
+}
+
+fn spoken(mut lines: Vec<Line>) -> Vec<Message> {
+    lines.sort_by_key(|line| line.message.time);
+    let mut exposure = Exposure::default();
+    let spoken = lines.into_iter().filter_map(|Line { message, is_speech, exposes }| {
+        exposure.begin_if(exposes);
+        is_speech.then(|| Message { outside: exposure.marks(message.speaker, &message.text), ..message })
+    });
+    spoken.collect()
+}
+
+fn parse(line: &str, clock: &Clock) -> Result<(String, Line)> {
     let object: Map<String, Value> = serde_json::from_str(line).map_err(|fault| {
         let cause =
             if fault.is_eof() { "it ends too soon".into() } else { format!("see column {}", fault.column().max(1)) };
@@ -56,15 +68,18 @@ fn parse(line: &str, clock: &Clock) -> Result<(String, Message)> {
     };
     let field = |name: &str| optional(name)?.with_context(|| format!("`{name}` is missing"));
     let speaker = match field("role")?.trim().to_lowercase().as_str() {
-        "user" => Speaker::Owner,
-        "assistant" => Speaker::Assistant,
+        "user" => Some(Speaker::Owner),
+        "assistant" => Some(Speaker::Assistant),
+        "tool" | "function" => None,
         other => bail!("`role` is `{}`, not user or assistant", text::clip(other, 10)),
     };
     let name = optional("name")?.map(|name| text::one_line(&name)).filter(|name| !name.is_empty());
-    let message =
-        Message { id: field("id")?, time: time(field("time")?.trim(), clock)?, speaker, name, text: field("text")? };
-    ensure!(!message.id.trim().is_empty(), "`id` is empty");
-    Ok((field("session")?, message))
+    let (id, time, text) = (field("id")?, time(field("time")?.trim(), clock)?, field("text")?);
+    ensure!(!id.trim().is_empty(), "`id` is empty");
+    let (session, is_speech) = (field("session")?, speaker.is_some() && !text.trim().is_empty());
+    let exposes = speaker.is_none() || shows_outside(&object.into());
+    let message = Message { id, time, speaker: speaker.unwrap_or(Speaker::Other), name, text, outside: false };
+    Ok((session, Line { message, is_speech, exposes }))
 }
 
 /// A time without an offset is the owner's local time.

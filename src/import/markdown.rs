@@ -128,7 +128,7 @@ pub(super) fn add_journal(reader: &mut Reader<'_>, day: Date, page: &str) {
 
 /// Every folder that has a `SKILL.md`, with the text files in it.
 pub(super) fn skills(reader: &mut Reader<'_>, folder: &Path) {
-    let bundled = text::read(&folder.join(".bundled_manifest")).unwrap_or_default();
+    let bundled = super::lines::whole(&folder.join(".bundled_manifest")).unwrap_or_default();
     for manual in files(folder, "SKILL.md") {
         let Some(home) = manual.parent() else { continue };
         let name = home.file_name().unwrap_or_default().to_string_lossy();

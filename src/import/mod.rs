@@ -5,11 +5,14 @@ mod chatgpt;
 mod chats;
 mod claude;
 mod export;
+mod exposure;
 mod hermitcrab;
 mod homes;
 mod jobs;
 pub mod jsonl;
+mod lines;
 mod markdown;
+mod people;
 mod reader;
 mod transcripts;
 
@@ -21,6 +24,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use chats::{Plan, store};
+pub use people::{Claim, Names, People};
 pub use reader::{Reader, Skipped};
 
 use crate::notebook::{Added, Notebook, Page, PagePlan};
@@ -60,6 +64,8 @@ pub struct Message {
     pub speaker: Speaker,
     pub name: Option<String>,
     pub text: String,
+    /// A reply that may retell a page, a file or a tool's output.
+    pub outside: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,6 +75,7 @@ pub struct Batch {
     pub chats: Vec<Chat>,
     /// They link to each other, so they all come in one batch.
     pub pages: Vec<Page>,
+    pub claim: Claim,
     /// Imported sessions to put in `sessions/open`, where learning is owed.
     pub to_learn: Vec<String>,
 }
@@ -80,12 +87,13 @@ pub struct Report {
     /// Messages that an earlier import brought.
     pub known: usize,
     pub pages: Added,
+    pub people: People,
 }
 
 impl Report {
     fn of(plan: &Plan, pages: Added) -> Self {
         let messages = plan.new.iter().map(|log| log.speech().count()).sum();
-        Self { sessions: plan.new.len(), messages, known: plan.known, pages }
+        Self { sessions: plan.new.len(), messages, known: plan.known, pages, people: plan.people.clone() }
     }
 }
 
@@ -110,6 +118,12 @@ pub async fn run(services: Arc<Services>, batch: Batch) -> Result<Report> {
         notebook.expect_sessions(&plan.new)?;
         plan.write()?;
         let pages = if batch.pages.is_empty() { Added::default() } else { notebook.add_pages(batch.pages)? };
+        for session in &batch.claim.sessions {
+            let mut log = Log::find(workspace, session)?;
+            if let Some(event) = batch.claim.event(&log) {
+                log.append(log.last_activity(), [event])?;
+            }
+        }
         for session in &batch.to_learn {
             let mut log = Log::find(workspace, session)?;
             if !log.is_learned() && log.path() == Log::finished_path(workspace, session) {

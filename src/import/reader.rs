@@ -8,7 +8,7 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Batch, Chat, Source, chatgpt, claude, hermitcrab, homes, jsonl};
+use super::{Batch, Chat, Source, chatgpt, claude, hermitcrab, homes, jsonl, lines};
 use crate::clock::Clock;
 use crate::memory::Property;
 use crate::notebook::Page;
@@ -132,21 +132,22 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn text(&mut self, path: &Path) -> Option<String> {
-        self.attempt(path, |_| Ok(text::with_lf(&text::read(path)?)))
+        self.attempt(path, |_| Ok(text::with_lf(&lines::whole(path)?)))
     }
 
-    /// The objects of a JSON Lines file.
+    /// The objects of a JSON Lines file, with null for each line that cannot be read.
     pub(super) fn lines(&mut self, path: &Path) -> Vec<Value> {
-        let text = self.text(path).unwrap_or_default();
-        let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).zip(1..);
-        let objects = lines.filter(|(line, _)| !line.is_empty()).filter_map(|(line, number)| {
-            let object = super::export::parse::<Value>(line).ok().filter(Value::is_object);
-            if object.is_none() {
-                self.skip(format!("{} line {number}", self.shown(path)), "not a JSON object");
-            }
-            object
+        let mut objects = Vec::new();
+        self.attempt(path, |reader| {
+            lines::each(path, |number, line| {
+                let object = line.map_err(Into::into).and_then(|line| {
+                    super::export::parse::<Value>(line).ok().filter(Value::is_object).context("not a JSON object")
+                });
+                let skip = |why: &anyhow::Error| reader.skip(format!("{} line {number}", reader.shown(path)), why);
+                objects.push(object.inspect_err(skip).unwrap_or_default());
+            })
         });
-        objects.collect()
+        objects
     }
 
     /// Seconds or milliseconds since 1970, or text. A time without an offset is in the owner's zone.
@@ -187,7 +188,7 @@ impl<'a> Reader<'a> {
 fn credentials(home: &Path) -> Masker {
     let setting = Regex::new(r#"(?i)(?:(key)|token|secret|password)["']?[ \t]*[:=][ \t]*["']?([^\s"',${}]+)"#)
         .expect("a valid pattern");
-    let settings = SETTINGS.map(|name| text::read(&home.join(name)).unwrap_or_default()).join("\n");
+    let settings = SETTINGS.map(|name| lines::whole(&home.join(name)).unwrap_or_default()).join("\n");
     // Many things are called a key, but one that opens something has a digit.
     let found = setting.captures_iter(&settings).filter(|it| it.get(1).is_none() || it[2].contains(char::is_numeric));
     Masker::new(found.map(|it| it[2].into()))

@@ -8,12 +8,16 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags, Params, types::ValueRef};
 use serde_json::Value;
 
-use super::{Chat, Message, Reader};
+use super::export::MAX_RECORD_BYTES;
+use super::exposure::{Exposure, shows_outside};
+use super::{Chat, Message, Reader, lines};
 use crate::session::Speaker;
+use crate::text;
 use crate::workspace::stem;
 
 /// How the prompts start that a program wrote in the user's name, and its answers to itself.
-const MACHINERY: [&str; 5] = ["[cron:", "Read HEARTBEAT.md", "HEARTBEAT_OK", "NO_REPLY", "[CONTEXT COMPACTION"];
+const MACHINERY: [&str; 5] = ["[cron:", "Read HEARTBEAT.md", "HEARTBEAT_OK", "NO_REPLY", COMPACTION];
+const COMPACTION: &str = "[CONTEXT COMPACTION";
 
 pub(super) const UNATTENDED: &str = "the assistant was talking to itself";
 
@@ -25,31 +29,65 @@ pub(super) struct Transcript {
     uses: HashMap<String, usize>,
     /// Why each message was left out that may have been speech.
     faults: Vec<&'static str>,
+    pub exposure: Exposure,
+}
+
+/// A message as its source has it.
+pub(super) struct Turn<'a> {
+    /// Without one, a message is known by its time, which stays when older ones are trimmed away.
+    pub id: Option<&'a str>,
+    pub role: &'a Value,
+    /// Who wrote it, where several people can.
+    pub name: Option<&'a str>,
+    pub time: Option<Timestamp>,
+    pub content: &'a Value,
+    pub shows_outside: bool,
+}
+
+impl<'a> Turn<'a> {
+    /// A record with the usual `role` and `content`. One that could not be read is null, and may be a tool's output.
+    pub fn of(record: &'a Value, time: Option<Timestamp>) -> Self {
+        let shows_outside = record.is_null() || shows_outside(record);
+        Self { id: None, role: &record["role"], name: None, time, content: &record["content"], shows_outside }
+    }
 }
 
 impl Transcript {
     pub fn new(start: Option<Timestamp>) -> Self {
-        Self { messages: Vec::new(), last: start, uses: HashMap::new(), faults: Vec::new() }
+        Self {
+            messages: Vec::new(),
+            last: start,
+            uses: HashMap::new(),
+            faults: Vec::new(),
+            exposure: Exposure::default(),
+        }
     }
 
-    /// Without an id, a message is known by its time, which stays when older ones are trimmed away.
-    pub fn add(&mut self, id: Option<&str>, role: &Value, time: Option<Timestamp>, content: &Value) {
+    pub fn add(&mut self, Turn { id, role, name, time, content, shows_outside }: Turn<'_>) {
         self.last = time.or(self.last);
-        let text = text_of(content);
-        if text.is_empty() || MACHINERY.iter().any(|start| text.starts_with(start)) {
+        let (text, role) = (text_of(content), role.as_str().unwrap_or_default().trim().to_lowercase());
+        let speaker = match role.as_str() {
+            "user" | "human" => Some(Speaker::Owner),
+            "assistant" => Some(Speaker::Assistant),
+            _ => None,
+        };
+        let is_prompt = ["system", "developer"].contains(&&*role);
+        // A summary of earlier turns has lost the tools that they used.
+        self.exposure.begin_if(shows_outside || (speaker.is_none() && !is_prompt) || text.starts_with(COMPACTION));
+        let is_tool = ["tool", "toolresult", "function"].contains(&&*role);
+        if text.is_empty() || is_prompt || is_tool || MACHINERY.iter().any(|start| text.starts_with(start)) {
             return;
         }
-        let speaker = match role.as_str().map(|role| role.trim().to_lowercase()).as_deref() {
-            Some("user" | "human") => Speaker::Owner,
-            Some("assistant") => Speaker::Assistant,
-            Some("system" | "developer" | "tool" | "toolresult" | "function") => return,
-            _ => return self.faults.push("a message is neither the user's nor the assistant's"),
+        let Some(speaker) = speaker else {
+            return self.faults.push("a message is neither the user's nor the assistant's");
         };
+        let outside = self.exposure.marks(speaker, &text);
+        let name = name.map(text::one_line).filter(|name| !name.is_empty() && speaker == Speaker::Owner);
         let Some(time) = self.last else { return self.faults.push("a message has no time that can be read") };
         let id = id.map_or_else(|| format!("t{}", time.as_millisecond()), String::from);
         let uses = *self.uses.entry(id.clone()).and_modify(|uses| *uses += 1).or_insert(1);
         let id = if uses == 1 { id } else { format!("{id}-{uses}") };
-        self.messages.push(Message { id, time, speaker, name: None, text });
+        self.messages.push(Message { id, time, speaker, name, text, outside });
     }
 
     /// Without an id, a chat is known by when it began.
@@ -82,7 +120,7 @@ pub(super) fn session_file(reader: &mut Reader<'_>, path: &Path, id: Option<&str
     let lines = reader.lines(path);
     let mut transcript = Transcript::new(lines.first().and_then(|head| reader.time(&head["created_at"])));
     for line in lines.iter().filter(|line| line["_type"].is_null()) {
-        transcript.add(None, &line["role"], reader.time(&line["timestamp"]), &line["content"]);
+        transcript.add(Turn { name: line["name"].as_str(), ..Turn::of(line, reader.time(&line["timestamp"])) });
     }
     transcript.finish(reader, id, &reader.shown(path));
 }
@@ -117,7 +155,9 @@ fn cell(value: ValueRef<'_>) -> Value {
         ValueRef::Real(number) => number.into(),
         ValueRef::Text(bytes) => String::from_utf8_lossy(bytes).into(),
         ValueRef::Blob(bytes) => match ruzstd::decoding::StreamingDecoder::new(bytes) {
-            Ok(packed) => std::io::read_to_string(packed).ok().into(),
+            Ok(packed) => {
+                lines::within(packed, MAX_RECORD_BYTES).ok().and_then(|bytes| String::from_utf8(bytes).ok()).into()
+            }
             Err(_) => String::from_utf8_lossy(bytes).into(),
         },
     }

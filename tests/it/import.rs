@@ -1,5 +1,8 @@
 //! `crab import jsonl`.
 
+mod limits;
+mod voices;
+
 use serde_json::json;
 
 use crate::support::{Home, Model, usual};
