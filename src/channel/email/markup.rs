@@ -23,7 +23,10 @@ pub fn split(html: &str, setting: &Setting) -> Result<Body> {
     let is_shallow = |node: NodeRef<'_>| node.ancestors_it(None).nth(DEEPEST).is_none();
     ensure!(page.root().descendants_it().all(is_shallow), "it is nested more than {DEEPEST} deep");
     // In a reply the sender may answer between the quotations that such a wrapper holds.
-    let is_reply = |node: &NodeRef<'_>| node.children_it(false).any(|child| child.has_name("blockquote"));
+    let is_reply = |node: &NodeRef<'_>| {
+        let mut near = node.children_it(false).chain([*node]).chain(node.ancestors_it(None));
+        near.any(|node| node.has_name("blockquote"))
+    };
     if let Some(first) = page.select(ENCLOSURES).nodes().iter().find(|node| !is_reply(node)) {
         first.before_html(format!("<div>{CUT}</div>"));
     }

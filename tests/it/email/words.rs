@@ -92,7 +92,9 @@ fn markup_shows_what_the_plain_text_does_not() {
         check(&read("Subject: Bill\nContent-Type: text/html", &html), COMMENT);
         check(&alternative("Bill", &format!("{COMMENT}\n\n{STRANGER}"), &html), COMMENT);
     }
-    let between = format!("<div class=gmail_quote><blockquote>{STRANGER}</blockquote><div>So am I.</div></div>");
+    let between = format!(
+        "<div class=gmail_quote><blockquote class=gmail_quote>{STRANGER}</blockquote><div>So am I.</div></div>"
+    );
     check(&read("Subject: Re: Bill\nContent-Type: text/html", &between), "So am I.");
     let deep = alternative("Bill", STRANGER, &"<div>".repeat(2000));
     check(&deep, "");
