@@ -35,7 +35,11 @@ impl Words {
         let below: Vec<&str> = below.filter(is_news).collect();
 
         let subject = text::one_line(mail.subject().unwrap_or_default());
-        let is_others = setting.place == Place::Forward || is_attached || !below.is_empty();
+        let is_copied = mail.attachments().filter(|part| is_mail(part)).any(|part| match part.message() {
+            Some(inner) => inner.subject().is_some_and(|theirs| subject.contains(&text::one_line(theirs))),
+            None => true,
+        });
+        let is_others = setting.place == Place::Forward || is_copied || !below.is_empty();
         words.others.extend((is_others && !subject.is_empty()).then(|| format!("Subject: {subject}")));
         words.others.extend([&*body.answered].into_iter().chain(below).filter(|it| !it.is_empty()).map(String::from));
         let is_own_subject = !is_others && setting.place == Place::First && !body.own.starts_with('/');

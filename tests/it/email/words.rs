@@ -72,7 +72,7 @@ fn a_forward_that_shows_no_start_is_all_outside_content() {
     }
     check(&read("Subject: Fwd: Hello", &format!("{COMMENT}\n\n> Dear Sam,\n{STRANGER}\n> Bye")), COMMENT);
     let attached =
-        format!("--b\n\n{COMMENT}\n--b\nContent-Type: message/rfc822\n\nFrom: ida@x.test\n\n{STRANGER}\n--b--");
+        format!("--b\n\n{COMMENT}\n--b\nContent-Type: message/rfc822\n\nSubject: {STRANGER}\n\n{STRANGER}\n--b--");
     for subject in ["Fwd: Hello", STRANGER] {
         check(&read(&format!("Subject: {subject}\nContent-Type: multipart/mixed; boundary=b"), &attached), COMMENT);
     }
