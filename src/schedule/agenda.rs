@@ -63,11 +63,12 @@ fn next_birthday(page: &Note, from: Date) -> Option<Date> {
 }
 
 /// What a scheduled job is told of the owner's days, so that a brief needs no tool.
-/// Outside content is left out, as it is of `standing`, since the job could act on it unasked.
+/// Outside content is left out, since the job could act on it unasked.
 pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note]) -> Result<Value> {
     let today = clock.today();
     let some = |lines: Vec<String>| lines.into_iter().take(AGENDA_LINES).collect::<Vec<_>>();
-    let mut tasks: Vec<&Note> = standing.iter().filter(|note| note.kind == Kind::Task).collect();
+    let tasks = standing.iter().filter(|note| note.kind == Kind::Task && note.origin() != Origin::Outside);
+    let mut tasks: Vec<&Note> = tasks.collect();
     tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due")));
     let tasks =
         tasks.iter().map(|task| task.date("due").map_or(task.name(), |due| format!("{} (due {due})", task.name())));
