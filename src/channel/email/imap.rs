@@ -30,8 +30,10 @@ pub struct Inbox {
     pub next: u32,
 }
 
-pub struct Listed {
-    pub uid: u32,
+/// A mail without its body.
+pub struct Head {
+    pub raw: Vec<u8>,
+    /// Of the whole mail.
     pub bytes: usize,
     pub received: Option<Timestamp>,
 }
@@ -75,25 +77,26 @@ impl Inbox {
         within(FETCH_TIME, async { Ok(self.session.uid_fetch(uids, items).await?.try_collect().await?) }).await
     }
 
-    /// The mails from UID `first` on, oldest first.
-    pub async fn list(&mut self, first: u32) -> Result<Vec<Listed>> {
+    /// The UIDs from `first` on, oldest first. Nothing else is asked for, which one damaged mail could make fail.
+    pub async fn list(&mut self, first: u32) -> Result<Vec<u32>> {
         while self.session.unsolicited_responses.try_recv().is_ok() {}
-        let fetched = self.fetch(format!("{first}:*"), "(UID RFC822.SIZE INTERNALDATE)").await?;
-        let listed = fetched.iter().filter_map(|mail| {
-            // `n:*` gives the last mail even if that is below n.
-            let uid = mail.uid.filter(|uid| *uid >= first)?;
-            let received = mail.internal_date().and_then(|date| Timestamp::from_second(date.timestamp()).ok());
-            Some(Listed { uid, bytes: mail.size.unwrap_or_default() as usize, received })
-        });
-        let mut listed: Vec<Listed> = listed.collect();
-        listed.sort_by_key(|mail| mail.uid);
-        Ok(listed)
+        let fetched = self.fetch(format!("{first}:*"), "(UID)").await?;
+        // `n:*` gives the last mail even if that is below n.
+        let mut uids: Vec<u32> = fetched.iter().filter_map(|mail| mail.uid).filter(|uid| *uid >= first).collect();
+        uids.sort_unstable();
+        uids.dedup();
+        Ok(uids)
     }
 
     /// A refused fetch looks like an empty one, so both are errors. A deleted mail is not listed again.
-    pub async fn header(&mut self, uid: u32) -> Result<Vec<u8>> {
-        let fetched = self.fetch(uid.to_string(), "BODY.PEEK[HEADER]").await?;
-        Ok(fetched.iter().find_map(Fetch::header).context("the server did not give a mail's header")?.into())
+    pub async fn head(&mut self, uid: u32) -> Result<Head> {
+        let fetched = self.fetch(uid.to_string(), "(RFC822.SIZE INTERNALDATE BODY.PEEK[HEADER])").await?;
+        let received = fetched.iter().find_map(Fetch::internal_date);
+        Ok(Head {
+            raw: fetched.iter().find_map(Fetch::header).context("the server did not give a mail's header")?.into(),
+            bytes: fetched.iter().find_map(|mail| mail.size).unwrap_or_default() as usize,
+            received: received.and_then(|date| Timestamp::from_second(date.timestamp()).ok()),
+        })
     }
 
     pub async fn whole(&mut self, uid: u32) -> Result<Vec<u8>> {

@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use self::imap::{Inbox, Listed};
+use self::imap::{Head, Inbox};
 pub use self::words::Words;
 use super::owners::Owners;
 use super::{Accept, Channel, Refused};
@@ -129,16 +129,15 @@ impl Email {
         let keep = |cursor: &Cursor| cursors.append(self.services.clock.now(), cursor.clone());
         loop {
             let listed = inbox.list(cursor.next).await?;
-            for (at, mail) in listed.iter().enumerate() {
-                let taken = self.take(&mut inbox, mail, accept).await;
-                cursor.next = mail.uid.saturating_add(1);
-                if taken.as_ref().is_err_and(|error| error.is::<Unfetched>() && self.note_failure(mail.uid) >= FETCHES)
-                {
-                    tracing::warn!("email: mail {} is set aside, since the server does not give it", mail.uid);
-                    cursor.aside.push(mail.uid);
+            for &uid in &listed {
+                let taken = self.take(&mut inbox, uid, accept).await;
+                cursor.next = uid.saturating_add(1);
+                if taken.as_ref().is_err_and(|error| error.is::<Unfetched>() && self.note_failure(uid) >= FETCHES) {
+                    tracing::warn!("email: mail {uid} is set aside, since the server does not give it");
+                    cursor.aside.push(uid);
                     keep(&cursor)?;
                 }
-                if taken? || at + 1 == listed.len() {
+                if taken? || listed.last() == Some(&uid) {
                     keep(&cursor)?;
                 }
             }
@@ -150,8 +149,8 @@ impl Email {
                 // Counted first, since a failure ends the connection.
                 self.note_failure(uid);
                 has_retried = true;
-                if let Some(mail) = inbox.list(uid).await?.iter().find(|mail| mail.uid == uid) {
-                    self.take(&mut inbox, mail, accept).await?;
+                if inbox.list(uid).await?.contains(&uid) {
+                    self.take(&mut inbox, uid, accept).await?;
                 }
                 cursor.aside.retain(|other| *other != uid);
                 keep(&cursor)?;
@@ -172,15 +171,15 @@ impl Email {
     }
 
     /// Returns whether the mail was passed on. Of a stranger's mail only the header is fetched.
-    async fn take(&self, inbox: &mut Inbox, listed: &Listed, accept: Accept<'_>) -> Result<bool> {
-        let raw = inbox.header(listed.uid).await.context(Unfetched)?;
+    async fn take(&self, inbox: &mut Inbox, uid: u32, accept: Accept<'_>) -> Result<bool> {
+        let Head { raw, bytes, received } = inbox.head(uid).await.context(Unfetched)?;
         let Some(header) = MessageParser::new().parse_headers(&raw) else { return Ok(false) };
         let Some(sender) = verify::sender(&header).filter(|sender| self.owners.contains(sender)) else {
             return Ok(false);
         };
-        let received = listed.received.unwrap_or_else(|| self.services.clock.now());
+        let received = received.unwrap_or_else(|| self.services.clock.now());
         let objection = verify::objection(&header, &sender, self.address.as_ref(), &self.account.verified_by);
-        let count = if objection.is_none() { self.count(&sender, listed.uid, received) } else { 0 };
+        let count = if objection.is_none() { self.count(&sender, uid, received) } else { 0 };
         let too_many = format!("more than {MAILS_PER_HOUR} mails came from that address within an hour");
         if let Some(cause) = objection.or((count > MAILS_PER_HOUR + 1).then(|| too_many.clone())) {
             let ignored = format!("ignored a mail from {sender}: {cause}");
@@ -189,7 +188,7 @@ impl Email {
             return Ok(false);
         }
 
-        let thread = Thread { validity: inbox.validity, uid: listed.uid, references: references(&header) };
+        let thread = Thread { validity: inbox.validity, uid, references: references(&header) };
         let dated = header.date().and_then(|date| Timestamp::from_second(date.to_timestamp()).ok());
         let identity = header.message_id().map_or_else(|| format!("{} {}", thread.validity, thread.uid), String::from);
         let mut incoming = Incoming {
@@ -203,10 +202,10 @@ impl Email {
         };
         if count > MAILS_PER_HOUR {
             read::refuse(&mut incoming, &format!("{too_many}, so I will read no more for now"));
-        } else if listed.bytes > MAX_MAIL_BYTES {
+        } else if bytes > MAX_MAIL_BYTES {
             read::refuse(&mut incoming, &format!("it is over {} MiB", MAX_MAIL_BYTES >> 20));
         } else {
-            let raw = inbox.whole(listed.uid).await.context(Unfetched)?;
+            let raw = inbox.whole(uid).await.context(Unfetched)?;
             read::fill(&self.services, &mut incoming, raw, self.address.as_ref()).await;
         }
         accept(&sender, incoming).map(|()| true)
@@ -232,7 +231,7 @@ impl Email {
     async fn subject(&self, thread: &Thread) -> Result<String> {
         let mut inbox = Inbox::open(&self.account.imap, &self.password).await?;
         ensure!(inbox.validity == thread.validity, "the inbox was renumbered");
-        let raw = inbox.header(thread.uid).await?;
+        let raw = inbox.head(thread.uid).await?.raw;
         let header = MessageParser::new().parse_headers(&raw).context("the mail has no header")?;
         Ok(self.services.masker.mask(header.subject().context("the mail has no subject")?))
     }
