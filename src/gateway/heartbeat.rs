@@ -37,7 +37,7 @@ impl Core {
     pub(super) fn beat(&self) -> Result<Timestamp> {
         let (workspace, now) = (&self.services.workspace, self.services.clock.now());
         let content = workspace.read("HEARTBEAT.md")?.unwrap_or_default();
-        if !has_heartbeat_work(&content) || self.is_quiet(now) || self.is_paused() || self.is_under_way(CHANNEL) {
+        if !has_heartbeat_work(&content) || self.is_quiet(now) || self.is_paused() || self.under_way().has(CHANNEL) {
             return Ok(Timestamp::MAX);
         }
         let (mut last, interval) =

@@ -84,6 +84,9 @@ impl Core {
             tracing::warn!("where the owner wrote from was not noted: {error:#}");
         }
         let mut events: Vec<Event> = [Event::Message(message)].into_iter().chain(masking).collect();
+        if let Some(refusal) = &refusal {
+            tracing::warn!("{}: a message was refused: {refusal}", conversation.channel);
+        }
         let answer = refusal.map(|refusal| (refusal.to_string(), Outcome::Failed));
         if let Some((answer, outcome)) = answer.or(stopped.map(|answer| (answer.into(), Outcome::Answered))) {
             events.extend([Event::notice(Some(&id), answer), Event::ended(&id, outcome)]);

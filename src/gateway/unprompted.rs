@@ -1,5 +1,7 @@
 //! Messages that the owner did not ask for just now, and where they go.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -71,26 +73,24 @@ impl Core {
 
     /// Moves what waits on a channel that is gone, or in the terminal for want of one, to where the owner is now.
     pub(super) fn reroute(&self) -> Result<()> {
-        for session in self.sessions().iter().filter(|it| self.channels.get(&it.conversation.channel).is_none()) {
-            let (events, waiting) = {
+        let mut stranded = self.sessions();
+        stranded.retain(|it| self.channels.get(&it.conversation.channel).is_none() && it.log().owes_delivery());
+        for session in stranded {
+            let to = self.reach_owner(&Recipient::default())?;
+            let Some(to) = to.filter(|to| to.conversation != session.conversation) else { continue };
+            let events: Vec<Event> = {
                 let log = session.log();
-                (
-                    log.events().filter(|it| matches!(it, Event::Announcement { .. })).cloned().collect::<Vec<_>>(),
-                    log.undelivered(),
-                )
+                let waiting: HashSet<String> = log.undelivered().into_iter().map(|reply| reply.id).collect();
+                let waits = |event: &&Event| matches!(event, Event::Announcement { id, .. } if waiting.contains(id));
+                log.events().filter(waits).cloned().collect()
             };
             for event in events {
                 if let Event::Announcement { id, text, outside, is_last_resort, .. } = event
                     && (is_last_resort || session.conversation != Conversation::terminal())
-                    && waiting.iter().any(|reply| reply.id == id)
-                    && let Some(to) =
-                        self.reach_owner(&Recipient::default())?.filter(|to| to.conversation != session.conversation)
                 {
                     self.announce(&to, &format!("{id}+"), &text, outside)?;
-                    session.append([Event::Undeliverable {
-                        reply: id,
-                        cause: format!("sent on {} instead", to.conversation.channel),
-                    }])?;
+                    let cause = format!("sent on {} instead", to.conversation.channel);
+                    session.append([Event::Undeliverable { reply: id, cause }])?;
                 }
             }
         }
@@ -100,8 +100,7 @@ impl Core {
     /// Logs a message to the owner, unless an open session has one with this `id`. Delivery follows.
     pub(super) fn announce(&self, to: &Contact, id: &str, text: &str, outside: bool) -> Result<()> {
         let mut sessions = lock(&self.sessions);
-        let is_logged = |event: &Event| matches!(event, Event::Announcement { id: logged, .. } if logged == id);
-        if sessions.iter().any(|session| session.log().events().any(is_logged)) {
+        if sessions.iter().any(|session| session.log().has_reply(id)) {
             return Ok(());
         }
         let (id, text, route) = (id.into(), self.services.masker.mask(text), to.route.clone());
@@ -111,15 +110,5 @@ impl Core {
             vec![Event::Announcement { id, text, route, outside, is_last_resort: to.is_last_resort }],
         )
         .map(drop)
-    }
-
-    /// Whether anything whose id starts so is still to be run, passed on or delivered.
-    pub(super) fn is_under_way(&self, start: &str) -> bool {
-        self.sessions().iter().any(|session| {
-            let log = session.log();
-            let messages = log.unanswered().into_iter().map(|message| message.id.clone());
-            let replies = log.undelivered().into_iter().map(|reply| reply.id);
-            messages.chain(replies).chain(log.parcels().into_iter().map(|(id, _)| id)).any(|id| id.starts_with(start))
-        })
     }
 }

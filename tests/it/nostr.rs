@@ -226,7 +226,7 @@ fn a_long_message_is_answered_and_one_past_the_limit_is_refused() {
     let model = Model::start(move |asked| Answer::text(if asked.words() == "odd" { &accents } else { "Read." }));
     let relay = Relay::start();
     let (home, phone) = paired(&model, &[&relay]);
-    let _gateway = listening(&home);
+    let gateway = listening(&home);
     for (number, kind) in [NIP17, NIP04].into_iter().enumerate() {
         phone.send(&relay, kind, &"word ".repeat(9000));
         eventually("it was answered", || phone.texts(&relay).iter().filter(|it| *it == "Read.").count() > number);
@@ -234,6 +234,7 @@ fn a_long_message_is_answered_and_one_past_the_limit_is_refused() {
     assert_eq!(home.events("message")[0]["text"].as_str().unwrap().len(), 45_000);
     phone.send(&relay, NIP17, &"word ".repeat(60_000));
     phone.expect(&relay, "the limit is 256 KiB");
+    assert!(gateway.err().contains("nostr: a message was refused"));
     phone.send(&relay, NIP17, "odd");
     eventually("all of it came", || phone.texts(&relay).concat().matches('\u{301}').count() == 50_000);
 }

@@ -177,17 +177,17 @@ fn recipient(reminder: &Reminder) -> Recipient {
 }
 
 /// The ids of all that is still to be run, passed on or delivered.
-struct UnderWay(BTreeSet<String>);
+pub struct UnderWay(BTreeSet<String>);
 
 impl UnderWay {
     /// Whether any starts so.
-    fn has(&self, start: &str) -> bool {
+    pub fn has(&self, start: &str) -> bool {
         self.0.range(start.to_owned()..).next().is_some_and(|id| id.starts_with(start))
     }
 }
 
 impl Core {
-    fn under_way(&self) -> UnderWay {
+    pub(in crate::gateway) fn under_way(&self) -> UnderWay {
         let mut ids = BTreeSet::new();
         for session in self.sessions() {
             let log = session.log();

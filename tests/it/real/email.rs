@@ -246,3 +246,28 @@ fn the_doctor_logs_in_to_both_servers_and_sends_nothing() {
     mail.smtp = None;
     assert!(doctor().contains("email: cannot send mail at"));
 }
+
+#[test]
+#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
+fn a_mail_that_cannot_be_fetched_or_read_holds_up_no_other() {
+    use std::os::unix::fs::PermissionsExt;
+    let (model, mail) = (Model::start(usual), Mail::start(false));
+    let home = mail.home(&model);
+    drop(mail.gateway(&home));
+    mail.say("locked");
+    let mode = |mode| {
+        let files = ["inbox/new", "inbox/cur"].into_iter().flat_map(|folder| mail.path(folder).read_dir().unwrap());
+        files.for_each(|file| std::fs::set_permissions(file.unwrap().path(), PermissionsExt::from_mode(mode)).unwrap());
+    };
+    mode(0o000);
+    mail.deliver(format!("{GENUINE}{}deep", "Content-Type: message/rfc822\n\n".repeat(5000)));
+    mail.say("later");
+    let gateway = mail.gateway(&home);
+    mail.expect("more than 1000 parts");
+    mail.expect("Echo: later");
+    assert!(gateway.err().contains("is set aside"));
+    drop(gateway);
+    mode(0o644);
+    let _gateway = mail.gateway(&home);
+    mail.expect("Echo: locked");
+}
