@@ -91,9 +91,14 @@ impl Core {
 
     /// Without a gateway, only plain reminders for the terminal come.
     pub(super) fn fire_reminders(&self) -> Result<()> {
-        let mut round = Round::plan(self)?;
-        while round.advance()? {}
-        Ok(())
+        loop {
+            let mut round = Round::plan(self)?;
+            while round.advance()? {}
+            // One that had been shown before a crash is finished by the next round.
+            if !round.is_owed_another() {
+                return Ok(());
+            }
+        }
     }
 
     /// Lets the rest of the gateway run between batches. Returns when the next reminder is due.

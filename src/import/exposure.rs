@@ -36,12 +36,12 @@ impl Exposure {
     }
 
     /// Whether these next words are outside content. An export may leave tools out, so a page that the user gave
-    /// counts as read, and a reply that links to one as retelling it.
+    /// counts as read, and a reply that links to one as retelling it. People type a bare `www.`, and citations do not.
     pub fn marks(&mut self, speaker: Speaker, text: &str) -> bool {
         if speaker == Speaker::Assistant {
-            return self.has_read_outside || links_to_a_page(text);
+            return self.has_read_outside || links(text).any(|link| link.starts_with("http"));
         }
-        self.has_read_outside = self.has_read_outside || links_to_a_page(text);
+        self.has_read_outside = self.has_read_outside || links(text).next().is_some();
         false
     }
 }
@@ -65,11 +65,11 @@ fn is_set(value: &Value) -> bool {
     }
 }
 
-/// An address in code is no page that was read.
-fn links_to_a_page(text: &str) -> bool {
+/// The start of each web address. One in code is no page that was read.
+fn links(text: &str) -> impl Iterator<Item = &str> {
     static CODE_OR_LINK: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s)```.*?```|`[^`\n]*`|(https?://[\w-]+(?:\.[\w-]+)*\.\pL|www\.[\w-]+\.\pL)")
             .expect("a valid pattern")
     });
-    (text.contains("://") || text.contains("www.")) && CODE_OR_LINK.captures_iter(text).any(|it| it.get(1).is_some())
+    CODE_OR_LINK.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
 }

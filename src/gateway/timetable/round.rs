@@ -116,6 +116,10 @@ impl<'a> Round<'a> {
         Ok(!self.steps.is_empty())
     }
 
+    pub fn is_owed_another(&self) -> bool {
+        self.next <= self.now
+    }
+
     fn fire(&mut self, reminder: &Reminder, mark: Mark, id: &str, due: &Due) -> Result<Vec<Entry>> {
         let (core, outside, mut entries) = (self.core, reminder.outside, Vec::new());
         if reminder.is_job {
