@@ -143,7 +143,7 @@ fn an_unmarked_loop_ends_with_one_refusal() {
     let home = mail.home(&model);
     let gateway = mail.gateway(&home);
     (0..63).for_each(|_| mail.say("I am away"));
-    eventually("the last were ignored", || gateway.err().matches("more than 60 mails").count() == 2);
+    eventually("the last were ignored", || gateway.err().matches("ignored a mail").count() == 2);
     eventually("the turns ended", || home.events("ended").len() == 61);
     assert_eq!(model.asked("chat").len(), 60);
     assert!(home.events("notice")[0]["text"].as_str().unwrap().contains("more than 60 mails"));
