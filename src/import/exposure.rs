@@ -68,7 +68,7 @@ fn is_set(value: &Value) -> bool {
 /// The start of each web address. One in code is no page that was read.
 fn links(text: &str) -> impl Iterator<Item = &str> {
     static CODE_OR_LINK: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)```.*?```|`[^`\n]*`|(https?://[\w-]+(?:\.[\w-]+)*\.\pL|www\.[\w-]+\.\pL)")
+        Regex::new(r"(?s)```.*?(?:```|$)|`[^`\n]*`|(https?://[\w-]+(?:\.[\w-]+)*\.\pL|www\.[\w-]+\.\pL)")
             .expect("a valid pattern")
     });
     CODE_OR_LINK.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
