@@ -6,14 +6,16 @@ mod support;
 
 use std::time::Duration;
 
+use serde_json::json;
 use support::*;
 
 const MESSAGES: [usize; 2] = [100, 1000];
 /// So many messages around each of those are measured together.
 const WINDOW: usize = 100;
+const READ: &str = "Read the page.";
 const TARGET: f64 = 1.5;
 
-/// Of all its threads, in nanoseconds.
+/// Of all its threads.
 fn running_time(process: &Running) -> Duration {
     let mut clock = 0;
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -54,18 +56,25 @@ fn wait_until(mut holds: impl FnMut() -> bool) {
 }
 
 fn main() {
-    let model = Model::start(usual);
-    println!("ms of processor time     at 100   at 1,000  ratio");
-    let telegram = telegram::Telegram::start();
-    let home = telegram.home(&model);
-    let gateway = home.gateway();
-    let by_gateway = measure("gateway, from Telegram", &model, |text| {
-        telegram.bot().calls.clear();
-        telegram.say(text);
-        wait_until(|| !telegram.texts().is_empty());
-        running_time(&gateway)
+    let model = Model::start(|asked| match asked.words() {
+        READ if !asked.follows_tool() => Answer::Call("read_file", json!({ "path": "files/page.txt" })),
+        _ => usual(asked),
     });
-    drop(gateway);
+    println!("ms of processor time     at 100   at 1,000  ratio");
+    let by_gateway = [("gateway, from Telegram", false), ("after outside content", true)].map(|(name, is_marked)| {
+        let telegram = telegram::Telegram::start();
+        let home = telegram.home(&model);
+        home.write("files/page.txt", "Ferries leave on the hour: https://example.org/ferries");
+        let gateway = home.gateway();
+        let say = |text: &str| {
+            telegram.bot().calls.clear();
+            telegram.say(text);
+            wait_until(|| !telegram.texts().is_empty());
+            running_time(&gateway)
+        };
+        is_marked.then(|| say(READ));
+        measure(name, &model, say)
+    });
 
     let home = Home::new(&model, "");
     let mut chat = home.start(&["agent"]);
@@ -81,8 +90,6 @@ fn main() {
         home.say(text);
         Duration::from_secs_f64(children_cpu_ms() / 1e3)
     });
-    assert!(
-        by_gateway && in_chat && one_by_one,
-        "a turn at message 1,000 costs over {TARGET} times one at message 100"
-    );
+    let is_met = by_gateway == [true; 2] && in_chat && one_by_one;
+    assert!(is_met, "a turn at message 1,000 costs over {TARGET} times one at message 100");
 }

@@ -1,7 +1,7 @@
 //! `crab memory log`, `undo`, `review` and `forget`.
 
 use std::collections::HashSet;
-use std::io::{IsTerminal, Write};
+use std::io::{BufRead, IsTerminal, Read, Write};
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -100,7 +100,7 @@ fn log(client: &Client, limit: usize, format: &Format) -> Result<()> {
 /// The owner's answer in lower case, or nothing at the end of input.
 async fn answer_to(question: &str) -> Result<Option<String>> {
     write!(std::io::stderr(), "{question} ")?;
-    let reading = tokio::task::spawn_blocking(|| std::io::stdin().lines().next().transpose());
+    let reading = tokio::task::spawn_blocking(|| std::io::stdin().lock().take(4096).lines().next().transpose());
     tokio::select! {
         line = reading => Ok(line??.map(|line| line.trim().to_lowercase())),
         _ = tokio::signal::ctrl_c() => Err(Interrupted.into()),

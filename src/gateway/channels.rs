@@ -16,6 +16,7 @@ use crate::session::{Conversation, Event, Outgoing, Session};
 const REFUSALS: usize = 3;
 /// How long a reply is kept trying in a chat that refuses everything.
 const REFUSED_FOR: Duration = Duration::from_hours(7 * 24);
+const POSTDATED: Duration = Duration::from_mins(10);
 
 #[derive(Default)]
 pub(super) struct Channels {
@@ -72,7 +73,9 @@ impl Core {
         self.ensure_serving()?;
         let chat = &session.conversation.chat;
         let mut events = vec![Event::Attempt { reply: reply.id.clone() }];
-        let payload = match &reply.payload {
+        // One that was dated by a clock that ran ahead would be refused, or shown out of place.
+        let is_postdated = reply.prepared > Some(self.services.clock.now() + POSTDATED);
+        let payload = match reply.payload.as_ref().filter(|_| !is_postdated) {
             Some(payload) => payload.clone(),
             None => {
                 let payload = channel.prepare(chat, &reply).await?;

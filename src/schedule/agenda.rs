@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jiff::{ToSpan, civil::Date};
+use jiff::{Timestamp, ToSpan, civil::Date};
 use serde_json::{Value, json};
 
+use super::reminder::saved;
 use crate::clock::Clock;
 use crate::memory::{Kind, Note, Origin, Status, journal};
 use crate::text;
@@ -23,6 +24,8 @@ pub struct Nudge {
     pub line: String,
     pub task: Option<PathBuf>,
     pub outside: bool,
+    /// When the note's file was last saved.
+    pub saved: Timestamp,
 }
 
 /// What has come due by `until`, oldest first. `standing` holds the open tasks.
@@ -35,6 +38,7 @@ pub fn nudges(workspace: &Workspace, standing: &[Note], today: Date, until: Date
         line: if day == today { format!("{what}, today") } else { format!("{what}, {}", day.strftime("%A %Y-%m-%d")) },
         task: (note.kind == Kind::Task).then(|| note.path.clone()),
         outside: note.origin() == Origin::Outside,
+        saved: saved(workspace, &note.path).unwrap_or(Timestamp::MAX),
     };
     // The owner knows of a task that they made today.
     let tasks = standing.iter().filter(|note| note.kind == Kind::Task && note.date("created") != Some(today));
@@ -59,11 +63,12 @@ fn next_birthday(page: &Note, from: Date) -> Option<Date> {
 }
 
 /// What a scheduled job is told of the owner's days, so that a brief needs no tool.
-/// Outside content is left out, as it is of `standing`, since the job could act on it unasked.
+/// Outside content is left out, since the job could act on it unasked.
 pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note]) -> Result<Value> {
     let today = clock.today();
     let some = |lines: Vec<String>| lines.into_iter().take(AGENDA_LINES).collect::<Vec<_>>();
-    let mut tasks: Vec<&Note> = standing.iter().filter(|note| note.kind == Kind::Task).collect();
+    let tasks = standing.iter().filter(|note| note.kind == Kind::Task && note.origin() != Origin::Outside);
+    let mut tasks: Vec<&Note> = tasks.collect();
     tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due")));
     let tasks =
         tasks.iter().map(|task| task.date("due").map_or(task.name(), |due| format!("{} (due {due})", task.name())));

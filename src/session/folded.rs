@@ -124,6 +124,8 @@ fn holds_outside(event: &Event) -> bool {
         }
         Event::Announcement { outside, .. } | Event::Turn { outside, .. } => *outside,
         Event::ToolResult(result) => result.outside,
+        // An imported session keeps no tool's output, only the replies that follow it.
+        Event::Assistant(said) => said.outside,
         _ => false,
     }
 }

@@ -18,6 +18,8 @@ pub struct Outgoing {
     pub route: Option<Value>,
     pub choices: Vec<Choice>,
     pub payload: Option<Value>,
+    /// When the payload was made.
+    pub prepared: Option<Timestamp>,
     pub attempts: usize,
 }
 
@@ -104,6 +106,7 @@ impl Log {
             answers: message.cloned(),
             route: message.and_then(|id| self.message(id)?.route.clone()),
             payload: payload.clone(),
+            prepared: sending.payload.map(|at| self.entries()[at].time),
             attempts: sending.attempts,
             ..Outgoing::default()
         };

@@ -232,6 +232,8 @@ fn sending_is_tried_again_and_a_session_ends_after_the_clock_is_put_back() {
     std::thread::sleep(std::time::Duration::from_millis(200));
     home.set_clock_ahead(0);
     eventually("it was sent", || home.events("delivered").len() == 1);
+    let made: Vec<_> = home.events("payload").iter().map(|it| it["time"].as_str().unwrap().to_owned()).collect();
+    assert!(made.len() == 2 && made[1] < made[0], "{made:?}");
     eventually("the session was learned", || !model.asked("journal").is_empty());
 }
 
@@ -363,4 +365,19 @@ fn a_message_that_alone_finds_no_model_gives_way_to_the_next() {
     assert!(home.run(&["agent", "-m", "poison"]).exits(1).err.contains("Your message is kept"));
     let next = home.run(&["agent", "-m", "two"]).ok();
     assert!(next.out == "Echo: two\n" && next.err.contains("answers other messages, and not this one"), "{next:?}");
+}
+
+#[test]
+fn a_reminder_comes_from_a_folder_that_a_sync_has_replaced() {
+    let (model, telegram) = (Model::start(usual), Telegram::start());
+    let home = telegram.home(&model);
+    let _gateway = home.gateway();
+    for name in ["Tea", "Cake"] {
+        home.write_old(&format!("reminders/{name}.md"), "---\nat: 2020-01-01T16:00\n---\n");
+        telegram.expect(name);
+        eventually("it was done", || home.text_of("reminders").contains("status: done"));
+        std::fs::rename(home.workspace().join("reminders"), home.path().join(name)).unwrap();
+        std::fs::create_dir_all(home.workspace().join("reminders")).unwrap();
+        assert_eq!(home.say("hello"), "Echo: hello");
+    }
 }
