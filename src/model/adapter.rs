@@ -108,7 +108,7 @@ impl Adapter {
         meter: Meter<'_>,
         watch: Watch<'_>,
     ) -> Result<Reply, ModelError> {
-        let live = Mutex::new((Sieve::new(asked), meter.start(sent)));
+        let live = Mutex::new((Sieve::new(asked), meter.start(sent.tokens())));
         let hear = |progress| match progress {
             Progress::Text(more) => {
                 let (sieve, meter) = &mut *lock(&live);

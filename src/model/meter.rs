@@ -2,7 +2,7 @@
 
 use super::route::Route;
 use super::spending::Spent;
-use super::{ModelError, Reply, Request, Spending, Trouble, Usage, written_tokens};
+use super::{ModelError, Reply, Spending, Trouble, Usage, written_tokens};
 use crate::config::{Job, Price};
 use crate::text::tokens;
 
@@ -23,8 +23,9 @@ impl<'a> Meter<'a> {
         Self { spending, job, route, usage: Usage::default(), estimated: true, owed: false }
     }
 
-    pub fn start(mut self, request: &Request) -> Self {
-        self.usage.input = request.tokens() as u64;
+    /// `tokens` stands for the input unless the provider counts it.
+    pub fn start(mut self, tokens: usize) -> Self {
+        self.usage.input = tokens as u64;
         self.owed = true;
         self
     }

@@ -122,7 +122,7 @@ impl Router {
             let (route, patience) = (&*route, route.patience(place, recording.tokens()).first);
             let ask = || async move {
                 self.spending.check(route)?;
-                let meter = self.spending.meter(Job::Transcribe, route).start(&Request::default());
+                let meter = self.spending.meter(Job::Transcribe, route).start(recording.tokens());
                 let reply = transcribe(&self.config, &self.home, &route.profile().id, recording, patience).await;
                 meter.finish(&reply).await;
                 reply

@@ -372,6 +372,7 @@ fn a_reminder_comes_from_a_folder_that_a_sync_has_replaced() {
     let (model, telegram) = (Model::start(usual), Telegram::start());
     let home = telegram.home(&model);
     let _gateway = home.gateway();
+    telegram.say("hello");
     for name in ["Tea", "Cake"] {
         home.write_old(&format!("reminders/{name}.md"), "---\nat: 2020-01-01T16:00\n---\n");
         telegram.expect(name);

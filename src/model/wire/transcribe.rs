@@ -20,7 +20,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// The size of a prompt that takes about as long to read.
+    /// The size of a prompt that takes about as long to read, and costs about as much.
     pub fn tokens(&self) -> usize {
         self.bytes.len() / 128
     }
