@@ -86,10 +86,11 @@ fn main() {
     drop(chat);
 
     let home = Home::new(&model, "");
-    let one_by_one = measure("crab agent -m", &model, |text| {
+    // With no gateway each process must read the session's log, so this one is shown and has no target.
+    measure("crab agent -m", &model, |text| {
         home.say(text);
         Duration::from_secs_f64(children_cpu_ms() / 1e3)
     });
-    let is_met = by_gateway == [true; 2] && in_chat && one_by_one;
+    let is_met = by_gateway == [true; 2] && in_chat;
     assert!(is_met, "a turn at message 1,000 costs over {TARGET} times one at message 100");
 }

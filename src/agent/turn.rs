@@ -81,13 +81,13 @@ impl<'a> Turn<'a> {
             Ok(mut models) => models.swap_remove(0),
             Err(error) => return Ok(TurnEnd::Stalled(error.to_string())),
         };
-        if session.log().turn_position(&self.message.id).is_none()
-            && let Some(end) = self.begin(&first, watch).await?
-        {
-            return Ok(end);
-        }
         if self.has_last_word() {
             return self.end(None, Outcome::Answered, None);
+        }
+        // A turn is begun anew if a copy of the log has put another after it.
+        let is_begun = session.log().current_message().is_some_and(|current| current.id == self.message.id);
+        if !is_begun && let Some(end) = self.begin(&first, watch).await? {
+            return Ok(end);
         }
         loop {
             if let Some(reason) = self.reason_to_halt() {
@@ -203,7 +203,7 @@ impl<'a> Turn<'a> {
     /// A crash can tear a write between the answer's line and the line that ends the turn.
     fn has_last_word(&self) -> bool {
         let log = self.session.log();
-        let last = log.events().rfind(|event| matches!(event, Event::Turn { .. } | Event::Assistant(_)));
+        let last = log.turn_of(&self.message.id).rfind(|event| matches!(event, Event::Assistant(_)));
         matches!(last, Some(Event::Assistant(said)) if said.calls.is_empty())
     }
 

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Change, Edit, Notebook, Op, changes};
-use crate::memory::title;
+use crate::memory::{Kind, Note, title};
+use crate::recall::note_key;
 use crate::services::Services;
 use crate::workspace::{Record, files, is_litter, stem};
 
@@ -85,7 +86,9 @@ impl Notebook<'_> {
         let (workspace, Op { path, key: Some(key), edit: Edit::Create { .. } }) = (&self.services.workspace, op) else {
             return Ok(());
         };
-        if self.services.index.notes_named(key)?.is_empty() && crate::memory::Kind::of(path).is_some() {
+        // The index may not know yet of a note that another home has just made.
+        let is_taken = Note::read(workspace, path).is_ok_and(|note| note_key(&note) != *key);
+        if is_taken && self.services.index.notes_named(key)?.is_empty() && Kind::of(path).is_some() {
             let name = stem(path);
             let mut paths = title::numbered(&name).map(|name| path.with_file_name(format!("{name}.md")));
             *path = paths.find(|path| !workspace.path(path).exists()).unwrap_or_default();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::{CloseReason, Entry, Event, Log, OPEN_FOLDER};
-use crate::workspace::{Gaps, Workspace, files, is_conflict_copy, jsonl, union};
+use crate::workspace::{Gaps, Union, Workspace, files, is_conflict_copy, jsonl, union};
 
 /// The types of entry that forgetting takes out whole.
 const ERASED: &[&str] = &["prefix", "payload", "compacted", "learned"];
@@ -40,7 +40,7 @@ impl Log {
             self.stamp = Some(stamp);
             return Ok(true);
         }
-        let bytes = if joined.is_fork { rejoined(&open, joined.bytes, self.home(), now)? } else { joined.bytes };
+        let bytes = rejoined(&open, joined, self.home(), now)?;
         let whole = Self::parse(&open, &bytes)?;
         let expected = on_disk.filter(|_| found.is_some_and(|(path, _)| *path == open));
         if !files::replace(&open, expected.as_deref(), &bytes)? {
@@ -82,8 +82,8 @@ fn gather(workspace: &Workspace, id: &str, conflicting: Vec<PathBuf>, now: Times
         let logs: Vec<Log> = [&bytes, &copy].iter().filter_map(|bytes| Log::parse(&open, bytes).ok()).collect();
         // The home that is still at work on the session keeps it.
         let keeper = logs.iter().min_by_key(|log| (log.unanswered().is_empty(), log.closed().is_some()));
-        bytes = match keeper.filter(|_| joined.is_fork) {
-            Some(keeper) => rejoined(&open, joined.bytes, keeper.home(), now)?,
+        bytes = match keeper {
+            Some(keeper) => rejoined(&open, joined, keeper.home(), now)?,
             None => joined.bytes,
         };
         spent.push(path);
@@ -94,12 +94,14 @@ fn gather(workspace: &Workspace, id: &str, conflicting: Vec<PathBuf>, now: Times
     Ok(())
 }
 
-/// Two histories, joined, with one home to answer for them. What was learned from only one of them is learned again.
-fn rejoined(path: &Path, bytes: Vec<u8>, home: &str, time: Timestamp) -> Result<Vec<u8>> {
+/// Gives two histories one home to answer for them, and has what was learned without all messages learned again.
+fn rejoined(path: &Path, Union { bytes, is_fork }: Union, home: &str, time: Timestamp) -> Result<Vec<u8>> {
     let log = Log::parse(path, &bytes)?;
-    let is_learning = log.events().any(|event| matches!(event, Event::Learned { .. } | Event::Applied { .. }));
-    let events =
-        [(log.home() != home).then(|| Event::Adopted { home: home.into() }), is_learning.then_some(Event::Relearn)];
+    let is_learning = |entry: &Entry| matches!(entry.event, Event::Learned { .. } | Event::Applied { .. });
+    let mut since_learning = log.this_learning().iter().skip_while(|entry| !is_learning(entry));
+    let is_outdated = since_learning.any(|entry| is_fork || matches!(entry.event, Event::Message(_)));
+    let adoption = (is_fork && log.home() != home).then(|| Event::Adopted { home: home.into() });
+    let events = [adoption, is_outdated.then_some(Event::Relearn)];
     let entries: Vec<Entry> = events.into_iter().flatten().map(|event| Entry { time, event }).collect();
     Ok([bytes, jsonl::encode(&entries)?].concat())
 }

@@ -133,7 +133,7 @@ impl Ledger {
         assert_eq!(found.iter().filter(|path| is_kept(path)).collect::<Vec<_>>(), notes.keys().collect::<Vec<_>>());
         for (path, op) in notes {
             assert!(op["type"] != "create" || home.read(path) == text(op, "text"), "{path} is not as recorded");
-            assert!(!path.ends_with(" 2.md"), "{path} was learned twice");
+            assert!(!path.ends_with(").md"), "{path} was learned twice");
         }
         for path in &self.doomed {
             let is_whole = std::fs::read(home.workspace().join(path)).is_ok_and(|bytes| bytes == b"precious");

@@ -13,14 +13,14 @@ use world::World;
 const STEPS: usize = 24;
 
 fn run(seeds: Range<u64>) {
-    let mut broken = 0;
-    for seed in seeds.clone() {
+    let (schedules, mut broken) = (seeds.end - seeds.start, 0);
+    for seed in seeds {
         let mut world = World::new(seed);
         (0..STEPS).for_each(|_| world.step());
         broken += world.end();
     }
-    println!("{} schedules of {STEPS} steps were run, in which {broken} writes were broken", seeds.count());
-    assert!(broken > 0);
+    println!("{schedules} schedules of {STEPS} steps were run, in which {broken} writes were broken");
+    assert!(broken > 0 || schedules == 1);
 }
 
 #[test]

@@ -93,7 +93,8 @@ impl World {
             }
             60..65 => self.destroy_a_file(home),
             65..73 => self.forget(home),
-            73..85 => self.bring_back_a_stale_copy(),
+            73..82 => self.bring_back_a_stale_copy(),
+            82..85 => self.bring_a_conflicting_copy(&word),
             85..91 => {
                 let ahead = self.random.choice([0, 0, YEAR, -YEAR, 7200, -7200]).unwrap();
                 self.story.push(format!("home {home}'s clock is {ahead} s ahead"));
@@ -163,6 +164,9 @@ impl World {
         self.revive_gateway();
         let output = self.homes[home].start_broken(args, &fault).wait();
         self.story.push(format!("home {home} {args:?} [{fault}]: {output:?}"));
+        if output.err.contains("the gateway stopped") {
+            eventually("the gateway had ended", || self.is_gateway_broken());
+        }
         let was_broken = output.code.is_none() || output.err.contains("the disk is full");
         let may_fail =
             was_broken || self.is_gateway_broken() || args.iter().any(|arg| arg.ends_with("undo") || *arg == "forget");
@@ -233,6 +237,28 @@ impl World {
             self.observe();
             self.ledger.forgotten.insert(word);
         }
+    }
+
+    /// A third machine went on from some version of a session's log.
+    fn bring_a_conflicting_copy(&mut self, word: &str) {
+        let logs = self.versions.iter().filter(|(path, versions)| path.starts_with("sessions") && !versions.is_empty());
+        let Some((path, versions)) = self.random.choice(logs.collect::<Vec<_>>()) else { return };
+        let (id, text) = (format!("far{}", self.story.len()), format!("I keep {word}."));
+        let entries = [
+            json!({ "type": "message", "id": id, "text": text }),
+            json!({ "type": "turn", "message": id, "context": "" }),
+            json!({ "type": "assistant", "id": format!("{id}r"), "text": format!("Echo: {text}") }),
+            json!({ "type": "ended", "message": id, "outcome": "answered" }),
+            json!({ "type": "delivered", "reply": format!("{id}r") }),
+        ];
+        let lines = entries.map(|mut entry| {
+            entry["time"] = jiff::Timestamp::now().to_string().into();
+            format!("{entry}\n")
+        });
+        let place = path.replace(".jsonl", &format!(" (conflicted copy {}).jsonl", self.story.len()));
+        self.homes[SERVER].write_old(&place, &(self.random.choice(versions).unwrap().clone() + &lines.concat()));
+        self.ledger.accepted.insert(word.into());
+        self.story.push(format!("a message about {word} comes in {place}"));
     }
 
     /// A sync tool brings back a file that is gone, and puts an older version beside one that is there.

@@ -11,9 +11,12 @@ pub const YEAR: i64 = 365 * 24 * 3600;
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libfault.so");
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fault/sync.rs");
-    let built =
-        Command::new("rustc").args(["--edition=2024", "--crate-type=cdylib", source, "-o"]).arg(&library).status();
+    // Several test processes may build it at once.
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let own = folder.path().join("libfault.so");
+    let built = Command::new("rustc").args(["--edition=2024", "--crate-type=cdylib", source, "-o"]).arg(&own).status();
     assert!(built.unwrap().success());
+    std::fs::rename(own, &library).unwrap();
     library
 });
 
