@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
 
@@ -26,6 +27,8 @@ pub struct Services {
     pub index: Arc<Index>,
     /// Held while a change to memory is planned and made.
     pub notebook: tokio::sync::Mutex<()>,
+    /// The size of other homes' logs of changes, when it was last looked at.
+    pub others_changes: AtomicU64,
     /// Held by each command that may be changing `files/`.
     pub commands: Arc<()>,
     /// Open logs that no writer holds now, which need not be read again unless their files change.
@@ -44,6 +47,7 @@ impl Services {
             program,
             index: Arc::new(Index::open(&workspace, &home.cache(), &clock)?),
             notebook: tokio::sync::Mutex::default(),
+            others_changes: AtomicU64::default(),
             commands: Arc::default(),
             logs: std::sync::Mutex::default(),
             on_reindex: Arc::new(|_, _| ()),

@@ -65,10 +65,8 @@ pub async fn learn(services: &Services, session: &Session, watch: Watch<'_>) -> 
             watch(progress);
         }
     };
-    for step in [Step::Journal, Step::Distill, Step::Reflect, Step::Archive] {
-        if session.log().is_applied(step) {
-            continue;
-        }
+    let steps = [Step::Journal, Step::Distill, Step::Reflect, Step::Archive];
+    while let Some(step) = steps.into_iter().find(|step| !session.log().is_applied(*step)) {
         if let Err(error) = take_step(services, session, step, &quiet).await {
             // On a full disk this fails too, and the first cause is the one to tell.
             let _ = session.append([Event::LearnFailed { step, cause: format!("{error:#}") }]);
@@ -81,9 +79,10 @@ pub async fn learn(services: &Services, session: &Session, watch: Watch<'_>) -> 
     Ok(())
 }
 
-/// One step, to its end.
+/// One step, to its end. It does not count if a copy of the log brings more messages meanwhile.
 async fn take_step(services: &Services, session: &Session, step: Step, watch: Watch<'_>) -> Result<()> {
-    let makes_notes = services.config.memory.distill;
+    let (makes_notes, round) = (services.config.memory.distill, session.log().learning_round());
+    let is_current = |log: &Log| log.learning_round() == round;
     match step {
         Step::Journal => {
             ask_each_piece(services, session, step, Job::Journal, watch).await?;
@@ -103,10 +102,10 @@ async fn take_step(services: &Services, session: &Session, step: Step, watch: Wa
                 files::rename(&pad, &services.workspace.path(format!("scratchpads/archive/{}.md", session.id)))?;
             }
             let news = news(services, &session.log())?;
-            return session.append(news.into_iter().chain([Event::Applied { step }]));
+            return session.append_if(is_current, news.into_iter().chain([Event::Applied { step }])).map(drop);
         }
     }
-    session.append([Event::Applied { step }])
+    session.append_if(is_current, [Event::Applied { step }]).map(drop)
 }
 
 /// The message that tells the owner's phone what was learned. In the terminal, the command that learns says it.
@@ -150,6 +149,7 @@ async fn ask_each_piece<'a>(
     watch: Watch<'a>,
 ) -> Result<()> {
     let (mut lines, mut erasures) = (Vec::new(), None);
+    let round = session.log().learning_round();
     let erasures_now = || Some(Erasures::of(&services.workspace).count());
     loop {
         if erasures != erasures_now() {
@@ -188,8 +188,8 @@ async fn ask_each_piece<'a>(
         };
         let learned = services.router.attempt(job, None, watch, ask).await?.value;
         // Another home may have forgotten what the model was reading. The piece is then read again.
-        if erasures == erasures_now() {
-            session.append([learned])?;
+        if erasures == erasures_now() && !session.append_if(|log| log.learning_round() == round, [learned])? {
+            return Ok(());
         }
     }
 }

@@ -9,6 +9,7 @@ mod intent;
 mod kept;
 pub mod listing;
 pub mod marked;
+mod neighbours;
 mod people;
 mod review;
 mod save;
@@ -66,6 +67,7 @@ pub struct Notebook<'a> {
     /// Changes that `undo` takes back together share this.
     run: Option<String>,
     session: Option<String>,
+    _among_homes: Option<std::fs::File>,
     _turn: tokio::sync::MutexGuard<'a, ()>,
 }
 
@@ -94,8 +96,10 @@ impl<'a> Notebook<'a> {
     /// First finishes what a crash or a failed write left undone.
     pub async fn open(services: &'a Services) -> Result<Self> {
         let turn = services.notebook.lock().await;
+        let among_homes = neighbours::take_turn(services).await;
+        neighbours::catch_up(services);
         services.current_index().await?;
-        let notebook = Self { services, run: None, session: None, _turn: turn };
+        let notebook = Self { services, run: None, session: None, _among_homes: among_homes, _turn: turn };
         notebook.finish_changes();
         if let Some(Err(error)) = kept::has_unrecorded(services).then(|| notebook.record_files()) {
             tracing::warn!("what a command changed is not yet recorded: {}", error.root_cause());

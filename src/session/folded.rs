@@ -87,8 +87,6 @@ impl Folded {
             Event::Adopted { home } => self.adopter = Some(home.clone()),
             Event::Closed { reason } => self.closed = self.closed.or(Some(*reason)),
             Event::LearnFailed { .. } => self.learning_failures.push(at),
-            // A learning that was under way when the session was put up again does not end it.
-            Event::Applied { step: Step::Archive } if !self.applied.contains(&Step::Distill) => {}
             Event::Applied { step } => self.applied.push(*step),
             Event::Relearn => {
                 self.learning_start = at;

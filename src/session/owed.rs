@@ -130,6 +130,11 @@ impl Log {
         &self.entries()[self.folded.learning_start..]
     }
 
+    /// Differs once there is something else to learn from, as when a copy of the log has brought more messages.
+    pub fn learning_round(&self) -> (usize, usize) {
+        (self.folded.learning_start, self.folded.messages.len())
+    }
+
     pub fn is_applied(&self, step: Step) -> bool {
         self.folded.applied.contains(&step)
     }

@@ -70,6 +70,11 @@ impl Session {
 
     /// Fails if another home has taken the session over, which then does what is owed.
     pub fn append(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        self.append_if(|_| true, events).map(drop)
+    }
+
+    /// The same, if `holds` for the log as it is on disk. Returns whether it did.
+    pub fn append_if(&self, holds: impl Fn(&Log) -> bool, events: impl IntoIterator<Item = Event>) -> Result<bool> {
         let events: Vec<Event> = events.into_iter().collect();
         let (Shared { workspace, clock, on_change, .. }, mut log) = (&*self.shared, self.log());
         // Keeps out a second home on this very folder. A file system that cannot lock does without.
@@ -84,9 +89,12 @@ impl Session {
             "another home has taken over session {}",
             self.id
         );
+        if !holds(&log) {
+            return Ok(false);
+        }
         log.append(clock.now(), events)?;
         log.stamp = held.and_then(|file| file.metadata()).or_else(|_| log.path().metadata()).ok().map(Into::into);
         on_change(log.path());
-        Ok(())
+        Ok(true)
     }
 }
