@@ -11,7 +11,7 @@ use crate::config::{Job, Offer};
 use crate::model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
 use crate::mutex::lock;
 use crate::services::Services;
-use crate::session::{Consent, Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id};
+use crate::session::{Consent, Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id, question_notice};
 use crate::text;
 use crate::tool::{Disarmer, Tools};
 
@@ -81,8 +81,8 @@ impl<'a> Turn<'a> {
             Ok(mut models) => models.swap_remove(0),
             Err(error) => return Ok(TurnEnd::Stalled(error.to_string())),
         };
-        if self.has_last_word() {
-            return self.end(None, Outcome::Answered, None);
+        if let Some(outcome) = self.torn_end() {
+            return self.end(None, outcome, None);
         }
         // A turn is begun anew if a copy of the log has put another after it.
         let is_begun = session.log().current_message().is_some_and(|current| current.id == self.message.id);
@@ -200,11 +200,14 @@ impl<'a> Turn<'a> {
         self.session.log().errand().is_some()
     }
 
-    /// A crash can tear a write between the answer's line and the line that ends the turn.
-    fn has_last_word(&self) -> bool {
+    /// A crash can tear a write between an answer's or a question's line and the line that ends the turn.
+    fn torn_end(&self) -> Option<Outcome> {
         let log = self.session.log();
-        let last = log.turn_of(&self.message.id).rfind(|event| matches!(event, Event::Assistant(_)));
-        matches!(last, Some(Event::Assistant(said)) if said.calls.is_empty())
+        match log.turn_of(&self.message.id).rfind(|event| matches!(event, Event::Assistant(_) | Event::Asked { .. }))? {
+            Event::Assistant(said) if said.calls.is_empty() => Some(Outcome::Answered),
+            Event::Asked { call } if log.has_reply(&question_notice(&call.id)) => Some(Outcome::Asked),
+            _ => None,
+        }
     }
 
     fn reason_to_halt(&self) -> Option<String> {

@@ -40,7 +40,10 @@ impl Work {
                 None => Ok(()),
             },
             Self::PassOn => core.pass_on(),
-            Self::Finish => core.notebook().await.map(drop),
+            Self::Finish => {
+                drop(core.notebook().await?);
+                if core.is_paused() { Ok(()) } else { core.rewrite_journal("").await }
+            }
             Self::Sweep => core.close(CloseReason::Idle, |it| core.is_overdue(it)).and(core.shelve_finished()),
         }
     }

@@ -16,7 +16,8 @@ fn script(asked: &Asked) -> Answer {
         "chat" if asked.follows_tool() || asked.words().starts_with("yes") => Answer::text("Done."),
         "chat" if asked.words().starts_with("I keep") => call("scratchpad", json!({ "add": "a line" })),
         "chat" => call("exec", json!({ "command": "echo once >> ran", "unsandboxed": true })),
-        "journal" => Answer::text("They spoke of Kovacs."),
+        "journal" if asked.raw.contains("Kovacs") => Answer::text("They spoke of Kovacs."),
+        "journal" => Answer::text("They spoke."),
         "distill" if !asked.raw.contains("about to save") => {
             Answer::items([item("fact", "I keep bees", "Keeps bees"), item("fact", "I see Kovacs", "Sees Kovacs")])
         }
@@ -175,6 +176,7 @@ fn serve_through(fault: &str) -> bool {
     check(&home, 4, fault);
     until("it forgot", &|_| home.run(STEPS[5]).code == Some(0));
     until("it served", &|gateway| gateway.err().contains("listening on"));
+    until("the journal was written again", &|_| home.text_of("journal").contains("They spoke"));
     check(&home, 5, fault);
 
     let texts = phone.texts(&relay);
