@@ -46,6 +46,12 @@ fn age(file: &Metadata) -> Duration {
     then.elapsed().unwrap_or(Duration::MAX)
 }
 
+/// By the file system's own clock, which need not agree with this machine's.
+fn is_abandoned(path: &Path, file: &Metadata) -> bool {
+    let fresh = tempfile::tempfile_in(path.parent().unwrap_or(path)).and_then(|fresh| fresh.metadata());
+    fresh.is_ok_and(|fresh| Duration::from_nanos(changed(&fresh).abs_diff(changed(file))) >= ABANDONED)
+}
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Seen {
     erasures: Vec<String>,
@@ -159,7 +165,7 @@ impl<'a> Sweep<'a> {
     fn erase_in(&mut self, path: &Path, file: &Metadata) -> Result<bool> {
         let (whole, erasures) = (self.workspace.path(path), self.erasures.clone());
         let is_kept_copy = |name: &String| path.starts_with(KEPT_FOLDER) && is_copy_of(&stem(path), name);
-        if is_leftover(path) && age(file) < ABANDONED {
+        if is_leftover(path) && !is_abandoned(&whole, file) {
             return Ok(true);
         }
         if is_leftover(path) || erasures.0.iter().flat_map(|erasure| &erasure.kept).any(is_kept_copy) {
