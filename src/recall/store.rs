@@ -5,7 +5,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -62,7 +62,7 @@ impl Store {
     /// Opens the index in `folder`, or starts it again if it was made by another release or for
     /// another `subject`.
     pub fn open(folder: &Path, subject: &str) -> Result<Self> {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        crate::workspace::files::make_folder(folder)?;
         // Two processes that switch a new file to WAL at once do not wait for each other.
         let opening = std::fs::File::open(folder)?;
         opening.lock()?;

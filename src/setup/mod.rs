@@ -9,14 +9,13 @@ pub mod settings;
 mod snapshot;
 pub mod unit;
 
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
 /// Those that it makes are private, since the names of notes are facts.
 pub fn make_folder(path: &Path) -> Result<()> {
-    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
+    let made = crate::workspace::files::make_folder(path);
     made.with_context(|| format!("cannot create {}", path.display()))
 }
 
