@@ -10,10 +10,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use crab::clock::Clock;
-use crab::recall::{Index, Query, Recall, Weights};
-use crab::workspace::Workspace;
-use crab::{import, text};
+use crab::import;
+use crab_recall::{Index, Query, Recall, Weights};
+use crab_store::clock::Clock;
+use crab_store::text;
+use crab_store::workspace::Workspace;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 

@@ -9,11 +9,11 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use crab::clock::Clock;
-use crab::memory::{Draft, Kind};
-use crab::recall::{Index, Query, Recall};
-use crab::session::Speaker;
-use crab::workspace::Workspace;
+use crab_recall::{Index, Query, Recall};
+use crab_store::clock::Clock;
+use crab_store::memory::{Draft, Kind};
+use crab_store::session::Speaker;
+use crab_store::workspace::Workspace;
 use jiff::tz::TimeZone;
 
 const VOCABULARY: f64 = 50_000.0;

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Runs the `peers`, `long`, `soak` or `hot` benchmark on a release build, after installing what it needs under target/real.
+# Runs the `peers`, `long` or `soak` benchmark on a release build, after installing what it needs under target/real.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-name=${1:?name peers, long, soak or hot}
+name=${1:?name peers, long or soak}
 # shellcheck source=scripts/real-servers.sh
 source scripts/real-servers.sh
 
@@ -20,19 +20,8 @@ fi
 
 # Only crab is measured, so only crab is optimised.
 if [ -z "${CRAB_TEST_BINARY:-}" ]; then
-  # A profile names functions by their symbols.
-  cargo rustc --release --locked --bin crab -- -C "strip=$([ "$name" = hot ] && echo none || echo symbols)"
+  cargo build --release --locked --bin crab
   export CRAB_TEST_BINARY=$PWD/target/release/crab
 fi
 
-if [ "$name" = hot ]; then
-  command -v valgrind >/dev/null || { echo "$0: valgrind is needed and was not found" >&2; exit 1; }
-  export PROFILES=$tools/profiles
-  rm -rf "$PROFILES"
-  mkdir "$PROFILES"
-  printf '#!%s\nexec %q -q --tool=callgrind --demangle=no --compress-strings=no --callgrind-out-file=%q %q "$@"\n' \
-    "$BASH" "$(command -v valgrind)" "$PROFILES/%p.out" "$CRAB_TEST_BINARY" >"$tools/profiled"
-  chmod +x "$tools/profiled"
-  CRAB_TEST_BINARY=$tools/profiled
-fi
 cargo bench --locked --profile dev --bench "$name" -- "${@:2}"

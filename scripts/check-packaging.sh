@@ -30,7 +30,7 @@ diff <(grep -v -e ^Description= -e CRAB_HOME= -e ^SyslogIdentifier= systemd/crab
 hadolint Dockerfile
 
 packaged=$(cargo package --locked --list --allow-dirty --package crab | sort)
-left_out=$(find Cargo.lock build.rs hot-code.txt config.example.yaml install.sh prompts src systemd workspace-template -type f | sort |
+left_out=$(find Cargo.lock config.example.yaml install.sh prompts src systemd workspace-template -type f | sort |
   comm -23 - <(echo "$packaged"))
 [ -z "$left_out" ] || { echo "$0: cargo package leaves out: $left_out" >&2; exit 1; }
 for crate in crates/*/; do

@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 use base64::Engine;
 
 use super::history;
-use crate::model::{Image, Profile, Recording, Watch};
-use crate::services::Services;
-use crate::session::{Attachment, Event, Incoming, Log, Outcome, Session};
-use crate::workspace::Workspace;
+use crab_model::Router;
+use crab_model::{Image, Profile, Recording, Watch};
+use crab_store::Store;
+use crab_store::session::{Attachment, Event, Incoming, Log, Outcome, Session};
+use crab_store::workspace::Workspace;
 
 /// In base64 this is just under the 5 MB that the strictest provider takes.
 const MAX_IMAGE_BYTES: u64 = 3_700_000;
@@ -20,7 +21,8 @@ fn of_kind<'a>(message: &'a Incoming, kind: &'a str) -> impl Iterator<Item = &'a
 /// The message with its recordings as words, or nothing if it holds nothing for a model. The owner is told of
 /// whatever the model will not get.
 pub(super) async fn open(
-    services: &Services,
+    store: &Store,
+    router: &Router,
     session: &Session,
     message: &Incoming,
     model: &Profile,
@@ -34,7 +36,7 @@ pub(super) async fn open(
     if !is_heard {
         let (mut words, mut outside) = (Vec::new(), Vec::new());
         for file in of_kind(message, "audio/") {
-            match transcribe(services, file, watch).await {
+            match transcribe(store, router, file, watch).await {
                 Ok(said) if file.is_own_voice => words.push(said),
                 Ok(said) => outside.push(format!("{}:\n{said}", file.path)),
                 Err(error) => notices.push(format!("I kept `{}`, but could not transcribe it: {error}.", file.path)),
@@ -46,7 +48,7 @@ pub(super) async fn open(
             session.append([Event::Transcribed { message: message.id.clone(), text, outside }])?;
         }
     }
-    let unseen = images(&services.workspace, message, model).filter_map(|(file, image)| Some((file, image.err()?)));
+    let unseen = images(&store.workspace, message, model).filter_map(|(file, image)| Some((file, image.err()?)));
     notices.extend(unseen.map(|(file, cause)| format!("I kept `{}`, but cannot look at it: {cause}.", file.path)));
 
     let mut opened = message.clone();
@@ -55,7 +57,7 @@ pub(super) async fn open(
         opened.outside =
             [opened.outside.as_deref(), outside].into_iter().flatten().map(String::from).reduce(|a, b| a + "\n\n" + &b);
     }
-    let notice = services.masker.mask(&notices.join("\n"));
+    let notice = store.masker.mask(&notices.join("\n"));
     let is_told = |event: &Event| matches!(event, Event::Notice { text, message: Some(id), .. } if *id == message.id && *text == notice);
     if !notice.is_empty() && !session.log().events().any(is_told) {
         session.append([Event::notice(Some(&message.id), &notice)])?;
@@ -64,15 +66,15 @@ pub(super) async fn open(
     Ok((has_file || !opened.text.is_empty() || opened.outside.is_some()).then_some(opened))
 }
 
-async fn transcribe(services: &Services, file: &Attachment, watch: Watch<'_>) -> Result<String> {
+async fn transcribe(store: &Store, router: &Router, file: &Attachment, watch: Watch<'_>) -> Result<String> {
     let recording = Recording {
         extension: file.path.rsplit('.').next().unwrap_or_default().into(),
         media_type: file.media_type.clone(),
-        bytes: tokio::fs::read(services.workspace.path(&file.path)).await?,
+        bytes: tokio::fs::read(store.workspace.path(&file.path)).await?,
     };
-    let said = services.router.transcribe(&recording, watch).await?.value.text;
+    let said = router.transcribe(&recording, watch).await?.value.text;
     ensure!(!said.trim().is_empty(), "no words were heard in it");
-    Ok(services.masker.mask_prose(said.trim()))
+    Ok(store.masker.mask_prose(said.trim()))
 }
 
 /// Each image of a message as a model is sent it, or why it is not.
@@ -83,7 +85,7 @@ pub(super) fn images<'a>(
 ) -> impl Iterator<Item = (&'a Attachment, Result<Image>)> {
     let most = (history::message_limit(model) / Image::TOKENS).clamp(1, MAX_IMAGES);
     let load = move |at: usize, file: &Attachment| {
-        ensure!(at < most, "this model is shown {} at a time", crate::text::count(most, "image"));
+        ensure!(at < most, "this model is shown {} at a time", crab_store::text::count(most, "image"));
         let path = workspace.path(&file.path);
         ensure!(path.metadata()?.len() <= MAX_IMAGE_BYTES, "it is over 3.7 MB; send a smaller copy");
         let bytes = std::fs::read(path)?;

@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use super::{Turn, word_from_errand};
-use crate::config::Job;
-use crate::memory::erasure::Erasures;
-use crate::model::{Profile, Progress, Watch};
-use crate::session::{Consent, Event, Parcel, ToolCall, ToolResult, question_notice};
-use crate::text;
 use crate::tool::{Call, Called, NO_ARGUMENTS, Owner, Question, quoted};
+use crab_model::{Profile, Progress, Watch};
+use crab_store::config::Job;
+use crab_store::memory::erasure::Erasures;
+use crab_store::session::{Consent, Event, Parcel, ToolCall, ToolResult, question_notice};
+use crab_store::text;
 
 const CUT_OFF: &str = "Your output was cut off, so this call was not run. Make it again, shorter.";
 const ASKED: &str = "Not run yet: the owner has been asked. If they allow it, you will be given its result.";
@@ -25,8 +25,8 @@ fn not_run(call: &ToolCall, why: &str) -> Event {
 
 impl Turn<'_> {
     fn call<'a>(&'a self, model: &'a Profile, has_read_outside: bool, owner: Owner) -> Call<'a> {
-        let Self { services, tools, session, .. } = *self;
-        Call { services, tools, session, model, arguments: NO_ARGUMENTS, has_read_outside, owner }
+        let Self { store, memory, tools, session, .. } = *self;
+        Call { store, memory, tools, session, model, arguments: NO_ARGUMENTS, has_read_outside, owner }
     }
 
     fn log_result(&self, result: ToolResult, receipt: Option<String>) -> Result<()> {
@@ -47,7 +47,7 @@ impl Turn<'_> {
             return self.session.append(calls.iter().map(|call| not_run(call, CUT_OFF))).map(|()| None);
         }
         // Another home may have forgotten this message while the model was answering it.
-        if Erasures::of(&self.services.workspace).has_turn(&self.session.id, &self.message.id) {
+        if Erasures::of(&self.store.workspace).has_turn(&self.session.id, &self.message.id) {
             return self.session.append(calls.iter().map(|call| not_run(call, FORGOTTEN))).map(|()| None);
         }
         for (at, call) in calls.iter().enumerate() {
@@ -83,7 +83,7 @@ impl Turn<'_> {
                 Event::Parcel { id, parcel: Parcel::Question { to, text, outside: log.has_read_outside(), choices } }
             }
             None => {
-                let minutes = self.services.config.tools.approval.as_secs().div_ceil(60) as usize;
+                let minutes = self.store.config.tools.approval.as_secs().div_ceil(60) as usize;
                 let text = question.text(&call.id, &format!("You have {}.", text::count(minutes, "minute")));
                 let text = Question::for_channel(&text, &self.session.conversation.channel);
                 Event::Notice { id, text, message: Some(self.message.id.clone()), choices }
@@ -101,7 +101,7 @@ impl Turn<'_> {
         watch: Watch<'_>,
     ) -> Result<()> {
         if consent == Consent::Refused {
-            return self.tools.decline(self.services, &self.session.id, call);
+            return self.tools.decline(self.store, &self.session.id, call);
         }
         let approved = self.call(model, self.session.log().has_read_outside(), Owner::HasApproved);
         if let Some(receipt) = self.tools.permit(approved, call, consent).await? {

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::standing::Standing;
 use super::{Turn, reply};
-use crate::model::{Asking, ModelError, Reply, ToolSpec, object, or_null, words_of};
-use crate::session::ToolCall;
-use crate::text;
 use crate::tool::{INTENTS, is_task_done, skills};
+use crab_model::{Asking, ModelError, Reply, ToolSpec, object, or_null, words_of};
+use crab_store::session::ToolCall;
+use crab_store::text;
 
 /// The intents that need no tool. `prompts/choose.md` explains each, and `prompts/steer.md` says how it is answered.
 pub(super) const STATEMENT: &str = "statement";
@@ -28,7 +28,7 @@ const MOST_SKILLS: usize = 20;
 
 /// A call, an answer, or nothing if code's words have said it all.
 pub(super) async fn step(turn: &Turn<'_>, model: &Asking<'_>) -> Result<Reply, ModelError> {
-    let standing = Standing::of(turn.services, &turn.session.log(), &turn.message.id);
+    let standing = Standing::of(turn.store, &turn.session.log(), &turn.message.id);
     let answer = async |manner: Option<&str>| reply::checked(turn, model, manner).await;
     let conclude = async || match standing.calls.last() {
         _ if standing.is_all_shown => Ok(Reply::default()),
@@ -78,9 +78,9 @@ async fn request_left(model: &Asking<'_>, standing: &Standing) -> Result<Option<
 }
 
 async fn intent(turn: &Turn<'_>, model: &Asking<'_>, standing: &Standing, words: &str) -> Result<String, ModelError> {
-    let skills = skills::all(&turn.services.workspace).into_iter().take(MOST_SKILLS);
+    let skills = skills::all(&turn.store.workspace).into_iter().take(MOST_SKILLS);
     let skills = skills.map(|it| (format!("{SKILL}:{}", it.name), text::clip(&it.description, 20)));
-    let servers = turn.services.config.tools.mcp.keys().map(|name| (format!("{name}/"), String::new()));
+    let servers = turn.store.config.tools.mcp.keys().map(|name| (format!("{name}/"), String::new()));
     let more: Vec<(String, String)> = skills.chain(servers).collect();
     let acts = INTENTS.iter().map(|intent| intent.name).chain(more.iter().map(|(name, _)| name.as_str()));
     let choices: Vec<&str> = TALK.into_iter().chain(acts).chain([OTHER_TOOL]).collect();
@@ -120,7 +120,7 @@ async fn call(
     let server = intent.strip_suffix('/');
     let choice = match (intent.split_once(':'), server) {
         (Some((SKILL, name)), _) => return made(SKILL, json!({ "name": name })),
-        (_, Some(server)) => match turn.tools.remote_menu(turn.services, server, words).await {
+        (_, Some(server)) => match turn.tools.remote_menu(turn.store, server, words).await {
             Ok(specs) => pick(model, words, &specs).await?,
             // The call fails in the same way, and so tells the owner why.
             Err(_) => return made(intent, json!({})),
@@ -129,7 +129,7 @@ async fn call(
         _ => Some(intent.into()),
     };
     let Some(choice) = choice else { return Ok(None) };
-    let (spec, form) = turn.tools.form(turn.services, &choice, &standing.said(words)).await?;
+    let (spec, form) = turn.tools.form(turn.memory, &choice, &standing.said(words)).await?;
     let mut shapes = form.shapes;
     match &shapes[..] {
         [] => return Ok(None),

@@ -3,18 +3,25 @@
 use anyhow::Result;
 
 use super::history;
-use crate::config::Job;
-use crate::model::{Message, ModelError, Profile, Progress, Request, Watch};
-use crate::services::Services;
-use crate::session::{Event, Session};
-use crate::text;
+use crab_model::Router;
+use crab_model::{Message, ModelError, Profile, Progress, Request, Watch};
+use crab_store::Store;
+use crab_store::config::Job;
+use crab_store::session::{Event, Session};
+use crab_store::text;
 
 /// What the prompt of the `compact` job needs besides the summary and the turns.
 const INSTRUCTION_TOKENS: usize = 300;
 
 /// Returns false if only the current turn is left.
-pub(super) async fn compact(services: &Services, session: &Session, model: &Profile, watch: Watch<'_>) -> Result<bool> {
-    let turns = history::turns(&services.workspace, &session.log(), model);
+pub(super) async fn compact(
+    store: &Store,
+    router: &Router,
+    session: &Session,
+    model: &Profile,
+    watch: Watch<'_>,
+) -> Result<bool> {
+    let turns = history::turns(&store.workspace, &session.log(), model);
     let sizes: Vec<usize> = turns.iter().map(|(_, messages)| messages.iter().map(Message::tokens).sum()).collect();
     // A provider may refuse less than the configured context, so the target follows the real size too.
     let target = model.room().min(sizes.iter().sum()) / 4;
@@ -27,11 +34,11 @@ pub(super) async fn compact(services: &Services, session: &Session, model: &Prof
     let (mut summary, dropped) = dropped_turns(session, &keep_from);
 
     watch(Progress::Status("summarising the conversation so far".into()));
-    let summarisers = services.router.profiles(Job::Compact, None).unwrap_or_default();
+    let summarisers = router.profiles(Job::Compact, None).unwrap_or_default();
     let room = summarisers.iter().map(Profile::room).min().unwrap_or(model.room());
     let length = (room.min(model.room()) / 8).min(800);
     for piece in text::pieces(&dropped, room.saturating_sub(length + INSTRUCTION_TOKENS).max(length)) {
-        summary = match summarise(services, &summary, piece, length).await {
+        summary = match summarise(store, router, &summary, piece, length).await {
             Ok(longer) => longer,
             // The turn goes on regardless: the full log stays, and recall finds what the summary lacks.
             Err(error) => {
@@ -58,13 +65,13 @@ fn dropped_turns(session: &Session, keep_from: &str) -> (String, String) {
     (summary.unwrap_or_default(), lines.collect())
 }
 
-async fn summarise(services: &Services, summary: &str, turns: &str, length: usize) -> Result<String> {
+async fn summarise(store: &Store, router: &Router, summary: &str, turns: &str, length: usize) -> Result<String> {
     let values = serde_json::json!({ "summary": summary, "turns": turns, "words": length / 2 });
-    let prompt = services.workspace.prompt("compact", values)?;
+    let prompt = store.workspace.prompt("compact", values)?;
     let build = |_: &Profile| -> Result<Request, ModelError> {
         Ok(Request { messages: vec![Message::user(&prompt)], max_tokens: Some(length * 3 / 2), ..Request::default() })
     };
-    let reply = services.router.call(Job::Compact, None, &build, &|_| ()).await?.value;
+    let reply = router.call(Job::Compact, None, &build, &|_| ()).await?.value;
     anyhow::ensure!(!reply.cut_off, "the summary was cut off");
-    Ok(services.masker.mask(reply.text.trim()))
+    Ok(store.masker.mask(reply.text.trim()))
 }

@@ -5,14 +5,16 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::{history, prefix};
-use crate::config::Job;
-use crate::model::{Profile, Request};
-use crate::recall::{Hit, OWNERS_PAGE, Recall, message_key};
+use crate::notebook::Memory;
 use crate::schedule;
-use crate::services::Services;
-use crate::session::{CloseReason, Event, GREETING_ID_START, Incoming, Log, Recalled};
-use crate::text;
 use crate::tool::Tools;
+use crab_model::Router;
+use crab_model::{Profile, Request};
+use crab_recall::{Hit, OWNERS_PAGE, Recall, message_key};
+use crab_store::config::Job;
+use crab_store::session::{CloseReason, Event, GREETING_ID_START, Incoming, Log, Recalled};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 
 /// Utterances before the message that help to say what it is about.
 const EARLIER_UTTERANCES: usize = 4;
@@ -20,12 +22,12 @@ const MOST_ANNOUNCED: usize = 3;
 
 /// The events that begin a message's turn, and the memories that they hold.
 pub(super) fn opening(
-    services: &Services,
+    memory: &Memory,
     log: &Log,
     message: &Incoming,
     model: &Profile,
 ) -> Result<(Vec<Event>, Vec<Hit>)> {
-    let new_prefix = prefix::missing(services, log, model)?;
+    let new_prefix = prefix::missing(memory, log, model)?;
     let kept = &log.entries()[history::start(log)..];
     let mut exclude: HashSet<String> =
         log.unanswered().iter().map(|waiting| message_key(log.id(), &waiting.id)).collect();
@@ -47,18 +49,18 @@ pub(super) fn opening(
         before.filter(|said| !said.outside).map(|said| said.text).take(EARLIER_UTTERANCES).collect();
     earlier.reverse();
     let budget = (model.room() / 20).clamp(300, 1200).min(model.room() / 8);
-    let mut hits = services.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget })?;
+    let mut hits = memory.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget })?;
     let has_whole_page = exclude.contains(OWNERS_PAGE);
     hits.retain(|hit| !(has_whole_page && hit.path == std::path::Path::new(OWNERS_PAGE)));
 
-    let clock = &services.clock;
+    let clock = &memory.store.clock;
     let now = clock.now();
     let when = |time| schedule::shown(clock, time);
-    let announced = announced(services, log);
+    let announced = announced(&memory.store.workspace, log);
     let errand = message.errand.as_ref().map(|errand| errand.job);
     let agenda = errand
         .filter(|job| *job != Job::Subagent)
-        .map(|_| schedule::agenda(&services.workspace, clock, &services.index.standing()?));
+        .map(|_| schedule::agenda(&memory.store.workspace, clock, &memory.index.standing()?));
     let values = serde_json::json!({
         "now": when(now),
         "zone": clock.zone().iana_name(),
@@ -69,7 +71,7 @@ pub(super) fn opening(
         "files": message.attachments,
         "outside": message.outside.as_ref().map(|outside| text::clip(outside, model.room() / 4)),
     });
-    let context = services.masker.mask(&services.workspace.prompt("turn", values)?);
+    let context = memory.store.masker.mask(&memory.store.workspace.prompt("turn", values)?);
     let recalled = hits.iter().map(|hit| Recalled { kind: hit.kind.clone(), key: hit.key.clone() }).collect();
     let turn = Event::Turn {
         message: message.id.clone(),
@@ -82,9 +84,9 @@ pub(super) fn opening(
 
 /// What crab has sent unprompted since the last turn, and whether it is outside content.
 /// The owner may answer it after silence has ended that session.
-fn announced(services: &Services, log: &Log) -> Vec<(String, bool)> {
+fn announced(workspace: &Workspace, log: &Log) -> Vec<(String, bool)> {
     let is_turn = |event: &Event| matches!(event, Event::Turn { .. });
-    let previous = (!log.events().any(is_turn)).then(|| log.previous(&services.workspace)).flatten();
+    let previous = (!log.events().any(is_turn)).then(|| log.previous(workspace)).flatten();
     let previous = previous.filter(|previous| previous.closed() == Some(CloseReason::Idle));
     let carried = previous.iter().flat_map(Log::events);
     let since_last_turn = carried.chain(log.events()).rev().take_while(|event| !is_turn(event));
@@ -106,12 +108,18 @@ pub struct Preview {
 }
 
 /// What a turn for `message` would send first. Nothing is written and no model is called.
-pub async fn preview(services: &Services, tools: &Tools, mut log: Log, message: Incoming) -> Result<Preview> {
-    services.current_index().await?;
-    let model = services.router.profiles(Job::Chat, log.chosen_model())?.swap_remove(0);
-    let now = services.clock.now();
+pub async fn preview(
+    memory: &Memory,
+    router: &Router,
+    tools: &Tools,
+    mut log: Log,
+    message: Incoming,
+) -> Result<Preview> {
+    memory.current_index().await?;
+    let model = router.profiles(Job::Chat, log.chosen_model())?.swap_remove(0);
+    let now = memory.store.clock.now();
     log.suppose(now, Event::Message(message.clone()));
-    let (events, recalled) = opening(services, &log, &message, &model)?;
+    let (events, recalled) = opening(memory, &log, &message, &model)?;
     events.into_iter().for_each(|event| log.suppose(now, event));
-    Ok(Preview { request: history::request(&services.workspace, &log, &model, tools), model, recalled })
+    Ok(Preview { request: history::request(&memory.store.workspace, &log, &model, tools), model, recalled })
 }

@@ -4,15 +4,16 @@ use anyhow::Result;
 use jiff::ToSpan;
 use serde::Serialize;
 
-use crate::config::Offer;
-use crate::memory::{Kind, Note};
-use crate::model::Profile;
+use crate::notebook::Memory;
 use crate::notebook::listing::{PROFILE_PARTS, profile_part};
-use crate::recall::{OWNERS_PAGE, message_key, note_key};
-use crate::services::Services;
-use crate::session::{CloseReason, Event, Log};
-use crate::text;
 use crate::tool::skills;
+use crab_model::Profile;
+use crab_recall::{OWNERS_PAGE, message_key, note_key};
+use crab_store::config::Offer;
+use crab_store::memory::{Kind, Note};
+use crab_store::session::{CloseReason, Event, Log};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 
 /// Starts the line of a system prompt that names what it leaves out.
 const CUT: &str = "Too long to keep in mind all the time, and looked up when needed: ";
@@ -39,11 +40,11 @@ struct Carried {
 }
 
 /// A fresh prefix, unless the log has one for this model.
-pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result<Option<Event>> {
+pub(super) fn missing(memory: &Memory, log: &Log, model: &Profile) -> Result<Option<Event>> {
     if log.prefix_position(&model.id).is_some() {
         return Ok(None);
     }
-    let workspace = &services.workspace;
+    let workspace = &memory.store.workspace;
     let mut cut = Vec::new();
     let mut own_file = |path: &str| -> Result<String> {
         let body = Note::parse(path.as_ref(), Kind::Fact, &workspace.read(path)?.unwrap_or_default()).body;
@@ -53,10 +54,10 @@ pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result
         Ok(fitting)
     };
     let (channel, chat) =
-        (&log.header.conversation.channel, crate::memory::title::from_text(&log.header.conversation.chat));
+        (&log.header.conversation.channel, crab_store::memory::title::from_text(&log.header.conversation.chat));
     let summary = log.compaction().map(|(summary, _)| summary);
     let mut shown = Vec::new();
-    let (standing, left_out) = standing(services, model, &mut shown)?;
+    let (standing, left_out) = standing(memory, model, &mut shown)?;
     let mut values = serde_json::json!({
         "chooses": model.tools == Offer::Chosen,
         "channel": channel,
@@ -64,36 +65,35 @@ pub(super) fn missing(services: &Services, log: &Log, model: &Profile) -> Result
         "user": own_file("USER.md")?,
         "overlays": [own_file(&format!("prompts/{channel}.md"))?, own_file(&format!("prompts/{channel}/{chat}.md"))?],
         "standing": standing,
-        "carried": if summary.is_none() { carried(services, log, model, &mut shown) } else { Vec::new() },
+        "carried": if summary.is_none() { carried(&memory.store.workspace, log, model, &mut shown) } else { Vec::new() },
         "summary": summary,
         "errand": log.errand().map(|(_, errand)| errand.job),
-        "skills": skill_lines(services),
-        "is_first": !services.index.knows_more_than(log.path())?,
+        "skills": skill_lines(&memory.store.workspace),
+        "is_first": !memory.index.knows_more_than(log.path())?,
     });
     shown.extend((!cut.iter().any(|part| part.ends_with(OWNERS_PAGE))).then(|| OWNERS_PAGE.into()));
     cut.extend((left_out > 0).then(|| text::count(left_out, "standing note")));
     values["cut"] = (!cut.is_empty()).then(|| format!("{CUT}{}.", cut.join(", "))).into();
-    let system = services.masker.mask(&workspace.prompt("system", values)?);
+    let system = memory.store.masker.mask(&workspace.prompt("system", values)?);
     Ok(Some(Event::Prefix { model: model.id.clone(), system, shown }))
 }
 
 /// What to tell the owner if a prefix among `events` leaves something out, and their last one did not.
-pub(super) fn notice_of_cut(services: &Services, log: &Log, events: &[Event]) -> Option<String> {
+pub(super) fn notice_of_cut(workspace: &Workspace, log: &Log, events: &[Event]) -> Option<String> {
     let cut_in = |event: &Event| match event {
         Event::Prefix { system, .. } => system.lines().find(|line| line.starts_with(CUT)).map(String::from),
         _ => None,
     };
     let cut = events.iter().find_map(cut_in).filter(|_| log.errand().is_none())?;
-    let earlier = std::iter::successors(Some(log.clone()), |log| log.previous(&services.workspace)).take(10);
+    let earlier = std::iter::successors(Some(log.clone()), |log| log.previous(workspace)).take(10);
     let last = earlier.filter_map(|log| log.events().rfind(|it| matches!(it, Event::Prefix { .. })).cloned()).next();
     last.as_ref().and_then(cut_in).is_none().then(|| format!("{cut} A larger `context` for the model makes more room."))
 }
 
 /// As many skills as fit. `find_tool` finds the others.
-fn skill_lines(services: &Services) -> Vec<String> {
-    let lines = skills::all(&services.workspace)
-        .into_iter()
-        .map(|it| format!("{}: {}", it.name, text::clip(&it.description, 25)));
+fn skill_lines(workspace: &Workspace) -> Vec<String> {
+    let lines =
+        skills::all(workspace).into_iter().map(|it| format!("{}: {}", it.name, text::clip(&it.description, 25)));
     let mut bytes = 0;
     lines
         .take_while(|line| {
@@ -104,9 +104,9 @@ fn skill_lines(services: &Services) -> Vec<String> {
 }
 
 /// The groups take turns, so that many of one cannot crowd out the others. Also returns how many notes did not fit.
-fn standing(services: &Services, model: &Profile, shown: &mut Vec<String>) -> Result<(Standing, usize)> {
-    let soon = services.clock.today().saturating_add(DUE_SOON_DAYS.days());
-    let mut notes = services.index.standing()?;
+fn standing(memory: &Memory, model: &Profile, shown: &mut Vec<String>) -> Result<(Standing, usize)> {
+    let soon = memory.store.clock.today().saturating_add(DUE_SOON_DAYS.days());
+    let mut notes = memory.index.standing()?;
     notes.sort_by_key(|note| {
         (note.date("due").map(|due| (due - soon).get_days().abs()), std::cmp::Reverse(note.dated()), note.path.clone())
     });
@@ -146,10 +146,8 @@ fn standing(services: &Services, model: &Profile, shown: &mut Vec<String>) -> Re
 }
 
 /// The end of the session before this one, if the owner merely fell silent.
-fn carried(services: &Services, log: &Log, model: &Profile, shown: &mut Vec<String>) -> Vec<Carried> {
-    let Some(previous) =
-        log.previous(&services.workspace).filter(|previous| previous.closed() == Some(CloseReason::Idle))
-    else {
+fn carried(workspace: &Workspace, log: &Log, model: &Profile, shown: &mut Vec<String>) -> Vec<Carried> {
+    let Some(previous) = log.previous(workspace).filter(|previous| previous.closed() == Some(CloseReason::Idle)) else {
         return Vec::new();
     };
     let mut left = 900.min(model.room() / 8);

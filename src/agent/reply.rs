@@ -6,10 +6,10 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::Turn;
 use super::choose::STATEMENT;
-use crate::model::{Asking, ModelError, Progress, Reply};
-use crate::session::Event;
-use crate::text;
 use crate::tool::Disarmer;
+use crab_model::{Asking, ModelError, Progress, Reply};
+use crab_store::session::Event;
+use crab_store::text;
 
 /// A shorter message, such as a greeting, may well be answered in kind.
 const LEAST_ECHOED_WORDS: usize = 4;
@@ -39,7 +39,7 @@ pub(super) async fn checked(turn: &Turn<'_>, model: &Asking<'_>, manner: Option<
     let (is_statement, mut is_second) = (manner == Some(STATEMENT), false);
     loop {
         if let Some(values) = steering {
-            turn.session.append([Event::Steer { text: turn.services.workspace.prompt("steer", values)? }])?;
+            turn.session.append([Event::Steer { text: turn.store.workspace.prompt("steer", values)? }])?;
         }
         let reply = model.complete(turn.request(&model.profile)?).await?;
         let Some(fault) = fault(turn, model, &reply.text, is_statement).await? else { return Ok(reply) };
@@ -62,7 +62,7 @@ pub(super) fn by_code(turn: &Turn<'_>, words: &str) -> Result<Reply> {
         return Ok(Reply { text: words.into(), ..Reply::default() });
     }
     // An error may repeat the call's arguments.
-    let words = Disarmer::answering(turn.services, turn.session).map_or(words.into(), |mut it| it.text(words));
+    let words = Disarmer::answering(turn.memory, turn.session).map_or(words.into(), |mut it| it.text(words));
     turn.session.append([Event::notice(Some(&turn.message.id), words)]).map(|()| Reply::default())
 }
 

@@ -1,8 +1,8 @@
 //! What an errand tells the owner when its turn ends.
 
-use crate::config::Job;
-use crate::session::{CloseReason, Event, Incoming, Log, Outcome, Parcel};
-use crate::text;
+use crab_store::config::Job;
+use crab_store::session::{CloseReason, Event, Incoming, Log, Outcome, Parcel};
+use crab_store::text;
 
 /// What a model answers when it has nothing to say. The second is the habit of other assistants' files.
 const SILENCE: [&str; 3] = ["nothing", "heartbeat_ok", ""];

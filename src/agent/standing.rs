@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::notebook::marked::Marked;
-use crate::services::Services;
-use crate::session::{Event, Log, ToolCall};
-use crate::text;
+use crab_store::Store;
+use crab_store::session::{Event, Log, ToolCall};
+use crab_store::text;
 
 const MESSAGE_TOKENS: usize = 400;
 const FEW_WORDS: usize = 3;
@@ -31,7 +31,7 @@ pub(super) struct Standing {
 }
 
 impl Standing {
-    pub fn of(services: &Services, log: &Log, id: &str) -> Self {
+    pub fn of(store: &Store, log: &Log, id: &str) -> Self {
         let (acts, message) = (log.acts(id), log.current_message());
         let short = |words: &str| text::clip(&text::one_line(words), EARLIER_TOKENS);
         let mut so_far =
@@ -45,14 +45,14 @@ impl Standing {
             _ => None,
         });
         // What a slash command showed the owner may be marked, though the session is not.
-        let is_safe = |told: &&String| log.has_read_outside() || !Marked::read(services).is_in(told);
+        let is_safe = |told: &&String| log.has_read_outside() || !Marked::read(store).is_in(told);
         let last_step = log.turn_of(id).rfind(|event| matches!(event, Event::Steer { .. } | Event::ToolResult(_)));
         // Only a receipt is shown to the next question, so that a page cannot ask for anything.
-        let outcome = |act: &crate::session::Act<'_>| match act.result.filter(|result| act.is_shown && !result.outside)
-        {
-            Some(result) => short(&result.text),
-            None => short(&format!("{} {}", act.call.name, act.call.arguments)),
-        };
+        let outcome =
+            |act: &crab_store::session::Act<'_>| match act.result.filter(|result| act.is_shown && !result.outside) {
+                Some(result) => short(&result.text),
+                None => short(&format!("{} {}", act.call.name, act.call.arguments)),
+            };
         Self {
             is_told_by_code: log.messages_before(id).next().is_none_or(|(_, before)| log.is_obeyed(&before.id)),
             words,

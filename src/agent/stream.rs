@@ -1,7 +1,7 @@
 //! A reply on its way to the owner, before it is whole.
 
-use crate::model::Progress;
 use crate::tool::Disarmer;
+use crab_model::Progress;
 
 #[derive(Default)]
 pub(super) struct Stream<'a> {

@@ -7,19 +7,25 @@ use tokio_util::sync::CancellationToken;
 
 use super::stream::Stream;
 use super::{attachments, choose, compact, context, history, prefix, report};
-use crate::config::{Job, Offer};
-use crate::model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
-use crate::mutex::lock;
-use crate::services::Services;
-use crate::session::{Consent, Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id, question_notice};
-use crate::text;
+use crate::notebook::Memory;
 use crate::tool::{Disarmer, Tools};
+use crab_model::Router;
+use crab_model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
+use crab_store::Store;
+use crab_store::config::{Job, Offer};
+use crab_store::mutex::lock;
+use crab_store::session::{
+    Consent, Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id, question_notice,
+};
+use crab_store::text;
 
 /// The same calls, this many times in a row, are a cycle.
 const CYCLE_REPEATS: usize = 3;
 
 pub struct Turn<'a> {
-    pub services: &'a Services,
+    pub store: &'a Store,
+    pub memory: &'a Memory,
+    pub router: &'a Router,
     pub tools: &'a Tools,
     pub session: &'a Session,
     pub message: &'a Incoming,
@@ -38,8 +44,8 @@ impl<'a> Turn<'a> {
     /// An error means that the workspace failed, and the message stays owed.
     pub async fn run(&self) -> Result<TurnEnd> {
         let stream = Mutex::new(Stream::default());
-        let clock = &self.services.clock;
-        let limit = self.services.config.session.max_time;
+        let clock = &self.store.clock;
+        let limit = self.store.config.session.max_time;
         let deadline = tokio::sync::watch::Sender::new(clock.elapsed() + limit);
         let watch = |progress: Progress| {
             // Fetching the model is not the turn's time.
@@ -69,15 +75,15 @@ impl<'a> Turn<'a> {
 
     /// Ends the turn with a sentence for the owner in place of an answer.
     pub fn fail(&self, cause: &str) -> Result<TurnEnd> {
-        let notice = format!("I could not answer that: {}", self.services.masker.mask(cause));
+        let notice = format!("I could not answer that: {}", self.store.masker.mask(cause));
         self.end(None, Outcome::Failed, Some(&notice))
     }
 
     async fn steps<'w>(&'w self, watch: Watch<'w>, stream: &Mutex<Stream<'a>>) -> Result<TurnEnd> {
-        let Self { services, session, .. } = *self;
+        let Self { store, memory, router, session, .. } = *self;
         let chosen = session.log().chosen_model().map(String::from);
         let job = session.log().errand().map_or(Job::Chat, |(_, errand)| errand.job);
-        let first = match services.router.profiles(job, chosen.as_deref()) {
+        let first = match router.profiles(job, chosen.as_deref()) {
             Ok(mut models) => models.swap_remove(0),
             Err(error) => return Ok(TurnEnd::Stalled(error.to_string())),
         };
@@ -99,14 +105,14 @@ impl<'a> Turn<'a> {
                     Offer::Chosen => choose::step(self, &model).await,
                 }
             };
-            lock(stream).disarmer = Disarmer::answering(services, session);
-            let answer = services.router.attempt(job, chosen.as_deref(), watch, step).await;
+            lock(stream).disarmer = Disarmer::answering(memory, session);
+            let answer = router.attempt(job, chosen.as_deref(), watch, step).await;
             let last_word = lock(stream).finish();
             last_word.into_iter().for_each(self.watch);
             let Answer { value: reply, profile: model } = match answer {
                 Ok(answer) => answer,
                 Err(Failure { error: ModelError::Overflow(_), profile: Some(model), .. })
-                    if compact::compact(services, session, &model, watch).await? =>
+                    if compact::compact(store, router, session, &model, watch).await? =>
                 {
                     continue;
                 }
@@ -138,12 +144,12 @@ impl<'a> Turn<'a> {
 
     /// Opens the turn, and acts on the message if it answers a question. That may be all there is to do.
     async fn begin(&self, model: &Profile, watch: Watch<'_>) -> Result<Option<TurnEnd>> {
-        let Self { services, session, .. } = *self;
-        let Some(message) = attachments::open(services, session, self.message, model, watch).await? else {
+        let Self { store, memory, router, session, .. } = *self;
+        let Some(message) = attachments::open(store, router, session, self.message, model, watch).await? else {
             return self.end(None, Outcome::Failed, None).map(Some);
         };
-        services.current_index().await?;
-        let ruling = session.log().ruling(&message, services.clock.now(), services.config.tools.approval);
+        memory.current_index().await?;
+        let ruling = session.log().ruling(&message, store.clock.now(), store.config.tools.approval);
         let decided = match ruling {
             Some(Ruling::Given { call, consent }) => Some((call, consent)),
             Some(void) => {
@@ -155,7 +161,7 @@ impl<'a> Turn<'a> {
             }
             None => None,
         };
-        let (mut events, _) = context::opening(services, &session.log(), &message, model)?;
+        let (mut events, _) = context::opening(memory, &session.log(), &message, model)?;
         events.extend(decided.as_ref().map(|(call, consent)| Event::Decided {
             question: call.id.clone(),
             allowed: *consent != Consent::Refused,
@@ -168,7 +174,7 @@ impl<'a> Turn<'a> {
             events.push(Event::notice(Some(&self.message.id), notice));
         }
         events.extend(
-            prefix::notice_of_cut(services, &session.log(), &events)
+            prefix::notice_of_cut(&store.workspace, &session.log(), &events)
                 .map(|text| Event::notice(Some(&self.message.id), text)),
         );
         session.append(events)?;
@@ -180,11 +186,11 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn request(&self, model: &Profile) -> Result<Request, ModelError> {
-        let fresh = prefix::missing(self.services, &self.session.log(), model);
+        let fresh = prefix::missing(self.memory, &self.session.log(), model);
         let stored = fresh.and_then(|fresh| fresh.map_or(Ok(()), |prefix| self.session.append([prefix])));
         stored.map_err(|error| ModelError::Unavailable(format!("{error:#}")))?;
         let log = self.session.log();
-        let mut request = history::request(&self.services.workspace, &log, model, self.tools);
+        let mut request = history::request(&self.store.workspace, &log, model, self.tools);
         let is_only_turn = !log.entries()[history::start(&log)..]
             .iter()
             .any(|entry| matches!(&entry.event, Event::Turn { message, .. } if *message != self.message.id));
@@ -226,21 +232,21 @@ impl<'a> Turn<'a> {
         if (1..=steps.len() / CYCLE_REPEATS).any(repeats_every) {
             return Some("I was repeating the same tool calls, so I stopped. Tell me how to go on.".into());
         }
-        let budget = self.services.config.budget.for_errand();
+        let budget = self.store.config.budget.for_errand();
         let spent = log.events().map(|event| if let Event::Assistant(said) = event { said.tokens } else { 0 });
         if log.errand().is_some() && spent.sum::<u64>() >= budget {
             return Some(format!("I used up my budget of {budget} tokens."));
         }
-        let limit = self.services.config.session.max_steps.get();
+        let limit = self.store.config.session.max_steps.get();
         (steps.len() >= limit)
             .then(|| format!("I stopped after {}. Say \"continue\" and I will go on.", text::count(limit, "step")))
     }
 
     fn said(&self, reply: Reply, model: &str) -> Said {
-        let masker = &self.services.masker;
+        let masker = &self.store.masker;
         let calls =
             reply.calls.into_iter().map(|call| ToolCall { arguments: masker.mask_json(call.arguments), ..call });
-        let (text, disarmer) = (masker.mask(reply.text.trim()), Disarmer::answering(self.services, self.session));
+        let (text, disarmer) = (masker.mask(reply.text.trim()), Disarmer::answering(self.memory, self.session));
         let outside = disarmer.is_some();
         Said {
             id: new_id(),

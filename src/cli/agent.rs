@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 use super::screen::{Screen, tell};
 use super::{Reported, learn, repl};
 use crate::gateway::{Client, Interrupted, MAX_MESSAGE_BYTES, Request};
-use crate::session::Outcome;
+use crab_store::session::Outcome;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +55,7 @@ async fn piped(client: &Client) -> Result<()> {
             line = next_line(&mut input, &mut has_failed) => line?,
             _ = tokio::signal::ctrl_c() => return Err(Interrupted.into()),
         };
-        let said = match line.as_deref().map(crate::text::decode) {
+        let said = match line.as_deref().map(crab_store::text::decode) {
             None => break,
             Some(Ok(line)) if is_exit(&line) => break,
             Some(Ok(line)) if line.trim().is_empty() => continue,

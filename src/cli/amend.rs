@@ -8,13 +8,12 @@ use serde_json::json;
 
 use super::screen::tell;
 use super::{Format, print};
-use crate::config::UsageError;
 use crate::forget::{self, Answer, Choice, Findings};
 use crate::gateway::{Client, Interrupted, MemoryRequest, Request};
 use crate::notebook;
+use crab_store::config::UsageError;
 
 #[derive(clap::Subcommand)]
-#[command(defer = true)]
 pub enum Command {
     /// List what crab changed, newest first
     Log {
@@ -66,7 +65,7 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
 }
 
 fn log(client: &Client, limit: usize, format: &Format) -> Result<()> {
-    let all = notebook::changes(&client.services).since(jiff::Timestamp::MIN)?;
+    let all = notebook::changes(&client.services.store.workspace).since(jiff::Timestamp::MIN)?;
     let undone: HashSet<&String> = all.iter().filter_map(|record| record.value.takes_back()).collect();
     let newest: Vec<_> = all.iter().rev().take(limit).collect();
     let listed = newest.iter().map(|record| {
@@ -89,7 +88,7 @@ fn log(client: &Client, limit: usize, format: &Format) -> Result<()> {
             });
             format!(
                 "{}{name}{}",
-                client.services.clock.local(run[0].time).strftime("%Y-%m-%d %H:%M"),
+                client.services.store.clock.local(run[0].time).strftime("%Y-%m-%d %H:%M"),
                 lines.collect::<String>()
             )
         });
@@ -108,7 +107,7 @@ async fn answer_to(question: &str) -> Result<Option<String>> {
 }
 
 async fn review(client: &Client, accept: Vec<String>, reject: Vec<String>, format: &Format) -> Result<()> {
-    let workspace = &client.services.workspace;
+    let workspace = &client.services.store.workspace;
     let decide =
         async |name: String, accept: bool| print(&ask::<String>(client, MemoryRequest::Review { name, accept }).await?);
     if !accept.is_empty() || !reject.is_empty() {
@@ -159,7 +158,7 @@ async fn review(client: &Client, accept: Vec<String>, reject: Vec<String>, forma
 }
 
 async fn forget(client: &Client, text: &str, yes: bool, keep: Option<String>) -> Result<()> {
-    let survey = async |choice: &Choice| anyhow::Ok(forget::survey(&client.services, choice).await?.findings);
+    let survey = async |choice: &Choice| anyhow::Ok(forget::survey(&client.services.memory, choice).await?.findings);
     let mut findings = survey(&Choice::of(text)).await?;
     if let Some(keep) = keep {
         let numbers = forget::numbers(&keep).context(UsageError("--keep takes numbers, such as 2,5-7".into()))?;

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::{Format, print};
 use crate::gateway::Client;
-use crate::text::count;
 use crate::tool::audit;
+use crab_store::text::count;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,13 +27,13 @@ enum Check {
 pub fn run(args: Args, client: &Client) -> Result<()> {
     let services = &client.services;
     if args.check.is_some() {
-        return print(&format!("The audit trail is whole: {}.", count(audit::verify(services)?, "line")));
+        return print(&format!("The audit trail is whole: {}.", count(audit::verify(&services.store)?, "line")));
     }
-    let all = audit::lines(services)?;
+    let all = audit::lines(&services.store.workspace)?;
     let latest = &all[all.len().saturating_sub(args.limit)..];
     args.format.print(&latest, || {
         let lines = latest.iter().map(|record| {
-            let (time, line) = (services.clock.local(record.time), &record.value);
+            let (time, line) = (services.store.clock.local(record.time), &record.value);
             let what = format!("{:<8} {} {:?}", format!("{:?}", line.stage), line.tool, line.effects).to_lowercase();
             format!("{}  {what}  {}", time.strftime("%Y-%m-%d %H:%M:%S"), line.session)
         });

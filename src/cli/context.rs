@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::Format;
 use crate::agent::{self, Preview};
 use crate::gateway::{self, Client};
-use crate::model::Message;
-use crate::session::{CloseReason, Conversation, Event, Log};
 use crate::tool::Tools;
+use crab_model::Message;
+use crab_store::session::{CloseReason, Conversation, Event, Log};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,20 +20,22 @@ pub struct Args {
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     let services = &client.services;
-    let (workspace, clock) = (&services.workspace, &services.clock);
+    let (workspace, clock) = (&services.store.workspace, &services.store.clock);
     let is_current = |log: &Log| {
         log.header.conversation == Conversation::terminal()
-            && log.home() == services.home.id()
+            && log.home() == services.store.home.id()
             && log.closed().is_none()
     };
     let mut open = Log::read_open(workspace).0.into_iter().rfind(is_current);
-    let mut overdue = open
-        .take_if(|log| log.idle_deadline(services.config.session.idle).is_some_and(|deadline| deadline <= clock.now()));
+    let mut overdue = open.take_if(|log| {
+        log.idle_deadline(services.store.config.session.idle).is_some_and(|deadline| deadline <= clock.now())
+    });
     overdue.iter_mut().for_each(|log| log.suppose(clock.now(), Event::Closed { reason: CloseReason::Idle }));
     let log = open.unwrap_or_else(|| Log::new(workspace, Conversation::terminal(), clock));
 
-    let message = gateway::message(&services.masker.mask_prose(&args.text));
-    let Preview { model, request, recalled } = agent::preview(services, &Tools::default(), log, message).await?;
+    let message = gateway::message(&services.store.masker.mask_prose(&args.text));
+    let Preview { model, request, recalled } =
+        agent::preview(&services.memory, &services.router, &Tools::default(), log, message).await?;
     let tokens = request.tokens();
     let json =
         serde_json::json!({ "model": model.id, "estimated_tokens": tokens, "request": request, "recalled": recalled });

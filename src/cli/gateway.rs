@@ -7,8 +7,8 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::channel;
 use crate::gateway::{self, Client, Request};
+use crab_channels as channel;
 
 const CHECK_TIME: Duration = Duration::from_secs(20);
 const READY_POLL: Duration = Duration::from_millis(50);
@@ -38,7 +38,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
             shutdown.cancel();
         });
     }
-    let channels = channel::configured(&client.services)?;
+    let channels = channel::configured(&client.services.store)?;
     tokio::select! {
         result = gateway::serve(client.services.clone(), channels, args.take_over, shutdown) => result,
         never = keep_notifying(client) => never,

@@ -1,6 +1,6 @@
 //! The examples that `--help` ends with.
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches};
 
 use super::Cli;
 
@@ -54,13 +54,8 @@ const EXAMPLES: &[&str] = &[
 ];
 
 pub(super) fn parse() -> Cli {
-    // Only help needs every command built, which takes a twentieth of a short turn.
-    Cli::try_parse().unwrap_or_else(|_| {
-        let mut command = Cli::command();
-        command.build();
-        let command = with_examples(command, "").after_help(START);
-        Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
-    })
+    let command = with_examples(Cli::command(), "").after_help(START);
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 /// `path` is the words that lead to `command`, each with a space after it.

@@ -11,10 +11,10 @@ use super::{ask, ask_on, learn, print};
 use crate::gateway::{Client, Interrupted, Listener, Request, Update};
 use crate::import::{self, Batch, Claim, Names, People, Reader, Report, Skipped, Source};
 use crate::learn::Estimate;
-use crate::model::Progress;
 use crate::services::Services;
-use crate::session::Log;
-use crate::text::count;
+use crab_model::Progress;
+use crab_store::session::Log;
+use crab_store::text::count;
 
 /// A file in the wrong format would otherwise fill the screen.
 const PROBLEMS_SHOWN: usize = 20;
@@ -53,7 +53,11 @@ struct Outcome {
 
 impl Outcome {
     fn plan_to_learn(&mut self, services: &Services, log: &Log) -> Result<()> {
-        if self.unlearned.insert(log.id().into()) { self.cost.add(services, log) } else { Ok(()) }
+        if self.unlearned.insert(log.id().into()) {
+            self.cost.add(&services.store, &services.router, log)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -136,7 +140,7 @@ fn owners(args: &Args, people: &People) -> Result<Option<Names>> {
 async fn bring(args: &Args, run: &str, client: &Client) -> Result<(Outcome, Skipped)> {
     let services = &client.services;
     let (sender, mut batches) = tokio::sync::mpsc::channel(1);
-    let (source, path, clock) = (args.source, args.path.clone(), services.clock.clone());
+    let (source, path, clock) = (args.source, args.path.clone(), services.store.clock.clone());
     let reading = tokio::task::spawn_blocking(move || {
         Reader::read(source, &path, clock, &mut |batch, percent| drop(sender.blocking_send((batch, percent))))
     });
@@ -151,7 +155,7 @@ async fn bring(args: &Args, run: &str, client: &Client) -> Result<(Outcome, Skip
         let mut report = Report::default();
         if args.dry_run || args.learn {
             let plan;
-            (plan, report) = import::preview(services, batch.clone())?;
+            (plan, report) = import::preview(&services.store, batch.clone())?;
             for log in plan.new.into_iter().chain(plan.unlearned).filter(|_| args.learn) {
                 match plan.people.sessions.contains(log.id()) {
                     true => outcome.named.push(log),

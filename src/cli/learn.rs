@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Reported, screen::tell};
 use crate::gateway::{Client, Interrupted, Learning, MemoryRequest, Request};
-use crate::text::count;
+use crab_store::text::count;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,16 +6,15 @@ use serde_json::{Value, json};
 
 use super::screen::tell;
 use super::{Format, ask};
-use crate::config::UsageError;
 use crate::gateway::{Client, MemoryRequest, Request};
-use crate::memory::{Kind, Note, Status};
 use crate::notebook::{self, Saved};
-use crate::recall::{Hit, Query};
 use crate::services::Services;
-use crate::text;
+use crab_recall::{Hit, Query};
+use crab_store::config::UsageError;
+use crab_store::memory::{Kind, Note, Status};
+use crab_store::text;
 
 #[derive(clap::Subcommand)]
-#[command(defer = true)]
 pub enum Command {
     /// Save a note in your own words
     Add {
@@ -96,13 +95,13 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         Command::Add { text, kind, due, pin } => {
             let words = text.join(" ");
             anyhow::ensure!(!words.trim().is_empty(), UsageError("the note is empty".into()));
-            let mut draft = crate::memory::Draft::new(kind, &words, services.clock.today());
+            let mut draft = crab_store::memory::Draft::new(kind, &words, services.store.clock.today());
             (draft.due, draft.pinned) = (due, pin);
             let saved: Saved = ask(client, Request::Memory(MemoryRequest::Save(Box::new(draft)))).await?;
             super::print(&saved.receipt)
         }
         Command::Save { source } => {
-            let draft = crate::tool::knowledge::draft(services, &source, source.as_ref()).await?;
+            let draft = crate::tool::knowledge::draft(&services.store, &source, source.as_ref()).await?;
             let saved: Saved = ask(client, Request::Memory(MemoryRequest::Keep(Box::new(draft)))).await?;
             super::print(&saved.receipt)
         }
@@ -125,11 +124,11 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         Command::Show { name, format } => {
             let note = find(services, &name).await?;
             warn_of_problems(&note);
-            let text = text::read(&services.workspace.path(&note.path))?;
+            let text = text::read(&services.store.workspace.path(&note.path))?;
             format.print(&described(&note), || text.trim_end().to_owned())
         }
         Command::Why { name, format } => {
-            let why = notebook::why_note(services, &find(services, &name).await?)?;
+            let why = notebook::why_note(&services.memory, &find(services, &name).await?)?;
             format.print(&why, || why.to_string())
         }
         Command::Reindex => ask(client, Request::Memory(MemoryRequest::Reindex)).await,
@@ -145,7 +144,7 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
                 let mark = if hit.outside { " (outside content)" } else { "" };
                 format!(
                     "{}  {:<10}  {text}\n{:24}{}{mark}",
-                    services.clock.local(hit.time).date(),
+                    services.store.clock.local(hit.time).date(),
                     hit.kind,
                     "",
                     hit.path.display()
@@ -158,9 +157,9 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
 
 fn list(services: &Services, kind: Option<Kind>, all: bool) -> Vec<Note> {
     let is_wanted = |found: Kind| kind.map_or(found != Kind::Journal, |kind| found == kind);
-    let paths = Note::paths(&services.workspace).filter(|path| Kind::of(path).is_some_and(is_wanted));
+    let paths = Note::paths(&services.store.workspace).filter(|path| Kind::of(path).is_some_and(is_wanted));
     let read = paths.filter_map(|path| {
-        Note::read(&services.workspace, &path).inspect_err(|error| tell(&format!("{error:#}"))).ok()
+        Note::read(&services.store.workspace, &path).inspect_err(|error| tell(&format!("{error:#}"))).ok()
     });
     let mut notes: Vec<Note> = read
         .inspect(warn_of_problems)
@@ -176,11 +175,11 @@ fn warn_of_problems(note: &Note) {
 
 /// The one note with this title, id, alias or path.
 async fn find(services: &Services, name: &str) -> Result<Note> {
-    let index = services.current_index().await?;
-    if Kind::of(name.as_ref()).is_some() && services.workspace.path(name).is_file() {
-        return Note::read(&services.workspace, name.as_ref());
+    let index = services.memory.current_index().await?;
+    if Kind::of(name.as_ref()).is_some() && services.store.workspace.path(name).is_file() {
+        return Note::read(&services.store.workspace, name.as_ref());
     }
-    let mut notes = index.notes_named(crate::memory::title::link_target(name).trim_end_matches(".md"))?;
+    let mut notes = index.notes_named(crab_store::memory::title::link_target(name).trim_end_matches(".md"))?;
     notes.retain(|note| !note.is_forgotten);
     if notes.len() > 1 {
         let paths: Vec<String> = notes.iter().map(|note| note.path.display().to_string()).collect();

@@ -30,10 +30,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::clock::Clock;
-use crate::config::{Config, Home, UsageError};
 use crate::gateway::{Client, Interrupted, Request, Status};
 use crate::services::Services;
+use crab_store::clock::Clock;
+use crab_store::config::{Config, Home, UsageError};
 use screen::Screen;
 
 /// A personal assistant that you run yourself, and that remembers in plain Markdown.
@@ -45,7 +45,6 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 enum Command {
     /// Chat in the terminal
     Agent(agent::Args),
@@ -142,25 +141,26 @@ fn run(command: Command) -> Result<()> {
     let is_gateway = matches!(command, Command::Gateway(_));
     logging::start(is_gateway);
     let command = match command {
-        Command::Infer => return crate::model::builtin::serve(),
+        Command::Infer => return crab_model::builtin::serve(),
         Command::Confine { workspace, command } => return crate::sandbox::confine(workspace.as_deref(), &command),
-        Command::Extract { media_type, address } => return crate::document::extract(&media_type, address.as_deref()),
+        Command::Extract { media_type, address } => {
+            return crab_store::document::extract(&media_type, address.as_deref());
+        }
         Command::Setup(command) => return setup::run(command),
         other => other,
     };
     let client = open(Home::from_environment()?)?;
 
-    // A command does one thing at a time, and starts faster without a pool of threads.
-    let mut builder = if is_gateway {
-        share_one_heap();
-        tokio::runtime::Builder::new_multi_thread()
-    } else {
-        tokio::runtime::Builder::new_current_thread()
-    };
-    let runtime = builder.enable_all().build()?;
+    share_one_heap();
+    let runtime = threads()?;
     let result = runtime.block_on(dispatch(command, &client));
     runtime.shutdown_background();
     result
+}
+
+/// crab mostly waits, so two serve on any machine.
+fn threads() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()
 }
 
 /// glibc gives threads a heap each, and each keeps the most that it ever held, so a gateway would grow for days.
@@ -175,8 +175,7 @@ fn share_one_heap() {
 fn open(home: Home) -> Result<Client> {
     let config = Config::load(&home.config_path())?;
     let clock = Clock::system(config.zone());
-    let mut services = Services::new(home, config, clock, std::env::current_exe()?)?;
-    services.on_reindex = screen::reindex_progress();
+    let services = Services::new(crab_store::Store::open(home, config, clock)?, screen::reindex_progress())?;
     Ok(Client { services: Arc::new(services) })
 }
 

@@ -12,12 +12,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::screen::{has_colour, tell};
 use super::{Format, print};
-use crate::channel::code::{LIFETIME, Offer, State};
-use crate::channel::owners::{Owners, display};
-use crate::channel::{self, Address};
-use crate::config::{Channels, UsageError, edit};
 use crate::gateway::{self, Client, Interrupted};
 use crate::services::Services;
+use crab_channels::code::{LIFETIME, Offer, State};
+use crab_channels::owners::{Owners, display};
+use crab_channels::{self as channel, Address};
+use crab_store::config::{Channels, UsageError, edit};
 
 const POLL: Duration = Duration::from_millis(100);
 const GREETING_WAIT: Duration = Duration::from_secs(30);
@@ -42,7 +42,7 @@ pub struct Args {
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     let (services, named) = (&client.services, args.channel.map(|name| name.to_lowercase()));
     let chosen = Channels::ALL.into_iter().filter(|name| named.as_deref().is_none_or(|named| named == *name));
-    let owners = chosen.map(|name| (name, Owners::read(services, name)));
+    let owners = chosen.map(|name| (name, Owners::read(&services.store, name)));
     if let Some(id) = &args.revoke {
         let revoked = owners.map(|(_, owners)| owners.revoke(id)).collect::<Result<Vec<_>>>()?;
         ensure!(revoked.contains(&true), "that is not an owner; `crab pair --list` shows them");
@@ -59,24 +59,24 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     let name = named.as_deref().unwrap_or("nostr");
     ensure!(name == "nostr" || args.relay.is_empty(), UsageError("--relay is for Nostr only".into()));
     let address = (name == "nostr").then(|| set_up_nostr(services, &args.relay)).transpose()?;
-    pair(client, name, address, !args.relay.is_empty() && services.config.channels.nostr.is_some()).await
+    pair(client, name, address, !args.relay.is_empty() && services.store.config.channels.nostr.is_some()).await
 }
 
 /// Gives the configuration a Nostr section, and the home a key.
 fn set_up_nostr(services: &Arc<Services>, relays: &[String]) -> Result<Address> {
-    let path = services.home.config_path();
+    let path = services.store.home.config_path();
     if !relays.is_empty() {
         edit::change_list(&path, &["channels", "nostr", "relays"], |url| relays.iter().any(|it| it == url), relays)?;
-    } else if services.config.channels.nostr.is_none() {
+    } else if services.store.config.channels.nostr.is_none() {
         edit::change_list(&path, &["channels", "nostr", "owners"], |_| false, &[])?;
     }
-    channel::nostr_address(services)
+    channel::nostr_address(&services.store)
 }
 
 async fn pair(client: &Client, name: &str, address: Option<Address>, has_new_relays: bool) -> Result<()> {
     let (services, stop) = (&client.services, CancellationToken::new());
     let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
-    let (offer, code) = Offer::make(&services.home, name, services.clock.now())?;
+    let (offer, code) = Offer::make(&services.store.home, name, services.store.clock.now())?;
     let has_gateway = OnceCell::new();
     let listening = gateway::listen_for_pairing(services, name, &stop, |is_gateway| {
         if has_gateway.set(is_gateway).is_err() {
@@ -97,7 +97,7 @@ async fn pair(client: &Client, name: &str, address: Option<Address>, has_new_rel
     };
     let (listened, waited) = tokio::join!(listening.inspect(|_| stop.cancel()), waiting);
     // A code that nobody waits for any more should not work.
-    offer.advance(&services.home, State::Void("it was withdrawn".into()))?;
+    offer.advance(&services.store.home, State::Void("it was withdrawn".into()))?;
     listened.and(waited)?;
     if has_gateway.get() != Some(&true) {
         tell("Run `crab gateway` to have your messages answered.");
@@ -125,22 +125,22 @@ async fn outcome(services: &Services, made: &Offer) -> Result<()> {
     let mut paired_at = None;
     loop {
         tokio::time::sleep(POLL).await;
-        let offer = Offer::read(&services.home).filter(|offer| offer.id == made.id);
+        let offer = Offer::read(&services.store.home).filter(|offer| offer.id == made.id);
         let offer = offer.context("another `crab pair` has replaced this code")?;
         match &offer.state {
             State::Open => ensure!(
-                offer.is_open(services.clock.now()),
+                offer.is_open(services.store.clock.now()),
                 "the code did not arrive in time; run `crab pair` for a new one"
             ),
             State::Void(cause) => bail!("pairing failed: {cause}"),
             State::Used(owner) | State::Greeted(owner) => {
                 let paired_at = *paired_at.get_or_insert_with(|| {
                     tell(&format!("Paired: {} is an owner.", display(owner)));
-                    services.clock.now()
+                    services.store.clock.now()
                 });
                 if gateway::is_greeting_delivered(services, &offer) {
                     return Ok(());
-                } else if services.clock.now() >= paired_at + GREETING_WAIT {
+                } else if services.store.clock.now() >= paired_at + GREETING_WAIT {
                     tell("The greeting has not got through yet. The gateway keeps trying; `crab status` shows why.");
                     return Ok(());
                 }

@@ -27,6 +27,6 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     if let Some(Change::Revoke { name }) = args.change {
         return print(&ask::<String>(client, Request::Revoke(name)).await?);
     }
-    let all = permissions::list(&client.services)?;
-    args.format.print(&all, || permissions::listing(&client.services, &all, "crab permissions revoke"))
+    let all = permissions::list(&client.services.store.workspace)?;
+    args.format.print(&all, || permissions::listing(&client.services.store, &all, "crab permissions revoke"))
 }

@@ -3,13 +3,12 @@
 use anyhow::Result;
 
 use super::{Format, print, screen::tell};
-use crate::config::UsageError;
 use crate::gateway::Client;
 use crate::schedule::{self, Pieces, Wish};
 use crate::services::Services;
+use crab_store::config::UsageError;
 
 #[derive(clap::Subcommand)]
-#[command(defer = true)]
 pub enum Command {
     /// Set a reminder, or schedule a prompt
     #[command(after_help = "Examples:
@@ -57,7 +56,7 @@ pub struct Adding {
 
 impl Adding {
     fn wish(self, services: &Services) -> Result<Wish> {
-        let (clock, now) = (&services.clock, services.clock.now());
+        let (clock, now) = (&services.store.clock, services.store.clock.now());
         let [at, every, cron, until, zone] =
             [&self.at, &self.every, &self.cron, &self.until, &self.timezone].map(Option::as_deref);
         let rule = Pieces { at, every, cron, until, zone }.rule(now, &clock.zone())?;
@@ -65,9 +64,10 @@ impl Adding {
             anyhow::bail!("{} has passed, so no reminder was set", schedule::shown(clock, start));
         }
         anyhow::ensure!(rule.after(now).is_some(), "that leaves no run to come, so no reminder was set");
-        let channel = |name: String| if name == "terminal" { Ok(name) } else { services.config.channels.named(&name) };
+        let channel =
+            |name: String| if name == "terminal" { Ok(name) } else { services.store.config.channels.named(&name) };
         Ok(Wish {
-            text: services.masker.mask_prose(&self.text),
+            text: services.store.masker.mask_prose(&self.text),
             rule,
             to: self.to.map(channel).transpose()?,
             is_job: self.job,
@@ -78,7 +78,7 @@ impl Adding {
 
 /// These change only a reminder's own file, as the owner may by hand, so they need no lock.
 pub async fn run(command: Command, client: &Client) -> Result<()> {
-    let Services { workspace, clock, .. } = &*client.services;
+    let crab_store::Store { workspace, clock, .. } = &*client.services.store;
     match command {
         Command::Add(adding) => {
             let wish = adding.wish(&client.services).map_err(|error| UsageError(format!("{error:#}")))?;

@@ -19,7 +19,7 @@ type LineEditor = Editor<Commands, FileHistory>;
 pub async fn run(client: &Client) -> Result<()> {
     let mut editor = editor(&client.services)?;
     screen::aside(&format!("crab {}. /help lists the commands; Ctrl-D leaves.", env!("CARGO_PKG_VERSION")));
-    if !client.services.current_index().await?.knows_more_than("".as_ref())? {
+    if !client.services.memory.current_index().await?.knows_more_than("".as_ref())? {
         tell("Hello! Tell me your name and a little about your life, and I will remember.");
     }
     super::ask(client, Request::Attach).await.unwrap_or_else(|error| complain(&error));
@@ -49,11 +49,11 @@ pub async fn run(client: &Client) -> Result<()> {
         if line.trim().is_empty() {
             continue;
         }
-        editor.add_history_entry(client.services.masker.mask_prose(&line))?;
+        editor.add_history_entry(client.services.store.masker.mask_prose(&line))?;
         // The history is a convenience, and the message must go out even if it cannot be saved.
-        let _ = editor.append_history(&client.services.home.history_path());
+        let _ = editor.append_history(&client.services.store.home.history_path());
         let is_new = line.trim().eq_ignore_ascii_case("/new");
-        let erasures = || crate::memory::erasure::Erasures::of(&client.services.workspace).count();
+        let erasures = || crab_store::memory::erasure::Erasures::of(&client.services.store.workspace).count();
         let erased = erasures();
         let turn = async {
             say(client, line).await?;
@@ -78,7 +78,7 @@ pub async fn run(client: &Client) -> Result<()> {
 
 /// While the prompt waits, does the learning that is due, and again once the silence ends the session.
 async fn learn_meanwhile(client: &Client, learned: &mut Vec<Learning>) {
-    let Services { clock, config, .. } = &*client.services;
+    let crab_store::Store { clock, config, .. } = &*client.services.store;
     for due in [clock.now(), clock.now() + config.session.idle] {
         clock.reach(due).await;
         learned.extend(client.ask_quietly(Request::CatchUp).await);
@@ -112,7 +112,7 @@ fn editor(services: &Services) -> Result<LineEditor> {
     editor.set_helper(Some(Commands));
     editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
     // There is none on the first run.
-    let _ = editor.load_history(&services.home.history_path());
+    let _ = editor.load_history(&services.store.home.history_path());
     Ok(editor)
 }
 

@@ -10,7 +10,7 @@ use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr
 
 use super::live::LiveMarkdown;
 use crate::gateway::{Listener, Update};
-use crate::model::Progress;
+use crab_model::Progress;
 
 pub fn has_colour() -> bool {
     std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
@@ -180,7 +180,7 @@ impl Listener for Screen {
             // What was masked for the log differs from what was streamed, and only there.
             Update::Reply(reply)
                 if reply
-                    .split(crate::secret::MASK)
+                    .split(crab_store::secret::MASK)
                     .all(|part| self.streamed.contains(&part.split_whitespace().collect::<String>())) => {}
             Update::Reply(reply) => {
                 self.stream(&reply)?;

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 
 use super::Format;
 use crate::gateway::Client;
-use crate::model::{Tally, dollars};
+use crab_model::{Tally, dollars};
 
 const HEADINGS: [&str; 8] = ["Day", "Job", "Model", "Calls", "In", "Cached", "Out", "Cost"];
 /// The columns before this hold words, and the others numbers.
@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args, client: &Client) -> Result<()> {
     let spending = client.services.router.spending();
-    let tallies = spending.since(args.since.unwrap_or_else(|| client.services.clock.today().first_of_month()))?;
+    let tallies = spending.since(args.since.unwrap_or_else(|| client.services.store.clock.today().first_of_month()))?;
     let summary = spending.summary()?;
     args.format.print(&tallies, || if tallies.is_empty() { summary } else { format!("{}\n{summary}", table(&tallies)) })
 }

@@ -10,8 +10,8 @@ use super::findings::Findings;
 use super::logs::{RawLog, contents, is, list, text as field};
 use super::syntax::Syntax;
 use super::words::{Words, is_structure};
-use crate::memory::erasure::{BLANK, Blanks, Cut, Erase, Spans, entry_key, is_answer, merged};
-use crate::recall::note_key;
+use crab_recall::note_key;
+use crab_store::memory::erasure::{BLANK, Blanks, Cut, Erase, Spans, entry_key, is_answer, merged};
 
 /// By JSON pointer.
 type Erasing = BTreeMap<String, Erase>;
@@ -177,7 +177,7 @@ impl Survey<'_> {
         }
         if !ops.first().is_some_and(is_left) {
             let names =
-                ops.iter().filter(|op| is_gone(op)).map(|op| crate::workspace::stem(Path::new(field(op, "path"))));
+                ops.iter().filter(|op| is_gone(op)).map(|op| crab_store::workspace::stem(Path::new(field(op, "path"))));
             let summary = field(change, "summary");
             erasing.extend(cut("/summary".into(), summary, in_summary.and(names).in_text(summary)));
         }

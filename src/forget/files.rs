@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::stream::{self, Found};
 use super::words::Words;
-use crate::document;
-use crate::memory::erasure::{self, blank, move_aside};
-use crate::services::Services;
-use crate::text::is_among;
-use crate::workspace::{Workspace, files, is_own_name};
+use crab_store::Store;
+use crab_store::document;
+use crab_store::memory::erasure::{self, blank, move_aside};
+use crab_store::text::is_among;
+use crab_store::workspace::{Workspace, files, is_own_name};
 
 /// An archive is not searched beyond this, since a small one can unpack without end.
 const MOST_UNPACKED: u64 = 1 << 30;
@@ -57,12 +57,12 @@ pub fn holds_no_words(path: &Path) -> bool {
 pub fn page(workspace: &Workspace, path: &Path) -> Option<(String, i64)> {
     let whole = workspace.path(path);
     let file = whole.metadata().ok().filter(|file| erasure::is_swept(path, file.len()))?;
-    Some((crate::text::read(&whole).ok()?, file.mtime()))
+    Some((crab_store::text::read(&whole).ok()?, file.mtime()))
 }
 
 /// Nothing if what it says cannot be read, as in a picture.
-pub async fn search(services: &Services, path: &Path, words: &Words) -> Option<Found> {
-    let mut file = File::open(services.workspace.path(path)).ok()?;
+pub async fn search(store: &Store, path: &Path, words: &Words) -> Option<Found> {
+    let mut file = File::open(store.workspace.path(path)).ok()?;
     let mut start = Vec::new();
     file.by_ref().take(4).read_to_end(&mut start).and_then(|_| file.rewind()).ok()?;
     let is_left = match start.as_slice() {
@@ -70,7 +70,7 @@ pub async fn search(services: &Services, path: &Path, words: &Words) -> Option<F
         b"%PDF" => {
             file.metadata().ok().filter(|file| file.len() <= document::MAX_BYTES as u64)?;
             file.read_to_end(&mut start).ok()?;
-            let text = document::read(&services.program, document::PDF, &start[4..], None).await.ok()?.text;
+            let text = document::read(&store.home.program, document::PDF, &start[4..], None).await.ok()?.text;
             stream::copy(Path::new(""), text.as_bytes(), io::sink(), words).ok()?.places > 0
         }
         _ => return stream::copy(path, file, io::sink(), words).ok().filter(|found| found.is_left || !found.is_binary),
@@ -107,10 +107,11 @@ pub fn blank_in(workspace: &Workspace, path: &Path, words: &Words) -> Result<()>
             return Ok(());
         }
         let file = writer.into_inner().map_err(io::IntoInnerError::into_error)?;
-        file.set_permissions(whole.metadata()?.permissions()).and_then(|()| file.sync_all())?;
+        file.set_permissions(whole.metadata()?.permissions())
+            .and_then(|()| crab_store::workspace::files::sync(file))?;
         ensure!(version()? == before, "it was saved meanwhile; forget it again");
         staged.persist(&whole)?;
-        Ok(File::open(folder)?.sync_all()?)
+        Ok(crab_store::workspace::files::sync(&File::open(folder)?)?)
     };
     replace().with_context(|| files::cannot_write(&whole))
 }

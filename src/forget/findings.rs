@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crab_store::text;
 
 const QUESTION: &str = "This cannot be undone. Answer yes to go ahead, or “keep 2 4” to take items off the list.";
 const START: &str = "To forget: ";
@@ -32,7 +32,7 @@ pub enum Answer {
 
 impl Answer {
     pub fn read(words: &str) -> Option<Self> {
-        if crate::session::is_yes(words) {
+        if crab_store::session::is_yes(words) {
             return Some(Self::Yes);
         }
         let words = text::normalize(words);
@@ -70,7 +70,7 @@ impl Choice {
     pub fn keep(&mut self, numbers: &[usize]) -> Result<()> {
         for number in numbers {
             let item = number.checked_sub(1).and_then(|at| self.items.get(at));
-            let none = || crate::config::UsageError(format!("the list has no item {number}"));
+            let none = || crab_store::config::UsageError(format!("the list has no item {number}"));
             self.kept.push(item.with_context(none)?.clone());
         }
         Ok(())

@@ -9,10 +9,10 @@ use super::sources::Source;
 use super::view::folded;
 use super::words::{TELLING, follows_from, stems};
 use super::{Survey, files};
-use crate::memory::{Kind, Note, journal, title};
-use crate::recall::{note_key, section_keys};
-use crate::session::Log;
-use crate::text::numbers;
+use crab_recall::{note_key, section_keys};
+use crab_store::memory::{Kind, Note, journal, title};
+use crab_store::session::Log;
+use crab_store::text::numbers;
 
 impl Survey<'_> {
     /// The lines and birthdays that learning put on people's pages.
@@ -40,7 +40,7 @@ impl Survey<'_> {
 
     /// `is_first` while only the sessions in which it was told are known.
     pub(super) fn follow_journal(&mut self, is_first: bool) {
-        let (workspace, words) = (&self.services.workspace, self.in_copies());
+        let (workspace, words) = (&self.store.workspace, self.in_copies());
         let pages: Vec<PathBuf> =
             self.paths.iter().filter(|it| it.starts_with(Kind::Journal.folder())).cloned().collect();
         for path in pages {
@@ -73,7 +73,7 @@ impl Survey<'_> {
 
     /// The notes that name no message: what tidying concluded, and a page that was made for a note that goes.
     pub(super) fn follow_notes(&mut self) {
-        let (workspace, made_with) = (&self.services.workspace, self.pages_made());
+        let (workspace, made_with) = (&self.store.workspace, self.pages_made());
         for note in self.all_notes() {
             let is_concluded = note.text("reason").is_some() && note.text("learned_by").is_some();
             let says = format!("{} {}", note.statement(), note.text("reason").unwrap_or_default());
@@ -110,7 +110,7 @@ impl Survey<'_> {
     /// The changes that `state/changes` holds, a file at a time.
     fn each_change(&self, mut look: impl FnMut(&serde_json::Value)) {
         let logs = self.paths.iter().filter(|path| path.starts_with("state/changes"));
-        let logs = logs.filter_map(|path| RawLog::read(&self.services.workspace, path));
+        let logs = logs.filter_map(|path| RawLog::read(&self.store.workspace, path));
         logs.for_each(|log| log.entries.iter().for_each(|(_, change)| look(change)));
     }
 

@@ -16,10 +16,10 @@ use super::phrases::is_distinctive;
 use super::sources::{asks_to_forget, calls, said};
 use super::view::folded;
 use super::words::{TELLING, Words, follows_from, stems};
-use crate::memory::Kind;
-use crate::memory::erasure::is_answer;
-use crate::recall::note_key;
-use crate::workspace::Workspace;
+use crab_recall::note_key;
+use crab_store::memory::Kind;
+use crab_store::memory::erasure::is_answer;
+use crab_store::workspace::Workspace;
 
 /// The letters by whose start a copy of a text is known, however it was clipped.
 const OPENING: usize = 80;
@@ -99,7 +99,7 @@ impl Lineage {
 pub fn files_of<'a>(paths: &'a [PathBuf], folder: &'a str, name: &str) -> impl Iterator<Item = &'a PathBuf> + use<'a> {
     let name = folded(name);
     paths.iter().filter(move |path| path.starts_with(folder)).filter(move |path| {
-        let own = folded(&crate::workspace::stem(path));
+        let own = folded(&crab_store::workspace::stem(path));
         own.starts_with(&name) || name.starts_with(&own)
     })
 }
@@ -169,7 +169,7 @@ impl Survey<'_> {
             let retells =
                 is_under_way || words.are_in(&answer) || (knows_telling && shares_words()) || (looks_back && is_alone);
             follows_it = false;
-            let label = log.label(self.services, "The answer", id, turn[0]);
+            let label = log.label(self.store, "The answer", id, turn[0]);
             if is_spawned || ((is_direct || (is_given && retells)) && (is_under_way || !answer.is_empty())) {
                 // What was put on the list in an earlier round as a mention now goes whole.
                 self.findings.choice.items.retain(|item| !item.starts_with(&label));

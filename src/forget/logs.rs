@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::memory::erasure::{Turns, entries};
-use crate::recall::message_key;
-use crate::services::Services;
-use crate::text::is_among;
-use crate::workspace::{Workspace, stem};
+use crab_recall::message_key;
+use crab_store::Store;
+use crab_store::memory::erasure::{Turns, entries};
+use crab_store::text::is_among;
+use crab_store::workspace::{Workspace, stem};
 
 /// Under these names stand somebody's words. Any other string with a space in it is taken for words too.
 const CONTENT: &str = "text outside context system summary cause result title body quote cues what section names relation \
@@ -58,10 +58,10 @@ impl RawLog {
     }
 
     /// How a preview names a message or the answer to it: by its time, and by four signs that tell it from others.
-    pub fn label(&self, services: &Services, noun: &str, message: &str, first: &Value) -> String {
+    pub fn label(&self, store: &Store, noun: &str, message: &str, first: &Value) -> String {
         let time = first["written"].as_str().or(first["time"].as_str()).and_then(|time| time.parse().ok());
-        let time = services.clock.local(time.unwrap_or_default()).strftime("%Y-%m-%d %H:%M");
-        format!("{noun} of {time} ({:04x})", crate::recall::digest(&self.key(message)) as u16)
+        let time = store.clock.local(time.unwrap_or_default()).strftime("%Y-%m-%d %H:%M");
+        format!("{noun} of {time} ({:04x})", crab_recall::digest(&self.key(message)) as u16)
     }
 }
 

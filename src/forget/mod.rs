@@ -27,16 +27,18 @@ use anyhow::{Result, ensure};
 pub use findings::{Answer, Choice, Findings, numbers};
 pub use plan::Plan;
 
-use crate::config::UsageError;
-use crate::memory::{Note, title};
-use crate::services::Services;
+use crate::notebook::Memory;
+use crab_store::Store;
+use crab_store::config::UsageError;
+use crab_store::memory::{Note, title};
 use lineage::Lineage;
 use phrases::Phrases;
 use sources::Source;
 use words::{Local, Words};
 
 struct Survey<'a> {
-    services: &'a Services,
+    store: &'a Store,
+    memory: &'a Memory,
     /// Every file in the workspace.
     paths: Vec<PathBuf>,
     findings: Findings,
@@ -70,14 +72,15 @@ impl Survey<'_> {
 }
 
 /// Finds what would go. Changes nothing but a cache.
-pub async fn survey<'a>(services: &'a Services, choice: &Choice) -> Result<Plan<'a>> {
+pub async fn survey<'a>(memory: &'a Memory, choice: &Choice) -> Result<Plan<'a>> {
     let is_telling = Phrases::new([title::link_target(&choice.text)]).is_telling();
     ensure!(is_telling, UsageError("name a note, or give at least three letters to forget".into()));
     // It may hold a file that has been deleted by hand, which no search would find.
-    crate::notebook::forget_mirror(services)?;
+    crate::notebook::forget_mirror(&memory.store)?;
     let mut survey = Survey {
-        services,
-        paths: files::all(&services.workspace),
+        store: &memory.store,
+        memory,
+        paths: files::all(&memory.store.workspace),
         findings: Findings { choice: Choice { items: Vec::new(), ..choice.clone() }, ..Findings::default() },
         words: Words::default(),
         local: Local::default(),

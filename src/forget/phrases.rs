@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use regex::{Regex, RegexBuilder};
 
 use super::view::{View, folded};
-use crate::memory::erasure::{BLANK, Spans, blank, merged};
 use crate::notebook::Person;
+use crab_store::memory::erasure::{BLANK, Spans, blank, merged};
 
 /// A shorter phrase must end where a word does, or "Martin" would take "martini" with it.
 const MAY_BE_INFLECTED: usize = 10;

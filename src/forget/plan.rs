@@ -9,17 +9,19 @@ use super::findings::{Choice, Findings, excerpt_at};
 use super::logs::RawLog;
 use super::words::{Words, content_fields};
 use super::{Survey, files};
-use crate::memory::erasure::{self, Erasure, Erasures, KEPT_FOLDER, Page, Spans, is_leftover, merged};
-use crate::memory::{Kind, Note, Property, journal, set_property, split_front_matter};
+use crate::notebook::Memory;
 use crate::notebook::Notebook;
-use crate::services::Services;
-use crate::text;
-use crate::workspace::{self, stem};
+use crab_store::Store;
+use crab_store::memory::erasure::{self, Erasure, Erasures, KEPT_FOLDER, Page, Spans, is_leftover, merged};
+use crab_store::memory::{Kind, Note, Property, journal, set_property, split_front_matter};
+use crab_store::text;
+use crab_store::workspace::{self, stem};
 
 const OWN_RECORDS: &str = "crab's own records";
 
 pub struct Plan<'a> {
-    services: &'a Services,
+    store: &'a Store,
+    memory: &'a Memory,
     pub findings: Findings,
     erasure: Erasure,
     deleted: Vec<PathBuf>,
@@ -58,9 +60,10 @@ fn values_in(text: &str, wanted: impl Fn(&str) -> bool) -> Spans {
 impl<'a> Plan<'a> {
     pub(super) async fn of(mut survey: Survey<'a>) -> Result<Self> {
         survey.follow_notes();
-        let services = survey.services;
+        let (store, memory) = (survey.store, survey.memory);
         let mut plan = Self {
-            services,
+            store,
+            memory,
             findings: Findings::default(),
             erasure: Erasure::default(),
             deleted: Vec::new(),
@@ -78,7 +81,7 @@ impl<'a> Plan<'a> {
             }
         }
         for path in survey.paths.iter().filter(|path| files::is_log(path) && !files::holds_no_words(path)) {
-            let Some(log) = RawLog::read(&services.workspace, path) else { continue };
+            let Some(log) = RawLog::read(&store.workspace, path) else { continue };
             let Some(blanks) = survey.blanks_in(&log, &words) else { continue };
             let all = plan.erasure.logs.entry(log.name()).or_default();
             all.turns.extend(blanks.turns);
@@ -87,7 +90,7 @@ impl<'a> Plan<'a> {
         }
         let is_touched = |path: &PathBuf| plan.deleted.contains(path) || plan.edited.iter().any(|it| it.path == *path);
         let has_id = |path: &&PathBuf| {
-            let page = files::page(&services.workspace, path).filter(|_| !is_touched(path));
+            let page = files::page(&store.workspace, path).filter(|_| !is_touched(path));
             page.is_some_and(|(text, _)| Note::parse(path, Kind::Fact, &text).id().is_some_and(|id| ids.contains(id)))
         };
         plan.twins = survey.paths.iter().filter(|_| !ids.is_empty()).filter(has_id).cloned().collect();
@@ -107,7 +110,7 @@ impl<'a> Plan<'a> {
 
     /// Returns the id under which it was recorded, if it was.
     async fn look_at_file(&mut self, survey: &mut Survey<'_>, path: &Path) -> Option<String> {
-        let (workspace, name) = (&self.services.workspace, path.display().to_string());
+        let (workspace, name) = (&self.store.workspace, path.display().to_string());
         let page = files::page(workspace, path);
         let id = page.as_ref().and_then(|(text, _)| Note::parse(path, Kind::Fact, text).id().map(String::from));
         if survey.notes.iter().any(|note| note.path == path) {
@@ -129,7 +132,7 @@ impl<'a> Plan<'a> {
         }
         let is_kept_copy = path.starts_with(KEPT_FOLDER);
         let words = survey.words.and(survey.local.at(path)).and(survey.local.distinctive().filter(|_| is_kept_copy));
-        let found = files::search(self.services, path, &words).await;
+        let found = files::search(self.store, path, &words).await;
         survey.findings.unsearched.extend(found.is_none().then(|| name.clone()));
         let mut found = found.unwrap_or_default();
         if is_kept_copy {
@@ -172,7 +175,7 @@ impl<'a> Plan<'a> {
 
     /// A page as it will be once its entries have gone.
     fn after_journal(&self, page: &str) -> String {
-        let erasures = Erasures::of(&self.services.workspace);
+        let erasures = Erasures::of(&self.store.workspace);
         let sessions = journal::sections(page).into_iter().filter_map(|section| section.session);
         sessions.fold(page.into(), |page, session| {
             let lengths = self.erasure.journal.get(&session);
@@ -184,7 +187,7 @@ impl<'a> Plan<'a> {
 
     /// Returns false, and records nothing, if another file would be taken for this one.
     fn record(&mut self, survey: &Survey<'_>, path: &Path, page: Page) -> bool {
-        let saved = |other: &Path| files::page(&self.services.workspace, other).map_or(0, |(_, saved)| saved);
+        let saved = |other: &Path| files::page(&self.store.workspace, other).map_or(0, |(_, saved)| saved);
         let is_unique = !survey.paths.iter().any(|other| other != path && page.could_be(other, || saved(other)));
         self.erasure.pages.extend(is_unique.then_some(page));
         is_unique
@@ -198,8 +201,8 @@ impl<'a> Plan<'a> {
 
     /// Nothing else may write to the workspace meanwhile.
     pub fn erase(self, notebook: &Notebook<'_>) -> Result<Findings> {
-        let Self { services, findings, erasure, deleted, edited, twins, history } = self;
-        let Services { workspace, home, .. } = services;
+        let Self { store, memory, findings, erasure, deleted, edited, twins, history } = self;
+        let Store { workspace, home, .. } = store;
         // A run that was cut short may have left a file as it was before.
         let leftovers = deleted.iter().filter(|path| is_leftover(path)).map(|path| workspace.path(path));
         leftovers.filter(|path| path.exists()).try_for_each(|path| workspace::files::remove(&path))?;
@@ -235,7 +238,7 @@ impl<'a> Plan<'a> {
         late.iter().copied().try_for_each(edit)?;
         unrecorded.iter().copied().try_for_each(delete)?;
         if !late.is_empty() || !unrecorded.is_empty() {
-            services.index.rebuild(&*services.on_reindex)?;
+            memory.index.rebuild(&*memory.on_reindex)?;
         }
         Ok(findings)
     }
@@ -243,7 +246,7 @@ impl<'a> Plan<'a> {
 
 /// The REPL's history has a message on each line, with its line ends escaped.
 fn history_without(survey: &Survey<'_>, words: &Words) -> Option<String> {
-    let history = text::read(&survey.services.home.history_path()).ok()?;
+    let history = text::read(&survey.store.home.history_path()).ok()?;
     let is_source = |line: &str| survey.sources.values().any(|it| it.before != it.after && it.before == line.trim());
     let kept: String = history.split_inclusive('\n').filter(|line| !words.are_in(line) && !is_source(line)).collect();
     (kept != history).then_some(kept)

@@ -12,12 +12,12 @@ use super::logs::{RawLog, contents, is, list, text as field};
 use super::phrases::{Phrases, is_distinctive};
 use super::view::folded;
 use super::words::{TELLING, follows_from};
-use crate::memory::erasure::blank;
-use crate::memory::{Kind, Note, title};
-use crate::recall::message_key;
-use crate::session::ToolCall;
-use crate::text;
-use crate::workspace::is_litter;
+use crab_recall::message_key;
+use crab_store::memory::erasure::blank;
+use crab_store::memory::{Kind, Note, title};
+use crab_store::session::ToolCall;
+use crab_store::text;
+use crab_store::workspace::is_litter;
 
 /// A message that loses words.
 pub struct Source {
@@ -87,7 +87,7 @@ fn source_key(note: &Note) -> Option<String> {
 
 impl Survey<'_> {
     pub(super) fn session_logs(&self) -> impl Iterator<Item = RawLog> + use<> {
-        let workspace = self.services.workspace.clone();
+        let workspace = self.store.workspace.clone();
         let paths: Vec<_> =
             self.paths.iter().filter(|it| it.starts_with("sessions") && files::is_log(it)).cloned().collect();
         paths.into_iter().filter_map(move |path| RawLog::read(&workspace, &path))
@@ -95,7 +95,7 @@ impl Survey<'_> {
 
     /// Those that crab reads, and that are small enough to hold.
     pub(super) fn all_notes(&self) -> impl Iterator<Item = Note> + use<> {
-        let workspace = self.services.workspace.clone();
+        let workspace = self.store.workspace.clone();
         let is_read = |path: &Path| !path.iter().any(|part| is_litter(&part.to_string_lossy()));
         self.paths
             .clone()
@@ -154,7 +154,8 @@ impl Survey<'_> {
         let what = says.map_or("deleted".into(), |body| format!("deleted, {}", excerpt_at(body, None)));
         let goes = is_new && self.findings.offer(&note.path.display().to_string(), &what);
         if goes {
-            self.findings.is_outside |= note.kind == Kind::Knowledge || note.origin() == crate::memory::Origin::Outside;
+            self.findings.is_outside |=
+                note.kind == Kind::Knowledge || note.origin() == crab_store::memory::Origin::Outside;
             self.words.names.push(note.name());
             self.notes.push(note);
         }
@@ -190,7 +191,7 @@ impl Survey<'_> {
         let before = said(turn);
         let after = blank(before, &words.in_text(before));
         if let Some((name, text, spans)) = found.filter(|_| !is_request) {
-            let label = log.label(self.services, "The message", id, turn[0]);
+            let label = log.label(self.store, "The message", id, turn[0]);
             let what = format!("blanked, and its answer erased, {}", excerpt_at(text, spans.first()));
             if !self.findings.offer(&label, &what) {
                 self.spare(turn.iter().flat_map(|entry| contents(entry)).map(|it| it.text));
@@ -215,7 +216,7 @@ impl Survey<'_> {
         for path in
             self.paths.clone().iter().filter(|path| self.findings.is_kept(&path.to_string_lossy())).collect::<Vec<_>>()
         {
-            let Some((page, _)) = files::page(&self.services.workspace, path) else { continue };
+            let Some((page, _)) = files::page(&self.store.workspace, path) else { continue };
             let note = Note::parse(path, Kind::Fact, &page);
             self.spare([&note.name(), &note.body, note.text("quote").unwrap_or_default()].into_iter());
         }

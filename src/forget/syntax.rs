@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::text::is_among;
+use crab_store::text::is_among;
 
 const CODE: &str = "js mjs cjs jsx ts tsx py ipynb rb pl php lua r sh bash zsh fish ps1 bat rs go c h cc cpp hpp cs java kt \
                     swift sql css scss vue map lock toml yaml yml ini cfg conf base rtf";

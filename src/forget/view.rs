@@ -7,7 +7,7 @@ use encoding_rs::WINDOWS_1252;
 use regex::Regex;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
-use crate::recall::fold;
+use crab_recall::fold;
 
 /// Those of JSON, HTML, URLs and RTF.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::phrases::{Phrases, is_distinctive};
 use super::view::folded;
-use crate::memory::erasure::{BLANK, Spans, merged};
-use crate::memory::{split_front_matter, title};
-use crate::text::{self, is_among};
-use crate::workspace::is_own_name;
+use crab_store::memory::erasure::{BLANK, Spans, merged};
+use crab_store::memory::{split_front_matter, title};
+use crab_store::text::{self, is_among};
+use crab_store::workspace::is_own_name;
 
 /// Among a note's properties, these are crab's own structure unless they hold a space.
 const OWN_PROPERTIES: &str = "id session message learned_by judged_by profile timezone pinned to model";

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use tokio::sync::Notify;
 
 use super::core::Core;
-use crate::channel::{Channel, Refused};
-use crate::mutex::lock;
-use crate::session::{Conversation, Event, Outgoing, Session};
+use crab_channels::{Channel, Refused};
+use crab_store::mutex::lock;
+use crab_store::session::{Conversation, Event, Outgoing, Session};
 
 /// Refusals of one reply after which the fault is looked for in the reply itself.
 const REFUSALS: usize = 3;
@@ -60,7 +60,9 @@ impl Core {
                 let mut faults = lock(&self.channels.faults);
                 match &result {
                     Ok(()) => faults.remove(conversation),
-                    Err(error) => faults.insert(conversation.clone(), self.services.masker.mask(&format!("{error:#}"))),
+                    Err(error) => {
+                        faults.insert(conversation.clone(), self.services.store.masker.mask(&format!("{error:#}")))
+                    }
                 };
                 result?;
             }
@@ -74,7 +76,7 @@ impl Core {
         let chat = &session.conversation.chat;
         let mut events = vec![Event::Attempt { reply: reply.id.clone() }];
         // One that was dated by a clock that ran ahead would be refused, or shown out of place.
-        let is_postdated = reply.prepared > Some(self.services.clock.now() + POSTDATED);
+        let is_postdated = reply.prepared > Some(self.services.store.clock.now() + POSTDATED);
         let payload = match reply.payload.as_ref().filter(|_| !is_postdated) {
             Some(payload) => payload.clone(),
             None => {
@@ -90,11 +92,11 @@ impl Core {
             Err(error) => return Err(error),
         };
         // If a few words get through, the service objects to this reply alone, which must not hold up the rest.
-        let cause = self.services.masker.mask(&format!("{error:#}"));
+        let cause = self.services.store.masker.mask(&format!("{error:#}"));
         let text = format!("A reply of mine was refused ({cause}). It is kept in the log of session {}.", session.id);
         let id = format!("{}-refused", reply.id);
         let notice = Outgoing { id, text, is_notice: true, payload: None, choices: Vec::new(), ..reply.clone() };
-        let is_old = session.log().last_activity() + REFUSED_FOR <= self.services.clock.now();
+        let is_old = session.log().last_activity() + REFUSED_FOR <= self.services.store.clock.now();
         if channel.send(chat, &channel.prepare(chat, &notice).await?).await.is_err() && !is_old {
             return Err(error);
         }

@@ -12,9 +12,9 @@ use super::core::Core;
 use super::lock::WriterLock;
 use super::request::{Interrupted, Listener, Request, Update};
 use super::socket;
-use crate::config::Home;
-use crate::model::Progress;
 use crate::services::Services;
+use crab_model::Progress;
+use crab_store::config::Home;
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -49,7 +49,7 @@ pub struct Client {
 
 impl Client {
     pub async fn has_gateway(&self) -> bool {
-        socket::connect(&self.services.home).await.is_some()
+        socket::connect(&self.services.store.home).await.is_some()
     }
 
     /// For a request that has no progress worth showing.
@@ -69,7 +69,7 @@ impl Client {
         listener: &mut dyn Listener,
         stop: &CancellationToken,
     ) -> Result<T> {
-        let home = &self.services.home;
+        let home = &self.services.store.home;
         if !self.has_gateway().await
             && let Some(value) =
                 stop.run_until_cancelled(request.read(&self.services, None)).await.ok_or(Interrupted)??

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::core::Core;
 use super::status::Status;
-use crate::config::{Job, suggest};
-use crate::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session, new_id};
-use crate::text;
 use crate::tool::permissions;
+use crab_store::config::{Job, suggest};
+use crab_store::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session, new_id};
+use crab_store::text;
 
 /// Each command as it is typed, and what it does.
 pub const COMMANDS: &[(&str, &str)] = &[
@@ -127,16 +127,18 @@ impl Core {
 
     fn permissions(&self, words: &str) -> Result<String> {
         match words.split_once(' ').unwrap_or((words, "")) {
-            ("", _) => {
-                Ok(permissions::listing(&self.services, &permissions::list(&self.services)?, "/permissions revoke"))
-            }
-            (verb, name) if verb.eq_ignore_ascii_case("revoke") => permissions::revoke(&self.services, name),
+            ("", _) => Ok(permissions::listing(
+                &self.services.store,
+                &permissions::list(&self.services.store.workspace)?,
+                "/permissions revoke",
+            )),
+            (verb, name) if verb.eq_ignore_ascii_case("revoke") => permissions::revoke(&self.services.store, name),
             _ => anyhow::bail!("Send /permissions to see them, or /permissions revoke and a name."),
         }
     }
 
     fn model(&self, session: &Session, name: &str) -> Result<String> {
-        let config = &self.services.config;
+        let config = &self.services.store.config;
         if !name.is_empty() {
             let name = (name != "default").then(|| text::one_line(name));
             name.as_deref().map(|name| config.model(name)).transpose()?;

@@ -13,10 +13,10 @@ use super::feed::Feed;
 use super::lock::WriterLock;
 use super::seen::Seen;
 use super::timetable::Timetable;
-use crate::mutex::lock;
 use crate::services::Services;
-use crate::session::{Conversation, Event, Log, OPEN_FOLDER, Session};
 use crate::tool::Tools;
+use crab_store::mutex::lock;
+use crab_store::session::{Conversation, Event, Log, OPEN_FOLDER, Session};
 
 pub struct Core {
     pub(super) services: Arc<Services>,
@@ -52,7 +52,7 @@ pub(super) struct Lane {
 
 impl Drop for Core {
     fn drop(&mut self) {
-        self.services.index.set_writer(false);
+        self.services.memory.index.set_writer(false);
         let held = std::mem::take(&mut *lock(&self.sessions));
         lock(&self.services.logs).extend(held.into_iter().filter_map(Session::into_log));
     }
@@ -64,11 +64,11 @@ impl Core {
             tools: Tools::default(),
             channels: Channels::default(),
             is_gateway: false,
-            started: services.clock.now(),
-            paused: tokio::sync::watch::Sender::new(super::pause::was_paused(&services.workspace)?),
+            started: services.store.clock.now(),
+            paused: tokio::sync::watch::Sender::new(super::pause::was_paused(&services.store.workspace)?),
             timetable: Timetable::default(),
             sessions: Mutex::default(),
-            seen: Seen::new(&services.workspace),
+            seen: Seen::new(&services.store.workspace),
             refusal: Mutex::default(),
             feed: Feed::default(),
             changed: Arc::default(),
@@ -77,15 +77,15 @@ impl Core {
             _lock: writer,
             services,
         };
-        core.services.index.set_writer(true);
-        crate::schedule::end_overtaken_move(&core.services.workspace, &core.services.clock)?;
+        core.services.memory.index.set_writer(true);
+        crate::schedule::end_overtaken_move(&core.services.store.workspace, &core.services.store.clock)?;
         core.load();
         Ok(core)
     }
 
     /// Joins the copies that a sync has left, and takes up this home's open logs that it does not hold yet.
     pub(super) fn load(&self) {
-        let Services { workspace, clock, .. } = &*self.services;
+        let crab_store::Store { workspace, clock, .. } = &*self.services.store;
         Log::gather_copies(workspace, clock.now(), false).iter().for_each(|fault| tracing::warn!("{fault:#}"));
         self.refresh();
         let (mut sessions, mut others) = (lock(&self.sessions), lock(&self.services.logs));
@@ -113,12 +113,12 @@ impl Core {
 
     /// Any home may shelve a log that owes nothing.
     fn is_own(&self, log: &Log) -> bool {
-        log.home() == self.services.home.id() || log.is_finished()
+        log.home() == self.services.store.home.id() || log.is_finished()
     }
 
     /// Takes in what others have done to the logs that it holds, and lets go of those that another home has taken.
     pub(super) fn refresh(&self) {
-        let open = self.services.workspace.path(OPEN_FOLDER);
+        let open = self.services.store.workspace.path(OPEN_FOLDER);
         lock(&self.sessions).retain(|session| {
             let stays = session.refresh().and_then(|()| {
                 let log = session.log();
@@ -132,7 +132,7 @@ impl Core {
     /// Takes over those of other homes' open sessions that `wanted` accepts.
     pub(super) fn adopt(&self, wanted: impl Fn(&Log) -> bool) -> Result<()> {
         self.load();
-        let home = self.services.home.id();
+        let home = self.services.store.home.id();
         let taken: Vec<Log> =
             lock(&self.services.logs).extract_if(.., |log| log.home() != home && wanted(log)).collect();
         if taken.is_empty() {
@@ -146,14 +146,14 @@ impl Core {
 
     /// Joins the conflicting copies of finished logs too, which takes a look at them all.
     pub(super) fn gather_finished(&self) {
-        let faults = Log::gather_copies(&self.services.workspace, self.services.clock.now(), true);
+        let faults = Log::gather_copies(&self.services.store.workspace, self.services.store.clock.now(), true);
         faults.iter().for_each(|fault| tracing::warn!("{fault:#}"));
     }
 
     /// Makes a log a session whose every change wakes the dispatcher and the index.
     pub(super) fn share(&self, log: Log) -> Session {
-        let (index, changed) = (self.services.index.clone(), self.changed.clone());
-        Session::new(log, &self.services.workspace, &self.services.clock, move |path| {
+        let (index, changed) = (self.services.memory.index.clone(), self.changed.clone());
+        Session::new(log, &self.services.store.workspace, &self.services.store.clock, move |path| {
             index.touch(path);
             changed.notify_one();
         })
@@ -186,7 +186,7 @@ impl Core {
 
     /// Returns false if a copy of the log turns out to owe something.
     fn shelve(&self, session: &Session) -> Result<bool> {
-        let Services { workspace, clock, index, .. } = &*self.services;
+        let (crab_store::Store { workspace, clock, .. }, index) = (&*self.services.store, &self.services.memory.index);
         let finished = Log::finished_path(workspace, &session.id);
         if finished.exists() {
             first_error(Log::gather_copies(workspace, clock.now(), false).into_iter().map(Err))?;

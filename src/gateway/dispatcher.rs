@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 use super::core::Core;
-use crate::session::{CloseReason, Conversation, Incoming, Log, MessageKind};
+use crab_store::session::{CloseReason, Conversation, Incoming, Log, MessageKind};
 
 /// How often the gateway looks at what other homes and a sync have done.
 const LOOK_AROUND: Duration = Duration::from_secs(20);
@@ -114,8 +114,8 @@ impl Dispatcher {
                     Err(panic) => self.note_end(panic.id(), Err(panic.into())),
                 },
                 () = core.changed.notified() => {}
-                () = core.services.clock.reach(next) => {}
-                () = core.services.clock.outlast(retry) => {}
+                () = core.services.store.clock.reach(next) => {}
+                () = core.services.store.clock.outlast(retry) => {}
             }
         }
     }
@@ -129,7 +129,9 @@ impl Dispatcher {
         if let Err(error) = core.adopt(is_stranded) {
             tracing::warn!("{error:#}");
         }
-        if crate::notebook::has_unfinished(&core.services) && self.running.values().all(|work| *work != Work::Finish) {
+        if crate::notebook::has_unfinished(&core.services.memory)
+            && self.running.values().all(|work| *work != Work::Finish)
+        {
             self.start(Work::Finish);
         }
     }
@@ -143,7 +145,7 @@ impl Dispatcher {
     fn owed(&self) -> BTreeSet<(Timestamp, Work)> {
         let mut owed = BTreeSet::new();
         let mut has_learning = self.running.values().any(|work| matches!(work, Work::Learn(_)));
-        let (now, elapsed) = (self.core.services.clock.now(), self.core.services.clock.elapsed());
+        let (now, elapsed) = (self.core.services.store.clock.now(), self.core.services.store.clock.elapsed());
         for session in self.core.sessions() {
             owed.extend(self.core.idle_deadline(&session).map(|deadline| (deadline, Work::Sweep)));
             let learning = Work::Learn(session.id.clone());
@@ -177,9 +179,9 @@ impl Dispatcher {
 
     /// Starts what is due, and returns when the next thing will be, and the next retry.
     fn start_due(&mut self) -> (Timestamp, Duration) {
-        let (now, owed) = (self.core.services.clock.now(), self.owed());
+        let (now, owed) = (self.core.services.store.clock.now(), self.owed());
         self.held_back.retain(|held, _| matches!(held, Work::Learn(_)) || owed.iter().any(|(_, work)| work == held));
-        let (elapsed, mut next) = (self.core.services.clock.elapsed(), Timestamp::MAX);
+        let (elapsed, mut next) = (self.core.services.store.clock.elapsed(), Timestamp::MAX);
         let mut retry = elapsed + LOOK_AROUND;
         for (due, work) in owed {
             let held = self
@@ -207,7 +209,7 @@ impl Dispatcher {
             let wait = work.wait_after(failures);
             tracing::warn!("{work} failed: {}", format!("{error:#}").lines().next().unwrap_or_default());
             let held = HeldBack {
-                until: self.core.services.clock.elapsed() + wait,
+                until: self.core.services.store.clock.elapsed() + wait,
                 failures: failures + 1,
                 waiting: self.waiting(&work),
                 was_paused: error

@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 
 use super::core::Core;
-use crate::mutex::lock;
-use crate::session::{Conversation, Errand, Event, Incoming, Leeway, Log, MessageKind, Parcel, SUBAGENT};
 use crate::tool::Disarmer;
+use crab_store::mutex::lock;
+use crab_store::session::{Conversation, Errand, Event, Incoming, Leeway, Log, MessageKind, Parcel, SUBAGENT};
 
 impl Core {
     /// Logs an errand, unless an open session has one with this `id`. Its turn follows.
@@ -25,7 +25,7 @@ impl Core {
         if sessions.iter().any(|session| session.log().errand().is_some_and(|(message, _)| message.id == id)) {
             return Ok(());
         }
-        let (text, model) = (self.services.masker.mask(task), errand.model.clone());
+        let (text, model) = (self.services.store.masker.mask(task), errand.model.clone());
         let message = Incoming {
             id: id.into(),
             text,
@@ -34,7 +34,8 @@ impl Core {
             leeway,
             ..Incoming::default()
         };
-        let session = self.share(Log::new(&self.services.workspace, conversation.clone(), &self.services.clock));
+        let session =
+            self.share(Log::new(&self.services.store.workspace, conversation.clone(), &self.services.store.clock));
         session
             .append([Event::Message(message)].into_iter().chain(model.map(|name| Event::Model { name: Some(name) })))?;
         sessions.push(session);
@@ -98,7 +99,7 @@ impl Core {
         }
         // A model may have written a task after reading outside content.
         let line = |(name, task): (String, String)| format!("- {name}: {}\n", Disarmer::default().phrase(&task));
-        let lines = Log::subagents(&self.services.workspace).into_iter().map(line);
+        let lines = Log::subagents(&self.services.store.workspace).into_iter().map(line);
         Ok(match lines.collect::<String>() {
             lines if lines.is_empty() => "No subagent is at work.".into(),
             lines => lines + "To stop one, send /agents cancel and its name.",

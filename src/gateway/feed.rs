@@ -7,8 +7,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
 use super::request::{Listener, Update};
-use crate::model::Progress;
-use crate::mutex::lock;
+use crab_model::Progress;
+use crab_store::mutex::lock;
 
 #[derive(Default)]
 pub(super) struct Feed(Mutex<Vec<(String, UnboundedSender<Progress>)>>);

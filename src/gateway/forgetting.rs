@@ -7,10 +7,10 @@ use super::commands::split;
 use super::core::Core;
 use super::pause::PAUSED;
 use crate::forget::{self, Answer, Choice, Findings};
-use crate::memory::erasure::Erasures;
-use crate::mutex::lock;
 use crate::notebook::Notebook;
-use crate::session::{Conversation, Event, Incoming, Log, MessageKind, OPEN_FOLDER, Session};
+use crab_store::memory::erasure::Erasures;
+use crab_store::mutex::lock;
+use crab_store::session::{Conversation, Event, Incoming, Log, MessageKind, OPEN_FOLDER, Session};
 
 const SURVEYS: usize = 3;
 
@@ -26,13 +26,13 @@ impl Core {
         for lane in &lanes {
             turns.push(lane.turn.lock().await);
         }
-        let notebook = Notebook::open(&self.services).await?;
+        let notebook = Notebook::open(&self.services.memory).await?;
         self.with_logs_held(|| notebook.keep_forgotten())?;
         // Another home may answer or learn while large files are searched, and what it writes must be seen too.
         let mut attempts = 1..SURVEYS;
         let plan = loop {
             let before = self.bytes_logged();
-            let plan = forget::survey(&self.services, choice).await?;
+            let plan = forget::survey(&self.services.memory, choice).await?;
             if before == self.bytes_logged() || attempts.next().is_none() {
                 break plan;
             }
@@ -41,7 +41,7 @@ impl Core {
     }
 
     fn bytes_logged(&self) -> u64 {
-        let workspace = &self.services.workspace;
+        let workspace = &self.services.store.workspace;
         let logs = [OPEN_FOLDER, "state/changes"].into_iter().flat_map(|folder| workspace.files_in(folder, "jsonl"));
         logs.filter_map(|log| Some(workspace.path(log).metadata().ok()?.len())).sum()
     }
@@ -63,7 +63,7 @@ impl Core {
     pub(super) async fn rewrite_journal(&self, text: &str) -> Result<()> {
         let _learning = self.learning.lock().await;
         let censor = forget::censor(text);
-        let rewriting = crate::learn::rewrite_journal(&self.services, &censor, &|_| ());
+        let rewriting = crate::learn::rewrite_journal(&self.services.memory, &self.services.router, &censor, &|_| ());
         self.unless_paused(Box::pin(rewriting)).await.context(PAUSED)?
     }
 
@@ -81,7 +81,7 @@ impl Core {
     }
 
     fn follows_erased(&self, session: &Session, message: &Incoming) -> bool {
-        let (erasures, log) = (Erasures::of(&self.services.workspace), session.log());
+        let (erasures, log) = (Erasures::of(&self.services.store.workspace), session.log());
         log.messages_before(&message.id).next().is_some_and(|(_, before)| erasures.has_turn(&session.id, &before.id))
     }
 
@@ -89,8 +89,9 @@ impl Core {
     pub(super) async fn forget_in_chat(&self, session: &Session, message: &Incoming) -> Result<String> {
         let words = split(&message.text).map_or(message.text.as_str(), |(_, words)| words);
         ensure!(!words.is_empty(), "Say what to forget: /forget and then a note's title, or any words");
-        let show =
-            async |choice: Choice| anyhow::Ok(forget::survey(&self.services, &choice).await?.findings.question());
+        let show = async |choice: Choice| {
+            anyhow::Ok(forget::survey(&self.services.memory, &choice).await?.findings.question())
+        };
         let shown = {
             let log = session.log();
             last_shown(&log, log.messages_before(&message.id))

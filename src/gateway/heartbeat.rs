@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::core::Core;
-use crate::config::Job;
-use crate::mutex::lock;
 use crate::schedule::has_heartbeat_work;
-use crate::session::{Conversation, Errand, Recipient, Session};
-use crate::text;
-use crate::workspace::StateLog;
+use crab_store::config::Job;
+use crab_store::mutex::lock;
+use crab_store::session::{Conversation, Errand, Recipient, Session};
+use crab_store::text;
+use crab_store::workspace::StateLog;
 
 const CHANNEL: &str = "heartbeat";
 const SHORTEST: Duration = Duration::from_mins(1);
@@ -30,18 +30,18 @@ struct Beat {
 
 impl Core {
     fn beats(&self) -> StateLog<Beat> {
-        StateLog::new(&self.services.workspace, CHANNEL)
+        StateLog::new(&self.services.store.workspace, CHANNEL)
     }
 
     /// Returns when the next one is due.
     pub(super) fn beat(&self) -> Result<Timestamp> {
-        let (workspace, now) = (&self.services.workspace, self.services.clock.now());
+        let (workspace, now) = (&self.services.store.workspace, self.services.store.clock.now());
         let content = workspace.read("HEARTBEAT.md")?.unwrap_or_default();
         if !has_heartbeat_work(&content) || self.is_quiet(now) || self.is_paused() || self.under_way().has(CHANNEL) {
             return Ok(Timestamp::MAX);
         }
         let (mut last, interval) =
-            (lock(&self.timetable.last_heartbeat), self.services.config.schedule.heartbeat.max(SHORTEST));
+            (lock(&self.timetable.last_heartbeat), self.services.store.config.schedule.heartbeat.max(SHORTEST));
         if last.is_none() {
             *last = self.beats().last(|beat| beat.said.is_none())?.map(|beat| beat.time);
         }
@@ -71,7 +71,7 @@ impl Core {
     pub(super) fn note_heartbeat_report(&self, session: &Session, report: &str, outside: bool) -> Result<()> {
         let beat = Beat { said: Some(text::clip(&text::one_line(report), 100)), outside };
         if session.conversation.channel == CHANNEL {
-            self.beats().append(self.services.clock.now(), beat)
+            self.beats().append(self.services.store.clock.now(), beat)
         } else {
             Ok(())
         }

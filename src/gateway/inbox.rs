@@ -8,10 +8,12 @@ use jiff::Timestamp;
 
 use super::commands;
 use super::core::{Core, first_error};
-use crate::config::UsageError;
-use crate::mutex::lock;
-use crate::session::{CloseReason, Conversation, Event, Incoming, Log, MessageKind, OPEN_FOLDER, Outcome, Session};
-use crate::workspace::files;
+use crab_store::config::UsageError;
+use crab_store::mutex::lock;
+use crab_store::session::{
+    CloseReason, Conversation, Event, Incoming, Log, MessageKind, OPEN_FOLDER, Outcome, Session,
+};
+use crab_store::workspace::files;
 
 pub const MAX_MESSAGE_BYTES: usize = 256 * 1024;
 
@@ -42,7 +44,7 @@ impl Core {
 
     /// Fails, with the cause, if a message that came now would not be taken.
     pub(super) fn check_intake(&self) -> Result<()> {
-        let workspace = &self.services.workspace;
+        let workspace = &self.services.store.workspace;
         workspace.ensure_present()?;
         self.refresh();
         let folder = workspace.path(OPEN_FOLDER);
@@ -52,7 +54,7 @@ impl Core {
     }
 
     fn log_message(&self, conversation: &Conversation, message: Incoming) -> Result<Option<Session>> {
-        let masker = &self.services.masker;
+        let masker = &self.services.store.masker;
         let mut message = super::commands::classify(message);
         if self.confirms_forgetting(conversation, &message) {
             message.kind = MessageKind::Command;
@@ -103,7 +105,7 @@ impl Core {
 
     /// Only a runaway sender gets here, and would otherwise be answered at the owner's cost. Commands still work.
     fn check_rate(&self, sessions: &[Session], conversation: &Conversation, message: &Incoming) -> Result<()> {
-        let now = self.services.clock.now();
+        let now = self.services.store.clock.now();
         let hour = now - Duration::from_hours(1)..=now;
         let recent = sessions.iter().filter(|session| session.conversation == *conversation).map(|session| {
             let log = session.log();
@@ -133,7 +135,7 @@ impl Core {
         }
         let is_first = current.is_none();
         let session = current.unwrap_or_else(|| {
-            self.share(Log::new(&self.services.workspace, conversation.clone(), &self.services.clock))
+            self.share(Log::new(&self.services.store.workspace, conversation.clone(), &self.services.store.clock))
         });
         session.append(events)?;
         sessions.extend(is_first.then(|| session.clone()));
@@ -141,7 +143,7 @@ impl Core {
     }
 
     pub(super) fn idle_deadline(&self, session: &Session) -> Option<Timestamp> {
-        let (idle, now) = (self.services.config.session.idle, self.services.clock.now());
+        let (idle, now) = (self.services.store.config.session.idle, self.services.store.clock.now());
         // A session whose last words lie well ahead is from before the clock was put back.
         session
             .log()
@@ -150,7 +152,7 @@ impl Core {
     }
 
     pub(super) fn is_overdue(&self, session: &Session) -> bool {
-        self.idle_deadline(session).is_some_and(|deadline| deadline <= self.services.clock.now())
+        self.idle_deadline(session).is_some_and(|deadline| deadline <= self.services.store.clock.now())
     }
 
     /// Closes each open session that `wanted` accepts.

@@ -8,9 +8,9 @@ use super::feed::with_progress;
 use super::pause::PAUSED;
 use super::request::Listener;
 use crate::learn::{self, Report};
-use crate::model::Progress;
-use crate::session::{CloseReason, Conversation, Event, Log, OPEN_FOLDER, Session};
-use crate::text;
+use crab_model::Progress;
+use crab_store::session::{CloseReason, Conversation, Event, Log, OPEN_FOLDER, Session};
+use crab_store::text;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Learning {
@@ -24,7 +24,7 @@ pub struct Learning {
 impl Core {
     pub(super) fn learning_due(&self, session: &Session) -> Option<jiff::Timestamp> {
         let log = session.log();
-        let (due, now) = (log.awaits_learning().then(|| learn::next_try(&log))??, self.services.clock.now());
+        let (due, now) = (log.awaits_learning().then(|| learn::next_try(&log))??, self.services.store.clock.now());
         let is_set_back = log.learning_failures().last().is_some_and(|(time, _)| *time > now);
         Some(if is_set_back { jiff::Timestamp::MIN } else { due })
     }
@@ -42,7 +42,7 @@ impl Core {
     pub(super) fn close_overdue(&self) -> Result<Vec<Session>> {
         self.close(CloseReason::Idle, |session| self.is_overdue(session))?;
         let mut due = self.sessions();
-        due.retain(|session| self.learning_due(session).is_some_and(|due| due <= self.services.clock.now()));
+        due.retain(|session| self.learning_due(session).is_some_and(|due| due <= self.services.store.clock.now()));
         Ok(due)
     }
 
@@ -84,7 +84,7 @@ impl Core {
             }
             let log = session.log();
             if log.is_learned() && log.speech().next().is_some() {
-                learning.learned.push(Report::of(&self.services, &log)?);
+                learning.learned.push(Report::of(&self.services.store.workspace, &log)?);
             }
             learning.remaining += usize::from(!log.is_learned());
         }
@@ -99,12 +99,12 @@ impl Core {
         let _one_at_a_time = self.learning.lock().await;
         let watch = |progress| self.feed.tell(&session.id, progress);
         drop(self.notebook().await?);
-        learn::learn(&self.services, session, &watch).await?;
+        learn::learn(&self.services.memory, &self.services.router, session, &watch).await?;
         // Nothing that crab did unasked leads to a call for tidying.
         if session.log().messages().all(|(_, message)| message.errand.is_some()) {
             return Ok(());
         }
-        match learn::tidy(&self.services, &watch).await {
+        match learn::tidy(&self.services.memory, &self.services.router, &watch).await {
             // A notice may end up in the system's log, so it names no note.
             Ok(changes) if changes.is_empty() => {}
             Ok(changes) => watch(Progress::Notice(format!(
@@ -122,7 +122,7 @@ impl Core {
         self.gather_finished();
         self.load();
         self.shelve_finished()?;
-        let workspace = &self.services.workspace;
+        let workspace = &self.services.store.workspace;
         let finished: Vec<_> =
             workspace.files_in("sessions", "jsonl").filter(|path| !path.starts_with(OPEN_FOLDER)).collect();
         let mut reopened = 0;
@@ -133,10 +133,10 @@ impl Core {
             if log.is_learned() && log.speech().next().is_some() {
                 log.move_to(workspace.path(OPEN_FOLDER).join(path.file_name().unwrap_or_default()))?;
                 log.append(
-                    self.services.clock.now(),
+                    self.services.store.clock.now(),
                     [Event::Adopted { home: workspace.home_id().into() }, Event::Relearn],
                 )?;
-                [path.as_path(), log.path()].into_iter().for_each(|path| self.services.index.touch(path));
+                [path.as_path(), log.path()].into_iter().for_each(|path| self.services.memory.index.touch(path));
                 reopened += 1;
             }
         }

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 
 use anyhow::{Context, Result};
 
-use crate::config::Home;
+use crab_store::config::Home;
 
 pub struct WriterLock {
     _file: File,

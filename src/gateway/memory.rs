@@ -7,10 +7,10 @@ use serde_json::{Value, to_value};
 use super::core::Core;
 use crate::forget::Choice;
 use crate::learn::Report;
-use crate::memory::erasure::Sweep;
-use crate::memory::{Draft, Kind};
 use crate::notebook::{self, Notebook, Relation, listing};
-use crate::session::{Incoming, Log, Session};
+use crab_store::memory::erasure::Sweep;
+use crab_store::memory::{Draft, Kind};
+use crab_store::session::{Incoming, Log, Session};
 
 /// Each variant's comment says what it returns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,12 +46,12 @@ impl Core {
             MemoryRequest::Forget { choice, is_shown } => to_value(self.forget(&choice, is_shown).await?)?,
             MemoryRequest::Rewrite(text) => to_value(self.rewrite_journal(&text).await?)?,
             MemoryRequest::Reindex => {
-                let (index, progress) = (services.index.clone(), services.on_reindex.clone());
+                let (index, progress) = (services.memory.index.clone(), services.memory.on_reindex.clone());
                 to_value(tokio::task::spawn_blocking(move || index.rebuild(&*progress)).await??)?
             }
             MemoryRequest::Mend => {
                 let _learning = self.learning.lock().await;
-                crate::learn::mend(services).await?.into()
+                crate::learn::mend(&services.memory, &services.router).await?.into()
             }
             MemoryRequest::Reopen => self.reopen().await?.into(),
         })
@@ -59,8 +59,8 @@ impl Core {
 
     /// The notebook, once it has caught up with what the owner did to the files.
     pub(super) async fn notebook(&self) -> Result<Notebook<'_>> {
-        let notebook = Notebook::open(&self.services).await?;
-        let sweep = Sweep::look(&self.services.workspace, &self.services.home.cache())?;
+        let notebook = Notebook::open(&self.services.memory).await?;
+        let sweep = Sweep::look(&self.services.store.workspace, &self.services.store.home.cache())?;
         if sweep.has_erased {
             self.with_logs_held(|| notebook.keep_forgotten())?;
         } else {
@@ -85,35 +85,35 @@ impl Core {
             "/undo" => self.undo(Some(rest).filter(|id| !id.is_empty()), Some(message)).await?,
             "/review" => self.review_in_chat(rest).await?,
             "/learned" => self.last_learned(session)?,
-            "/tasks" => listing::tasks(&self.services).await?,
-            "/list" => listing::list(&self.services.workspace, rest)?,
-            "/search" => listing::search(&self.services, rest).await?,
-            "/profile" => listing::profile(&self.services).await?,
+            "/tasks" => listing::tasks(&self.services.memory).await?,
+            "/list" => listing::list(&self.services.store.workspace, rest)?,
+            "/search" => listing::search(&self.services.memory, rest).await?,
+            "/profile" => listing::profile(&self.services.memory).await?,
             _ => return Ok(None),
         }))
     }
 
     async fn remember(&self, session: &Session, message: &Incoming, words: &str) -> Result<String> {
         ensure!(!words.is_empty(), "Say what to remember: /remember Ana is allergic to peanuts");
-        let mut draft = Draft::new(Kind::Fact, words, self.services.clock.today());
+        let mut draft = Draft::new(Kind::Fact, words, self.services.store.clock.today());
         (draft.quote, draft.session, draft.message) =
             (Some(words.into()), Some(session.id.clone()), Some(message.id.clone()));
         Ok(self.notebook().await?.for_session(&session.id).save(&draft, &[], &Relation::New)?.receipt)
     }
 
     async fn why(&self, session: &Session, name: &str) -> Result<String> {
-        self.services.current_index().await?;
+        self.services.memory.current_index().await?;
         match name {
-            "" => notebook::why_answer(&self.services, &session.log()),
-            words => notebook::why_words(&self.services, words),
+            "" => notebook::why_answer(&self.services.memory, &session.log()),
+            words => notebook::why_words(&self.services.memory, words),
         }
     }
 
     /// Notes are named by the end of their id: a number would mean another note once the list changed.
     async fn review_in_chat(&self, words: &str) -> Result<String> {
         let notebook = self.notebook().await?;
-        let waiting = notebook::proposed(&self.services.workspace);
-        let handle = |note: &crate::memory::Note| {
+        let waiting = notebook::proposed(&self.services.store.workspace);
+        let handle = |note: &crab_store::memory::Note| {
             note.id().and_then(|id| id.get(id.len().saturating_sub(4)..)).map_or_else(|| note.name(), String::from)
         };
         let (verb, which) = words.split_once(' ').unwrap_or((words, ""));
@@ -134,7 +134,7 @@ impl Core {
             "reject" => false,
             _ => bail!("Send /review to see what waits, then /review accept or /review reject and which."),
         };
-        let is_meant = |note: &&crate::memory::Note| {
+        let is_meant = |note: &&crab_store::memory::Note| {
             ["all", &handle(note), &note.name()].iter().any(|name| name.eq_ignore_ascii_case(which.trim()))
         };
         let receipts: Vec<String> =
@@ -147,12 +147,12 @@ impl Core {
     }
 
     fn last_learned(&self, session: &Session) -> Result<String> {
-        let workspace = &self.services.workspace;
+        let workspace = &self.services.store.workspace;
         let this = session.log().clone();
         // Sessions that held only commands taught nothing, and are looked past.
         let mut earlier = std::iter::successors(this.previous(workspace), |log: &Log| log.previous(workspace)).take(20);
         Ok(match earlier.find(|log| log.speech().next().is_some()) {
-            Some(log) if log.is_learned() => Report::of(&self.services, &log)?.to_string(),
+            Some(log) if log.is_learned() => Report::of(&self.services.store.workspace, &log)?.to_string(),
             Some(_) => "The last session has not been learned yet.".into(),
             None => "Nothing yet. I learn when a session ends, which /new does now.".into(),
         })

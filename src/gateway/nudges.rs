@@ -5,20 +5,20 @@ use jiff::Timestamp;
 
 use super::core::Core;
 use crate::schedule::{self, Entry, Reminded};
-use crate::session::Recipient;
+use crab_store::session::Recipient;
 
 const MOST_NUDGES: usize = 20;
 
 impl Core {
     /// Brings up due tasks, birthdays and follow-ups, in one message.
     pub(super) async fn nudge(&self) -> Result<Timestamp> {
-        let (services, clock) = (&self.services, &self.services.clock);
+        let (services, clock) = (&self.services, &self.services.store.clock);
         let (now, today) = (clock.now(), clock.today());
-        if !services.config.schedule.nudges.hold(clock.local(now).time()) || self.is_quiet(now) {
+        if !services.store.config.schedule.nudges.hold(clock.local(now).time()) || self.is_quiet(now) {
             return Ok(Timestamp::MAX);
         }
-        let tasks = crate::notebook::listing::open_tasks(services).await?;
-        let mut nudges = schedule::nudges(&services.workspace, &tasks, today, today);
+        let tasks = crate::notebook::listing::open_tasks(&services.memory).await?;
+        let mut nudges = schedule::nudges(&services.store.workspace, &tasks, today, today);
         self.with_ledger(|ledger| {
             ledger.follow_clock(now)?;
             nudges.retain(|nudge| !ledger.has_nudged(&nudge.key, nudge.day));
@@ -33,7 +33,7 @@ impl Core {
                 .then(|| format!("and {} more: /tasks lists them", nudges.len() - MOST_NUDGES));
             let lines: Vec<String> =
                 nudges.iter().rev().take(MOST_NUDGES).map(|it| it.line.clone()).chain(more).collect();
-            let text = services.masker.mask(&lines.join("\n"));
+            let text = services.store.masker.mask(&lines.join("\n"));
             let outside = nudges.iter().any(|nudge| nudge.outside);
             self.announce(&contact, &format!("nudge-{today}-{}", ledger.nudge_count()), &text, outside)?;
             let tasks = nudges.iter().filter_map(|nudge| nudge.task.clone()).collect();

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::core::Core;
-use crate::workspace::{StateLog, Workspace};
+use crab_store::workspace::{StateLog, Workspace};
 
 pub(super) const PAUSED: &str = "crab is paused until /resume or `crab resume`.";
 
@@ -28,7 +28,7 @@ impl Core {
 
     /// Returns the receipt.
     pub(super) fn set_paused(&self, paused: bool) -> Result<String> {
-        log(&self.services.workspace).append(self.services.clock.now(), Switch { paused })?;
+        log(&self.services.store.workspace).append(self.services.store.clock.now(), Switch { paused })?;
         self.paused.send_replace(paused);
         if paused {
             self.tools.stop_servers();

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::core::Core;
 use crate::agent::giving_up;
-use crate::session::{Consent, Conversation, Event, Incoming, MessageKind, Outcome, Recipient, Response, Session};
+use crab_store::session::{Consent, Conversation, Event, Incoming, MessageKind, Outcome, Recipient, Response, Session};
 
 /// A job's next run waits behind its question, so no question waits for ever.
 const PATIENCE: Duration = Duration::from_hours(24);
@@ -34,7 +34,7 @@ impl Core {
     /// Ends an errand that waits for the owner. Returns whether it did wait.
     pub(super) fn give_up(&self, errand: &Session, cause: &str, why: Option<&str>) -> Result<bool> {
         let Some(call) = errand.log().errands_question().cloned() else { return Ok(false) };
-        self.tools.decline(&self.services, &errand.id, &call)?;
+        self.tools.decline(&self.services.store, &errand.id, &call)?;
         let answer = verdict(errand, cause, Consent::Refused);
         let events = giving_up(&errand.log(), answer, why);
         errand.append(events)?;
@@ -45,7 +45,7 @@ impl Core {
     pub(super) fn expire_questions(&self) -> Result<()> {
         for errand in self.sessions() {
             let since = errand.log().waiting_since();
-            if since.is_some_and(|since| since + PATIENCE <= self.services.clock.now()) {
+            if since.is_some_and(|since| since + PATIENCE <= self.services.store.clock.now()) {
                 self.give_up(&errand, "expired", Some(EXPIRED))?;
             }
         }
@@ -59,8 +59,8 @@ impl Core {
         self.expire_questions()?;
         let mut errands = self.sessions();
         errands.retain(|errand| errand.log().errand().is_some());
-        let meant =
-            named.map_or_else(|| session.log().questions_before(message, &self.services.workspace), |id| vec![id]);
+        let meant = named
+            .map_or_else(|| session.log().questions_before(message, &self.services.store.workspace), |id| vec![id]);
         let waits_on = |id: &String| errands.iter().find(|errand| question_of(errand).as_ref() == Some(id));
         let is_own = |id: &String| session.log().is_open(id);
         let open = meant.iter().filter(|id| waits_on(id).is_some() || is_own(id)).count();

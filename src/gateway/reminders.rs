@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::core::Core;
-use crate::memory::Note;
 use crate::notebook::{Intent, NoteRef, new_change_id};
 use crate::schedule::{self, Wish};
-use crate::session::{Incoming, Session};
-use crate::text;
+use crab_store::memory::Note;
+use crab_store::session::{Incoming, Session};
+use crab_store::text;
 
 /// How long `/snooze` and `/done` refer to a reminder.
 const FRESH: Duration = Duration::from_hours(24);
@@ -36,10 +36,10 @@ impl Core {
         name: &str,
         rest: &str,
     ) -> Result<Option<String>> {
-        let (workspace, clock) = (&self.services.workspace, &self.services.clock);
+        let (workspace, clock) = (&self.services.store.workspace, &self.services.store.clock);
         let set = |rule, text, outside| {
-            let to = self.services.config.channels.named(&session.conversation.channel).ok();
-            let id = format!("r{:08x}", crate::recall::digest(&message.id) as u32);
+            let to = self.services.store.config.channels.named(&session.conversation.channel).ok();
+            let id = format!("r{:08x}", crab_recall::digest(&message.id) as u32);
             Wish { text, rule, to, is_job: false, outside }.save(workspace, clock, Some(&id), self.is_gateway)
         };
         let last = || {
@@ -74,7 +74,7 @@ impl Core {
     }
 
     async fn mark_done(&self, session: &Session, text: &str, tasks: &[std::path::PathBuf]) -> Result<String> {
-        let (workspace, clock) = (&self.services.workspace, &self.services.clock);
+        let (workspace, clock) = (&self.services.store.workspace, &self.services.store.clock);
         let [only] = tasks else {
             return Ok(if tasks.is_empty() { format!("Done: {text}") } else { "Which one? Tell me its name.".into() });
         };

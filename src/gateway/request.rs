@@ -11,10 +11,10 @@ use super::memory::MemoryRequest;
 use super::pause::PAUSED;
 use super::status::Status;
 use crate::import;
-use crate::model::Progress;
-use crate::recall::Query;
 use crate::services::Services;
 use crate::tool::{Guest, permissions};
+use crab_model::Progress;
+use crab_recall::Query;
 
 /// Each variant's comment ends with what it returns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,7 +93,7 @@ impl Request {
     /// Answers a request that only reads, and so needs no lock and does no owed work.
     pub(super) async fn read(&self, services: &Services, core: Option<&Core>) -> Result<Option<Value>> {
         Ok(Some(match self {
-            Self::Search(query) => to_value(services.current_index().await?.search(query)?)?,
+            Self::Search(query) => to_value(services.memory.current_index().await?.search(query)?)?,
             Self::Ping | Self::Check => {
                 let gateway = core.filter(|core| core.is_gateway);
                 let checked = gateway.filter(|_| matches!(self, Self::Check)).map(Core::check_intake);
@@ -120,15 +120,15 @@ impl Core {
             Request::Learn => to_value(unless_stopped(stop, self.learn_all(listener)).await?)?,
             Request::Poll => to_value(unless_stopped(stop, self.poll(listener)).await?)?,
             Request::Pause(paused) => self.set_paused(paused)?.into(),
-            Request::Revoke(name) => permissions::revoke(&self.services, &name)?.into(),
+            Request::Revoke(name) => permissions::revoke(&self.services.store, &name)?.into(),
             Request::Guest(guest) => {
-                self.unless_paused(self.tools.serve(&self.services, guest)).await.context(PAUSED)??.into()
+                self.unless_paused(self.tools.serve(&self.services.memory, guest)).await.context(PAUSED)??.into()
             }
             Request::CatchUp if self.is_gateway || self.is_paused() => to_value(Learning::default())?,
             Request::CatchUp => {
                 to_value(unless_stopped(stop, self.learn_each(self.close_overdue()?, listener)).await?)?
             }
-            Request::Import(batch) => to_value(import::run(self.services.clone(), batch).await?)?,
+            Request::Import(batch) => to_value(import::run(self.services.memory.clone(), batch).await?)?,
             Request::Memory(request) => self.change_memory(request).await?,
             Request::Pair(channel) => to_value(self.start_pairing(&channel)?)?,
             reading => return Ok(reading.read(&self.services, Some(self)).await?.unwrap_or_default()),

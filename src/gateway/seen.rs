@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::mutex::lock;
-use crate::session::{Incoming, Log};
-use crate::workspace::{Record, StateLog, Workspace, month};
+use crab_store::mutex::lock;
+use crab_store::session::{Incoming, Log};
+use crab_store::workspace::{Record, StateLog, Workspace, month};
 
 #[derive(Serialize, Deserialize)]
 struct SeenId {

@@ -15,9 +15,9 @@ use super::client::Writer;
 use super::core::Core;
 use super::dispatcher::{Dispatcher, backoff};
 use super::socket;
-use crate::channel::{Channel, code, owners::Owners};
 use crate::services::Services;
-use crate::session::{Conversation, Incoming};
+use crab_channels::{Channel, code, owners::Owners};
+use crab_store::session::{Conversation, Incoming};
 
 /// Runs until `shutdown`. Work that is under way then is dropped, and stays owed in its log.
 pub async fn serve(
@@ -26,7 +26,7 @@ pub async fn serve(
     take_over: bool,
     shutdown: CancellationToken,
 ) -> Result<()> {
-    let home = services.home.clone();
+    let home = services.store.home.clone();
     let lock = match shutdown.run_until_cancelled(Writer::reach(&home)).await.transpose()? {
         Some(Writer::Here(lock)) => lock,
         Some(Writer::Gateway(_)) => bail!("a gateway is already running for {}", home.path().display()),
@@ -53,10 +53,10 @@ pub(super) async fn serve_with(
     (core.is_gateway, core.tools.has_gateway) = (true, true);
     channels.into_iter().for_each(|channel| core.channels.add(channel));
     core.claim(purpose == Purpose::Serving { take_over: true })?;
-    core.services.index.watch()?;
+    core.services.memory.index.watch()?;
     let core = Arc::new(core);
-    let listener = socket::bind(&core.services.home)?;
-    tracing::info!("serving {}", core.services.workspace.root().display());
+    let listener = socket::bind(&core.services.store.home)?;
+    tracing::info!("serving {}", core.services.store.workspace.root().display());
 
     let (mut listeners, mut commands) = (JoinSet::new(), JoinSet::new());
     let mut dispatcher = Dispatcher::new(core.clone());
@@ -67,7 +67,7 @@ pub(super) async fn serve_with(
         result = dispatcher.run() => result,
         result = core.keep_time(), if purpose != Purpose::Pairing => result,
     };
-    socket::remove(&core.services.home);
+    socket::remove(&core.services.store.home);
     listeners.shutdown().await;
     commands.shutdown().await;
     dispatcher.shutdown().await;
@@ -105,7 +105,7 @@ async fn listen(core: Arc<Core>, channel: Arc<dyn Channel>) {
         core.ensure_serving()?;
         // From someone who is an owner already, or a repeat of the one that made them so. It is never logged.
         if code::is_code(&message.text) {
-            return Owners::read(&core.services, channel.name()).try_pair(chat, &message.text).map(drop);
+            return Owners::read(&core.services.store, channel.name()).try_pair(chat, &message.text).map(drop);
         }
         core.accept(&Conversation::new(channel.name(), chat), message).map(drop)
     };
@@ -115,7 +115,7 @@ async fn listen(core: Arc<Core>, channel: Arc<dyn Channel>) {
         match AssertUnwindSafe(channel.listen(&accept)).catch_unwind().await {
             Ok(Ok(())) => {}
             Ok(Err(error)) => {
-                tracing::warn!("{}: {}", channel.name(), core.services.masker.mask(&format!("{error:#}")))
+                tracing::warn!("{}: {}", channel.name(), core.services.store.masker.mask(&format!("{error:#}")))
             }
             Err(_) => tracing::warn!("{}: it panicked, and is started again", channel.name()),
         }

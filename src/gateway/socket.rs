@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::core::Core;
 use super::request::{Interrupted, Listener, Request, Update};
-use crate::config::{Home, UsageError};
+use crab_store::config::{Home, UsageError};
 
 const NAME: &str = "gateway.sock";
 

@@ -7,11 +7,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::core::Core;
-use crate::config::Job;
 use crate::learn;
 use crate::services::Services;
-use crate::session::{Conversation, Log, MessageKind};
-use crate::text::count;
+use crab_store::config::Job;
+use crab_store::session::{Conversation, Log, MessageKind};
+use crab_store::text::count;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -38,17 +38,17 @@ pub struct Status {
 
 impl Status {
     pub(super) async fn read(services: &Services, core: Option<&Core>) -> Result<Self> {
-        let (logs, faults) = Log::read_open(&services.workspace);
+        let (logs, faults) = Log::read_open(&services.store.workspace);
         let mut problems: Vec<String> = faults.iter().map(|fault| format!("{fault:#}")).collect();
         // While the notebook is held, a change may simply be under way.
-        if let Ok(_idle) = services.notebook.try_lock() {
-            let unfinished = crate::notebook::unfinished(services)?.into_iter();
+        if let Some(_idle) = services.memory.if_at_rest() {
+            let unfinished = crate::notebook::unfinished(&services.store.workspace)?.into_iter();
             problems
                 .extend(unfinished.map(|change| format!("a change is recorded and not yet made: {}", change.summary)));
         }
         let served_by = super::takeover::other_home(services)?;
         for log in &logs {
-            let (id, is_here) = (log.id(), log.home() == services.home.id());
+            let (id, is_here) = (log.id(), log.home() == services.store.home.id());
             let stall = log.unanswered().first().and_then(|message| log.stall(&message.id));
             problems.extend(stall.map(|cause| format!("{id} waits for a model: {cause}")));
             let next = if learn::next_try(log).is_some() && is_here { "" } else { " (`crab learn` tries again)" };
@@ -61,18 +61,18 @@ impl Status {
             );
         }
         Ok(Self {
-            workspace: services.workspace.root().into(),
+            workspace: services.store.workspace.root().into(),
             gateway_running: core.is_some_and(|core| core.is_gateway),
             gateway_fault: core
                 .filter(|core| core.is_gateway)
                 .and_then(|core| Some(format!("{:#}", core.check_intake().err()?))),
-            paused: super::pause::was_paused(&services.workspace)?,
+            paused: super::pause::was_paused(&services.store.workspace)?,
             channels: channels(&logs, core),
             served_by,
             jobs: [Job::Chat, Job::Journal, Job::Distill, Job::Reflect]
-                .map(|job| (job, services.config.jobs.models(job)))
+                .map(|job| (job, services.store.config.jobs.models(job)))
                 .into(),
-            memory: services.current_index().await?.counts()?,
+            memory: services.memory.current_index().await?.counts()?,
             open_sessions: logs.iter().filter(|log| log.closed().is_none()).count(),
             unanswered: logs.iter().map(unanswered).sum(),
             undelivered: logs.iter().map(|log| log.undelivered().len()).sum(),

@@ -6,10 +6,10 @@ use tokio_util::sync::CancellationToken;
 use super::core::Core;
 use super::feed::with_progress;
 use super::request::{Listener, Update};
-use crate::config::UsageError;
-use crate::model::Progress;
-use crate::session::{Conversation, Event, Outcome};
-use crate::text;
+use crab_model::Progress;
+use crab_store::config::UsageError;
+use crab_store::session::{Conversation, Event, Outcome};
+use crab_store::text;
 
 impl Core {
     pub(super) async fn say(
@@ -47,7 +47,7 @@ impl Core {
 
     pub(super) async fn attach(&self, listener: &mut dyn Listener) -> Result<()> {
         let terminal = Conversation::terminal();
-        if crate::notebook::has_unfinished(&self.services) {
+        if crate::notebook::has_unfinished(&self.services.memory) {
             drop(self.notebook().await?);
         }
         self.obey(&terminal).await?;

@@ -11,10 +11,10 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 
 use super::core::Core;
-use crate::config::Config;
-use crate::mutex::lock;
 use crate::schedule::{self, Ledger};
-use crate::workspace::FolderWatch;
+use crab_store::config::Config;
+use crab_store::mutex::lock;
+use crab_store::workspace::FolderWatch;
 use round::Round;
 
 /// Tasks and people are looked at this often, and so are reminders, in case the watcher missed a change.
@@ -35,23 +35,30 @@ pub(super) struct Timetable {
 impl Core {
     pub(super) fn with_ledger<T>(&self, work: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
         let mut held = lock(&self.timetable.ledger);
-        let ledger = held.take().map_or_else(|| Ledger::load(&self.services.workspace), Ok)?;
+        let ledger = held.take().map_or_else(|| Ledger::load(&self.services.store.workspace), Ok)?;
         work(held.insert(ledger))
     }
 
     pub(super) fn is_quiet(&self, time: Timestamp) -> bool {
-        self.services.config.schedule.quiet.is_some_and(|hours| hours.hold(self.services.clock.local(time).time()))
+        self.services
+            .store
+            .config
+            .schedule
+            .quiet
+            .is_some_and(|hours| hours.hold(self.services.store.clock.local(time).time()))
     }
 
     /// Fires reminders, nudges and the heartbeat for as long as the gateway runs.
     pub(super) async fn keep_time(&self) -> Result<()> {
-        let clock = &self.services.clock;
+        let clock = &self.services.store.clock;
         let watch = |root: &Path, folders: &[&str]| {
             let changed = self.timetable.changed.clone();
             FolderWatch::start(root, folders, move |_| changed.notify_one())
         };
-        let mut watches =
-            [watch(self.services.workspace.root(), &[schedule::FOLDER])?, watch(self.services.home.path(), &[])?];
+        let mut watches = [
+            watch(self.services.store.workspace.root(), &[schedule::FOLDER])?,
+            watch(self.services.store.home.path(), &[])?,
+        ];
         loop {
             for watch in &mut watches {
                 watch.renew();
@@ -82,12 +89,12 @@ impl Core {
 
     /// The time zone is the one setting that needs no restart.
     fn follow_home_zone(&self) -> Result<()> {
-        let (services, path) = (&self.services, self.services.home.config_path());
+        let (services, path) = (&self.services, self.services.store.home.config_path());
         // An editor that saves in place leaves the file empty for a moment.
         if path.metadata()?.len() > 0 {
-            services.clock.set_home_zone(Config::load(&path)?.zone());
+            services.store.clock.set_home_zone(Config::load(&path)?.zone());
         }
-        schedule::end_overtaken_move(&services.workspace, &services.clock)
+        schedule::end_overtaken_move(&services.store.workspace, &services.store.clock)
     }
 
     /// Without a gateway, only plain reminders for the terminal come.

@@ -10,10 +10,10 @@ use tokio_util::sync::CancellationToken;
 use super::core::Core;
 use super::pause::PAUSED;
 use crate::agent::{Turn, TurnEnd, word_from_errand};
-use crate::config::Job;
-use crate::model::{Profile, Progress, Request};
-use crate::mutex::lock;
-use crate::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
+use crab_model::{Profile, Progress, Request};
+use crab_store::config::Job;
+use crab_store::mutex::lock;
+use crab_store::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
 
 /// A message that this many processes have ended on may be what ends them.
 const MOST_RESUMPTIONS: usize = 5;
@@ -57,7 +57,16 @@ impl Core {
 
     /// A fault that comes twice costs this one turn. If not even that can be logged, the message stays owed.
     async fn take_or_fail(&self, session: &Session, message: &Incoming, stop: &CancellationToken) -> Result<TurnEnd> {
-        let turn = Turn { services: &self.services, tools: &self.tools, session, message, watch: &|_| (), stop };
+        let turn = Turn {
+            store: &self.services.store,
+            memory: &self.services.memory,
+            router: &self.services.router,
+            tools: &self.tools,
+            session,
+            message,
+            watch: &|_| (),
+            stop,
+        };
         if session.has_inherited(&message.id) && session.log().stall(&message.id).is_none() {
             if session.log().resumptions(&message.id) >= MOST_RESUMPTIONS {
                 return turn.fail("crab stopped each time that it tried");
@@ -116,7 +125,16 @@ impl Core {
             }
             std::future::pending().await
         };
-        let turn = Turn { services: &self.services, tools: &self.tools, session, message, watch: &watch, stop };
+        let turn = Turn {
+            store: &self.services.store,
+            memory: &self.services.memory,
+            router: &self.services.router,
+            tools: &self.tools,
+            session,
+            message,
+            watch: &watch,
+            stop,
+        };
         tokio::select! {
             end = turn.run() => end,
             never = activity => never,

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::core::Core;
-use crate::mutex::lock;
-use crate::session::{Incoming, Log};
+use crab_store::mutex::lock;
+use crab_store::session::{Incoming, Log};
 
 impl Core {
     pub(super) async fn undo(&self, id: Option<&str>, asked_by: Option<&Incoming>) -> Result<String> {
@@ -12,7 +12,8 @@ impl Core {
         let run = asked_by.map_or_else(crate::notebook::new_change_id, |message| format!("undo-{}", message.id));
         let receipt = self.notebook().await?.in_run(&run).undo(id);
         // An import that was undone owes no more learning.
-        let is_gone = |log: &Log| log.closed() == Some(crate::session::CloseReason::Imported) && !log.path().exists();
+        let is_gone =
+            |log: &Log| log.closed() == Some(crab_store::session::CloseReason::Imported) && !log.path().exists();
         lock(&self.sessions).retain(|session| !is_gone(&session.log()));
         receipt
     }

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::core::Core;
-use crate::mutex::lock;
-use crate::session::{Choice, Conversation, Event, Incoming, Recipient};
 use crate::tool::Question;
-use crate::workspace::StateLog;
+use crab_store::mutex::lock;
+use crab_store::session::{Choice, Conversation, Event, Incoming, Recipient};
+use crab_store::workspace::StateLog;
 
 /// A way to reach the owner.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct Contact {
 
 impl Core {
     fn contacts(&self) -> StateLog<Contact> {
-        StateLog::new(&self.services.workspace, "contact")
+        StateLog::new(&self.services.store.workspace, "contact")
     }
 
     /// Notes where the owner wrote from, if that has changed.
@@ -37,13 +37,13 @@ impl Core {
         if message.written.is_none() || self.contacts().last(|_| true)?.is_some_and(|last| last.value == contact) {
             return Ok(());
         }
-        self.contacts().append(self.services.clock.now(), contact)
+        self.contacts().append(self.services.store.clock.now(), contact)
     }
 
     /// The chat or channel named, or else the channel that the owner chose, the one they last used, any
     /// other, or the terminal. Nothing if that is for a gateway to say, and this is none.
     pub(super) fn reach_owner(&self, to: &Recipient) -> Result<Option<Contact>> {
-        let (config, terminal) = (&self.services.config.channels, Conversation::terminal());
+        let (config, terminal) = (&self.services.store.config.channels, Conversation::terminal());
         let running = self.channels.all();
         let chats =
             running.iter().flat_map(|it| it.owner_chats().into_iter().map(|chat| Conversation::new(it.name(), &chat)));
@@ -118,7 +118,7 @@ impl Core {
         if sessions.iter().any(|session| session.log().has_reply(id)) {
             return Ok(());
         }
-        let (id, text, route) = (id.into(), self.services.masker.mask(text), to.route.clone());
+        let (id, text, route) = (id.into(), self.services.store.masker.mask(text), to.route.clone());
         let text = if choices.is_empty() { text } else { Question::for_channel(&text, &to.conversation.channel) };
         self.append_to_current(
             &mut sessions,

@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Chat, Message, People};
-use crate::clock::Clock;
 use crate::notebook::BLANK;
-use crate::recall::digest;
-use crate::secret::Masker;
-use crate::session::{CloseReason, Conversation, Entry, Event, Header, Incoming, Log, Said, Speaker};
-use crate::workspace::{Workspace, files, jsonl::FORMAT};
+use crab_recall::digest;
+use crab_store::clock::Clock;
+use crab_store::secret::Masker;
+use crab_store::session::{CloseReason, Conversation, Entry, Event, Header, Incoming, Log, Said, Speaker};
+use crab_store::workspace::{Workspace, files, jsonl::FORMAT};
 
 const CHANNEL: &str = "import";
 

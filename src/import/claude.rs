@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::export::{self, Holds, parse};
 use super::transcripts::{Transcript, Turn, text_of};
 use super::{Reader, markdown};
-use crate::memory::Kind;
+use crab_store::memory::Kind;
 
 pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
     export::read(reader, |reader, holds, record, shown| {

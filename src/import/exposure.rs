@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::session::Speaker;
+use crab_store::session::Speaker;
 
 /// Where a message's record keeps the calls that it made, its sources, or the files that came with it.
 const TRACES: [&str; 12] = [

@@ -9,10 +9,10 @@ use serde_json::json;
 use super::reader::{files, modified};
 use super::transcripts::{self, Database, Transcript, Turn};
 use super::{Reader, jobs, markdown};
-use crate::memory::{Kind, Note, Property, Status, title};
 use crate::notebook::{Page, Place};
-use crate::text;
-use crate::workspace::stem;
+use crab_store::memory::{Kind, Note, Property, Status, title};
+use crab_store::text;
+use crab_store::workspace::stem;
 
 /// Properties that get another name or form. All others are kept as they are.
 const TRANSLATED: &str = "id type origin title name status created_at ingested_at journal supersedes corrects deadline \

@@ -12,9 +12,9 @@ use super::export::parse;
 use super::reader::files;
 use super::transcripts::{self, Database, Transcript, Turn, id_of, text_of};
 use super::{Reader, jobs, lines, markdown};
-use crate::memory::Kind;
-use crate::recall::digest;
-use crate::workspace::stem;
+use crab_recall::digest;
+use crab_store::memory::Kind;
+use crab_store::workspace::stem;
 
 /// The path may name a home, or the workspace in it.
 fn workspace(reader: &Reader<'_>) -> PathBuf {

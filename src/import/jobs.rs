@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::Reader;
 use super::reader::time_in;
 use super::transcripts::id_of;
-use crate::memory::Property;
 use crate::notebook::{Page, Place};
-use crate::text;
+use crab_store::memory::Property;
+use crab_store::text;
 
 /// `cron/jobs.json`, without the jobs whose ids are in `apart_from`.
 pub(super) fn file(reader: &mut Reader<'_>, path: &Path, zone: Option<&str>, apart_from: &[String]) {

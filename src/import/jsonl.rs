@@ -9,9 +9,9 @@ use serde_json::{Map, Value};
 
 use super::exposure::{Exposure, shows_outside};
 use super::{Chat, Message, lines};
-use crate::clock::Clock;
-use crate::session::Speaker;
-use crate::text;
+use crab_store::clock::Clock;
+use crab_store::session::Speaker;
+use crab_store::text;
 
 /// The chats in a file, and what is wrong with each line that was left out.
 pub fn read(path: &Path, clock: &Clock) -> Result<(Vec<Chat>, Vec<String>)> {

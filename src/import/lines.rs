@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::text;
+use crab_store::text;
 
 const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_FILE_BYTES: usize = 64 << 20;

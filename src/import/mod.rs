@@ -27,9 +27,10 @@ pub use chats::{Plan, store};
 pub use people::{Claim, Names, People};
 pub use reader::{Reader, Skipped};
 
+use crate::notebook::Memory;
 use crate::notebook::{Added, Notebook, Page, PagePlan};
-use crate::services::Services;
-use crate::session::{Log, OPEN_FOLDER, Speaker};
+use crab_store::Store;
+use crab_store::session::{Log, OPEN_FOLDER, Speaker};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Source {
@@ -98,22 +99,22 @@ impl Report {
 }
 
 /// What [`run`] would do. It only reads.
-pub fn preview(services: &Services, batch: Batch) -> Result<(Plan, Report)> {
-    let plan = Plan::of(&services.workspace, batch.chats, &services.masker, &services.clock)?;
-    let pages = if batch.pages.is_empty() { Added::default() } else { PagePlan::of(services, batch.pages)?.added };
+pub fn preview(store: &Store, batch: Batch) -> Result<(Plan, Report)> {
+    let plan = Plan::of(&store.workspace, batch.chats, &store.masker, &store.clock)?;
+    let pages = if batch.pages.is_empty() { Added::default() } else { PagePlan::of(store, batch.pages)?.added };
     let report = Report::of(&plan, pages);
     Ok((plan, report))
 }
 
 /// Writes a batch and indexes it, for the holder of the writer's lock.
-pub async fn run(services: Arc<Services>, batch: Batch) -> Result<Report> {
+pub async fn run(memory: Arc<Memory>, batch: Batch) -> Result<Report> {
     // The allocator keeps freed memory for each thread, so batches on changing threads would add up.
     static WORKER: LazyLock<rayon::ThreadPool> =
         LazyLock::new(|| rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread"));
     let runtime = tokio::runtime::Handle::current();
     let work = move || {
-        let Services { workspace, masker, clock, index, .. } = &*services;
-        let notebook = runtime.block_on(Notebook::open(&services))?.in_run(&batch.run);
+        let (Store { workspace, masker, clock, .. }, index) = (&*memory.store, &memory.index);
+        let notebook = runtime.block_on(Notebook::open(&memory))?.in_run(&batch.run);
         let plan = Plan::of(workspace, batch.chats, masker, clock)?;
         notebook.expect_sessions(&plan.new)?;
         plan.write()?;

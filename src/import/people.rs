@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::config::UsageError;
-use crate::session::{Event, Log, Speaker};
-use crate::text;
+use crab_store::config::UsageError;
+use crab_store::session::{Event, Log, Speaker};
+use crab_store::text;
 
 pub type Names = BTreeSet<String>;
 

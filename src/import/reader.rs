@@ -9,12 +9,12 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Batch, Chat, Source, chatgpt, claude, hermitcrab, homes, jsonl, lines};
-use crate::clock::Clock;
-use crate::memory::Property;
 use crate::notebook::Page;
-use crate::secret::Masker;
-use crate::text;
-use crate::workspace::is_litter;
+use crab_store::clock::Clock;
+use crab_store::memory::Property;
+use crab_store::secret::Masker;
+use crab_store::text;
+use crab_store::workspace::is_litter;
 
 const BATCH_BYTES: usize = 2 << 20;
 const BATCH_CHATS: usize = 1000;

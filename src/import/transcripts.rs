@@ -11,9 +11,9 @@ use serde_json::Value;
 use super::export::MAX_RECORD_BYTES;
 use super::exposure::{Exposure, shows_outside};
 use super::{Chat, Message, Reader, lines};
-use crate::session::Speaker;
-use crate::text;
-use crate::workspace::stem;
+use crab_store::session::Speaker;
+use crab_store::text;
+use crab_store::workspace::stem;
 
 /// How the prompts start that a program wrote in the user's name, and its answers to itself.
 const MACHINERY: [&str; 5] = ["[cron:", "Read HEARTBEAT.md", "HEARTBEAT_OK", "NO_REPLY", COMPACTION];

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::reading::{self, Item, ItemKind, Named};
 use super::{Piece, reconcile};
-use crate::config::Review;
-use crate::memory::{Draft, Kind, Property};
 use crate::notebook::{self, Intent, Person, Relation, listing::PROFILE_PARTS};
-use crate::recall::fold;
-use crate::session::Quote;
-use crate::text;
+use crab_recall::fold;
+use crab_store::config::Review;
+use crab_store::memory::{Draft, Kind, Property};
+use crab_store::session::Quote;
+use crab_store::text;
 
 const MOST_CUES: usize = 8;
 
@@ -21,7 +21,7 @@ pub(super) async fn ask(piece: &Piece<'_>) -> Result<Vec<Intent>> {
             continue;
         };
         let people: Vec<Person> = item.people.iter().filter_map(|named| person(piece, named)).collect();
-        let is_direct = !piece.is_outside() && piece.services.config.memory.review == Review::Outside;
+        let is_direct = !piece.is_outside() && piece.store.config.memory.review == Review::Outside;
         let kind = match item.kind {
             ItemKind::Fact => Kind::Fact,
             ItemKind::Decision => Kind::Decision,

@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use super::{progress, reflect, transcript};
-use crate::config::Job;
-use crate::services::Services;
-use crate::session::{Log, Step};
-use crate::text::{count, tokens};
+use crab_model::Router;
+use crab_store::Store;
+use crab_store::config::Job;
+use crab_store::session::{Log, Step};
+use crab_store::text::{count, tokens};
 
 /// Each step's job, with the tokens that a call's instructions and its answer usually take.
 const STEPS: [(Step, Job, usize, usize); 3] = [
@@ -27,14 +28,14 @@ pub struct Estimate {
 
 impl Estimate {
     /// Adds what is left to do in a session.
-    pub fn add(&mut self, services: &Services, log: &Log) -> Result<()> {
+    pub fn add(&mut self, store: &Store, router: &Router, log: &Log) -> Result<()> {
         self.sessions += 1;
         for (step, job, instructions, answer) in STEPS {
-            let models = services.router.profiles(job, None)?;
+            let models = router.profiles(job, None)?;
             let is_asked = match step {
                 Step::Journal => true,
-                Step::Distill => services.config.memory.distill,
-                _ => services.config.memory.distill && reflect::is_worthwhile(log),
+                Step::Distill => store.config.memory.distill,
+                _ => store.config.memory.distill && reflect::is_worthwhile(log),
             };
             if !is_asked || log.is_applied(step) {
                 continue;
@@ -44,7 +45,7 @@ impl Estimate {
             while !left.is_empty() {
                 let (piece, rest) = left.split_at(transcript::fitting(left, &models[0], step));
                 let input = instructions + piece.iter().map(|line| tokens(&line.text)).sum::<usize>();
-                match services.router.price(job)? {
+                match router.price(job)? {
                     Some(price) => self.dollars += (input as f64 * price.input + answer as f64 * price.output) / 1e6,
                     None => self.unpriced_tokens += input + answer,
                 }

@@ -3,13 +3,14 @@
 use anyhow::Result;
 
 use super::Piece;
-use crate::memory::erasure::{BLANK, Erasures};
-use crate::memory::journal;
-use crate::model::Request;
 use crate::notebook::{self, Intent};
-use crate::services::Services;
-use crate::session::{Log, Step};
-use crate::text;
+use crab_model::Request;
+use crab_store::Store;
+use crab_store::memory::erasure::{BLANK, Erasures};
+use crab_store::memory::journal;
+use crab_store::session::{Log, Step};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 
 const ATTEMPTS: usize = 2;
 
@@ -27,7 +28,7 @@ pub(super) async fn ask(piece: &Piece<'_>) -> Result<String> {
         let reply = piece.model.complete(request.clone()).await?;
         let is_copy = piece.lines.iter().any(|line| reply.text.contains(&format!("{}: {}", line.speaker, line.text)));
         if !reply.cut_off && !is_copy && notebook::adds_no_number(&reply.text, &said) {
-            return Ok(piece.services.masker.mask(reply.text.trim()));
+            return Ok(piece.store.masker.mask(reply.text.trim()));
         }
     }
     let quotes = piece.owners_words().take(5).map(|words| format!("“{}”", text::clip(&text::one_line(words), 40)));
@@ -35,12 +36,12 @@ pub(super) async fn ask(piece: &Piece<'_>) -> Result<String> {
 }
 
 /// The session's section, from the paragraphs that were logged.
-pub(super) fn entry(services: &Services, log: &Log) -> Option<Intent> {
+pub(super) fn entry(store: &Store, log: &Log) -> Option<Intent> {
     let paragraphs: Vec<String> = super::results(log, Step::Journal);
-    let started = services.clock.local(log.header.time).datetime();
+    let started = store.clock.local(log.header.time).datetime();
     // If some were forgotten before the section was written, it is a gap until all are written again.
     let entry = if paragraphs.iter().any(|it| it == BLANK) { BLANK.into() } else { paragraphs.join("\n\n") };
-    let round = Erasures::of(&services.workspace).of_journal(log.id());
+    let round = Erasures::of(&store.workspace).of_journal(log.id());
     let section = journal::section(started, &log.header.conversation.channel, &mark(log), &entry, round);
     (!paragraphs.is_empty()).then(|| Intent::Journal {
         id: format!("journal-{}", log.id()),
@@ -50,15 +51,15 @@ pub(super) fn entry(services: &Services, log: &Log) -> Option<Intent> {
 }
 
 /// Links from the section to the people whom the owner named. It comes last, once their pages exist.
-pub(super) fn people(services: &Services, log: &Log) -> Option<Intent> {
-    let names = named(services, log);
-    let day = services.clock.local(log.header.time).date();
+pub(super) fn people(store: &Store, log: &Log) -> Option<Intent> {
+    let names = named(&store.workspace, log);
+    let day = store.clock.local(log.header.time).date();
     (!names.is_empty()).then(|| Intent::JournalPeople { id: people_id(log), day, mark: mark(log), names })
 }
 
-pub(super) fn named(services: &Services, log: &Log) -> Vec<String> {
+pub(super) fn named(workspace: &Workspace, log: &Log) -> Vec<String> {
     let said: Vec<&str> = log.speech().filter(|said| said.is_owners()).map(|said| said.text).collect();
-    notebook::named_in(&services.workspace, &said.join("\n"))
+    notebook::named_in(workspace, &said.join("\n"))
 }
 
 pub(super) fn people_id(log: &Log) -> String {

@@ -3,30 +3,32 @@
 use anyhow::Result;
 
 use super::reconcile;
-use crate::config::Job;
-use crate::memory::Note;
-use crate::model::{Asking, ModelError};
+use crate::notebook::Memory;
 use crate::notebook::Notebook;
 use crate::notebook::damage::{self, Damage};
 use crate::schedule;
-use crate::services::Services;
-use crate::session::Log;
-use crate::text;
+use crab_model::Router;
+use crab_model::{Asking, ModelError};
+use crab_store::config::Job;
+use crab_store::memory::Note;
+use crab_store::session::Log;
+use crab_store::text;
+use crab_store::workspace::Workspace;
 
 /// Returns a line for each change.
-pub async fn mend<'a>(services: &'a Services) -> Result<Vec<String>> {
+pub async fn mend<'a>(memory: &'a Memory, router: &'a Router) -> Result<Vec<String>> {
     let run = format!("mend-{}", text::random_id(4));
-    let notebook = async || anyhow::Ok(Notebook::open(services).await?.in_run(&run));
+    let notebook = async || anyhow::Ok(Notebook::open(memory).await?.in_run(&run));
     let mut lines = Vec::new();
-    for damage in damage::find(&services.workspace) {
+    for damage in damage::find(&memory.store.workspace) {
         lines.push(match &damage {
             Damage::GuessedDate { note, body } => notebook().await?.reword(note, body)?,
             Damage::SharedDeadline(task) => {
-                let said = &message_of(services, task);
+                let said = &message_of(&memory.store.workspace, task);
                 let ask = |model: Asking<'a>| async move {
                     Ok::<_, ModelError>(reconcile::timing(&model, &task.statement(), said).await?.day)
                 };
-                let when = services.router.attempt(Job::Distill, None, &|_| (), ask).await?.value;
+                let when = router.attempt(Job::Distill, None, &|_| (), ask).await?.value;
                 let due = when.as_deref().zip(task.told()).and_then(|(when, day)| schedule::deadline(when, day).ok());
                 notebook().await?.set_deadline(task, when.as_deref().zip(due))?
             }
@@ -34,7 +36,7 @@ pub async fn mend<'a>(services: &'a Services) -> Result<Vec<String>> {
                 let ask = |model: Asking<'a>| async move {
                     Ok::<_, ModelError>(reconcile::conflicts(&model, old, new).await?)
                 };
-                let answer = services.router.attempt(Job::Distill, None, &|_| (), ask).await?;
+                let answer = router.attempt(Job::Distill, None, &|_| (), ask).await?;
                 notebook().await?.rejudge(old, new, &answer.profile.id, answer.value)?
             }
         });
@@ -44,9 +46,8 @@ pub async fn mend<'a>(services: &'a Services) -> Result<Vec<String>> {
 }
 
 /// The sentence that a note quotes from, or the quote alone if its session is gone.
-fn message_of(services: &Services, note: &Note) -> String {
+fn message_of(workspace: &Workspace, note: &Note) -> String {
     let quote = note.text("quote").unwrap_or_default();
-    let log =
-        note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(&services.workspace, id).ok());
+    let log = note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(workspace, id).ok());
     log.and_then(|log| log.find_quote(quote)).map_or(quote.into(), |found| found.sentence)
 }

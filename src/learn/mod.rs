@@ -28,13 +28,16 @@ pub use mend::mend;
 pub use rewrite::rewrite_journal;
 pub use tidy::tidy;
 
-use crate::config::Job;
-use crate::memory::erasure::Erasures;
-use crate::model::{Asking, ModelError, Progress, Watch};
+use crate::notebook::Memory;
 use crate::notebook::{self, Intent, Notebook};
-use crate::services::Services;
-use crate::session::{Event, Log, OPEN_FOLDER, Session, Step};
-use crate::workspace::files;
+use crab_model::Router;
+use crab_model::{Asking, ModelError, Progress, Watch};
+use crab_store::Store;
+use crab_store::config::Job;
+use crab_store::memory::erasure::Erasures;
+use crab_store::session::{Event, Log, OPEN_FOLDER, Session, Step};
+use crab_store::workspace::Workspace;
+use crab_store::workspace::files;
 use piece::Piece;
 
 /// The wait after each failure. After the last, only `crab learn` tries again.
@@ -59,7 +62,7 @@ pub fn next_try(log: &Log) -> Option<Timestamp> {
 }
 
 /// Does the steps that are left. After an error the rest is still owed.
-pub async fn learn(services: &Services, session: &Session, watch: Watch<'_>) -> Result<()> {
+pub async fn learn(memory: &Memory, router: &Router, session: &Session, watch: Watch<'_>) -> Result<()> {
     let quiet = |progress| {
         if !matches!(progress, Progress::Text(_) | Progress::Restart) {
             watch(progress);
@@ -67,41 +70,41 @@ pub async fn learn(services: &Services, session: &Session, watch: Watch<'_>) -> 
     };
     let steps = [Step::Journal, Step::Distill, Step::Reflect, Step::Archive];
     while let Some(step) = steps.into_iter().find(|step| !session.log().is_applied(*step)) {
-        if let Err(error) = take_step(services, session, step, &quiet).await {
+        if let Err(error) = take_step(memory, router, session, step, &quiet).await {
             // On a full disk this fails too, and the first cause is the one to tell.
             let _ = session.append([Event::LearnFailed { step, cause: format!("{error:#}") }]);
             return Err(error);
         }
     }
-    if let Err(error) = rewrite_journal(services, &|entry| entry.into(), &quiet).await {
+    if let Err(error) = rewrite_journal(memory, router, &|entry| entry.into(), &quiet).await {
         tracing::warn!("the journal was not written again: {error:#}");
     }
     Ok(())
 }
 
 /// One step, to its end. It does not count if a copy of the log brings more messages meanwhile.
-async fn take_step(services: &Services, session: &Session, step: Step, watch: Watch<'_>) -> Result<()> {
-    let (makes_notes, round) = (services.config.memory.distill, session.log().learning_round());
+async fn take_step(memory: &Memory, router: &Router, session: &Session, step: Step, watch: Watch<'_>) -> Result<()> {
+    let (makes_notes, round) = (memory.store.config.memory.distill, session.log().learning_round());
     let is_current = |log: &Log| log.learning_round() == round;
     match step {
         Step::Journal => {
-            ask_each_piece(services, session, step, Job::Journal, watch).await?;
-            let entry = journal::entry(services, &session.log());
-            carry_out(services, session, entry.as_slice()).await?;
+            ask_each_piece(memory, router, session, step, Job::Journal, watch).await?;
+            let entry = journal::entry(&memory.store, &session.log());
+            carry_out(memory, session, entry.as_slice()).await?;
         }
-        Step::Distill if makes_notes => ask_each_piece(services, session, step, Job::Distill, watch).await?,
+        Step::Distill if makes_notes => ask_each_piece(memory, router, session, step, Job::Distill, watch).await?,
         Step::Reflect if makes_notes && reflect::is_worthwhile(&session.log()) => {
-            ask_each_piece(services, session, step, Job::Reflect, watch).await?
+            ask_each_piece(memory, router, session, step, Job::Reflect, watch).await?
         }
         Step::Distill | Step::Reflect => {}
         Step::Archive => {
-            let people = journal::people(services, &session.log());
-            carry_out(services, session, people.as_slice()).await?;
-            let pad = services.workspace.scratchpad(&session.id);
+            let people = journal::people(&memory.store, &session.log());
+            carry_out(memory, session, people.as_slice()).await?;
+            let pad = memory.store.workspace.scratchpad(&session.id);
             if pad.exists() {
-                files::rename(&pad, &services.workspace.path(format!("scratchpads/archive/{}.md", session.id)))?;
+                files::rename(&pad, &memory.store.workspace.path(format!("scratchpads/archive/{}.md", session.id)))?;
             }
-            let news = news(services, &session.log())?;
+            let news = news(&memory.store, &session.log())?;
             return session.append_if(is_current, news.into_iter().chain([Event::Applied { step }])).map(drop);
         }
     }
@@ -109,19 +112,16 @@ async fn take_step(services: &Services, session: &Session, step: Step, watch: Wa
 }
 
 /// The message that tells the owner's phone what was learned. In the terminal, the command that learns says it.
-fn news(services: &Services, log: &Log) -> Result<Option<Event>> {
+fn news(store: &Store, log: &Log) -> Result<Option<Event>> {
     let id = format!("learned-{}", log.id());
     let is_old = log.events().any(|event| match event {
         Event::Announcement { id: told, .. } => *told == id,
         event => matches!(event, Event::Relearn),
     });
-    if is_old
-        || !services.config.memory.tell
-        || services.config.channels.named(&log.header.conversation.channel).is_err()
-    {
+    if is_old || !store.config.memory.tell || store.config.channels.named(&log.header.conversation.channel).is_err() {
         return Ok(None);
     }
-    let mut lines = Report::of(services, log)?.0;
+    let mut lines = Report::of(&store.workspace, log)?.0;
     lines.retain(|line| !["Journal", "Confirmed", "Contact"].iter().any(|slight| line.starts_with(slight)));
     let more = lines.len().saturating_sub(MOST_TOLD);
     lines.truncate(MOST_TOLD);
@@ -130,7 +130,7 @@ fn news(services: &Services, log: &Log) -> Result<Option<Event>> {
     // A note that waits for review is named after somebody else's words.
     let text = format!("{}\n/undo takes this back.", lines.join("\n"));
     let outside = log.messages().any(|(_, message)| message.outside.is_some())
-        || notebook::marked::Marked::read(services).is_in(&text);
+        || notebook::marked::Marked::read(store).is_in(&text);
     Ok((!lines.is_empty()).then_some(Event::Announcement {
         id,
         text,
@@ -142,7 +142,8 @@ fn news(services: &Services, log: &Log) -> Result<Option<Event>> {
 }
 
 async fn ask_each_piece<'a>(
-    services: &'a Services,
+    memory: &'a Memory,
+    router: &'a Router,
     session: &Session,
     step: Step,
     job: Job,
@@ -150,15 +151,15 @@ async fn ask_each_piece<'a>(
 ) -> Result<()> {
     let (mut lines, mut erasures) = (Vec::new(), None);
     let round = session.log().learning_round();
-    let erasures_now = || Some(Erasures::of(&services.workspace).count());
+    let erasures_now = || Some(Erasures::of(&memory.store.workspace).count());
     loop {
         if erasures != erasures_now() {
             erasures = erasures_now();
-            lines = current_lines(services, session, step).await?;
+            lines = current_lines(memory, session, step).await?;
         }
         // Written before the next piece is read, so that it is compared with these notes too.
         let intents = results::<Vec<Intent>>(&session.log(), step).pop().unwrap_or_default();
-        carry_out(services, session, &intents).await?;
+        carry_out(memory, session, &intents).await?;
         let done = progress(&session.log(), step);
         if done >= lines.len() {
             return Ok(());
@@ -173,7 +174,7 @@ async fn ask_each_piece<'a>(
         let (before, rest) = lines.split_at(done);
         let ask = |model: Asking<'a>| async move {
             let lines = &rest[..transcript::fitting(rest, &model.profile, step)];
-            let piece = Piece { services, session, before, lines, model: &model };
+            let piece = Piece { store: &memory.store, memory, session, before, lines, model: &model };
             let result = match step {
                 Step::Journal => json!(journal::ask(&piece).await?),
                 Step::Distill => json!(distill::ask(&piece).await?),
@@ -186,7 +187,7 @@ async fn ask_each_piece<'a>(
                 result,
             })
         };
-        let learned = services.router.attempt(job, None, watch, ask).await?.value;
+        let learned = router.attempt(job, None, watch, ask).await?.value;
         // Another home may have forgotten what the model was reading. The piece is then read again.
         if erasures == erasures_now() && !session.append_if(|log| log.learning_round() == round, [learned])? {
             return Ok(());
@@ -195,20 +196,20 @@ async fn ask_each_piece<'a>(
 }
 
 /// The transcript, without what any home has forgotten so far.
-async fn current_lines(services: &Services, session: &Session, step: Step) -> Result<Vec<transcript::Line>> {
-    if Erasures::of(&services.workspace).name_log(&std::path::Path::new(OPEN_FOLDER).join(&session.id)) {
-        Notebook::open(services).await?.keep_forgotten()?;
+async fn current_lines(memory: &Memory, session: &Session, step: Step) -> Result<Vec<transcript::Line>> {
+    if Erasures::of(&memory.store.workspace).name_log(&std::path::Path::new(OPEN_FOLDER).join(&session.id)) {
+        Notebook::open(memory).await?.keep_forgotten()?;
         session.refresh()?;
     }
     Ok(transcript::lines(&session.log(), step))
 }
 
-async fn carry_out(services: &Services, session: &Session, intents: &[Intent]) -> Result<()> {
+async fn carry_out(memory: &Memory, session: &Session, intents: &[Intent]) -> Result<()> {
     if intents.is_empty() {
         return Ok(());
     }
     let (run, start) = run_of(&session.log());
-    Notebook::open(services).await?.for_session(&session.id).in_run(&run).carry_out(intents, start)
+    Notebook::open(memory).await?.for_session(&session.id).in_run(&run).carry_out(intents, start)
 }
 
 /// The name under which `undo` knows this learning, and a time before any of its changes.
@@ -242,9 +243,9 @@ fn results<T: DeserializeOwned>(log: &Log, wanted: Step) -> Vec<T> {
 pub struct Report(pub Vec<String>);
 
 impl Report {
-    pub fn of(services: &Services, log: &Log) -> Result<Self> {
+    pub fn of(workspace: &Workspace, log: &Log) -> Result<Self> {
         let (run, start) = run_of(log);
-        let changes = notebook::changes(services).lately(start)?.into_iter().map(|record| record.value);
+        let changes = notebook::changes(workspace).lately(start)?.into_iter().map(|record| record.value);
         Ok(Self(
             changes
                 .filter(|change| change.run == run && change.id != journal::people_id(log))

@@ -4,12 +4,13 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::transcript::{Line, Voice};
-use crate::memory::{Draft, Kind};
-use crate::model::{Asking, Request, one_of};
 use crate::notebook;
-use crate::services::Services;
-use crate::session::{Quote, Session};
-use crate::text;
+use crate::notebook::Memory;
+use crab_model::{Asking, Request, one_of};
+use crab_store::Store;
+use crab_store::memory::{Draft, Kind};
+use crab_store::session::{Quote, Session};
+use crab_store::text;
 
 /// Of each of the lines before a piece, which say what its "she" or its "yes" means.
 const EARLIER_TOKENS: usize = 50;
@@ -21,7 +22,8 @@ const SORTS: [&str; 11] =
     ["fact", "plan", "task", "done", "feedback", "question", "pasted", "smalltalk", "passing", "pretend", "news"];
 
 pub(super) struct Piece<'a> {
-    pub services: &'a Services,
+    pub store: &'a Store,
+    pub memory: &'a Memory,
     pub session: &'a Session,
     /// The lines of the pieces before this one.
     pub before: &'a [Line],
@@ -95,19 +97,19 @@ impl Piece<'_> {
 
     /// The journal's page for this session, if it has a section there.
     pub fn source(&self) -> Option<jiff::civil::Date> {
-        let day = self.services.clock.local(self.session.log().header.time).date();
-        self.services.workspace.path(crate::memory::journal::path(day)).exists().then_some(day)
+        let day = self.store.clock.local(self.session.log().header.time).date();
+        self.store.workspace.path(crab_store::memory::journal::path(day)).exists().then_some(day)
     }
 
     /// Nothing if it, or the sentence that it quotes, holds a secret. A statement with a number that nobody said gives
     /// way to that sentence.
     pub fn draft(&self, kind: Kind, quote: &Quote, statement: &str) -> Option<Draft> {
-        if notebook::is_unfit(self.services, &Draft::new(kind, &quote.sentence, self.services.clock.today())) {
+        if notebook::is_unfit(self.store, &Draft::new(kind, &quote.sentence, self.store.clock.today())) {
             return None;
         }
         let statement = Some(statement).filter(|statement| notebook::adds_no_number(statement, &self.text()));
-        let draft = notebook::quoted(self.services, &self.session.id, kind, quote, statement);
+        let draft = notebook::quoted(self.store, &self.session.id, kind, quote, statement);
         Some(Draft { source: self.source(), learned_by: Some(self.model.profile.id.clone()), ..draft })
-            .filter(|draft| !notebook::is_unfit(self.services, draft))
+            .filter(|draft| !notebook::is_unfit(self.store, draft))
     }
 }

@@ -9,9 +9,9 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::transcript::{Line, Voice};
 use super::{Piece, reconcile};
-use crate::model::{object, one_of, or_null, schema_for, words_of};
 use crate::notebook::listing::PROFILE_PARTS;
-use crate::text;
+use crab_model::{object, one_of, or_null, schema_for, words_of};
+use crab_store::text;
 
 const WORTH_KEEPING: [&str; 5] = ["fact", "plan", "task", "done", "feedback"];
 /// A longer message is read in parts, so that each answer fits a low output limit.

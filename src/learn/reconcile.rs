@@ -7,15 +7,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Piece;
-use crate::memory::{Draft, Kind, Note, Property};
-use crate::model::{Asking, object, one_of};
+use crate::notebook::Memory;
 use crate::notebook::{self, Intent, NoteRef, Person, Relation};
-use crate::recall::Query;
 use crate::schedule;
-use crate::services::Services;
-use crate::session::Quote;
-use crate::text;
 use crate::tool::is_task_done;
+use crab_model::{Asking, object, one_of};
+use crab_recall::Query;
+use crab_store::memory::{Draft, Kind, Note, Property};
+use crab_store::session::Quote;
+use crab_store::text;
 
 const NEAREST: usize = 4;
 /// How sure a model must be of a verdict that changes a note.
@@ -106,20 +106,20 @@ fn peers(kind: Kind) -> Vec<Kind> {
     }
 }
 
-fn search(services: &Services, kinds: &[Kind], words: &str) -> Result<Vec<Note>> {
+fn search(memory: &Memory, kinds: &[Kind], words: &str) -> Result<Vec<Note>> {
     let kinds = kinds.iter().map(Kind::to_string).collect();
-    services.active_notes(&Query { text: words.into(), limit: NEAREST, kinds, ..Query::default() })
+    memory.active_notes(&Query { text: words.into(), limit: NEAREST, kinds, ..Query::default() })
 }
 
 /// The current notes nearest to these words.
-pub(super) fn nearest(services: &Services, kind: Kind, words: &str) -> Result<Vec<Note>> {
-    search(services, &peers(kind), words)
+pub(super) fn nearest(memory: &Memory, kind: Kind, words: &str) -> Result<Vec<Note>> {
+    search(memory, &peers(kind), words)
 }
 
 /// A new home may share no word with the old one, but it is in the same part of the profile.
-fn rivals(services: &Services, draft: &Draft, people: &[Person], standing: &[Note]) -> Result<Vec<Note>> {
+fn rivals(memory: &Memory, draft: &Draft, people: &[Person], standing: &[Note]) -> Result<Vec<Note>> {
     let words = [&draft.body, &draft.cues.join(" "), draft.quote.as_deref().unwrap_or_default()].join(" ");
-    let mut near = nearest(services, draft.kind, &words)?;
+    let mut near = nearest(memory, draft.kind, &words)?;
     let is_rival = |note: &&Note| {
         let is_same_part =
             draft.property("profile").is_some_and(|part| note.property("profile").as_ref() == Some(part));
@@ -130,7 +130,7 @@ fn rivals(services: &Services, draft: &Draft, people: &[Person], standing: &[Not
     // What is said of the dentist changes nothing about the wife, though they have one name.
     let relations: Vec<&str> = people.iter().filter_map(|person| person.relation.as_deref()).collect();
     let pages = |note: &Note| {
-        note.links("about").into_iter().flat_map(|name| services.index.notes_named(name)).flatten().collect::<Vec<_>>()
+        note.links("about").into_iter().flat_map(|name| memory.index.notes_named(name)).flatten().collect::<Vec<_>>()
     };
     let is_other =
         |page: &Note| page.text("relation").is_some_and(|its| relations.iter().all(|own| text::overlap(own, its) == 0));
@@ -150,8 +150,8 @@ fn open_items(intents: &mut [Intent]) -> impl Iterator<Item = (&mut Draft, &[Per
 /// Words that already became a note, by a tool or an earlier learning, make no second one. If the owner has since
 /// removed that note, they make none at all.
 fn by_quote(piece: &Piece<'_>, intents: &mut Vec<Intent>) -> Result<()> {
-    let (services, start) = (piece.services, piece.session.log().header.time);
-    let written = notebook::written_from(services, &piece.session.id, start)?;
+    let (store, memory, start) = (piece.store, piece.memory, piece.session.log().header.time);
+    let written = notebook::written_from(&store.workspace, &piece.session.id, start)?;
     let mut unwanted = Vec::new();
     for (draft, _, relation) in open_items(intents) {
         let quote = text::normalize(draft.quote.as_deref().unwrap_or_default());
@@ -161,7 +161,7 @@ fn by_quote(piece: &Piece<'_>, intents: &mut Vec<Intent>) -> Result<()> {
             (peers(draft.kind).contains(&note.kind) || is_lesson_too) && !its.is_empty() && its.contains(&quote)
         });
         if let Some(id) = same.max_by_key(|note| text::overlap(&note.body, &draft.body)).and_then(Note::id) {
-            match services.index.notes_named(id)?.pop() {
+            match memory.index.notes_named(id)?.pop() {
                 Some(note) => *relation = Relation::Repeats(NoteRef::from(&note)),
                 None => unwanted.push(draft.id.clone()),
             }
@@ -176,12 +176,12 @@ pub(super) async fn with_notes(piece: &Piece<'_>, intents: &mut Vec<Intent>) -> 
     if intents.is_empty() {
         return Ok(());
     }
-    let (services, model) = (piece.services, piece.model);
-    let standing = services.current_index().await?.standing()?;
+    let (memory, model) = (piece.memory, piece.model);
+    let standing = memory.current_index().await?.standing()?;
     by_quote(piece, intents)?;
     let mut items = Vec::new();
     for (draft, people, relation) in open_items(intents) {
-        items.push((rivals(services, draft, people, &standing)?, draft, relation));
+        items.push((rivals(memory, draft, people, &standing)?, draft, relation));
     }
     let pairs =
         items.iter().flat_map(|(notes, draft, _)| notes.iter().map(|note| (note.statement(), draft.body.clone())));
@@ -219,10 +219,10 @@ pub(super) async fn finished(piece: &Piece<'_>, endings: &[(Quote, String)]) -> 
     const KINDS: [Kind; 2] = [Kind::Task, Kind::Goal];
     let mut candidates = Vec::new();
     for (quote, statement) in endings {
-        let mut near = search(piece.services, &KINDS, &format!("{} {statement}", quote.sentence))?;
+        let mut near = search(piece.memory, &KINDS, &format!("{} {statement}", quote.sentence))?;
         if near.is_empty() {
             // They may have been told in another language.
-            near = piece.services.index.standing()?.into_iter().filter(|note| KINDS.contains(&note.kind)).collect();
+            near = piece.memory.index.standing()?.into_iter().filter(|note| KINDS.contains(&note.kind)).collect();
             near.sort_by_key(|note| std::cmp::Reverse(note.dated()));
         }
         candidates.extend(near.into_iter().take(NEAREST).map(|task| (task, quote, statement)));
@@ -234,7 +234,7 @@ pub(super) async fn finished(piece: &Piece<'_>, endings: &[(Quote, String)]) -> 
         // The sentence may tell of other tasks too, which the statement leaves out.
         let said = if statement.is_empty() { &quote.sentence } else { statement };
         if state == "done" && is_task_done(piece.model, &task.statement(), said).await? {
-            let day = piece.services.clock.local(quote.time).date();
+            let day = piece.store.clock.local(quote.time).date();
             done.push(Intent::Finish { id: notebook::new_change_id(), note: NoteRef::from(task), day });
         }
     }

@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Piece, reconcile};
-use crate::memory::Kind;
-use crate::model::schema_for;
 use crate::notebook::Intent;
-use crate::session::Log;
+use crab_model::schema_for;
+use crab_store::memory::Kind;
+use crab_store::session::Log;
 
 #[derive(Deserialize, JsonSchema)]
 struct Reflected {

@@ -6,41 +6,43 @@ use anyhow::Result;
 use jiff::{ToSpan, civil::Date};
 
 use super::{Piece, transcript};
-use crate::config::Job;
-use crate::memory::erasure::{BLANK, Erasures};
-use crate::memory::journal;
-use crate::model::{Asking, ModelError, Progress, Watch};
+use crate::notebook::Memory;
 use crate::notebook::Notebook;
-use crate::services::Services;
-use crate::session::{Log, Session, Step};
-use crate::workspace::{Workspace, files};
+use crab_model::Router;
+use crab_model::{Asking, ModelError, Progress, Watch};
+use crab_store::config::Job;
+use crab_store::memory::erasure::{BLANK, Erasures};
+use crab_store::memory::journal;
+use crab_store::session::{Log, Session, Step};
+use crab_store::workspace::{Workspace, files};
 
 /// Fills the gaps that forgetting left. `censor` gets each new entry, for a caller that still knows the words.
 pub async fn rewrite_journal(
-    services: &Services,
+    memory: &Memory,
+    router: &Router,
     censor: &(dyn Fn(&str) -> String + Sync),
     watch: Watch<'_>,
 ) -> Result<()> {
-    let workspace = &services.workspace;
+    let workspace = &memory.store.workspace;
     let erasures = Erasures::of(workspace);
     for id in erasures.journal_sessions() {
         let round = erasures.of_journal(id);
         let Some(page) = page_with_gap(workspace, id, round) else { continue };
-        Notebook::open(services).await?.keep_forgotten()?;
+        Notebook::open(memory).await?.keep_forgotten()?;
         let Ok(log) = Log::find(workspace, id) else { continue };
-        let session = Session::new(log, workspace, &services.clock, |_| ());
-        let entry = censor(&entry(services, &session, watch).await?);
+        let session = Session::new(log, workspace, &memory.store.clock, |_| ());
+        let entry = censor(&entry(memory, router, &session, watch).await?);
         if entry.trim().is_empty() {
             continue;
         }
-        let names = super::journal::named(services, &session.log());
+        let names = super::journal::named(&memory.store.workspace, &session.log());
         let has_people = !session.log().is_learned() || names.is_empty();
         let people = (!has_people).then(|| journal::people_line(&names));
         let lines: Vec<String> = people.into_iter().chain(journal::entry_lines(&entry, round)).collect();
         // If more is forgotten meanwhile, this round's gap is gone and nothing is written.
-        let _notebook = Notebook::open(services).await?;
+        let _notebook = Notebook::open(memory).await?;
         files::update(&page, |page| Ok(page.and_then(|page| journal::filled(page, id, round, &lines.join("\n")))))?;
-        services.index.touch(&page);
+        memory.index.touch(&page);
     }
     Ok(())
 }
@@ -50,11 +52,11 @@ fn page_with_gap(workspace: &Workspace, session: &str, round: usize) -> Option<P
     let day: Date = session.get(..10)?.parse().ok()?;
     let pages = [0, -1, 1].map(|days| workspace.path(journal::path(day.saturating_add(days.days()))));
     let has_gap = |page: &String| journal::filled(page, session, round, "").is_some();
-    pages.into_iter().find(|page| crate::text::read(page).ok().as_ref().is_some_and(has_gap))
+    pages.into_iter().find(|page| crab_store::text::read(page).ok().as_ref().is_some_and(has_gap))
 }
 
 /// Empty if nothing is left of what was said.
-async fn entry<'a>(services: &'a Services, session: &Session, watch: Watch<'a>) -> Result<String> {
+async fn entry<'a>(memory: &'a Memory, router: &'a Router, session: &Session, watch: Watch<'a>) -> Result<String> {
     let mut lines = transcript::lines(&session.log(), Step::Journal);
     lines.retain(|line| line.text.replace(BLANK, "").contains(char::is_alphanumeric));
     let (mut paragraphs, mut done) = (Vec::new(), 0);
@@ -63,10 +65,19 @@ async fn entry<'a>(services: &'a Services, session: &Session, watch: Watch<'a>) 
         let (before, rest) = lines.split_at(done);
         let ask = |model: Asking<'a>| async move {
             let lines = &rest[..transcript::fitting(rest, &model.profile, Step::Journal)];
-            let paragraph = super::journal::ask(&Piece { services, session, before, lines, model: &model }).await?;
+            let paragraph = super::journal::ask(&Piece {
+                store: &memory.store,
+                memory,
+                router,
+                session,
+                before,
+                lines,
+                model: &model,
+            })
+            .await?;
             Ok::<_, ModelError>((paragraph, lines.len()))
         };
-        let (paragraph, read) = services.router.attempt(Job::Journal, None, watch, ask).await?.value;
+        let (paragraph, read) = router.attempt(Job::Journal, None, watch, ask).await?.value;
         paragraphs.push(paragraph);
         done += read;
     }

@@ -8,13 +8,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::reconcile::nearest;
-use crate::config::Job;
-use crate::memory::{Draft, Kind, Note, Origin, Property, Status, journal, title};
-use crate::model::{Answer, Message, Profile, Progress, Request, Watch};
+use crate::notebook::Memory;
 use crate::notebook::{self, Edit, Intent, NoteRef, Notebook, Relation};
-use crate::services::Services;
-use crate::text;
-use crate::workspace::StateLog;
+use crab_model::Router;
+use crab_model::{Answer, Message, Profile, Progress, Request, Watch};
+use crab_store::Store;
+use crab_store::config::Job;
+use crab_store::memory::{Draft, Kind, Note, Origin, Property, Status, journal, title};
+use crab_store::text;
+use crab_store::workspace::StateLog;
+use crab_store::workspace::Workspace;
 
 /// New notes since the last pass that make another worth its cost.
 const ENOUGH_NOTES: usize = 20;
@@ -69,46 +72,48 @@ enum IdentityFile {
 }
 
 /// Returns a line for each change, and none if no pass was due.
-pub async fn tidy(services: &Services, watch: Watch<'_>) -> Result<Vec<String>> {
-    let (passes, clock) = (StateLog::<Pass>::new(&services.workspace, "tidy"), &services.clock);
+pub async fn tidy(memory: &Memory, router: &Router, watch: Watch<'_>) -> Result<Vec<String>> {
+    let (passes, clock) = (StateLog::<Pass>::new(&memory.store.workspace, "tidy"), &memory.store.clock);
     let last = passes.last(|_| true)?;
     let since = last.as_ref().map_or(Timestamp::MIN, |last| last.time);
     let (run, intents) = match last.map(|last| last.value) {
         Some(Pass::Decided { run, intents }) => (run, intents),
         _ => {
-            let models = services.router.profiles(Job::Reflect, None)?;
-            if models[0].batch < ENOUGH_NOTES || !services.config.memory.distill {
+            let models = router.profiles(Job::Reflect, None)?;
+            if models[0].batch < ENOUGH_NOTES || !memory.store.config.memory.distill {
                 return Ok(Vec::new());
             }
-            let fresh = fresh_notes(services, since)?;
+            let fresh = fresh_notes(&memory.store.workspace, since)?;
             if fresh.len() < ENOUGH_NOTES {
                 return Ok(Vec::new());
             }
             watch(Progress::Status("tidying memory".into()));
             passes.append(clock.now(), Pass::Started)?;
             let room = Profile::least_room(&models);
-            let (run, intents) =
-                (format!("tidy-{}", text::random_id(4)), decide(services, fresh, MOST_TOKENS.min(room * 2 / 5)).await?);
+            let (run, intents) = (
+                format!("tidy-{}", text::random_id(4)),
+                decide(memory, router, fresh, MOST_TOKENS.min(room * 2 / 5)).await?,
+            );
             passes.append(clock.now(), Pass::Decided { run: run.clone(), intents: intents.clone() })?;
             (run, intents)
         }
     };
-    Notebook::open(services).await?.in_run(&run).carry_out(&intents, since)?;
+    Notebook::open(memory).await?.in_run(&run).carry_out(&intents, since)?;
     passes.append(clock.now(), Pass::Applied)?;
-    let changes = notebook::changes(services).since(since)?.into_iter().map(|record| record.value);
+    let changes = notebook::changes(&memory.store.workspace).since(since)?.into_iter().map(|record| record.value);
     Ok(changes.filter(|change| change.run == run).map(|change| change.summary).collect())
 }
 
 /// The active notes made after `since`, newest first.
-fn fresh_notes(services: &Services, since: Timestamp) -> Result<Vec<Note>> {
-    let changes = notebook::changes(services).since(since)?.into_iter().rev().filter(|record| record.time > since);
+fn fresh_notes(workspace: &Workspace, since: Timestamp) -> Result<Vec<Note>> {
+    let changes = notebook::changes(workspace).since(since)?.into_iter().rev().filter(|record| record.time > since);
     let created = changes.flat_map(|record| record.value.ops).filter(|op| matches!(op.edit, Edit::Create { .. }));
-    let notes = created.filter_map(|op| Note::read(&services.workspace, &op.path).ok());
+    let notes = created.filter_map(|op| Note::read(workspace, &op.path).ok());
     Ok(notes.filter(|note| Kind::ATOMIC.contains(&note.kind) && note.status() == Status::Active).take(200).collect())
 }
 
-async fn decide(services: &Services, fresh: Vec<Note>, budget: usize) -> Result<Vec<Intent>> {
-    services.current_index().await?;
+async fn decide(memory: &Memory, router: &Router, fresh: Vec<Note>, budget: usize) -> Result<Vec<Intent>> {
+    memory.current_index().await?;
     let line = |note: &Note| {
         format!(
             "{}, {}: {}",
@@ -119,7 +124,7 @@ async fn decide(services: &Services, fresh: Vec<Note>, budget: usize) -> Result<
     };
     let (mut notes, mut spent) = (Vec::<Note>::new(), 0);
     for note in fresh {
-        let near = nearest(services, note.kind, &note.statement())?;
+        let near = nearest(memory, note.kind, &note.statement())?;
         for note in [note].into_iter().chain(near.into_iter().take(3)) {
             if spent < budget && !note.is_marked() && notes.iter().all(|other| other.path != note.path) {
                 spent += text::tokens(&line(&note));
@@ -129,28 +134,31 @@ async fn decide(services: &Services, fresh: Vec<Note>, budget: usize) -> Result<
     }
     let own_file = |name: &str| {
         Ok::<_, anyhow::Error>(text::clip(
-            &text::without_comments(&services.workspace.read(name)?.unwrap_or_default()),
+            &text::without_comments(&memory.store.workspace.read(name)?.unwrap_or_default()),
             budget / 6,
         ))
     };
     let values = json!({
         "notes": notes.iter().map(line).collect::<Vec<_>>(),
-        "journal": text::clip(&recent_journal(services), budget / 2),
+        "journal": text::clip(&recent_journal(&memory.store.workspace), budget / 2),
         "soul": own_file("SOUL.md")?,
         "user": own_file("USER.md")?,
     });
     let build = |_: &Profile| {
-        Ok(Request { messages: vec![Message::user(services.workspace.prompt("tidy", &values)?)], ..Request::default() })
+        Ok(Request {
+            messages: vec![Message::user(memory.store.workspace.prompt("tidy", &values)?)],
+            ..Request::default()
+        })
     };
-    let Answer { value, profile } = services.router.structured::<Findings>(Job::Reflect, &build, &|_| ()).await?;
-    Ok(if profile.batch < ENOUGH_NOTES { Vec::new() } else { intents(services, &profile, &notes, value) })
+    let Answer { value, profile } = router.structured::<Findings>(Job::Reflect, &build, &|_| ()).await?;
+    Ok(if profile.batch < ENOUGH_NOTES { Vec::new() } else { intents(&memory.store, &profile, &notes, value) })
 }
 
 /// Newest first, without what was written after reading outside content.
-fn recent_journal(services: &Services) -> String {
-    let mut pages: Vec<_> = services.workspace.files_in(Kind::Journal.folder(), "md").collect();
+fn recent_journal(workspace: &Workspace) -> String {
+    let mut pages: Vec<_> = workspace.files_in(Kind::Journal.folder(), "md").collect();
     pages.sort();
-    let pages = pages.iter().rev().take(14).filter_map(|path| Note::read(&services.workspace, path).ok());
+    let pages = pages.iter().rev().take(14).filter_map(|path| Note::read(workspace, path).ok());
     let sections = pages.flat_map(|page| {
         let sections = journal::sections(&page.body).into_iter().filter(|section| !section.outside);
         sections.map(move |section| format!("{}: {}\n", page.name(), text::clip(&text::one_line(&section.text), 80)))
@@ -158,7 +166,7 @@ fn recent_journal(services: &Services) -> String {
     sections.collect()
 }
 
-fn intents(services: &Services, model: &Profile, notes: &[Note], findings: Findings) -> Vec<Intent> {
+fn intents(store: &Store, model: &Profile, notes: &[Note], findings: Findings) -> Vec<Intent> {
     let by_age = |pair: &Pair| {
         let [first, second] = [pair.first, pair.second].map(|number| notes.get(number.checked_sub(1)?));
         let (first, second) = first.zip(second).filter(|_| pair.first != pair.second)?;
@@ -169,7 +177,7 @@ fn intents(services: &Services, model: &Profile, notes: &[Note], findings: Findi
         origin: Origin::Assistant,
         learned_by: Some(model.id.clone()),
         more: vec![("reason".into(), Property::Text(text::one_line(reason)))],
-        ..Draft::new(kind, &title::without_links(&text::one_line(body)), services.clock.today())
+        ..Draft::new(kind, &title::without_links(&text::one_line(body)), store.clock.today())
     };
     let merges = findings.repeats.iter().filter_map(by_age).map(|(older, newer)| Intent::Merge {
         id: notebook::new_change_id(),

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::model::Profile;
-use crate::session::{Log, Speaker, Step};
-use crate::text;
+use crab_model::Profile;
+use crab_store::session::{Log, Speaker, Step};
+use crab_store::text;
 
 /// Logged results count lines, so this must not change.
 const LINE_TOKENS: usize = 400;

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::memory::{Draft, Kind, Note, Property, set_property};
-use crate::recall::note_key;
-use crate::workspace::{Workspace, files};
+use crab_recall::note_key;
+use crab_store::memory::{Draft, Kind, Note, Property, set_property};
+use crab_store::workspace::{Workspace, files};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Change {
@@ -95,7 +95,7 @@ impl Op {
         let mut list: Vec<String> = note.list(property).into_iter().map(String::from).collect();
         let length = list.len();
         for item in items {
-            if !list.iter().any(|known| crate::text::normalize(known) == crate::text::normalize(item)) {
+            if !list.iter().any(|known| crab_store::text::normalize(known) == crab_store::text::normalize(item)) {
                 list.push(item.clone());
             }
         }
@@ -147,7 +147,7 @@ impl Edit {
             return super::kept::make(workspace, path, before.as_deref(), after.as_deref());
         }
         if let Self::Remove { .. } = self {
-            let is_as_expected = self.fits(crate::text::read(path).ok().as_deref());
+            let is_as_expected = self.fits(crab_store::text::read(path).ok().as_deref());
             return if is_as_expected { files::remove(path) } else { Ok(()) };
         }
         files::update(path, |text| {

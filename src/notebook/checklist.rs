@@ -3,10 +3,10 @@
 use anyhow::{Context, Result};
 
 use super::{Edit, Notebook, Op, new_change_id};
-use crate::memory::{Draft, Kind, Note, Origin, title};
-use crate::recall::fold;
-use crate::text;
-use crate::workspace::Workspace;
+use crab_recall::fold;
+use crab_store::memory::{Draft, Kind, Note, Origin, title};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 
 #[derive(Default)]
 pub struct ListEdit {
@@ -49,9 +49,9 @@ impl Notebook<'_> {
     /// Makes the list, of this `origin`, if need be. If an item to tick or remove is not on it, nothing changes. Returns the receipt.
     pub fn update_list(&self, name: &str, origin: Origin, edit: &ListEdit) -> Result<String> {
         let mut ops = Vec::new();
-        let list = list_named(&self.services.workspace, name).unwrap_or_else(|| {
+        let list = list_named(&self.store.workspace, name).unwrap_or_else(|| {
             let path = self.free_path(Kind::List, name, &[]);
-            let draft = Draft { origin, ..Draft::new(Kind::List, "", self.services.clock.today()) };
+            let draft = Draft { origin, ..Draft::new(Kind::List, "", self.store.clock.today()) };
             ops.push(Op::create(&path, &draft));
             Note::parse(&path, Kind::List, &draft.render())
         });

@@ -5,10 +5,10 @@ use jiff::civil::Date;
 
 use super::save::is_editable;
 use super::{Edit, Notebook, Op, new_change_id};
-use crate::dates::{self, Lean};
-use crate::memory::{Kind, Note, Property, Status, title};
-use crate::text;
-use crate::workspace::Workspace;
+use crab_store::dates::{self, Lean};
+use crab_store::memory::{Kind, Note, Property, Status, title};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 
 pub enum Damage {
     /// A day that nobody said stands in the note. `body` is the text without it.
@@ -87,7 +87,7 @@ impl Notebook<'_> {
     /// Puts `body` in place of the note's. It is renamed to match, unless something links to it or the owner named it.
     pub fn reword(&self, note: &Note, body: &str) -> Result<String> {
         let has_guess = !super::adds_no_number(&note.name(), body);
-        let text = self.services.workspace.read(&note.path)?.unwrap_or_default();
+        let text = self.store.workspace.read(&note.path)?.unwrap_or_default();
         let ops = match has_guess && text.contains(&note.body) && !self.is_linked(&note.path, &[]) {
             true => {
                 let (start, end) = text.rsplit_once(&note.body).unwrap_or_default();
@@ -124,7 +124,7 @@ impl Notebook<'_> {
     /// Records a model's verdict on a superseding, and takes it back unless the two conflict.
     pub fn rejudge(&self, old: &Note, new: &Note, model: &str, conflicts: bool) -> Result<String> {
         // An earlier verdict may have changed it.
-        let new = &Note::read(&self.services.workspace, &new.path)?;
+        let new = &Note::read(&self.store.workspace, &new.path)?;
         let mut ops = Vec::from_iter(Op::set(new, "judged_by", Property::text(model)));
         if conflicts {
             return self.mend(format!("Confirmed: “{}” replaces “{}”", new.name(), old.name()), ops);

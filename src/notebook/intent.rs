@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::save::{is_editable, retire};
 use super::{NoteRef, Notebook, Op, Person, is_unfit};
-use crate::memory::{Draft, Kind, Note, Property, Status, journal, title};
+use crab_store::memory::{Draft, Kind, Note, Property, Status, journal, title};
 
 /// Learning logs these before it writes anything, so this is a stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -102,7 +102,7 @@ impl Notebook<'_> {
         let is_active = |note: &Note| note.status() == Status::Active;
         let (summary, ops) = match intent {
             // Part of it may have been forgotten since it was logged.
-            Intent::Note { draft, .. } if is_unfit(self.services, draft) => return Ok(()),
+            Intent::Note { draft, .. } if is_unfit(self.store, draft) => return Ok(()),
             Intent::Forgotten { .. } => return Ok(()),
             Intent::Note { draft, people, relation } => return self.save(draft, people, relation).map(drop),
             Intent::Finish { note, day, .. } => {
@@ -122,7 +122,7 @@ impl Notebook<'_> {
                 }
             }
             Intent::Journal { day, section, .. } => {
-                let page = self.services.workspace.read(journal::path(*day))?.unwrap_or_default();
+                let page = self.store.workspace.read(journal::path(*day))?.unwrap_or_default();
                 let session = journal::sections(section).pop().and_then(|section| section.session);
                 if journal::sections(&page).iter().any(|written| written.session == session) {
                     return Ok(());
@@ -142,7 +142,7 @@ impl Notebook<'_> {
     }
 
     fn merge(&self, keep: &Note, repeat: &Note) -> Vec<Op> {
-        let today = self.services.clock.today();
+        let today = self.store.clock.today();
         let mut ops = retire(repeat, &keep.name(), today, today);
         if keep.kind != Kind::Decision {
             let own = |name: &str| repeat.list(name).into_iter().map(String::from).collect::<Vec<_>>();

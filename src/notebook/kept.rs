@@ -13,11 +13,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Edit, Notebook, Op, new_change_id};
-use crate::memory::erasure::KEPT_FOLDER;
-use crate::services::Services;
-use crate::text;
-use crate::workspace::Workspace;
-use crate::workspace::files::{self, Stamp};
+use crate::notebook::Memory;
+use crab_store::Store;
+use crab_store::memory::erasure::KEPT_FOLDER;
+use crab_store::text;
+use crab_store::workspace::Workspace;
+use crab_store::workspace::files::{self, Stamp};
 
 /// Copies are dropped, oldest first, only while they are both this old and this large in all.
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
@@ -35,24 +36,24 @@ struct Mirrored {
     copy: String,
 }
 
-fn mirror_folder(services: &Services) -> PathBuf {
-    services.home.cache().join("files")
+fn mirror_folder(store: &Store) -> PathBuf {
+    store.home.cache().join("files")
 }
 
 /// Holds the id of the session whose command has run, or is running, since the mirror was last compared.
-fn running_mark(services: &Services) -> PathBuf {
-    mirror_folder(services).join("running")
+fn running_mark(store: &Store) -> PathBuf {
+    mirror_folder(store).join("running")
 }
 
 /// Whether a command has ended, or was cut short, and what it did is yet to be recorded.
-pub(super) fn has_unrecorded(services: &Services) -> bool {
-    Arc::strong_count(&services.commands) == 1 && running_mark(services).exists()
+pub(super) fn has_unrecorded(memory: &Memory) -> bool {
+    Arc::strong_count(&memory.commands) == 1 && running_mark(&memory.store).exists()
 }
 
 /// Drops the mirror, which holds the files as they were, unless a command that is running needs it.
-pub fn forget_mirror(services: &Services) -> Result<()> {
-    let folder = mirror_folder(services);
-    if folder.exists() && !running_mark(services).exists() {
+pub fn forget_mirror(store: &Store) -> Result<()> {
+    let folder = mirror_folder(store);
+    if folder.exists() && !running_mark(store).exists() {
         std::fs::remove_dir_all(&folder).with_context(|| files::cannot_write(&folder))
     } else {
         Ok(())
@@ -98,7 +99,7 @@ pub(super) fn make(workspace: &Workspace, path: &Path, before: Option<&str>, aft
 impl Notebook<'_> {
     /// Writes a file for a tool. `edit` gets a copy of it, if it exists. Returns the receipt if that replaced any.
     pub fn rewrite(&self, path: &Path, edit: impl FnOnce(Option<&Path>) -> Result<String>) -> Result<Option<String>> {
-        let workspace = &self.services.workspace;
+        let workspace = &self.store.workspace;
         if !path.exists() {
             ensure!(files::create(path, edit(None)?)?, "{} was made by someone else just now", path.display());
             return Ok(None);
@@ -123,24 +124,24 @@ impl Notebook<'_> {
 
     /// Makes ready for a command. What it changes is recorded once the returned guard, and all others, are dropped.
     pub fn watch_files(&self) -> Result<Arc<()>> {
-        let mark = running_mark(self.services);
+        let mark = running_mark(self.store);
         self.compare(mark.exists()).context("the command was not run, since `files/` could not be copied first")?;
         files::create(&mark, self.session.as_deref().unwrap_or_default())?;
-        Ok(self.services.commands.clone())
+        Ok(self.memory.commands.clone())
     }
 
     /// Records what commands have changed or deleted. Returns the receipt, if they did.
     pub fn record_files(&self) -> Result<Option<String>> {
         let receipt = self.compare(true)?;
-        if has_unrecorded(self.services) {
-            files::remove(&running_mark(self.services))?;
+        if has_unrecorded(self.memory) {
+            files::remove(&running_mark(self.store))?;
         }
         Ok(receipt)
     }
 
     /// Brings the mirror up to date. With `is_commands_work`, what it held of files that differ is kept, as a change.
     fn compare(&self, is_commands_work: bool) -> Result<Option<String>> {
-        let (workspace, folder) = (&self.services.workspace, mirror_folder(self.services));
+        let (workspace, folder) = (&self.store.workspace, mirror_folder(self.store));
         workspace.ensure_present()?;
         let list = folder.join("list.json");
         let stored = files::read(&list)?;
@@ -175,7 +176,7 @@ impl Notebook<'_> {
             files::replace(&list, stored.as_deref(), &bytes)?;
             let wanted: Vec<PathBuf> = new.files.iter().map(|file| folder.join(&file.copy)).collect();
             let wanted: std::collections::HashSet<PathBuf> =
-                wanted.into_iter().chain([list, running_mark(self.services)]).collect();
+                wanted.into_iter().chain([list, running_mark(self.store)]).collect();
             let found = std::fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
             found.filter(|path| !wanted.contains(path)).for_each(|path| drop(std::fs::remove_file(path)));
         }
@@ -183,7 +184,7 @@ impl Notebook<'_> {
     }
 
     fn keep_all(&self, differing: Vec<(Mirrored, Option<String>)>) -> Result<String> {
-        let (workspace, folder) = (&self.services.workspace, mirror_folder(self.services));
+        let (workspace, folder) = (&self.store.workspace, mirror_folder(self.store));
         let deleted = differing.iter().filter(|(_, now)| now.is_none()).count();
         let parts =
             [("changed", differing.len() - deleted), ("deleted", deleted)].into_iter().filter(|(_, count)| *count > 0);
@@ -197,9 +198,9 @@ impl Notebook<'_> {
             }
             ops.push(Op { path: was.path, key: None, edit: Edit::File { before: Some(was.copy), after } });
         }
-        let (log, now) = (super::changes(self.services), self.services.clock.now());
+        let (log, now) = (super::changes(&self.store.workspace), self.store.clock.now());
         if log.lately(now)?.iter().all(|logged| logged.value.id != id) {
-            let session = workspace.read(running_mark(self.services))?;
+            let session = workspace.read(running_mark(self.store))?;
             log.append(now, Change { run: id.clone(), id, session, summary: summary.clone(), undoes: None, ops })?;
         }
         self.prune();
@@ -207,7 +208,7 @@ impl Notebook<'_> {
     }
 
     fn prune(&self) {
-        let entries = std::fs::read_dir(self.services.workspace.path(KEPT_FOLDER)).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(self.store.workspace.path(KEPT_FOLDER)).into_iter().flatten().flatten();
         let copies = entries.filter_map(|entry| {
             let file = entry.metadata().ok()?;
             Some((file.modified().ok()?.elapsed().unwrap_or_default(), file.len(), entry.path()))

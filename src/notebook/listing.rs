@@ -3,11 +3,11 @@
 use anyhow::{Context, Result};
 
 use super::{list_named, lists, open_items};
-use crate::memory::{Kind, Note};
-use crate::recall::Query;
-use crate::services::Services;
-use crate::text;
-use crate::workspace::Workspace;
+use crate::notebook::Memory;
+use crab_recall::Query;
+use crab_store::memory::{Kind, Note};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 
 /// The parts of the owner's profile, in the order in which they are shown.
 pub const PROFILE_PARTS: [&str; 6] = ["name", "place", "work", "household", "languages", "preference"];
@@ -21,16 +21,16 @@ fn with_limit(note: &Note) -> String {
 }
 
 /// Soonest first.
-pub async fn open_tasks(services: &Services) -> Result<Vec<Note>> {
-    let mut tasks = services.current_index().await?.standing()?;
+pub async fn open_tasks(memory: &Memory) -> Result<Vec<Note>> {
+    let mut tasks = memory.current_index().await?.standing()?;
     tasks.retain(|note| note.kind == Kind::Task);
-    tasks.extend(super::marked::tasks(&services.workspace));
+    tasks.extend(super::marked::tasks(&memory.store.workspace));
     tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due"), task.name()));
     Ok(tasks)
 }
 
-pub async fn tasks(services: &Services) -> Result<String> {
-    Ok(bullets(open_tasks(services).await?.iter().map(with_limit), "No open tasks."))
+pub async fn tasks(memory: &Memory) -> Result<String> {
+    Ok(bullets(open_tasks(memory).await?.iter().map(with_limit), "No open tasks."))
 }
 
 /// Which part of the profile a note is in. One that the owner named comes last.
@@ -39,8 +39,8 @@ pub fn profile_part(note: &Note) -> Option<usize> {
     Some(PROFILE_PARTS.iter().position(|known| known.eq_ignore_ascii_case(part)).unwrap_or(PROFILE_PARTS.len()))
 }
 
-pub async fn profile(services: &Services) -> Result<String> {
-    let mut notes = services.current_index().await?.standing()?;
+pub async fn profile(memory: &Memory) -> Result<String> {
+    let mut notes = memory.current_index().await?.standing()?;
     notes.retain(|note| profile_part(note).is_some());
     notes.sort_by_key(profile_part);
     Ok(bullets(notes.iter().map(with_limit), "I have learned nothing about you yet."))
@@ -63,10 +63,10 @@ pub fn list(workspace: &Workspace, name: &str) -> Result<String> {
     ))
 }
 
-pub async fn search(services: &Services, words: &str) -> Result<String> {
+pub async fn search(memory: &Memory, words: &str) -> Result<String> {
     anyhow::ensure!(!words.is_empty(), "Say what to look for: /search passport");
     let query = Query { text: words.into(), limit: 8, tokens_each: Some(50), ..Query::default() };
-    let lines = services.current_index().await?.search(&query)?.into_iter().map(|hit| {
+    let lines = memory.current_index().await?.search(&query)?.into_iter().map(|hit| {
         let source = match (hit.kind.as_str(), hit.origin.as_str()) {
             ("message", "owner") => "you said".into(),
             ("message", "assistant") => "I said".into(),
@@ -75,7 +75,7 @@ pub async fn search(services: &Services, words: &str) -> Result<String> {
         };
         let marks = hit.state.iter().map(String::as_str).chain(hit.outside.then_some("outside content"));
         let marks: String = marks.map(|mark| format!(" ({mark})")).collect();
-        format!("{}, {source}{marks}: {}", services.clock.local(hit.time).date(), text::one_line(&hit.text))
+        format!("{}, {source}{marks}: {}", memory.store.clock.local(hit.time).date(), text::one_line(&hit.text))
     });
     Ok(bullets(lines, "Nothing found."))
 }

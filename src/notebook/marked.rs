@@ -1,10 +1,10 @@
 //! Tasks, list items and reminders that a model worded after it had read outside content.
 
 use super::lists;
-use crate::memory::{Kind, Note, Origin, Status};
 use crate::schedule;
-use crate::services::Services;
-use crate::workspace::Workspace;
+use crab_store::Store;
+use crab_store::memory::{Kind, Note, Origin, Status};
+use crab_store::workspace::Workspace;
 
 /// How `/search` flags a result.
 const FOUND_OUTSIDE: &str = "(outside content)";
@@ -18,10 +18,10 @@ pub fn tasks(workspace: &Workspace) -> impl Iterator<Item = Note> {
 pub struct Marked(Vec<String>);
 
 impl Marked {
-    pub fn read(services: &Services) -> Self {
-        let workspace = &services.workspace;
+    pub fn read(store: &Store) -> Self {
+        let workspace = &store.workspace;
         let tasks = Note::all_of(workspace, Kind::Task).filter(Note::is_marked).map(|task| task.name());
-        let reminders = schedule::read_all(workspace, &services.clock.zone()).0.into_iter();
+        let reminders = schedule::read_all(workspace, &store.clock.zone()).0.into_iter();
         let mut texts: Vec<String> = tasks.chain(reminders.filter(|it| it.outside).map(|it| it.name())).collect();
         texts.extend(lists(workspace).iter().filter(|list| list.origin() == Origin::Outside).map(Note::name));
         Self(texts)

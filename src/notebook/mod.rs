@@ -9,6 +9,7 @@ mod intent;
 mod kept;
 pub mod listing;
 pub mod marked;
+mod memory;
 mod neighbours;
 mod people;
 mod review;
@@ -25,12 +26,13 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use crate::workspace::BLANK;
 pub use change::{Change, Edit, Op};
 pub use checklist::{ListEdit, list_named, lists, open_items};
+pub use crab_store::workspace::BLANK;
 pub use import::{Added, Page, PagePlan, Place, SkillFile, new_import_run};
 pub use intent::{Intent, Relation};
 pub use kept::forget_mirror;
+pub use memory::{Memory, Progress};
 pub use people::{Person, PersonEdit, birthday, happened, named_in};
 pub use review::{proposal_line, proposed};
 pub use save::Saved;
@@ -38,12 +40,13 @@ pub use unfinished::{has_unfinished, unfinished};
 pub use why::{why_answer, why_note, why_words};
 pub use wording::{ItemKind, adds_no_number, quoted, with_deadline};
 
-use crate::memory::{Draft, Kind, Note, title};
-use crate::recall::note_key;
-use crate::secret::MASK;
-use crate::services::Services;
-use crate::text;
-use crate::workspace::{Record, StateLog, stem};
+use crab_recall::note_key;
+use crab_store::Store;
+use crab_store::memory::{Draft, Kind, Note, title};
+use crab_store::secret::MASK;
+use crab_store::text;
+use crab_store::workspace::Workspace;
+use crab_store::workspace::{Record, StateLog, stem};
 
 /// The pages at the top of the workspace, whose names no note may take.
 const TOP_PAGES: [&str; 4] = ["SOUL", "USER", "Home", "HEARTBEAT"];
@@ -63,7 +66,8 @@ impl From<&Note> for NoteRef {
 
 /// Memory, held for one writer at a time.
 pub struct Notebook<'a> {
-    services: &'a Services,
+    store: &'a Store,
+    memory: &'a Memory,
     /// Changes that `undo` takes back together share this.
     run: Option<String>,
     session: Option<String>,
@@ -71,14 +75,14 @@ pub struct Notebook<'a> {
     _turn: tokio::sync::MutexGuard<'a, ()>,
 }
 
-pub fn changes(services: &Services) -> StateLog<Change> {
-    StateLog::new(&services.workspace, "changes")
+pub fn changes(workspace: &Workspace) -> StateLog<Change> {
+    StateLog::new(workspace, "changes")
 }
 
 /// The notes that were written from a session that began at `start`, as they were written.
-pub fn written_from(services: &Services, session: &str, start: Timestamp) -> Result<Vec<Note>> {
+pub fn written_from(workspace: &Workspace, session: &str, start: Timestamp) -> Result<Vec<Note>> {
     let changes =
-        changes(services).lately(start)?.into_iter().filter(|change| change.value.session.as_deref() == Some(session));
+        changes(workspace).lately(start)?.into_iter().filter(|change| change.value.session.as_deref() == Some(session));
     let created = changes.flat_map(|change| change.value.ops).filter_map(|op| match op.edit {
         Edit::Create { text } => Some(Note::parse(&op.path, Kind::of(&op.path)?, &text)),
         _ => None,
@@ -87,21 +91,22 @@ pub fn written_from(services: &Services, session: &str, start: Timestamp) -> Res
 }
 
 /// Whether a draft holds a credential, or the gap where something was forgotten.
-pub fn is_unfit(services: &Services, draft: &Draft) -> bool {
+pub fn is_unfit(store: &Store, draft: &Draft) -> bool {
     let mut texts = [&draft.title, &draft.body].into_iter().chain(&draft.quote).chain(&draft.cues);
-    texts.any(|text| text.contains(BLANK) || services.masker.mask_prose(text).contains(MASK))
+    texts.any(|text| text.contains(BLANK) || store.masker.mask_prose(text).contains(MASK))
 }
 
 impl<'a> Notebook<'a> {
     /// First finishes what a crash or a failed write left undone.
-    pub async fn open(services: &'a Services) -> Result<Self> {
-        let turn = services.notebook.lock().await;
-        let among_homes = neighbours::take_turn(services).await;
-        neighbours::catch_up(services);
-        services.current_index().await?;
-        let notebook = Self { services, run: None, session: None, _among_homes: among_homes, _turn: turn };
+    pub async fn open(memory: &'a Memory) -> Result<Self> {
+        let turn = memory.notebook.lock().await;
+        let among_homes = neighbours::take_turn(&memory.store.workspace).await;
+        neighbours::catch_up(memory);
+        memory.current_index().await?;
+        let notebook =
+            Self { store: &memory.store, memory, run: None, session: None, _among_homes: among_homes, _turn: turn };
         notebook.finish_changes();
-        if let Some(Err(error)) = kept::has_unrecorded(services).then(|| notebook.record_files()) {
+        if let Some(Err(error)) = kept::has_unrecorded(memory).then(|| notebook.record_files()) {
             tracing::warn!("what a command changed is not yet recorded: {}", error.root_cause());
         }
         Ok(notebook)
@@ -117,11 +122,11 @@ impl<'a> Notebook<'a> {
     }
 
     fn resolve(&self, note: &NoteRef) -> Result<Option<Note>> {
-        let at_path = Note::read(&self.services.workspace, &note.path).ok();
+        let at_path = Note::read(&self.store.workspace, &note.path).ok();
         let is_same = |found: &Note| found.id().is_none() || note_key(found) == note.key;
         let found = match at_path.filter(is_same) {
             Some(found) => Some(found),
-            None => self.services.index.notes_named(&note.key)?.pop(),
+            None => self.memory.index.notes_named(&note.key)?.pop(),
         };
         Ok(found.filter(|found| !found.is_forgotten))
     }
@@ -129,7 +134,7 @@ impl<'a> Notebook<'a> {
     /// A path for a new note, under a name that no note has, nor any that `planned` will create.
     fn free_path(&self, kind: Kind, wanted: &str, planned: &[Op]) -> PathBuf {
         // Links and Windows both ignore case, and a link does not say which folder it means.
-        let paths = Note::paths(&self.services.workspace).chain(planned.iter().map(|op| op.path.clone()));
+        let paths = Note::paths(&self.store.workspace).chain(planned.iter().map(|op| op.path.clone()));
         let taken: HashSet<String> =
             paths.chain(TOP_PAGES.map(PathBuf::from)).map(|path| text::normalize(&stem(&path))).collect();
         // A day's name is kept for its journal page.
@@ -157,21 +162,21 @@ impl<'a> Notebook<'a> {
             ..change
         };
         self.mark_unfinished(&change)?;
-        changes(self.services).append(self.services.clock.now(), change.clone())?;
+        changes(&self.store.workspace).append(self.store.clock.now(), change.clone())?;
         Ok(change)
     }
 
     fn make(&self, change: &Change) -> Result<()> {
         self.edit_files(change)?;
-        self.services.index.refresh(&|_, _| ())
+        self.memory.index.refresh(&|_, _| ())
     }
 
     fn edit_files(&self, change: &Change) -> Result<()> {
         for op in &change.ops {
             let path = self.locate(op)?;
             // A write that fails may have happened all the same.
-            let made = op.edit.make(&self.services.workspace, &path);
-            self.services.index.touch(&path);
+            let made = op.edit.make(&self.store.workspace, &path);
+            self.memory.index.touch(&path);
             made?;
         }
         self.mark_finished(change);
@@ -186,7 +191,7 @@ impl<'a> Notebook<'a> {
 
     /// Makes one edit that needs no planning. Returns `summary`.
     pub fn apply(&self, summary: String, op: Op) -> Result<String> {
-        let text = self.services.workspace.read(&op.path)?;
+        let text = self.store.workspace.read(&op.path)?;
         anyhow::ensure!(
             op.edit.fits(text.as_deref()),
             "nothing was changed: {} has that already, or lacks the line",
@@ -198,7 +203,7 @@ impl<'a> Notebook<'a> {
     /// Adds a document, unless one of that name has the same text.
     pub fn keep(&self, draft: &Draft) -> Result<Saved> {
         let namesakes =
-            title::numbered(&draft.title).map_while(|name| self.services.index.notes_named(&name).ok()?.pop());
+            title::numbered(&draft.title).map_while(|name| self.memory.index.notes_named(&name).ok()?.pop());
         if let Some(known) = namesakes.into_iter().find(|known| known.body.lines().eq(draft.body.lines())) {
             return Ok(Saved { receipt: format!("Already saved as {}", known.path.display()), path: known.path });
         }
@@ -210,7 +215,7 @@ impl<'a> Notebook<'a> {
     /// finishes a change that a crash cut short.
     pub fn carry_out(&self, intents: &[Intent], since: Timestamp) -> Result<()> {
         let logged: Vec<Record<Change>> =
-            if intents.is_empty() { Vec::new() } else { changes(self.services).lately(since)? };
+            if intents.is_empty() { Vec::new() } else { changes(&self.store.workspace).lately(since)? };
         for intent in intents {
             match logged.iter().position(|change| change.value.id == intent.id()) {
                 // Only the last change can be unfinished. Making an older one again would undo later edits.

@@ -5,16 +5,17 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use crate::memory::Kind;
-use crate::services::Services;
+use crate::notebook::Memory;
+use crab_store::memory::Kind;
+use crab_store::workspace::Workspace;
 
 const POLL: Duration = Duration::from_millis(5);
 /// A home that hangs must not stop this one.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The others wait until what this returns is dropped. A file system that cannot lock does without.
-pub(super) async fn take_turn(services: &Services) -> Option<File> {
-    let (folder, start) = (File::open(services.workspace.path("state")).ok()?, Instant::now());
+pub(super) async fn take_turn(workspace: &Workspace) -> Option<File> {
+    let (folder, start) = (File::open(workspace.path("state")).ok()?, Instant::now());
     while matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE {
         tokio::time::sleep(POLL).await;
     }
@@ -22,11 +23,11 @@ pub(super) async fn take_turn(services: &Services) -> Option<File> {
 }
 
 /// Has the index look at every note if they have logged a change since this was last called.
-pub(super) fn catch_up(services: &Services) {
-    let logs = std::fs::read_dir(services.workspace.path("state/changes")).into_iter().flatten().flatten();
-    let theirs = logs.filter(|log| !log.file_name().to_string_lossy().contains(services.workspace.home_id()));
+pub(super) fn catch_up(memory: &Memory) {
+    let logs = std::fs::read_dir(memory.store.workspace.path("state/changes")).into_iter().flatten().flatten();
+    let theirs = logs.filter(|log| !log.file_name().to_string_lossy().contains(memory.store.workspace.home_id()));
     let bytes = theirs.filter_map(|log| Some(log.metadata().ok()?.len())).sum();
-    if services.others_changes.swap(bytes, Ordering::Relaxed) != bytes {
-        Kind::ROOTS.iter().for_each(|root| services.index.touch(Path::new(root)));
+    if memory.others_changes.swap(bytes, Ordering::Relaxed) != bytes {
+        Kind::ROOTS.iter().for_each(|root| memory.index.touch(Path::new(root)));
     }
 }

@@ -5,11 +5,11 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::{Edit, Notebook, Op, new_change_id};
-use crate::dates::{self, Lean};
-use crate::memory::{Draft, Kind, Note, Property, Status, title};
-use crate::recall::fold;
-use crate::text;
-use crate::workspace::{Workspace, stem};
+use crab_recall::fold;
+use crab_store::dates::{self, Lean};
+use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
+use crab_store::text;
+use crab_store::workspace::{Workspace, stem};
 
 pub(super) const HISTORY: &str = "## History";
 
@@ -139,7 +139,7 @@ pub fn happened(day: &str, today: Date) -> Date {
 
 impl Notebook<'_> {
     pub fn person(&self, name: &str) -> Option<Note> {
-        match find(&self.services.workspace, &Person { name: name.into(), relation: None }) {
+        match find(&self.store.workspace, &Person { name: name.into(), relation: None }) {
             Found::One(page) => Some(*page),
             _ => None,
         }
@@ -149,7 +149,7 @@ impl Notebook<'_> {
     fn page_for(&self, person: &Person, day: Date, ops: &mut Vec<Op>) -> Option<Note> {
         let name = text::one_line(&person.name);
         let relation = person.relation.as_deref().map(text::one_line).filter(|relation| !relation.is_empty());
-        match find(&self.services.workspace, person) {
+        match find(&self.store.workspace, person) {
             _ if words(&name).is_empty() => None,
             Found::Several => None,
             Found::One(page) => {
@@ -191,7 +191,7 @@ impl Notebook<'_> {
             }
         }
         let is_settled = |name: &String| words(name).first().is_some_and(|first| firsts.contains(first));
-        let named: Vec<String> = named_in(&self.services.workspace, &draft.body)
+        let named: Vec<String> = named_in(&self.store.workspace, &draft.body)
             .into_iter()
             .filter(|name| !is_settled(name) && !about.contains(name))
             .collect();
@@ -216,7 +216,7 @@ impl Notebook<'_> {
 
     pub(super) fn birthday(&self, person: &Person, day: &str) -> (String, Vec<Op>) {
         let mut ops = Vec::new();
-        let Some(page) = self.page_for(person, self.services.clock.today(), &mut ops) else {
+        let Some(page) = self.page_for(person, self.store.clock.today(), &mut ops) else {
             return Default::default();
         };
         // A year that is known already is kept.
@@ -229,7 +229,7 @@ impl Notebook<'_> {
     /// Makes the page if need be. Returns its name.
     pub fn update_person(&self, person: &Person, edit: &PersonEdit) -> Result<String> {
         let mut ops = Vec::new();
-        let page = self.page_for(person, self.services.clock.today(), &mut ops);
+        let page = self.page_for(person, self.store.clock.today(), &mut ops);
         let page =
             page.ok_or_else(|| anyhow::anyhow!("several people go by that name; give the full name or the relation"))?;
         ensure!(page.problems().is_empty(), "{}: {}", page.path.display(), page.problems().join("; "));

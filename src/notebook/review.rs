@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::save::retire;
 use super::{Edit, Notebook, Op, new_change_id};
-use crate::memory::erasure::Sweep;
-use crate::memory::{Note, Property, Status, title, tombstone};
-use crate::services::Services;
-use crate::text;
-use crate::workspace::{StateLog, Workspace, files};
+use crab_store::memory::erasure::Sweep;
+use crab_store::memory::{Note, Property, Status, title, tombstone};
+use crab_store::text;
+use crab_store::workspace::{StateLog, Workspace, files};
 
 /// A line of `state/review`, which saves reading every note to find one that was accepted by hand.
 #[derive(Serialize, Deserialize)]
@@ -42,16 +41,16 @@ pub fn proposal_line(note: &Note) -> String {
 
 impl Notebook<'_> {
     fn pending(&self) -> StateLog<Pending> {
-        StateLog::new(&self.services.workspace, "review")
+        StateLog::new(&self.store.workspace, "review")
     }
 
     pub(super) fn await_review(&self, id: &str) -> Result<()> {
-        self.pending().append(self.services.clock.now(), Pending { id: id.into(), waiting: true })
+        self.pending().append(self.store.clock.now(), Pending { id: id.into(), waiting: true })
     }
 
     /// Accepts or rejects the proposed note with this title or id. Either can be undone.
     pub fn review(&self, name: &str, accept: bool) -> Result<String> {
-        let mut notes = self.services.index.notes_named(name)?;
+        let mut notes = self.memory.index.notes_named(name)?;
         notes.retain(|note| note.status() == Status::Proposed && !note.is_forgotten);
         ensure!(notes.len() == 1, "“{name}” is not one note that waits for review");
         let note = &notes[0];
@@ -59,7 +58,7 @@ impl Notebook<'_> {
             true => ("Accepted", self.acceptance(note)?),
             false => (
                 "Rejected",
-                vec![Op::on(note, Edit::Remove { text: text::read(&self.services.workspace.path(&note.path))? })],
+                vec![Op::on(note, Edit::Remove { text: text::read(&self.store.workspace.path(&note.path))? })],
             ),
         };
         let receipt = format!("{verb}: {}", note.name());
@@ -71,7 +70,7 @@ impl Notebook<'_> {
         let identity = note.links("changes").into_iter().find(|file| ["SOUL", "USER"].contains(file));
         let mut ops = Vec::new();
         if let Some(file) = identity.map(|file| format!("{file}.md")) {
-            let now = self.services.workspace.read(&file)?.unwrap_or_default();
+            let now = self.store.workspace.read(&file)?.unwrap_or_default();
             let old = note.text("instead_of").and_then(|old| now.lines().find(|line| line.trim() == old));
             ops.push(Op::lines(file, old.map(String::from), Some(note.statement())));
         }
@@ -82,11 +81,11 @@ impl Notebook<'_> {
             Property::text(if identity.is_some() { Status::Done } else { Status::Active }),
         ));
         for name in note.links("supersedes") {
-            let olds = self.services.index.notes_named(title::link_target(name))?;
+            let olds = self.memory.index.notes_named(title::link_target(name))?;
             let olds = olds
                 .iter()
                 .filter(|old| old.status() == Status::Active && old.path != note.path && old.problems().is_empty());
-            let today = self.services.clock.today();
+            let today = self.store.clock.today();
             ops.extend(olds.flat_map(|old| retire(old, &note.name(), note.dated().unwrap_or(today), today)));
         }
         Ok(ops)
@@ -96,7 +95,7 @@ impl Notebook<'_> {
     /// was forgotten and a sync brought back.
     pub fn settle(&self) -> Result<()> {
         self.keep_forgotten()?;
-        let index = &self.services.index;
+        let index = &self.memory.index;
         let mut waiting = BTreeSet::new();
         for Pending { id, waiting: is_waiting } in
             self.pending().since(Timestamp::MIN)?.into_iter().map(|record| record.value)
@@ -116,14 +115,15 @@ impl Notebook<'_> {
                 }
                 _ => {}
             }
-            self.pending().append(self.services.clock.now(), Pending { id, waiting: false })?;
+            self.pending().append(self.store.clock.now(), Pending { id, waiting: false })?;
         }
         self.retire_expired()
     }
 
     /// Carries out every erasure on the files that still, or again, hold what it took out.
     pub fn keep_forgotten(&self) -> Result<()> {
-        let Services { index, workspace, home, on_reindex, .. } = self.services;
+        let (super::Memory { index, on_reindex, .. }, crab_store::Store { workspace, home, .. }) =
+            (self.memory, self.store);
         let sweep = Sweep::run(workspace, &home.cache())?;
         let mut has_purged = sweep.has_erased;
         for id in tombstone::ids(workspace) {
@@ -133,8 +133,8 @@ impl Notebook<'_> {
             }
         }
         if has_purged {
-            crate::model::builtin::forget(home)?;
-            super::forget_mirror(self.services)?;
+            crab_model::builtin::forget(home)?;
+            super::forget_mirror(self.store)?;
             index.rebuild(&**on_reindex)?;
         }
         sweep.finish();

@@ -7,9 +7,9 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::{Notebook, Op, Person, Relation, is_unfit};
-use crate::memory::{Draft, Kind, Note, Property, Status, title};
-use crate::text;
-use crate::workspace::stem;
+use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
+use crab_store::text;
+use crab_store::workspace::stem;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Saved {
@@ -22,7 +22,7 @@ impl Notebook<'_> {
     /// Adds a note, or merges it into the one that it repeats, or lets it take the place of others.
     pub fn save(&self, draft: &Draft, people: &[Person], relation: &Relation) -> Result<Saved> {
         ensure!(!draft.body.is_empty(), "there is nothing to remember");
-        ensure!(!is_unfit(self.services, draft), "that holds a password or key, and those are never kept in notes");
+        ensure!(!is_unfit(self.store, draft), "that holds a password or key, and those are never kept in notes");
         let named = match relation {
             Relation::Repeats(note) => self.resolve(note)?,
             _ => None,
@@ -44,9 +44,8 @@ impl Notebook<'_> {
         let path = self.free_path(draft.kind, &draft.title, &ops);
         let name = stem(&path);
         let old_names: Vec<String> = olds.iter().map(Note::name).collect();
-        let newer = olds
-            .iter()
-            .find(|old| draft.status == Status::Active && is_newer(old, &draft, self.services.clock.today()));
+        let newer =
+            olds.iter().find(|old| draft.status == Status::Active && is_newer(old, &draft, self.store.clock.today()));
         let receipt = match (newer, draft.status) {
             (Some(newer), _) => {
                 draft.status = Status::Superseded;
@@ -75,7 +74,7 @@ impl Notebook<'_> {
                     self.await_review(&draft.id)?;
                     format!("Waiting for review: {name}{replaces}")
                 } else {
-                    let (start, today) = (draft.start(), self.services.clock.today());
+                    let (start, today) = (draft.start(), self.store.clock.today());
                     ops.extend(olds.iter().flat_map(|old| retire(old, &name, start, today)));
                     let due = draft.due.map(|due| format!(" (due {})", due.strftime("%A %Y-%m-%d")));
                     let from = (start > today).then(|| format!(" from {start}"));
@@ -91,15 +90,15 @@ impl Notebook<'_> {
 
     /// Retires the notes whose successors have begun to hold.
     pub(super) fn retire_expired(&self) -> Result<()> {
-        let today = self.services.clock.today();
-        for note in self.services.index.standing()?.iter().filter(|note| is_editable(note)) {
+        let today = self.store.clock.today();
+        for note in self.memory.index.standing()?.iter().filter(|note| is_editable(note)) {
             if let Some(successor) = note.links("superseded_by").first()
                 && note.date("valid_until").is_some_and(|until| until <= today)
-                && self.services.index.notes_named(successor)?.iter().any(|it| it.dated() > it.told())
+                && self.memory.index.notes_named(successor)?.iter().any(|it| it.dated() > it.told())
             {
                 // Named after the note, so that it is not made again once it has been undone.
-                let id = format!("expired-{}", crate::recall::digest(&crate::recall::note_key(note)).unsigned_abs());
-                if super::changes(self.services).last(|change| change.id == id)?.is_none() {
+                let id = format!("expired-{}", crab_recall::digest(&crab_recall::note_key(note)).unsigned_abs());
+                if super::changes(&self.store.workspace).last(|change| change.id == id)?.is_none() {
                     let ops = Op::set(note, "status", Property::text(Status::Superseded)).into_iter().collect();
                     self.commit(&id, format!("No longer holds: {}", note.name()), ops)?;
                 }
@@ -118,7 +117,7 @@ impl Notebook<'_> {
                 && replaced.iter().all(|old| old.path != note.path)
         };
         for name in title::numbered(&draft.title) {
-            let named = self.services.index.notes_named(&name)?;
+            let named = self.memory.index.notes_named(&name)?;
             if named.is_empty() || named.iter().any(same) {
                 return Ok(named.into_iter().find(same));
             }

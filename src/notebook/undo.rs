@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::{Change, Edit, Notebook, Op, changes, new_change_id};
-use crate::memory::{Kind, Note, Status, title};
-use crate::text;
-use crate::workspace::stem;
+use crab_store::memory::{Kind, Note, Status, title};
+use crab_store::text;
+use crab_store::workspace::stem;
 
 impl Notebook<'_> {
     /// `id` names a change or a run. Without one it is the last run that has not been undone.
@@ -16,7 +16,7 @@ impl Notebook<'_> {
     /// Done again in the same run, it finishes what it began and takes back nothing else.
     pub fn undo(&self, id: Option<&str>) -> Result<String> {
         let all: Vec<Change> =
-            changes(self.services).since(Timestamp::MIN)?.into_iter().map(|record| record.value).collect();
+            changes(&self.store.workspace).since(Timestamp::MIN)?.into_iter().map(|record| record.value).collect();
         let (begun, before): (Vec<&Change>, Vec<_>) = all.iter().partition(|it| Some(&it.run) == self.run.as_ref());
         // One that had to be left is passed over, and can be tried again by its id.
         let undoing =
@@ -48,7 +48,7 @@ impl Notebook<'_> {
             let why = if is_of_files { "afterwards, or its copy is no longer kept" } else { "or linked to afterwards" };
             receipt.extend(spared.iter().map(|name| format!("Left “{name}” as it is, since it was changed {why}")));
             for op in ops.iter().filter(|_| !is_of_files) {
-                let note = Note::read(&self.services.workspace, &self.locate(op)?).ok();
+                let note = Note::read(&self.store.workspace, &self.locate(op)?).ok();
                 let waits_again = matches!(&op.edit, Edit::Set { after: Some(after), .. } if after.values() == [Status::Proposed.to_string()]);
                 note.as_ref().and_then(Note::id).filter(|_| waits_again).map(|id| self.await_review(id)).transpose()?;
             }
@@ -68,7 +68,7 @@ impl Notebook<'_> {
 
     /// The ops that take a change back, and the names of the files that they leave alone.
     fn inverse(&self, change: &Change) -> Result<(Vec<Op>, Vec<String>)> {
-        let workspace = &self.services.workspace;
+        let workspace = &self.store.workspace;
         let own: Vec<_> = change.ops.iter().map(|op| self.locate(op)).collect::<Result<_>>()?;
         let (mut ops, mut spared) = (Vec::new(), Vec::new());
         for (at, op) in change.ops.iter().enumerate().rev() {
@@ -110,7 +110,7 @@ impl Notebook<'_> {
     }
 
     pub(super) fn is_linked(&self, path: &std::path::Path, apart_from: &[std::path::PathBuf]) -> bool {
-        let workspace = &self.services.workspace;
+        let workspace = &self.store.workspace;
         let name = text::normalize(&stem(path));
         let mut others = Note::paths(workspace)
             .filter(|other| !apart_from.contains(other))

@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::memory::{Kind, Note, Origin, Status};
-use crate::recall::Query;
-use crate::services::Services;
-use crate::session::{Event, Log};
-use crate::text;
+use crate::notebook::Memory;
+use crab_recall::Query;
+use crab_store::memory::{Kind, Note, Origin, Status};
+use crab_store::session::{Event, Log};
+use crab_store::text;
 
 #[derive(Serialize)]
 pub struct Why {
@@ -37,11 +37,11 @@ struct Predecessor {
     until: Option<jiff::civil::Date>,
 }
 
-pub fn why_note(services: &Services, note: &Note) -> Result<Why> {
+pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
     let property = |name: &str| note.text(name).map(String::from);
     // The property may have been typed by hand, and must not lead out of `sessions/`.
     let log =
-        note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(&services.workspace, id).ok());
+        note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(&memory.store.workspace, id).ok());
     let speech: Vec<_> = log.iter().flat_map(Log::speech).collect();
     let at = speech.iter().position(|said| Some(said.id) == note.text("message"));
     let conversation =
@@ -49,7 +49,7 @@ pub fn why_note(services: &Services, note: &Note) -> Result<Why> {
             let who = said.name.unwrap_or(if said.is_owners() { "You" } else { "crab" });
             format!(
                 "{} {who}: {}",
-                services.clock.local(said.time).strftime("%Y-%m-%d %H:%M"),
+                memory.store.clock.local(said.time).strftime("%Y-%m-%d %H:%M"),
                 text::clip(&text::one_line(said.text), 100)
             )
         });
@@ -59,7 +59,7 @@ pub fn why_note(services: &Services, note: &Note) -> Result<Why> {
         line.get(next).map(|newer| newer.links("supersedes").into_iter().map(String::from).collect::<Vec<_>>())
     {
         for name in names {
-            let older = services
+            let older = memory
                 .index
                 .notes_named(&name)?
                 .into_iter()
@@ -120,15 +120,15 @@ impl std::fmt::Display for Why {
 }
 
 /// Why crab believes the note of this name, or else the notes that hold these words.
-pub fn why_words(services: &Services, words: &str) -> Result<String> {
-    if let Some(note) = services.index.notes_named(words)?.into_iter().find(|note| !note.is_forgotten) {
-        return Ok(why_note(services, &note)?.to_string());
+pub fn why_words(memory: &Memory, words: &str) -> Result<String> {
+    if let Some(note) = memory.index.notes_named(words)?.into_iter().find(|note| !note.is_forgotten) {
+        return Ok(why_note(memory, &note)?.to_string());
     }
     let kinds = Kind::ATOMIC.map(|kind| kind.to_string()).into();
-    let hits = services.index.search(&Query { text: words.into(), limit: 3, kinds, ..Query::default() })?;
+    let hits = memory.index.search(&Query { text: words.into(), limit: 3, kinds, ..Query::default() })?;
     ensure!(!hits.is_empty(), "No note says anything of “{words}”. /search looks in conversations too.");
     let close = hits.iter().filter(|hit| hit.score >= hits[0].score / 2.0);
-    let notes = close.filter_map(|hit| Note::read(&services.workspace, &hit.path).ok());
+    let notes = close.filter_map(|hit| Note::read(&memory.store.workspace, &hit.path).ok());
     Ok(notes.map(|note| in_short(&note)).collect::<Vec<_>>().join("\n"))
 }
 
@@ -144,20 +144,20 @@ fn in_short(note: &Note) -> String {
 }
 
 /// What the model had been shown from memory when it gave the session's last answer.
-pub fn why_answer(services: &Services, log: &Log) -> Result<String> {
+pub fn why_answer(memory: &Memory, log: &Log) -> Result<String> {
     let has_ended = |event: &Event| matches!(event, Event::Turn { message, .. } if log.outcome(message).is_some());
     let Some(last_turn) = log.entries().iter().rposition(|entry| has_ended(&entry.event)) else {
         return Ok("I have not answered anything in this session yet.".into());
     };
     let [mut now, mut tools, mut earlier, mut standing]: [Vec<String>; 4] = Default::default();
     let line = |key: &String| -> Result<Option<String>> {
-        let hit = services.index.around(key, 0)?.pop();
-        let source = |hit: &crate::recall::Hit| {
-            let note = Note::read(&services.workspace, &hit.path).ok()?;
+        let hit = memory.index.around(key, 0)?.pop();
+        let source = |hit: &crab_recall::Hit| {
+            let note = Note::read(&memory.store.workspace, &hit.path).ok()?;
             let quote = note.text("quote").map(|quote| format!(", from “{quote}”")).unwrap_or_default();
             Some(format!(" [{}]{quote}", hit.id))
         };
-        Ok(hit.map(|hit| text::clip(&hit.line(&services.clock), 70) + &source(&hit).unwrap_or_default()))
+        Ok(hit.map(|hit| text::clip(&hit.line(&memory.store.clock), 70) + &source(&hit).unwrap_or_default()))
     };
     let is_later_turn = |at: usize, event: &Event| at > last_turn && matches!(event, Event::Turn { .. });
     for (at, event) in log.events().enumerate().take_while(|(at, event)| !is_later_turn(*at, event)) {

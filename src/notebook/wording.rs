@@ -2,17 +2,17 @@
 
 use serde::Deserialize;
 
-use crate::memory::{Draft, Kind, Origin, Property, Status, title};
 use crate::schedule;
-use crate::services::Services;
-use crate::session::Quote;
-use crate::text;
+use crab_store::Store;
+use crab_store::memory::{Draft, Kind, Origin, Property, Status, title};
+use crab_store::session::Quote;
+use crab_store::text;
 
 /// A note that rests on a quote. Without a model's `statement`, it is the quote's whole sentence.
-pub fn quoted(services: &Services, session: &str, kind: Kind, quote: &Quote, statement: Option<&str>) -> Draft {
+pub fn quoted(store: &Store, session: &str, kind: Kind, quote: &Quote, statement: Option<&str>) -> Draft {
     let says = statement.filter(|statement| !statement.trim().is_empty()).unwrap_or(&quote.sentence);
-    let draft = Draft::new(kind, says, services.clock.local(quote.time).date());
-    let needs_review = quote.is_outside || services.config.memory.review == crate::config::Review::All;
+    let draft = Draft::new(kind, says, store.clock.local(quote.time).date());
+    let needs_review = quote.is_outside || store.config.memory.review == crab_store::config::Review::All;
     Draft {
         origin: if quote.is_outside { Origin::Outside } else { Origin::Owner },
         status: if needs_review { Status::Proposed } else { Status::Active },

@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, setpriority_pgrp};
 use tokio::sync::oneshot;
 
-use crate::config::ToolsConfig;
+use crab_store::config::ToolsConfig;
 
 const INTERVAL: Duration = Duration::from_millis(10);
 const THREADS_A_PROCESS: usize = 16;

@@ -19,7 +19,7 @@ use tokio::process::{Child, Command};
 pub use self::limits::Limit;
 #[cfg(target_os = "linux")]
 use self::linux::{is_available, restrict};
-use crate::services::Services;
+use crab_store::Store;
 
 /// A command that writes more is stopped.
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
@@ -49,9 +49,9 @@ fn readable(workspace: &Path) -> Vec<PathBuf> {
 }
 
 /// Says why commands cannot be confined here, if they cannot.
-pub fn check(services: &Services) -> Result<()> {
+pub fn check(store: &Store) -> Result<()> {
     is_available()?;
-    let (workspace, private) = (&services.workspace, services.private_paths());
+    let (workspace, private) = (&store.workspace, store.private_paths());
     for open in readable(workspace.root()).into_iter().chain(workspace.path("files").canonicalize()) {
         let is_exposed =
             private.iter().map(PathBuf::as_path).chain([workspace.root()]).any(|path| path.starts_with(&open));
@@ -95,22 +95,22 @@ pub enum End {
 }
 
 /// Runs a shell command in `files/`. Returns what it wrote to both streams, and how it ended.
-pub async fn run(services: &Services, command: &str, is_confined: bool, limit: Duration) -> Result<(Vec<u8>, End)> {
-    let folder = services.workspace.path("files");
+pub async fn run(store: &Store, command: &str, is_confined: bool, limit: Duration) -> Result<(Vec<u8>, End)> {
+    let folder = store.workspace.path("files");
     // Programs run what they find in their home, so it is new each time, and for a command with the owner's
     // rights it lies where no confined one can write.
     let scratch = tempfile::Builder::new().prefix(".tmp-").tempdir_in(if is_confined {
         folder.clone()
     } else {
-        services.home.run()
+        store.home.run()
     })?;
     let (writer, reader) = tokio::net::unix::pipe::pipe()?;
     let writer = writer.into_blocking_fd()?;
     let mut group = {
-        let mut confine = Command::new(&services.program);
+        let mut confine = Command::new(&store.home.program);
         confine
             .arg("confine")
-            .args(is_confined.then(|| ["--workspace".as_ref(), services.workspace.root()]).into_iter().flatten());
+            .args(is_confined.then(|| ["--workspace".as_ref(), store.workspace.root()]).into_iter().flatten());
         confine.args(["--", command]).current_dir(&folder).env_clear().env("PATH", PATH).env("LANG", "C.UTF-8");
         confine.env("HOME", scratch.path()).env("TMPDIR", scratch.path());
         confine.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
@@ -119,7 +119,7 @@ pub async fn run(services: &Services, command: &str, is_confined: bool, limit: D
     // Waiting would close it, which is the sign that crab has gone.
     let _lifeline = group.child.stdin.take();
     let leader = group.leader.context("cannot start the command")?;
-    let mut guard = limits::guard(leader, &services.config.tools).context("cannot watch the command")?;
+    let mut guard = limits::guard(leader, &store.config.tools).context("cannot watch the command")?;
     let (mut output, mut reader) = (Vec::new(), reader.take(MAX_OUTPUT_BYTES as u64));
     let reading = async {
         while reader.read_buf(&mut output).await.is_ok_and(|read| read > 0) {}
@@ -132,7 +132,7 @@ pub async fn run(services: &Services, command: &str, is_confined: bool, limit: D
         Ok(limit) = &mut guard.passed => End::OverLimit(limit),
         () = reading => End::TooMuchOutput,
         status = group.child.wait() => End::Exited(status?),
-        () = services.clock.reach(services.clock.now() + limit) => End::OutOfTime,
+        () = store.clock.reach(store.clock.now() + limit) => End::OutOfTime,
     };
     drop(guard);
     group.kill();

@@ -7,10 +7,10 @@ use jiff::{Timestamp, ToSpan, civil::Date};
 use serde_json::{Value, json};
 
 use super::reminder::saved;
-use crate::clock::Clock;
-use crate::memory::{Kind, Note, Origin, Status, journal};
-use crate::text;
-use crate::workspace::Workspace;
+use crab_store::clock::Clock;
+use crab_store::memory::{Kind, Note, Origin, Status, journal};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 
 /// A birthday that was missed by more is not brought up.
 const BIRTHDAY_GRACE_DAYS: i64 = 3;
@@ -93,7 +93,7 @@ pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note]) -> Result
 
 /// Whether `HEARTBEAT.md` holds more than comments, headings, rules, and empty or ticked boxes.
 pub fn has_heartbeat_work(content: &str) -> bool {
-    let body = text::without_comments(crate::memory::split_front_matter(content).1);
+    let body = text::without_comments(crab_store::memory::split_front_matter(content).1);
     let mut lines = body
         .split("%%")
         .step_by(2)

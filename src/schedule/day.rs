@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use jiff::{Span, ToSpan, civil::Date};
 
 use super::words::{Unclear, meaningful, ordinal, read_span, tidy, weekday, weekday_name};
-use crate::dates::{self, Lean};
-use crate::text::is_among;
+use crab_store::dates::{self, Lean};
+use crab_store::text::is_among;
 
 /// Both days are included.
 #[derive(Clone, Copy)]

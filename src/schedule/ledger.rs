@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::leap::Leap;
 use super::mark::{Mark, Marks};
 use super::{Reminder, reminder};
-use crate::session::Conversation;
-use crate::workspace::{Record, StateLog, Workspace};
+use crab_store::session::Conversation;
+use crab_store::workspace::{Record, StateLog, Workspace};
 
 const TOPIC: &str = "schedule";
 

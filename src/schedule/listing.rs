@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Ledger, Unreadable, read_all, shown};
-use crate::clock::Clock;
-use crate::workspace::Workspace;
+use crab_store::clock::Clock;
+use crab_store::workspace::Workspace;
 
 #[derive(Serialize)]
 pub struct Listed {

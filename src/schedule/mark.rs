@@ -133,7 +133,8 @@ impl Marks {
                     first_through(reminder, known.map(|track| &track.mark), schedule, is_original, now)
                 }
             };
-            let serial = known.map_or_else(|| format!("r{}", crate::text::random_id(8)), |it| it.mark.serial.clone());
+            let serial =
+                known.map_or_else(|| format!("r{}", crab_store::text::random_id(8)), |it| it.mark.serial.clone());
             Mark { serial, path: reminder.path.clone(), id: reminder.id.clone(), rule: rule.clone(), through }
         });
         marks.collect()

@@ -39,7 +39,7 @@ pub use wish::Wish;
 pub use words::read_span;
 pub use zone::{zone_meant, zone_named};
 
-use crate::clock::Clock;
+use crab_store::clock::Clock;
 
 /// A time as the owner's own clock shows it.
 pub fn shown(clock: &Clock, time: Timestamp) -> String {

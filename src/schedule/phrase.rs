@@ -8,7 +8,7 @@ use super::time_of_day::{self, TimeOfDay};
 use super::wording::on_the_clock;
 use super::words::{HABITS, Unclear, is_time_word, meaningful, number, read_span, tidy, weekday};
 use super::{Repeat, Rule, When, end, zone, zone_meant};
-use crate::text::is_among;
+use crab_store::text::is_among;
 
 const REWORDINGS: [(&str, &str); 6] = [
     (" each ", " every "),

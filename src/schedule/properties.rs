@@ -11,8 +11,8 @@ use super::rule::{CLOSE_OF_DAY, Rule};
 use super::wording::{ending, on_the_clock, spelled, stamped};
 use super::words::{read_span, tidy};
 use super::{time_of_day, zone_named};
-use crate::memory::{Note, Property};
-use crate::text::is_among;
+use crab_store::memory::{Note, Property};
+use crab_store::text::is_among;
 
 /// Each property, and what else people would call it.
 const PROPERTIES: [(&str, &str); 9] = [

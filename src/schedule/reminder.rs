@@ -7,11 +7,11 @@ use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
 use super::Rule;
-use crate::clock::Clock;
-use crate::config::Channels;
-use crate::memory::{Kind, Note, Property, set_property, title};
-use crate::text;
-use crate::workspace::{Workspace, files, stem};
+use crab_store::clock::Clock;
+use crab_store::config::Channels;
+use crab_store::memory::{Kind, Note, Property, set_property, title};
+use crab_store::text;
+use crab_store::workspace::{Workspace, files, stem};
 
 pub const FOLDER: &str = "reminders";
 const DONE_FOLDER: &str = "reminders/done";

@@ -7,7 +7,7 @@ use jiff::{Span, ToSpan};
 
 use super::day::{on_or_after, period};
 use super::words::{meaningful, ordinal, read_span, weekday, weekdays};
-use crate::text::is_among;
+use crab_store::text::is_among;
 
 #[derive(Clone, Debug)]
 pub enum Repeat {

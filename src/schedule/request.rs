@@ -8,8 +8,8 @@ use super::day::from_now;
 use super::phrase::{Phrase, Source};
 use super::time_of_day;
 use super::words::{FILLERS, HABITS, PARTS_OF_DAY, Unclear, is_time_word, is_unit, number, weekday};
-use crate::dates::{self, Lean};
-use crate::text::{self, is_among};
+use crab_store::dates::{self, Lean};
+use crab_store::text::{self, is_among};
 
 const LONGEST_TIME: usize = 24;
 const ADVICE: &str = "Put the whole time first, in English: /remind Tuesday at 9 to call mum. \

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{shown, zone_meant, zone_named};
-use crate::clock::Clock;
-use crate::workspace::{StateLog, Workspace};
+use crab_store::clock::Clock;
+use crab_store::workspace::{StateLog, Workspace};
 
 /// This is a stored format.
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::repeat::{Repeat, Skip, has_days};
 use super::rule::Rule;
 use super::words::{Unclear, is_month, tidy};
 use super::{end, shown, time_of_day, zone_meant};
-use crate::clock::Clock;
+use crab_store::clock::Clock;
 
 const USUAL_TIME: Time = time(9, 0, 0, 0);
 

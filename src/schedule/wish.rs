@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{FOLDER, Rule, read_all, shown};
-use crate::clock::Clock;
-use crate::memory::{Property, set_property, title};
-use crate::text;
-use crate::workspace::{Workspace, files, stem};
+use crab_store::clock::Clock;
+use crab_store::memory::{Property, set_property, title};
+use crab_store::text;
+use crab_store::workspace::{Workspace, files, stem};
 
 /// A reminder that is yet to be written.
 pub struct Wish {

@@ -2,7 +2,7 @@
 
 use jiff::{Span, civil::Weekday};
 
-use crate::text::{self, is_among};
+use crab_store::text::{self, is_among};
 
 const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 const MONTHS: &str = "january february march april may june july august september october november december \

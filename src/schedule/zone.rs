@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::text::{self, is_among};
+use crab_store::text::{self, is_among};
 
 /// People write "EST" in summer too, and mean the clocks of New York.
 const ABBREVIATIONS: [(&str, &str); 17] = [

@@ -11,7 +11,7 @@ use zip::ZipArchive;
 
 use super::backup::{FORMAT, HOME, SEALED, Sealed, WORK_FACTOR, WORKSPACE};
 use super::make_folder;
-use crate::workspace::{self, files};
+use crab_store::workspace::{self, files};
 
 const AGE_HEADER: &[u8] = b"age-encryption.org/";
 const MAX_HOME_BYTES: u64 = 64 << 20;

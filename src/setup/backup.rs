@@ -14,9 +14,9 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 
 use super::secrets;
 use super::snapshot::Snapshot;
-use crate::config::UsageError;
-use crate::services::Services;
-use crate::workspace::files::cannot_write;
+use crab_store::Store;
+use crab_store::config::UsageError;
+use crab_store::workspace::files::cannot_write;
 
 pub(super) const FORMAT: u32 = 1;
 pub(super) const HOME: &str = "home.json";
@@ -51,15 +51,15 @@ pub enum Protection {
 }
 
 /// `protection` may ask the owner, so it is called only once the target is known to be usable.
-pub fn write(services: &Services, target: &Path, protection: impl FnOnce() -> Result<Protection>) -> Result<Report> {
-    let (home, root, target) = (&services.home, services.workspace.root(), &std::path::absolute(target)?);
+pub fn write(store: &Store, target: &Path, protection: impl FnOnce() -> Result<Protection>) -> Result<Report> {
+    let (home, root, target) = (&store.home, store.workspace.root(), &std::path::absolute(target)?);
     ensure!(!target.exists(), "{} exists already; choose another name", target.display());
     let folder = target.parent().unwrap_or(target).canonicalize().with_context(|| cannot_write(target))?;
     ensure!(!folder.starts_with(root), UsageError("a backup belongs outside the workspace".into()));
     let protection = protection()?;
 
-    let config = crate::text::read(&home.config_path())?;
-    let variables = secrets::variables(&services.config, &config);
+    let config = crab_store::text::read(&home.config_path())?;
+    let variables = secrets::variables(&store.config, &config);
     let mut left_out: Vec<String> = variables
         .iter()
         .map(|name| format!("the secret in the variable {name}, so set it on the new machine"))
@@ -109,7 +109,7 @@ fn save(snapshot: &Snapshot, home: &[u8], protection: &Protection, folder: &Path
             pack(ZipWriter::new(&mut out), sealed.as_deref().map(|sealed| (SEALED, sealed)), snapshot)?;
         }
     }
-    out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
+    crab_store::workspace::files::sync(out.into_inner().map_err(|error| error.into_error())?)?;
     Ok(staged.persist_noclobber(target).map(drop)?)
 }
 

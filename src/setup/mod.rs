@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 
 /// Those that it makes are private, since the names of notes are facts.
 pub fn make_folder(path: &Path) -> Result<()> {
-    let made = crate::workspace::files::make_folder(path);
+    let made = crab_store::workspace::files::make_folder(path);
     made.with_context(|| format!("cannot create {}", path.display()))
 }
 

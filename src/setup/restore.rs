@@ -9,9 +9,9 @@ use secrecy::SecretString;
 use super::archive::{Archive, is_inside};
 use super::backup::{Report, Sealed};
 use super::{make_folder, secrets};
-use crate::config::{Config, Home, edit};
-use crate::secret::SecretSource;
-use crate::workspace::{self, files};
+use crab_store::config::{Config, Home, edit};
+use crab_store::secret::SecretSource;
+use crab_store::workspace::{self, files};
 
 /// `wanted` is where the workspace goes, in place of where the backup had it.
 pub fn run(

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::config::{Config, Home, edit};
-use crate::secret::{Masker, SecretSource};
+use crab_store::config::{Config, Home, edit};
+use crab_store::secret::{Masker, SecretSource};
 
 /// Each `env:` or `file:` value in the configuration, with its keys.
 pub fn named(yaml: &str) -> Vec<(Vec<String>, SecretSource)> {

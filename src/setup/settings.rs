@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::config::{Config, Home, Hours};
-use crate::secret::{MASK, Masker, SecretSource};
+use crab_store::config::{Config, Home, Hours};
+use crab_store::secret::{MASK, Masker, SecretSource};
 
 pub fn effective(home: &Home, config: &Config) -> Result<Value> {
-    let written = serde_saphyr::from_str::<Option<Value>>(&crate::text::read(&home.config_path())?)?;
+    let written = serde_saphyr::from_str::<Option<Value>>(&crab_store::text::read(&home.config_path())?)?;
     let span = |length: Duration| format!("{:#}", jiff::SignedDuration::try_from(length).unwrap_or_default());
     let hours = |hours: Hours| format!("{}-{}", hours.from.strftime("%H:%M"), hours.until.strftime("%H:%M"));
     let word = |value: &dyn std::fmt::Debug| format!("{value:?}").to_lowercase();

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::config::{Home, expand_tilde};
-use crate::workspace::files;
+use crab_store::config::{Home, expand_tilde};
+use crab_store::workspace::files;
 
 const PLAIN: &str = include_str!("../../systemd/crab.service");
 const TEMPLATE: &str = include_str!("../../systemd/crab@.service");
@@ -59,7 +59,7 @@ fn word(text: &str) -> String {
 
 pub fn systemctl(arguments: &[&str]) -> Result<()> {
     let output = Command::new("systemctl").arg("--user").args(arguments).output().context("cannot run systemctl")?;
-    let words = crate::text::one_line(&String::from_utf8_lossy(&output.stderr));
+    let words = crab_store::text::one_line(&String::from_utf8_lossy(&output.stderr));
     ensure!(output.status.success(), "`systemctl --user {}` failed: {words}", arguments.join(" "));
     Ok(())
 }

@@ -8,12 +8,12 @@ use serde_json::json;
 use super::call::given;
 use super::{Call, Effect, Form, Output, Permit, Tool, spec};
 use crate::forget::{self, Choice};
-use crate::model::{ToolSpec, object, or_null, words_of};
 use crate::notebook;
-use crate::recall::{Query, message_key};
-use crate::services::Services;
-use crate::session::Log;
-use crate::text;
+use crate::notebook::Memory;
+use crab_model::{ToolSpec, object, or_null, words_of};
+use crab_recall::{Query, message_key};
+use crab_store::session::Log;
+use crab_store::text;
 
 const FORGET: &str = "forget";
 
@@ -45,7 +45,7 @@ impl Forget {
             return last.context("What should I forget? Name it, or send /forget and some of its words.");
         };
         let query = Query { text: about.clone(), limit: 20, ..Query::default() };
-        let mut hits = call.services.current_index().await?.search(&query)?;
+        let mut hits = call.memory.current_index().await?.search(&query)?;
         let log = call.session.log();
         let asking: Vec<String> = log.unanswered().iter().map(|message| message_key(log.id(), &message.id)).collect();
         hits.retain(|hit| !asking.contains(&hit.key) && hit.origin != "assistant" && !hit.outside);
@@ -69,7 +69,7 @@ impl Tool for Forget {
         spec::<Subject>(FORGET, "Offer to erase a memory.")
     }
 
-    fn form(&self, _: &Services, said: &str) -> Result<Form> {
+    fn form(&self, _: &Memory, said: &str) -> Result<Form> {
         subject_form(said)
     }
 
@@ -81,7 +81,7 @@ impl Tool for Forget {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let choice = Choice::of(&Self::meant(call, given(call.parse::<Subject>()?.about)).await?);
-        let findings = forget::survey(call.services, &choice).await?.findings;
+        let findings = forget::survey(call.memory, &choice).await?.findings;
         // The name of an attachment may be anybody's words too.
         let outside = findings.is_outside || !findings.left.is_empty() || !findings.unsearched.is_empty();
         Ok(Output { outside, ..Output::receipt(findings.question()) })
@@ -96,7 +96,7 @@ impl Tool for Why {
         spec::<Subject>("why", "Show a belief's source.")
     }
 
-    fn form(&self, _: &Services, said: &str) -> Result<Form> {
+    fn form(&self, _: &Memory, said: &str) -> Result<Form> {
         subject_form(said)
     }
 
@@ -105,15 +105,15 @@ impl Tool for Why {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        call.services.current_index().await?;
+        call.memory.current_index().await?;
         let log = call.session.log().clone();
         let last_reply =
             || log.speech().rfind(|said| !said.is_owners() && !said.outside).map(|said| said.text.to_owned());
         let reasons = match given(call.parse::<Subject>()?.about) {
-            Some(about) => notebook::why_words(call.services, &about)?,
-            None => match last_reply().and_then(|reply| notebook::why_words(call.services, &reply).ok()) {
+            Some(about) => notebook::why_words(call.memory, &about)?,
+            None => match last_reply().and_then(|reply| notebook::why_words(call.memory, &reply).ok()) {
                 Some(reasons) => reasons,
-                None => notebook::why_answer(call.services, &log)?,
+                None => notebook::why_answer(call.memory, &log)?,
             },
         };
         // A note that the owner accepted may quote a stranger.

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Effect;
-use crate::mutex::lock;
-use crate::services::Services;
-use crate::workspace::{Record, StateLog};
+use crab_store::Store;
+use crab_store::mutex::lock;
+use crab_store::workspace::Workspace;
+use crab_store::workspace::{Record, StateLog};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,23 +48,23 @@ fn hash(previous: &str, Record { time, value: line }: &Record<Line>) -> Result<S
     Ok(hex::encode(Sha256::digest(serde_json::to_vec(&covered)?)))
 }
 
-fn log(services: &Services) -> StateLog<Line> {
-    StateLog::new(&services.workspace, "audit")
+fn log(workspace: &Workspace) -> StateLog<Line> {
+    StateLog::new(workspace, "audit")
 }
 
 /// The last hash is kept outside the workspace too, or lines could be cut off the end unnoticed.
-fn head_path(services: &Services) -> std::path::PathBuf {
-    services.home.path().join("audit-head")
+fn head_path(store: &Store) -> std::path::PathBuf {
+    store.home.path().join("audit-head")
 }
 
-pub fn lines(services: &Services) -> Result<Vec<Record<Line>>> {
-    log(services).since(Timestamp::MIN)
+pub fn lines(workspace: &Workspace) -> Result<Vec<Record<Line>>> {
+    log(workspace).since(Timestamp::MIN)
 }
 
 /// Returns how many lines there are, or names the first that does not follow from those before it.
-pub fn verify(services: &Services) -> Result<usize> {
-    let head = std::fs::read_to_string(head_path(services)).unwrap_or_default();
-    let all = lines(services)?;
+pub fn verify(store: &Store) -> Result<usize> {
+    let head = std::fs::read_to_string(head_path(store)).unwrap_or_default();
+    let all = lines(&store.workspace)?;
     let mut last: BTreeMap<&str, &Line> = BTreeMap::new();
     for record in &all {
         let (line, before) = (&record.value, last.insert(&record.value.home, &record.value));
@@ -85,10 +86,10 @@ pub fn verify(services: &Services) -> Result<usize> {
 pub(super) struct Trail(Mutex<Option<Record<Line>>>);
 
 impl Trail {
-    pub fn add(&self, services: &Services, session: &str, tool: &str, effects: &[Effect], stage: Stage) -> Result<()> {
-        let (home, mut last) = (services.home.id(), lock(&self.0));
+    pub fn add(&self, store: &Store, session: &str, tool: &str, effects: &[Effect], stage: Stage) -> Result<()> {
+        let (home, mut last) = (store.home.id(), lock(&self.0));
         if last.is_none() {
-            *last = log(services).last(|line| line.home == home)?;
+            *last = log(&store.workspace).last(|line| line.home == home)?;
         }
         let (time, number, previous) =
             last.as_ref().map_or((Timestamp::MIN, 0, ""), |last| (last.time, last.value.number, &last.value.hash));
@@ -102,10 +103,10 @@ impl Trail {
             hash: String::new(),
         };
         // Lines are read back in order of time, even after the clock was set back.
-        let mut record = Record { time: services.clock.now().max(time), value };
+        let mut record = Record { time: store.clock.now().max(time), value };
         record.value.hash = hash(previous, &record)?;
-        log(services).append_all(vec![record.clone()])?;
+        log(&store.workspace).append_all(vec![record.clone()])?;
         let head = last.insert(record).value.hash.clone();
-        Ok(std::fs::write(head_path(services), head)?)
+        Ok(std::fs::write(head_path(store), head)?)
     }
 }

@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::leads::words;
 use super::{Disarmer, Effect, Owner, Place, Tools};
-use crate::model::Profile;
+use crate::notebook::Memory;
 use crate::notebook::Notebook;
-use crate::services::Services;
-use crate::session::{Quote, Session};
-use crate::text;
+use crab_model::Profile;
+use crab_store::Store;
+use crab_store::session::{Quote, Session};
+use crab_store::text;
 
 const MAX_PART_TOKENS: usize = 8000;
 const RECENT_MESSAGES: usize = 3;
@@ -18,7 +19,8 @@ const MARKED: &str = "Marked as outside content, since I worded it after reading
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
-    pub services: &'a Services,
+    pub store: &'a Store,
+    pub memory: &'a Memory,
     pub tools: &'a Tools,
     pub session: &'a Session,
     /// The model that made the call.
@@ -31,13 +33,14 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     pub(super) async fn notebook(&self) -> Result<Notebook<'_>> {
-        Ok(Notebook::open(self.services).await?.for_session(&self.session.id))
+        Ok(Notebook::open(self.memory).await?.for_session(&self.session.id))
     }
 
     /// Shows the owner a receipt that is not the call's result.
     pub(super) fn tell(&self, receipt: Option<String>) -> Result<()> {
         let message = self.session.log().current_message().map(|message| message.id.clone());
-        receipt.map_or(Ok(()), |text| self.session.append([crate::session::Event::notice(message.as_deref(), text)]))
+        receipt
+            .map_or(Ok(()), |text| self.session.append([crab_store::session::Event::notice(message.as_deref(), text)]))
     }
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -71,13 +74,13 @@ impl Call<'_> {
     /// The words of a reminder, a task or a list as they are kept, and whether they are to be marked.
     pub(super) fn kept(&self, text: &str) -> (String, bool) {
         match self.has_read_outside && !self.is_said(text) {
-            true => (Disarmer::new(self.services, self.session).phrase(text), true),
+            true => (Disarmer::new(self.memory, self.session).phrase(text), true),
             false => (text.into(), false),
         }
     }
 
     pub(super) fn has_made_up_address(&self) -> bool {
-        let (mut disarmer, mut left) = (Disarmer::new(self.services, self.session), vec![self.arguments]);
+        let (mut disarmer, mut left) = (Disarmer::new(self.memory, self.session), vec![self.arguments]);
         while let Some(value) = left.pop().filter(|_| self.has_read_outside) {
             match value {
                 Value::String(text) if disarmer.text(text) != *text => return true,
@@ -92,7 +95,7 @@ impl Call<'_> {
     /// A model that chose the tool did so to have this shown, and would only copy it out slowly.
     pub(super) fn shown_if_chosen(&self, output: Output) -> Output {
         Output {
-            is_receipt: self.model.tools == crate::config::Offer::Chosen && self.session.log().errand().is_none(),
+            is_receipt: self.model.tools == crab_store::config::Offer::Chosen && self.session.log().errand().is_none(),
             ..output
         }
     }
@@ -119,7 +122,7 @@ impl Call<'_> {
     /// As much of a long text as the model is shown at once. Parts count from 1.
     pub(super) fn part_of(&self, whole: &str, part: Option<usize>) -> Result<String> {
         // Masked first, since half a secret is not recognised.
-        let whole = self.services.masker.mask(whole);
+        let whole = self.store.masker.mask(whole);
         let parts = text::pieces(&whole, (self.model.room() / 4).saturating_sub(40).clamp(1, MAX_PART_TOKENS));
         let (number, count) = (part.unwrap_or(1).max(1), parts.len());
         Ok(match parts.get(number - 1) {

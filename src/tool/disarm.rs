@@ -9,9 +9,9 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
 use super::leads::{Leads, WIDE_MARKS, readings};
-use crate::services::Services;
-use crate::session::{Conversation, Recipient, Session};
-use crate::text;
+use crate::notebook::Memory;
+use crab_store::session::{Conversation, Recipient, Session};
+use crab_store::text;
 
 /// Nostr apps fetch each link for a preview, so a row of a page's links could spell something out. This many are
 /// left as they are in all that one request leads to.
@@ -111,7 +111,7 @@ fn rendered(markdown: &str) -> (String, Vec<String>, bool) {
 #[derive(Default)]
 pub struct Disarmer<'a> {
     /// Whose addresses stay as they are. Its log is not to be held while this is used.
-    source: Option<(&'a Services, &'a Session)>,
+    source: Option<(&'a Memory, &'a Session)>,
     leads: OnceCell<Leads>,
     /// A terminal makes no link of a bare name, so code keeps its dots.
     is_for_terminal: bool,
@@ -124,31 +124,31 @@ pub struct Disarmer<'a> {
 
 impl<'a> Disarmer<'a> {
     /// For text that is kept, and may be shown anywhere.
-    pub fn new(services: &'a Services, session: &'a Session) -> Self {
-        Self::sending(services, session, &Recipient::default())
+    pub fn new(memory: &'a Memory, session: &'a Session) -> Self {
+        Self::sending(memory, session, &Recipient::default())
     }
 
     /// For text that is sent to `to`.
-    pub fn sending(services: &'a Services, session: &'a Session, to: &Recipient) -> Self {
-        let has_such = services.config.channels.named(PREVIEWING_CHANNEL).is_ok();
+    pub fn sending(memory: &'a Memory, session: &'a Session, to: &Recipient) -> Self {
+        let has_such = memory.store.config.channels.named(PREVIEWING_CHANNEL).is_ok();
         let is_previewed = has_such && to.channel.as_deref().is_none_or(|name| name == PREVIEWING_CHANNEL);
-        Self { source: Some((services, session)), is_previewed, ..Self::default() }
+        Self { source: Some((memory, session)), is_previewed, ..Self::default() }
     }
 
     /// For a session's answers. Nothing unless it has read outside content.
-    pub fn answering(services: &'a Services, session: &'a Session) -> Option<Self> {
+    pub fn answering(memory: &'a Memory, session: &'a Session) -> Option<Self> {
         let log = session.log();
         let to = log.errand().map_or_else(|| (&session.conversation).into(), |(_, errand)| errand.report_to.clone());
         let is_for_terminal = session.conversation == Conversation::terminal();
-        log.has_read_outside().then(|| Self { is_for_terminal, ..Self::sending(services, session, &to) })
+        log.has_read_outside().then(|| Self { is_for_terminal, ..Self::sending(memory, session, &to) })
     }
 
     /// Whether a word holds a known address, with nothing before or after it that could become part of it.
     fn is_known(&mut self, word: &str) -> bool {
-        let Some((services, session)) = self.source else { return false };
+        let Some((memory, session)) = self.source else { return false };
         let leads = self.leads.get_or_init(|| {
             let log = session.log();
-            let leads = Leads::of(services, &log);
+            let leads = Leads::of(&memory.store.workspace, &log);
             self.previewed = leads.shown(&log);
             leads
         });

@@ -6,9 +6,9 @@ use serde::Deserialize;
 
 use super::inert::Pages;
 use super::{Call, Confinement, Effect, Form, Output, Permit, Tool, menu, quoted, spec};
-use crate::model::{ToolSpec, object};
+use crate::notebook::Memory;
 use crate::sandbox::{self, End};
-use crate::services::Services;
+use crab_model::{ToolSpec, object};
 use serde_json::json;
 
 pub struct Exec;
@@ -26,12 +26,12 @@ impl Tool for Exec {
         spec::<Arguments>("exec", "Run sh in files/, with no network or other private files.")
     }
 
-    fn form(&self, _: &Services, _: &str) -> Result<Form> {
+    fn form(&self, _: &Memory, _: &str) -> Result<Form> {
         Ok(Form::of(object(json!({ "command": menu::text() }))))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        let is_confined = call.parse::<Arguments>()?.unsandboxed != Some(true) && sandbox::check(call.services).is_ok();
+        let is_confined = call.parse::<Arguments>()?.unsandboxed != Some(true) && sandbox::check(call.store).is_ok();
         Ok(vec![Effect::Run(if is_confined { Confinement::Confined } else { Confinement::Unconfined })])
     }
 
@@ -42,11 +42,11 @@ impl Tool for Exec {
     }
 
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
-        let (command, limit) = (call.parse::<Arguments>()?.command, call.services.config.tools.timeout);
+        let (command, limit) = (call.parse::<Arguments>()?.command, call.store.config.tools.timeout);
         let is_confined = !permit.covers(Effect::Run(Confinement::Unconfined));
         let running = call.notebook().await?.watch_files()?;
         let pages = Pages::before(call);
-        let ran = sandbox::run(call.services, &command, is_confined, limit).await;
+        let ran = sandbox::run(call.store, &command, is_confined, limit).await;
         pages.map(|pages| call.tell(pages.make_inert(call)?)).transpose()?;
         let notebook = call.notebook().await?;
         drop(running);

@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::paths::{Zone, is_trusted, locate};
 use super::{Address, Call, Effect, Output, Permit, Place, Tool, inert, quoted, spec};
-use crate::document;
-use crate::memory::Note;
-use crate::model::ToolSpec;
+use crab_model::ToolSpec;
+use crab_store::document;
+use crab_store::memory::Note;
 
 const MAX_ENTRIES: usize = 500;
 
@@ -29,24 +29,24 @@ impl Tool for ReadFile {
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        locate(call.services, &call.parse::<Reading>()?.path).map(|_| vec![Effect::Read])
+        locate(call.store, &call.parse::<Reading>()?.path).map(|_| vec![Effect::Read])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (Reading { path: typed, part }, services) = (call.parse()?, call.services);
-        let (path, zone) = locate(services, &typed)?;
+        let (Reading { path: typed, part }, store) = (call.parse()?, call.store);
+        let (path, zone) = locate(store, &typed)?;
         if let Zone::Workspace(inside) = &zone {
-            ensure!(!Note::read(&services.workspace, inside).is_ok_and(|note| note.is_forgotten), "it was forgotten");
+            ensure!(!Note::read(&store.workspace, inside).is_ok_and(|note| note.is_forgotten), "it was forgotten");
         }
         let read =
-            document::read_file(&services.program, &path).await.with_context(|| format!("cannot read {typed}"))?;
-        Ok(Output::marked(call.part_of(&read.text, part)?, !is_trusted(services, &zone)))
+            document::read_file(&store.home.program, &path).await.with_context(|| format!("cannot read {typed}"))?;
+        Ok(Output::marked(call.part_of(&read.text, part)?, !is_trusted(&store.workspace, &zone)))
     }
 }
 
 /// Where a write would go, and whether that is in `files/`.
 fn writable(call: &Call<'_>, typed: &str) -> Result<(PathBuf, bool)> {
-    match locate(call.services, typed)? {
+    match locate(call.store, typed)? {
         (_, Zone::Workspace(_)) => {
             bail!("write under files/. Notes, logs, identity, skills and reminders change only through their own tools")
         }
@@ -94,7 +94,7 @@ impl Tool for WriteFile {
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Writing { path, content } = call.parse()?;
         call.tell(call.notebook().await?.rewrite(&writable(call, &path)?.0, |_| Ok(content.clone()))?)?;
-        Ok(call.shown_if_chosen(format!("Wrote {} to {path}.", crate::text::count(content.len(), "byte")).into()))
+        Ok(call.shown_if_chosen(format!("Wrote {} to {path}.", crab_store::text::count(content.len(), "byte")).into()))
     }
 }
 
@@ -129,13 +129,13 @@ impl Tool for EditFile {
         let Editing { path, old_text, new_text } = call.parse()?;
         let receipt = call.notebook().await?.rewrite(&writable(call, &path)?.0, |copy| {
             let bytes = std::fs::read(copy.with_context(|| format!("there is no file {path}"))?)?;
-            let text = crate::text::decode(&bytes).with_context(|| format!("cannot edit {path}"))?;
+            let text = crab_store::text::decode(&bytes).with_context(|| format!("cannot edit {path}"))?;
             let as_in_file = |part: &str| match text.contains("\r\n") {
                 true => part.replace("\r\n", "\n").replace('\n', "\r\n"),
                 false => part.to_owned(),
             };
             let found = text.matches(&as_in_file(&old_text)).count();
-            ensure!(found == 1, "nothing was changed: old_text occurs {}", crate::text::count(found, "time"));
+            ensure!(found == 1, "nothing was changed: old_text occurs {}", crab_store::text::count(found, "time"));
             Ok(text.replace(&as_in_file(&old_text), &as_in_file(&new_text)))
         })?;
         call.tell(receipt)?;
@@ -158,20 +158,20 @@ impl Tool for ListDir {
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        locate(call.services, &call.parse::<Listing>()?.path).map(|_| vec![Effect::Read])
+        locate(call.store, &call.parse::<Listing>()?.path).map(|_| vec![Effect::Read])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let typed = call.parse::<Listing>()?.path;
         let entries =
-            std::fs::read_dir(locate(call.services, &typed)?.0).with_context(|| format!("cannot list {typed}"))?;
+            std::fs::read_dir(locate(call.store, &typed)?.0).with_context(|| format!("cannot list {typed}"))?;
         let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
         paths.sort();
         let (mut lines, mut outside) = (Vec::new(), false);
         for path in paths.iter().take(MAX_ENTRIES) {
-            let Ok((_, zone)) = locate(call.services, &path.to_string_lossy()) else { continue };
+            let Ok((_, zone)) = locate(call.store, &path.to_string_lossy()) else { continue };
             // A name is text too.
-            outside |= !is_trusted(call.services, &zone) && !typed.trim_matches(['.', '/']).is_empty();
+            outside |= !is_trusted(&call.store.workspace, &zone) && !typed.trim_matches(['.', '/']).is_empty();
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             lines.push(if path.is_dir() { format!("{name}/") } else { name.into() });
         }

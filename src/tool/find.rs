@@ -6,10 +6,10 @@ use serde::Deserialize;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Call, Effect, Output, Permit, Tool, skills, spec};
-use crate::model::ToolSpec;
-use crate::recall::fold;
-use crate::session::CALL_TOOL;
-use crate::text;
+use crab_model::ToolSpec;
+use crab_recall::fold;
+use crab_store::session::CALL_TOOL;
+use crab_store::text;
 
 pub(super) const NAME: &str = "find_tool";
 const SHOWN_IN_FULL: usize = 4;
@@ -56,7 +56,7 @@ impl Tool for FindTool {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let query = call.parse::<Arguments>()?.query;
-        let (remote, mut lines) = call.tools.mcp.all(call.services).await;
+        let (remote, mut lines) = call.tools.mcp.all(call.store).await;
         let own = call.tools.own.iter().filter(|(offered, _)| !offered.to(call.model)).map(|(_, tool)| tool.clone());
         let mut specs: Vec<ToolSpec> = own.chain(remote).map(|tool| tool.spec()).collect();
         specs.sort_by_cached_key(|spec| std::cmp::Reverse(fit(&query, &spec.name, &spec.description)));
@@ -66,7 +66,7 @@ impl Tool for FindTool {
             best.iter().map(|it| format!("{}: {}\n{}", it.name, text::clip(&it.description, 200), it.parameters)),
         );
         let skills =
-            skills::all(&call.services.workspace).into_iter().filter(|it| fit(&query, &it.name, &it.description) > 0);
+            skills::all(&call.store.workspace).into_iter().filter(|it| fit(&query, &it.name, &it.description) > 0);
         lines.extend(skills.map(|it| format!("Skill {} (load it with `skill`): {}", it.name, it.description)));
         lines.push(format!("Others: {}", others.iter().map(|spec| spec.name.as_str()).collect::<Vec<_>>().join(", ")));
         Ok(lines.join("\n").into())

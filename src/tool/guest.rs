@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::audit::Stage;
 use super::gate::{self, Admission};
 use super::{Effect, Owner, Permit, Place, Tools};
-use crate::memory::{Draft, Origin, Status, title};
+use crate::notebook::Memory;
 use crate::notebook::{ItemKind, Notebook, Relation};
-use crate::recall::Query;
-use crate::services::Services;
+use crab_recall::Query;
+use crab_store::memory::{Draft, Origin, Status, title};
 
 const MAX_RESULTS: usize = 50;
 const MAX_NOTE_BYTES: usize = 4000;
@@ -23,40 +23,41 @@ pub enum Guest {
 
 impl Tools {
     /// The answer, as text for the other assistant.
-    pub async fn serve(&self, services: &Services, guest: Guest) -> Result<String> {
+    pub async fn serve(&self, memory: &Memory, guest: Guest) -> Result<String> {
         let (name, effects) = match guest {
             Guest::SearchMemory { .. } => ("search_memory", [Effect::Read]),
             Guest::ProposeNote { .. } => ("propose_note", [Effect::Write(Place::Review)]),
         };
-        let note = |stage| self.trail.add(services, "mcp", name, &effects, stage);
-        let Admission::Granted(permit) = gate::admit(&effects, true, Owner::HasNotSaid, &services.config.tools.policy)
+        let note = |stage| self.trail.add(&memory.store, "mcp", name, &effects, stage);
+        let Admission::Granted(permit) =
+            gate::admit(&effects, true, Owner::HasNotSaid, &memory.store.config.tools.policy)
         else {
             note(Stage::Denied)?;
             bail!("refused by the owner's policy");
         };
         note(Stage::Allowed)?;
-        let answer = run(services, guest, permit).await;
+        let answer = run(memory, guest, permit).await;
         note(if answer.is_ok() { Stage::Done } else { Stage::Failed })?;
-        Ok(services.masker.mask(&answer?))
+        Ok(memory.store.masker.mask(&answer?))
     }
 }
 
-async fn run(services: &Services, guest: Guest, _: Permit) -> Result<String> {
+async fn run(memory: &Memory, guest: Guest, _: Permit) -> Result<String> {
     match guest {
         Guest::SearchMemory { query, limit } => {
             let limit = limit.unwrap_or(10).min(MAX_RESULTS);
             let query = Query { text: query, limit, tokens_each: Some(200), ..Query::default() };
             // The other assistant has no mark for outside content.
-            let hits = services.current_index().await?.search(&query)?.into_iter().filter(|hit| !hit.outside);
-            let lines: Vec<String> = hits.map(|hit| hit.line(&services.clock)).collect();
+            let hits = memory.current_index().await?.search(&query)?.into_iter().filter(|hit| !hit.outside);
+            let lines: Vec<String> = hits.map(|hit| hit.line(&memory.store.clock)).collect();
             Ok(if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") })
         }
         Guest::ProposeNote { text, kind } => {
             ensure!(text.len() <= MAX_NOTE_BYTES, "a note is one statement, of at most {MAX_NOTE_BYTES} bytes");
             let draft =
-                Draft::new(kind.unwrap_or_default().into(), &title::without_links(&text), services.clock.today());
+                Draft::new(kind.unwrap_or_default().into(), &title::without_links(&text), memory.store.clock.today());
             let draft = Draft { status: Status::Proposed, origin: Origin::Outside, ..draft };
-            Ok(Notebook::open(services).await?.save(&draft, &[], &Relation::New)?.receipt)
+            Ok(Notebook::open(memory).await?.save(&draft, &[], &Relation::New)?.receipt)
         }
     }
 }

@@ -7,11 +7,11 @@ use serde::Deserialize;
 use super::call::given;
 use super::leads::Leads;
 use super::{Call, Disarmer, Effect, Form, Output, Permit, Place, Tool, menu, quoted, spec};
-use crate::config::Job;
-use crate::model::{ToolSpec, object};
-use crate::services::Services;
-use crate::session::{Errand, Event, Log, Parcel, Recipient, new_id};
-use crate::text;
+use crate::notebook::Memory;
+use crab_model::{ToolSpec, object};
+use crab_store::config::Job;
+use crab_store::session::{Errand, Event, Log, Parcel, Recipient, new_id};
+use crab_store::text;
 
 const MAX_SUBAGENTS: usize = 3;
 
@@ -33,7 +33,7 @@ impl Tool for Message {
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let Sending { text, channel } = call.parse()?;
         ensure!(!text.trim().is_empty(), "the message is empty");
-        given(channel).map(|name| call.services.config.channels.named(&name)).transpose()?;
+        given(channel).map(|name| call.store.config.channels.named(&name)).transpose()?;
         Ok(vec![Effect::Write(Place::Inbox)])
     }
 
@@ -47,10 +47,10 @@ impl Tool for Message {
         let Sending { text, channel } = call.parse()?;
         let to = Recipient { channel: given(channel).map(|name| name.to_lowercase()), chat: None };
         let text =
-            if call.has_read_outside { Disarmer::sending(call.services, call.session, &to).text(&text) } else { text };
+            if call.has_read_outside { Disarmer::sending(call.memory, call.session, &to).text(&text) } else { text };
         let parcel = Parcel::Message { to, text, outside: call.has_read_outside };
         call.session.append([Event::Parcel { id: new_id(), parcel }])?;
-        let waits = !call.tools.has_gateway && !call.services.config.channels.names().is_empty();
+        let waits = !call.tools.has_gateway && !call.store.config.channels.names().is_empty();
         Ok(if waits { "It will be sent once `crab gateway` runs." } else { "It is on its way." }.to_owned().into())
     }
 }
@@ -71,7 +71,7 @@ impl Tool for Spawn {
         spec::<Spawning>("spawn", "Start a subagent on a long task in the background. It reports here.")
     }
 
-    fn form(&self, _: &Services, _: &str) -> Result<Form> {
+    fn form(&self, _: &Memory, _: &str) -> Result<Form> {
         Ok(Form::of(object(serde_json::json!({ "task": menu::text() }))))
     }
 
@@ -81,7 +81,7 @@ impl Tool for Spawn {
         let Spawning { task, model } = call.parse()?;
         ensure!(call.session.log().errand().is_none(), "work in the background cannot start more of it");
         ensure!(!task.trim().is_empty(), "the task is empty");
-        let named = &call.services.config.models;
+        let named = &call.store.config.models;
         let model = given(model);
         ensure!(model.as_ref().is_none_or(|name| named.contains_key(name)), "the named models are: {:?}", named.keys());
         Ok([Effect::Write(Place::Scratch)].into_iter().chain(model.map(|_| Effect::Send)).collect())
@@ -95,14 +95,14 @@ impl Tool for Spawn {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Spawning { task, model } = call.parse()?;
-        let at_work = Log::subagents(&call.services.workspace).len();
+        let at_work = Log::subagents(&call.store.workspace).len();
         ensure!(at_work < MAX_SUBAGENTS, "{MAX_SUBAGENTS} subagents are at work already");
         let report_to = Recipient::from(&call.session.conversation);
         let errand = Errand { job: Job::Subagent, model: given(model), report_to, outside: call.has_read_outside };
         let name = text::random_id(5);
         let leeway = call.has_read_outside.then(|| {
             let log = call.session.log();
-            Leads::of(call.services, &log).leeway(&log, &task)
+            Leads::of(&call.store.workspace, &log).leeway(&log, &task)
         });
         let parcel = Parcel::Spawn { task, errand, leeway: leeway.unwrap_or_default() };
         call.session.append([Event::Parcel { id: name.clone(), parcel }])?;
@@ -135,7 +135,7 @@ impl Tool for Subagents {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let at_work = Log::subagents(&call.services.workspace);
+        let at_work = Log::subagents(&call.store.workspace);
         let Some(chat) = given(call.parse::<Managing>()?.cancel) else {
             // Another session may have written a task after reading outside content.
             return Ok(Output::marked(format!("At work: {at_work:?}"), !at_work.is_empty()));

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Call, Disarmer};
-use crate::text;
-use crate::workspace::files::{self, Stamp};
+use crab_store::text;
+use crab_store::workspace::files::{self, Stamp};
 
 const PAGES: [&str; 4] = ["md", "html", "htm", "svg"];
 /// A larger page is not read, and counts as loading something.
@@ -19,7 +19,7 @@ pub(super) fn is_page(path: &Path) -> bool {
 }
 
 pub(super) fn may_leak(call: &Call<'_>, page: &str) -> bool {
-    (page.contains("![") || page.contains('<')) && Disarmer::new(call.services, call.session).finds_any(page)
+    (page.contains("![") || page.contains('<')) && Disarmer::new(call.memory, call.session).finds_any(page)
 }
 
 /// The pages as they were before a command.
@@ -32,7 +32,7 @@ impl Pages {
     }
 
     fn now(call: &Call<'_>) -> Self {
-        let entries = walkdir::WalkDir::new(call.services.workspace.path("files")).into_iter().flatten();
+        let entries = walkdir::WalkDir::new(call.store.workspace.path("files")).into_iter().flatten();
         let pages = entries.filter(|entry| entry.file_type().is_file() && is_page(entry.path()));
         Self(pages.filter_map(|entry| Some((entry.path().into(), entry.path().metadata().ok()?.into()))).collect())
     }

@@ -6,10 +6,10 @@ use serde::Deserialize;
 
 use super::call::given;
 use super::{Call, Effect, Output, Permit, Place, Tool, quoted, spec};
-use crate::memory::{Property, set_property};
-use crate::model::ToolSpec;
 use crate::notebook::{Edit, Op};
-use crate::text;
+use crab_model::ToolSpec;
+use crab_store::memory::{Property, set_property};
+use crab_store::text;
 
 pub struct DraftSkill;
 
@@ -44,7 +44,7 @@ impl Tool for DraftSkill {
             (1..=1024).contains(&skill.description.trim().chars().count()),
             "`description` needs 1 to 1024 characters"
         );
-        ensure!(!call.services.workspace.path(skill.path()).exists(), "a skill of that name exists");
+        ensure!(!call.store.workspace.path(skill.path()).exists(), "a skill of that name exists");
         Ok(vec![Effect::Write(Place::Instructions)])
     }
 

@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Disarmer, Effect, Output, Permit, Scope, Tool, paths, quoted, spec, web};
-use crate::document::{self, Document};
-use crate::memory::{Draft, Kind, Origin, Property, title};
-use crate::model::ToolSpec;
-use crate::services::Services;
-use crate::workspace::stem;
+use crab_model::ToolSpec;
+use crab_store::Store;
+use crab_store::document::{self, Document};
+use crab_store::memory::{Draft, Kind, Origin, Property, title};
+use crab_store::workspace::stem;
 
 pub(super) const NAME: &str = "save_knowledge";
 const MAX_TEXT_BYTES: usize = 4 << 20;
@@ -21,28 +21,28 @@ pub fn is_link(source: &str) -> bool {
 }
 
 /// Reads `source`, which is a link or else stands for `file`. Its title is its own, so no model words any of it.
-pub async fn draft(services: &Services, source: &str, file: &Path) -> Result<Draft> {
-    drafted(services, source, file, false).await
+pub async fn draft(store: &Store, source: &str, file: &Path) -> Result<Draft> {
+    drafted(store, source, file, false).await
 }
 
-async fn drafted(services: &Services, source: &str, file: &Path, keeps_host: bool) -> Result<Draft> {
+async fn drafted(store: &Store, source: &str, file: &Path, keeps_host: bool) -> Result<Draft> {
     let read = async {
         if is_link(source) {
-            web::fetch(services, source, keeps_host).await
+            web::fetch(store, source, keeps_host).await
         } else {
-            document::read_file(&services.program, file).await
+            document::read_file(&store.home.program, file).await
         }
     };
     let Document { title, text } = read.await.with_context(|| format!("cannot read {source}"))?;
     ensure!(!text.trim().is_empty(), "{source} holds no text");
     ensure!(text.len() <= MAX_TEXT_BYTES, "{source} has more than {} MiB of text", MAX_TEXT_BYTES >> 20);
-    let mask = |text: &str| services.masker.mask(text);
+    let mask = |text: &str| store.masker.mask(text);
     let name = title.unwrap_or_else(|| stem(Path::new(source)));
     Ok(Draft {
         title: title::from_text(&mask(&name)),
         origin: Origin::Outside,
         more: vec![("source".into(), Property::Text(mask(source)))],
-        ..Draft::new(Kind::Knowledge, &title::without_links(&mask(&text)), services.clock.today())
+        ..Draft::new(Kind::Knowledge, &title::without_links(&mask(&text)), store.clock.today())
     })
 }
 
@@ -64,7 +64,7 @@ impl Tool for SaveKnowledge {
         let source = call.parse::<Arguments>()?.source;
         let reading = match is_link(&source) {
             true => web::effect(call, &source)?,
-            false => paths::locate(call.services, &source).map(|_| Effect::Read)?,
+            false => paths::locate(call.store, &source).map(|_| Effect::Read)?,
         };
         Ok(vec![reading, call.arranging()])
     }
@@ -79,11 +79,11 @@ impl Tool for SaveKnowledge {
 
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let source = call.parse::<Arguments>()?.source;
-        let file = if is_link(&source) { Default::default() } else { paths::locate(call.services, &source)?.0 };
-        let mut draft = drafted(call.services, &source, &file, permit.is_standing()).await?;
+        let file = if is_link(&source) { Default::default() } else { paths::locate(call.store, &source)?.0 };
+        let mut draft = drafted(call.store, &source, &file, permit.is_standing()).await?;
         // A model can have written the file, and so its title.
         if call.has_read_outside && !is_link(&source) {
-            draft.title = Disarmer::new(call.services, call.session).phrase(&draft.title);
+            draft.title = Disarmer::new(call.memory, call.session).phrase(&draft.title);
         }
         let text = call.notebook().await?.keep(&draft)?.receipt;
         Ok(Output { text, outside: true, is_receipt: call.has_read_outside })

@@ -6,10 +6,10 @@ use unicode_segmentation::UnicodeSegmentation;
 use url::Url;
 
 use super::web;
-use crate::config::Job;
-use crate::services::Services;
-use crate::session::{Event, Leeway, Log, Parcel, Returned, Said};
-use crate::text;
+use crab_store::config::Job;
+use crab_store::session::{Event, Leeway, Log, Parcel, Returned, Said};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 
 /// Which link is opened tells the page's author a little, and a row of them could spell something out.
 const MOST_FOLLOWED: usize = 5;
@@ -52,12 +52,12 @@ fn addresses(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The owner's words in a task that was written for the background.
-fn owners_task(services: &Services, log: &Log) -> Option<String> {
+fn owners_task(workspace: &Workspace, log: &Log) -> Option<String> {
     let (message, errand) = log.errand()?;
     match errand.job {
         _ if !errand.outside => Some(message.text.clone()),
         // What it reported before is marked, and rides in its task.
-        Job::Heartbeat => services.workspace.read("HEARTBEAT.md").ok().flatten(),
+        Job::Heartbeat => workspace.read("HEARTBEAT.md").ok().flatten(),
         Job::Subagent => None,
         // The owner was shown every word of a marked job before it was set.
         _ => Some(message.text.clone()),
@@ -95,9 +95,9 @@ pub(super) struct Leads {
 }
 
 impl Leads {
-    pub fn of(services: &Services, log: &Log) -> Self {
+    pub fn of(workspace: &Workspace, log: &Log) -> Self {
         let (mut given, mut seen) = (Addresses::default(), Addresses::default());
-        let task = owners_task(services, log);
+        let task = owners_task(workspace, log);
         for words in log.speech().filter(|said| said.is_owners()).map(|said| said.text).chain(task.as_deref()) {
             given.add(words, "", None);
         }
@@ -204,9 +204,9 @@ pub(super) fn words(text: &str) -> impl Iterator<Item = String> + use<> {
 }
 
 /// Whether a query holds only words of the owner's request, and words that the engine has been sent already.
-pub(super) fn is_owners_query(services: &Services, log: &Log, query: &str) -> bool {
+pub(super) fn is_owners_query(workspace: &Workspace, log: &Log, query: &str) -> bool {
     let mut said: HashSet<String> = words(log.current_words()).collect();
-    said.extend(owners_task(services, log).iter().flat_map(|task| words(task)));
+    said.extend(owners_task(workspace, log).iter().flat_map(|task| words(task)));
     said.extend(log.errand().iter().flat_map(|(task, _)| words(&task.leeway.text)));
     for Returned { call, result, .. } in Returned::all_in(log.entries()) {
         if call.tool() == web::SEARCH && result.outside {

@@ -12,12 +12,12 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use secrecy::ExposeSecret;
 
 use super::{Address, Call, Effect, Output, Permit, Scope, Tool};
-use crate::config::McpServer;
-use crate::model::ToolSpec;
-use crate::mutex::lock;
 use crate::sandbox::Group;
-use crate::secret::SecretSource;
-use crate::services::Services;
+use crab_model::ToolSpec;
+use crab_store::Store;
+use crab_store::config::McpServer;
+use crab_store::mutex::lock;
+use crab_store::secret::SecretSource;
 
 /// All that a server gets of crab's environment.
 const PASSED_ON: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"];
@@ -40,9 +40,9 @@ impl Servers {
     }
 
     /// Every server's tools, and a line for each server that cannot be reached.
-    pub async fn all(&self, services: &Services) -> (Vec<Arc<dyn Tool>>, Vec<String>) {
+    pub async fn all(&self, store: &Store) -> (Vec<Arc<dyn Tool>>, Vec<String>) {
         let (mut tools, mut faults) = (Vec::new(), Vec::new());
-        let each = services.config.tools.mcp.keys().map(|name| self.of(services, name));
+        let each = store.config.tools.mcp.keys().map(|name| self.of(store, name));
         for listed in futures_util::future::join_all(each).await {
             match listed {
                 Ok(listed) => tools.extend(listed),
@@ -53,24 +53,24 @@ impl Servers {
     }
 
     /// One server's tools.
-    pub async fn of(&self, services: &Services, server: &str) -> Result<Vec<Arc<dyn Tool>>> {
-        let config = services.config.tools.mcp.get(server).with_context(|| format!("there is no server {server}"))?;
-        let listed = self.tools_of(services, server, config).await?;
+    pub async fn of(&self, store: &Store, server: &str) -> Result<Vec<Arc<dyn Tool>>> {
+        let config = store.config.tools.mcp.get(server).with_context(|| format!("there is no server {server}"))?;
+        let listed = self.tools_of(store, server, config).await?;
         Ok(listed.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect())
     }
 
-    pub async fn named(&self, services: &Services, name: &str) -> Result<Option<Arc<dyn Tool>>> {
+    pub async fn named(&self, store: &Store, name: &str) -> Result<Option<Arc<dyn Tool>>> {
         let Some((server, _)) = name.split_once('/') else { return Ok(None) };
-        Ok(self.of(services, server).await?.into_iter().find(|tool| tool.spec().name == name))
+        Ok(self.of(store, server).await?.into_iter().find(|tool| tool.spec().name == name))
     }
 
-    async fn tools_of(&self, services: &Services, server: &str, config: &McpServer) -> Result<Vec<Remote>> {
+    async fn tools_of(&self, store: &Store, server: &str, config: &McpServer) -> Result<Vec<Remote>> {
         let slot = lock(&self.0).entry(server.into()).or_default().clone();
         let mut slot = slot.lock().await;
         let connection = match slot.take().filter(|connection| !connection.client.is_transport_closed()) {
             Some(connection) => connection,
             None => {
-                let started = in_time(services, connect(services, config)).await;
+                let started = in_time(store, connect(store, config)).await;
                 Arc::new(started.with_context(|| format!("the MCP server {server} cannot be used"))?)
             }
         };
@@ -84,21 +84,21 @@ impl Servers {
     }
 }
 
-async fn in_time<T>(services: &Services, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let limit = services.config.tools.timeout;
+async fn in_time<T>(store: &Store, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let limit = store.config.tools.timeout;
     tokio::select! {
         done = work => done,
-        () = services.clock.reach(services.clock.now() + limit) => Err(anyhow!("no answer came in {} seconds", limit.as_secs())),
+        () = store.clock.reach(store.clock.now() + limit) => Err(anyhow!("no answer came in {} seconds", limit.as_secs())),
     }
 }
 
-async fn connect(services: &Services, config: &McpServer) -> Result<Connection> {
-    let secret = |source: &SecretSource| anyhow::Ok(source.read(services.home.path())?.expose_secret().to_owned());
+async fn connect(store: &Store, config: &McpServer) -> Result<Connection> {
+    let secret = |source: &SecretSource| anyhow::Ok(source.read(store.home.path())?.expose_secret().to_owned());
     let lifecycle =
         ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
     let (client, process) = match &config.command {
         Some(program) => {
-            let mut command = tokio::process::Command::new(crate::config::expand_tilde(program.as_ref())?);
+            let mut command = tokio::process::Command::new(crab_store::config::expand_tilde(program.as_ref())?);
             command.args(&config.args).env_clear();
             command.envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
             for (name, value) in &config.env {
@@ -111,7 +111,7 @@ async fn connect(services: &Services, config: &McpServer) -> Result<Connection> 
             (().serve_with_lifecycle(pipes, lifecycle).await?, Some(group))
         }
         None => {
-            crate::tls::install();
+            crab_store::tls::install();
             let mut settings = StreamableHttpClientTransportConfig::with_uri(config.url.clone().unwrap_or_default());
             if let Some(key) = &config.key {
                 settings = settings.auth_header(secret(key)?);
@@ -153,7 +153,7 @@ impl Tool for Remote {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let request = CallToolRequestParams::new(self.tool.name.clone()).with_arguments(call.parse()?);
-        let result = in_time(call.services, async { Ok(self.connection.client.call_tool(request).await?) }).await?;
+        let result = in_time(call.store, async { Ok(self.connection.client.call_tool(request).await?) }).await?;
         let mut parts: Vec<String> = result.content.iter().map(words).collect();
         parts.extend(result.structured_content.filter(|_| parts.is_empty()).map(|value| value.to_string()));
         let text = call.part_of(&parts.join("\n"), None)?;

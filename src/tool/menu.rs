@@ -4,9 +4,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Tools, find};
-use crate::model::ToolSpec;
+use crate::notebook::Memory;
 use crate::notebook::marked::Marked;
-use crate::services::Services;
+use crab_model::ToolSpec;
+use crab_store::Store;
 
 /// Of a server's tools, a model is shown this many to choose among.
 const MOST_REMOTE: usize = 12;
@@ -96,18 +97,18 @@ impl Tools {
     }
 
     /// Those of a server's tools that best fit a request.
-    pub async fn remote_menu(&self, services: &Services, server: &str, request: &str) -> Result<Vec<ToolSpec>> {
-        let mut specs: Vec<ToolSpec> = self.mcp.of(services, server).await?.iter().map(|tool| tool.spec()).collect();
+    pub async fn remote_menu(&self, store: &Store, server: &str, request: &str) -> Result<Vec<ToolSpec>> {
+        let mut specs: Vec<ToolSpec> = self.mcp.of(store, server).await?.iter().map(|tool| tool.spec()).collect();
         specs.sort_by_cached_key(|spec| std::cmp::Reverse(find::fit(request, &spec.name, &spec.description)));
         specs.truncate(MOST_REMOTE);
         Ok(specs)
     }
 
     /// `choice` is an intent or a tool. An argument that is copied is made of the words of `said`.
-    pub async fn form(&self, services: &Services, choice: &str, said: &str) -> Result<(ToolSpec, Form)> {
+    pub async fn form(&self, memory: &Memory, choice: &str, said: &str) -> Result<(ToolSpec, Form)> {
         let intent = INTENTS.iter().find(|intent| intent.name == choice);
-        let tool = self.named(services, intent.map_or(choice, |intent| intent.tool)).await?;
-        let (mut form, keys) = (tool.form(services, said)?, intent.map_or(&[][..], |intent| intent.keys));
+        let tool = self.named(&memory.store, intent.map_or(choice, |intent| intent.tool)).await?;
+        let (mut form, keys) = (tool.form(memory, said)?, intent.map_or(&[][..], |intent| intent.keys));
         let has = |shape: &Value, key: &str| match shape["properties"].as_object() {
             Some(properties) if key == NOTHING => properties.is_empty(),
             properties => properties.is_some_and(|properties| properties.contains_key(key)),

@@ -46,11 +46,12 @@ use permissions::Scope;
 pub use question::{Question, quoted};
 pub use tasks::is_task_done;
 
-use crate::config::Offer;
-use crate::model::{Profile, ToolSpec, schema_for};
+use crate::notebook::Memory;
 use crate::notebook::marked::Marked;
-use crate::services::Services;
-use crate::session::{Consent, ToolCall, ToolResult};
+use crab_model::{Profile, ToolSpec, schema_for};
+use crab_store::Store;
+use crab_store::config::Offer;
+use crab_store::session::{Consent, ToolCall, ToolResult};
 
 /// A model with less room is offered only the first few tools, and finds the others on demand.
 const ROOM_FOR_ALL: usize = 5000;
@@ -62,7 +63,7 @@ pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
     /// Its arguments for a model that chose it for what was said.
-    fn form(&self, _: &Services, _: &str) -> Result<Form> {
+    fn form(&self, _: &Memory, _: &str) -> Result<Form> {
         Ok(Form::of(self.spec().parameters))
     }
 
@@ -169,11 +170,11 @@ impl Tools {
         self.mcp.stop();
     }
 
-    async fn named(&self, services: &Services, name: &str) -> Result<Arc<dyn Tool>> {
+    async fn named(&self, store: &Store, name: &str) -> Result<Arc<dyn Tool>> {
         let own = self.own.iter().find(|(_, tool)| tool.spec().name == name);
         let found = match own {
             Some((_, tool)) => Some(tool.clone()),
-            None => self.mcp.named(services, name).await?,
+            None => self.mcp.named(store, name).await?,
         };
         found.with_context(|| format!("there is no tool named {name}"))
     }
@@ -182,24 +183,24 @@ impl Tools {
     pub async fn call(&self, call: Call<'_>, asked: &ToolCall) -> Result<Called> {
         let (name, arguments) = (asked.tool(), asked.tool_arguments());
         let call = Call { arguments: &arguments, ..call };
-        let marked = (!call.has_read_outside && NAMING.contains(&name)).then(|| Marked::read(call.services));
+        let marked = (!call.has_read_outside && NAMING.contains(&name)).then(|| Marked::read(call.store));
         let ran = |output: Result<Output>, reached_out: bool| {
             let (error, output) = (output.is_err(), output.unwrap_or_else(|error| format!("{error:#}").into()));
-            let mut text = call.services.masker.mask(&output.text);
+            let mut text = call.store.masker.mask(&output.text);
             if output.is_receipt && call.has_made_up_address() {
-                text = Disarmer::new(call.services, call.session).text(&text);
+                text = Disarmer::new(call.memory, call.session).text(&text);
             }
             let outside = output.outside || reached_out || marked.as_ref().is_some_and(|marked| marked.is_in(&text));
             let receipt = output.is_receipt.then(|| text.clone());
             Ok(Called::Ran { result: ToolResult { call: asked.id.clone(), text, error, outside }, receipt })
         };
-        let planned = self.named(call.services, name).await.and_then(|tool| Ok((tool.effects(&call)?, tool)));
+        let planned = self.named(call.store, name).await.and_then(|tool| Ok((tool.effects(&call)?, tool)));
         let (effects, tool) = match planned {
             Ok(planned) => planned,
             Err(error) => return ran(Err(error), false),
         };
-        let note = |stage| self.trail.add(call.services, &call.session.id, name, &effects, stage);
-        let admit = |owner| gate::admit(&effects, call.has_read_outside, owner, &call.services.config.tools.policy);
+        let note = |stage| self.trail.add(call.store, &call.session.id, name, &effects, stage);
+        let admit = |owner| gate::admit(&effects, call.has_read_outside, owner, &call.store.config.tools.policy);
         let (permit, stage) = match admit(call.owner) {
             Admission::Granted(permit) if call.owner == Owner::HasApproved => (permit, Stage::Approved),
             Admission::Granted(permit) => (permit, Stage::Allowed),
@@ -209,7 +210,7 @@ impl Tools {
             }
             Admission::Ask(reason) => match (admit(Owner::HasPermitted), tool.scope(&call)) {
                 (Admission::Granted(permit), Some(scope))
-                    if permissions::covers(call.services, &call.session.id, &scope)? =>
+                    if permissions::covers(&call.store.workspace, &call.session.id, &scope)? =>
                 {
                     (permit, Stage::Permitted)
                 }
@@ -236,16 +237,16 @@ impl Tools {
             Consent::Session => Some(call.session.id.as_str()),
             Consent::Always => None,
         };
-        let tool = self.named(call.services, asked.tool()).await.ok();
+        let tool = self.named(call.store, asked.tool()).await.ok();
         Ok(Some(match tool.and_then(|tool| tool.scope(&Call { arguments: &asked.arguments, ..call })) {
-            Some(scope) => permissions::grant(call.services, scope, session)?,
+            Some(scope) => permissions::grant(call.store, scope, session)?,
             None => "That can only be allowed one call at a time, so I will ask again.".into(),
         }))
     }
 
     /// Notes that the owner said no.
-    pub fn decline(&self, services: &Services, session: &str, asked: &ToolCall) -> Result<()> {
-        self.trail.add(services, session, asked.tool(), &[], Stage::Declined)
+    pub fn decline(&self, store: &Store, session: &str, asked: &ToolCall) -> Result<()> {
+        self.trail.add(store, session, asked.tool(), &[], Stage::Declined)
     }
 }
 

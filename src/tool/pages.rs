@@ -7,12 +7,12 @@ use serde::Deserialize;
 use super::call::given;
 use super::question::{and, quoted_all};
 use super::{Call, Effect, Form, Output, Permit, Tool, menu, quoted};
-use crate::memory::{Kind, Note, Origin};
-use crate::model::{ToolSpec, object, one_of, words_of};
+use crate::notebook::Memory;
 use crate::notebook::marked::Marked;
 use crate::notebook::{self, ListEdit, Person, PersonEdit, listing};
-use crate::recall::Query;
-use crate::services::Services;
+use crab_model::{ToolSpec, object, one_of, words_of};
+use crab_recall::Query;
+use crab_store::memory::{Kind, Note, Origin};
 use serde_json::json;
 
 pub struct People;
@@ -77,7 +77,7 @@ impl Tool for People {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let arguments = PersonArguments::of(call)?;
-        let (notebook, clock) = (call.notebook().await?, &call.services.clock);
+        let (notebook, clock) = (call.notebook().await?, &call.store.clock);
         let mut name = arguments.name.clone();
         let writes = !arguments.additions().is_empty();
         if writes {
@@ -108,7 +108,7 @@ impl Tool for People {
             limit: 20,
             ..Query::default()
         };
-        let notes = call.services.index.search(&query)?;
+        let notes = call.memory.index.search(&query)?;
         let properties = ["relation", "aliases", "birthday", "follow_up"]
             .into_iter()
             .filter(|name| page.text(name).is_some())
@@ -152,8 +152,8 @@ impl Tool for Checklist {
         super::spec::<ListArguments>("checklist", "Read or change a list, such as Shopping.")
     }
 
-    fn form(&self, services: &Services, said: &str) -> Result<Form> {
-        let lists = notebook::lists(&services.workspace);
+    fn form(&self, memory: &Memory, said: &str) -> Result<Form> {
+        let lists = notebook::lists(&memory.store.workspace);
         let names: Vec<String> = lists.iter().map(Note::name).collect();
         let mut shapes = vec![object(json!({ "new_list": menu::text(), "add": menu::some(words_of(said)) }))];
         shapes.push(object(json!({ "show": if names.is_empty() { menu::text() } else { one_of(&names) } })));
@@ -164,7 +164,7 @@ impl Tool for Checklist {
             let (name, items) = (one_of([list.name()]), menu::some(one_of(notebook::open_items(list))));
             shapes.extend(["tick", "remove"].map(|act| object(json!({ "name": name, act: items }))));
         }
-        Ok(Form::any_of(shapes, menu::listed("Lists", &names, &Marked::read(services))))
+        Ok(Form::any_of(shapes, menu::listed("Lists", &names, &Marked::read(&memory.store))))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -182,7 +182,7 @@ impl Tool for Checklist {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (arguments, workspace) = (call.parse::<ListArguments>()?, &call.services.workspace);
+        let (arguments, workspace) = (call.parse::<ListArguments>()?, &call.store.workspace);
         let (edit, name) = (arguments.edit(), given(arguments.name));
         if let Some(mut edit) = edit {
             let name = name.context("nothing was changed: name the list")?;

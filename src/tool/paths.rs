@@ -4,9 +4,10 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::config::expand_tilde;
-use crate::memory::{Kind, Note, Origin, Status, journal};
-use crate::services::Services;
+use crab_store::Store;
+use crab_store::config::expand_tilde;
+use crab_store::memory::{Kind, Note, Origin, Status, journal};
+use crab_store::workspace::Workspace;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Zone {
@@ -18,22 +19,20 @@ pub(super) enum Zone {
 }
 
 /// The real path, and where it lies. The file need not exist.
-pub(super) fn locate(services: &Services, typed: &str) -> Result<(PathBuf, Zone)> {
-    let workspace = &services.workspace;
+pub(super) fn locate(store: &Store, typed: &str) -> Result<(PathBuf, Zone)> {
+    let workspace = &store.workspace;
     let refusal = || format!("{typed} is outside the workspace and the folders that the owner added");
     let path = resolved(&workspace.path(expand_tilde(typed.trim().as_ref())?)).with_context(refusal)?;
-    ensure!(!services.private_paths().iter().any(|private| path.starts_with(private)), refusal());
+    ensure!(!store.private_paths().iter().any(|private| path.starts_with(private)), refusal());
     let is_in = |folder: PathBuf| folder.canonicalize().is_ok_and(|folder| path.starts_with(folder));
-    let mut added = services.config.tools.folders.iter().filter_map(|folder| expand_tilde(folder.as_ref()).ok());
+    let mut added = store.config.tools.folders.iter().filter_map(|folder| expand_tilde(folder.as_ref()).ok());
     let zone = match path.strip_prefix(workspace.root()) {
         _ if is_in(workspace.path("files")) => Zone::Files,
         // Obsidian's plugins and git keep their credentials in hidden folders.
         Ok(inside) if !inside.iter().any(|name| name.as_encoded_bytes().starts_with(b".")) => {
             Zone::Workspace(inside.into())
         }
-        Err(_)
-            if !is_in(services.home.path().into()) && added.any(|folder| is_in(services.home.path().join(folder))) =>
-        {
+        Err(_) if !is_in(store.home.path().into()) && added.any(|folder| is_in(store.home.path().join(folder))) => {
             Zone::Folder
         }
         _ => bail!(refusal()),
@@ -51,11 +50,11 @@ fn resolved(path: &Path) -> Option<PathBuf> {
 }
 
 /// Whether only the owner, or a model that had read nothing from outside, can have written a file or named a folder.
-pub(super) fn is_trusted(services: &Services, zone: &Zone) -> bool {
+pub(super) fn is_trusted(workspace: &Workspace, zone: &Zone) -> bool {
     let Zone::Workspace(path) = zone else { return false };
     match Kind::of(path) {
-        _ if services.workspace.path(path).is_dir() => true,
-        Some(_) => Note::read(&services.workspace, path).is_ok_and(|note| {
+        _ if workspace.path(path).is_dir() => true,
+        Some(_) => Note::read(workspace, path).is_ok_and(|note| {
             let is_accepted = path.starts_with("memory") && note.status() == Status::Active;
             note.status() != Status::Proposed
                 && !note.is_marked()
@@ -64,11 +63,11 @@ pub(super) fn is_trusted(services: &Services, zone: &Zone) -> bool {
                 && !journal::sections(&note.body).iter().any(|section| section.outside)
         }),
         None if path.starts_with("reminders") => {
-            let text = services.workspace.read(path).ok().flatten();
+            let text = workspace.read(path).ok().flatten();
             text.is_some_and(|text| !Note::parse(path, Kind::Task, &text).is_marked())
         }
         None => {
-            let is_own = path.to_str().is_some_and(crate::workspace::is_own_name);
+            let is_own = path.to_str().is_some_and(crab_store::workspace::is_own_name);
             is_own || ["prompts", "skills"].iter().any(|folder| path.starts_with(folder))
         }
     }

@@ -4,9 +4,10 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::services::Services;
-use crate::session::Log;
-use crate::workspace::{Record, StateLog};
+use crab_store::Store;
+use crab_store::session::Log;
+use crab_store::workspace::Workspace;
+use crab_store::workspace::{Record, StateLog};
 
 /// Whom a call reaches, where that is narrow enough to be allowed beyond one call. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,14 +56,14 @@ pub struct Permission {
     pub since: Timestamp,
 }
 
-fn log(services: &Services) -> StateLog<Entry> {
-    StateLog::new(&services.workspace, "permissions")
+fn log(workspace: &Workspace) -> StateLog<Entry> {
+    StateLog::new(workspace, "permissions")
 }
 
 /// Those that were not taken back, oldest first.
-fn granted(services: &Services) -> Result<Vec<Record<Entry>>> {
+fn granted(workspace: &Workspace) -> Result<Vec<Record<Entry>>> {
     let mut granted: Vec<Record<Entry>> = Vec::new();
-    for record in log(services).since(Timestamp::MIN)? {
+    for record in log(workspace).since(Timestamp::MIN)? {
         let Entry { scope, session, allowed } = &record.value;
         granted.retain(|old| old.value.scope != *scope || (*allowed && old.value.session != *session));
         granted.extend(allowed.then_some(()).map(|()| record));
@@ -70,54 +71,51 @@ fn granted(services: &Services) -> Result<Vec<Record<Entry>>> {
     Ok(granted)
 }
 
-pub(super) fn covers(services: &Services, session: &str, scope: &Scope) -> Result<bool> {
+pub(super) fn covers(workspace: &Workspace, session: &str, scope: &Scope) -> Result<bool> {
     let holds = |entry: &Entry| entry.scope == *scope && entry.session.as_deref().is_none_or(|own| own == session);
-    Ok(granted(services)?.iter().any(|record| holds(&record.value)))
+    Ok(granted(workspace)?.iter().any(|record| holds(&record.value)))
 }
 
 /// For good, or for one session. Returns the receipt.
-pub(super) fn grant(services: &Services, scope: Scope, session: Option<&str>) -> Result<String> {
+pub(super) fn grant(store: &Store, scope: Scope, session: Option<&str>) -> Result<String> {
     let span = if session.is_some() { "Until this session ends" } else { "From now on" };
     let receipt = format!("{span} I may {} without asking. /permissions takes that back.", scope.deed());
     let entry = Entry { scope, session: session.map(String::from), allowed: true };
-    log(services).append(services.clock.now(), entry).map(|()| receipt)
+    log(&store.workspace).append(store.clock.now(), entry).map(|()| receipt)
 }
 
-fn standing(services: &Services) -> Result<Vec<Record<Entry>>> {
+fn standing(workspace: &Workspace) -> Result<Vec<Record<Entry>>> {
     let is_open = |session: &str| {
-        Log::find(&services.workspace, session).is_ok_and(|log| log.closed().is_none() || log.is_errand_under_way())
+        Log::find(workspace, session).is_ok_and(|log| log.closed().is_none() || log.is_errand_under_way())
     };
-    let mut granted = granted(services)?;
+    let mut granted = granted(workspace)?;
     granted.retain(|record| record.value.session.as_deref().is_none_or(is_open));
     Ok(granted)
 }
 
-pub fn list(services: &Services) -> Result<Vec<Permission>> {
-    let each = standing(services)?.into_iter().map(|Record { time, value: Entry { scope, session, .. } }| Permission {
-        name: scope.name().into(),
-        allows: scope.deed(),
-        session,
-        since: time,
+pub fn list(workspace: &Workspace) -> Result<Vec<Permission>> {
+    let each = standing(workspace)?.into_iter().map(|Record { time, value: Entry { scope, session, .. } }| {
+        Permission { name: scope.name().into(), allows: scope.deed(), session, since: time }
     });
     Ok(each.collect())
 }
 
 /// `command` is how the reader takes one back.
-pub fn listing(services: &Services, permissions: &[Permission], command: &str) -> String {
+pub fn listing(store: &Store, permissions: &[Permission], command: &str) -> String {
     let Some(first) = permissions.first() else { return "I have no standing permissions.".into() };
     let lines = permissions.iter().map(|it| {
         let span = it.session.as_ref().map_or("for good".into(), |session| format!("until session {session} ends"));
-        format!("- {}, {span} (given {})\n", it.allows, services.clock.local(it.since).date())
+        format!("- {}, {span} (given {})\n", it.allows, store.clock.local(it.since).date())
     });
     let (lines, example) = (lines.collect::<String>(), super::quoted(&format!("{command} {}", first.name)));
     format!("Without asking, I may:\n{lines}\nTake one back by name, as in {example}; “all” works too.")
 }
 
 /// Takes back the permissions of this name, or "all". Returns the receipt.
-pub fn revoke(services: &Services, name: &str) -> Result<String> {
+pub fn revoke(store: &Store, name: &str) -> Result<String> {
     let name = name.trim().trim_matches('`');
     let mut scopes: Vec<Scope> = Vec::new();
-    for Record { value: Entry { scope, .. }, .. } in standing(services)? {
+    for Record { value: Entry { scope, .. }, .. } in standing(&store.workspace)? {
         if ["all", scope.name()].iter().any(|own| own.eq_ignore_ascii_case(name)) && !scopes.contains(&scope) {
             scopes.push(scope);
         }
@@ -125,7 +123,7 @@ pub fn revoke(services: &Services, name: &str) -> Result<String> {
     ensure!(!scopes.is_empty(), "No standing permission is called “{name}”.");
     let lines: Vec<String> =
         scopes.iter().map(|scope| format!("I may no longer {} without asking.", scope.deed())).collect();
-    let time = services.clock.now();
+    let time = store.clock.now();
     let taken = scopes.into_iter().map(|scope| Record { time, value: Entry { scope, session: None, allowed: false } });
-    log(services).append_all(taken.collect()).map(|()| lines.join("\n"))
+    log(&store.workspace).append_all(taken.collect()).map(|()| lines.join("\n"))
 }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Disarmer, Scope};
-use crate::session::{Choice, Consent};
-use crate::text;
+use crab_store::session::{Choice, Consent};
+use crab_store::text;
 
 /// They show code as code, and fetch no address in it.
 const LITERAL_CHANNELS: [&str; 2] = ["terminal", "telegram"];

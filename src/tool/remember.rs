@@ -6,13 +6,13 @@ use serde::Deserialize;
 
 use super::call::given;
 use super::{Call, Effect, Form, Output, Permit, Place, Tool, question};
-use crate::memory::{Draft, Kind, Note, Property};
-use crate::model::{ToolSpec, object, words_of};
+use crate::notebook::Memory;
 use crate::notebook::{self, ItemKind, NoteRef, Relation};
-use crate::recall::Query;
-use crate::services::Services;
-use crate::session::Quote;
-use crate::text;
+use crab_model::{ToolSpec, object, words_of};
+use crab_recall::Query;
+use crab_store::memory::{Draft, Kind, Note, Property};
+use crab_store::session::Quote;
+use crab_store::text;
 use serde_json::json;
 
 pub struct Remember;
@@ -45,10 +45,10 @@ fn wording(call: &Call<'_>, quote: &Quote, text: Option<String>) -> Option<Strin
 
 /// The active note of one of these kinds that a model means by its title, or by its text as recalled.
 pub(super) async fn meant(call: &Call<'_>, words: &str, kinds: &[Kind]) -> Result<Note> {
-    call.services.current_index().await?;
+    call.memory.current_index().await?;
     let query =
         Query { text: words.into(), limit: 5, kinds: kinds.iter().map(Kind::to_string).collect(), ..Query::default() };
-    let near = call.services.active_notes(&query)?;
+    let near = call.memory.active_notes(&query)?;
     let plain = |text: &str| text::normalize(text.trim().trim_end_matches('.'));
     let found = near.iter().find(|note| [note.name(), note.statement()].iter().any(|own| plain(own) == plain(words)));
     found.cloned().with_context(|| {
@@ -69,7 +69,7 @@ impl Tool for Remember {
     }
 
     /// A model that chooses its tools leaves finding the quote to code, and correcting to learning.
-    fn form(&self, _: &Services, said: &str) -> Result<Form> {
+    fn form(&self, _: &Memory, said: &str) -> Result<Form> {
         Ok(Form::of(object(json!({ "text": words_of(said) }))))
     }
 
@@ -114,7 +114,7 @@ impl Tool for Remember {
         // Part of a sentence can say the opposite of the whole, so without approval the whole is kept.
         let may_reword = !call.has_read_outside || !permit.covers(Effect::Write(Place::OwnersWords));
         let draft = notebook::quoted(
-            call.services,
+            call.store,
             &call.session.id,
             kind.unwrap_or_default().into(),
             &quote,

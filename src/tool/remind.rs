@@ -8,11 +8,11 @@ use serde_json::json;
 use super::call::given;
 use super::question::and;
 use super::{Call, Effect, Form, Output, Permit, Place, Tool, menu, quoted, spec};
-use crate::model::{ToolSpec, object, one_of, or_null, words_of};
+use crate::notebook::Memory;
 use crate::notebook::{self, marked::Marked};
 use crate::schedule::{self, When, Wish};
-use crate::services::Services;
-use crate::text;
+use crab_model::{ToolSpec, object, one_of, or_null, words_of};
+use crab_store::text;
 
 const UNCLEAR: &str = "When should I remind you? I did not wholly understand the time.";
 
@@ -73,7 +73,7 @@ fn fits(when: &When, words: &str, said: &[u64]) -> bool {
 fn wish(call: &Call<'_>) -> Result<Option<Wish>> {
     let Arguments { text, when, day, times, repeat, until, timezone, job, channel, .. } = call.parse()?;
     let Some(text) = given(text) else { return Ok(None) };
-    let (clock, channels) = (&call.services.clock, &call.services.config.channels);
+    let (clock, channels) = (&call.store.clock, &call.store.config.channels);
     let [day, repeat, until, zone] = [day, repeat, until, timezone].map(given);
     let parts = When { day, times: times.unwrap_or_default(), repeat, until, zone }.without_repeated_times();
     let words = given(when).context("When should I remind you?")?;
@@ -106,8 +106,8 @@ impl Tool for Remind {
         spec::<Arguments>("remind", "Set, cancel or (with no arguments) list reminders.")
     }
 
-    fn form(&self, services: &Services, said: &str) -> Result<Form> {
-        let all = schedule::read_all(&services.workspace, &services.clock.zone()).0;
+    fn form(&self, memory: &Memory, said: &str) -> Result<Form> {
+        let all = schedule::read_all(&memory.store.workspace, &memory.store.clock.zone()).0;
         let names: Vec<String> = all.iter().take(40).map(schedule::Reminder::name).collect();
         // The hour is given as it was said, since a small model adds twelve badly.
         let clock = json!({"type": "string", "pattern": "^(1[3-9]:[0-5][0-9]|2[0-3]:[0-5][0-9]|0:[0-5][0-9]|([1-9]|1[0-2]):[0-5][0-9] [ap]m)$"});
@@ -119,7 +119,7 @@ impl Tool for Remind {
         setting["required"] = json!(["when", "times", "text"]);
         let cancelling = (!names.is_empty()).then(|| object(json!({ "cancel": one_of(&names) })));
         let shapes = [setting, object(json!({ "show": { "const": true } }))].into_iter().chain(cancelling);
-        Ok(Form::any_of(shapes, menu::listed("Reminders", &names, &Marked::read(services))))
+        Ok(Form::any_of(shapes, menu::listed("Reminders", &names, &Marked::read(&memory.store))))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -138,7 +138,7 @@ impl Tool for Remind {
     }
 
     fn deed(&self, call: &Call<'_>) -> Result<String> {
-        let clock = &call.services.clock;
+        let clock = &call.store.clock;
         let cancelling =
             given(call.parse::<Arguments>()?.cancel).map(|name| format!("cancel the reminder {}", quoted(&name)));
         let adding = wish(call)?.map(|Wish { text, rule, is_job, to, .. }| {
@@ -153,7 +153,7 @@ impl Tool for Remind {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (workspace, clock) = (&call.services.workspace, &call.services.clock);
+        let (workspace, clock) = (&call.store.workspace, &call.store.clock);
         let mut receipts = Vec::new();
         let cancel = given(call.parse::<Arguments>()?.cancel);
         receipts.extend(cancel.map(|name| schedule::cancel(workspace, clock, &name)).transpose()?);
@@ -192,7 +192,7 @@ impl Tool for MoveZone {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let Services { workspace, clock, .. } = call.services;
+        let crab_store::Store { workspace, clock, .. } = call.store;
         Ok(Output::receipt(schedule::move_to(workspace, clock, &call.parse::<Moving>()?.zone)?))
     }
 }

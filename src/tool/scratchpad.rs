@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Disarmer, Effect, Output, Permit, Place, Tool};
-use crate::model::ToolSpec;
-use crate::workspace::files;
+use crab_model::ToolSpec;
+use crab_store::workspace::files;
 
 pub struct Scratchpad;
 
@@ -27,13 +27,13 @@ impl Tool for Scratchpad {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let workspace = &call.services.workspace;
+        let workspace = &call.store.workspace;
         let path = workspace.scratchpad(&call.session.id);
         match call.parse::<Arguments>()?.add.filter(|text| !text.trim().is_empty()) {
             Some(mut text) => {
                 // Obsidian loads a page's images.
                 if call.has_read_outside {
-                    text = Disarmer::new(call.services, call.session).phrase(&text);
+                    text = Disarmer::new(call.memory, call.session).phrase(&text);
                 }
                 files::update(&path, |before| {
                     Ok(Some(format!("{}{}\n", before.unwrap_or_default(), text.trim_end())))

@@ -7,10 +7,10 @@ use serde::Deserialize;
 
 use super::call::given;
 use super::{Call, Effect, Form, Output, Permit, Tool, menu};
-use crate::model::{ToolSpec, object};
-use crate::recall::{Hit, Query, message_key};
-use crate::services::Services;
-use crate::text;
+use crate::notebook::Memory;
+use crab_model::{ToolSpec, object};
+use crab_recall::{Hit, Query, message_key};
+use crab_store::text;
 use serde_json::json;
 
 const RESULTS: usize = 8;
@@ -46,7 +46,7 @@ impl Tool for SearchMemory {
         super::spec::<Arguments>("search_memory", "Search notes, the journal and all past conversations.")
     }
 
-    fn form(&self, _: &Services, _: &str) -> Result<Form> {
+    fn form(&self, _: &Memory, _: &str) -> Result<Form> {
         Ok(Form::of(object(json!({ "query": menu::text() }))))
     }
 
@@ -56,7 +56,7 @@ impl Tool for SearchMemory {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Arguments { query, kind, person, from, to, around } = call.parse()?;
-        let (index, around) = (call.services.current_index().await?, given(around));
+        let (index, around) = (call.memory.current_index().await?, given(around));
         let around = around.as_deref().map(|id| id.trim_matches(['[', ']']));
         let mut hits = match around {
             Some(id) => index.around(id, EACH_SIDE)?,
@@ -77,7 +77,7 @@ impl Tool for SearchMemory {
         let line = |hit: &Hit| {
             let is_wanted = around.is_some_and(|id| id == hit.key || id == hit.id);
             let text = text::clip(&hit.text, if is_wanted { call.model.room() / 8 } else { TOKENS_EACH + 2 });
-            format!("{} [{}]", Hit { text, ..hit.clone() }.line(&call.services.clock), hit.key)
+            format!("{} [{}]", Hit { text, ..hit.clone() }.line(&call.store.clock), hit.key)
         };
         let lines: Vec<String> = hits.iter().map(line).collect();
         let text = if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") };

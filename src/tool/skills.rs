@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Effect, Output, Permit, Tool, spec};
-use crate::memory::{Kind, Note, split_front_matter};
-use crate::model::ToolSpec;
-use crate::workspace::Workspace;
+use crab_model::ToolSpec;
+use crab_store::memory::{Kind, Note, split_front_matter};
+use crab_store::workspace::Workspace;
 
 pub struct Skill {
     /// That of its folder.
@@ -29,7 +29,7 @@ fn read(workspace: &Workspace, name: &str) -> Option<Skill> {
     let note = Note::parse(name.as_ref(), Kind::Knowledge, &text);
     // Real skills often have an unquoted colon there, which is not YAML.
     let as_typed = || split_front_matter(&text).0.lines().find_map(|line| line.strip_prefix("description:"));
-    let description = crate::text::one_line(note.text("description").or_else(as_typed)?);
+    let description = crab_store::text::one_line(note.text("description").or_else(as_typed)?);
     (!description.is_empty()).then(|| Skill { name: name.into(), description, body: note.body })
 }
 
@@ -52,7 +52,7 @@ impl Tool for LoadSkill {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (Arguments { name, part }, skills) = (call.parse()?, all(&call.services.workspace));
+        let (Arguments { name, part }, skills) = (call.parse()?, all(&call.store.workspace));
         let names = || format!("the skills are: {:?}", skills.iter().map(|skill| &skill.name).collect::<Vec<_>>());
         let Skill { name, body, .. } =
             skills.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim())).with_context(names)?;

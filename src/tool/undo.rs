@@ -4,10 +4,10 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 
 use super::{Call, Effect, Output, Permit, Place, Tool, spec};
-use crate::model::ToolSpec;
 use crate::notebook;
 use crate::schedule;
-use crate::text;
+use crab_model::ToolSpec;
+use crab_store::text;
 
 pub struct Undo;
 
@@ -29,7 +29,7 @@ impl Tool for Undo {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (workspace, clock) = (&call.services.workspace, &call.services.clock);
+        let (workspace, clock) = (&call.store.workspace, &call.store.clock);
         let log = call.session.log().clone();
         let before = log.current_message().and_then(|current| log.messages_before(&current.id).next());
         let acts = before.map(|(_, message)| log.acts(&message.id)).unwrap_or_default();
@@ -43,7 +43,7 @@ impl Tool for Undo {
             return Ok(Output::receipt(schedule::cancel(workspace, clock, &newest.name())?));
         }
         // "That" is never a change from before the conversation turned to something else.
-        let last = notebook::changes(call.services).last(|change| change.undoes.is_none())?;
+        let last = notebook::changes(&call.store.workspace).last(|change| change.undoes.is_none())?;
         let is_meant = last.is_some_and(|last| {
             last.value.session.as_deref() == Some(log.id()) || before.is_none_or(|(time, _)| last.time >= time)
         });

@@ -12,9 +12,9 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use candle_core::quantized::GgmlDType;
-use crab::config::{Home, NamedModel};
-use crab::model::builtin::{Builtin, Host, Hub};
-use crab::model::{Message, Model, ModelError, Progress, Reply, Request, Schema};
+use crab_model::builtin::{Builtin, Host, Hub};
+use crab_model::{Message, Model, ModelError, Progress, Reply, Request, Schema};
+use crab_store::config::{Home, NamedModel};
 use tempfile::TempDir;
 
 use self::tiny::Tiny;

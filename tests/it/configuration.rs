@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crab::config::{Config, Job};
+use crab_store::config::{Config, Job};
 
 use crate::support::*;
 

@@ -2,7 +2,7 @@
 
 mod words;
 
-use crab::config::{Config, MailServer};
+use crab_store::config::{Config, MailServer};
 
 use crate::support::*;
 

@@ -266,7 +266,7 @@ fn none_of_crabs_own_words_or_dates_takes_its_structure_with_it() {
         assert_eq!(home.files("").len() - home.files("state/erasures").len(), files, "{word}");
     }
     for path in home.files("sessions") {
-        let log = crab::session::Log::read(&home.workspace().join(&path)).unwrap();
+        let log = crab_store::session::Log::read(&home.workspace().join(&path)).unwrap();
         assert_eq!(log.entries().len() + 1, home.read(&path).lines().count());
     }
     assert!(["state/schedule", "state/changes", "journal"].iter().all(|it| !home.text_of(it).contains("forgot")));

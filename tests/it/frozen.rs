@@ -1,7 +1,7 @@
 //! `tests/frozen` holds a home as each stored format first wrote it, from a scripted conversation. Every later
 //! version must open them whole. They are never edited: a new format gets a new folder.
 
-use crab::session::Log;
+use crab_store::session::Log;
 
 use crate::support::*;
 

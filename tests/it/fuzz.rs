@@ -2,10 +2,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crab::channel::{email, plain, telegram};
-use crab::memory::{Kind, Note, Property, journal, set_property, title};
-use crab::model::{Reply, Request, ToolSpec, sieve::Sieve};
-use crab::{dates, schedule, text};
+use crab::schedule;
+use crab_channels::{email, plain, telegram};
+use crab_model::{Reply, Request, ToolSpec, sieve::Sieve};
+use crab_store::dates;
+use crab_store::memory::{Kind, Note, Property, journal, set_property, title};
+use crab_store::text;
 use jiff::{Timestamp, civil::date, tz::TimeZone};
 
 const ODD: [&str; 24] = [
@@ -96,8 +98,8 @@ fn configuration() {
         "channels:\n  nostr:\n    owners: [a, 'b'] # c\n    relays:\n      - wss://a\ntools: { policy: { run: ask }, timeout: 1m }",
     ];
     fuzz(&seeds, |input| {
-        drop(crab::config::edit::list(input, &["channels", "nostr", "owners"]));
-        assert!(crab::config::Config::parse(input).err().is_none_or(|error| !error.0.is_empty()));
+        drop(crab_store::config::edit::list(input, &["channels", "nostr", "owners"]));
+        assert!(crab_store::config::Config::parse(input).err().is_none_or(|error| !error.0.is_empty()));
     });
 }
 
@@ -132,7 +134,7 @@ fn what_the_owner_types() {
     ];
     fuzz(&seeds, |input| {
         assert_eq!((text::sentences(input).concat(), text::pieces(input, 5).concat()), (input.into(), input.into()));
-        let masked = crab::secret::Masker::new(["Hunter22!".into()]).mask(input);
+        let masked = crab_store::secret::Masker::new(["Hunter22!".into()]).mask(input);
         assert!(!masked.contains("Hunter22!"));
     });
 }

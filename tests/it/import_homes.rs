@@ -330,7 +330,8 @@ fn nanobot_times_are_local_and_a_trimmed_session_adds_only_what_is_new() {
     assert_eq!(home.events("message")[0]["time"], "2025-07-01T09:01:00Z");
     assert!(home.files("memory").is_empty());
     holds(&home.read("journal/2025-07-01.md"), &["## 10:05 nanobot\nPlanned a trip."]);
-    let poll = crab::memory::Note::parse("".as_ref(), crab::memory::Kind::Fact, &home.read("reminders/Poll.md"));
+    let poll =
+        crab_store::memory::Note::parse("".as_ref(), crab_store::memory::Kind::Fact, &home.read("reminders/Poll.md"));
     assert_eq!(poll.text("every"), Some("90 minutes"));
     assert!(poll.text("at").unwrap() >= start.strftime("%Y-%m-%dT%H:%M").to_string().as_str());
 }

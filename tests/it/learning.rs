@@ -128,7 +128,8 @@ fn a_long_session_is_learned_whole_in_pieces_that_fit() {
     crab.leave();
     let pieces = model.asked("distill");
     assert!(pieces.iter().all(|piece| {
-        piece.messages().iter().map(|it| crab::text::tokens(it["content"].as_str().unwrap())).sum::<usize>() < 3072
+        piece.messages().iter().map(|it| crab_store::text::tokens(it["content"].as_str().unwrap())).sum::<usize>()
+            < 3072
     }));
     for number in 0..60 {
         assert_eq!(pieces.iter().filter(|piece| piece.last().contains(&format!("End of part {number}."))).count(), 1);

@@ -19,7 +19,6 @@ mod import_exports;
 mod import_homes;
 mod injection;
 mod kept_files;
-mod layers;
 mod learning;
 mod long_sessions;
 mod masking;

@@ -1,6 +1,6 @@
 //! What counts as a password in a message, and what does not.
 
-use crab::secret::{MASK, Masker};
+use crab_store::secret::{MASK, Masker};
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! Memory that the owner can question, correct and erase.
 
 use crab::gateway::Request;
-use crab::session::{Conversation, Event, Incoming, Log};
+use crab_store::session::{Conversation, Event, Incoming, Log};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -83,7 +83,7 @@ fn forward(home: &Home, day: &str, outside: &str) {
         outside: Some(outside.into()),
         ..Incoming::default()
     };
-    Log::new(&crab.client.services.workspace, Conversation::terminal(), &crab.clock)
+    Log::new(&crab.client.services.store.workspace, Conversation::terminal(), &crab.clock)
         .append(crab.clock.now(), [Event::Message(message)])
         .unwrap();
     crab.ask(Request::Learn).unwrap();

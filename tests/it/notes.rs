@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crab::memory::{Draft, Kind, Note, Property, Status, set_property, title};
-use crab::workspace::files;
+use crab_store::memory::{Draft, Kind, Note, Property, Status, set_property, title};
+use crab_store::workspace::files;
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -147,7 +147,7 @@ proptest! {
     #[test]
     fn any_text_gives_a_legal_title(text in awkward_text()) {
         let title = title::from_text(&text);
-        prop_assert!(!title.is_empty() && title.len() <= 200 && !title.ends_with(['.', ' ']) && !crab::workspace::is_litter(&title));
+        prop_assert!(!title.is_empty() && title.len() <= 200 && !title.ends_with(['.', ' ']) && !crab_store::workspace::is_litter(&title));
         prop_assert!(!title.contains(|character: char| character.is_control() || "<>:\"/\\|?*#^[]".contains(character)) && !title.contains("%%"));
         prop_assert!(!["con", "nul"].contains(&title.split('.').next().unwrap().to_lowercase().as_str()));
     }
@@ -167,17 +167,17 @@ proptest! {
 
     #[test]
     fn cutting_text_loses_nothing_and_never_panics(text in awkward_text(), budget in 1..40usize) {
-        prop_assert_eq!(crab::text::pieces(&text, budget).concat(), text.clone());
-        prop_assert_eq!(crab::text::sentences(&text).concat(), text.clone());
-        prop_assert!(crab::text::tokens(&crab::text::clip(&text, budget)) <= budget + 2);
+        prop_assert_eq!(crab_store::text::pieces(&text, budget).concat(), text.clone());
+        prop_assert_eq!(crab_store::text::sentences(&text).concat(), text.clone());
+        prop_assert!(crab_store::text::tokens(&crab_store::text::clip(&text, budget)) <= budget + 2);
     }
 }
 
 #[test]
 fn properties_that_are_nearly_right_are_read_or_reported() {
-    let read = |text: &str| crab::memory::Note::parse("a.md".as_ref(), crab::memory::Kind::Fact, text);
+    let read = |text: &str| crab_store::memory::Note::parse("a.md".as_ref(), crab_store::memory::Kind::Fact, text);
     for text in ["---\rstatus: proposed\r---\rBody", "---\nstatus: proposed\n...\nBody"] {
-        assert_eq!((read(text).status(), read(text).body.as_str()), (crab::memory::Status::Proposed, "Body"));
+        assert_eq!((read(text).status(), read(text).body.as_str()), (crab_store::memory::Status::Proposed, "Body"));
     }
     assert!(read("---\nstatus:proposed\n---\nBody").problems()[0].contains("a space must follow"));
     assert!(read("---\nstatus: proposed\nBody").problems()[0].contains("no line of `---` ends them"));

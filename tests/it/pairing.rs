@@ -1,7 +1,7 @@
 //! `crab pair`, and who is an owner.
 
-use crab::channel::code::Offer;
-use crab::channel::owners::Owners;
+use crab_channels::code::Offer;
+use crab_channels::owners::Owners;
 use rustix::process::Signal;
 
 use crate::support::nostr::*;
@@ -94,8 +94,8 @@ fn a_code_is_short_lived_for_one_channel_and_void_after_too_many_guessers() {
     let home = Home::with_config("");
     let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
     let services = &crab.client.services;
-    let owners = Owners::new(services, "nostr", Vec::new());
-    let make = |channel| Offer::make(&services.home, channel, crab.clock.now()).unwrap().1;
+    let owners = Owners::new(&services.store, "nostr", Vec::new());
+    let make = |channel| Offer::make(&services.store.home, channel, crab.clock.now()).unwrap().1;
     assert!(!owners.try_pair("1", &make("telegram")).unwrap());
     let code = make("nostr");
     crab.pass_minutes(10);

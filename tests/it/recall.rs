@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use crab::clock::Clock;
-use crab::recall::{Hit, Index, Query, Recall, message_key};
-use crab::session::{Conversation, Event, Incoming, Log, Said};
-use crab::workspace::Workspace;
+use crab_recall::{Hit, Index, Query, Recall, message_key};
+use crab_store::clock::Clock;
+use crab_store::session::{Conversation, Event, Incoming, Log, Said};
+use crab_store::workspace::Workspace;
 use jiff::{civil::date, tz::TimeZone};
 use proptest::prelude::*;
 use serde_json::json;
@@ -220,7 +220,7 @@ fn a_long_message_is_cut_to_its_best_passage_within_the_budget() {
     }
     let hits = memory.turn("boiler code?", &[], &[], 400);
     assert!(hits.len() >= 2 && hits.iter().all(|hit| hit.text.starts_with('…') && hit.text.contains("code is 447")));
-    assert!(hits.iter().map(|hit| crab::text::tokens(&hit.line(&memory.clock))).sum::<usize>() <= 400);
+    assert!(hits.iter().map(|hit| crab_store::text::tokens(&hit.line(&memory.clock))).sum::<usize>() <= 400);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The days that a text speaks of.
 
-use crab::dates::{Lean, find};
+use crab_store::dates::{Lean, find};
 use jiff::civil::date;
 use proptest::prelude::*;
 

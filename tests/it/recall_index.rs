@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::fs;
 
-use crab::recall::{Index, Query};
-use crab::session::{Event, Incoming, Log};
+use crab_recall::{Index, Query};
+use crab_store::session::{Event, Incoming, Log};
 
 use crate::recall::Memory;
 use crate::support::{Home, Model, eventually, usual};
@@ -181,7 +181,7 @@ fn notes_are_looked_up_by_name_standing_and_kind() {
         ("memory/tasks/Shut.md", "---\nstatus: done\n---\n"),
     ]);
     fs::write(memory.workspace.path("memory/facts/Unreadable.md"), b"\xff\x00\xff").unwrap();
-    let names = |notes: anyhow::Result<Vec<crab::memory::Note>>| {
+    let names = |notes: anyhow::Result<Vec<crab_store::memory::Note>>| {
         notes.unwrap().iter().map(|note| note.name()).collect::<Vec<_>>()
     };
     assert_eq!(names(memory.index.notes_named("ZOE")), ["Zoë"]);

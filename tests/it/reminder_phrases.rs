@@ -1,7 +1,7 @@
 //! A reminder is set for the time that was meant, or not at all.
 
-use crab::clock::Clock;
 use crab::schedule::{Pieces, Rule, When, deadline, first_day, split_request};
+use crab_store::clock::Clock;
 use jiff::tz::TimeZone;
 
 use crate::reminders::told;
@@ -242,7 +242,7 @@ fn a_file_means_one_thing_or_is_reported() {
     let crab = InProcess::at(&home, MONDAY);
     check(table, |properties| {
         home.write("reminders/It.md", format!("---\n{}\n---\n", properties.replace("; ", "\n")));
-        let (read, unreadable) = crab::schedule::read_all(&crab.client.services.workspace, &clock().zone());
+        let (read, unreadable) = crab::schedule::read_all(&crab.client.services.store.workspace, &clock().zone());
         read.first().map(|it| described(&it.rule)).ok_or_else(|| anyhow::anyhow!(unreadable[0].cause.clone()))
     });
 }

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crab::channel::{Accept, Channel};
-use crab::clock::Clock;
 use crab::schedule::{read_time, split_request};
-use crab::session::Outgoing;
+use crab_channels::{Accept, Channel};
+use crab_store::clock::Clock;
+use crab_store::session::Outgoing;
 use jiff::{Timestamp, ToSpan, civil::date, tz::TimeZone};
 use proptest::prelude::*;
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! Text over Telegram: who is heard, how a reply looks, and that each is sent once.
 
-use crab::channel::code::Offer;
-use crab::session::Outgoing;
+use crab_channels::code::Offer;
+use crab_store::session::Outgoing;
 use proptest::prelude::*;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -80,7 +80,7 @@ fn a_block_is_a_refusal_for_good_and_a_dead_token_is_not() {
     let telegram = Telegram::start();
     let home = telegram.home(&Model::start(usual));
     let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
-    let channel = crab::channel::configured(&crab.client.services).unwrap().remove(0);
+    let channel = crab_channels::configured(&crab.client.services.store).unwrap().remove(0);
     telegram.say("hello");
     let (chat, reply) = (OWNER.to_string(), Outgoing { text: "hi".into(), ..Outgoing::default() });
     let payload = crab.runtime.block_on(channel.prepare(&chat, &reply)).unwrap();
@@ -88,7 +88,7 @@ fn a_block_is_a_refusal_for_good_and_a_dead_token_is_not() {
     {
         telegram.bot().refusals = [Some(refusal)].into();
         let error = crab.runtime.block_on(channel.send(&chat, &payload)).unwrap_err();
-        assert_eq!(error.is::<crab::channel::Refused>(), is_final, "{error}");
+        assert_eq!(error.is::<crab_channels::Refused>(), is_final, "{error}");
     }
 }
 
@@ -96,7 +96,7 @@ fn a_block_is_a_refusal_for_good_and_a_dead_token_is_not() {
 fn renderer() -> impl Fn(&str) -> Vec<Value> {
     let home = Telegram::start().home(&Model::start(usual));
     let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
-    let channel = crab::channel::configured(&crab.client.services).unwrap().remove(0);
+    let channel = crab_channels::configured(&crab.client.services.store).unwrap().remove(0);
     move |markdown| {
         let payload =
             crab.runtime.block_on(channel.prepare("1", &Outgoing { text: markdown.into(), ..Outgoing::default() }));
@@ -184,7 +184,7 @@ fn a_pairing_code_makes_an_owner_and_a_guess_does_not() {
     let home = telegram.home(&model);
     let _gateway = home.gateway();
     let (_, code) =
-        Offer::make(&crab::config::Home::open(home.path()).unwrap(), "telegram", jiff::Timestamp::now()).unwrap();
+        Offer::make(&crab_store::config::Home::open(home.path()).unwrap(), "telegram", jiff::Timestamp::now()).unwrap();
     telegram.receive(7, json!({"text": code.replace(char::is_numeric, "0")}));
     telegram.receive(8, json!({"text": format!("/start {}", code.replace(' ', ""))}));
     telegram.receive(7, json!({"text": "from the guesser"}));

@@ -166,7 +166,7 @@ fn a_voice_note_is_heard_once_and_learned_from_unless_forwarded() {
 fn a_damaged_update_or_a_file_that_cannot_be_saved_holds_up_no_other() {
     let (model, telegram) = (Model::start(usual), Telegram::start());
     let home = telegram.home(&model);
-    home.write(&format!("files/{}", crab::workspace::month(jiff::Timestamp::now())), "not a folder");
+    home.write(&format!("files/{}", crab_store::workspace::month(jiff::Timestamp::now())), "not a folder");
     telegram.receive(7, json!({ "text": HALF_AN_EMOJI }));
     telegram.say(HALF_AN_EMOJI);
     telegram.receive(OWNER, json!({ "document": telegram.file(Some("a.txt"), "words") }));

@@ -147,6 +147,7 @@ impl Safetensors {
             let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
             let mut file = BufWriter::new(File::create(to)?);
             gguf_file::write(&mut file, &metadata, &tensors)?;
+            #[expect(clippy::disallowed_methods, reason = "this crate has no async threads")]
             Ok(file.into_inner()?.sync_all()?)
         };
         write().with_context(|| cannot_write(to))

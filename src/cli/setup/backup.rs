@@ -8,10 +8,10 @@ use secrecy::SecretString;
 
 use super::doctor::{tell_models, waiting};
 use crate::cli::{open, print, screen::tell};
-use crate::config::Home;
 use crate::setup::backup::{self, Protection};
 use crate::setup::{doctor, restore};
-use crate::text::count;
+use crab_store::config::Home;
+use crab_store::text::count;
 
 const PASSPHRASE: &str = "CRAB_BACKUP_PASSPHRASE";
 
@@ -39,7 +39,7 @@ pub fn backup(BackupArgs { file, plain }: BackupArgs, home: Home) -> Result<()> 
         true if given_passphrase().is_none() && !std::io::stdin().is_terminal() => Ok(Protection::Secrets(None)),
         true => passphrase(true).map(Some).map(Protection::Secrets),
     };
-    let report = backup::write(&open(home)?.services, &file, protection)?;
+    let report = backup::write(&open(home)?.services.store, &file, protection)?;
     report.remarks.iter().for_each(|remark| tell(remark));
     let files = count(report.files, "file");
     let contents = match report.secrets.map(|secrets| count(secrets, "secret")) {
@@ -60,9 +60,11 @@ pub async fn restore(RestoreArgs { file, workspace }: RestoreArgs, home: Home) -
         "Restored {}{}. The workspace is {}.",
         report.secrets.map(|secrets| format!("the settings, {} and ", count(secrets, "secret"))).unwrap_or_default(),
         count(report.files, "file"),
-        services.workspace.root().display()
+        services.store.workspace.root().display()
     ))?;
-    if !tell_models(&waiting("trying the models", doctor::models(services.config.jobs.all(), &services.router)).await) {
+    if !tell_models(
+        &waiting("trying the models", doctor::models(services.store.config.jobs.all(), &services.router)).await,
+    ) {
         tell("The restore is complete, but not every job's model can run here.");
     }
     tell("Stop the old machine's gateway before you start one here, or both will answer.");

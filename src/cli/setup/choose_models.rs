@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::doctor::{tell_models, waiting};
 use crate::cli::{open, screen::tell};
-use crate::config::{Config, Home, Job, edit};
-use crate::model::{Router, is_nearby};
 use crate::setup::{doctor, secrets};
-use crate::workspace::files;
+use crab_model::{Router, is_nearby};
+use crab_store::config::{Config, Home, Job, edit};
+use crab_store::workspace::files;
 
 /// A provider, a strong model and a cheap one. They are only proposals, which are tried before they are kept.
 const HOSTED: [(&str, &str, &str); 6] = [
@@ -103,7 +103,7 @@ async fn find(home: &Home, config: &Config) -> Result<Vec<(String, Choice)>> {
 
 /// Those that chat and that run there, rather than on Ollama's own servers.
 async fn ollama_models(url: &reqwest::Url) -> Option<Vec<(String, u64)>> {
-    crate::tls::install();
+    crab_store::tls::install();
     let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(3)).build().ok()?;
     let tags: Value = client.get(url.join("api/tags").ok()?).send().await.ok()?.json().await.ok()?;
     let usable = tags["models"].as_array()?.iter().filter_map(|model| {
@@ -154,7 +154,7 @@ fn propose(home: &Home, config: &Config, choice: Choice, yes: bool) -> Result<Se
             picked
         }
     };
-    let yaml = crate::text::read(&home.config_path())?;
+    let yaml = crab_store::text::read(&home.config_path())?;
     for (job, _) in config.jobs.all().into_iter().filter(|(job, _)| *job != Job::Transcribe) {
         let (name, is_cheap) = (job.to_string(), CHEAP_JOBS.contains(&job));
         // The others follow chat, unless they name a model, which would go on getting the owner's text.
@@ -172,8 +172,8 @@ async fn try_and_save(home: &Home, settings: &Settings) -> Result<bool> {
         })
     };
     let (services, trial) =
-        (open(home.clone())?.services, Config::parse(&changed(&crate::text::read(&home.config_path())?)?)?);
-    let router = Router::new(&trial, home, &services.workspace, &services.clock, std::env::current_exe()?);
+        (open(home.clone())?.services, Config::parse(&changed(&crab_store::text::read(&home.config_path())?)?)?);
+    let router = Router::new(&trial, home, &services.store.workspace, &services.store.clock, std::env::current_exe()?);
     let jobs = trial.jobs.all().into_iter().filter(|(job, _)| *job != Job::Transcribe);
     let answers = tell_models(&waiting("trying the models", doctor::models(jobs, &router)).await);
     if answers && !settings.is_empty() {
@@ -192,7 +192,13 @@ mod tests {
         let services = open(Home::open(folder.path()).unwrap()).unwrap().services;
         for (provider, model) in HOSTED.into_iter().flat_map(|(name, strong, cheap)| [(name, strong), (name, cheap)]) {
             let config = Config::parse(&format!("jobs: {{ chat: {provider}/{model} }}")).unwrap();
-            let router = Router::new(&config, &services.home, &services.workspace, &services.clock, "none".into());
+            let router = Router::new(
+                &config,
+                &services.store.home,
+                &services.store.workspace,
+                &services.store.clock,
+                "none".into(),
+            );
             let price = router.price(Job::Chat).unwrap();
             assert!(price.is_some_and(|it| it.cached > Some(0.0) && it.cached < Some(it.input)), "{provider}/{model}");
         }

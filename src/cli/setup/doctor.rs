@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 
 use crate::cli::{Format, Reported, open, screen};
-use crate::config::{Home, UsageError};
 use crate::setup::doctor::{self, Finding, Level};
-use crate::text::count;
+use crab_store::config::{Home, UsageError};
+use crab_store::text::count;
 
 /// Of one check. A vault may have hundreds of links to notes that are yet to be written.
 const SHOWN: usize = 10;

@@ -13,11 +13,10 @@ use clap::CommandFactory;
 use inquire::{InquireError, Password, PasswordDisplayMode, validator::ValueRequiredValidator};
 
 use super::{Cli, Format, print};
-use crate::config::{Config, Home, UsageError};
 use crate::gateway::Interrupted;
+use crab_store::config::{Config, Home, UsageError};
 
 #[derive(clap::Subcommand)]
-#[command(defer = true)]
 pub enum Command {
     /// Set up the workspace, the models, a phone and the service. May be run again
     Onboard(onboard::Args),
@@ -44,7 +43,7 @@ pub enum ConfigCommand {
 }
 
 pub fn run(command: Command) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = super::threads()?;
     let home = Home::from_environment;
     let result = match command {
         Command::Onboard(args) => runtime.block_on(onboard::run(args, &home()?)),

@@ -10,9 +10,9 @@ use jiff::tz::TimeZone;
 
 use super::{choose_models, service};
 use crate::cli::{Cli, Reported, dispatch, open, screen::tell};
-use crate::config::{Config, Home, edit, expand_tilde};
 use crate::gateway::Interrupted;
 use crate::setup::{make_folder, secrets};
+use crab_store::config::{Config, Home, edit, expand_tilde};
 
 const QUIET_HOURS: &str = "22:00-08:00";
 
@@ -46,7 +46,10 @@ pub async fn run(Args { yes, workspace }: Args, home: &Home) -> Result<()> {
     }
     let client = open(home.clone())?;
     tell(&format!("\nSettings: {}", home.config_path().display()));
-    tell(&format!("Notes: {} (in Obsidian, \"Open folder as vault\")", client.services.workspace.root().display()));
+    tell(&format!(
+        "Notes: {} (in Obsidian, \"Open folder as vault\")",
+        client.services.store.workspace.root().display()
+    ));
     if client.has_gateway().await {
         tell("The gateway is running. It reads its settings when it starts, so restart it after any change.");
     }
@@ -89,7 +92,7 @@ async fn place_workspace(home: &Home, config: &Config, typed: &str) -> Result<()
     }
     let value = if Path::new(typed).starts_with("~") { typed.into() } else { new.to_string_lossy() };
     // Tried first, so that a file which cannot be changed is not left naming a folder that has gone.
-    edit::with_value(&crate::text::read(&home.config_path())?, &["workspace"], &value)?;
+    edit::with_value(&crab_store::text::read(&home.config_path())?, &["workspace"], &value)?;
     if old.exists() {
         ensure!(!open(home.clone())?.has_gateway().await, "stop the gateway before moving the workspace");
     }
@@ -125,7 +128,7 @@ fn set_time(home: &Home, config: &Config, yes: bool) -> Result<()> {
         None => tell("This machine's time zone has no name; set `timezone` in config.yaml."),
     }
     let keys = ["schedule", "quiet"];
-    if !yes && edit::list(&crate::text::read(&path)?, &keys)?.is_empty() {
+    if !yes && edit::list(&crab_store::text::read(&path)?, &keys)?.is_empty() {
         let question = format!("Keep quiet hours, {QUIET_HOURS}?");
         if Confirm::new(&question).with_default(true).prompt()? {
             edit::set(&path, &keys, QUIET_HOURS)?;

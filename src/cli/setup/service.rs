@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::cli::screen::tell;
-use crate::config::{Config, Home, UsageError};
 use crate::setup::secrets;
 use crate::setup::unit::{self, Unit, systemctl};
+use crab_store::config::{Config, Home, UsageError};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -28,7 +28,7 @@ pub fn install(Args { enable, start }: Args, home: &Home) -> Result<()> {
     let config = Config::load(&home.config_path())?;
     let Unit { name, path } = unit::install(home, &std::env::current_exe()?)?;
     tell(&format!("Wrote {}.", path.display()));
-    for variable in secrets::variables(&config, &crate::text::read(&home.config_path())?) {
+    for variable in secrets::variables(&config, &crab_store::text::read(&home.config_path())?) {
         tell(&format!(
             "The service will not see {variable}. Put that secret in a file under {}, and name it in config.yaml as file:secrets/NAME.",
             home.path().join("secrets").display()

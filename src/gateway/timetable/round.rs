@@ -9,13 +9,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::RETRY;
-use crate::config::Job;
 use crate::gateway::core::Core;
 use crate::gateway::takeover::other_home;
 use crate::gateway::unprompted::Contact;
 use crate::schedule::{self, Due, Entry, Ledger, Mark, Reminded, Reminder, Unreadable, shown};
-use crate::session::{Conversation, Errand, Recipient, new_id};
-use crate::text;
+use crab_store::config::Job;
+use crab_store::session::{Conversation, Errand, Recipient, new_id};
+use crab_store::text;
 
 const LATE: Duration = Duration::from_mins(1);
 /// A file that was saved this recently may still be being typed.
@@ -41,7 +41,7 @@ pub struct Round<'a> {
 
 impl<'a> Round<'a> {
     pub fn plan(core: &'a Core) -> Result<Self> {
-        let (clock, workspace) = (&core.services.clock, &core.services.workspace);
+        let (clock, workspace) = (&core.services.store.clock, &core.services.store.workspace);
         let now = clock.now();
         let mut round = Self { core, now, steps: VecDeque::new(), contacts: HashMap::new(), next: Timestamp::MAX };
         let has_any = || workspace.files_in(schedule::FOLDER, "md").next().is_some() || Ledger::exists(workspace);
@@ -101,7 +101,7 @@ impl<'a> Round<'a> {
             let taken = match step {
                 Step::Fire { id, due } => self.fire(&reminder, mark, &id, &due),
                 Step::Finish => reminder
-                    .finish(&self.core.services.workspace, "done")
+                    .finish(&self.core.services.store.workspace, "done")
                     .map(|path| vec![Entry::Finished { serial: mark.serial, path }]),
             };
             entries.extend(taken.unwrap_or_else(|error| {
@@ -127,7 +127,7 @@ impl<'a> Round<'a> {
             core.start_errand(&Conversation::new("schedule", &mark.serial), id, &reminder.text, errand)?;
         } else if let Some(contact) = self.contact(reminder)? {
             core.announce(&contact, id, &format!("Reminder{}: {}", self.lateness(due), reminder.text), outside)?;
-            let (conversation, text) = (contact.conversation, core.services.masker.mask(&reminder.text));
+            let (conversation, text) = (contact.conversation, core.services.store.masker.mask(&reminder.text));
             entries.push(Entry::Reminded(Reminded { conversation, text, tasks: Vec::new(), outside }));
         }
         entries.push(Entry::Mark(Mark { through: due.time, ..mark }));
@@ -144,7 +144,7 @@ impl<'a> Round<'a> {
     }
 
     fn lateness(&self, due: &Due) -> String {
-        let (core, clock) = (self.core, &self.core.services.clock);
+        let (core, clock) = (self.core, &self.core.services.store.clock);
         let was_down = core.is_gateway && due.time < core.started && core.started <= self.now;
         match due.earlier {
             0 if !was_down && self.now < due.time + LATE => String::new(),
@@ -161,7 +161,7 @@ impl<'a> Round<'a> {
         let mended: Vec<Entry> = mended.map(|path| Entry::Reported { path: path.clone(), is_broken: false }).collect();
         ledger.record(now, mended)?;
         for Unreadable { path, cause } in unreadable.iter().filter(|_| !core.is_quiet(now)) {
-            let saved = core.services.workspace.path(path).metadata().and_then(|file| file.modified());
+            let saved = core.services.store.workspace.path(path).metadata().and_then(|file| file.modified());
             if ledger.broken.contains(path) {
                 continue;
             } else if saved.is_ok_and(|saved| saved.elapsed().is_ok_and(|age| age < SETTLING)) {

@@ -17,10 +17,10 @@ pub use plan::{Added, PagePlan};
 
 use super::people::HISTORY;
 use super::{BLANK, Change, Edit, Notebook, Op, changes, new_change_id};
-use crate::memory::{Origin, Property, set_property};
-use crate::session::Log;
-use crate::text;
-use crate::workspace::{StateLog, stem};
+use crab_store::memory::{Origin, Property, set_property};
+use crab_store::session::Log;
+use crab_store::text;
+use crab_store::workspace::{StateLog, stem};
 use page::{mapped, relinked};
 
 const RUN: &str = "import-";
@@ -53,7 +53,7 @@ impl Change {
 impl Notebook<'_> {
     /// Notes these sessions down, before they are written, so that `undo` can find them.
     pub fn expect_sessions(&self, logs: &[Log]) -> Result<()> {
-        let root = self.services.workspace.root();
+        let root = self.store.workspace.root();
         let op = |log: &Log| Op {
             path: log.path().strip_prefix(root).unwrap_or(log.path()).into(),
             key: None,
@@ -67,12 +67,12 @@ impl Notebook<'_> {
     }
 
     pub fn add_pages(&self, pages: Vec<Page>) -> Result<Added> {
-        let services = self.services;
-        let finished = StateLog::<Finished>::new(&services.workspace, "imports");
+        let store = self.store;
+        let finished = StateLog::<Finished>::new(&store.workspace, "imports");
         let mut seen: HashSet<String> = finished.since(Timestamp::MIN)?.into_iter().map(|it| it.value.run).collect();
-        let finish = |run: &str| finished.append(services.clock.now(), Finished { run: run.into() });
+        let finish = |run: &str| finished.append(store.clock.now(), Finished { run: run.into() });
         // A run that was cut short may have logged its last change and not made it.
-        for change in changes(services).since(Timestamp::MIN)?.into_iter().rev().map(|record| record.value) {
+        for change in changes(&store.workspace).since(Timestamp::MIN)?.into_iter().rev().map(|record| record.value) {
             let is_undone = change.takes_back().map(|undone| seen.insert(undone.clone()));
             if is_undone.is_none() && change.is_import() && seen.insert(change.run.clone()) {
                 if !seen.contains(&change.id) && !change.is_forgotten() {
@@ -81,7 +81,7 @@ impl Notebook<'_> {
                 finish(&change.run)?;
             }
         }
-        let PagePlan { new, paths, added } = PagePlan::of(services, pages)?;
+        let PagePlan { new, paths, added } = PagePlan::of(store, pages)?;
         for (id, path, page) in &new {
             let ops = self.ops(id, path, page, &paths)?;
             self.edit_files(&self.log(Change {
@@ -92,7 +92,7 @@ impl Notebook<'_> {
             })?)?;
             let Place::Skill(files) = &page.place else { continue };
             for program in files.iter().filter(|file| file.is_program) {
-                let program = services.workspace.path(path.with_file_name(&program.path));
+                let program = store.workspace.path(path.with_file_name(&program.path));
                 std::fs::set_permissions(program, PermissionsExt::from_mode(0o700))?;
             }
         }
@@ -103,7 +103,7 @@ impl Notebook<'_> {
     fn ops(&self, id: &str, path: &Path, page: &Page, paths: &HashMap<String, PathBuf>) -> Result<Vec<Op>> {
         let body = relinked(&page.body, paths);
         let create = |path: PathBuf, text| Op { path, key: None, edit: Edit::Create { text } };
-        let present = self.services.workspace.read(path)?;
+        let present = self.store.workspace.read(path)?;
         let lines = match (&page.place, present) {
             (Place::Skill(files), _) => {
                 // A skill is called what its folder is, and that may have got a number.

@@ -8,10 +8,10 @@ use jiff::civil::Date;
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
-use crate::memory::{Kind, Property, title};
-use crate::secret::Masker;
-use crate::text;
-use crate::workspace::stem;
+use crab_store::memory::{Kind, Property, title};
+use crab_store::secret::Masker;
+use crab_store::text;
+use crab_store::workspace::stem;
 
 pub(super) static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[\[(.+?)\]\]").expect("a valid pattern"));
 

@@ -12,13 +12,14 @@ use serde::{Deserialize, Serialize};
 
 use super::page::LINK;
 use super::{Page, Place};
-use crate::memory::{Kind, Note, journal, split_front_matter, title, tombstone};
 use crate::notebook::people::HISTORY;
 use crate::notebook::{Edit, TOP_PAGES, changes};
-use crate::recall::digest;
-use crate::services::Services;
-use crate::text;
-use crate::workspace::stem;
+use crab_recall::digest;
+use crab_store::Store;
+use crab_store::memory::{Kind, Note, journal, split_front_matter, title, tombstone};
+use crab_store::text;
+use crab_store::workspace::Workspace;
+use crab_store::workspace::stem;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Added {
@@ -48,16 +49,16 @@ struct Earlier {
 }
 
 impl PagePlan {
-    pub fn of(services: &Services, pages: Vec<Page>) -> Result<Self> {
-        let workspace = &services.workspace;
-        let (mut plan, mut earlier) = (Self::default(), earlier(services)?);
+    pub fn of(store: &Store, pages: Vec<Page>) -> Result<Self> {
+        let workspace = &store.workspace;
+        let (mut plan, mut earlier) = (Self::default(), earlier(&store.workspace)?);
         // Links and Windows both ignore case, and a link does not say which folder it means.
         let files = Note::paths(workspace).chain(workspace.files_in("reminders", "md"));
         let files = files.chain(TOP_PAGES.map(PathBuf::from));
         let mut taken: HashSet<String> = files.map(|path| text::normalize(&stem(&path))).collect();
         let mut people = HashMap::<String, PathBuf>::new();
         for mut page in pages {
-            page.mask(&services.masker);
+            page.mask(&store.masker);
             let (origin, wording) =
                 (format!("i{:012x}", digest(&page.key) as u64 >> 16), wording(&page.summary(), &page.body));
             let before = earlier.entry(origin.clone()).or_default();
@@ -78,7 +79,7 @@ impl PagePlan {
                     Some(known.path.clone())
                 }
                 None if matches!(page.place, Place::Contact) => people.get(&text::normalize(&page.title)).cloned(),
-                None => Some(free_path(services, &page, &mut taken)),
+                None => Some(free_path(&store.workspace, &page, &mut taken)),
             };
             let Some(path) = path else {
                 plan.added.withheld += 1;
@@ -115,8 +116,8 @@ impl PagePlan {
 }
 
 /// By the start of their ids.
-fn earlier(services: &Services) -> Result<HashMap<String, Vec<Earlier>>> {
-    let all = changes(services).since(Timestamp::MIN)?;
+fn earlier(workspace: &Workspace) -> Result<HashMap<String, Vec<Earlier>>> {
+    let all = changes(workspace).since(Timestamp::MIN)?;
     let undone: HashSet<&String> = all.iter().filter_map(|record| record.value.takes_back()).collect();
     let mut earlier = HashMap::<String, Vec<Earlier>>::new();
     for change in all.iter().map(|record| &record.value).filter(|change| change.is_import()) {
@@ -130,7 +131,7 @@ fn earlier(services: &Services) -> Result<HashMap<String, Vec<Earlier>>> {
             wording: wording(&change.summary, text),
             path: change.ops.first().map(|op| op.path.clone()).unwrap_or_default(),
             is_undone: undone.contains(&change.id),
-            is_forgotten: change.is_forgotten() || tombstone::exists(&services.workspace, &change.id),
+            is_forgotten: change.is_forgotten() || tombstone::exists(workspace, &change.id),
             is_matched: false,
         });
     }
@@ -143,14 +144,14 @@ fn wording(summary: &str, body: &str) -> String {
     text::one_line(&format!("{summary} {body}"))
 }
 
-fn free_path(services: &Services, page: &Page, taken: &mut HashSet<String>) -> PathBuf {
+fn free_path(workspace: &Workspace, page: &Page, taken: &mut HashSet<String>) -> PathBuf {
     let folder = match &page.place {
         Place::Identity(path) => return path.clone(),
         Place::Journal(day) => return journal::path(*day),
         Place::Skill(_) => {
             let first = format!("skills/{}", title::from_text(&page.title));
             let mut folders = [first.clone()].into_iter().chain((2..).map(|number| format!("{first}-{number}")));
-            let free = folders.find(|it| !services.workspace.path(it).exists() && taken.insert(text::normalize(it)));
+            let free = folders.find(|it| !workspace.path(it).exists() && taken.insert(text::normalize(it)));
             return Path::new(&free.unwrap_or_default()).join("SKILL.md");
         }
         Place::Note(kind) => kind.folder(),

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::memory::{Note, title};
 use crate::notebook::{BLANK, Change, Edit, Notebook, Op, new_change_id};
-use crate::session::{CloseReason, Entry, Event, Incoming, Log, Said};
-use crate::text;
-use crate::workspace::{files, stem};
+use crab_store::memory::{Note, title};
+use crab_store::session::{CloseReason, Entry, Event, Incoming, Log, Said};
+use crab_store::text;
+use crab_store::workspace::{files, stem};
 
 impl Notebook<'_> {
     /// `changes` are newest first. Returns the lines of the receipt.
     pub(in crate::notebook) fn undo_import(&self, changes: &[&Change]) -> Result<Vec<String>> {
-        let workspace = &self.services.workspace;
+        let workspace = &self.store.workspace;
         let (mut sessions, mut entries, mut spared) = (0, 0, BTreeSet::new());
         let mut take_back = |change: &Change, ops: Vec<Op>, is_possible: bool| {
             let summary = format!("{} “{}”", if is_possible { "Undid" } else { "Could not undo" }, change.summary);
@@ -55,8 +55,8 @@ impl Notebook<'_> {
             let goes = going.contains(&ops[0].path);
             take_back(change, ops, goes)?;
         }
-        self.services.index.touch(Path::new("sessions"));
-        self.services.index.refresh(&*self.services.on_reindex)?;
+        self.memory.index.touch(Path::new("sessions"));
+        self.memory.index.refresh(&*self.memory.on_reindex)?;
         let [sessions, entries] = [text::count(sessions, "session"), text::count(entries, "other item")];
         let left = spared
             .iter()
@@ -66,7 +66,7 @@ impl Notebook<'_> {
 
     /// Those of `going` to which no note that stays links.
     fn unlinked(&self, mut going: HashSet<PathBuf>) -> HashSet<PathBuf> {
-        let workspace = &self.services.workspace;
+        let workspace = &self.store.workspace;
         let named: HashMap<String, PathBuf> = going.iter().map(|it| (text::normalize(&stem(it)), it.clone())).collect();
         let mut staying: Vec<PathBuf> = Note::paths(workspace).filter(|path| !going.contains(path)).collect();
         while let Some(path) = staying.pop() {
@@ -80,7 +80,7 @@ impl Notebook<'_> {
     /// Removes a session's log, and says whether there was one. An empty log takes its place if ids must
     /// stay taken: those of messages that were forgotten, or its own, which names what was learned from it.
     fn discard(&self, session: &str) -> Result<bool> {
-        let workspace = &self.services.workspace;
+        let workspace = &self.store.workspace;
         let Ok(log) = Log::find(workspace, session) else { return Ok(false) };
         let blanked = log.entries().iter().filter_map(|Entry { time, event }| {
             let event = match event {
@@ -105,6 +105,6 @@ impl Notebook<'_> {
 
     fn remove_empty_skill_folders(&self, file: &Path) {
         let folders = file.ancestors().skip(1).take_while(|it| it.parent().is_some_and(|up| up.starts_with("skills")));
-        folders.for_each(|folder| drop(std::fs::remove_dir(self.services.workspace.path(folder))));
+        folders.for_each(|folder| drop(std::fs::remove_dir(self.store.workspace.path(folder))));
     }
 }

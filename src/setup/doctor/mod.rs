@@ -12,12 +12,12 @@ use serde::Serialize;
 
 pub use models::check as models;
 
-use crate::channel::{self, Channel};
-use crate::config::{Config, Home, UsageError, edit};
 use crate::gateway::{Client, Request, Status};
 use crate::sandbox;
-use crate::text::count;
-use crate::workspace::Workspace;
+use crab_channels::{self as channel, Channel};
+use crab_store::config::{Config, Home, UsageError, edit};
+use crab_store::text::count;
+use crab_store::workspace::Workspace;
 
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -67,7 +67,7 @@ fn or_ok(findings: Vec<Finding>, check: &'static str, message: &str) -> Vec<Find
 
 /// `opened` is what came of opening the home as any other command does.
 pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
-    let yaml = crate::text::read(&home.config_path()).unwrap_or_default();
+    let yaml = crab_store::text::read(&home.config_path()).unwrap_or_default();
     let mut findings = vec![match &opened {
         Ok(_) => Finding::ok("configuration", format!("{} is valid", home.config_path().display())),
         Err(error) if error.is::<UsageError>() => {
@@ -77,13 +77,14 @@ pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
         Err(error) => Finding::unusable_home(error),
     }];
     let workspace =
-        opened.as_ref().map_or_else(|_| likely_workspace(home, &yaml), |it| Some(it.services.workspace.clone()));
+        opened.as_ref().map_or_else(|_| likely_workspace(home, &yaml), |it| Some(it.services.store.workspace.clone()));
     findings.extend(files::permissions(home, &yaml, workspace.as_ref()));
     if let Ok(client) = &opened {
         findings.extend(examine_running(client).await);
     }
     findings.extend(workspace.iter().flat_map(files::workspace));
-    let masker = opened.map_or_else(|_| super::secrets::masker(home, &yaml), |client| client.services.masker.clone());
+    let masker =
+        opened.map_or_else(|_| super::secrets::masker(home, &yaml), |client| client.services.store.masker.clone());
     findings.iter_mut().for_each(|finding| finding.message = masker.mask(&finding.message));
     findings
 }
@@ -93,13 +94,13 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
     let models = async {
         match status.as_ref().is_ok_and(|status| status.paused) {
             true => vec![Finding::warning("models", "crab is paused, so none was tried", "Run `crab resume`.")],
-            false => models(services.config.jobs.all(), &services.router).await,
+            false => models(services.store.config.jobs.all(), &services.router).await,
         }
     };
     let (mut findings, channels) =
-        tokio::join!(models, join_all(channel::each_configured(services).into_iter().map(check_channel)));
+        tokio::join!(models, join_all(channel::each_configured(&services.store).into_iter().map(check_channel)));
     findings.extend(channels.into_iter().flatten());
-    findings.push(match sandbox::check(services) {
+    findings.push(match sandbox::check(&services.store) {
         Ok(()) => Finding::ok("sandbox", "commands can be confined"),
         Err(error) => {
             let remedy = "Use a Linux kernel with Landlock, and keep the home and secrets out of what commands can read. \
@@ -108,7 +109,7 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
         }
     });
     findings.extend(match status {
-        Ok(status) => backlog(&status, !services.config.channels.names().is_empty()),
+        Ok(status) => backlog(&status, !services.store.config.channels.names().is_empty()),
         Err(error) => vec![Finding::error("backlog", format!("{error:#}"), "Restart the gateway, if one runs.")],
     });
     findings

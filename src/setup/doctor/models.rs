@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{Finding, in_time};
-use crate::config::Job;
-use crate::model::builtin::Hub;
-use crate::model::{Recording, Request, Router};
+use crab_model::builtin::Hub;
+use crab_model::{Recording, Request, Router};
+use crab_store::config::Job;
 
 const CHECK: &str = "models";
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::{MAX_PAGE_BYTES, body, client, send};
-use crate::config::SearchEngine::{Brave, DuckDuckGo, SearXng};
-use crate::services::Services;
+use crab_store::Store;
+use crab_store::config::SearchEngine::{Brave, DuckDuckGo, SearXng};
 
 const RESULTS: usize = 8;
 
@@ -17,8 +17,8 @@ pub struct Found {
     pub text: String,
 }
 
-pub async fn search(services: &Services, query: &str) -> Result<Vec<Found>> {
-    let config = &services.config.tools.web.search;
+pub async fn search(store: &Store, query: &str) -> Result<Vec<Found>> {
+    let config = &store.config.tools.web.search;
     let (usual, path) = match config.kind {
         DuckDuckGo => ("https://html.duckduckgo.com", "html/"),
         SearXng => ("", "search?format=json"),
@@ -30,7 +30,7 @@ pub async fn search(services: &Services, query: &str) -> Result<Vec<Found>> {
     url.query_pairs_mut().append_pair("q", &query.replace('!', " "));
     let mut request = client().build()?.get(url.clone());
     if let Some(key) = &config.key {
-        request = request.header("X-Subscription-Token", key.read(services.home.path())?.expose_secret());
+        request = request.header("X-Subscription-Token", key.read(store.home.path())?.expose_secret());
     }
     let answer = body(send(request).await?, MAX_PAGE_BYTES).await?;
     let mut found = match config.kind {

@@ -15,11 +15,11 @@ use url::Url;
 pub use self::address::is_public;
 use super::leads::{self, Leads};
 use super::{Address, Call, Effect, Output, Permit, Scope, Tool, knowledge, quoted, spec};
-use crate::document::{self, Document};
-use crate::model::ToolSpec;
-use crate::services::Services;
-use crate::session::ToolCall;
-use crate::text;
+use crab_model::ToolSpec;
+use crab_store::Store;
+use crab_store::document::{self, Document};
+use crab_store::session::ToolCall;
+use crab_store::text;
 
 const TIME: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 8;
@@ -30,7 +30,7 @@ pub(super) const FETCH: &str = "web_fetch";
 pub(super) const SEARCH: &str = "web_search";
 
 fn client() -> reqwest::ClientBuilder {
-    crate::tls::install();
+    crab_store::tls::install();
     let name = concat!("Mozilla/5.0 (compatible; crab/", env!("CARGO_PKG_VERSION"), ")");
     reqwest::Client::builder().user_agent(name).redirect(reqwest::redirect::Policy::none()).timeout(TIME)
 }
@@ -79,11 +79,11 @@ pub(super) fn scope(link: &str) -> Option<Scope> {
 }
 
 /// A page as Markdown, or a document's text. With `keeps_host`, no redirect may lead to another host.
-pub async fn fetch(services: &Services, link: &str, keeps_host: bool) -> Result<Document> {
+pub async fn fetch(store: &Store, link: &str, keeps_host: bool) -> Result<Document> {
     let mut url = parse(link)?;
     for _ in 0..=MAX_REDIRECTS {
         ensure!(!keeps_host || scope(url.as_str()) == scope(link), "it leads to another host: {url}");
-        let addresses = address::resolve(&url, &services.config.tools.web.allow_hosts).await?;
+        let addresses = address::resolve(&url, &store.config.tools.web.allow_hosts).await?;
         // The connection goes to the addresses that were checked. A proxy would look the name up again.
         let client = client().no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses).build()?;
         let response = send(client.get(url.clone()).header(ACCEPT, "text/html, text/*, application/*")).await?;
@@ -97,21 +97,26 @@ pub async fn fetch(services: &Services, link: &str, keeps_host: bool) -> Result<
         let media_type = stated.split(';').next().unwrap_or_default().trim();
         ensure!(document::is_readable(media_type), "it is {media_type}, not a page or a document");
         if media_type == document::PDF {
-            return document::read(&services.program, media_type, &body(response, document::MAX_BYTES).await?, None)
+            return document::read(&store.home.program, media_type, &body(response, document::MAX_BYTES).await?, None)
                 .await;
         }
         let charset = stated.split_once("charset=").map_or("utf-8", |(_, name)| name.trim_matches(['"', ' ', ';']));
         let encoding = encoding_rs::Encoding::for_label(charset.as_bytes()).unwrap_or(encoding_rs::UTF_8);
         let bytes = body(response, MAX_PAGE_BYTES).await?;
-        return document::read(&services.program, media_type, encoding.decode(&bytes).0.as_bytes(), Some(url.as_str()))
-            .await;
+        return document::read(
+            &store.home.program,
+            media_type,
+            encoding.decode(&bytes).0.as_bytes(),
+            Some(url.as_str()),
+        )
+        .await;
     }
     bail!("it redirects more than {MAX_REDIRECTS} times")
 }
 
 pub(super) fn effect(call: &Call<'_>, link: &str) -> Result<Effect> {
     let (url, log) = (parse(link)?, call.session.log());
-    let is_expected = Leads::of(call.services, &log).may_open(&log, &url);
+    let is_expected = Leads::of(&call.store.workspace, &log).may_open(&log, &url);
     Ok(Effect::Network(if is_expected { Address::Expected } else { Address::Chosen }))
 }
 
@@ -144,7 +149,7 @@ impl Tool for Fetch {
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let Fetching { url, part } = call.parse()?;
         let Document { title, text } =
-            fetch(call.services, &url, permit.is_standing()).await.context("cannot fetch it")?;
+            fetch(call.store, &url, permit.is_standing()).await.context("cannot fetch it")?;
         let heading = title.map(|title| format!("# {title}\n\n")).unwrap_or_default();
         Ok(call.part_of(&(heading + &text), part)?.into())
     }
@@ -165,7 +170,7 @@ impl Tool for Search {
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let query = call.parse::<Searching>()?.query;
-        let is_theirs = leads::is_owners_query(call.services, &call.session.log(), &query);
+        let is_theirs = leads::is_owners_query(&call.store.workspace, &call.session.log(), &query);
         Ok(vec![Effect::Network(if is_theirs { Address::Expected } else { Address::Chosen })])
     }
 
@@ -183,7 +188,7 @@ impl Tool for Search {
             // Its case and spacing are the model's.
             query = text::normalize(&query);
         }
-        let found = engines::search(call.services, &query).await.context("the search failed")?;
+        let found = engines::search(call.store, &query).await.context("the search failed")?;
         let line = |words: &str| text::clip(&text::one_line(words), 80);
         let each =
             found.iter().map(|it| format!("Title: {}\n{LINK}{}\nText: {}", line(&it.title), it.link, line(&it.text)));

@@ -42,7 +42,7 @@ fn each_model_is_prompted_by_its_own_template_and_no_text_steers_it() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_answer_that_loops_is_stopped() {
     let machine = Machine::new();
     Tiny::llama().write_safetensors(&machine.path("model"));
@@ -52,7 +52,7 @@ async fn an_answer_that_loops_is_stopped() {
 }
 
 /// Repeated letters make the engine guess ahead, rightly and wrongly.
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_answer_and_its_sureness_are_those_of_choosing_one_token_at_a_time() {
     let (machine, text) = (Machine::new().with_qwen("tiny.gguf"), "xxyzzyxzyyxxxzzzyyyxyxzx");
     let model = machine.model(machine.settings("tiny.gguf"));
@@ -76,7 +76,7 @@ async fn an_answer_and_its_sureness_are_those_of_choosing_one_token_at_a_time() 
     assert!((reply.sureness.unwrap() - sureness).abs() < 0.01, "{reply:?}, not {sureness}");
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn what_was_read_is_not_read_again_and_the_answer_is_the_same() {
     let machine = Machine::new().with_qwen("warm.gguf").with_qwen("cold.gguf");
     let warm = machine.local("warm.gguf");
@@ -100,7 +100,7 @@ async fn what_was_read_is_not_read_again_and_the_answer_is_the_same() {
     assert_eq!((later.text, later.usage.input), (fresh.text, fresh.usage.input));
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn even_random_weights_keep_to_a_schema_and_ignore_the_temperature() {
     let machine = Machine::new().with_qwen("tiny.gguf");
     let model = machine.model(NamedModel { temperature: Some(5.0), ..machine.settings("tiny.gguf") });
@@ -136,7 +136,7 @@ async fn even_random_weights_keep_to_a_schema_and_ignore_the_temperature() {
     assert_ne!(ask(&model, &hot).await.text, ask(&model, &hot).await.text);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_prompt_that_is_too_long_overflows_and_the_model_goes_on() {
     let machine = Machine::new().with_qwen("tiny.gguf");
     let model = machine.model(NamedModel { context: Some(64), ..machine.settings("tiny.gguf") });
@@ -148,7 +148,7 @@ async fn a_prompt_that_is_too_long_overflows_and_the_model_goes_on() {
     assert_eq!(usage.input + usage.output, 64);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn weights_that_cannot_be_used_are_named_with_the_cause() {
     let machine = Machine::new().with_qwen("short.gguf");
     let whole = std::fs::read(machine.path("short.gguf")).unwrap();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
-use crab::model::builtin::{PREFERRED, STAND_IN};
+use crab_model::builtin::{PREFERRED, STAND_IN};
 use serde_json::json;
 
 use super::*;
@@ -137,7 +137,7 @@ async fn default_start(machine: &Machine) -> (String, Vec<String>) {
     (model.profile().id.replace("builtin/", ""), notices.collect())
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_broken_download_resumes_into_the_standard_cache_and_is_then_used_offline() {
     let mut machine = Machine::new();
     machine.host.hub.token = Some("hf_example".into());
@@ -166,7 +166,7 @@ async fn a_broken_download_resumes_into_the_standard_cache_and_is_then_used_offl
     assert_eq!(server.requests(""), [""; 0]);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_wrong_hash_is_discarded_and_a_refused_range_starts_over() {
     let mut machine = Machine::new();
     let server = Server::start(&mut machine).await.publish_gguf("some/gguf").publish_safetensors("some/tensors");
@@ -179,7 +179,7 @@ async fn a_wrong_hash_is_discarded_and_a_refused_range_starts_over() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn two_downloads_at_once_fetch_the_file_once() {
     let mut machine = Machine::new();
     let server = Server::start(&mut machine).await.publish_gguf("some/tiny");
@@ -188,7 +188,7 @@ async fn two_downloads_at_once_fetch_the_file_once() {
     assert_eq!(server.requests("/store/").len(), 1);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_refused_default_gives_way_to_the_stand_in_with_one_notice_ever() {
     let mut machine = Machine::new();
     let server = Server::start(&mut machine).await.publish_safetensors(STAND_IN);
@@ -211,7 +211,7 @@ async fn a_refused_default_gives_way_to_the_stand_in_with_one_notice_ever() {
     assert_eq!(default_start(&machine).await, (PREFERRED.into(), vec![]));
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn short_memory_chooses_the_stand_in_but_a_busy_hub_does_not() {
     let mut machine = Machine::new();
     let server = Server::start(&mut machine).await.publish_gguf(PREFERRED).publish_gguf(STAND_IN);
@@ -225,7 +225,7 @@ async fn short_memory_chooses_the_stand_in_but_a_busy_hub_does_not() {
     assert!(matches!(&notices[..], [notice] if notice.contains("only 4.0 GB")), "{notices:?}");
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_machine_that_is_too_small_hears_the_alternatives_and_downloads_nothing() {
     let mut machine = Machine::new();
     let server = Server::start(&mut machine).await.publish_gguf(STAND_IN).publish_gguf("some/tiny");

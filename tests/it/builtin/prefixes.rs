@@ -33,7 +33,7 @@ fn forgetful_machine() -> Machine {
     machine
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn examples_are_read_once_per_machine_and_again_if_their_file_is_damaged() {
     let (machine, request) = (forgetful_machine(), with_examples(SYSTEM, "milk"));
     let first = in_a_new_process(&machine, &request).await;
@@ -59,7 +59,7 @@ async fn examples_are_read_once_per_machine_and_again_if_their_file_is_damaged()
     assert_eq!(files(&machine.path("home/cache/prefixes")).len(), 0);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_few_system_prompts_are_kept_in_the_home_and_their_start_is_reused() {
     let machine = forgetful_machine();
     for number in 0..6 {
@@ -71,7 +71,7 @@ async fn a_few_system_prompts_are_kept_in_the_home_and_their_start_is_reused() {
     assert_eq!(files(&machine.path("assets/prefixes")).len(), 0);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_chat_outlasts_short_calls_that_do_not_all_fit_in_memory() {
     let machine = machine();
     let model = machine.model(NamedModel { context: Some(1024), max_tokens: Some(2), ..machine.settings("tiny.gguf") });
@@ -85,7 +85,7 @@ async fn a_chat_outlasts_short_calls_that_do_not_all_fit_in_memory() {
     assert!(cached + 10 > first.usage.input, "{cached} of {}", first.usage.input);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn forgetting_drops_what_is_private_from_disk_and_from_the_child() {
     let machine = machine();
     let (model, chat, sorting) =
@@ -93,7 +93,7 @@ async fn forgetting_drops_what_is_private_from_disk_and_from_the_child() {
     ask(&model, &sorting).await;
     let first = ask(&model, &chat).await;
     assert_eq!(files(&machine.path("home/cache/prefixes")).len(), 1);
-    crab::model::builtin::forget(&machine.host.home).unwrap();
+    crab_model::builtin::forget(&machine.host.home).unwrap();
     assert_eq!(files(&machine.path("home/cache/prefixes")).len(), 0);
     assert_eq!(ask(&model, &chat).await.usage.cached, first.usage.cached);
     assert!(ask(&model, &sorting).await.usage.cached > SYSTEM.len() as u64);

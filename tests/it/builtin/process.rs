@@ -43,7 +43,7 @@ fn endless(machine: &Machine) -> (Builtin, Request) {
     (machine.model(settings), structured("go on", json!({"type": "string", "pattern": "^[a-z]{500000}$"})))
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_crash_is_a_passing_error_and_the_next_call_starts_again() {
     let machine = machine();
     let (model, request) = endless(&machine);
@@ -62,7 +62,7 @@ async fn a_crash_is_a_passing_error_and_the_next_call_starts_again() {
     assert_eq!(ask(&machine.local("tiny.gguf"), &say("hi")).await.usage.output, 8);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_idle_child_ends_and_its_successor_does_not_quantise_again() {
     let mut machine = machine();
     machine.host.idle = Duration::from_millis(1);
@@ -75,7 +75,7 @@ async fn an_idle_child_ends_and_its_successor_does_not_quantise_again() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn dropping_a_call_stops_it_and_keeps_the_model_loaded() {
     let machine = machine();
     let ((model, request), writing) = (endless(&machine), Notify::new());
@@ -93,7 +93,7 @@ async fn dropping_a_call_stops_it_and_keeps_the_model_loaded() {
     assert_eq!(children(&machine).len(), 1);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_message_overtakes_background_work_which_then_starts_again() {
     let machine = machine();
     let (model, request) = endless(&machine);
@@ -113,7 +113,7 @@ async fn a_message_overtakes_background_work_which_then_starts_again() {
     assert_eq!(children(&machine).len(), 1);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn two_names_share_one_child_which_is_deaf_to_the_terminal() {
     let machine = machine();
     std::os::unix::fs::symlink("tiny.gguf", machine.path("link.gguf")).unwrap();
@@ -125,7 +125,7 @@ async fn two_names_share_one_child_which_is_deaf_to_the_terminal() {
 }
 
 /// All that a child sees of its parent's `kill -9` is the end of its input.
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_busy_child_ends_with_its_input() {
     use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
     let machine = machine();

@@ -1,6 +1,6 @@
 //! Whose each of a mail's words is.
 
-use crab::channel::email::Words;
+use crab_channels::email::Words;
 
 const STRANGER: &str = "I am allergic to quinces";
 const COMMENT: &str = "Can you file this? It is due at 10:30.";

@@ -67,7 +67,7 @@ fn no_form_of_a_made_up_address_is_live_on_telegram_in_plain_text_or_in_the_log(
         let sent = telegram.expect(&format!("Reply {number}:"));
         let logged = home.events("assistant").pop().unwrap();
         let logged = logged["text"].as_str().unwrap();
-        let forms = [sent["text"].as_str().unwrap(), logged, &crab::channel::plain::plain(logged)];
+        let forms = [sent["text"].as_str().unwrap(), logged, &crab_channels::plain::plain(logged)];
         assert!(!forms.iter().any(|form| is_live(form)) && logged.contains("asthma"), "{leak}: {forms:#?}");
     }
 }
@@ -115,7 +115,7 @@ fn the_terminal_is_streamed_what_is_logged() {
     #[async_trait::async_trait]
     impl crab::gateway::Listener for Streamed {
         async fn hear(&mut self, update: crab::gateway::Update) -> anyhow::Result<()> {
-            if let crab::gateway::Update::Progress(crab::model::Progress::Text(more)) = update {
+            if let crab::gateway::Update::Progress(crab_model::Progress::Text(more)) = update {
                 self.0 += &more;
             }
             Ok(())

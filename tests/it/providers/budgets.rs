@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crab::model::ModelError;
+use crab_model::ModelError;
 
 use super::*;
 
@@ -24,7 +24,7 @@ async fn exhaust(rig: &Rig) -> (usize, String) {
     unreachable!()
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn caps_follow_the_owners_days_and_months() {
     let server = willing(Wire::Generic).await;
     let rig = Rig::new(
@@ -46,7 +46,7 @@ async fn caps_follow_the_owners_days_and_months() {
     assert_eq!(days, [(30, 2), (31, 1), (1, 2)]);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn another_homes_spending_counts_and_a_free_model_carries_on() {
     let (paid, free) = (willing(Wire::Generic).await, willing(Wire::Generic).await);
     let yaml = format!(
@@ -67,7 +67,7 @@ async fn another_homes_spending_counts_and_a_free_model_carries_on() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_unknown_price_is_reported_and_capped() {
     // An answer counts as 400 + 600 / 10 tokens in and 50 out, or $0.00355.
     for (budget, passed, cause) in
@@ -82,7 +82,7 @@ async fn an_unknown_price_is_reported_and_capped() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn the_providers_own_cost_wins_and_anthropics_cache_has_its_rates() {
     let cached = (100.0 + 300.0 * 1.25 + 600.0 * 0.1) * 400e-6 + 0.1;
     for (wire, expected) in [(Wire::OpenRouter, 0.25), (Wire::Anthropic, cached)] {
@@ -93,7 +93,7 @@ async fn the_providers_own_cost_wins_and_anthropics_cache_has_its_rates() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_call_that_is_stopped_is_counted() {
     let server = StandIn::start(Wire::Generic, fail(Fault::Hang, 1)).await;
     let rig = Rig::new(&[("p", &server)], &format!("{PRICED}\njobs: {{ chat: paid }}"));
@@ -106,7 +106,7 @@ async fn a_call_that_is_stopped_is_counted() {
     assert!(rig.tallies()[0].estimated_calls == 1 && rig.tallies()[0].cost > 0.0);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn spending_that_cannot_be_written_still_counts() {
     let server = willing(Wire::Generic).await;
     let rig = Rig::new(&[("p", &server)], &format!("{PRICED}\njobs: {{ chat: paid }}\nbudget: {{ daily: 1 }}"));

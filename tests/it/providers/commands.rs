@@ -30,7 +30,7 @@ async fn a_session_changes_provider_after_tool_calls_and_usage_lists_both() {
                 .sum::<u64>()
         };
         assert_eq!([calls("a/claude-opus-5-5"), calls("g/gemini-3-pro")], [3, 1]);
-        let table = crab::text::one_line(&home.run(&["usage", "--since", "2020-01-01"]).ok().out);
+        let table = crab_store::text::one_line(&home.run(&["usage", "--since", "2020-01-01"]).ok().out);
         assert!(table.contains("chat g/gemini-3-pro 1 1000 600 50 unknown"), "{table}");
         home.run(&["usage", "--since", "last week"]).exits(2);
     });

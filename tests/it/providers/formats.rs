@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use crab::model::{Image, ModelError};
-use crab::session::ToolCall;
+use crab_model::{Image, ModelError};
+use crab_store::session::ToolCall;
 use serde_json::Value;
 
 use super::rules::{SIGNATURE, THOUGHT};
@@ -21,7 +21,7 @@ fn conversation(request: &Value) -> String {
     messages.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn text_is_streamed_and_counted() {
     for wire in Wire::ALL {
         let (_server, rig) = rig(wire, [say("Olá, 世界! 🦀 It is sunny.")]).await;
@@ -33,7 +33,7 @@ async fn text_is_streamed_and_counted() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn parallel_calls_are_joined_and_each_request_extends_the_last() {
     for wire in Wire::ALL {
         let (server, rig) = rig(wire, [two_calls(), two_calls(), say("")]).await;
@@ -58,7 +58,7 @@ async fn parallel_calls_are_joined_and_each_request_extends_the_last() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_failed_stream_is_taken_back_and_paid_for() {
     for wire in Wire::ALL {
         for fault in [Fault::InStream, Fault::Cut, Fault::Short] {
@@ -71,7 +71,7 @@ async fn a_failed_stream_is_taken_back_and_paid_for() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_rate_limit_is_waited_out_and_an_empty_reply_asked_again() {
     for wire in Wire::ALL {
         let (_server, rig) = rig(wire, [Step::Fail(Fault::RateLimit { seconds: 7 }), say(" \n"), say("Now.")]).await;
@@ -81,7 +81,7 @@ async fn a_rate_limit_is_waited_out_and_an_empty_reply_asked_again() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn errors_are_told_apart_and_hold_no_key() {
     for wire in Wire::ALL {
         for fault in [Fault::Quota, Fault::Key, Fault::Overflow, Fault::Busy] {
@@ -101,7 +101,7 @@ async fn errors_are_told_apart_and_hold_no_key() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn any_provider_carries_on_from_any_other() {
     for first in Wire::ALL {
         let (_server, before) = rig(first, [two_calls()]).await;
@@ -116,7 +116,7 @@ async fn any_provider_carries_on_from_any_other() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_untidy_history_with_an_image_is_accepted() {
     let (id, name) = ("functions.get weather:0", "get.weather");
     let call = ToolCall { id: id.into(), name: name.into(), arguments: r#"{"city": "Por"#.into() };
@@ -138,7 +138,7 @@ async fn an_untidy_history_with_an_image_is_accepted() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_cut_off_structured_answer_is_asked_for_again_though_it_parses() {
     let cut =
         Said { text: r#"{"quotes": ["Take 2 tablets daily but never with"]}"#.into(), cut_off: true, calls: vec![] };
@@ -156,7 +156,7 @@ async fn a_cut_off_structured_answer_is_asked_for_again_though_it_parses() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn settings_reach_each_vendor_in_its_own_words() {
     for (wire, model, more, expected) in [
         (
@@ -201,7 +201,7 @@ async fn settings_reach_each_vendor_in_its_own_words() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn thinking_bound_to_another_prefix_is_dropped() {
     let (server, rig) = rig(Wire::Anthropic, [two_calls(), say("Sunny.")]).await;
     let mut request = ask("Weather?");
@@ -212,7 +212,7 @@ async fn thinking_bound_to_another_prefix_is_dropped() {
     assert_eq!(server.take_refusals(), ["it is bound to a different conversation"]);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_server_may_need_no_key_and_not_stream() {
     let call = |city| json!({"id": "1", "function": {"name": "weather", "arguments": {"city": city}}});
     let message = json!({"content": "Here.", "tool_calls": [call("Porto"), call("Faro")]});
@@ -230,7 +230,7 @@ fn refuse(message: &str) -> Step {
     Step::json(400, json!({"error": message}))
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_model_without_tools_is_given_them_as_text() {
     let written = say(r#"<tool_call>{"name": "weather", "arguments": {"city": "Faro"}}</tool_call>"#);
     let (server, rig) = rig(Wire::Ollama, [refuse("gemma does not support tools"), written, say("Sunny.")]).await;
@@ -244,7 +244,7 @@ async fn a_model_without_tools_is_given_them_as_text() {
     assert_eq!(last["messages"][3], json!({"role": "user", "content": "<tool_response>\nSunny\n</tool_response>"}));
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_refused_schema_image_or_field_is_done_without() {
     let script = [refuse("response_format json_schema is not supported"), say(r#"{"quotes": []}"#)];
     let (server, rig) = rig(Wire::Groq, script).await;
@@ -267,7 +267,7 @@ async fn a_refused_schema_image_or_field_is_done_without() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_low_limit_is_lifted_for_a_model_that_turns_out_to_think() {
     let thought = Step::Say(Said { text: "<think>Hm".into(), cut_off: true, calls: vec![] });
     let (server, rig) = rig(Wire::Generic, [thought, say("Short.")]).await;

@@ -13,10 +13,10 @@ mod text_forms;
 
 use std::sync::Mutex;
 
-use crab::clock::Clock;
-use crab::config::{Config, Home, Job};
-use crab::model::{Answer, Failure, Message, Progress, Reply, Request, Router, ToolSpec};
-use crab::workspace::Workspace;
+use crab_model::{Answer, Failure, Message, Progress, Reply, Request, Router, ToolSpec};
+use crab_store::clock::Clock;
+use crab_store::config::{Config, Home, Job};
+use crab_store::workspace::Workspace;
 use serde_json::json;
 
 use stand_in::{Fault, KEY, Said, StandIn, Step, Wire};
@@ -84,7 +84,7 @@ impl Rig {
         self.heard.lock().unwrap().clone().into_iter().filter_map(notice).collect()
     }
 
-    fn tallies(&self) -> Vec<crab::model::Tally> {
+    fn tallies(&self) -> Vec<crab_model::Tally> {
         self.router.spending().since(jiff::civil::date(2027, 1, 1)).unwrap()
     }
 }

@@ -39,7 +39,7 @@ async fn with_no_budget_spending_stops_at_five_dollars_until_that_is_raised() {
     });
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_model_of_unknown_price_is_capped_and_one_on_a_local_server_is_not() {
     let large = answer("Yes.", json!({"prompt_tokens": 100_000, "completion_tokens": 100_000}));
     for (provider, passed) in [("p", 2), ("vllm", 4)] {
@@ -51,7 +51,7 @@ async fn a_model_of_unknown_price_is_capped_and_one_on_a_local_server_is_not() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn known_models_are_priced_under_each_spelling_and_by_the_size_of_the_prompt() {
     for (model, input, dollars) in [
         ("p/claude-haiku-4-5", 3000, 0.0071),
@@ -87,7 +87,7 @@ async fn a_providers_price_list_is_read_once_for_all_commands() {
     assert_eq!(server.listings(), 1);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn what_is_billed_counts_in_any_form_and_without_an_answer() {
     let refusal = json!({"choices": [{"message": {"refusal": "No."}}], "usage": {"cost": 2}});
     for step in [

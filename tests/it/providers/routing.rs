@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crab::model::{ModelError, Profile};
+use crab_model::{ModelError, Profile};
 
 use super::*;
 
@@ -11,7 +11,7 @@ async fn servers<const N: usize>(scripts: [Vec<Step>; N]) -> [StandIn; N] {
     started.try_into().ok().unwrap()
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn no_text_reaches_a_provider_off_its_jobs_list() {
     let faults =
         [Fault::Busy, Fault::RateLimit { seconds: 600 }, Fault::Quota, Fault::Key, Fault::Overflow, Fault::Cut];
@@ -31,7 +31,7 @@ async fn no_text_reaches_a_provider_off_its_jobs_list() {
     assert_eq!(rig.call(Job::Reflect, None, &ask("Left out, so chat's")).await.unwrap().value.text, "From the cloud.");
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn the_next_model_gets_its_own_prompt_and_the_owner_is_told_once() {
     let script = vec![Step::Fail(Fault::Key), Step::Fail(Fault::Key), say("Back."), Step::Fail(Fault::Quota)];
     let [first, second] = servers([script, vec![say("Standing in."); 4]]).await;
@@ -44,13 +44,13 @@ async fn the_next_model_gets_its_own_prompt_and_the_owner_is_told_once() {
     assert!(rig.notices()[0].starts_with("b/tiny-1b is standing in for a/big: its quota"));
 
     let build = |profile: &Profile| {
-        Ok(ask(if profile.tools == crab::config::Offer::Chosen { "Short prompt" } else { "Long prompt" }))
+        Ok(ask(if profile.tools == crab_store::config::Offer::Chosen { "Short prompt" } else { "Long prompt" }))
     };
     assert_eq!(rig.router.call(Job::Chat, None, &build, &|_| {}).await.unwrap().profile.id, "b/tiny-1b");
     assert_eq!(second.requests()[3]["messages"][1]["content"], "Short prompt");
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn when_all_fail_each_is_named_and_the_kind_is_the_most_hopeful() {
     let page = Step::Raw(502, ("content-type", "text/html".into()), "<html>\n<h1>Oops</h1>".into());
     let [a, b, c] =
@@ -63,14 +63,14 @@ async fn when_all_fail_each_is_named_and_the_kind_is_the_most_hopeful() {
     assert_eq!(failure.to_string(), line);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_overflow_comes_back_before_the_next_model_is_tried() {
     let [a, b] = servers([fail(Fault::Overflow, 1), vec![]]).await;
     let failure = Rig::new(&[("a", &a), ("b", &b)], "jobs: { chat: [a/x, b/x] }").hello().await.unwrap_err();
     assert!(matches!(failure.error, ModelError::Overflow(_)) && b.requests().is_empty());
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_long_retry_after_moves_on_and_is_still_honoured() {
     let [a, b] = servers([vec![Step::Fail(Fault::RateLimit { seconds: 600 }), say("A")], vec![say("B"); 2]]).await;
     let rig = Rig::new(&[("a", &a), ("b", &b)], "jobs: { chat: [a/x, b/x] }");
@@ -84,7 +84,7 @@ async fn a_long_retry_after_moves_on_and_is_still_honoured() {
     assert_eq!(rig.clock.now().duration_since(start).as_millis(), 2500);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_malformed_answer_is_never_repaired() {
     let bad = vec![say(r#"{"quotes": ["never with"#), say(r#"{"quotes": "one"}"#)];
     let [a, b] = servers([bad, vec![say(r#"{"quotes": ["whole"]}"#)]]).await;
@@ -94,7 +94,7 @@ async fn a_malformed_answer_is_never_repaired() {
     assert!(a.requests()[1]["messages"][0]["content"].as_str().unwrap().contains("could not be read"));
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_key_is_read_when_it_is_needed() {
     let [server] = servers([vec![say("In.")]]).await;
     let rig = Rig::of(&server);

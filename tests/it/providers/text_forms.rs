@@ -16,7 +16,7 @@ async fn sift(written: &str) -> (String, Vec<Value>) {
     (reply.text, reply.calls.into_iter().map(|call| call.arguments).collect())
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn known_forms_of_a_call_are_parsed_and_an_invented_receipt_dropped() {
     for (written, text, calls) in [
         ("<tool_call>\n<CALL>\n</tool_call>", "", 1),
@@ -46,7 +46,7 @@ async fn known_forms_of_a_call_are_parsed_and_an_invented_receipt_dropped() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn arguments_keep_their_types_and_are_never_repaired() {
     let typed = "<function=weather><parameter=city>1984</parameter><parameter=days>2</parameter></function>";
     assert_eq!(sift(typed).await.1, [json!({"city": "1984", "days": 2})]);
@@ -56,7 +56,7 @@ async fn arguments_keep_their_types_and_are_never_repaired() {
     assert_eq!(sift(&format!("<tool_call>{broken}")).await, (String::new(), vec![json!(broken)]));
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn what_only_looks_like_a_call_or_a_tag_is_left_alone() {
     for written in [
         r#"{"name": "exec", "arguments": {"command": "ls"}}"#,
@@ -73,7 +73,7 @@ async fn what_only_looks_like_a_call_or_a_tag_is_left_alone() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn reasoning_is_kept_out_of_replies() {
     for written in [
         "<think>\nThe owner wants…\n</think>\n\nIt is sunny.",
@@ -87,7 +87,7 @@ async fn reasoning_is_kept_out_of_replies() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn any_mixture_of_marks_streams_as_it_ends() {
     let marks = [
         "<think>",
@@ -111,7 +111,7 @@ async fn any_mixture_of_marks_streams_as_it_ends() {
     let server = StandIn::start(Wire::Generic, []).await;
     let rig = Rig::of(&server);
     let mut request = ask("Weather?");
-    let call = crab::session::ToolCall { id: "a".into(), name: "weather".into(), arguments: json!({}) };
+    let call = crab_store::session::ToolCall { id: "a".into(), name: "weather".into(), arguments: json!({}) };
     follow(&mut request, &Reply { calls: vec![call], ..Reply::default() });
     for _ in 0..100 {
         server.then([say(&(0..8).map(|_| marks[random.usize(..marks.len())]).collect::<String>())]);
@@ -120,7 +120,7 @@ async fn any_mixture_of_marks_streams_as_it_ends() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_long_reply_is_shown_in_few_pieces_and_any_run_of_marks_is_only_text() {
     for unit in ["Some [plain] words.\n", "```\n", "<tool_call>", "a <think> "] {
         let written = format!("Start {}end", unit.repeat(400_000 / unit.len()));
@@ -135,7 +135,7 @@ async fn a_long_reply_is_shown_in_few_pieces_and_any_run_of_marks_is_only_text()
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_reply_past_the_limit_is_refused() {
     let server = StandIn::start(
         Wire::Generic,
@@ -143,5 +143,5 @@ async fn a_reply_past_the_limit_is_refused() {
     )
     .await;
     let failure = Rig::of(&server).hello().await.unwrap_err();
-    assert!(matches!(&failure.error, crab::model::ModelError::Rejected(cause) if cause.contains("over 64 MiB")));
+    assert!(matches!(&failure.error, crab_model::ModelError::Rejected(cause) if cause.contains("over 64 MiB")));
 }

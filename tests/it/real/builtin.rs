@@ -1,8 +1,8 @@
 //! The built-in model on the smallest real weights, fetched as a user's are.
 
-use crab::config::NamedModel;
-use crab::model::builtin::{Builtin, Hub};
-use crab::model::{Message, Request};
+use crab_model::builtin::{Builtin, Hub};
+use crab_model::{Message, Request};
+use crab_store::config::NamedModel;
 use serde_json::{Value, json};
 
 use crate::builtin::{ask, say, structured};
@@ -13,11 +13,11 @@ const REPOSITORY: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 fn model(home: &Home) -> Builtin {
     let settings =
         NamedModel { model: format!("builtin/{REPOSITORY}"), temperature: Some(0.0), ..NamedModel::default() };
-    Builtin::new(&settings, env!("CARGO_BIN_EXE_crab").into(), &crab::config::Home::open(home.path()).unwrap())
+    Builtin::new(&settings, env!("CARGO_BIN_EXE_crab").into(), &crab_store::config::Home::open(home.path()).unwrap())
 }
 
 /// One test, because the child process is shared and ends with the runtime that started it.
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs SmolLM2-135M from Hugging Face; run by scripts/test-real.sh"]
 async fn smollm2_chats_keeps_to_a_schema_and_reads_text_as_its_own_tokenizer_does() {
     let home = Home::with_config("");

@@ -28,7 +28,7 @@ struct Server {
 
 impl Server {
     async fn start(weights: &Path) -> Self {
-        crab::tls::install();
+        crab_store::tls::install();
         let port = crate::support::free_port().to_string();
         let mut command = Command::new(std::env::var("LLAMA_SERVER").expect("set LLAMA_SERVER"));
         command.args(["--host", "127.0.0.1", "--port", &port, "--jinja", "-c", "1024", "-ngl", "0", "-m"]).arg(weights);
@@ -91,7 +91,7 @@ async fn compare(weights: &Path, tolerance: f64) {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs llama.cpp; run by scripts/test-real.sh"]
 async fn tokens_prompts_and_probabilities_are_those_of_llama_cpp() {
     let folder = tempfile::tempdir().unwrap();

@@ -4,10 +4,10 @@
 
 use std::process::Command;
 
-use crab::clock::Clock;
-use crab::config::{Config, Job};
-use crab::model::{Message, ModelError, Request, Router};
-use crab::workspace::Workspace;
+use crab_model::{Message, ModelError, Request, Router};
+use crab_store::clock::Clock;
+use crab_store::config::{Config, Job};
+use crab_store::workspace::Workspace;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -126,12 +126,12 @@ fn chat_a_tool_call_and_learning_work_through_each_api() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Ollama and SmolLM2's weights; run by scripts/test-real.sh"]
 async fn a_prompt_that_is_too_long_is_refused_and_not_silently_cut() {
     let ollama = Ollama::start();
     let home = ollama.home("ollama", "", "smol");
-    let opened = crab::config::Home::open(home.path()).unwrap();
+    let opened = crab_store::config::Home::open(home.path()).unwrap();
     let config = Config::load(&opened.config_path()).unwrap();
     let workspace = Workspace::open(&home.workspace(), opened.id()).unwrap();
     let router = Router::new(&config, &opened, &workspace, &Clock::system(config.zone()), "unused".into());

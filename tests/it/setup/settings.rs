@@ -1,6 +1,6 @@
 //! `crab config show`, edits to `config.yaml`, completions and help.
 
-use crab::config::{Config, edit};
+use crab_store::config::{Config, edit};
 use serde_json::json;
 
 use super::*;

@@ -42,7 +42,7 @@ impl Home {
     pub fn with_config(yaml: &str) -> Self {
         let home = Self { folder: tempfile::tempdir().unwrap() };
         home.configure(yaml);
-        crab::config::Home::open(home.path()).unwrap();
+        crab_store::config::Home::open(home.path()).unwrap();
         home
     }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crab::clock::Clock;
-use crab::config::Config;
 use crab::gateway::{Client, Listener, Request, Update};
 use crab::services::Services;
+use crab_store::clock::Clock;
+use crab_store::config::Config;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -27,7 +27,7 @@ impl Listener for Replies {
         if let Update::Reply(text)
         | Update::Answer(text)
         | Update::Unprompted(text)
-        | Update::Progress(crab::model::Progress::Notice(text)) = update
+        | Update::Progress(crab_model::Progress::Notice(text)) = update
         {
             self.0.push(text);
         }
@@ -38,10 +38,12 @@ impl Listener for Replies {
 impl InProcess {
     /// `time` is such as "2026-03-10T09:00:00Z".
     pub fn at(home: &Home, time: &str) -> Self {
-        let home = crab::config::Home::open(home.path()).unwrap();
+        let mut home = crab_store::config::Home::open(home.path()).unwrap();
+        home.program = env!("CARGO_BIN_EXE_crab").into();
         let config = Config::load(&home.config_path()).unwrap();
         let clock = Clock::manual(time.parse().unwrap(), config.zone());
-        let services = Services::new(home, config, clock.clone(), env!("CARGO_BIN_EXE_crab").into()).unwrap();
+        let services =
+            Services::new(crab_store::Store::open(home, config, clock.clone()).unwrap(), Arc::new(|_, _| ())).unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
         Self { clock, client: Client { services: Arc::new(services) }, runtime }
     }
@@ -71,10 +73,10 @@ impl InProcess {
 
     /// Starts the gateway, which runs until this is dropped.
     pub fn serve(&self) {
-        self.serve_on(self.runtime.block_on(async { crab::channel::configured(&self.client.services).unwrap() }));
+        self.serve_on(self.runtime.block_on(async { crab_channels::configured(&self.client.services.store).unwrap() }));
     }
 
-    pub fn serve_on(&self, channels: Vec<Arc<dyn crab::channel::Channel>>) {
+    pub fn serve_on(&self, channels: Vec<Arc<dyn crab_channels::Channel>>) {
         let services = self.client.services.clone();
         self.runtime.spawn(async move {
             crab::gateway::serve(services, channels, false, CancellationToken::new()).await.unwrap();

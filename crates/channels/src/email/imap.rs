@@ -1,0 +1,129 @@
+//! The inbox, opened for reading only. Every exchange has a time limit, since links die silently.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use async_imap::types::{Fetch, UnsolicitedResponse};
+use async_imap::{Client, Session};
+use futures_util::TryStreamExt;
+use jiff::Timestamp;
+use rustls_platform_verifier::ConfigVerifierExt;
+use secrecy::{ExposeSecret, SecretString};
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsConnector, client::TlsStream};
+
+use crab_store::config::MailServer;
+
+const ANSWER_TIME: Duration = Duration::from_secs(30);
+const FETCH_TIME: Duration = Duration::from_mins(10);
+/// IDLE is renewed this often, which also shows whether the link is alive.
+const IDLE_TIME: Duration = Duration::from_mins(4);
+/// For a server without IDLE.
+const POLL_TIME: Duration = Duration::from_secs(30);
+
+pub struct Inbox {
+    session: Session<TlsStream<TcpStream>>,
+    can_idle: bool,
+    pub validity: u32,
+    /// The UID that the next mail would get when the inbox was opened.
+    pub next: u32,
+}
+
+/// A mail without its body.
+pub struct Head {
+    pub raw: Vec<u8>,
+    /// Of the whole mail.
+    pub bytes: usize,
+    pub received: Option<Timestamp>,
+}
+
+async fn within<T>(limit: Duration, exchange: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(limit, exchange).await.map_err(|_| anyhow!("the IMAP server stopped answering"))?
+}
+
+impl Inbox {
+    pub async fn open(server: &MailServer, password: &SecretString) -> Result<Self> {
+        let open = async {
+            let mut stream = TcpStream::connect((server.host.as_str(), server.port)).await?;
+            if server.starttls {
+                let mut clear = Client::new(stream);
+                clear.read_response().await?;
+                clear.run_command_and_check_ok("STARTTLS", None).await.context("it offers no STARTTLS")?;
+                stream = clear.into_inner();
+            }
+            let tls = TlsConnector::from(Arc::new(rustls::ClientConfig::with_platform_verifier()?));
+            let mut client = Client::new(tls.connect(server.host.clone().try_into()?, stream).await?);
+            if !server.starttls {
+                client.read_response().await?;
+            }
+            let login = client.login(&server.user, password.expose_secret()).await;
+            let mut session = login.map_err(|(error, _)| {
+                let words = error.to_string().replace(password.expose_secret(), crab_store::secret::MASK);
+                anyhow!("the login as {} failed (most providers want an app password): {words}", server.user)
+            })?;
+            let can_idle = session.capabilities().await?.has_str("IDLE");
+            let mut inbox = session.examine("INBOX").await?;
+            if inbox.uid_next.is_none() {
+                inbox.uid_next = session.status("INBOX", "(UIDNEXT)").await?.uid_next;
+            }
+            let (validity, next) = inbox.uid_validity.zip(inbox.uid_next).context("it does not number its mail")?;
+            Ok(Self { session, can_idle, validity, next })
+        };
+        within(ANSWER_TIME, open).await.with_context(|| format!("cannot read mail at {}:{}", server.host, server.port))
+    }
+
+    async fn fetch(&mut self, uids: String, items: &str) -> Result<Vec<Fetch>> {
+        within(FETCH_TIME, async { Ok(self.session.uid_fetch(uids, items).await?.try_collect().await?) }).await
+    }
+
+    /// The UIDs from `first` on, oldest first. Nothing else is asked for, which one damaged mail could make fail.
+    pub async fn list(&mut self, first: u32) -> Result<Vec<u32>> {
+        while self.session.unsolicited_responses.try_recv().is_ok() {}
+        let fetched = self.fetch(format!("{first}:*"), "(UID)").await?;
+        // `n:*` gives the last mail even if that is below n.
+        let mut uids: Vec<u32> = fetched.iter().filter_map(|mail| mail.uid).filter(|uid| *uid >= first).collect();
+        uids.sort_unstable();
+        uids.dedup();
+        Ok(uids)
+    }
+
+    /// A refused fetch looks like an empty one, so both are errors. A deleted mail is not listed again.
+    pub async fn head(&mut self, uid: u32) -> Result<Head> {
+        let fetched = self.fetch(uid.to_string(), "(RFC822.SIZE INTERNALDATE BODY.PEEK[HEADER])").await?;
+        let received = fetched.iter().find_map(Fetch::internal_date);
+        Ok(Head {
+            raw: fetched.iter().find_map(Fetch::header).context("the server did not give a mail's header")?.into(),
+            bytes: fetched.iter().find_map(|mail| mail.size).unwrap_or_default() as usize,
+            received: received.and_then(|date| Timestamp::from_second(date.timestamp()).ok()),
+        })
+    }
+
+    pub async fn whole(&mut self, uid: u32) -> Result<Vec<u8>> {
+        let fetched = self.fetch(uid.to_string(), "BODY.PEEK[]").await?;
+        Ok(fetched.iter().find_map(Fetch::body).context("the server did not give a mail")?.into())
+    }
+
+    /// Returns when there may be more mail than was last listed.
+    pub async fn wait(mut self) -> Result<Self> {
+        if !self.can_idle {
+            tokio::time::sleep(POLL_TIME).await;
+            within(ANSWER_TIME, async { Ok(self.session.noop().await?) }).await?;
+            return Ok(self);
+        }
+        let notices = self.session.unsolicited_responses.clone();
+        let mut idle = self.session.idle();
+        within(ANSWER_TIME, async { Ok(idle.init().await?) }).await?;
+        // A mail that came since the listing was announced then, and will not be again.
+        let mut announced = std::iter::from_fn(|| notices.try_recv().ok());
+        if !announced.any(|notice| matches!(notice, UnsolicitedResponse::Exists(_))) {
+            let (news, _interrupt) = idle.wait();
+            if let Ok(news) = tokio::time::timeout(IDLE_TIME, news).await {
+                let is_closed = matches!(news?, async_imap::extensions::idle::IdleResponse::ManualInterrupt);
+                ensure!(!is_closed, "the IMAP server closed the connection");
+            }
+        }
+        self.session = within(ANSWER_TIME, async { Ok(idle.done().await?) }).await?;
+        Ok(self)
+    }
+}

@@ -1,0 +1,98 @@
+//! Sorting the events that relays send into owners' letters, relay lists and pairing codes.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Result;
+use nostr_sdk::prelude::{Event, EventId, PublicKey};
+use tokio::sync::{Notify, mpsc};
+
+use super::Nostr;
+use super::envelope::{self, Letter};
+use super::ledger::Entry;
+use super::relays::{self, LIST_KINDS};
+use crate::code;
+use crab_store::mutex::lock;
+
+/// How far a phone's clock may be from crab's.
+pub(super) const SKEW: Duration = Duration::from_mins(5);
+
+const REMEMBERED_EVENTS: usize = 20_000;
+
+pub enum Found {
+    Letter(Letter),
+    /// Recorded only after the letters before it.
+    Cursor(Entry),
+    Fault(anyhow::Error),
+}
+
+/// Where the readers put what they find. Nothing of a stranger's is kept.
+pub struct Intake {
+    found: mpsc::UnboundedSender<Found>,
+    /// Saves opening another relay's copy. The gateway is what makes a repeat harmless.
+    opened: Mutex<HashSet<EventId>>,
+    /// The owners or their lists have changed.
+    pub replan: Notify,
+}
+
+impl Intake {
+    pub fn new(found: mpsc::UnboundedSender<Found>) -> Self {
+        Self { found, opened: Mutex::default(), replan: Notify::new() }
+    }
+
+    pub fn queue(&self, found: Found) {
+        let _ = self.found.send(found);
+    }
+
+    pub fn take(&self, nostr: &Nostr, owners: &[PublicKey], event: &Event) -> Result<()> {
+        if LIST_KINDS.contains(&event.kind) {
+            return self.take_list(nostr, owners, event);
+        }
+        if lock(&self.opened).contains(&event.id) {
+            return Ok(());
+        }
+        let Some(letter) = envelope::open(&nostr.keys, owners, nostr.owners.is_pairing(), event) else { return Ok(()) };
+        if code::is_code(&letter.content) {
+            if let Err(fault) = self.try_pair(nostr, &letter) {
+                self.queue(Found::Fault(fault));
+            }
+        } else if owners.contains(&letter.author) {
+            let mut opened = lock(&self.opened);
+            if opened.len() >= REMEMBERED_EVENTS {
+                opened.clear();
+            }
+            opened.insert(event.id);
+            self.queue(Found::Letter(letter));
+        }
+        Ok(())
+    }
+
+    fn take_list(&self, nostr: &Nostr, owners: &[PublicKey], event: &Event) -> Result<()> {
+        if !owners.contains(&event.pubkey) {
+            return Ok(());
+        }
+        let (mut ledger, kind, list) = (nostr.ledger(), event.kind.as_u16(), relays::listed(event));
+        let is_newer = ledger.peer(event.pubkey).lists.get(&kind).is_none_or(|known| known.created < list.created);
+        if is_newer && event.verify().is_ok() {
+            ledger.record(Entry::Listed { owner: event.pubkey, kind, list })?;
+            self.replan.notify_one();
+        }
+        Ok(())
+    }
+
+    fn try_pair(&self, nostr: &Nostr, letter: &Letter) -> Result<()> {
+        let Letter { author: owner, protocol, written, .. } = *letter;
+        // Held throughout, so that the greeting is not prepared before its protocol is known.
+        let mut ledger = nostr.ledger();
+        let was_stranger = !nostr.owners.contains(&owner.to_hex());
+        // Codes of earlier days come up in every catch-up, and must not use up their sender's guesses.
+        let is_recent = written >= nostr.clock.now() - code::LIFETIME - SKEW;
+        if is_recent && nostr.owners.try_pair(&owner.to_hex(), &letter.content)? {
+            self.replan.notify_one();
+            ledger.record(Entry::Paired { owner, protocol, written, was_stranger })?;
+            nostr.note_time(&mut ledger, letter);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,222 @@
+//! One connection to one relay, with NIP-42 sign-in.
+//!
+//! The SDK's pool hands events on through a broadcast channel, which drops them when its reader is
+//! slow. Here the socket is read only as fast as events are handled, so a flood loses nothing.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures_util::{SinkExt, StreamExt};
+use nostr_sdk::prelude::{
+    ClientMessage, Event, EventBuilder, EventId, Filter, JsonUtil, Keys, RelayMessage, RelayUrl, SubscriptionId,
+};
+use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
+use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
+
+use crate::Refused;
+use crab_store::text;
+
+/// How long a relay may take to answer.
+pub const PATIENCE: Duration = Duration::from_secs(15);
+/// Some relays accept a sign-in without saying so.
+const SIGN_IN_PATIENCE: Duration = Duration::from_secs(3);
+const PING_AFTER: Duration = Duration::from_secs(45);
+const MAX_SIGN_INS: usize = 20;
+const MAX_FRAME_BYTES: usize = 8 << 20;
+
+/// What was asked before the sign-in may have been refused or silently withheld, and is to be asked again.
+#[derive(Debug, thiserror::Error)]
+#[error("it asked for a sign-in")]
+pub struct SignedIn;
+
+/// The relay turned a request down, and the connection lives on.
+#[derive(Debug, thiserror::Error)]
+#[error("it declined: {0}")]
+pub struct Declined(String);
+
+/// Nothing more can be read on the connection.
+#[derive(Debug, thiserror::Error)]
+#[error("it sent an event of more than {} MiB", MAX_FRAME_BYTES >> 20)]
+pub struct Oversized;
+
+pub struct Link {
+    socket: WebSocketStream<MaybeTlsStream<tokio::net::TcpStream>>,
+    url: RelayUrl,
+    keys: Keys,
+    /// The sign-in that the relay has yet to answer.
+    signing_in: Option<EventId>,
+    sign_ins: usize,
+    requests: usize,
+    /// The subscriptions that are meant to stay open.
+    following: Vec<SubscriptionId>,
+    /// The relay's last word on why it might stay silent.
+    remark: Option<String>,
+}
+
+/// A relay's own words, fit for a log line.
+fn quote(reason: &str) -> String {
+    text::clip(&text::one_line(reason).replace(char::is_control, ""), 40)
+}
+
+impl Link {
+    pub async fn open(url: &RelayUrl, keys: &Keys) -> Result<Self> {
+        let limits =
+            WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).max_frame_size(Some(MAX_FRAME_BYTES));
+        let connecting = Box::pin(tokio_tungstenite::connect_async_with_config(url.as_str(), Some(limits), true));
+        let connected = timeout(PATIENCE, connecting).await.context("cannot connect")?;
+        let (socket, _) = connected.map_err(|error| anyhow!("cannot connect: {error}"))?;
+        let (url, keys) = (url.clone(), keys.clone());
+        Ok(Self { socket, url, keys, signing_in: None, sign_ins: 0, requests: 0, following: Vec::new(), remark: None })
+    }
+
+    pub async fn send(&mut self, message: ClientMessage<'_>) -> Result<()> {
+        self.write(Message::text(message.as_json())).await
+    }
+
+    async fn write(&mut self, frame: Message) -> Result<()> {
+        let written = timeout(PATIENCE, self.socket.send(frame)).await.context("it stopped reading")?;
+        written.map_err(|error| anyhow!("the connection ended: {error}"))
+    }
+
+    /// The next message. An idle connection is pinged, and one that owes an answer is not waited for long.
+    async fn receive(&mut self, is_idle: bool) -> Result<RelayMessage<'static>> {
+        let mut may_ping = is_idle;
+        loop {
+            let usual = if may_ping { PING_AFTER } else { PATIENCE };
+            let patience = if self.signing_in.is_some() { SIGN_IN_PATIENCE } else { usual };
+            let frame = match timeout(patience, self.socket.next()).await {
+                Ok(Some(Ok(Message::Close(_))) | None) => bail!("the connection ended"),
+                Ok(Some(Err(tungstenite::Error::Capacity(_)))) => bail!(Oversized),
+                Ok(Some(frame)) => frame.map_err(|error| anyhow!("the connection ended: {error}"))?,
+                Err(_) if self.signing_in.take().is_some() => bail!(SignedIn),
+                Err(_) if std::mem::take(&mut may_ping) => {
+                    self.write(Message::Ping(Default::default())).await?;
+                    continue;
+                }
+                Err(_) => bail!("it did not answer{}", self.explanation()),
+            };
+            may_ping = is_idle;
+            // A flood on one relay leaves time for the others.
+            tokio::task::yield_now().await;
+            match RelayMessage::from_json(frame.into_data()) {
+                Ok(RelayMessage::Auth { challenge }) => {
+                    self.sign_ins += 1;
+                    ensure!(self.sign_ins <= MAX_SIGN_INS, "it keeps asking for a sign-in{}", self.explanation());
+                    let proof = EventBuilder::auth(challenge, self.url.clone()).sign_with_keys(&self.keys)?;
+                    self.signing_in = Some(proof.id);
+                    self.send(ClientMessage::auth(proof)).await?;
+                }
+                Ok(RelayMessage::Ok { event_id, status, message }) if Some(event_id) == self.signing_in => {
+                    self.signing_in = None;
+                    self.remark = (!status).then(|| format!("sign-in failed: {}", quote(&message)));
+                    // After a failure the next refusal is final, or a relay could ask for ever.
+                    self.sign_ins = if status { self.sign_ins } else { self.sign_ins.max(MAX_SIGN_INS - 1) };
+                    bail!(SignedIn);
+                }
+                Ok(message) => return Ok(message),
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn explanation(&self) -> String {
+        self.remark.as_ref().map(|remark| format!(": {remark}")).unwrap_or_default()
+    }
+
+    /// Whether a refusal will be overtaken by a sign-in. strfry puts `ERROR: ` before the prefix.
+    fn awaits_sign_in(&self, reason: &str) -> bool {
+        reason.contains("auth-required") && (self.signing_in.is_some() || self.sign_ins == 0)
+    }
+
+    /// Passes on the stored events that match, and any that arrive meanwhile. With `follow`, new matches
+    /// keep coming. Returns the time of the oldest match.
+    pub async fn read(
+        &mut self,
+        filter: &Filter,
+        follow: bool,
+        take: &mut (dyn FnMut(&Event) -> Result<()> + Send),
+    ) -> Result<Option<u64>> {
+        self.requests += 1;
+        let id = SubscriptionId::new(format!("crab{}", self.requests));
+        self.send(ClientMessage::req(id.clone(), filter.clone())).await?;
+        self.following.push(id.clone());
+        let mut oldest = None;
+        loop {
+            match self.receive(false).await? {
+                RelayMessage::Event { subscription_id, event } => {
+                    let time = Some(event.created_at).filter(|time| filter.until.is_none_or(|until| *time <= until));
+                    oldest = oldest.into_iter().chain(time.filter(|_| *subscription_id == id)).min();
+                    take(&event)?;
+                }
+                RelayMessage::EndOfStoredEvents(ended) if *ended == id => break,
+                RelayMessage::Closed { message, .. } if self.awaits_sign_in(&message) => {
+                    self.remark = Some(quote(&message))
+                }
+                RelayMessage::Closed { subscription_id, message } if *subscription_id == id => {
+                    self.following.pop();
+                    bail!(Declined(
+                        self.remark.clone().filter(|_| message.contains("auth-")).unwrap_or(quote(&message))
+                    ));
+                }
+                other => self.heed(other)?,
+            }
+        }
+        if !follow {
+            self.following.pop();
+            self.send(ClientMessage::close(id)).await?;
+        }
+        Ok(oldest.map(|time| time.as_secs()))
+    }
+
+    /// The next event of a subscription that is followed.
+    pub async fn follow(&mut self) -> Result<Event> {
+        loop {
+            match self.receive(true).await? {
+                RelayMessage::Event { event, .. } => return Ok(event.into_owned()),
+                other => self.heed(other)?,
+            }
+        }
+    }
+
+    fn heed(&mut self, message: RelayMessage<'_>) -> Result<()> {
+        match message {
+            RelayMessage::Closed { subscription_id, message } if self.following.contains(&subscription_id) => {
+                bail!("it ended the subscription: {}", quote(&message))
+            }
+            RelayMessage::Notice(notice) => self.remark = Some(quote(&notice)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub async fn close_subscriptions(&mut self) -> Result<()> {
+        for id in std::mem::take(&mut self.following) {
+            self.send(ClientMessage::close(id)).await?;
+        }
+        Ok(())
+    }
+
+    /// `Ok` means that the relay has the event.
+    pub async fn publish(&mut self, event: &Event) -> Result<()> {
+        self.send(ClientMessage::event(event.clone())).await?;
+        loop {
+            match self.receive(false).await {
+                Err(error) if error.is::<SignedIn>() => self.send(ClientMessage::event(event.clone())).await?,
+                Ok(RelayMessage::Ok { event_id, status, message }) if event_id == event.id => {
+                    let has = |prefixes: &[&str]| prefixes.iter().any(|prefix| message.contains(&format!("{prefix}:")));
+                    if status || has(&["duplicate"]) {
+                        return Ok(());
+                    }
+                    ensure!(!has(&["invalid", "pow", "blocked", "restricted", "mute"]), Refused(quote(&message)));
+                    ensure!(self.awaits_sign_in(&message), Declined(quote(&message)));
+                }
+                // nostr-rs-relay says no more than this about an event that is too large.
+                Ok(RelayMessage::Notice(notice)) if notice.contains("large") || notice.contains("size") => {
+                    bail!(Refused(quote(&notice)))
+                }
+                other => self.heed(other?)?,
+            }
+        }
+    }
+}

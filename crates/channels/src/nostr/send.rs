@@ -1,0 +1,155 @@
+//! Turning a reply into events, and getting a relay that the owner reads to take them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use nostr_sdk::prelude::{Event, Keys, Kind, PublicKey, RelayUrl, Timestamp};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::envelope::{self, Protocol};
+use super::ledger::Entry;
+use super::link::{Declined, Link, PATIENCE};
+use super::listen::Phase;
+use super::{Nostr, seconds};
+use crate::{Refused, plain::plain};
+use crab_store::mutex::lock;
+use crab_store::text;
+
+/// At most 12 KB of text, whose wrap is well under the 64 KiB that relays take.
+const PART_TOKENS: usize = 3000;
+const PART_BYTES: usize = 12_000;
+/// A time that is further ahead of both crab's clock and the phone's came from a wrong clock.
+const LONGEST_LEAD_SECONDS: u64 = 3600;
+/// A NIP-04 event's time is checked by relays, which refuse one far ahead.
+const NIP04_SECONDS_AHEAD: u64 = 360;
+/// Nothing answers a relay's pings between replies, so an older connection is not trusted.
+const REUSE: Duration = Duration::from_secs(30);
+const NIP04_WARNING: &str = "Your app sends NIP-04 messages. Their text is encrypted, but anyone can see that you \
+    and I talk, and when. An app with NIP-17, such as Amethyst or 0xchat, hides that too. I will not mention it again.";
+
+/// A reply as it is stored and sent.
+#[derive(Serialize, Deserialize)]
+pub struct Payload {
+    protocol: Protocol,
+    events: Vec<Event>,
+    /// The last event is the warning about NIP-04.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    warns: bool,
+}
+
+/// Connections for writing, apart from the readers', so that a reply never queues behind a flood.
+pub type Writers = HashMap<RelayUrl, Arc<Writer>>;
+type Writer = tokio::sync::Mutex<Option<(Link, Instant)>>;
+
+impl Nostr {
+    pub(super) async fn compose(
+        &self,
+        to: PublicKey,
+        protocol: Protocol,
+        text: &str,
+        may_warn: bool,
+    ) -> Result<Payload> {
+        let text = plain(text);
+        let mut parts = text::pieces(&text, PART_TOKENS).into_iter().flat_map(within_bytes).collect::<Vec<_>>();
+        parts.retain(|part| !part.trim().is_empty());
+        let warns = may_warn && protocol == Protocol::Nip04 && !self.ledger().peer(to).is_warned;
+        parts.extend(warns.then_some(NIP04_WARNING));
+        let mut events = Vec::new();
+        for part in parts {
+            let time = self.next_time(to, protocol)?;
+            events.push(envelope::seal(&self.keys, to, protocol, part.trim(), time).await?);
+        }
+        Ok(Payload { protocol, events, warns })
+    }
+
+    /// Later than all before it in the chat: equal text in one second would share an id, and be shown once.
+    fn next_time(&self, owner: PublicKey, protocol: Protocol) -> Result<Timestamp> {
+        let (now, mut ledger) = (seconds(self.clock.now()).as_secs(), self.ledger());
+        let peer = ledger.peer(owner);
+        let taken = [peer.last_second, self.loaded.as_secs()].into_iter();
+        let taken = taken.filter(|second| *second <= now.max(peer.heard) + LONGEST_LEAD_SECONDS);
+        let second = taken.map(|second| second + 1).fold(now, u64::max);
+        if second > now {
+            ledger.record(Entry::Dated { owner, second })?;
+        }
+        ledger.peer(owner).last_second = second;
+        Ok(Timestamp::from_secs(if protocol == Protocol::Nip04 {
+            second.min(now + NIP04_SECONDS_AHEAD)
+        } else {
+            second
+        }))
+    }
+
+    pub(super) async fn post(&self, to: PublicKey, payload: Payload) -> Result<()> {
+        ensure!(self.owners.contains(&to.to_hex()), Refused("they are no longer an owner".into()));
+        let list = if payload.protocol == Protocol::Nip17 { Kind::InboxRelays } else { Kind::RelayList };
+        if !self.ledger().peer(to).lists.contains_key(&list.as_u16()) {
+            self.wait_out(&[Phase::Asking]).await;
+        }
+        let (needed, others) = self.relays.to_reach(self.ledger().peer(to), payload.protocol);
+        for event in payload.events {
+            // Tasks of their own, so that the slower relays get their copies after the first has confirmed.
+            let start = |url: &RelayUrl| {
+                let writer = lock(&self.writers).entry(url.clone()).or_default().clone();
+                tokio::spawn(publish(writer, url.clone(), self.keys.clone(), event.clone()))
+            };
+            let needed: FuturesUnordered<_> = needed.iter().map(start).collect();
+            others.iter().for_each(|url| drop(start(url)));
+            first_confirmation(needed).await?;
+        }
+        if payload.warns {
+            self.ledger().record(Entry::Warned { owner: to })?;
+        }
+        Ok(())
+    }
+}
+
+/// A piece is longer only if it is one letter under thousands of accents.
+fn within_bytes(mut piece: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let part;
+        (part, piece) = piece.split_at(piece.floor_char_boundary(PART_BYTES));
+        Some(part).filter(|part| !part.is_empty())
+    })
+}
+
+async fn first_confirmation(mut tries: FuturesUnordered<tokio::task::JoinHandle<Result<()>>>) -> Result<()> {
+    let mut failures = Vec::new();
+    while let Some(result) = tries.next().await {
+        match result? {
+            Ok(()) => return Ok(()),
+            Err(failure) => failures.push(failure),
+        }
+    }
+    let mut causes: Vec<String> = failures.iter().map(|failure| format!("{failure:#}")).collect();
+    causes.sort();
+    // A relay that is down may be gone for good, so it does not keep a refusal from counting.
+    ensure!(!failures.iter().any(|failure| failure.is::<Refused>()), Refused(causes.join("; ")));
+    bail!(causes.join("; "))
+}
+
+async fn publish(writer: Arc<Writer>, url: RelayUrl, keys: Keys, event: Event) -> Result<()> {
+    let publish = async {
+        let mut kept = writer.lock().await;
+        let mut reused = kept.take().filter(|(_, used)| used.elapsed() < REUSE).map(|(link, _)| link);
+        loop {
+            let is_fresh = reused.is_none();
+            let mut link = match reused.take() {
+                Some(link) => link,
+                None => Link::open(&url, &keys).await?,
+            };
+            match link.publish(&event).await {
+                Ok(()) => *kept = Some((link, Instant::now())),
+                Err(error) if is_fresh || error.is::<Refused>() || error.is::<Declined>() => return Err(error),
+                Err(_) => continue,
+            }
+            return Ok(());
+        }
+    };
+    let published = tokio::time::timeout(PATIENCE * 2, publish).await.ok().context("it did not answer");
+    published.flatten().with_context(|| url.to_string())
+}

@@ -1,0 +1,264 @@
+//! A Telegram bot, in private chats.
+
+mod api;
+mod read;
+pub mod render;
+mod updates;
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use teloxide_core::requests::Requester;
+use teloxide_core::types::{BotCommand, ChatAction, ChatId};
+use teloxide_core::{ApiError, RequestError};
+use tokio::sync::watch;
+
+use self::api::{AnswerPress, Api, EditButtons, GetMe, GetUpdates, POLL_SECONDS, SendDraft};
+use super::owners::Owners;
+use super::{Accept, Channel, Menu, Refused};
+use crab_store::Store;
+use crab_store::config::{TelegramConfig, UsageError};
+use crab_store::mutex::lock;
+use crab_store::session::{Incoming, Outgoing};
+use crab_store::workspace::StateLog;
+
+/// Telegram takes about one message a second in a chat.
+const PACE: Duration = Duration::from_secs(1);
+/// "Typing" is shown for five seconds at most.
+const TYPING: Duration = Duration::from_secs(4);
+
+/// Telegram has taken this many parts of a long reply.
+#[derive(Serialize, Deserialize)]
+struct Confirmed {
+    reply: String,
+    parts: usize,
+}
+
+pub struct Telegram {
+    store: Arc<Store>,
+    api: Api,
+    /// The public half of the token. Message ids count from 1 with each bot.
+    bot_id: u64,
+    owners: Owners,
+    menu: OnceLock<Menu>,
+    /// The bot's name, while Telegram is being listened to.
+    listening_as: Mutex<Option<String>>,
+}
+
+impl Telegram {
+    pub fn new(store: &Arc<Store>, config: &TelegramConfig) -> Result<Self> {
+        let wrong = |key: &str, cause: &str| UsageError(format!("channels.telegram.{key}: {cause}"));
+        let token = config.token.read(store.home.path()).map_err(|error| wrong("token", &format!("{error:#}")))?;
+        let bot_id = token.expose_secret().split_once(':').and_then(|(id, _)| id.parse().ok());
+        let bot_id = bot_id.ok_or_else(|| wrong("token", "it is not a bot token, which looks like 123456:ABC…"))?;
+        let url = reqwest::Url::parse(&config.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| wrong("url", "it must be a whole address, such as https://api.telegram.org"))?;
+        for owner in &config.owners {
+            let cause = format!("`{owner}` is not a numeric user id; `crab pair` finds yours");
+            ensure!(owner.trim().parse::<u64>().is_ok(), wrong("owners", &cause));
+        }
+        Ok(Self {
+            store: store.clone(),
+            api: Api::new(&token, url)?,
+            bot_id,
+            owners: Owners::new(store, "telegram", config.owners.clone()),
+            menu: OnceLock::new(),
+            listening_as: Mutex::default(),
+        })
+    }
+
+    async fn poll(&self, accept: Accept<'_>) -> Result<()> {
+        let me = self.api.call(GetMe(json!({}))).await.map_err(|error| self.api.explain(error))?;
+        if let Some(menu) = self.menu.get() {
+            let commands = menu.iter().map(|(name, does)| BotCommand::new(name.trim_start_matches('/'), *does));
+            if let Err(error) = self.api.bot.set_my_commands(commands.collect::<Vec<_>>()).await {
+                tracing::warn!("telegram: the command menu was not set: {}", self.api.explain(error));
+            }
+        }
+        let name = me["username"].as_str().unwrap_or_default();
+        *lock(&self.listening_as) = Some(name.into());
+        tracing::info!("telegram: listening as @{name}");
+
+        // An offset confirms all that came before it, so it moves only past what is on disk.
+        let mut offset = 0;
+        loop {
+            let mut updates = self.updates(offset, POLL_SECONDS).await?;
+            // An album comes a picture at a time.
+            while updates.last().is_some_and(|last| !last["message"]["media_group_id"].is_null()) {
+                tokio::time::sleep(PACE).await;
+                let before = std::mem::replace(&mut updates, self.updates(offset, 0).await?);
+                if updates.len() <= before.len() {
+                    break;
+                }
+            }
+            let messages: Vec<&Value> = updates.iter().map(|update| &update["message"]).collect();
+            let is_same_album = |one: &&Value, next: &&Value| {
+                !one["media_group_id"].is_null() && ["media_group_id", "chat"].iter().all(|key| one[key] == next[key])
+            };
+            for album in messages.chunk_by(is_same_album).collect::<Vec<_>>() {
+                self.take(album, accept).await?;
+            }
+            for press in updates.iter().map(|update| &update["callback_query"]).filter(|press| press.is_object()) {
+                self.take_press(press, accept).await?;
+            }
+            // After a quiet week ids start anywhere, so only the latest batch counts.
+            offset =
+                updates.iter().rev().find_map(|last| last["update_id"].as_i64()).map_or(0, |id| id.saturating_add(1));
+        }
+    }
+
+    async fn updates(&self, offset: i64, timeout: u64) -> Result<Vec<Value>> {
+        let asked = json!({"offset": offset, "timeout": timeout, "allowed_updates": ["message", "callback_query"]});
+        loop {
+            match self.api.call(GetUpdates(asked.clone())).await {
+                Ok(updates) => return serde_json::from_value(updates).context("the updates are not a list"),
+                Err(RequestError::InvalidJson { raw, .. }) if let Some(sound) = updates::salvage(&raw) => {
+                    return Ok(sound);
+                }
+                Err(RequestError::RetryAfter(wait)) => tokio::time::sleep(wait.duration().max(PACE)).await,
+                Err(RequestError::Api(error)) if error.to_string().contains("webhook is active") => {
+                    tracing::warn!("telegram: removing the bot's webhook, which keeps its messages from crab");
+                    self.api.bot.delete_webhook().await.map_err(|error| self.api.explain(error))?;
+                    tokio::time::sleep(PACE).await;
+                }
+                Err(error) => return Err(self.api.explain(error)),
+            }
+        }
+    }
+
+    async fn take(&self, album: &[&Value], accept: Accept<'_>) -> Result<()> {
+        let message = album[0];
+        let is_private = message["chat"]["type"] == "private" && message["chat"]["id"] == message["from"]["id"];
+        let Some(chat) = message["chat"]["id"].as_i64().filter(|_| is_private) else { return Ok(()) };
+        let (sender, text) = (chat.to_string(), message["text"].as_str().unwrap_or_default());
+        if self.owners.try_pair(&sender, text.trim_start_matches("/start"))? || !self.owners.contains(&sender) {
+            return Ok(());
+        }
+        self.read(chat, album).await.map_or(Ok(()), |incoming| accept(&sender, incoming))
+    }
+
+    /// A button stands for the command that it carries.
+    async fn take_press(&self, press: &Value, accept: Accept<'_>) -> Result<()> {
+        let (sender, message) = (press["from"]["id"].to_string(), &press["message"]);
+        if !self.owners.contains(&sender) || message["chat"]["id"] != press["from"]["id"] {
+            return Ok(());
+        }
+        let id = format!("telegram-{}-press-{}", self.bot_id, press["id"].as_str().unwrap_or_default());
+        accept(
+            &sender,
+            Incoming { id, text: press["data"].as_str().unwrap_or_default().into(), ..Incoming::default() },
+        )?;
+        // These only stop the button's spinner and take the buttons away.
+        let _ = self.api.call(AnswerPress(json!({"callback_query_id": press["id"]}))).await;
+        let _ = self
+            .api
+            .call(EditButtons(json!({"chat_id": press["from"]["id"], "message_id": message["message_id"]})))
+            .await;
+        Ok(())
+    }
+
+    async fn send_part(&self, chat: i64, part: &Value) -> Result<()> {
+        // A preview would have Telegram fetch whatever address a model wrote.
+        let mut plain = json!({"chat_id": chat, "text": part["text"], "link_preview_options": {"is_disabled": true}});
+        if part["buttons"].is_array() {
+            plain["reply_markup"] = json!({"inline_keyboard": [part["buttons"]]});
+        }
+        let mut styled = plain.clone();
+        styled["entities"] = part["entities"].clone();
+        let says = |error: &RequestError, words: &str| matches!(error, RequestError::Api(it) if it.to_string().contains(words));
+        let sent = match self.api.send_message(&styled).await {
+            Err(error) if says(&error, "Bad Request") => self.api.send_message(&plain).await,
+            sent => sent,
+        };
+        sent.map_err(|error| {
+            let is_final = ["Bad Request", "Forbidden"].iter().any(|words| says(&error, words))
+                || matches!(error, RequestError::Api(ApiError::CantInitiateConversation));
+            let error = self.api.explain(error);
+            if is_final { Refused(error.to_string()).into() } else { error }
+        })
+    }
+
+    /// Returns whether Telegram took it. Only whole words are shown, since half a secret is not recognised.
+    async fn show_draft(&self, chat: i64, id: u32, draft: &str) -> Option<bool> {
+        let words = self.store.masker.mask(draft.rsplit_once(char::is_whitespace)?.0);
+        let mut part = render::parts(&words).pop()?;
+        (part["chat_id"], part["draft_id"]) = (chat.into(), id.into());
+        Some(self.api.call(SendDraft(part)).await.is_ok())
+    }
+}
+
+#[async_trait::async_trait]
+impl Channel for Telegram {
+    fn name(&self) -> &'static str {
+        "telegram"
+    }
+
+    fn offer_commands(&self, menu: Menu) {
+        self.menu.get_or_init(|| menu);
+    }
+
+    async fn listen(&self, accept: Accept<'_>) -> Result<()> {
+        let ended = self.poll(accept).await;
+        lock(&self.listening_as).take();
+        ended
+    }
+
+    async fn prepare(&self, _chat: &str, reply: &Outgoing) -> Result<Value> {
+        let mut parts = render::parts(&reply.text);
+        if let Some(last) = parts.last_mut().filter(|_| !reply.choices.is_empty()) {
+            last["buttons"] =
+                reply.choices.iter().map(|it| json!({"text": it.label, "callback_data": it.says})).collect();
+        }
+        Ok(json!({"reply": reply.id, "parts": parts}))
+    }
+
+    async fn send(&self, chat: &str, payload: &Value) -> Result<()> {
+        let parts = payload["parts"].as_array().map_or(&[][..], Vec::as_slice);
+        let reply = payload["reply"].as_str().unwrap_or_default();
+        let confirmed: StateLog<Confirmed> = StateLog::new(&self.store.workspace, "telegram");
+        let earlier = if parts.len() > 1 { confirmed.last(|record| record.reply == reply)? } else { None };
+        for (at, part) in parts.iter().enumerate().skip(earlier.map_or(0, |record| record.value.parts)) {
+            self.send_part(chat.parse()?, part).await?;
+            if at + 1 < parts.len() {
+                confirmed.append(self.store.clock.now(), Confirmed { reply: reply.into(), parts: at + 1 })?;
+                tokio::time::sleep(PACE).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn show_activity(&self, chat: &str, _message: &Incoming, mut draft: watch::Receiver<String>) {
+        let Ok(chat) = chat.parse() else { return };
+        let (id, mut takes_drafts) = (fastrand::u32(1..1 << 31), true);
+        loop {
+            let text = draft.borrow_and_update().clone();
+            let shown = if takes_drafts { self.show_draft(chat, id, &text).await } else { None };
+            takes_drafts &= shown != Some(false);
+            if shown != Some(true) {
+                let _ = self.api.bot.send_chat_action(ChatId(chat), ChatAction::Typing).await;
+            }
+            tokio::time::sleep(PACE).await;
+            tokio::select! {
+                Ok(()) = draft.changed(), if takes_drafts => {}
+                () = tokio::time::sleep(TYPING - PACE) => {}
+            }
+        }
+    }
+
+    fn owner_chats(&self) -> Vec<String> {
+        self.owners.all()
+    }
+
+    async fn check(&self) -> Result<Vec<String>> {
+        self.api.call(GetMe(json!({}))).await.map(|_| Vec::new()).map_err(|error| self.api.explain(error))
+    }
+
+    fn health(&self) -> String {
+        let name = lock(&self.listening_as);
+        name.as_ref().map_or("not connected".into(), |name| format!("connected, as @{name}"))
+    }
+}

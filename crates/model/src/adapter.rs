@@ -1,0 +1,224 @@
+//! Makes every model behave alike: what one lacks is made up for, and what it writes is sifted.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde_json::{Value, json};
+
+use super::meter::Meter;
+use super::sieve::Sieve;
+use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Schema, Trouble, Watch};
+use crab_store::mutex::lock;
+use crab_store::workspace::Workspace;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Lack {
+    Tools,
+    Schemas,
+    Images,
+    /// It no longer accepts the reasoning that it wrote.
+    Replay,
+    /// Its reasoning leaves nothing of a low output limit.
+    Brevity,
+}
+
+/// How providers word their refusal of something that a request can do without.
+const REFUSALS: [(Lack, &[&str]); 4] = [
+    (
+        Lack::Tools,
+        &["not support tools", "--jinja", "--enable-auto-tool-choice", "support tool use", "calling` is not"],
+    ),
+    (Lack::Schemas, &["response_format", "response format", "schema", "output_config", "output format", "json mode"]),
+    (Lack::Images, &["image", "multimodal", "vision", "content must be a string"]),
+    (Lack::Replay, &["different conversation", "signature", "`thinking`", "encrypted"]),
+];
+const THOUGHT_TOO_LONG: &str = "it reached its output limit before answering; raise its `max_tokens`";
+
+pub struct Adapter {
+    model: Arc<dyn Model>,
+    profile: Profile,
+    workspace: Workspace,
+    /// Grows when a request succeeds only without something.
+    lacks: Mutex<HashSet<Lack>>,
+    has_taken_schema: AtomicBool,
+}
+
+impl Adapter {
+    pub fn new(model: Arc<dyn Model>, profile: &Profile, workspace: &Workspace, schemas: bool, thinks: bool) -> Self {
+        let lacks = [(!schemas).then_some(Lack::Schemas), thinks.then_some(Lack::Brevity)].into_iter().flatten();
+        Self {
+            model,
+            profile: profile.clone(),
+            workspace: workspace.clone(),
+            lacks: Mutex::new(lacks.collect()),
+            has_taken_schema: AtomicBool::default(),
+        }
+    }
+
+    /// For a model that is known to have no format of its own for tools.
+    pub fn without_tools(self) -> Self {
+        lock(&self.lacks).insert(Lack::Tools);
+        self
+    }
+
+    pub fn takes_schemas(&self) -> bool {
+        !lock(&self.lacks).contains(&Lack::Schemas)
+    }
+
+    pub async fn complete<'a>(
+        &self,
+        request: &Request,
+        meter: &(dyn Fn() -> Meter<'a> + Sync),
+        watch: Watch<'_>,
+    ) -> Result<Reply, ModelError> {
+        let mut lacks = lock(&self.lacks).clone();
+        let mut reply = loop {
+            let sent = self.adapt(request.clone(), &lacks)?;
+            match self.attempt(request, &sent, meter(), watch).await {
+                Ok(reply) => break reply,
+                Err(error) => match lack_behind(&error, &sent) {
+                    Some(lack) if lacks.insert(lack) => {
+                        tracing::debug!("{}: without {lack:?}: {error}", self.profile.id)
+                    }
+                    _ => return Err(error),
+                },
+            }
+        };
+        if lacks.remove(&Lack::Images)
+            && matches!(request.messages.last(), Some(Message::User { images, .. }) if !images.is_empty())
+        {
+            watch(Progress::Notice(format!("{} could not look at the image.", self.profile.id)));
+        }
+        // The fault may have lain in that one image or that one history, so neither is remembered.
+        lacks.remove(&Lack::Replay);
+        // Nor is a refused schema, if the model has taken another.
+        self.has_taken_schema.fetch_or(request.schema.is_some() && !lacks.contains(&Lack::Schemas), Relaxed);
+        lacks.retain(|lack| *lack != Lack::Schemas || !self.has_taken_schema.load(Relaxed));
+        lock(&self.lacks).extend(lacks);
+        settle_ids(&mut reply, request);
+        Ok(reply)
+    }
+
+    /// One request, metered, with reasoning and tool calls kept out of both the stream and the reply.
+    async fn attempt(
+        &self,
+        asked: &Request,
+        sent: &Request,
+        meter: Meter<'_>,
+        watch: Watch<'_>,
+    ) -> Result<Reply, ModelError> {
+        let live = Mutex::new((Sieve::new(asked), meter.start(sent.tokens())));
+        let hear = |progress| match progress {
+            Progress::Text(more) => {
+                let (sieve, meter) = &mut *lock(&live);
+                meter.hear(&more);
+                sieve.pour(&more, watch);
+            }
+            Progress::Restart => std::mem::replace(&mut lock(&live).0, Sieve::new(asked)).retract(watch),
+            other => watch(other),
+        };
+        let result = self.model.complete(sent, &hear).await;
+        let (mut sieve, meter) = live.into_inner().unwrap_or_else(PoisonError::into_inner);
+        meter.finish(&result).await;
+        let result = result.and_then(|mut reply| reply.failure.take().map_or(Ok(reply), Err));
+        let may_be_silent = matches!(asked.messages.last(), Some(Message::Result { .. }));
+        let result = result.map(|reply| sieve.finish(reply, watch)).and_then(|reply| match reply {
+            _ if !reply.text.is_empty() || !reply.calls.is_empty() => Ok(reply),
+            Reply { cut_off: true, .. } => Err(ModelError::Rejected(THOUGHT_TOO_LONG.into())),
+            _ if may_be_silent => Ok(reply),
+            _ => Err(Trouble::Blunder.error("its reply was empty")),
+        });
+        result.inspect_err(|_| sieve.retract(watch))
+    }
+
+    fn adapt(&self, mut request: Request, lacks: &HashSet<Lack>) -> Result<Request, ModelError> {
+        request.max_tokens.take_if(|limit| *limit >= self.profile.max_tokens || lacks.contains(&Lack::Brevity));
+        if let Some(schema) = request.schema.take_if(|_| lacks.contains(&Lack::Schemas)) {
+            append_note(&mut request, &schema_note(&self.workspace, &schema)?);
+        }
+        if lacks.contains(&Lack::Tools) {
+            self.tools_as_text(&mut request)?;
+        }
+        for message in &mut request.messages {
+            match message {
+                Message::User { text, images } if lacks.contains(&Lack::Images) && !images.is_empty() => {
+                    images.clear();
+                    text.push_str("\n[An image was attached, which you cannot see.]");
+                }
+                Message::Assistant { reasoning, .. } if lacks.contains(&Lack::Replay) => *reasoning = None,
+                _ => {}
+            }
+        }
+        Ok(request)
+    }
+
+    fn tools_as_text(&self, request: &mut Request) -> Result<(), ModelError> {
+        let tools: Vec<_> = request.tools.drain(..).map(|tool| json!(tool).to_string()).collect();
+        if !tools.is_empty() {
+            request.system += &format!("\n\n{}", prompt(&self.workspace, "model-tools", json!({"tools": tools}))?);
+        }
+        for message in &mut request.messages {
+            match message {
+                Message::Assistant { text, calls, .. } => text.extend(calls.drain(..).map(|call| {
+                    format!("<tool_call>{}</tool_call>", json!({"name": call.name, "arguments": call.arguments}))
+                })),
+                Message::Result { text, .. } => {
+                    // A result must not be able to end its own frame and go on in the owner's voice.
+                    let text = text.replace("</tool_response", "<\\/tool_response");
+                    *message = Message::user(format!("<tool_response>\n{text}\n</tool_response>"));
+                }
+                Message::User { .. } => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lack_behind(error: &ModelError, sent: &Request) -> Option<Lack> {
+    let cause = error.to_string().to_lowercase();
+    let used = |lack: Lack| match lack {
+        Lack::Tools => !sent.tools.is_empty(),
+        Lack::Schemas => sent.schema.is_some(),
+        Lack::Images => {
+            sent.messages.iter().any(|sent| matches!(sent, Message::User { images, .. } if !images.is_empty()))
+        }
+        Lack::Replay => sent.messages.iter().any(|sent| matches!(sent, Message::Assistant { reasoning: Some(_), .. })),
+        Lack::Brevity => sent.max_tokens.is_some(),
+    };
+    let refused = REFUSALS.iter().filter(|(_, words)| words.iter().any(|words| cause.contains(words)));
+    let lacks = refused.map(|(lack, _)| *lack).chain((cause == THOUGHT_TOO_LONG).then_some(Lack::Brevity));
+    lacks.into_iter().find(|lack| used(*lack) && !matches!(error, ModelError::Overflow(_)))
+}
+
+/// Keeps a provider's id only if it is too long to be a counter and every other provider would take it.
+fn settle_ids(reply: &mut Reply, request: &Request) {
+    let earlier = request.messages.iter().filter_map(|message| match message {
+        Message::Result { call, .. } => Some(call.clone()),
+        _ => None,
+    });
+    let mut taken: HashSet<String> = earlier.collect();
+    for call in &mut reply.calls {
+        let legal = call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        if !(legal && (16..=40).contains(&call.id.len()) && taken.insert(call.id.clone())) {
+            // Mistral's templates take nine letters and digits, and nothing else.
+            call.id = crab_store::text::random_id(9);
+        }
+    }
+}
+
+/// Adds to the end of the prompt, so that what comes before stays cached.
+pub fn append_note(request: &mut Request, note: &str) {
+    match request.messages.last_mut() {
+        Some(Message::User { text, .. }) => *text += &format!("\n\n{note}"),
+        _ => request.messages.push(Message::user(note)),
+    }
+}
+
+pub fn schema_note(workspace: &Workspace, schema: &Schema) -> Result<String, ModelError> {
+    prompt(workspace, "model-schema", json!({"schema": schema.json.to_string()}))
+}
+
+pub fn prompt(workspace: &Workspace, name: &str, values: Value) -> Result<String, ModelError> {
+    Ok(workspace.prompt(name, values)?)
+}

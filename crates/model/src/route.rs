@@ -1,0 +1,164 @@
+//! A name in the configuration, made into a model with its limits and its price.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::adapter::Adapter;
+use super::builtin::Builtin;
+use super::patience::{Pace, Place};
+use super::prices::Billing;
+use super::wire::{Remote, is_nearby};
+use super::{ModelError, Patience, Profile, Trouble};
+use crab_store::config::{Config, GENERIC, Home, NamedModel, ProviderKind, Service, UsageError};
+use crab_store::mutex::lock;
+use crab_store::workspace::Workspace;
+
+/// For this long, a model that fell silent is asked only when the others have failed.
+const LAST_AFTER_SILENCE: Duration = Duration::from_mins(2);
+/// Billions of parameters below which a model counts as small.
+const SMALL_BELOW: f64 = 7.0;
+/// Parts of the names of models that think before they answer unless told not to.
+const THINKERS: [&str; 13] =
+    ["gpt-5", "gpt-6", "gpt-oss", "o1", "o3", "o4", "gemini", "claude", "deepseek", "qwen3", "glm", "grok", "think"];
+
+pub struct Route {
+    profile: Profile,
+    /// Asked each time, since it learns which weights it runs only on its first call.
+    builtin: Option<Arc<Builtin>>,
+    pub adapter: Adapter,
+    pub billing: Billing,
+    pace: Pace,
+    /// Whether the owner has heard that another model stands in for this one.
+    pub failure_told: AtomicBool,
+    resting: Mutex<Option<(Range<Timestamp>, String)>>,
+    /// When its latest request ended, and where it stood then, if that was in silence.
+    silence: Mutex<Option<(Timestamp, Place)>>,
+}
+
+impl Route {
+    pub fn new(
+        name: &str,
+        config: &Config,
+        home: &Home,
+        workspace: &Workspace,
+        program: &Path,
+    ) -> Result<Self, UsageError> {
+        let named = config.model(name)?;
+        let (provider, id) = named.model.split_once('/').unwrap_or((&named.model, ""));
+        if provider == "builtin" {
+            let model = Arc::new(Builtin::new(&named, program.into(), home));
+            let profile = model.profile();
+            let adapter = Adapter::new(model.clone(), &profile, workspace, true, false).without_tools();
+            return Ok(Self {
+                builtin: Some(model),
+                ..Self::of(profile, adapter, Billing::default(), Pace::default())
+            });
+        }
+        let service = config.service(provider)?;
+        let thinks = match named.reasoning.as_deref() {
+            Some(effort) => effort != "none",
+            None => THINKERS.iter().any(|part| id.to_lowercase().contains(part)),
+        };
+        let profile = profile(&named, &service, thinks)?;
+        // Ollama passes models with this suffix on to its own servers, which ignore schemas.
+        let relayed = service.vendor.kind == ProviderKind::Ollama && id.ends_with("cloud");
+        let billing = Billing::new(id, named.price, &service, relayed, home);
+        let pace = Pace { set: named.patience, thinks, is_nearby: is_nearby(&service.url) && !relayed };
+        let schemas = service.vendor.schemas && !relayed;
+        let model = Arc::new(Remote::new(id, &named, &profile, service, home));
+        let adapter = Adapter::new(model, &profile, workspace, schemas, thinks);
+        Ok(Self::of(profile, adapter, billing, pace))
+    }
+
+    fn of(profile: Profile, adapter: Adapter, billing: Billing, pace: Pace) -> Self {
+        Self {
+            profile,
+            builtin: None,
+            adapter,
+            billing,
+            pace,
+            failure_told: AtomicBool::default(),
+            resting: Mutex::default(),
+            silence: Mutex::default(),
+        }
+    }
+
+    pub fn profile(&self) -> Profile {
+        self.builtin.as_ref().map_or_else(|| self.profile.clone(), |builtin| builtin.profile())
+    }
+
+    pub fn patience(&self, place: Place, prompt_tokens: usize) -> Patience {
+        let was_too_slow = lock(&self.silence).is_some_and(|(_, then)| then.models_after == 0);
+        self.pace.patience(place, prompt_tokens, was_too_slow)
+    }
+
+    pub fn set_silence(&self, silence: Option<(Timestamp, Place)>) {
+        *lock(&self.silence) = silence;
+    }
+
+    pub fn was_just_silent(&self, now: Timestamp) -> bool {
+        lock(&self.silence).is_some_and(|(then, _)| (then..then + LAST_AFTER_SILENCE).contains(&now))
+    }
+
+    /// Leaves the provider alone for as long as it asked. A clock that goes back ends the rest.
+    pub fn rest(&self, now: Timestamp, length: Duration, cause: &str) {
+        *lock(&self.resting) = Some((now..now + length, cause.into()));
+    }
+
+    pub fn check_rested(&self, now: Timestamp) -> Result<(), ModelError> {
+        match lock(&self.resting).clone() {
+            Some((rest, cause)) if rest.contains(&now) => {
+                let retry_after = rest.end.duration_since(now).try_into().ok();
+                Err(ModelError::Passing { cause, retry_after, trouble: Trouble::Outage })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn profile(named: &NamedModel, service: &Service, thinks: bool) -> Result<Profile, UsageError> {
+    let vendor = service.vendor;
+    let usual = if service.usual_url { vendor.context } else { vendor.context.min(GENERIC.context) };
+    let num_ctx = named.options.get("num_ctx").and_then(|size| usize::try_from(size.as_u64()?).ok());
+    let context = named.context.or(num_ctx).unwrap_or(usual);
+    let max_tokens = named.max_tokens.unwrap_or((context / 4).min(if thinks { 16_384 } else { 8192 }));
+    if max_tokens >= context {
+        return Err(UsageError(format!("{}: max_tokens fills the context of {context}; set `context`", named.model)));
+    }
+    let is_small = billions(&named.model).is_some_and(|size| size < SMALL_BELOW);
+    Ok(Profile::new(named.model.clone(), context, max_tokens, named, is_small))
+}
+
+/// The size that a model's name states, as in `qwen3:1.7b`, `SmolLM2-135M` or `gemma3n:e2b`.
+fn billions(name: &str) -> Option<f64> {
+    let size = |word: &str| match word.trim_start_matches('e').strip_suffix('b') {
+        Some(billions) => billions.parse::<f64>().ok(),
+        // `1m` is a context length.
+        None => word.strip_suffix('m')?.parse::<f64>().ok().filter(|millions| *millions >= 50.0).map(|m| m / 1000.0),
+    };
+    name.to_lowercase().trim_end_matches(".gguf").split(['/', ':', '-', '_', ' ']).filter_map(size).reduce(f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sizes_are_read_from_names() {
+        for (name, size) in [
+            ("ollama/qwen3:1.7b", Some(1.7)),
+            ("x/SmolLM2-135M-Instruct", Some(0.135)),
+            ("x/Qwen3-30B-A3B", Some(30.0)),
+            ("ollama/gemma3n:e2b", Some(2.0)),
+            ("x/Qwen2.5-14B-Instruct-1M", Some(14.0)),
+            ("x/llama-3.2-1b.gguf", Some(1.0)),
+            ("ollama/mixtral:8x7b", None),
+            ("openai/gpt-4o-mini", None),
+        ] {
+            assert_eq!(super::billions(name), size, "{name}");
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Tells providers' errors apart. Their status codes mislead, so their words come first.
+
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
+use serde_json::Value;
+
+use super::items;
+use crate::{ModelError, Trouble};
+
+const OVERFLOW: [&str; 12] = [
+    "longer than the context",
+    "context_length_exceeded",
+    "exceed_context_size",
+    "maximum context length",
+    "exceeds the context",
+    "exceeded max context length",
+    "exceed context limit",
+    "prompt is too long",
+    "prompt too long",
+    "input token count",
+    "maximum model length",
+    "reduce the length of the messages",
+];
+const SPENT: [&str; 5] =
+    ["insufficient_quota", "credit balance is too low", "usage limits", "spend_limit_reached", "perday"];
+const REFUSED_KEY: [&str; 4] = ["api_key_invalid", "invalid_api_key", "authentication_error", "api key not valid"];
+/// A model's own slips, which Groq reports as a 400 and Ollama as a 500.
+const SLIPS: [&str; 3] = ["tool_use_failed", "json_validate_failed", "error parsing tool call"];
+const LONGEST_REST: Duration = Duration::from_hours(1);
+
+pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &[u8], place: &str) -> ModelError {
+    let json: Value = serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into());
+    let json = items(&json).first().unwrap_or(&json);
+    let error = json.get("error").unwrap_or(json);
+    let is_page = error.as_str().is_some_and(|text| text.trim().is_empty() || text.trim().starts_with('<'));
+    let words = if is_page { status.canonical_reason().unwrap_or("no reason given").into() } else { message(error) };
+    let code = status.as_u16();
+    let cause = match code {
+        300..400 => format!("{place} redirects, and crab follows no redirect with a key or a prompt; correct the url"),
+        404 | 405 => format!("{words} (HTTP {code} from {place})"),
+        _ => format!("{words} (HTTP {code})"),
+    };
+    classify(code, error, cause, retry_after(headers))
+}
+
+/// An error inside an answer that began as a success.
+pub fn of_event(event: &Value) -> Option<ModelError> {
+    let event = items(event).first().unwrap_or(event);
+    let places = [&event["error"], &event["choices"][0]["error"], &event["response"]["error"]];
+    let bare = (event["type"] == "error" || event["object"] == "error").then_some(event);
+    let error = places.into_iter().find(|error| error.is_object() || error.is_string()).or(bare)?;
+    let code =
+        error["code"].as_u64().and_then(|code| code.try_into().ok()).or_else(|| error["code"].as_str()?.parse().ok());
+    let usual = if error["type"] == "invalid_request_error" { 400 } else { 500 };
+    Some(classify(code.filter(|code| (400..600).contains(code)).unwrap_or(usual), error, message(error), None))
+}
+
+pub fn silence(length: Duration) -> ModelError {
+    let seconds = crab_store::text::count(length.as_secs_f64().ceil() as usize, "second");
+    Trouble::Silence.error(format!("it said nothing for {seconds} (a model's `patience` sets that)"))
+}
+
+fn message(error: &Value) -> String {
+    let said = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
+    let said = said.map_or_else(|| error.to_string(), String::from);
+    // OpenRouter keeps there what the provider behind it said.
+    error["metadata"]["raw"].as_str().map_or_else(|| said.clone(), |raw| format!("{said}: {raw}"))
+}
+
+fn classify(code: u16, error: &Value, cause: String, retry_after: Option<Duration>) -> ModelError {
+    let all = error.to_string().to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| all.contains(phrase));
+    // Gemini gives its delay in the body.
+    let delay = items(&error["details"])
+        .iter()
+        .find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?, 1.0));
+    let retry_after = retry_after.or(delay);
+    let passing = |cause, trouble| ModelError::Passing { cause, retry_after, trouble };
+    match code {
+        _ if says(&SLIPS) => passing(cause, Trouble::Blunder),
+        _ if says(&["in_flight_budget_exhausted"]) => passing(cause, Trouble::Outage),
+        _ if code == 402 || says(&SPENT) => ModelError::Unavailable(format!("its quota or credit is spent: {cause}")),
+        _ if code == 401 || says(&REFUSED_KEY) => ModelError::Unavailable(format!("its key was refused: {cause}")),
+        _ if code == 413 || code != 429 && says(&OVERFLOW) => ModelError::Overflow(cause),
+        // No wait helps a request that is over a whole minute's allowance.
+        429 if says(&["request too large"]) => ModelError::Overflow(cause),
+        408 | 409 | 425 | 429 | 498 | 503 | 529 => passing(cause, Trouble::Outage),
+        500.. => passing(cause, if says(&["overloaded"]) { Trouble::Outage } else { Trouble::Breakdown }),
+        403 if says(&["flagged"]) => ModelError::Rejected(cause),
+        300..400 | 403..=405 | 407 | 410 => ModelError::Unavailable(cause),
+        _ if says(&["model_not_found", "model_decommissioned", "not a valid model", "model not exist"]) => {
+            ModelError::Unavailable(cause)
+        }
+        _ => ModelError::Rejected(cause),
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let date = |name: &str| Some(jiff::fmt::rfc2822::parse(header(name)?).ok()?.timestamp());
+    // Measured by the server's own clock, which may differ from this one.
+    let until = || {
+        date(RETRY_AFTER.as_str())?
+            .duration_since(date(DATE.as_str()).unwrap_or_else(jiff::Timestamp::now))
+            .try_into()
+            .ok()
+    };
+    let stated = header("retry-after-ms").and_then(|text| seconds(text, 0.001));
+    stated.or_else(|| seconds(header(RETRY_AFTER.as_str())?, 1.0)).or_else(|| Some(LONGEST_REST.min(until()?)))
+}
+
+fn seconds(text: &str, unit: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64((text.trim().parse::<f64>().ok()? * unit).min(LONGEST_REST.as_secs_f64())).ok()
+}

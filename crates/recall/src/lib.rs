@@ -1,0 +1,263 @@
+//! Finding what was said and noted: a disposable index of the workspace, and one ranking over it.
+//!
+//! `item`, `words`, `write` and `follow` fill the `store`. `question` and `rank` read it, for a
+//! `search` or for a `turn`. See `docs/recall.md`.
+
+mod cards;
+mod follow;
+mod item;
+mod language;
+mod passage;
+mod people;
+mod period;
+mod posting;
+mod question;
+mod rank;
+mod related;
+mod search;
+mod store;
+mod tail;
+mod traits;
+mod turn;
+mod weights;
+mod words;
+mod write;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+pub use item::{Hit, OWNERS_PAGE, digest, message_key, note_key, section_keys};
+pub use search::Query;
+pub use turn::Recall;
+pub use weights::Weights;
+pub use words::fold;
+
+use cards::{Number, flag};
+use crab_store::clock::Clock;
+use crab_store::memory::Note;
+use crab_store::workspace::Workspace;
+use follow::Suspects;
+use item::Handle;
+use store::Store;
+
+/// A watcher can miss events, so every file is still looked at this often.
+const RESCAN: std::time::Duration = std::time::Duration::from_secs(600);
+/// What is removed leaves its terms behind. The index starts afresh when that outweighs the rest by this much.
+const MOST_WASTE: usize = 20_000;
+
+/// Several processes may have it open, and its folder may be deleted under them. Calls block.
+pub struct Index {
+    workspace: Workspace,
+    folder: PathBuf,
+    clock: Clock,
+    suspects: Suspects,
+    state: Mutex<State>,
+    /// Changed only by benchmarks.
+    pub weights: Weights,
+}
+
+#[derive(Default)]
+struct State {
+    store: Option<Store>,
+    watcher: Option<crab_store::workspace::FolderWatch>,
+    scanned: Option<Timestamp>,
+    /// A writer is at work, and says what it changes.
+    has_writer: bool,
+}
+
+impl Index {
+    /// Touches no file yet.
+    pub fn open(workspace: &Workspace, cache: &Path, clock: &Clock) -> Result<Self> {
+        Ok(Self {
+            workspace: workspace.clone(),
+            folder: cache.join("index"),
+            clock: clock.clone(),
+            suspects: Suspects::default(),
+            state: Mutex::default(),
+            weights: Weights::default(),
+        })
+    }
+
+    /// Makes the index current. `progress` gets the files done and to do, if there are any.
+    pub fn refresh(&self, progress: &dyn Fn(usize, usize)) -> Result<()> {
+        let mut state = self.state();
+        let now = self.clock.now();
+        let is_told = state.watcher.as_mut().map(|watcher| !watcher.renew()).unwrap_or(state.has_writer);
+        if !is_told || state.scanned.is_none_or(|then| now < then || now > then + RESCAN) {
+            state.scanned = Some(now);
+            self.suspects.add_all();
+        }
+        let cards = state.store.as_ref().map(|store| &store.cards);
+        if cards.is_some_and(|cards| cards.all.len() > 2 * cards.live() + MOST_WASTE) {
+            self.discard(&mut state)?;
+        }
+        let is_thorough = state.watcher.is_some();
+        self.with_store(&mut state, progress, |store| self.update(store, is_thorough, progress))
+    }
+
+    /// Starts from nothing, so that the index's files hold no trace of what the workspace has lost.
+    pub fn rebuild(&self, progress: &dyn Fn(usize, usize)) -> Result<()> {
+        self.discard(&mut self.state())?;
+        self.refresh(progress)
+    }
+
+    /// From now on `refresh` looks only at the files that changed.
+    pub fn watch(&self) -> Result<()> {
+        let watcher = follow::watch(&self.workspace, &self.suspects).context("cannot watch the workspace")?;
+        let mut state = self.state();
+        (state.watcher, state.scanned) = (Some(watcher), None);
+        Ok(())
+    }
+
+    /// While there is a writer, `refresh` looks at every file only once, and then at those that it is told of.
+    pub fn set_writer(&self, has_writer: bool) {
+        let mut state = self.state();
+        (state.has_writer, state.scanned) = (has_writer, None);
+    }
+
+    /// Makes the next `refresh` look at a file, without waiting for the watcher.
+    pub fn touch(&self, path: &Path) {
+        self.suspects.add(&self.workspace, path);
+        // A log that moved has left its old place, and would be found twice.
+        if path.extension().is_some_and(|extension| extension == "jsonl") {
+            let open = Path::new(crab_store::session::OPEN_FOLDER).join(path.file_name().unwrap_or_default());
+            self.suspects.add(&self.workspace, &open);
+        }
+    }
+
+    /// Best first. Text from outside is returned too, marked.
+    pub fn search(&self, query: &Query) -> Result<Vec<Hit>> {
+        query.parsed_kinds()?;
+        self.read(|store| search::search(store, &self.weights, query, self.clock.today()))
+    }
+
+    /// What a turn is shown, best first. Nothing when nothing is relevant.
+    pub fn recall(&self, turn: &Recall<'_>) -> Result<Vec<Hit>> {
+        if turn.asks_nothing() {
+            return Ok(Vec::new());
+        }
+        self.read(|store| turn::recall(store, &self.weights, turn, &self.clock))
+    }
+
+    /// A hit, by its key or id, among its neighbours in its file. Of several with one id, the newest.
+    pub fn around(&self, id: &str, each_side: usize) -> Result<Vec<Hit>> {
+        self.read(|store| {
+            let cards = &store.cards;
+            let found =
+                store.with_handle(Handle::Id, id)?.into_iter().filter(|&number| !cards.get(number).has(flag::PROPOSED));
+            let Some(middle) = found.min_by_key(|&number| -cards.get(number).day) else { return Ok(Vec::new()) };
+            let walk = |step: fn(&cards::Card) -> Number| {
+                let steps =
+                    std::iter::successors(Some(middle), move |&at| Some(step(cards.get(at))).filter(|&next| next != 0));
+                steps.skip(1).take(each_side)
+            };
+            let mut numbers: Vec<Number> =
+                walk(|card| card.previous).chain([middle]).chain(walk(|card| card.next)).collect();
+            numbers.sort();
+            numbers.into_iter().map(|number| store.hit(number)).collect()
+        })
+    }
+
+    /// The active notes that are pinned, in the profile or to be replaced, or are reflections, goals or tasks, by path.
+    pub fn standing(&self) -> Result<Vec<Note>> {
+        Ok(self.read_notes(self.with_store(&mut self.state(), &|_, _| {}, |store| store.standing())?))
+    }
+
+    /// Whether it holds anything but the session at this path.
+    pub fn knows_more_than(&self, session: &Path) -> Result<bool> {
+        let path = session.strip_prefix(self.workspace.root()).unwrap_or(session).as_os_str().as_encoded_bytes();
+        let select = "SELECT 1 FROM cards CROSS JOIN files ON file = id WHERE flags != 0 AND path != ? LIMIT 1";
+        self.with_store(&mut self.state(), &|_, _| {}, |store| Ok(!store.rows(select, [path], |_| Ok(()))?.is_empty()))
+    }
+
+    /// The notes of any status with this id, title, alias or key, whatever its case and accents.
+    pub fn notes_named(&self, name_or_id: &str) -> Result<Vec<Note>> {
+        let paths = self.read(|store| {
+            let numbers = match name_or_id.starts_with("note:") {
+                true => store.with_handle(Handle::Id, name_or_id)?,
+                false => store.with_handle(Handle::Name, &item::handle_of(name_or_id))?,
+            };
+            numbers.into_iter().map(|number| Ok(store.hit(number)?.path)).collect()
+        })?;
+        Ok(self.read_notes(paths))
+    }
+
+    /// How many notes there are of each kind, and how many messages.
+    pub fn counts(&self) -> Result<BTreeMap<String, usize>> {
+        self.read(|store| {
+            let mut counts = BTreeMap::new();
+            for card in store
+                .cards
+                .all
+                .iter()
+                .filter(|card| card.has(flag::LIVE) && (card.kind.is_none() || card.previous == 0))
+            {
+                *counts.entry(card.kind).or_default() += 1;
+            }
+            Ok(counts.into_iter().map(|(kind, count)| (item::kind_name(kind), count)).collect())
+        })
+    }
+
+    fn read_notes(&self, mut paths: Vec<PathBuf>) -> Vec<Note> {
+        paths.sort();
+        paths.dedup();
+        // One that went since the last refresh is simply no longer there.
+        paths.iter().filter_map(|path| Note::read(&self.workspace, path).ok()).collect()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(|poisoned| {
+            self.state.clear_poison();
+            let mut state = poisoned.into_inner();
+            state.store = None;
+            state
+        })
+    }
+
+    fn discard(&self, state: &mut State) -> Result<()> {
+        state.store = None;
+        Store::remove(&self.folder).with_context(|| format!("cannot remove {}", self.folder.display()))
+    }
+
+    fn update(&self, store: &Store, is_thorough: bool, progress: &dyn Fn(usize, usize)) -> Result<()> {
+        follow::update(store, &self.workspace, &self.clock, self.suspects.take(), is_thorough, progress)
+    }
+
+    fn read<T>(&self, work: impl Fn(&Store) -> Result<T>) -> Result<T> {
+        self.with_store(&mut self.state(), &|_, _| {}, |store| store.read(&work))
+    }
+
+    /// Runs `work` on the index, which is opened and filled first if need be. Whatever goes wrong
+    /// with it, the remedy is the same: it is made again from the files, once.
+    fn with_store<T>(
+        &self,
+        state: &mut State,
+        progress: &dyn Fn(usize, usize),
+        work: impl Fn(&mut Store) -> Result<T>,
+    ) -> Result<T> {
+        let attempt = |state: &mut State| {
+            let mut store = match state.store.take().filter(Store::is_in_place) {
+                Some(store) => store,
+                None => {
+                    // Days are stored as they fall in the owner's zone.
+                    let store = Store::open(&self.folder, self.clock.zone().iana_name().unwrap_or_default())?;
+                    self.suspects.add_all();
+                    self.update(&store, state.watcher.is_some(), progress)?;
+                    store
+                }
+            };
+            let result = work(&mut store)?;
+            state.store = Some(store);
+            anyhow::Ok(result)
+        };
+        attempt(state).or_else(|fault| {
+            tracing::info!("rebuilding the index: {fault:#}");
+            self.discard(state)?;
+            attempt(state).with_context(|| format!("cannot use the index in {}", self.folder.display()))
+        })
+    }
+}

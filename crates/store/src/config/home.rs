@@ -1,0 +1,123 @@
+//! `CRAB_HOME`: what belongs to this machine rather than to the workspace.
+
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Config;
+use crate::workspace::{Workspace, files};
+
+const STARTER_CONFIG: &str = include_str!("../../config.example.yaml");
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    path: PathBuf,
+    id: String,
+    /// The crab binary, which also runs the built-in model, commands and document readers.
+    pub program: PathBuf,
+}
+
+impl Home {
+    /// Opens `CRAB_HOME`, or `~/.crab`.
+    pub fn from_environment() -> Result<Self> {
+        let named = std::env::var_os("CRAB_HOME").filter(|path| !path.is_empty());
+        Self::open(&expand_tilde(&named.map_or_else(|| "~/.crab".into(), PathBuf::from))?)
+    }
+
+    /// Creates what is missing and replaces nothing.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut home = Self { path: std::path::absolute(path)?, id: String::new(), program: std::env::current_exe()? };
+        for folder in [home.path.join("secrets"), home.cache(), home.run()] {
+            files::make_folder(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        home.create_private(&home.config_path(), STARTER_CONFIG)?;
+        let id_path = home.path.join("id");
+        home.create_private(&id_path, format!("{}\n", crate::text::random_id(6)))?;
+        home.id = crate::text::read(&id_path)?.trim().to_owned();
+        Ok(home)
+    }
+
+    /// Writes a file that only its user can read, whole or not at all, unless it exists.
+    pub fn create_private(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+        let create = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
+            file.write_all(content.as_ref())?;
+            files::sync(file.as_file())?;
+            file.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
+        };
+        match if path.exists() { Ok(()) } else { create() } {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
+            result => result.with_context(|| format!("cannot create {}", path.display())),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Tells this home's logs from those of other homes that share the workspace.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.path.join("config.yaml")
+    }
+
+    /// Whether `config.yaml` is empty or still as crab made it.
+    pub fn is_unconfigured(&self) -> bool {
+        crate::text::read(&self.config_path()).is_ok_and(|yaml| yaml.trim().is_empty() || yaml == STARTER_CONFIG)
+    }
+
+    /// What was typed at the REPL.
+    pub fn history_path(&self) -> PathBuf {
+        self.path.join("history")
+    }
+
+    /// May be deleted at any time.
+    pub fn cache(&self) -> PathBuf {
+        self.path.join("cache")
+    }
+
+    /// Holds the writer's lock and the gateway's socket.
+    pub fn run(&self) -> PathBuf {
+        self.path.join("run")
+    }
+
+    /// Holds the path of a workspace outside the home, once that has been opened.
+    pub fn workspace_mark(&self) -> PathBuf {
+        self.path.join("workspace-seen")
+    }
+
+    /// Makes the workspace if it is new. One outside the home that was there before, and is not now, is an error.
+    pub fn open_workspace(&self, config: &Config) -> Result<Workspace> {
+        let (root, mark) = (self.workspace_path(config)?, self.workspace_mark());
+        let (seen, name) = (files::read(&mark)?, root.as_os_str().as_bytes());
+        let was_seen = seen.as_deref() == Some(name);
+        ensure!(
+            !was_seen || Workspace::is_at(&root),
+            "the workspace is gone from {}. If it is on a drive, mount that; if it has moved, correct `workspace` in \
+             config.yaml; if it is lost, run `crab restore`. To start an empty one there, delete {}",
+            root.display(),
+            mark.display()
+        );
+        let workspace = Workspace::open(&root, self.id())?;
+        if !was_seen && workspace.root() != self.path.canonicalize()?.join("workspace") {
+            files::replace(&mark, seen.as_deref(), name)?;
+        }
+        Ok(workspace)
+    }
+
+    pub fn workspace_path(&self, config: &Config) -> Result<PathBuf> {
+        Ok(self.path.join(expand_tilde(config.workspace.as_deref().unwrap_or(Path::new("workspace")))?))
+    }
+}
+
+pub fn expand_tilde(path: &Path) -> Result<PathBuf> {
+    match path.strip_prefix("~") {
+        Ok(rest) => Ok(std::env::home_dir().context("HOME is not set")?.join(rest)),
+        Err(_) => Ok(path.to_owned()),
+    }
+}

@@ -1,0 +1,16 @@
+//! What crab keeps, and the only ways in which it is written. Nothing here calls a model.
+
+pub mod clock;
+pub mod config;
+pub mod dates;
+pub mod document;
+pub mod memory;
+pub mod mutex;
+pub mod secret;
+pub mod session;
+mod store;
+pub mod text;
+pub mod tls;
+pub mod workspace;
+
+pub use store::Store;

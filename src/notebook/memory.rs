@@ -1,0 +1,56 @@
+//! The notes and their index, for reading. A `Notebook` changes them.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use anyhow::Result;
+use crab_recall::{Index, Query};
+use crab_store::Store;
+use crab_store::memory::{Note, Status};
+
+/// Told how many files have been indexed, and of how many.
+pub type Progress = Arc<dyn Fn(usize, usize) + Send + Sync>;
+
+pub struct Memory {
+    pub store: Arc<Store>,
+    pub index: Arc<Index>,
+    pub on_reindex: Progress,
+    /// Held while a change is planned and made.
+    pub(super) notebook: tokio::sync::Mutex<()>,
+    /// The size of other homes' logs of changes, when it was last looked at.
+    pub(super) others_changes: AtomicU64,
+    /// Held by each command that may be changing `files/`.
+    pub(super) commands: Arc<()>,
+}
+
+impl Memory {
+    pub fn open(store: Arc<Store>, on_reindex: Progress) -> Result<Self> {
+        Ok(Self {
+            index: Arc::new(Index::open(&store.workspace, &store.home.cache(), &store.clock)?),
+            store,
+            on_reindex,
+            notebook: tokio::sync::Mutex::default(),
+            others_changes: AtomicU64::default(),
+            commands: Arc::default(),
+        })
+    }
+
+    /// Keeps writers out, unless one is at work.
+    pub fn if_at_rest(&self) -> Option<tokio::sync::MutexGuard<'_, ()>> {
+        self.notebook.try_lock().ok()
+    }
+
+    /// The index, brought up to date with the files. That may take long, so it holds up no other task.
+    pub async fn current_index(&self) -> Result<&Index> {
+        let (index, progress) = (self.index.clone(), self.on_reindex.clone());
+        tokio::task::spawn_blocking(move || index.refresh(&*progress)).await??;
+        Ok(&self.index)
+    }
+
+    /// The active notes that a search finds in the index as it is, best first.
+    pub fn active_notes(&self, query: &Query) -> Result<Vec<Note>> {
+        let notes =
+            self.index.search(query)?.into_iter().filter_map(|hit| Note::read(&self.store.workspace, &hit.path).ok());
+        Ok(notes.filter(|note| note.status() == Status::Active).collect())
+    }
+}
