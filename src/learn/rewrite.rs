@@ -65,16 +65,9 @@ async fn entry<'a>(memory: &'a Memory, router: &'a Router, session: &Session, wa
         let (before, rest) = lines.split_at(done);
         let ask = |model: Asking<'a>| async move {
             let lines = &rest[..transcript::fitting(rest, &model.profile, Step::Journal)];
-            let paragraph = super::journal::ask(&Piece {
-                store: &memory.store,
-                memory,
-                router,
-                session,
-                before,
-                lines,
-                model: &model,
-            })
-            .await?;
+            let paragraph =
+                super::journal::ask(&Piece { store: &memory.store, memory, session, before, lines, model: &model })
+                    .await?;
             Ok::<_, ModelError>((paragraph, lines.len()))
         };
         let (paragraph, read) = router.attempt(Job::Journal, None, watch, ask).await?.value;
