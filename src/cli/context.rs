@@ -35,7 +35,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 
     let message = gateway::message(&services.store.masker.mask_prose(&args.text));
     let Preview { model, request, recalled } =
-        agent::preview(&services.memory, &services.router, &Tools::default(), log, message).await?;
+        agent::preview(&services.memory, &services.router, &Tools::new(false), log, message).await?;
     let tokens = request.tokens();
     let json =
         serde_json::json!({ "model": model.id, "estimated_tokens": tokens, "request": request, "recalled": recalled });

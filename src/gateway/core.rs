@@ -61,7 +61,7 @@ impl Drop for Core {
 impl Core {
     pub(super) fn open(services: Arc<Services>, writer: WriterLock) -> Result<Self> {
         let core = Self {
-            tools: Tools::default(),
+            tools: Tools::new(false),
             channels: Channels::default(),
             is_gateway: false,
             started: services.store.clock.now(),

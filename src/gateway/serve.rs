@@ -50,7 +50,7 @@ pub(super) async fn serve_with(
     purpose: Purpose,
     shutdown: &CancellationToken,
 ) -> Result<()> {
-    (core.is_gateway, core.tools.has_gateway) = (true, true);
+    (core.is_gateway, core.tools) = (true, crate::tool::Tools::new(true));
     channels.into_iter().for_each(|channel| core.channels.add(channel));
     core.claim(purpose == Purpose::Serving { take_over: true })?;
     core.services.memory.index.watch()?;

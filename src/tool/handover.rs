@@ -50,7 +50,7 @@ impl Tool for Message {
             if call.has_read_outside { Disarmer::sending(call.memory, call.session, &to).text(&text) } else { text };
         let parcel = Parcel::Message { to, text, outside: call.has_read_outside };
         call.session.append([Event::Parcel { id: new_id(), parcel }])?;
-        let waits = !call.tools.has_gateway && !call.store.config.channels.names().is_empty();
+        let waits = !call.tools.is_served && !call.store.config.channels.names().is_empty();
         Ok(if waits { "It will be sent once `crab gateway` runs." } else { "It is on its way." }.to_owned().into())
     }
 }

@@ -115,12 +115,12 @@ pub struct Tools {
     own: Vec<(Offered, Arc<dyn Tool>)>,
     mcp: mcp::Servers,
     trail: Trail,
-    /// Whether a gateway is there to fire reminders.
-    pub has_gateway: bool,
+    is_served: bool,
 }
 
-impl Default for Tools {
-    fn default() -> Self {
+impl Tools {
+    /// `is_served` says whether a gateway is there to fire reminders and send messages. It only words receipts.
+    pub fn new(is_served: bool) -> Self {
         use Offered::{Always, OnDemand, WithRoom};
         let own: Vec<(Offered, Arc<dyn Tool>)> = vec![
             (Always, Arc::new(search::SearchMemory)),
@@ -151,11 +151,9 @@ impl Default for Tools {
             (OnDemand, Arc::new(instructions::DraftSkill)),
             (OnDemand, Arc::new(instructions::ChangeIdentity)),
         ];
-        Self { own, mcp: mcp::Servers::default(), trail: Trail::default(), has_gateway: false }
+        Self { own, mcp: mcp::Servers::default(), trail: Trail::default(), is_served }
     }
-}
 
-impl Tools {
     /// The tools in the prompt. They depend on the model alone, so they never change under it.
     pub fn specs(&self, model: &Profile) -> Vec<ToolSpec> {
         let offered = self.own.iter().filter(|(offered, _)| offered.to(model));

@@ -159,7 +159,7 @@ impl Tool for Remind {
         receipts.extend(cancel.map(|name| schedule::cancel(workspace, clock, &name)).transpose()?);
         let wish = wish(call)?;
         let is_marked = wish.as_ref().is_some_and(|wish| wish.outside);
-        receipts.extend(wish.map(|wish| wish.save(workspace, clock, None, call.tools.has_gateway)).transpose()?);
+        receipts.extend(wish.map(|wish| wish.save(workspace, clock, None, call.tools.is_served)).transpose()?);
         if receipts.is_empty() {
             return Ok(call.shown_if_chosen(schedule::listing(workspace, clock)?.to_string().into()));
         }
