@@ -83,7 +83,7 @@ fn main() {
 
     // Counted where the owner would read them.
     let events: BTreeMap<_, _> =
-        relays.iter().flat_map(|relay| relay.mail(&phone)).map(|event| (event.id, event)).collect();
+        relays.iter().flat_map(|relay| relay.mail(&phone.keys)).map(|event| (event.id, event)).collect();
     let received = [
         ("Nostr", events.values().map(|event| phone.open(event).text).collect::<Vec<_>>()),
         ("Telegram", telegram.texts()),

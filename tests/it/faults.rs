@@ -167,7 +167,7 @@ fn serve_through(fault: &str) -> bool {
     until("it listened", &|gateway| gateway.err().contains("listening on"));
     for (text, replies) in MESSAGES.into_iter().zip(1..) {
         phone.send(&relay, NIP17, text);
-        until(text, &|_| relay.mail(&phone).len() >= replies);
+        until(text, &|_| relay.mail(&phone.keys).len() >= replies);
     }
     let_a_reminder_fall_due(&home);
     until("the reminder was done", &|_| home.text_of("reminders").contains("status: done"));

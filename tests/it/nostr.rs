@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex};
 
 use aes_gcm::aead::consts::{U12, U16};
 use aes_gcm::{AeadInPlace, AesGcm, KeyInit, aes::Aes256};
-use nostr_relay_builder::prelude::{JsonUtil, nip44};
 use rustix::process::Signal;
 use sha2::{Digest, Sha256};
 
@@ -49,17 +48,15 @@ fn strangers_forgeries_and_groups_reach_no_model() {
     stranger.send(&relay, NIP17, "stranger");
     stranger.send(&relay, NIP04, "stranger");
     // The owner's name on a rumor that a stranger sealed, and on a seal or an event that the owner did not sign.
-    relay.put(&stranger.wrap_built(stranger.rumor("forged rumor").build(owner), Kind::Seal));
+    relay.put(&stranger.wrap_built(stranger.rumor("forged rumor").finalize_unsigned(owner), Kind::Seal));
     let resigned = |mut event: Event| {
         event.sig = stranger.message_at(NIP04, "other", Timestamp::now()).sig;
         event
     };
-    let encrypted = |keys: &Keys, json| nip44::encrypt(keys.secret_key(), &phone.crab, json, nip44::Version::V2);
-    let seal = encrypted(&phone.keys, phone.rumor("forged seal").build(owner).as_json()).unwrap();
-    let seal = resigned(EventBuilder::new(Kind::Seal, seal).sign_with_keys(&phone.keys).unwrap());
-    relay.put(&EventBuilder::gift_wrap_from_seal(&phone.crab, &seal, []).unwrap());
+    let seal = resigned(phone.seal(&phone.rumor("forged seal").finalize_unsigned(owner), Kind::Seal));
+    relay.put(&stranger.wrap_seal(&seal, Timestamp::now()));
     relay.put(&resigned(phone.message_at(NIP04, "forged event", Timestamp::now())));
-    relay.put(&phone.wrap_built(phone.rumor("no seal").build(owner), Kind::TextNote));
+    relay.put(&phone.wrap_built(phone.rumor("no seal").finalize_unsigned(owner), Kind::TextNote));
     relay.put(&phone.wrap(phone.rumor("group").tag(Tag::public_key(stranger.keys.public_key()))));
     relay.put(&phone.wrap(EventBuilder::new(Kind::Reaction, "+").tag(Tag::public_key(phone.crab))));
     // A stranger's list must not draw the owner's replies away either.
@@ -69,7 +66,7 @@ fn strangers_forgeries_and_groups_reach_no_model() {
 
     phone.ask(&relay, NIP17, "real");
     assert_eq!((heard(&model), home.events("message").len()), (vec!["real".to_owned()], 1));
-    assert!(relay.mail(&stranger).is_empty());
+    assert!(relay.mail(&stranger.keys).is_empty());
 }
 
 #[test]
@@ -192,7 +189,7 @@ fn an_owners_file_is_fetched_once_and_checked_and_a_strangers_never() {
 
 #[test]
 fn a_flood_from_strangers_leaves_no_trace_and_the_owner_is_answered() {
-    let (model, relay) = (Model::start(usual), Relay::with(|relay| relay.max_filter_limit(100)));
+    let (model, relay) = (Model::start(usual), Relay::with(|relay| relay.page = 100));
     let (home, phone) = paired(&model, &[&relay]);
     listening(&home).signal(Signal::TERM).ok();
     // The owner's message lies under the flood, since a relay gives the newest first.

@@ -26,8 +26,8 @@ fn a_reply_that_no_relay_takes_is_tried_as_the_same_event_until_one_does() {
     let _gateway = home.gateway();
     phone.expect(&relay, "Echo: two");
     assert_eq!(phone.texts(&relay), ["Echo: one", "Echo: two"]);
-    let first_try = relay.door.0.lock().unwrap().1[0];
-    assert!(relay.mail(&phone).iter().any(|event| event.id == first_try));
+    let first_try = relay.state().offered.iter().find(|(kind, _)| *kind == NIP17).unwrap().1;
+    assert!(relay.mail(&phone.keys).iter().any(|event| event.id == first_try));
 }
 
 #[test]
@@ -77,7 +77,11 @@ fn a_thousand_messages_are_each_answered_once_while_everything_is_killed() {
     let mut gateway = Some(listening(&home));
     // Read off the relays, since the gateway's own log is what is in question.
     let replies = |relays: &[Relay]| {
-        relays.iter().flat_map(|relay| relay.mail(&phone)).map(|event| (event.id, event)).collect::<BTreeMap<_, _>>()
+        relays
+            .iter()
+            .flat_map(|relay| relay.mail(&phone.keys))
+            .map(|event| (event.id, event))
+            .collect::<BTreeMap<_, _>>()
     };
     let (mut sent, mut kills) = (0, [0; 3]);
     while sent < MESSAGES {

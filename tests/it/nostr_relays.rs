@@ -1,21 +1,23 @@
 //! Finding, signing in to and catching up on relays, and moving the workspace between homes.
 
-use nostr_relay_builder::prelude::{RelayBuilderNip42, RelayBuilderNip42Mode};
-
 use crate::support::nostr::*;
 use crate::support::*;
 
 const DAY: u64 = 86_400;
 
+fn rfc3339(time: Timestamp) -> String {
+    jiff::Timestamp::from_second(time.as_secs() as i64).unwrap().to_string()
+}
+
 #[test]
 fn what_came_during_a_long_downtime_is_answered_once_in_the_order_written() {
     let model = Model::start(usual);
-    let relays = [Relay::with(|relay| relay.max_filter_limit(4)), Relay::with(|relay| relay.max_filter_limit(7))];
+    let relays = [Relay::with(|relay| relay.page = 4), Relay::with(|relay| relay.page = 7)];
     let (home, phone) = paired(&model, &[&relays[0], &relays[1]]);
     let start = Timestamp::now() - 30 * DAY;
     relays[0].put(&phone.message_at(NIP17, "before crab", start - 60));
     relays[0].put(&phone.message_at(NIP04, "before crab", start - 60));
-    let crab = InProcess::at(&home, &start.to_human_datetime());
+    let crab = InProcess::at(&home, &rfc3339(start));
     crab.serve();
     eventually("it caught up", || home.text_of("state/nostr").matches("\"read\"").count() == 4);
     drop(crab);
@@ -37,7 +39,7 @@ fn what_came_during_a_long_downtime_is_answered_once_in_the_order_written() {
         let ms = Tag::parse(["ms", &(number * 150).to_string()]).unwrap();
         relays[number % 2].put(&phone.wrap(phone.rumor(&timed).custom_created_at(time).tag(ms)));
         let rumor = phone.rumor(&chained).custom_created_at(time + 1).tags(parent.map(Tag::event));
-        parent = Some(rumor.clone().build(phone.keys.public_key()).id());
+        parent = Some(rumor.clone().finalize_unsigned(phone.keys.public_key()).id());
         relays[number % 2].put(&phone.wrap(rumor));
         written.insert(60 + number, timed);
         written.push(chained);
@@ -95,10 +97,8 @@ fn a_relay_that_is_down_at_the_start_or_drops_later_is_tried_again() {
 
 #[test]
 fn a_relay_that_wants_a_sign_in_gets_one() {
-    let for_all = Relay::with(|relay| relay.nip42(RelayBuilderNip42 { mode: RelayBuilderNip42Mode::Both }));
-    let for_writing = Relay::with(|relay| relay.nip42(RelayBuilderNip42 { mode: RelayBuilderNip42Mode::Write }));
-    for relay in [for_all, for_writing, Relay::with(|relay| relay.auth_dm(true))] {
-        let model = Model::start(usual);
+    for sign_in in [SignIn::Always, SignIn::ToWrite, SignIn::ToReadMessages] {
+        let (model, relay) = (Model::start(usual), Relay::with(|relay| relay.sign_in = sign_in));
         let (home, phone) = paired(&model, &[&relay]);
         let _gateway = listening(&home);
         phone.ask(&relay, NIP17, "one");
@@ -121,12 +121,12 @@ fn a_phone_on_other_relays_is_answered_there_under_both_protocols() {
     assert_eq!(phone.expect(&inbox, "Echo: sealed").kind, NIP17);
     phone.send(&writes, NIP04, "old");
     assert_eq!(phone.expect(&reads, "Echo: old").kind, NIP04);
-    assert!([&crabs, &writes, &reads].iter().all(|relay| relay.mail(&phone).iter().all(|it| it.kind == NIP04)));
+    assert!([&crabs, &writes, &reads].iter().all(|relay| relay.mail(&phone.keys).iter().all(|it| it.kind == NIP04)));
     assert_eq!(writes.of_kind(Kind::Metadata)[0].pubkey, phone.crab);
 
     writes.put(&phone.list(Kind::InboxRelays, &[&["relay", &later.url]], now + 1));
     phone.ask(&later, NIP17, "moved");
-    assert_eq!(inbox.mail(&phone).len(), 1);
+    assert_eq!(inbox.mail(&phone.keys).len(), 1);
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn an_event_too_large_to_read_hides_no_other() {
     let (home, phone) = paired(&model, &[&relay]);
     drop(listening(&home));
     let huge = EventBuilder::new(NIP17, "x".repeat(9 << 20)).tag(Tag::public_key(phone.crab));
-    relay.put(&huge.custom_created_at(Timestamp::now() + 60).sign_with_keys(&Keys::generate()).unwrap());
+    relay.put(&huge.custom_created_at(Timestamp::now() + 60).finalize(&Keys::generate()).unwrap());
     phone.send(&relay, NIP17, "stored");
     let gateway = listening(&home);
     phone.expect(&relay, "Echo: stored");
@@ -150,7 +150,7 @@ fn a_clock_that_is_a_year_ahead_and_is_put_right_skips_no_message() {
         let (home, phone) = paired(&model, &[&relay]);
         let cursors = || home.text_of("state/nostr").matches("\"read\"").count();
         let start = |time: Timestamp| {
-            let crab = InProcess::at(&home, &time.to_human_datetime());
+            let crab = InProcess::at(&home, &rfc3339(time));
             crab.serve();
             eventually("it listened", || health(&home).contains("on 1 of 1"));
             crab

@@ -60,7 +60,7 @@ fn a_running_gateway_without_nostr_pairs_at_once_and_never_logs_the_code() {
     relay.put(&phone.message_at(NIP17, &format!("I sent {code}"), soon + 3));
     phone.expect(&relay, "Echo: I sent");
     assert_eq!(heard(&model), ["hello", "I sent [secret removed]"]);
-    assert!(home.places_holding(&code).is_empty() && !log.contains(&code) && relay.mail(&second).is_empty());
+    assert!(home.places_holding(&code).is_empty() && !log.contains(&code) && relay.mail(&second.keys).is_empty());
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn guesses_reach_no_model_and_lock_out_only_their_sender() {
         home.run(&["pair", "--list", "--json"]).json()["nostr"],
         serde_json::json!([owner.npub(), phone.npub()])
     );
-    assert!(model.all().is_empty() && relay.mail(&guesser).is_empty());
+    assert!(model.all().is_empty() && relay.mail(&guesser.keys).is_empty());
 
     // Revoking counts at once, whichever way the key is spelled.
     home.run(&["pair", "--revoke", &owner.keys.public_key().to_hex()]).ok();

@@ -1,16 +1,11 @@
 //! Email through Dovecot and aiosmtpd, over TLS.
 
-use nostr_relay_builder::prelude::{LocalRelay, RelayBuilder};
-use nostr_sdk::{Client, Filter, Keys, Kind};
 use rustix::process::Signal;
 
 use super::mail_servers::*;
+use crate::support::nostr::{NIP17, Relay, heard, paired};
 use crate::support::telegram::Telegram;
 use crate::support::*;
-
-fn heard(model: &Model) -> Vec<String> {
-    model.asked("chat").iter().map(|asked| asked.words().to_owned()).collect()
-}
 
 #[test]
 #[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
@@ -167,27 +162,14 @@ fn an_untrusted_server_and_a_wrong_password_are_named() {
 #[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn one_gateway_serves_every_channel_and_a_terminal_from_one_memory() {
     let model = Model::start(|asked| Answer::text(if asked.words().ends_with('?') { asked.last() } else { "Noted." }));
-    let (telegram, mail, runtime) = (Telegram::start(), Mail::start(false), tokio::runtime::Runtime::new().unwrap());
-    let (port, crab, owner) = (free_port(), Keys::generate(), Keys::generate());
-    let (url, relay) = (format!("ws://127.0.0.1:{port}"), LocalRelay::new(RelayBuilder::default().port(port)));
-    let phone = runtime.block_on(async {
-        relay.run().await.unwrap();
-        let phone = Client::new(owner.clone());
-        phone.add_relay(&url).await.unwrap();
-        phone.connect().await;
-        phone
-    });
-    let send = |text| drop(runtime.block_on(phone.send_private_msg(crab.public_key(), text, [])).unwrap());
-    let home = mail.home(&model);
-    std::fs::write(home.path().join("key"), crab.secret_key().to_secret_hex()).unwrap();
-    let nostr =
-        format!("  nostr: {{ key: \"file:key\", relays: [\"{url}\"], owners: [\"{}\"] }}\n", owner.public_key());
-    home.reconfigure("channels:\n", &format!("channels:\n{nostr}{}", telegram.section(&home)));
+    let (relay, telegram, mail) = (Relay::start(), Telegram::start(), Mail::start(false));
+    let (home, phone) = paired(&model, &[&relay]);
+    home.reconfigure("channels:\n", &format!("channels:\n{}{}", telegram.section(&home), mail.section()));
     let gateway = mail.gateway(&home);
     eventually("it listened to the relay", || gateway.err().contains("listening on"));
     let mut terminal = home.start(&["agent"]);
 
-    send("My canoe is green.");
+    phone.send(&relay, NIP17, "My canoe is green.");
     telegram.say("My dentist is called Okafor.");
     mail.say("My locker is number 417.");
     terminal.type_in("My tortoise eats dandelions.\n");
@@ -197,17 +179,11 @@ fn one_gateway_serves_every_channel_and_a_terminal_from_one_memory() {
     telegram.say("What colour is my canoe?");
     mail.say("Who is my dentist?");
     terminal.type_in("Which is my locker?\n");
-    send("What does my tortoise eat?");
+    phone.send(&relay, NIP17, "What does my tortoise eat?");
     telegram.expect("green");
     mail.expect("Okafor");
     eventually("the terminal was answered", || terminal.out().contains("417"));
-    eventually("the phone was answered", || {
-        let inbox = Filter::new().kind(Kind::GiftWrap).pubkey(owner.public_key());
-        let wraps = runtime.block_on(phone.fetch_events(inbox, std::time::Duration::from_secs(5))).unwrap();
-        wraps
-            .iter()
-            .any(|wrap| runtime.block_on(phone.unwrap_gift_wrap(wrap)).unwrap().rumor.content.contains("dandelions"))
-    });
+    phone.expect(&relay, "dandelions");
 }
 
 #[test]

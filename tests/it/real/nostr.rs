@@ -3,11 +3,10 @@
 
 use std::process::Command;
 
-use nostr_relay_builder::prelude::ToBech32;
 use rustix::process::Signal;
 
 use crate::pairing::offer;
-use crate::support::nostr::{health, heard, listening};
+use crate::support::nostr::{ToBech32, health, heard, listening};
 use crate::support::*;
 
 struct PythonRelay {

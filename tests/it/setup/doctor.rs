@@ -1,6 +1,5 @@
 //! `crab doctor`.
 
-use nostr_relay_builder::prelude::{RelayBuilderNip42, RelayBuilderNip42Mode};
 use serde_json::Value;
 
 use super::*;
@@ -51,7 +50,7 @@ fn a_sound_home_passes_and_its_gateway_ignores_the_test_message() {
 
 #[test]
 fn relays_that_fail_are_named_and_all_failing_is_an_error() {
-    let good = Relay::with(|relay| relay.nip42(RelayBuilderNip42 { mode: RelayBuilderNip42Mode::Both }));
+    let good = Relay::with(|relay| relay.sign_in = SignIn::Always);
     let (model, mut other) = (Model::start(usual), Relay::start());
     let home = private(paired(&model, &[&good, &other]).0);
     other.kill();

@@ -5,6 +5,7 @@ mod home;
 mod in_process;
 mod model;
 pub mod nostr;
+mod relay;
 pub mod site;
 pub mod telegram;
 

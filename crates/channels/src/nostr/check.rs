@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
-use nostr_sdk::prelude::{Event, Filter, RelayUrl};
+use nostr::prelude::{Event, Filter, RelayUrl};
 
 use super::envelope::{self, Protocol};
 use super::ledger::Peer;
@@ -23,9 +23,13 @@ impl Nostr {
             .collect();
         let mut tries = Vec::new();
         for (url, protocol) in &relays {
-            let event =
-                envelope::seal(&self.keys, self.keys.public_key(), *protocol, "crab doctor", seconds(self.clock.now()))
-                    .await?;
+            let event = envelope::seal(
+                &self.keys,
+                self.keys.public_key(),
+                *protocol,
+                "crab doctor",
+                seconds(self.clock.now()),
+            )?;
             tries.push(self.try_relay(url, event));
         }
         let faults: Vec<String> = join_all(tries).await.into_iter().flatten().collect();

@@ -1,11 +1,9 @@
 //! A message in either protocol: NIP-17's rumor in a seal in a gift wrap, or NIP-04's one event.
 
 use anyhow::Result;
-use base64::{Engine, prelude::BASE64_STANDARD};
-use nostr_long::nips::nip44::v2::{ConversationKey, decrypt_to_bytes};
-use nostr_sdk::prelude::{
-    Event, EventBuilder, EventId, JsonUtil, Keys, Kind, PublicKey, Tag, TagKind, Tags, Timestamp, UnsignedEvent, nip04,
-    nip44,
+use nostr::prelude::{
+    Event, EventBuilder, EventId, FinalizeEvent, FinalizeUnsignedEvent, GiftWrapBuilder, Keys, Kind, PublicKey, Tag,
+    Tags, Timestamp, UnsignedEvent, nip04, nip44,
 };
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +43,7 @@ pub struct Letter {
 
 impl Letter {
     pub fn tag(&self, name: &str) -> Option<&str> {
-        self.tags.find(TagKind::from(name))?.content()
+        self.tags.iter().find(|tag| tag.kind() == name)?.content()
     }
 }
 
@@ -56,10 +54,11 @@ pub fn open(keys: &Keys, owners: &[PublicKey], is_pairing: bool, event: &Event) 
         (owners.contains(&event.pubkey) || (is_pairing && event.content.len() <= STRANGER_BYTES))
             && event.verify().is_ok()
     };
-    let (protocol, mut message) = if event.kind == Kind::GiftWrap {
-        let seal = Event::from_json(decrypted(keys, event)?).ok();
+    let decrypted = |layer: &Event| nip44::decrypt_to_bytes(secret, &layer.pubkey, &layer.content).ok();
+    let (protocol, message) = if event.kind == Kind::GiftWrap {
+        let seal = Event::from_json(decrypted(event)?).ok();
         let seal = seal.filter(|seal| seal.kind == Kind::Seal && is_worth_opening(seal) && event.verify().is_ok())?;
-        let rumor = UnsignedEvent::from_json(decrypted(keys, &seal)?).ok()?;
+        let rumor = UnsignedEvent::from_json(decrypted(&seal)?).ok()?;
         let is_sound = rumor.pubkey == seal.pubkey && [Kind::PrivateDirectMessage, FILE].contains(&rumor.kind);
         (Protocol::Nip17, is_sound.then_some(rumor)?)
     } else if event.kind == Kind::EncryptedDirectMessage && is_worth_opening(event) {
@@ -68,9 +67,8 @@ pub fn open(keys: &Keys, owners: &[PublicKey], is_pairing: bool, event: &Event) 
         return None;
     };
     // The id that a rumor claims is not checked by anyone, so it is worked out again.
-    message.id = None;
-    let (id, author) = (message.id(), message.pubkey);
-    let is_private = message.tags.public_keys().all(|party| [me, author].contains(party));
+    let (id, author) = (message.compute_id(), message.pubkey);
+    let is_private = message.tags.public_keys().all(|party| [me, author].contains(&party));
     let content = match protocol {
         Protocol::Nip17 => message.content,
         Protocol::Nip04 => nip04::decrypt(secret, &author, &message.content).ok()?,
@@ -84,23 +82,14 @@ pub fn open(keys: &Keys, owners: &[PublicKey], is_pairing: bool, event: &Event) 
     (is_private && author != me && !letter.content.trim().is_empty()).then_some(letter)
 }
 
-/// What a wrap or a seal holds, at any length.
-fn decrypted(keys: &Keys, layer: &Event) -> Option<Vec<u8>> {
-    let key = nip44::v2::ConversationKey::derive(keys.secret_key(), &layer.pubkey).ok()?;
-    let payload = BASE64_STANDARD.decode(&layer.content).ok()?;
-    decrypt_to_bytes(&ConversationKey::from_slice(key.as_bytes()).ok()?, &payload).ok()
-}
-
-pub async fn seal(keys: &Keys, to: PublicKey, protocol: Protocol, text: &str, time: Timestamp) -> Result<Event> {
+pub fn seal(keys: &Keys, to: PublicKey, protocol: Protocol, text: &str, time: Timestamp) -> Result<Event> {
+    let message = |kind, content| EventBuilder::new(kind, content).tag(Tag::public_key(to)).custom_created_at(time);
     Ok(match protocol {
         Protocol::Nip17 => {
-            let rumor = EventBuilder::private_msg_rumor(to, text).custom_created_at(time).build(keys.public_key());
-            EventBuilder::gift_wrap(keys, &to, rumor, []).await?
+            let rumor = message(Kind::PrivateDirectMessage, text.into()).finalize_unsigned(keys.public_key());
+            GiftWrapBuilder::new(to, rumor).finalize(keys)?
         }
-        Protocol::Nip04 => EventBuilder::new(protocol.kind(), nip04::encrypt(keys.secret_key(), &to, text)?)
-            .tag(Tag::public_key(to))
-            .custom_created_at(time)
-            .sign_with_keys(keys)?,
+        Protocol::Nip04 => message(protocol.kind(), nip04::encrypt(keys.secret_key(), &to, text)?).finalize(keys)?,
     })
 }
 
@@ -110,7 +99,7 @@ pub fn sort_as_written(letters: &mut Vec<Letter>) {
     let mut sorted = Vec::with_capacity(letters.len());
     while let Some(first) = letters.first() {
         let tied = &letters[..letters.partition_point(|letter| letter.written == first.written)];
-        let follows_another = |letter: &Letter| letter.tags.event_ids().any(|id| tied.iter().any(|it| it.id == *id));
+        let follows_another = |letter: &Letter| letter.tags.event_ids().any(|id| tied.iter().any(|it| it.id == id));
         sorted.push(letters.remove(tied.iter().position(|letter| !follows_another(letter)).unwrap_or(0)));
     }
     *letters = sorted;

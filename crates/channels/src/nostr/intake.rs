@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
-use nostr_sdk::prelude::{Event, EventId, PublicKey};
+use nostr::prelude::{Event, EventId, PublicKey};
 use tokio::sync::{Notify, mpsc};
 
 use super::Nostr;

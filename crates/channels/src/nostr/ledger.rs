@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use nostr_sdk::prelude::{EventId, PublicKey, RelayUrl};
+use nostr::prelude::{EventId, PublicKey, RelayUrl};
 use serde::{Deserialize, Serialize};
 
 use super::envelope::Protocol;

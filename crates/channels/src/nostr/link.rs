@@ -1,14 +1,15 @@
 //! One connection to one relay, with NIP-42 sign-in.
 //!
-//! The SDK's pool hands events on through a broadcast channel, which drops them when its reader is
+//! nostr-sdk's pool hands events on through a broadcast channel, which drops them when its reader is
 //! slow. Here the socket is read only as fast as events are handled, so a flood loses nothing.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
-use nostr_sdk::prelude::{
-    ClientMessage, Event, EventBuilder, EventId, Filter, JsonUtil, Keys, RelayMessage, RelayUrl, SubscriptionId,
+use nostr::prelude::{
+    ClientAuthentication, ClientMessage, Event, EventId, Filter, FinalizeEvent, Keys, RelayMessage, RelayUrl,
+    SubscriptionId,
 };
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
@@ -103,7 +104,7 @@ impl Link {
                 Ok(RelayMessage::Auth { challenge }) => {
                     self.sign_ins += 1;
                     ensure!(self.sign_ins <= MAX_SIGN_INS, "it keeps asking for a sign-in{}", self.explanation());
-                    let proof = EventBuilder::auth(challenge, self.url.clone()).sign_with_keys(&self.keys)?;
+                    let proof = ClientAuthentication::new(challenge, self.url.clone()).finalize(&self.keys)?;
                     self.signing_in = Some(proof.id);
                     self.send(ClientMessage::auth(proof)).await?;
                 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use nostr_sdk::prelude::{PublicKey, RelayUrl};
+use nostr::prelude::{PublicKey, RelayUrl};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use nostr_sdk::prelude::{Keys, Nip19Profile, PublicKey, RelayUrl, Timestamp, ToBech32};
+use nostr::prelude::{Keys, Nip19Profile, PublicKey, RelayUrl, Timestamp, ToBech32};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -180,7 +180,7 @@ impl Channel for Nostr {
             // The owner has not chosen to expose this message, so it gets the best that they can read.
             None => self.ledger().peer(to).protocol.unwrap_or(Protocol::Nip17),
         };
-        Ok(serde_json::to_value(self.compose(to, protocol, &reply.text, true).await?)?)
+        Ok(serde_json::to_value(self.compose(to, protocol, &reply.text, true)?)?)
     }
 
     async fn send(&self, chat: &str, payload: &Value) -> Result<()> {
@@ -191,8 +191,7 @@ impl Channel for Nostr {
         self.clock.reach(self.clock.now() + SLOW_TURN).await;
         let is_first = std::mem::replace(&mut *lock(&self.acknowledged), message.id.clone()) != message.id;
         if let (true, Ok(to)) = (is_first, PublicKey::from_hex(chat))
-            && let Ok(payload) =
-                self.compose(to, Route::protocol(message.route.as_ref()), "Working on it…", false).await
+            && let Ok(payload) = self.compose(to, Route::protocol(message.route.as_ref()), "Working on it…", false)
         {
             let _ = self.post(to, payload).await;
         }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
-use nostr_sdk::prelude::{ClientMessage, Event, Filter, Kind, PublicKey, RelayUrl, Timestamp};
+use nostr::prelude::{ClientMessage, Event, Filter, Kind, PublicKey, RelayUrl, Timestamp};
 use tokio::time::Instant;
 
 use super::envelope::Protocol;

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use nostr_sdk::prelude::{Event, EventBuilder, Keys, Kind, Metadata, RelayUrl, Tag, Timestamp};
+use nostr::prelude::{
+    Event, FinalizeEvent, InboxRelayList, IntoEventBuilder, Keys, Kind, Metadata, RelayList, RelayUrl, Tag, Timestamp,
+};
 
 use super::envelope::Protocol;
 use super::ledger::{List, Peer};
@@ -65,18 +67,18 @@ impl Relays {
         if held(Kind::Metadata).is_none() {
             let profile = Metadata::new().name("crab").about("A personal assistant. It answers only its owner.");
             // Dated at the first start, so that a profile which the owner writes later wins everywhere.
-            events.push(EventBuilder::metadata(&profile.custom_field("bot", true)).custom_created_at(started));
+            events.push(profile.custom_field("bot", true).into_event_builder().custom_created_at(started));
         }
-        let inbox: Vec<Tag> = self.inbox.iter().cloned().map(Tag::relay).collect();
-        let general = self.general.iter().map(|url| Tag::relay_metadata(url.clone(), None)).collect();
-        for (kind, tags) in LIST_KINDS.into_iter().zip([inbox, general]) {
-            if held(kind).is_none_or(|held| held.tags.as_slice() != tags) {
+        let inbox = InboxRelayList::new(self.inbox.clone()).into_event_builder();
+        let general = RelayList::new(self.general.iter().map(|url| (url.clone(), None))).into_event_builder();
+        for list in [inbox, general] {
+            let held = held(list.kind);
+            if held.is_none_or(|held| held.tags != list.tags) {
                 // Of two in the same second, a relay keeps the lower id rather than the later.
-                let time = held(kind).map_or(now, |held| now.max(held.created_at + 1));
-                events.push(EventBuilder::new(kind, "").tags(tags).custom_created_at(time));
+                events.push(list.custom_created_at(held.map_or(now, |held| now.max(held.created_at + 1))));
             }
         }
-        events.into_iter().map(|event| Ok(event.sign_with_keys(keys)?)).collect()
+        events.into_iter().map(|event| Ok(event.finalize(keys)?)).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use nostr_sdk::prelude::{Event, Keys, Kind, PublicKey, RelayUrl, Timestamp};
+use nostr::prelude::{Event, Keys, Kind, PublicKey, RelayUrl, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -46,13 +46,7 @@ pub type Writers = HashMap<RelayUrl, Arc<Writer>>;
 type Writer = tokio::sync::Mutex<Option<(Link, Instant)>>;
 
 impl Nostr {
-    pub(super) async fn compose(
-        &self,
-        to: PublicKey,
-        protocol: Protocol,
-        text: &str,
-        may_warn: bool,
-    ) -> Result<Payload> {
+    pub(super) fn compose(&self, to: PublicKey, protocol: Protocol, text: &str, may_warn: bool) -> Result<Payload> {
         let text = plain(text);
         let mut parts = text::pieces(&text, PART_TOKENS).into_iter().flat_map(within_bytes).collect::<Vec<_>>();
         parts.retain(|part| !part.trim().is_empty());
@@ -61,7 +55,7 @@ impl Nostr {
         let mut events = Vec::new();
         for part in parts {
             let time = self.next_time(to, protocol)?;
-            events.push(envelope::seal(&self.keys, to, protocol, part.trim(), time).await?);
+            events.push(envelope::seal(&self.keys, to, protocol, part.trim(), time)?);
         }
         Ok(Payload { protocol, events, warns })
     }

@@ -1,0 +1,212 @@
+//! A Nostr relay inside the test, which can be killed and whose store can be read and written directly.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use futures_util::{SinkExt, StreamExt};
+use nostr::prelude::*;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc;
+use tokio_tungstenite::tungstenite::Message;
+
+use super::{eventually, free_port};
+
+const CHALLENGE: &str = "who goes there";
+const MAX_SUBSCRIPTIONS: usize = 8;
+
+/// What a client must sign in for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SignIn {
+    Never,
+    ToWrite,
+    ToReadMessages,
+    Always,
+}
+
+pub struct State {
+    /// The most stored events that one request gets.
+    pub page: usize,
+    pub sign_in: SignIn,
+    /// The id of each event that a client has sent, with its kind.
+    pub offered: Vec<(Kind, EventId)>,
+    max_bytes: usize,
+    /// Newest first.
+    events: BTreeSet<Event>,
+    clients: Vec<mpsc::UnboundedSender<Event>>,
+}
+
+impl State {
+    fn put(&mut self, event: &Event) {
+        if event.kind.is_replaceable() {
+            let is_rival = |held: &Event| (held.kind, held.pubkey) == (event.kind, event.pubkey);
+            if self.events.iter().any(|held| is_rival(held) && held < event) {
+                return;
+            }
+            self.events.retain(|held| !is_rival(held));
+        }
+        self.events.insert(event.clone());
+        self.clients.retain(|client| client.send(event.clone()).is_ok());
+    }
+
+    fn query(&self, filter: &Filter) -> impl Iterator<Item = Event> {
+        self.events.iter().filter(|event| matches(filter, event)).take(filter.limit.unwrap_or(usize::MAX)).cloned()
+    }
+}
+
+fn matches(filter: &Filter, event: &Event) -> bool {
+    filter.match_event(event, MatchEventOptions::new())
+}
+
+pub struct Relay {
+    pub url: String,
+    port: u16,
+    state: Arc<Mutex<State>>,
+    running: Option<tokio::runtime::Runtime>,
+}
+
+impl Relay {
+    pub fn start() -> Self {
+        Self::with(|_| ())
+    }
+
+    pub fn with(set_up: impl FnOnce(&mut State)) -> Self {
+        let mut state = State {
+            page: 500,
+            sign_in: SignIn::Never,
+            offered: Vec::new(),
+            max_bytes: 65_536,
+            events: BTreeSet::new(),
+            clients: Vec::new(),
+        };
+        set_up(&mut state);
+        let (port, state) = (free_port(), Arc::new(Mutex::new(state)));
+        let mut relay = Self { url: format!("ws://127.0.0.1:{port}"), port, state, running: None };
+        relay.restart();
+        relay
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// Its connections are cut, and its store stays.
+    pub fn kill(&mut self) {
+        self.running = None;
+    }
+
+    pub fn restart(&mut self) {
+        self.kill();
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let mut bound = None;
+        eventually("the port was free", || {
+            bound = runtime.block_on(TcpListener::bind(("127.0.0.1", self.port))).ok();
+            bound.is_some()
+        });
+        let (listener, state, url) = (bound.unwrap(), self.state.clone(), RelayUrl::parse(&self.url).unwrap());
+        runtime.spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (state, url) = (state.clone(), url.clone());
+                tokio::spawn(Client { state, url, is_signed_in: false, following: HashMap::new() }.attend(stream));
+            }
+        });
+        self.running = Some(runtime);
+    }
+
+    pub fn refuse_over(&self, bytes: usize) {
+        self.state().max_bytes = bytes;
+    }
+
+    /// Stores an event unchecked, and passes it on to those who follow.
+    pub fn put(&self, event: &Event) {
+        self.state().put(event);
+    }
+
+    pub fn holds(&self, filter: Filter) -> Vec<Event> {
+        self.state().query(&filter).collect()
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> Vec<Event> {
+        self.holds(Filter::new().kind(kind))
+    }
+
+    /// The messages for a key, unopened.
+    pub fn mail(&self, to: &Keys) -> Vec<Event> {
+        self.holds(Filter::new().kinds([Kind::GiftWrap, Kind::EncryptedDirectMessage]).pubkey(to.public_key()))
+    }
+}
+
+struct Client {
+    state: Arc<Mutex<State>>,
+    url: RelayUrl,
+    is_signed_in: bool,
+    following: HashMap<SubscriptionId, Filter>,
+}
+
+impl Client {
+    async fn attend(mut self, stream: TcpStream) -> anyhow::Result<()> {
+        stream.set_nodelay(true)?;
+        let mut socket = tokio_tungstenite::accept_async(stream).await?;
+        let (sender, mut news) = mpsc::unbounded_channel();
+        self.state.lock().unwrap().clients.push(sender);
+        loop {
+            let answers: Vec<RelayMessage<'static>> = tokio::select! {
+                biased;
+                Some(event) = news.recv() => {
+                    let following = self.following.iter().filter(|(_, filter)| matches(filter, &event));
+                    following.map(|(id, _)| RelayMessage::event(id.clone(), event.clone())).collect()
+                }
+                frame = socket.next() => match frame.transpose()? {
+                    Some(Message::Text(json)) => self.answer(ClientMessage::from_json(json.as_str())?),
+                    Some(_) => Vec::new(),
+                    None => return Ok(()),
+                },
+            };
+            for answer in answers {
+                socket.send(Message::text(answer.as_json())).await?;
+            }
+        }
+    }
+
+    fn answer(&mut self, message: ClientMessage<'_>) -> Vec<RelayMessage<'static>> {
+        let mut state = self.state.lock().unwrap();
+        let sign_in = if self.is_signed_in { SignIn::Never } else { state.sign_in };
+        match message {
+            ClientMessage::Auth(proof) => {
+                self.is_signed_in = proof.verify().is_ok() && is_valid_auth_event(&proof, &self.url, CHALLENGE);
+                vec![RelayMessage::ok(proof.id, self.is_signed_in, "")]
+            }
+            ClientMessage::Event(event) => {
+                let refuse = |reason| RelayMessage::ok(event.id, false, reason);
+                state.offered.push((event.kind, event.id));
+                if matches!(sign_in, SignIn::ToWrite | SignIn::Always) {
+                    vec![RelayMessage::auth(CHALLENGE), refuse("auth-required: sign in")]
+                } else if event.verify().is_err() {
+                    vec![refuse("invalid: a bad signature")]
+                } else if event.as_json().len() > state.max_bytes {
+                    vec![refuse("blocked: not that")]
+                } else {
+                    state.put(&event);
+                    vec![RelayMessage::ok(event.id, true, "")]
+                }
+            }
+            ClientMessage::Req { subscription_id, mut filters } => {
+                let (id, filter) = (subscription_id.into_owned(), filters.remove(0).into_owned());
+                let is_for_messages = filter.kinds.as_ref().is_none_or(|kinds| kinds.contains(&Kind::GiftWrap));
+                if sign_in == SignIn::Always || (sign_in == SignIn::ToReadMessages && is_for_messages) {
+                    return vec![RelayMessage::closed(id, "auth-required: sign in"), RelayMessage::auth(CHALLENGE)];
+                } else if self.following.len() >= MAX_SUBSCRIPTIONS {
+                    return vec![RelayMessage::closed(id, "rate-limited: too many subscriptions")];
+                }
+                let stored = state.query(&filter).take(state.page).map(|event| RelayMessage::event(id.clone(), event));
+                let answers = stored.chain([RelayMessage::eose(id.clone())]).collect();
+                self.following.insert(id, filter);
+                answers
+            }
+            ClientMessage::Close(id) => {
+                self.following.remove(&*id);
+                Vec::new()
+            }
+            _ => vec![RelayMessage::notice("unsupported")],
+        }
+    }
+}
