@@ -1,14 +1,11 @@
 //! Attention: each query scores the keys before it, and takes a mixture of their values.
 
-use super::cache::{Cache, SIDE, Square};
-use super::cores::{self, Aligned};
-use super::{Kernel, Shape};
+use super::cache::{Cache, SIDE, Square, Weights};
+use super::cores::{self, Aligned, Kernel};
+use super::shape::Shape;
 
 /// Queries that share one pass over the cache, so that a square is fetched once for all of them.
 const SHARE: usize = 32;
-
-/// For each of the queries that are in registers together, a number for each row or column of a square.
-pub type Weights<const N: usize> = Aligned<[[f32; SIDE]; N]>;
 
 struct Query<'a> {
     values: &'a [f32],

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::cores::Aligned;
-use super::packed::{PAIR, Rounded, Totals, Vector, WIDE, prefetch_after};
+use super::tile::{PAIR, Rounded, Totals, Vector, WIDE, prefetch_after};
 
 /// Tokens that share one pass over a block: as many as there are registers for.
 const TOKENS: usize = 4;

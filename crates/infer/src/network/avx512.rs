@@ -4,10 +4,9 @@ use std::arch::x86_64::*;
 
 use bytemuck::Pod;
 
-use super::attention::Weights;
-use super::cache::{SIDE, Square};
+use super::cache::{SIDE, Square, Weights};
 use super::cores::Aligned;
-use super::packed::{PAIR, Rounded, Totals, Vector, WIDE, prefetch_after};
+use super::tile::{PAIR, Rounded, Totals, Vector, WIDE, prefetch_after};
 
 /// Tokens whose sums advance together, which hides the time that each addition takes.
 const TOKENS: usize = 4;

@@ -8,6 +8,8 @@ use anyhow::{Result, ensure};
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use half::bf16;
 
+use super::cores::Aligned;
+
 /// The tokens in a page, and the dimensions of a head that are handled together.
 pub const SIDE: usize = 32;
 
@@ -28,6 +30,9 @@ impl Square {
         *word = *word & !(0xffff << shift) | u32::from(bf16::from_f32(value).to_bits()) << shift;
     }
 }
+
+/// For each of the queries that are in registers together, a number for each row or column of a square.
+pub type Weights<const N: usize> = Aligned<[[f32; SIDE]; N]>;
 
 #[derive(Clone)]
 pub struct Cache {
