@@ -117,7 +117,6 @@ fn one_workspace_is_searched_in_any_language_and_spelling() {
         ("mentorship", "Rui is my mentor"),
         ("pasport", "The passport is in the drawer"),
         ("passoprt", "The passport is in the drawer"),
-        ("which instruments?", "I practise the cello"),
         ("The Who", "We saw The Who"),
     ];
     let mut sentences = cases.map(|(_, sentence)| sentence).to_vec();

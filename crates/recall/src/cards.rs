@@ -59,6 +59,11 @@ impl Card {
         self.flags & flags != 0
     }
 
+    /// A few words, such as "noted".
+    pub fn is_brief(&self) -> bool {
+        self.length <= 5
+    }
+
     /// Items are long or short only beside their like: people's messages, the assistant's, notes, passages.
     fn class(&self) -> usize {
         match self.kind {
@@ -113,14 +118,8 @@ impl Cards {
         let rows = self.all.iter().map(|card| {
             let unsigned =
                 [card.flags.into(), card.file, card.previous, card.length, card.speaker].map(u32::cast_signed);
-            let signed = [
-                card.kind.map_or(-1, |kind| kind as i32),
-                card.day,
-                card.told.0,
-                card.told.1,
-                card.until.unwrap_or(Day::MIN),
-            ];
-            [unsigned, signed]
+            let kind = card.kind.map_or(-1, |kind| kind as i32);
+            [unsigned, [kind, card.day, card.told.0, card.told.1, card.until.unwrap_or(Day::MIN)]]
         });
         bytemuck::cast_slice(&rows.collect::<Vec<_>>()).into()
     }
@@ -132,21 +131,8 @@ impl Cards {
             let [unsigned, [kind, day, first, last, until]]: Packed = bytemuck::pod_read_unaligned(row);
             let [flags, file, previous, length, speaker] = unsigned.map(i32::cast_unsigned);
             let (kind, until) = (Kind::ALL.get(kind as usize).copied(), Some(until).filter(|day| *day != Day::MIN));
-            cards.place(
-                number,
-                Card {
-                    flags: flags as u16,
-                    kind,
-                    file,
-                    previous,
-                    next: 0,
-                    length,
-                    speaker,
-                    day,
-                    told: (first, last),
-                    until,
-                },
-            );
+            let (flags, told) = (flags as u16, (first, last));
+            cards.place(number, Card { flags, kind, file, previous, next: 0, length, speaker, day, told, until });
         }
         cards
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,6 +17,7 @@ use super::tail::{self, Gain};
 use super::write::Writer;
 use crab_store::clock::Clock;
 use crab_store::memory::Kind;
+use crab_store::mutex::lock;
 use crab_store::session::OPEN_FOLDER;
 use crab_store::workspace::{FolderWatch, Workspace, is_litter};
 
@@ -40,7 +41,7 @@ impl Suspects {
     pub fn add(&self, workspace: &Workspace, path: &Path) {
         let path = path.strip_prefix(workspace.root()).unwrap_or(path);
         if roots().any(|root| path.starts_with(root)) && !path.iter().any(|name| is_litter(&name.to_string_lossy())) {
-            let mut paths = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut paths = lock(&self.0);
             paths.insert(path.into());
             if paths.len() > MOST_SUSPECTS {
                 *paths = roots().collect();
@@ -49,12 +50,12 @@ impl Suspects {
     }
 
     pub fn add_all(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(roots());
+        lock(&self.0).extend(roots());
     }
 
     /// Empties the list. What lies in a listed folder is left out.
     pub fn take(&self) -> Vec<PathBuf> {
-        let mut paths = Vec::from_iter(std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)));
+        let mut paths = Vec::from_iter(std::mem::take(&mut *lock(&self.0)));
         paths.dedup_by(|path, folder| path.starts_with(folder));
         paths
     }
@@ -141,14 +142,14 @@ pub fn update(
     }
     paths.sort();
     store.size_cache(paths.len())?;
+    let whole = |items| Gain { after: None, items, reached: None };
     let mut writer = Writer::begin(store, clock)?;
     for (done, path) in paths.iter().enumerate() {
         match metadata(&workspace.path(path)).ok().filter(Metadata::is_file) {
-            None => writer.replace(path, None, &[])?,
+            None => writer.replace(path, None, whole(Vec::new()))?,
             Some(file) => {
                 let modified = Timestamp::from_second(file.mtime()).unwrap_or_else(|_| clock.now());
                 let stamp = Some(if is_fresh(&file) { UNSURE } else { stamp(&file) });
-                let whole = |items| Gain { after: None, items, reached: None };
                 let gain = match path.starts_with(OPEN_FOLDER) {
                     true => tail::read(workspace, path, writer.tail(path)?),
                     false => item::read(workspace, path, modified, clock).map(whole),
@@ -157,7 +158,7 @@ pub fn update(
                     tracing::warn!("not searchable: {fault:#}");
                     whole(Vec::new())
                 });
-                writer.replace_after(path, stamp, gain.after, &gain.items, gain.reached)?;
+                writer.replace(path, stamp, gain)?;
             }
         }
         progress(done + 1, paths.len());
@@ -165,9 +166,9 @@ pub fn update(
     for (year, stamp) in years {
         let year = year.as_os_str().as_bytes();
         store.db.execute("DELETE FROM years WHERE path = ?", [year])?;
-        stamp
-            .map(|stamp| store.db.execute("INSERT INTO years VALUES (?, ?)", rusqlite::params![year, stamp]))
-            .transpose()?;
+        if let Some(stamp) = stamp {
+            store.db.execute("INSERT INTO years VALUES (?, ?)", rusqlite::params![year, stamp])?;
+        }
     }
     writer.commit()?;
     store.size_cache(0)

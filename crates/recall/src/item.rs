@@ -19,7 +19,7 @@ pub const MESSAGE: &str = "message";
 pub const OWNERS_PAGE: &str = "USER.md";
 const PASSAGE_TOKENS: usize = 300;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hit {
     pub kind: String,
     /// A note's name or a message's id.
@@ -76,7 +76,7 @@ pub fn digest(text: &str) -> i64 {
     Sha256::digest(text).iter().take(8).fold(0, |number, &byte| number << 8 | i64::from(byte))
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Item {
     pub hit: Hit,
     /// Nothing for a message.
@@ -111,34 +111,20 @@ pub enum Handle {
 }
 
 impl Item {
+    /// Changes with anything that the index holds of it.
+    pub fn digest(&self) -> i64 {
+        let Self { hit, status, standing, until, labels, cues, called, handles, .. } = self;
+        let rest =
+            (hit.time, &hit.origin, hit.outside, &hit.state, status, standing, until, labels, cues, called, handles);
+        digest(&hit.text) ^ digest(&format!("{rest:?}"))
+    }
+
     fn new(kind: Option<Kind>, path: &Path, id: &str, key: String, time: Timestamp, text: &str) -> Self {
-        let hit = Hit {
-            kind: kind_name(kind),
-            id: id.into(),
-            path: path.to_string_lossy().into_owned().into(),
-            time,
-            text: text.trim().into(),
-            score: 0.0,
-            key: key.clone(),
-            origin: Origin::Owner.to_string(),
-            outside: false,
-            why: Vec::new(),
-            state: None,
-        };
-        Self {
-            hit,
-            kind,
-            by_assistant: false,
-            speaker: None,
-            status: Status::Active,
-            standing: false,
-            until: None,
-            due: None,
-            labels: String::new(),
-            cues: String::new(),
-            called: Vec::new(),
-            handles: vec![(Handle::Id, id.into()), (Handle::Id, key)],
-        }
+        let handles = vec![(Handle::Id, id.into()), (Handle::Id, key.clone())];
+        let (path, origin) = (path.to_string_lossy().into_owned().into(), Origin::Owner.to_string());
+        let (id, text) = (id.into(), text.trim().into());
+        let hit = Hit { kind: kind_name(kind), id, path, time, text, key, origin, ..Hit::default() };
+        Self { hit, kind, handles, ..Self::default() }
     }
 }
 

@@ -1,19 +1,17 @@
 //! Finding what was said and noted: a disposable index of the workspace, and one ranking over it.
 //!
-//! `item`, `words`, `write` and `follow` fill the `store`. `question` and `rank` read it, for a
-//! `search` or for a `turn`. See `docs/recall.md`.
+//! `item`, `words`, `write` and `follow` fill the `store`. A `search` and a `turn` read it in the same three steps:
+//! `candidates` finds the items that may bear on a question, `rerank` orders them, and `choose` takes those that fit.
 
+mod candidates;
 mod cards;
+mod choose;
 mod follow;
 mod item;
 mod language;
-mod passage;
 mod people;
-mod period;
 mod posting;
-mod question;
-mod rank;
-mod related;
+mod rerank;
 mod search;
 mod store;
 mod tail;
@@ -36,7 +34,7 @@ pub use turn::Recall;
 pub use weights::Weights;
 pub use words::fold;
 
-use cards::{Number, flag};
+use cards::{Card, Number, flag};
 use crab_store::clock::Clock;
 use crab_store::memory::Note;
 use crab_store::workspace::Workspace;
@@ -150,7 +148,7 @@ impl Index {
             let found =
                 store.with_handle(Handle::Id, id)?.into_iter().filter(|&number| !cards.get(number).has(flag::PROPOSED));
             let Some(middle) = found.min_by_key(|&number| -cards.get(number).day) else { return Ok(Vec::new()) };
-            let walk = |step: fn(&cards::Card) -> Number| {
+            let walk = |step: fn(&Card) -> Number| {
                 let steps =
                     std::iter::successors(Some(middle), move |&at| Some(step(cards.get(at))).filter(|&next| next != 0));
                 steps.skip(1).take(each_side)
@@ -190,12 +188,8 @@ impl Index {
     pub fn counts(&self) -> Result<BTreeMap<String, usize>> {
         self.read(|store| {
             let mut counts = BTreeMap::new();
-            for card in store
-                .cards
-                .all
-                .iter()
-                .filter(|card| card.has(flag::LIVE) && (card.kind.is_none() || card.previous == 0))
-            {
+            let is_counted = |card: &&Card| card.has(flag::LIVE) && (card.kind.is_none() || card.previous == 0);
+            for card in store.cards.all.iter().filter(is_counted) {
                 *counts.entry(card.kind).or_default() += 1;
             }
             Ok(counts.into_iter().map(|(kind, count)| (item::kind_name(kind), count)).collect())

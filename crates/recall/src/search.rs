@@ -1,4 +1,4 @@
-//! A search on purpose, with its filters, and what is current among the results.
+//! A search on purpose, with its filters.
 
 use std::collections::HashSet;
 
@@ -6,18 +6,16 @@ use anyhow::Result;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::cards::{self, Card, Day, Number, flag};
-use super::item::{Handle, Hit, MESSAGE, handle_of};
-use super::question::Question;
-use super::rank::{Ranked, Ranking};
-use super::store::Store;
-use super::weights::Weights;
-use super::{passage, people, words};
+use crate::candidates::{self, Keywords, Question};
+use crate::cards::{self, Card, Day, Number, flag};
+use crate::item::{Hit, MESSAGE};
+use crate::rerank::rerank;
+use crate::store::Store;
+use crate::weights::Weights;
+use crate::{choose, people, words};
 use crab_store::memory::Kind;
 
 const USUAL_LIMIT: usize = 10;
-/// What is left of the score of a message whose note was superseded.
-const OUTDATED: f32 = 0.5;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -72,13 +70,13 @@ pub fn search(store: &Store, weights: &Weights, query: &Query, today: Date) -> R
     };
     let is_filtered = !kinds.is_empty() || person.is_some() || from.or(to).is_some();
     let limit = if query.limit == 0 { USUAL_LIMIT } else { query.limit };
-    let ranking = Ranking::new(&store.cards, &question, weights);
-    let ranked = ranking.best(limit.saturating_add(USUAL_LIMIT), is_filtered && question.terms.is_empty(), admit);
-    let hits = current(store, &ranking, ranked, as_of)?.into_iter();
-    let hits = hits.filter(|&(number, _)| admit(number, store.cards.get(number))).take(limit);
-    let cut =
-        |hit: Hit| Hit { text: passage::best(&hit.text, &ranking, query.tokens_each.unwrap_or(usize::MAX)), ..hit };
-    Ok(hits.map(|(_, hit)| cut(hit)).collect())
+    let (keywords, listing) =
+        (Keywords::new(&store.cards, &question, weights), is_filtered && question.terms.is_empty());
+    let candidates = candidates::best(&keywords, limit.saturating_add(USUAL_LIMIT), listing, admit);
+    let mut ranked = rerank(store, candidates, as_of)?;
+    // A correction that joined them has not been through the filters.
+    ranked.retain(|ranked| admit(ranked.number, store.cards.get(ranked.number)));
+    Ok(choose::first(&keywords, ranked, limit, query.tokens_each.unwrap_or(usize::MAX)))
 }
 
 /// The items that a person said, or that name them in any way.
@@ -101,52 +99,4 @@ fn concerning(store: &Store, person: &str) -> Result<HashSet<Number>> {
         }
     }
     Ok(numbers)
-}
-
-/// The note that took the place of a superseded one.
-fn successor(store: &Store, old: Number) -> Result<Option<Number>> {
-    let newer = store.with_handle(Handle::Supersedes, &handle_of(&store.hit(old)?.id))?;
-    Ok(newer.into_iter().find(|&number| !store.cards.get(number).has(flag::PROPOSED)))
-}
-
-/// Whether a note no longer held on a day, or does not now.
-fn is_replaced(store: &Store, note: Number, as_of: Option<Day>) -> Result<bool> {
-    let card = store.cards.get(note);
-    let (true, Some(day)) = (card.has(flag::SUPERSEDED), as_of) else { return Ok(card.has(flag::SUPERSEDED)) };
-    let until = card.until.or(successor(store, note)?.map(|newer| store.cards.get(newer).day));
-    Ok(until.is_none_or(|until| until <= day))
-}
-
-/// Reads the ranked items. Talk that a correction has overtaken is marked, and sinks below the
-/// note that holds now, which joins the results even if it shares no word with the question.
-pub fn current(
-    store: &Store,
-    ranking: &Ranking<'_>,
-    ranked: Vec<Ranked>,
-    as_of: Option<Day>,
-) -> Result<Vec<(Number, Hit)>> {
-    let mut hits: Vec<(Number, Hit)> = Vec::new();
-    for Ranked { number, score, .. } in ranked {
-        if is_replaced(store, number, as_of)? {
-            continue;
-        }
-        let mut hit = Hit { score, why: ranking.why(number), ..store.hit(number)? };
-        for mut note in store.with_handle(Handle::Quotes, &hit.key)? {
-            let mut seen = HashSet::new();
-            while is_replaced(store, note, as_of)? && seen.insert(note) {
-                note = successor(store, note)?.unwrap_or(note);
-            }
-            if !seen.is_empty() {
-                (hit.score, hit.state) = (score * OUTDATED, Some("since corrected".into()));
-                if !seen.contains(&note) {
-                    hits.push((note, Hit { score, why: vec!["it corrects a match".into()], ..store.hit(note)? }));
-                }
-            }
-        }
-        hits.push((number, hit));
-    }
-    hits.sort_by(|(_, a), (_, b)| b.score.total_cmp(&a.score));
-    let mut seen = HashSet::new();
-    hits.retain(|(number, _)| seen.insert(*number));
-    Ok(hits)
 }

@@ -1,7 +1,7 @@
 //! The index on disk: an SQLite file that holds the items and, for each term, where it occurs.
 //!
 //! FTS5 ranks an item by its own words only, and too slowly for common ones. These lists are read
-//! as a few blobs each, and leave the ranking to `rank`.
+//! as a few blobs each, and leave the scoring to `candidates`.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -20,10 +20,10 @@ const OVERLAP: u64 = 512;
 /// How far a log has been indexed.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Tail {
-    stamp: Stamp,
-    inode: u64,
-    length: u64,
-    overlap: i64,
+    pub stamp: Stamp,
+    pub inode: u64,
+    pub length: u64,
+    pub overlap: i64,
     /// The last card of that part.
     pub card: Number,
 }

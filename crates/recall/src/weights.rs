@@ -1,10 +1,8 @@
 //! How much each signal counts. `benches/recall.rs` shows what is lost without each.
 
-use serde::{Deserialize, Serialize};
-
 macro_rules! weights {
     ($($(#[$reason:meta])* $name:ident = $value:literal,)+) => {
-        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[derive(Clone, Debug)]
         pub struct Weights { $($(#[$reason])* pub $name: f32,)+ }
 
         impl Default for Weights {
@@ -33,8 +31,6 @@ weights! {
     general_word = 0.5,
     /// "Mentorship" finds "mentor", and "adress" finds "address".
     other_form = 0.3,
-    /// "Pets" finds "dog".
-    related_word = 0.4,
     /// "My son" finds "Tomé".
     other_name = 0.8,
     /// A note's title, aliases and `about`.

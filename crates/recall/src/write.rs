@@ -8,11 +8,11 @@ use anyhow::Result;
 use rusqlite::{Transaction, TransactionBehavior, params};
 
 use super::cards::{self, Number, flag};
-use super::item::{Item, digest};
+use super::item::Item;
 use super::language::{LANGUAGES, Language};
 use super::posting::{Field, Posting};
 use super::store::{self, Store};
-use super::tail::Tail;
+use super::tail::{Gain, Tail};
 use super::words::{self, Word};
 use super::{people, traits};
 use crab_store::clock::Clock;
@@ -55,12 +55,6 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Makes `items` all that the index holds of a file. Those at its start that are unchanged stay,
-    /// so a log that grew costs only its new messages. No stamp means that the file is gone.
-    pub fn replace(&mut self, path: &Path, stamp: Option<i64>, items: &[Item]) -> Result<()> {
-        self.replace_after(path, stamp, None, items, None)
-    }
-
     /// How far an open log has been read.
     pub fn tail(&self, path: &Path) -> Result<Option<Tail>> {
         let select = "SELECT tail FROM files WHERE path = ? AND tail IS NOT NULL";
@@ -68,15 +62,9 @@ impl<'a> Writer<'a> {
         Ok(stored.first().map(|tail| serde_json::from_str(tail)).transpose()?)
     }
 
-    /// The same as [`Self::replace`], for the part of a file that follows `after`.
-    pub fn replace_after(
-        &mut self,
-        path: &Path,
-        stamp: Option<i64>,
-        after: Option<Tail>,
-        items: &[Item],
-        reached: Option<Tail>,
-    ) -> Result<()> {
+    /// Makes the gained items all that the index holds of a file past `after`. Those at the start that are unchanged
+    /// stay, so a log that grew costs only its new messages. No stamp means that the file is gone.
+    pub fn replace(&mut self, path: &Path, stamp: Option<i64>, Gain { after, items, reached }: Gain) -> Result<()> {
         let settled = after.map_or(0, |after| after.card);
         let upsert =
             "INSERT INTO files (path, stamp) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET stamp = ?2 RETURNING id";
@@ -99,10 +87,7 @@ impl<'a> Writer<'a> {
             self.add(item, digest, file, previous)?;
             previous = self.last;
         }
-        let tail = reached.map(|mut tail| {
-            tail.card = previous;
-            tail
-        });
+        let tail = reached.map(|reached| Tail { card: previous, ..reached });
         let tail = tail.or(after).map(|tail| serde_json::to_string(&tail)).transpose()?;
         self.run("UPDATE files SET tail = ?1 WHERE id = ?2 AND tail IS NOT ?1", params![tail, file])
     }
@@ -138,23 +123,10 @@ impl<'a> Writer<'a> {
         let (first, last) = told.unwrap_or((date, date));
         let [day, first, last] = [date, first, last].map(cards::day);
         let (kind, until) = (item.kind.map(|kind| kind as u8), item.until.map(cards::day));
+        let (version, length, speaker) = (self.version, length as u32, &item.speaker);
         self.run(
             "INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![
-                number,
-                self.version,
-                digest,
-                flags,
-                kind,
-                file,
-                previous,
-                length as u32,
-                item.speaker,
-                day,
-                first,
-                last,
-                until
-            ],
+            params![number, version, digest, flags, kind, file, previous, length, speaker, day, first, last, until],
         )?;
         self.run("INSERT INTO hits VALUES (?, ?)", params![number, serde_json::to_string(&item.hit)?])
     }
@@ -187,15 +159,5 @@ impl<'a> Writer<'a> {
             )?;
         }
         Ok(())
-    }
-}
-
-impl Item {
-    /// Changes with anything that the index holds of it.
-    fn digest(&self) -> i64 {
-        let Self { hit, status, standing, until, labels, cues, called, handles, .. } = self;
-        let rest =
-            (hit.time, &hit.origin, hit.outside, &hit.state, status, standing, until, labels, cues, called, handles);
-        digest(&hit.text) ^ digest(&format!("{rest:?}"))
     }
 }

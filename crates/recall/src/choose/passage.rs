@@ -2,20 +2,20 @@
 
 use std::collections::HashSet;
 
-use super::rank::Ranking;
-use super::words;
+use crate::candidates::Keywords;
+use crate::words;
 use crab_store::text;
 
 /// The run of sentences within `budget` that holds most of the question.
-pub fn best(whole: &str, ranking: &Ranking<'_>, budget: usize) -> String {
+pub fn best(whole: &str, keywords: &Keywords<'_>, budget: usize) -> String {
     if text::tokens(whole) <= budget {
         return whole.into();
     }
     let pieces = text::pieces(whole, (budget / 3).max(1));
-    let terms = &ranking.question.terms;
+    let terms = &keywords.question.terms;
     let found = |piece: &&str| {
         let stems: HashSet<String> =
-            words::split(piece).iter().flat_map(|word| word.terms(ranking.question.language)).collect();
+            words::split(piece).iter().flat_map(|word| word.terms(keywords.question.language)).collect();
         terms.iter().map(|term| term.stems.iter().any(|stem| stems.contains(stem))).collect()
     };
     let found: Vec<Vec<bool>> = pieces.iter().map(found).collect();
@@ -28,7 +28,7 @@ pub fn best(whole: &str, ranking: &Ranking<'_>, budget: usize) -> String {
         let end = start + fits.count().max(1);
         let held = (0..terms.len()).filter(|&term| found[start..end].iter().any(|piece| piece[term]));
         // Of equal windows, the one that starts on a match also holds what follows from it.
-        (held.map(|term| ranking.worth[term] * if found[start][term] { 1.01 } else { 1.0 }).sum::<f32>(), start, end)
+        (held.map(|term| keywords.worth[term] * if found[start][term] { 1.01 } else { 1.0 }).sum::<f32>(), start, end)
     });
     let (_, start, end) = windows.rev().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
     let cut = |is_cut: bool| if is_cut { "…" } else { "" };

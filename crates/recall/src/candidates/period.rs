@@ -2,7 +2,7 @@
 
 use jiff::{Span, civil::Date};
 
-use super::cards::{self, Card, Day};
+use crate::cards::{self, Card, Day};
 use crab_store::dates::Mention;
 
 /// Things are told in the days after they happen, and seldom before.

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use anyhow::Result;
 use jiff::civil::Date;
 
-use super::cards::Number;
-use super::language::Language;
 use super::period::Period;
-use super::posting::{Field, Posting, within};
-use super::store::Store;
-use super::weights::Weights;
-use super::words::{self, Word};
-use super::{people, related, traits};
+use crate::cards::Number;
+use crate::language::Language;
+use crate::posting::{Field, Posting, within};
+use crate::store::Store;
+use crate::weights::Weights;
+use crate::words::{self, Word};
+use crate::{people, traits};
 use crab_store::dates::{self, Lean};
 
 /// A pasted page is searched by its start and its end, where the request stands.
@@ -32,8 +32,6 @@ pub struct Term {
     pub linked: Vec<(String, Vec<Posting>)>,
     /// Where longer and shorter forms of it occur: "mentor" for "mentorship".
     pub derived: Vec<Posting>,
-    /// Where words occur that may stand for it: "dog" for "pet".
-    pub related: Vec<Posting>,
     /// From an earlier turn.
     pub carried: bool,
     /// Too general, or too much about time, to make anything relevant alone.
@@ -50,8 +48,8 @@ impl Term {
         within(&self.postings, number).iter().any(|place| place.field() == Field::Asked)
     }
 
-    pub fn is_suggested_in(&self, number: Number) -> bool {
-        !within(&self.derived, number).is_empty() || !within(&self.related, number).is_empty()
+    pub fn is_derived_in(&self, number: Number) -> bool {
+        !within(&self.derived, number).is_empty()
     }
 
     /// The other name under which an item holds it.
@@ -182,22 +180,12 @@ impl Question {
                 linked.push((name, store.postings(&first)?));
             }
             let (weight, postings) = (weight * word.weight, store.postings(&word.all_terms())?);
-            let (mut derived, mut related) = (Vec::new(), Vec::new());
-            if let (Some(stem), false) = (stems.first(), slight) {
-                derived = store.postings(&other_forms(store, stem, postings.is_empty())?)?;
-                related = store.postings(related::to(stem))?;
-            }
-            self.terms.push(Term {
-                word: word.lower.clone(),
-                weight,
-                postings,
-                linked,
-                derived,
-                related,
-                carried,
-                slight,
-                stems,
-            });
+            let derived = match stems.first().filter(|_| !slight) {
+                Some(stem) => store.postings(&other_forms(store, stem, postings.is_empty())?)?,
+                None => Vec::new(),
+            };
+            let word = word.lower.clone();
+            self.terms.push(Term { word, weight, postings, linked, derived, carried, slight, stems });
         }
         Ok(())
     }

@@ -1,10 +1,10 @@
-//! One ranking for notes, passages and messages: BM25 over an item's own words and those around
+//! One score for notes, passages and messages: BM25 over an item's own words and those around
 //! it, scaled by what the question says of who, when and what sort.
 
-use super::cards::{Card, Cards, Day, Number, flag};
-use super::posting::{Field, Posting, by_item, within};
 use super::question::{Question, Term};
-use super::weights::Weights;
+use crate::cards::{Card, Cards, Day, Number, flag};
+use crate::posting::{Field, Posting, by_item, within};
+use crate::weights::Weights;
 
 /// Rarity is reckoned as if so many unrelated items were there too, or a new workspace would have none.
 const UNSEEN_ITEMS: f32 = 50.0;
@@ -16,13 +16,13 @@ const MOST_LENT: f32 = 2.0;
 const COMMON: usize = 5000;
 const SHORT_ANSWER: u32 = 6;
 
-pub struct Ranked {
+pub struct Scored {
     pub number: Number,
     pub score: f32,
     day: Day,
 }
 
-impl Ranked {
+impl Scored {
     /// Best first, and of equals the newest.
     fn order(&self, other: &Self) -> std::cmp::Ordering {
         other.score.total_cmp(&self.score).then((other.day, other.number).cmp(&(self.day, self.number)))
@@ -59,7 +59,7 @@ fn rarity(among: usize, holders: usize) -> f32 {
     ((among as f32 + 1.0) / (holders as f32 + 0.5)).ln().max(0.01)
 }
 
-pub struct Ranking<'a> {
+pub struct Keywords<'a> {
     pub cards: &'a Cards,
     pub question: &'a Question,
     weights: &'a Weights,
@@ -69,7 +69,7 @@ pub struct Ranking<'a> {
     pub rarest: f32,
 }
 
-impl<'a> Ranking<'a> {
+impl<'a> Keywords<'a> {
     pub fn new(cards: &'a Cards, question: &'a Question, weights: &'a Weights) -> Self {
         let among = cards.live() + UNSEEN_ITEMS as usize;
         let worth = question.terms.iter().map(|term| {
@@ -80,7 +80,7 @@ impl<'a> Ranking<'a> {
     }
 
     /// The best `limit` items among those admitted, best first. With `listing`, an item needs no word.
-    pub fn best(&self, limit: usize, listing: bool, admit: impl Fn(Number, &Card) -> bool) -> Vec<Ranked> {
+    pub fn best(&self, limit: usize, listing: bool, admit: impl Fn(Number, &Card) -> bool) -> Vec<Scored> {
         let mut scores = Tally::new(self.cards.all.len());
         let sessions = self.match_words(&mut scores);
         self.match_phrases(&mut scores);
@@ -93,7 +93,7 @@ impl<'a> Ranking<'a> {
             }
         }
         let best_session = sessions.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-        let (mut ranked, mut floor, most_lift) = (Vec::new(), 0.0, self.most_lift());
+        let (mut scored, mut floor, most_lift) = (Vec::new(), 0.0, self.most_lift());
         for (number, words) in scores.drain() {
             let card = self.cards.get(number);
             if words * most_lift < floor || !admit(number, card) {
@@ -102,15 +102,15 @@ impl<'a> Ranking<'a> {
             // A note has no conversation around it, and must not lose by that.
             let session = if card.kind.is_none() { sessions[card.file as usize] / best_session } else { 1.0 };
             let lift: f32 = self.lifts(card).iter().map(|(_, lift)| lift).product();
-            ranked.push(Ranked { number, score: words * lift * (1.0 + self.weights.session * session), day: card.day });
-            if ranked.len() > limit.saturating_mul(4) {
-                floor = ranked.select_nth_unstable_by(limit, Ranked::order).1.score;
-                ranked.truncate(limit);
+            scored.push(Scored { number, score: words * lift * (1.0 + self.weights.session * session), day: card.day });
+            if scored.len() > limit.saturating_mul(4) {
+                floor = scored.select_nth_unstable_by(limit, Scored::order).1.score;
+                scored.truncate(limit);
             }
         }
-        ranked.sort_by(Ranked::order);
-        ranked.truncate(limit);
-        ranked
+        scored.sort_by(Scored::order);
+        scored.truncate(limit);
+        scored
     }
 
     /// No item's words are scaled by more, so most items can be passed over unread.
@@ -135,8 +135,7 @@ impl<'a> Ranking<'a> {
         let saturated = |count: f32| count * (weights.repetition + 1.0) / (count + weights.repetition);
         for (term, worth) in self.question.terms.iter().zip(&self.worth) {
             let linked = term.linked.iter().map(|(_, postings)| (postings, weights.other_name));
-            let forms =
-                [(&term.postings, 1.0), (&term.derived, weights.other_form), (&term.related, weights.related_word)];
+            let forms = [(&term.postings, 1.0), (&term.derived, weights.other_form)];
             for (postings, share) in forms.into_iter().chain(linked) {
                 for places in by_item(postings) {
                     let (number, card) = (places[0].number, self.cards.get(places[0].number));
@@ -258,7 +257,7 @@ impl<'a> Ranking<'a> {
         let matches = [
             words("words", &|term| !term.carried && !is_cue(term)),
             words("cues", &|term| !term.carried && term.is_in(number) && is_cue(term)),
-            words("words like", &|term| !term.is_in(number) && term.is_suggested_in(number)),
+            words("words like", &|term| !term.is_in(number) && term.is_derived_in(number)),
             words("words of earlier turns", &|term| term.carried && term.is_in(number)),
             words("words nearby", &|term| !term.is_in(number) && is_nearby(term)),
         ];
