@@ -72,7 +72,7 @@ async fn transcribe(store: &Store, router: &Router, file: &Attachment, watch: Wa
         media_type: file.media_type.clone(),
         bytes: tokio::fs::read(store.workspace.path(&file.path)).await?,
     };
-    let said = router.transcribe(&recording, watch).await?.value.text;
+    let said = router.transcribe(&recording, watch).await?.value;
     ensure!(!said.trim().is_empty(), "no words were heard in it");
     Ok(store.masker.mask_prose(said.trim()))
 }

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::core::Core;
 use super::pause::PAUSED;
 use crate::agent::{Turn, TurnEnd, word_from_errand};
-use crab_model::{Profile, Progress, Request};
+use crab_model::Progress;
 use crab_store::config::Job;
 use crab_store::mutex::lock;
 use crab_store::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
@@ -94,9 +94,8 @@ impl Core {
     /// Whether later messages wait behind one that found no model, although a model is there for them.
     async fn is_in_the_way(&self, session: &Session) -> bool {
         let chosen = session.log().chosen_model().map(String::from);
-        let greeting = |_: &Profile| Ok(Request::default().greeting());
         self.waiting(&session.conversation).len() > 1
-            && self.services.router.call(Job::Chat, chosen.as_deref(), &greeting, &|_| ()).await.is_ok()
+            && self.services.router.probe(Job::Chat, chosen.as_deref()).await.is_ok()
     }
 
     async fn take_turn(&self, session: &Session, message: &Incoming, stop: &CancellationToken) -> Result<TurnEnd> {

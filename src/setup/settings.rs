@@ -47,7 +47,7 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
         for name in &names {
             let model = config.model(name)?.model;
             if let Some((provider, _)) = model.split_once('/').filter(|(provider, _)| *provider != "builtin") {
-                let service = config.service(provider)?;
+                let service = config.providers.service(provider)?;
                 let (kind, key) = (word(&service.vendor.kind), service.key.map(|key| key.to_string()));
                 all["providers"][provider] = json!({"kind": kind, "url": service.url.as_str(), "key": key});
             }

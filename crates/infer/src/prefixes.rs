@@ -41,7 +41,7 @@ impl Prefixes {
         let caches = self.kept.iter().map(|kept| &kept.cache);
         let mut best = caches.max_by_key(|cache| shared(cache.tokens())).unwrap_or(&self.empty).clone();
         best.truncate(shared(best.tokens()));
-        let shelves = [false, true].into_iter().filter_map(|is_private| self.shelf(shelves, is_private));
+        let shelves = [false, true].into_iter().map(|is_private| self.shelf(shelves, is_private));
         let saved = shelves.flat_map(|shelf| shelf.list()).map(|saved| (shared(&saved.tokens), saved));
         let saved = saved.max_by_key(|(length, _)| *length);
         let saved = saved.filter(|(length, _)| length - length / LOADED_PER_READ > best.tokens().len());
@@ -56,9 +56,9 @@ impl Prefixes {
 
     pub fn keep(&mut self, cache: Cache, prompt: &Prompt, task: &Task) {
         let is_worth_saving = (SHORTEST_SAVED..=cache.tokens().len()).contains(&prompt.fixed);
-        let shelf = self.shelf(&task.shelves, task.is_private).filter(|_| is_worth_saving);
+        let shelf = self.shelf(&task.shelves, task.is_private);
         // A full disk costs only time.
-        let saved = if shelf.is_some_and(|shelf| shelf.put(&cache, prompt.fixed).is_ok()) { prompt.fixed } else { 0 };
+        let saved = if is_worth_saving && shelf.put(&cache, prompt.fixed).is_ok() { prompt.fixed } else { 0 };
         // One that shares most of its own part with the newcomer was an earlier turn of the same conversation.
         self.kept.retain(|old| 2 * common(old.cache.tokens(), cache.tokens()) < old.saved + old.cache.tokens().len());
         self.kept.push(Kept { cache, saved });
@@ -74,9 +74,9 @@ impl Prefixes {
         (0..self.kept.len()).min_by_key(worth).unwrap_or_default()
     }
 
-    fn shelf<'a>(&'a self, shelves: &'a Shelves, is_private: bool) -> Option<Shelf<'a>> {
-        let folder = if is_private { shelves.private.as_ref()? } else { &shelves.shared };
-        Some(Shelf { folder, model: &self.model, is_private })
+    fn shelf<'a>(&'a self, shelves: &'a Shelves, is_private: bool) -> Shelf<'a> {
+        let folder = if is_private { &shelves.private } else { &shelves.shared };
+        Shelf { folder, model: &self.model, is_private }
     }
 }
 

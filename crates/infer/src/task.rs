@@ -20,8 +20,7 @@ pub struct Task {
 /// The folders for attention caches. Either may be deleted at any time.
 pub struct Shelves {
     pub shared: PathBuf,
-    /// Without one, nothing private is written.
-    pub private: Option<PathBuf>,
+    pub private: PathBuf,
 }
 
 #[derive(Clone)]

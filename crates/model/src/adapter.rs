@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::meter::Meter;
 use super::sieve::Sieve;
@@ -13,7 +13,7 @@ use crab_store::mutex::lock;
 use crab_store::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Lack {
+pub enum Lack {
     Tools,
     Schemas,
     Images,
@@ -45,21 +45,10 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(model: Arc<dyn Model>, profile: &Profile, workspace: &Workspace, schemas: bool, thinks: bool) -> Self {
-        let lacks = [(!schemas).then_some(Lack::Schemas), thinks.then_some(Lack::Brevity)].into_iter().flatten();
-        Self {
-            model,
-            profile: profile.clone(),
-            workspace: workspace.clone(),
-            lacks: Mutex::new(lacks.collect()),
-            has_taken_schema: AtomicBool::default(),
-        }
-    }
-
-    /// For a model that is known to have no format of its own for tools.
-    pub fn without_tools(self) -> Self {
-        lock(&self.lacks).insert(Lack::Tools);
-        self
+    /// `known` is what the model is known to lack.
+    pub fn new(model: Arc<dyn Model>, workspace: &Workspace, known: impl IntoIterator<Item = Lack>) -> Self {
+        let (profile, lacks) = (model.profile(), Mutex::new(HashSet::from_iter(known)));
+        Self { model, profile, workspace: workspace.clone(), lacks, has_taken_schema: AtomicBool::default() }
     }
 
     pub fn takes_schemas(&self) -> bool {
@@ -69,13 +58,13 @@ impl Adapter {
     pub async fn complete<'a>(
         &self,
         request: &Request,
-        meter: &(dyn Fn() -> Meter<'a> + Sync),
+        meter: &(dyn Fn(usize) -> Meter<'a> + Sync),
         watch: Watch<'_>,
     ) -> Result<Reply, ModelError> {
         let mut lacks = lock(&self.lacks).clone();
         let mut reply = loop {
             let sent = self.adapt(request.clone(), &lacks)?;
-            match self.attempt(request, &sent, meter(), watch).await {
+            match self.attempt(request, &sent, meter(sent.tokens()), watch).await {
                 Ok(reply) => break reply,
                 Err(error) => match lack_behind(&error, &sent) {
                     Some(lack) if lacks.insert(lack) => {
@@ -108,7 +97,7 @@ impl Adapter {
         meter: Meter<'_>,
         watch: Watch<'_>,
     ) -> Result<Reply, ModelError> {
-        let live = Mutex::new((Sieve::new(asked), meter.start(sent.tokens())));
+        let live = Mutex::new((Sieve::new(asked), meter));
         let hear = |progress| match progress {
             Progress::Text(more) => {
                 let (sieve, meter) = &mut *lock(&live);
@@ -120,7 +109,10 @@ impl Adapter {
         };
         let result = self.model.complete(sent, &hear).await;
         let (mut sieve, meter) = live.into_inner().unwrap_or_else(PoisonError::into_inner);
-        meter.finish(&result).await;
+        match &result {
+            Ok(reply) => meter.answered(reply.usage, Some(reply.tokens()), reply.failure.is_none()).await,
+            Err(error) => meter.failed(error),
+        }
         let result = result.and_then(|mut reply| reply.failure.take().map_or(Ok(reply), Err));
         let may_be_silent = matches!(asked.messages.last(), Some(Message::Result { .. }));
         let result = result.map(|reply| sieve.finish(reply, watch)).and_then(|reply| match reply {
@@ -156,7 +148,7 @@ impl Adapter {
     fn tools_as_text(&self, request: &mut Request) -> Result<(), ModelError> {
         let tools: Vec<_> = request.tools.drain(..).map(|tool| json!(tool).to_string()).collect();
         if !tools.is_empty() {
-            request.system += &format!("\n\n{}", prompt(&self.workspace, "model-tools", json!({"tools": tools}))?);
+            request.system += &format!("\n\n{}", self.workspace.prompt("model-tools", json!({"tools": tools}))?);
         }
         for message in &mut request.messages {
             match message {
@@ -216,9 +208,5 @@ pub fn append_note(request: &mut Request, note: &str) {
 }
 
 pub fn schema_note(workspace: &Workspace, schema: &Schema) -> Result<String, ModelError> {
-    prompt(workspace, "model-schema", json!({"schema": schema.json.to_string()}))
-}
-
-pub fn prompt(workspace: &Workspace, name: &str, values: Value) -> Result<String, ModelError> {
-    Ok(workspace.prompt(name, values)?)
+    Ok(workspace.prompt("model-schema", json!({"schema": schema.json.to_string()}))?)
 }

@@ -1,28 +1,20 @@
 //! One model at work on one job: free answers, answers held to a schema, and narrow questions.
 
-use std::sync::Arc;
-
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::adapter::{append_note, prompt, schema_note};
-use super::patience::Place;
-use super::route::Route;
+use super::adapter::{append_note, schema_note};
+use super::assignment::Assignment;
 use super::schema::{make_strict, object, one_of, schema_for};
-use super::{Message, ModelError, Profile, Progress, Reply, Request, Router, Schema, Watch};
-use crab_store::config::Job;
+use super::{Message, ModelError, Profile, Progress, Reply, Request, Schema};
 use crab_store::text;
 use crab_store::workspace::Workspace;
 
 pub struct Asking<'a> {
     pub profile: Profile,
-    pub(super) router: &'a Router,
     pub(super) workspace: &'a Workspace,
-    pub(super) job: Job,
-    pub(super) route: Arc<Route>,
-    pub(super) place: Place,
-    pub(super) watch: Watch<'a>,
+    pub(super) assignment: Assignment<'a>,
 }
 
 pub struct Sure<T> {
@@ -34,11 +26,11 @@ pub struct Sure<T> {
 impl Asking<'_> {
     /// A free answer, which the watcher sees as it is written.
     pub async fn complete(&self, request: Request) -> Result<Reply, ModelError> {
-        self.send(request, self.watch).await
+        self.assignment.chat(request, self.assignment.watch).await
     }
 
     pub fn tell(&self, progress: Progress) {
-        (self.watch)(progress);
+        (self.assignment.watch)(progress);
     }
 
     /// The request that `prompts/<name>.md` makes of these values: instructions, worked examples, and the case at hand.
@@ -94,36 +86,30 @@ impl Asking<'_> {
         schema: Value,
         read: impl Fn(&str) -> Result<T, String>,
     ) -> Result<Sure<T>, ModelError> {
-        let schema = Schema { name: self.job.to_string(), json: schema };
+        let schema = Schema { name: self.assignment.job.to_string(), json: schema };
         request.schema = Some(schema.clone());
         let quiet = |progress| {
             if !matches!(progress, Progress::Text(_) | Progress::Restart) {
-                (self.watch)(progress);
+                self.tell(progress);
             }
         };
         let read = |reply: &Reply| match reply.cut_off {
             true => Err("it was cut off at the output limit".to_owned()),
             false => read(&reply.text).map(|value| Sure { value, sureness: reply.sureness.unwrap_or(1.0) }),
         };
-        let first = self.send(request.clone(), &quiet).await?;
+        let first = self.assignment.chat(request.clone(), &quiet).await?;
         let fault = match read(&first) {
             Ok(value) => return Ok(value),
             Err(fault) => fault,
         };
         let again = json!({"cut_off": first.cut_off, "fault": fault});
-        append_note(&mut request, &prompt(self.workspace, "model-again", again)?);
-        if !first.cut_off && self.route.adapter.takes_schemas() {
+        append_note(&mut request, &self.workspace.prompt("model-again", again)?);
+        if !first.cut_off && self.assignment.route.adapter.takes_schemas() {
             // Some servers accept a schema and then ignore it.
             append_note(&mut request, &schema_note(self.workspace, &schema)?);
         }
-        read(&self.send(request, &quiet).await?)
+        read(&self.assignment.chat(request, &quiet).await?)
             .map_err(|fault| ModelError::Rejected(format!("twice its answer could not be used: {fault}")))
-    }
-
-    async fn send(&self, request: Request, watch: Watch<'_>) -> Result<Reply, ModelError> {
-        let is_background = !matches!(self.job, Job::Chat | Job::Compact | Job::Transcribe);
-        let patience = self.route.patience(self.place, request.tokens());
-        self.router.retry(self.job, &self.route, watch).complete(&Request { is_background, patience, ..request }).await
     }
 }
 

@@ -1,15 +1,16 @@
 //! Language models: what is asked of one, what it answers, and which one gets a job.
 //!
-//! A call goes from `router` (which model) through `retry` (how often, within what budget) and
-//! `adapter` (what this model lacks) to a `Model`: the built-in one, or a format in `wire`.
+//! Every call goes from `router` (which model) through `assignment` (how often, within what budget) to a `Model`:
+//! the built-in one, or one behind `wire`. On the way a chat passes `adapter`, which makes up for what the model lacks.
 
 mod adapter;
 mod asking;
+mod assignment;
 pub mod builtin;
+mod error;
 mod meter;
 mod patience;
 mod prices;
-mod retry;
 mod route;
 mod router;
 mod schema;
@@ -20,9 +21,10 @@ mod types;
 mod wire;
 
 pub use asking::{Asking, Sure};
+pub use error::{ModelError, Trouble};
 pub use patience::Patience;
 pub use router::{Answer, Build, Failure, Router};
 pub use schema::{object, one_of, or_null, schema_for, words_of};
 pub use spending::{Spending, Tally, dollars};
 pub use types::*;
-pub use wire::{Recording, is_nearby};
+pub use wire::is_nearby;

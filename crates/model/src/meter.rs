@@ -1,8 +1,8 @@
 //! What one request used and cost.
 
-use super::route::Route;
+use super::prices::Billing;
 use super::spending::Spent;
-use super::{ModelError, Reply, Spending, Trouble, Usage, written_tokens};
+use super::{Model, ModelError, Spending, Trouble, Usage};
 use crab_store::config::{Job, Price};
 use crab_store::text::tokens;
 
@@ -12,22 +12,18 @@ const CACHE_WRITE_SURCHARGE: f64 = 0.25;
 pub struct Meter<'a> {
     spending: &'a Spending,
     job: Job,
-    route: &'a Route,
+    model: &'a dyn Model,
+    billing: &'a Billing,
     usage: Usage,
     estimated: bool,
     owed: bool,
 }
 
 impl<'a> Meter<'a> {
-    pub fn new(spending: &'a Spending, job: Job, route: &'a Route) -> Self {
-        Self { spending, job, route, usage: Usage::default(), estimated: true, owed: false }
-    }
-
     /// `tokens` stands for the input unless the provider counts it.
-    pub fn start(mut self, tokens: usize) -> Self {
-        self.usage.input = tokens as u64;
-        self.owed = true;
-        self
+    pub fn start(spending: &'a Spending, job: Job, model: &'a dyn Model, billing: &'a Billing, tokens: usize) -> Self {
+        let usage = Usage { input: tokens as u64, ..Usage::default() };
+        Self { spending, job, model, billing, usage, estimated: true, owed: true }
     }
 
     /// An event with no text is reasoning or part of a call, and so at least a token.
@@ -36,27 +32,22 @@ impl<'a> Meter<'a> {
     }
 
     /// A request that was refused before anything came costs nothing. One that was left unanswered may be billed.
-    pub async fn finish(mut self, result: &Result<Reply, ModelError>) {
-        let reply = match result {
-            Ok(reply) => reply,
-            Err(error) => {
-                self.owed = self.usage.output > 0 || error.is(Trouble::Silence);
-                return;
-            }
-        };
-        let told = reply.usage;
+    pub fn failed(mut self, error: &ModelError) {
+        self.owed = self.usage.output > 0 || error.is(Trouble::Silence);
+    }
+
+    /// `written` stands for the output unless the provider counted it. An answer that is no text has none.
+    pub async fn answered(mut self, told: Usage, written: Option<usize>, is_whole: bool) {
         let guess = std::mem::replace(&mut self.usage, told);
-        self.estimated = told.input == 0 || told.output == 0 || reply.failure.is_some();
+        self.estimated = told.input == 0 || written.is_some() && (told.output == 0 || !is_whole);
         if told.input == 0 {
             self.usage.input = guess.input;
         }
         if self.estimated {
-            let reasoning = reply.reasoning.as_ref().map_or(0, |reasoning| tokens(&reasoning.to_string()));
-            let written = (written_tokens(&reply.text, &reply.calls) + reasoning) as u64;
-            self.usage.output = told.output.max(guess.output).max(written);
+            self.usage.output = told.output.max(guess.output).max(written.unwrap_or_default() as u64);
         }
-        if told.cost.is_none() && reply.failure.is_none() {
-            self.route.billing.refresh().await;
+        if told.cost.is_none() && is_whole {
+            self.billing.refresh().await;
         }
     }
 }
@@ -72,7 +63,7 @@ impl Drop for Meter<'_> {
             let cached = cached as f64 * price.cached.unwrap_or(price.input);
             (fresh * price.input + cached + output as f64 * price.output) / 1e6
         };
-        let (cost, model) = (cost.or_else(|| self.route.billing.price(input).map(priced)), self.route.profile().id);
+        let (cost, model) = (cost.or_else(|| self.billing.price(input).map(priced)), self.model.profile().id);
         self.spending.record(Spent { job: self.job, model, input, cached, output, cost, estimated: self.estimated });
     }
 }

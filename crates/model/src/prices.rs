@@ -1,7 +1,7 @@
 //! Whether a model is paid for, and at what price.
 
 use super::wire::{PriceList, is_nearby};
-use crab_store::config::{Home, Price, ProviderKind, Service};
+use crab_store::config::{Home, Price, Service};
 
 const TABLE: &str = include_str!("prices.txt");
 const FREE: Price = Price { input: 0.0, output: 0.0, cached: None };
@@ -22,16 +22,11 @@ impl Billing {
     /// `set` is the owner's `price`. A model that `is_relayed` runs elsewhere, though its server is nearby.
     pub fn new(model: &str, set: Option<Price>, service: &Service, is_relayed: bool, home: &Home) -> Self {
         let vendor = service.vendor;
-        let may_report_cost = vendor.kind != ProviderKind::Ollama;
+        let may_report_cost = vendor.reports_cost;
         if let Some(price) = set {
-            let cached_share = if vendor.kind == ProviderKind::Anthropic { 0.1 } else { 1.0 };
-            let price = Price { cached: price.cached.or(Some(price.input * cached_share)), ..price };
-            return Self {
-                is_paid: price.input + price.output > 0.0,
-                may_report_cost,
-                rates: vec![(0, price)],
-                list: None,
-            };
+            let price = Price { cached: price.cached.or(Some(price.input * vendor.cached_share)), ..price };
+            let is_paid = price.input + price.output > 0.0;
+            return Self { is_paid, may_report_cost, rates: vec![(0, price)], list: None };
         }
         let (is_hosted, is_named) = (!vendor.key_variables.is_empty(), !vendor.name.is_empty());
         let rates = || rates(vendor.name, model);

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::adapter::Adapter;
+use super::adapter::{Adapter, Lack};
 use super::builtin::Builtin;
 use super::patience::{Pace, Place};
 use super::prices::Billing;
-use super::wire::{Remote, is_nearby};
-use super::{ModelError, Patience, Profile, Trouble};
-use crab_store::config::{Config, GENERIC, Home, NamedModel, ProviderKind, Service, UsageError};
+use super::wire::{self, Remote, is_nearby};
+use super::{Model, ModelError, Patience, Profile, Trouble};
+use crab_store::config::{Config, GENERIC, Home, NamedModel, Service, UsageError};
 use crab_store::mutex::lock;
 use crab_store::workspace::Workspace;
 
@@ -27,9 +27,7 @@ const THINKERS: [&str; 13] =
     ["gpt-5", "gpt-6", "gpt-oss", "o1", "o3", "o4", "gemini", "claude", "deepseek", "qwen3", "glm", "grok", "think"];
 
 pub struct Route {
-    profile: Profile,
-    /// Asked each time, since it learns which weights it runs only on its first call.
-    builtin: Option<Arc<Builtin>>,
+    pub model: Arc<dyn Model>,
     pub adapter: Adapter,
     pub billing: Billing,
     pace: Pace,
@@ -52,44 +50,32 @@ impl Route {
         let (provider, id) = named.model.split_once('/').unwrap_or((&named.model, ""));
         if provider == "builtin" {
             let model = Arc::new(Builtin::new(&named, program.into(), home));
-            let profile = model.profile();
-            let adapter = Adapter::new(model.clone(), &profile, workspace, true, false).without_tools();
-            return Ok(Self {
-                builtin: Some(model),
-                ..Self::of(profile, adapter, Billing::default(), Pace::default())
-            });
+            let adapter = Adapter::new(model.clone(), workspace, [Lack::Tools]);
+            return Ok(Self::of(model, adapter, Billing::default(), Pace::default()));
         }
-        let service = config.service(provider)?;
+        let service = config.providers.service(provider)?;
         let thinks = match named.reasoning.as_deref() {
             Some(effort) => effort != "none",
             None => THINKERS.iter().any(|part| id.to_lowercase().contains(part)),
         };
         let profile = profile(&named, &service, thinks)?;
-        // Ollama passes models with this suffix on to its own servers, which ignore schemas.
-        let relayed = service.vendor.kind == ProviderKind::Ollama && id.ends_with("cloud");
+        let relayed = service.vendor.relayed_suffix.is_some_and(|suffix| id.ends_with(suffix));
         let billing = Billing::new(id, named.price, &service, relayed, home);
         let pace = Pace { set: named.patience, thinks, is_nearby: is_nearby(&service.url) && !relayed };
-        let schemas = service.vendor.schemas && !relayed;
-        let model = Arc::new(Remote::new(id, &named, &profile, service, home));
-        let adapter = Adapter::new(model, &profile, workspace, schemas, thinks);
-        Ok(Self::of(profile, adapter, billing, pace))
+        let lacks = [(relayed || !service.vendor.schemas).then_some(Lack::Schemas), thinks.then_some(Lack::Brevity)];
+        let model = Arc::new(Remote::new(wire::format(&service, id), service, &named, profile, home));
+        let adapter = Adapter::new(model.clone(), workspace, lacks.into_iter().flatten());
+        Ok(Self::of(model, adapter, billing, pace))
     }
 
-    fn of(profile: Profile, adapter: Adapter, billing: Billing, pace: Pace) -> Self {
-        Self {
-            profile,
-            builtin: None,
-            adapter,
-            billing,
-            pace,
-            failure_told: AtomicBool::default(),
-            resting: Mutex::default(),
-            silence: Mutex::default(),
-        }
+    fn of(model: Arc<dyn Model>, adapter: Adapter, billing: Billing, pace: Pace) -> Self {
+        let (failure_told, resting, silence) = Default::default();
+        Self { model, adapter, billing, pace, failure_told, resting, silence }
     }
 
+    /// Asked for each time, since the built-in model learns which weights it runs only on its first call.
     pub fn profile(&self) -> Profile {
-        self.builtin.as_ref().map_or_else(|| self.profile.clone(), |builtin| builtin.profile())
+        self.model.profile()
     }
 
     pub fn patience(&self, place: Place, prompt_tokens: usize) -> Patience {

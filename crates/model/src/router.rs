@@ -9,10 +9,9 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use super::assignment::Assignment;
 use super::patience::Place;
-use super::retry::Retry;
 use super::route::Route;
-use super::wire::transcribe;
 use super::{Asking, ModelError, Profile, Progress, Recording, Reply, Request, Spending, Trouble, Watch};
 use crab_store::clock::Clock;
 use crab_store::config::{Config, Home, Job, Price};
@@ -110,34 +109,43 @@ impl Router {
         work: impl Fn(Asking<'a>) -> Work,
     ) -> Result<Answer<T>, Failure> {
         let workspace = &self.workspace;
-        let ask = |route: Arc<Route>, place| {
-            work(Asking { profile: route.profile(), router: self, workspace, job, route, place, watch })
-        };
+        let ask =
+            |assignment: Assignment<'a>| work(Asking { profile: assignment.route.profile(), workspace, assignment });
         self.first_answer(job, chosen, watch, ask).await
     }
 
-    /// The reply's text is what was said.
-    pub async fn transcribe(&self, recording: &Recording, watch: Watch<'_>) -> Result<Answer<Reply>, Failure> {
-        self.first_answer(Job::Transcribe, None, watch, |route, place| async move {
-            let (route, patience) = (&*route, route.patience(place, recording.tokens()).first);
-            let ask = || async move {
-                self.spending.check(route)?;
-                let meter = self.spending.meter(Job::Transcribe, route).start(recording.tokens());
-                let reply = transcribe(&self.config, &self.home, &route.profile().id, recording, patience).await;
-                meter.finish(&reply).await;
-                reply
-            };
-            self.retry(Job::Transcribe, route, watch).persist(ask).await
-        })
-        .await
+    pub async fn transcribe(&self, recording: &Recording, watch: Watch<'_>) -> Result<Answer<String>, Failure> {
+        self.first_answer(Job::Transcribe, None, watch, |to| to.transcribe(recording)).await
+    }
+
+    /// A vector for each text. It compares only with those of the same model, which the answer names.
+    pub async fn embed(&self, texts: &[&str], watch: Watch<'_>) -> Result<Answer<Vec<Vec<f32>>>, Failure> {
+        self.first_answer(Job::Embed, None, watch, |to| to.embed(texts)).await
+    }
+
+    /// A score for each text: the higher, the better it answers the query.
+    pub async fn rerank(&self, query: &str, texts: &[&str], watch: Watch<'_>) -> Result<Answer<Vec<f32>>, Failure> {
+        self.first_answer(Job::Rerank, None, watch, |to| to.rerank(query, texts)).await
+    }
+
+    /// Whether any model of a job answers at all. It asks the least that can be asked, with nothing of the owner's.
+    pub async fn probe<'a>(&'a self, job: Job, chosen: Option<&str>) -> Result<(), Failure> {
+        let ask = |to: Assignment<'a>| async move {
+            match job {
+                Job::Transcribe => to.transcribe(&Recording::silence()).await.map(drop),
+                Job::Embed => to.embed(&["OK"]).await.map(drop),
+                Job::Rerank => to.rerank("OK", &["OK"]).await.map(drop),
+                _ => to.chat(Request::default().greeting(), to.watch).await.map(drop),
+            }
+        };
+        self.first_answer(job, chosen, &|_| (), ask).await.map(drop)
     }
 
     fn routes(&self, job: Job, chosen: Option<&str>) -> Result<Vec<Arc<Route>>, ModelError> {
         let names = chosen.map_or_else(|| self.config.jobs.models(job), |name| vec![name.to_owned()]);
         if names.is_empty() {
-            return Err(ModelError::Unavailable(format!(
-                "no model is set for it; name one as jobs.{job} in config.yaml"
-            )));
+            let cause = format!("no model is set for it; name one as jobs.{job} in config.yaml");
+            return Err(ModelError::Unavailable(cause));
         }
         let mut routes = lock(&self.routes);
         let route = |name: String| {
@@ -150,12 +158,13 @@ impl Router {
         names.into_iter().map(route).collect()
     }
 
-    async fn first_answer<T, Asked: Future<Output = Result<T, ModelError>>>(
-        &self,
+    /// The path of every job: its models are asked in turn until one answers.
+    async fn first_answer<'a, T, Asked: Future<Output = Result<T, ModelError>>>(
+        &'a self,
         job: Job,
         chosen: Option<&str>,
-        watch: Watch<'_>,
-        ask: impl Fn(Arc<Route>, Place) -> Asked,
+        watch: Watch<'a>,
+        ask: impl Fn(Assignment<'a>) -> Asked,
     ) -> Result<Answer<T>, Failure> {
         let mut routes = self.routes(job, chosen).map_err(|error| Failure { error, profile: None })?;
         // Or each step of a turn would wait for the same silent model.
@@ -167,7 +176,8 @@ impl Router {
         while let Some(route) = waiting.pop_front() {
             failed.retain(|(other, _)| !Arc::ptr_eq(other, &route));
             let (start, place) = (Instant::now(), Place { models_after: waiting.len() as u32, time_left });
-            let result = ask(route.clone(), place).await;
+            let (spending, clock) = (&self.spending, &self.clock);
+            let result = ask(Assignment { job, route: route.clone(), place, spending, clock, watch }).await;
             let was_silent = result.as_ref().is_err_and(|error| error.is(Trouble::Silence));
             route.set_silence(was_silent.then(|| (self.clock.now(), place)));
             let error = match result {
@@ -196,10 +206,6 @@ impl Router {
         let causes: Vec<_> = failed.iter().map(|(route, error)| format!("{}: {error}", route.profile().id)).collect();
         let (route, error) = failed.into_iter().min_by_key(|(_, error)| gloom(error)).expect("a list is never empty");
         Err(Failure { error: error.reworded(causes.join("; ")), profile: Some(route.profile()) })
-    }
-
-    pub(super) fn retry<'a>(&'a self, job: Job, route: &'a Route, watch: Watch<'a>) -> Retry<'a> {
-        Retry { job, route, spending: &self.spending, clock: &self.clock, watch }
     }
 }
 

@@ -9,9 +9,8 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::ModelError;
-use super::meter::Meter;
-use super::route::Route;
+use super::prices::Billing;
+use super::{Model, ModelError};
 use crab_store::clock::Clock;
 use crab_store::config::{Budget, Job};
 use crab_store::mutex::lock;
@@ -36,7 +35,7 @@ pub(super) struct Spent {
 }
 
 /// The calls of one day, job and model.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Tally {
     pub day: Date,
     pub job: Job,
@@ -61,19 +60,7 @@ struct Tallies(BTreeMap<(Date, Job, String), Tally>);
 
 impl Tallies {
     fn add(&mut self, day: Date, Spent { job, model, input, cached, output, cost, estimated }: Spent) {
-        let tally = self.0.entry((day, job, model.clone())).or_insert(Tally {
-            day,
-            job,
-            model,
-            calls: 0,
-            input: 0,
-            cached: 0,
-            output: 0,
-            cost: 0.0,
-            assumed_cost: 0.0,
-            unpriced_tokens: 0,
-            estimated_calls: 0,
-        });
+        let tally = self.0.entry((day, job, model.clone())).or_insert(Tally { day, job, model, ..Tally::default() });
         tally.calls += 1;
         tally.estimated_calls += usize::from(estimated);
         for (sum, more) in [(&mut tally.input, input), (&mut tally.cached, cached), (&mut tally.output, output)] {
@@ -177,8 +164,8 @@ impl Spending {
     }
 
     /// Refuses a paid call once a cap is reached.
-    pub(super) fn check(&self, route: &Route) -> Result<(), ModelError> {
-        let (billing, budget) = (&route.billing, &self.budget);
+    pub(super) fn check(&self, model: &dyn Model, billing: &Billing) -> Result<(), ModelError> {
+        let budget = &self.budget;
         if !billing.is_paid && !billing.may_report_cost {
             return Ok(());
         }
@@ -188,7 +175,7 @@ impl Spending {
             Err(_) if !billing.is_paid => return Ok(()),
             Err(error) => return refuse(format!("the budget cannot be checked: {error:#}")),
         };
-        let model = route.profile().id;
+        let model = model.profile().id;
         if !billing.is_paid && month.iter().rfind(|tally| tally.model == model).is_none_or(|last| last.cost == 0.0) {
             return Ok(());
         }
@@ -213,10 +200,6 @@ impl Spending {
             }
             None => Ok(()),
         }
-    }
-
-    pub(super) fn meter<'a>(&'a self, job: Job, route: &'a Route) -> Meter<'a> {
-        Meter::new(self, job, route)
     }
 
     pub(super) fn record(&self, spent: Spent) {

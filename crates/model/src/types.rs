@@ -1,19 +1,39 @@
 //! What every wire format translates from and to.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Patience;
-use crab_store::config::{NamedModel, Offer};
+use super::{ModelError, Patience};
+use crab_store::config::{Job, NamedModel, Offer};
 use crab_store::session::ToolCall;
 use crab_store::text::tokens;
 
+/// Each call is one attempt, and dropping its future stops it.
 #[async_trait::async_trait]
 pub trait Model: Send + Sync {
-    /// One attempt. Dropping the future stops it.
+    fn profile(&self) -> Profile;
+
     async fn complete(&self, request: &Request, watch: Watch<'_>) -> Result<Reply, ModelError>;
+
+    async fn transcribe(&self, _recording: &Recording) -> Result<Billed<String>, ModelError> {
+        Err(ModelError::cannot(Job::Transcribe))
+    }
+
+    async fn embed(&self, _texts: &[&str]) -> Result<Billed<Vec<Vec<f32>>>, ModelError> {
+        Err(ModelError::cannot(Job::Embed))
+    }
+
+    async fn rerank(&self, _query: &str, _texts: &[&str]) -> Result<Billed<Vec<f32>>, ModelError> {
+        Err(ModelError::cannot(Job::Rerank))
+    }
+}
+
+/// An answer that comes whole, and that may have to be paid for even if it cannot be used.
+pub struct Billed<T> {
+    pub value: Result<T, ModelError>,
+    pub usage: Usage,
+    /// An estimate of the output's tokens, if the answer is text.
+    pub written: Option<usize>,
 }
 
 /// Hears how a call is going.
@@ -90,7 +110,7 @@ pub struct Request {
 
 impl Request {
     /// The least that can be asked under the same prefix, to see whether a model answers at all.
-    pub fn greeting(&self) -> Self {
+    pub(super) fn greeting(&self) -> Self {
         let messages = vec![Message::user("Say OK.")];
         Self { messages, schema: None, examples: None, max_tokens: Some(32), ..self.clone() }
     }
@@ -107,7 +127,7 @@ impl Request {
     }
 }
 
-pub(super) fn written_tokens(text: &str, calls: &[ToolCall]) -> usize {
+fn written_tokens(text: &str, calls: &[ToolCall]) -> usize {
     tokens(text) + calls.iter().map(|call| tokens(&call.name) + tokens(&call.arguments.to_string())).sum::<usize>()
 }
 
@@ -160,6 +180,30 @@ pub struct Image {
 impl Image {
     /// About what providers count for a phone's photo.
     pub const TOKENS: usize = 1200;
+
+    pub(super) fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
+}
+
+pub struct Recording {
+    /// Servers tell the format by it.
+    pub extension: String,
+    pub media_type: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Recording {
+    /// One second of 16-bit mono at 16 kHz.
+    pub(super) fn silence() -> Self {
+        let header = b"RIFF\x24\x7d\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x80\x3e\0\0\0\x7d\0\0\x02\0\x10\0data\0\x7d\0\0";
+        Self { extension: "wav".into(), media_type: "audio/wav".into(), bytes: [&header[..], &[0; 32_000]].concat() }
+    }
+
+    /// The size of a prompt that takes about as long to read, and costs about as much.
+    pub(super) fn tokens(&self) -> usize {
+        self.bytes.len() / 128
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -192,6 +236,13 @@ pub struct Reply {
     pub failure: Option<ModelError>,
 }
 
+impl Reply {
+    /// An estimate of the output's size.
+    pub(super) fn tokens(&self) -> usize {
+        written_tokens(&self.text, &self.calls) + self.reasoning.as_ref().map_or(0, |kept| tokens(&kept.to_string()))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// All prompt tokens, cached ones included.
@@ -202,63 +253,4 @@ pub struct Usage {
     pub output: u64,
     /// US dollars, if the provider said.
     pub cost: Option<f64>,
-}
-
-/// Each message names the cause and holds no secret.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-pub enum ModelError {
-    /// Worth another try soon.
-    #[error("{cause}")]
-    Passing { cause: String, retry_after: Option<Duration>, trouble: Trouble },
-    /// No request will work until something changes: a refused key, a spent quota or budget, a missing model.
-    #[error("{0}")]
-    Unavailable(String),
-    /// The prompt is too long for the model.
-    #[error("{0}")]
-    Overflow(String),
-    /// This request will not work, though another may.
-    #[error("{0}")]
-    Rejected(String),
-}
-
-/// What a passing error says about the request that met it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Trouble {
-    /// The provider is down or busy, whatever it is asked.
-    Outage,
-    /// It took the request and broke down, which the request may have caused.
-    Breakdown,
-    /// The provider works, and the model wrote nothing that can be used.
-    Blunder,
-    /// It kept crab waiting for too long.
-    Silence,
-}
-
-impl Trouble {
-    pub(super) fn error(self, cause: impl Into<String>) -> ModelError {
-        ModelError::Passing { cause: cause.into(), retry_after: None, trouble: self }
-    }
-}
-
-/// What goes wrong in crab while it builds a request is no fault of the model's, and may pass.
-impl From<anyhow::Error> for ModelError {
-    fn from(error: anyhow::Error) -> Self {
-        error.downcast().unwrap_or_else(|error| Self::Unavailable(format!("{error:#}")))
-    }
-}
-
-impl ModelError {
-    pub(super) fn is(&self, wanted: Trouble) -> bool {
-        matches!(self, Self::Passing { trouble, .. } if *trouble == wanted)
-    }
-
-    /// The same kind of error in other words.
-    pub(super) fn reworded(self, cause: String) -> Self {
-        match self {
-            Self::Passing { retry_after, trouble, .. } => Self::Passing { cause, retry_after, trouble },
-            Self::Unavailable(_) => Self::Unavailable(cause),
-            Self::Overflow(_) => Self::Overflow(cause),
-            Self::Rejected(_) => Self::Rejected(cause),
-        }
-    }
 }

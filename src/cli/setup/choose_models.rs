@@ -68,7 +68,7 @@ pub async fn run(home: &Home, yes: bool) -> Result<bool> {
 }
 
 fn has_models(config: &Config) -> bool {
-    config.jobs.all().iter().any(|(job, names)| *job != Job::Transcribe && *names != ["builtin"])
+    config.jobs.all().iter().any(|(job, names)| job.suits_chat_models() && *names != ["builtin"])
 }
 
 /// The choices with their labels. Nothing in the cloud comes first, so neither Enter nor `--yes` picks it.
@@ -77,7 +77,7 @@ async fn find(home: &Home, config: &Config) -> Result<Vec<(String, Choice)>> {
     if has_models(config) {
         choices.push((format!("Those set now: {}", config.jobs.models(Job::Chat).join(", ")), Choice::Keep));
     }
-    let ollama = config.service("ollama")?.url;
+    let ollama = config.providers.service("ollama")?.url;
     let models = if is_nearby(&ollama) { ollama_models(&ollama).await } else { None };
     match models {
         Some(models) if models.is_empty() => {
@@ -90,7 +90,8 @@ async fn find(home: &Home, config: &Config) -> Result<Vec<(String, Choice)>> {
     choices.push(("The built-in model: private and free, but small and slow".into(), Choice::Builtin));
     let (mut found, mut others) = (Vec::new(), Vec::new());
     for (row, (provider, ..)) in HOSTED.iter().enumerate() {
-        match config.service(provider)?.key.and_then(|source| Some((source.read(home.path()).ok()?, source))) {
+        match config.providers.service(provider)?.key.and_then(|source| Some((source.read(home.path()).ok()?, source)))
+        {
             Some((key, source)) => found
                 .push((format!("{provider}, in the cloud, with the key in {source}"), Choice::Hosted(row, Some(key)))),
             None => {
@@ -126,7 +127,7 @@ fn propose(home: &Home, config: &Config, choice: Choice, yes: bool) -> Result<Se
         Choice::Builtin if !has_models(config) => return Ok(settings),
         Choice::Builtin => ["builtin".to_owned(), "builtin".to_owned()],
         Choice::Ollama(models) => {
-            let service = config.service("ollama")?;
+            let service = config.providers.service("ollama")?;
             // A service would not see OLLAMA_HOST.
             settings
                 .extend((!service.usual_url).then(|| (keys(&["providers", "ollama", "url"]), service.url.to_string())));
@@ -155,7 +156,7 @@ fn propose(home: &Home, config: &Config, choice: Choice, yes: bool) -> Result<Se
         }
     };
     let yaml = crab_store::text::read(&home.config_path())?;
-    for (job, _) in config.jobs.all().into_iter().filter(|(job, _)| *job != Job::Transcribe) {
+    for (job, _) in config.jobs.all().into_iter().filter(|(job, _)| job.suits_chat_models()) {
         let (name, is_cheap) = (job.to_string(), CHEAP_JOBS.contains(&job));
         // The others follow chat, unless they name a model, which would go on getting the owner's text.
         if job == Job::Chat || is_cheap || !edit::list(&yaml, &["jobs", &name])?.is_empty() {
@@ -174,7 +175,7 @@ async fn try_and_save(home: &Home, settings: &Settings) -> Result<bool> {
     let (services, trial) =
         (open(home.clone())?.services, Config::parse(&changed(&crab_store::text::read(&home.config_path())?)?)?);
     let router = Router::new(&trial, home, &services.store.workspace, &services.store.clock, std::env::current_exe()?);
-    let jobs = trial.jobs.all().into_iter().filter(|(job, _)| *job != Job::Transcribe);
+    let jobs = trial.jobs.all().into_iter().filter(|(job, _)| job.suits_chat_models());
     let answers = tell_models(&waiting("trying the models", doctor::models(jobs, &router)).await);
     if answers && !settings.is_empty() {
         files::update(&home.config_path(), |yaml| changed(yaml.unwrap_or_default()).map(Some))?;

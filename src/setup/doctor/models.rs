@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{Finding, in_time};
+use crab_model::Router;
 use crab_model::builtin::Hub;
-use crab_model::{Recording, Request, Router};
 use crab_store::config::Job;
 
 const CHECK: &str = "models";
@@ -14,7 +14,7 @@ const CHECK: &str = "models";
 pub async fn check(jobs: impl IntoIterator<Item = (Job, Vec<String>)>, router: &Router) -> Vec<Finding> {
     let mut uses: BTreeMap<String, Vec<Job>> = BTreeMap::new();
     for (job, names) in jobs {
-        // The router takes a recording to a whole list, not to one model.
+        // A recording goes to the whole list, not to each model.
         let names = if job == Job::Transcribe && !names.is_empty() { vec![names.join(" or ")] } else { names };
         names.into_iter().for_each(|name| uses.entry(name).or_default().push(job));
     }
@@ -53,16 +53,5 @@ fn undownloaded(router: &Router, job: Job, name: &str) -> Option<String> {
 }
 
 async fn ask(router: &Router, job: Job, name: &str) -> Result<()> {
-    let request = Request::default().greeting();
-    match job {
-        Job::Transcribe => router.transcribe(&silence(), &|_| ()).await?,
-        _ => router.call(job, Some(name), &|_| Ok(request.clone()), &|_| ()).await?,
-    };
-    Ok(())
-}
-
-/// One second of 16-bit mono at 16 kHz.
-fn silence() -> Recording {
-    let header = b"RIFF\x24\x7d\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x80\x3e\0\0\0\x7d\0\0\x02\0\x10\0data\0\x7d\0\0";
-    Recording { extension: "wav".into(), media_type: "audio/wav".into(), bytes: [&header[..], &[0; 32_000]].concat() }
+    Ok(router.probe(job, (job != Job::Transcribe).then_some(name)).await?)
 }

@@ -9,6 +9,7 @@ mod routing;
 mod rules;
 mod silence;
 mod stand_in;
+mod tasks;
 mod text_forms;
 
 use std::sync::Mutex;

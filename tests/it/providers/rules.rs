@@ -72,6 +72,8 @@ pub fn check(wire: Wire, uri: &str, headers: &HeaderMap, body: &Value) -> Verdic
         }
         Wire::Ollama => ("/api/chat", bearer, ollama(body)),
         Wire::Responses => ("/v1/responses", bearer, responses(body)),
+        Wire::Generic if body.get("input").is_some() => ("/v1/embeddings", bearer, only(body, "model input")),
+        Wire::Generic if body.get("query").is_some() => ("/v1/rerank", bearer, only(body, "model query documents")),
         _ => ("/v1/chat/completions", bearer, chat(wire, body)),
     };
     need(uri == path, &format!("no such path: {uri}"))?;

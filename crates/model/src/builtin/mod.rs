@@ -3,6 +3,7 @@
 //! The caller's process finds the weights (`source`, `hub`) and minds the child (`queue`, `process`). The
 //! child (`worker`) has `crab_infer` load them and answer.
 
+mod host;
 mod hub;
 mod process;
 mod queue;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
+pub use self::host::Host;
 pub use self::hub::Hub;
 pub use self::source::{PREFERRED, STAND_IN};
 pub use self::worker::serve;
@@ -25,19 +27,6 @@ const CONTEXT: usize = 8192;
 const MAX_TOKENS: usize = 512;
 /// Low, because a small model that improvises misquotes its memory.
 const TEMPERATURE: f64 = 0.2;
-
-/// What the model needs from the machine around it.
-#[derive(Clone)]
-pub struct Host {
-    /// The crab binary.
-    pub program: PathBuf,
-    pub hub: Hub,
-    pub home: Home,
-    /// How long the child process outlives its last request.
-    pub idle: Duration,
-    /// The machine's memory in bytes, if it can be told.
-    pub memory: fn() -> Option<u64>,
-}
 
 pub struct Builtin {
     settings: NamedModel,
@@ -50,22 +39,12 @@ impl Builtin {
     /// `program` is the crab binary.
     pub fn new(settings: &NamedModel, program: PathBuf, home: &Home) -> Self {
         let idle = Duration::from_secs(10 * 60);
-        Self::on(
-            settings,
-            Host { program, hub: Hub::from_environment(), home: home.clone(), idle, memory: source::total_memory },
-        )
+        let (hub, memory) = (Hub::from_environment(), host::total_memory);
+        Self::on(settings, Host { program, hub, home: home.clone(), idle, memory })
     }
 
     pub fn on(settings: &NamedModel, host: Host) -> Self {
         Self { settings: settings.clone(), host, chosen: OnceLock::new() }
-    }
-
-    pub fn profile(&self) -> Profile {
-        let default = || self.chosen.get().copied().unwrap_or_else(|| source::likely_default(&self.host.hub));
-        let context = self.settings.context.unwrap_or(CONTEXT);
-        let id = format!("builtin/{}", self.named().unwrap_or_else(|| default()));
-        let max_tokens = self.settings.max_tokens.unwrap_or(MAX_TOKENS.min(context / 4));
-        Profile::new(id, context, max_tokens, &self.settings, true)
     }
 
     fn named(&self) -> Option<&str> {
@@ -84,12 +63,20 @@ impl Builtin {
 
 #[async_trait::async_trait]
 impl Model for Builtin {
+    fn profile(&self) -> Profile {
+        let default = || self.chosen.get().copied().unwrap_or_else(|| source::likely_default(&self.host.hub));
+        let context = self.settings.context.unwrap_or(CONTEXT);
+        let id = format!("builtin/{}", self.named().unwrap_or_else(|| default()));
+        let max_tokens = self.settings.max_tokens.unwrap_or(MAX_TOKENS.min(context / 4));
+        Profile::new(id, context, max_tokens, &self.settings, true)
+    }
+
     async fn complete(&self, request: &Request, watch: Watch<'_>) -> Result<Reply, ModelError> {
         let profile = self.profile();
         let task = worker::Task {
             weights: self.weights(watch).await?,
             assets: self.host.hub.assets.clone(),
-            private: Some(private_caches(&self.host.home)),
+            private: private_caches(&self.host.home),
             request: request.clone(),
             context: profile.context,
             max_tokens: request.max_tokens.unwrap_or(usize::MAX).min(profile.max_tokens),

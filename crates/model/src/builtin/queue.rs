@@ -1,6 +1,6 @@
 //! One queue for each set of weights. It starts the child, decides whose turn it is, and lets the child go.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Host;
+use super::host::Host;
 use super::process::Process;
 use super::source::Weights;
 use super::worker::{Order, Report, Task};
@@ -84,7 +84,7 @@ impl Waiting {
 }
 
 async fn mind(host: Host, mut waiting: Waiting) {
-    let (mut running, mut served) = (None::<Process>, Vec::new());
+    let (mut running, mut served) = (None::<Process>, HashSet::new());
     let mut quiet_from = Instant::now();
     loop {
         for folder in waiting.forgotten.drain(..).filter(|folder| served.contains(folder)) {
@@ -111,7 +111,7 @@ async fn mind(host: Host, mut waiting: Waiting) {
             () = turn, if has_jobs => {}
         }
         let Some(job) = waiting.jobs.remove(next.unwrap_or(0)) else { continue };
-        served.extend(job.task.private.clone().filter(|folder| !served.contains(folder)));
+        served.insert(job.task.private.clone());
         let result = match running.take().map_or_else(|| Process::start(&host.program), Ok) {
             Err(error) => {
                 Some(Err(ModelError::Unavailable(format!("cannot start {}: {error}", host.program.display()))))

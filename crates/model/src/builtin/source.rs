@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crab_infer::Safetensors;
 use serde::{Deserialize, Serialize};
 
-use super::Host;
+use super::host::Host;
 use super::hub::{FetchError, Hub};
 use crate::{Progress, Watch};
 use crab_store::workspace::files;
@@ -107,18 +107,6 @@ fn too_small(bytes: u64) -> anyhow::Error {
         bytes as f64 / 1e9,
         MEMORY_FOR_STAND_IN as f64 / 1e9
     )
-}
-
-/// All the memory that this process could have. What is free just now is no ground for a lasting choice.
-pub fn total_memory() -> Option<u64> {
-    if cfg!(target_os = "macos") {
-        let output = std::process::Command::new("/usr/sbin/sysctl").args(["-n", "hw.memsize"]).output().ok()?;
-        return String::from_utf8_lossy(&output.stdout).trim().parse().ok();
-    }
-    let number =
-        |path, word| -> Option<u64> { std::fs::read_to_string(path).ok()?.split_whitespace().nth(word)?.parse().ok() };
-    let machine = number("/proc/meminfo", 1).map(|kibibytes| kibibytes * 1024);
-    machine.into_iter().chain(number("/sys/fs/cgroup/memory.max", 0)).min()
 }
 
 fn cached(repository: &str, file: Option<&str>, hub: &Hub) -> Option<Weights> {

@@ -25,7 +25,7 @@ pub struct Task {
     pub weights: Weights,
     pub assets: PathBuf,
     /// The folder for attention caches that may hold the owner's words.
-    pub private: Option<PathBuf>,
+    pub private: PathBuf,
     pub request: Request,
     pub context: usize,
     pub max_tokens: usize,

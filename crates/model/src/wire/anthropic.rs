@@ -2,15 +2,23 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, DraftCall, Format, Remote, cost, extend, history, items, list, number, text, turns};
+use super::draft::{Draft, DraftCall};
+use super::history::{history, turns};
+use super::http::Address;
+use super::json::{cost, extend, items, list, number, text};
+use super::remote::{Format, Remote};
 use crate::{Message, Request};
 
 pub const FORMAT: Format = Format {
-    path: |base, _| format!("{}/v1/messages", base.trim_end_matches("/messages").trim_end_matches("/v1")),
-    key_header: ("x-api-key", ""),
-    headers: &[("anthropic-version", "2023-06-01")],
+    address: Address {
+        path: |base, _| format!("{}/v1/messages", base.trim_end_matches("/messages").trim_end_matches("/v1")),
+        key_header: ("x-api-key", ""),
+        headers: &[("anthropic-version", "2023-06-01")],
+    },
     write,
     read,
+    places_options: false,
+    takes_tasks: false,
 };
 
 /// Models up to 4.5 think to a budget of tokens. Later ones refuse that, and take an effort.
@@ -128,12 +136,8 @@ fn start_block(draft: &mut Draft, block: &Value, index: Option<u64>) {
         "tool_use" => {
             let given = block["input"].as_object().filter(|input| !input.is_empty());
             let arguments = given.map(|_| block["input"].to_string()).unwrap_or_default();
-            draft.calls.push(DraftCall {
-                index,
-                id: text(&block["id"]).into(),
-                name: text(&block["name"]).into(),
-                arguments,
-            });
+            let [id, name] = ["id", "name"].map(|field| text(&block[field]).into());
+            draft.calls.push(DraftCall { index, id, name, arguments });
         }
         _ => {}
     }

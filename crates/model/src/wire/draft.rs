@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::json::text;
 use crate::{ModelError, Reply, Trouble, Usage, text_calls};
 use crab_store::session::ToolCall;
 
@@ -32,14 +33,14 @@ pub struct DraftCall {
 impl DraftCall {
     pub fn whole(id: &Value, name: &Value, arguments: &Value) -> Self {
         let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), String::from);
-        Self { index: None, id: super::text(id).into(), name: super::text(name).into(), arguments }
+        Self { index: None, id: text(id).into(), name: text(name).into(), arguments }
     }
 }
 
 impl Draft {
     /// Takes any format's reason for stopping, if the event has one.
     pub fn stop(&mut self, reason: &Value) {
-        match super::text(reason).to_lowercase().as_str() {
+        match text(reason).to_lowercase().as_str() {
             "" => return,
             "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => self.cut_off = true,
             why @ ("refusal" | "content_filter" | "safety" | "recitation" | "prohibited_content" | "blocklist"

@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 use serde_json::Value;
 
-use super::items;
+use super::json::items;
 use crate::{ModelError, Trouble};
 
 const OVERFLOW: [&str; 12] = [
@@ -57,11 +57,6 @@ pub fn of_event(event: &Value) -> Option<ModelError> {
     Some(classify(code.filter(|code| (400..600).contains(code)).unwrap_or(usual), error, message(error), None))
 }
 
-pub fn silence(length: Duration) -> ModelError {
-    let seconds = crab_store::text::count(length.as_secs_f64().ceil() as usize, "second");
-    Trouble::Silence.error(format!("it said nothing for {seconds} (a model's `patience` sets that)"))
-}
-
 fn message(error: &Value) -> String {
     let said = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
     let said = said.map_or_else(|| error.to_string(), String::from);
@@ -101,12 +96,8 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let date = |name: &str| Some(jiff::fmt::rfc2822::parse(header(name)?).ok()?.timestamp());
     // Measured by the server's own clock, which may differ from this one.
-    let until = || {
-        date(RETRY_AFTER.as_str())?
-            .duration_since(date(DATE.as_str()).unwrap_or_else(jiff::Timestamp::now))
-            .try_into()
-            .ok()
-    };
+    let now = date(DATE.as_str()).unwrap_or_else(jiff::Timestamp::now);
+    let until = || date(RETRY_AFTER.as_str())?.duration_since(now).try_into().ok();
     let stated = header("retry-after-ms").and_then(|text| seconds(text, 0.001));
     stated.or_else(|| seconds(header(RETRY_AFTER.as_str())?, 1.0)).or_else(|| Some(LONGEST_REST.min(until()?)))
 }

@@ -2,22 +2,27 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, DraftCall, Format, Remote, history, items, list, number, text, turns};
+use super::draft::{Draft, DraftCall};
+use super::history::{UNSIGNED, history, turns};
+use super::http::Address;
+use super::json::{items, list, number, text};
+use super::remote::{Format, Remote};
 use crate::{Message, Request, Usage};
 
 pub const FORMAT: Format = Format {
-    path: |base, model| {
-        let base = base.trim_end_matches("/openai").trim_end_matches("/v1beta");
-        format!("{base}/v1beta/models/{}:streamGenerateContent?alt=sse", model.trim_start_matches("models/"))
+    address: Address {
+        path: |base, model| {
+            let base = base.trim_end_matches("/openai").trim_end_matches("/v1beta");
+            format!("{base}/v1beta/models/{}:streamGenerateContent?alt=sse", model.trim_start_matches("models/"))
+        },
+        key_header: ("x-goog-api-key", ""),
+        headers: &[],
     },
-    key_header: ("x-goog-api-key", ""),
-    headers: &[],
     write,
     read,
+    places_options: false,
+    takes_tasks: false,
 };
-
-/// Stands for the signature that a call by another model lacks.
-pub const UNSIGNED: &str = "skip_thought_signature_validator";
 
 fn write(remote: &Remote, request: &Request) -> Value {
     let contents = turns(&history(request), parts).into_iter();

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use eventsource_stream::{EventStreamError, Eventsource};
@@ -13,7 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::{Format, errors};
+use super::errors;
 use crate::{ModelError, Trouble};
 use crab_store::config::{Home, Service};
 use crab_store::secret::Masker;
@@ -23,12 +24,28 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
+/// Where on a server a request goes, and the headers that it carries.
+pub struct Address {
+    /// From the path of the configured URL and the model's name.
+    pub path: fn(&str, &str) -> String,
+    /// The header that carries the key, and what precedes the key in it.
+    pub key_header: (&'static str, &'static str),
+    pub headers: &'static [(&'static str, &'static str)],
+}
+
+impl Address {
+    pub const fn bearer(path: fn(&str, &str) -> String) -> Self {
+        Self { path, key_header: ("authorization", "Bearer "), headers: &[] }
+    }
+}
+
+#[derive(Clone)]
 pub struct Endpoint {
     service: Service,
-    format: &'static Format,
-    url: Url,
+    address: &'static Address,
+    model: String,
     home: PathBuf,
-    client: OnceCell<Client>,
+    client: Arc<OnceCell<Client>>,
 }
 
 pub enum End {
@@ -38,14 +55,24 @@ pub enum End {
 }
 
 impl Endpoint {
-    pub fn new(service: Service, format: &'static Format, model: &str, home: &Home) -> Self {
-        let mut url = service.url.clone();
-        let target = (format.path)(service.url.path().trim_end_matches('/'), model);
-        let (path, query) =
-            target.split_once('?').map_or((target.as_str(), service.url.query()), |(path, query)| (path, Some(query)));
+    pub fn new(service: Service, address: &'static Address, model: &str, home: &Home) -> Self {
+        Self { service, address, model: model.into(), home: home.path().into(), client: Arc::default() }
+    }
+
+    /// Another address on the same server, over the same connections.
+    pub fn at(&self, address: &'static Address) -> Self {
+        Self { address, ..self.clone() }
+    }
+
+    fn url(&self) -> Url {
+        let mut url = self.service.url.clone();
+        let target = (self.address.path)(url.path().trim_end_matches('/'), &self.model);
+        let (path, query) = target
+            .split_once('?')
+            .map_or((target.as_str(), self.service.url.query()), |(path, query)| (path, Some(query)));
         url.set_path(path);
         url.set_query(query);
-        Self { service, format, url, home: home.path().into(), client: OnceCell::new() }
+        url
     }
 
     /// Gives `read` each event until it has had enough. An event that is an error ends the call.
@@ -64,6 +91,17 @@ impl Endpoint {
         })
     }
 
+    /// For an answer that is one piece of JSON.
+    pub async fn ask_once(&self, request: impl FnOnce(&Client, Url) -> RequestBuilder) -> Result<Value, ModelError> {
+        let mut answer = Value::Null;
+        let read = |event: &Value| {
+            answer = event.clone();
+            ControlFlow::Break(())
+        };
+        self.ask(request, read).await?;
+        Ok(answer)
+    }
+
     /// Read for each call, so that a replaced key file works without a restart.
     fn key(&self) -> Result<Option<SecretString>, ModelError> {
         let missing = |cause: String| Err(ModelError::Unavailable(format!("it has no key: {cause}")));
@@ -80,9 +118,9 @@ impl Endpoint {
             .user_agent(concat!("crab/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
-        if is_nearby(&self.url) {
+        if is_nearby(&self.service.url) {
             client = client.no_proxy();
-            if self.url.scheme() == "http" {
+            if self.service.url.scheme() == "http" {
                 // Loading the system's certificates would cost more than the rest of a short command.
                 client = client.tls_certs_only([]);
             }
@@ -97,12 +135,12 @@ impl Endpoint {
     ) -> Result<Response, ModelError> {
         let client = self.client.get_or_try_init(|| async { self.new_client() }).await;
         let client = client.map_err(|error| ModelError::Unavailable(format!("cannot set up HTTP: {}", root(error))))?;
-        let mut request = request(client, self.url.clone());
-        for (name, value) in self.format.headers {
+        let mut request = request(client, self.url());
+        for (name, value) in self.address.headers {
             request = request.header(*name, *value);
         }
         if let Some(key) = key {
-            let (name, prefix) = self.format.key_header;
+            let (name, prefix) = self.address.key_header;
             let mut value = HeaderValue::try_from(format!("{prefix}{}", key.expose_secret()))
                 .map_err(|_| ModelError::Unavailable("its key is not one line of plain text".into()))?;
             value.set_sensitive(true);
@@ -116,7 +154,8 @@ impl Endpoint {
 
     /// The URL without the parts that may hold a secret.
     fn place(&self) -> String {
-        format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
+        let url = self.url();
+        format!("{}{}", url.origin().ascii_serialization(), url.path())
     }
 
     async fn receive(

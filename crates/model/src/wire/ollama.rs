@@ -2,17 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, DraftCall, Format, Remote, extend, history, items, list, merge, number, openai, text};
+use super::draft::{Draft, DraftCall};
+use super::history::history;
+use super::http::Address;
+use super::json::{extend, items, list, merge, number, text, without_nulls};
+use super::openai;
+use super::remote::{Format, Remote};
 use crate::{Message, Request};
 
 pub const FORMAT: Format = Format {
-    path: |base, _| {
+    address: Address::bearer(|base, _| {
         format!("{}/api/chat", base.trim_end_matches("/chat").trim_end_matches("/api").trim_end_matches("/v1"))
-    },
-    key_header: ("authorization", "Bearer "),
-    headers: &[],
+    }),
     write,
     read,
+    places_options: true,
+    takes_tasks: false,
 };
 
 fn write(remote: &Remote, request: &Request) -> Value {
@@ -56,7 +61,7 @@ fn write_message(message: &Message) -> Value {
         }
         Message::Result { name, text, .. } => json!({"role": "tool", "tool_name": name, "content": text}),
     };
-    super::without_nulls(fields)
+    without_nulls(fields)
 }
 
 fn read(draft: &mut Draft, event: &Value) {

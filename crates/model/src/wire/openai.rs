@@ -2,15 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, Format, Remote, cost, extend, history, items, list, merge, number, text};
-use crate::{Image, Message, Request, ToolSpec, Usage};
+use super::draft::{Draft, DraftCall};
+use super::history::{UNSIGNED, history};
+use super::http::Address;
+use super::json::{cost, extend, items, list, merge, number, text, without_nulls};
+use super::remote::{Format, Remote};
+use crate::{Message, Request, ToolSpec, Usage};
 
 pub const FORMAT: Format = Format {
-    path: |base, _| format!("{}/chat/completions", base.trim_end_matches("/chat/completions")),
-    key_header: ("authorization", "Bearer "),
-    headers: &[],
+    address: Address::bearer(|base, _| format!("{}/chat/completions", base.trim_end_matches("/chat/completions"))),
     write,
     read,
+    places_options: false,
+    takes_tasks: true,
 };
 
 fn write(remote: &Remote, request: &Request) -> Value {
@@ -66,15 +70,12 @@ pub fn write_tool(tool: &ToolSpec) -> Value {
     json!({"type": "function", "function": tool})
 }
 
-pub fn data_url(image: &Image) -> String {
-    format!("data:{};base64,{}", image.media_type, image.base64)
-}
-
 fn write_message(remote: &Remote, message: &Message) -> Value {
     match message {
         Message::User { text, images } if images.is_empty() => json!({"role": "user", "content": text}),
         Message::User { text, images } => {
-            let images = images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": data_url(image)}}));
+            let images =
+                images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
             json!({"role": "user", "content": list(images.chain([json!({"type": "text", "text": text})]))})
         }
         Message::Result { call, text, .. } => json!({"role": "tool", "tool_call_id": call, "content": text}),
@@ -83,10 +84,8 @@ fn write_message(remote: &Remote, message: &Message) -> Value {
             let calls = calls.iter().enumerate().map(|(index, call)| {
                 let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
                 let mut call = json!({"id": call.id, "type": "function", "function": function});
-                let unsigned = remote
-                    .name
-                    .starts_with("gemini")
-                    .then(|| json!({"google": {"thought_signature": super::gemini::UNSIGNED}}));
+                let unsigned =
+                    remote.name.starts_with("gemini").then(|| json!({"google": {"thought_signature": UNSIGNED}}));
                 if let Some(signature) = kept.get("extra_content").cloned().or(unsigned).filter(|_| index == 0) {
                     call["extra_content"] = signature;
                 }
@@ -94,7 +93,7 @@ fn write_message(remote: &Remote, message: &Message) -> Value {
             });
             // DeepSeek wants this field even on what another model wrote.
             let wanted = (remote.vendor.name == "deepseek" || remote.name.starts_with("deepseek-v")).then_some("");
-            super::without_nulls(json!({
+            without_nulls(json!({
                 "role": "assistant",
                 "content": text,
                 "tool_calls": list(calls),
@@ -150,7 +149,7 @@ fn read_call(draft: &mut Draft, part: &Value) {
         name.is_empty() || call.name.is_empty() || !(other_id || name != call.name || starts_anew && whole())
     });
     let at = continued.unwrap_or_else(|| {
-        draft.calls.push(super::DraftCall { index, ..Default::default() });
+        draft.calls.push(DraftCall { index, ..Default::default() });
         draft.calls.len() - 1
     });
     let call = &mut draft.calls[at];

@@ -1,20 +1,19 @@
 //! The prices that OpenRouter, and servers like it, publish at `/models`.
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Format, http::Endpoint, items, openai};
+use super::http::{Address, Endpoint};
+use super::json::items;
 use crab_store::config::{Home, Price, Service};
 use crab_store::workspace::files;
 
-static FORMAT: Format = Format {
-    path: |base, _| format!("{}/models", base.trim_end_matches("/chat/completions").trim_end_matches("/responses")),
-    ..openai::FORMAT
-};
+static MODELS: Address = Address::bearer(|base, _| {
+    format!("{}/models", base.trim_end_matches("/chat/completions").trim_end_matches("/responses"))
+});
 const FRESH: Duration = Duration::from_hours(24);
 const TIMEOUT: Duration = Duration::from_secs(3);
 /// Dollars a token. A figure above this is in another unit.
@@ -30,7 +29,7 @@ pub struct PriceList {
 impl PriceList {
     pub fn new(service: &Service, model: &str, home: &Home) -> Self {
         let name = hex::encode(&Sha256::digest(format!("{} {model}", service.url))[..8]);
-        let endpoint = Endpoint::new(service.clone(), &FORMAT, model, home);
+        let endpoint = Endpoint::new(service.clone(), &MODELS, model, home);
         Self { endpoint, model: model.into(), cache: home.cache().join(format!("prices/{name}.json")) }
     }
 
@@ -44,13 +43,10 @@ impl PriceList {
         if age.is_some_and(|age| age < FRESH) {
             return;
         }
-        let mut listed = None;
-        let read = |list: &Value| {
-            listed =
-                items(&list["data"]).iter().find(|it| it["id"] == *self.model).and_then(|it| price(&it["pricing"]));
-            ControlFlow::Break(())
-        };
-        let _ = tokio::time::timeout(TIMEOUT, self.endpoint.ask(|client, url| client.get(url), read)).await;
+        let list = tokio::time::timeout(TIMEOUT, self.endpoint.ask_once(|client, url| client.get(url))).await;
+        let list = list.ok().and_then(Result::ok).unwrap_or_default();
+        let listed =
+            items(&list["data"]).iter().find(|it| it["id"] == *self.model).and_then(|it| price(&it["pricing"]));
         let json = serde_json::json!(listed.or_else(|| self.price())).to_string();
         if let Err(error) = files::update(&self.cache, |_| Ok(Some(json.clone()))) {
             tracing::warn!("a price was not kept: {error:#}");

@@ -2,16 +2,27 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, DraftCall, Format, Remote, cost, history, items, list, number, openai, text};
+use super::draft::{Draft, DraftCall};
+use super::history::history;
+use super::http::Address;
+use super::json::{cost, items, list, number, text};
+use super::openai;
+use super::remote::{Format, Remote};
 use crate::{Message, Request, Usage};
+use crab_store::config::Service;
 
 pub const FORMAT: Format = Format {
-    path: |base, _| format!("{}/responses", base.trim_end_matches("/responses")),
-    key_header: ("authorization", "Bearer "),
-    headers: &[],
+    address: Address::bearer(|base, _| format!("{}/responses", base.trim_end_matches("/responses"))),
     write,
     read,
+    places_options: false,
+    takes_tasks: true,
 };
+
+/// Whether a provider of kind `openai` is spoken to in this way after all.
+pub fn is_needed(service: &Service, model: &str) -> bool {
+    service.usual_url && service.vendor.name == "openai" && openai::reasons(model)
+}
 
 fn write(remote: &Remote, request: &Request) -> Value {
     // Strict is the default here, and would make every optional parameter required.
@@ -40,8 +51,7 @@ fn write(remote: &Remote, request: &Request) -> Value {
 fn write_items(message: &Message) -> Vec<Value> {
     match message {
         Message::User { text, images } => {
-            let images =
-                images.iter().map(|image| json!({"type": "input_image", "image_url": openai::data_url(image)}));
+            let images = images.iter().map(|image| json!({"type": "input_image", "image_url": image.data_url()}));
             vec![json!({"role": "user", "content": list(images.chain([json!({"type": "input_text", "text": text})]))})]
         }
         Message::Assistant { text, calls, reasoning } => {

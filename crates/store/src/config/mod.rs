@@ -42,7 +42,7 @@ pub struct Config {
     #[serde(deserialize_with = "lenient::zone")]
     pub timezone: Option<TimeZone>,
     #[serde(deserialize_with = "lenient::section")]
-    pub providers: BTreeMap<String, Provider>,
+    pub providers: Providers,
     #[serde(deserialize_with = "lenient::section")]
     pub models: BTreeMap<String, NamedModel>,
     #[serde(deserialize_with = "lenient::section")]
@@ -162,7 +162,7 @@ impl Config {
 
     pub fn parse(yaml: &str) -> Result<Self, UsageError> {
         let config = serde_saphyr::from_str::<Option<Self>>(yaml).map_err(|error| explain(&error))?.unwrap_or_default();
-        config.check_models()?;
+        models::check(&config.jobs, &config.models, &config.providers)?;
         config.tools.check()?;
         if let Some(name) =
             config.channels.prefer.as_ref().filter(|name| !Channels::ALL.contains(&&*name.to_lowercase()))
@@ -175,6 +175,11 @@ impl Config {
         Ok(config)
     }
 
+    /// What a name in a job's list stands for: an entry under `models`, or `provider/model` as it is.
+    pub fn model(&self, name: &str) -> Result<NamedModel, UsageError> {
+        models::resolve(name, &self.models, &self.providers)
+    }
+
     pub fn zone(&self) -> TimeZone {
         self.timezone.clone().unwrap_or_else(TimeZone::system)
     }
@@ -184,7 +189,7 @@ impl Config {
         let nostr = self.channels.nostr.iter().map(NostrConfig::key_source);
         let telegram = self.channels.telegram.iter().map(|telegram| telegram.token.clone());
         let email = self.channels.email.iter().map(EmailConfig::password_source);
-        self.provider_keys().chain(nostr).chain(telegram).chain(email).chain(self.tools.secrets())
+        self.providers.keys().chain(nostr).chain(telegram).chain(email).chain(self.tools.secrets())
     }
 
     /// Masks those that can be read.

@@ -1,10 +1,11 @@
 //! The part of the configuration that says which model does which job, and at what cost.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Config, UsageError, VENDORS, lenient, suggest};
+use super::{Providers, UsageError, lenient, suggest};
 
 /// The smallest context that prompts are made to fit is 4,096; below this nothing useful does.
 const LEAST_CONTEXT: usize = 1024;
@@ -132,9 +133,10 @@ impl Budget {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Job {
+    #[default]
     Chat,
     Journal,
     Distill,
@@ -143,9 +145,16 @@ pub enum Job {
     Heartbeat,
     Subagent,
     Transcribe,
+    Embed,
+    Rerank,
 }
 
 impl Job {
+    /// Whether a model that chats can do it.
+    pub fn suits_chat_models(self) -> bool {
+        !matches!(self, Self::Transcribe | Self::Embed | Self::Rerank)
+    }
+
     /// Whether it follows a session, rather than being part of a turn.
     pub fn is_learning(self) -> bool {
         matches!(self, Self::Journal | Self::Distill | Self::Reflect)
@@ -173,10 +182,12 @@ pub struct Jobs {
     heartbeat: ModelList,
     subagent: ModelList,
     transcribe: ModelList,
+    embed: ModelList,
+    rerank: ModelList,
 }
 
 impl Jobs {
-    fn lists(&self) -> [(Job, &ModelList); 8] {
+    fn lists(&self) -> [(Job, &ModelList); 10] {
         [
             (Job::Chat, &self.chat),
             (Job::Journal, &self.journal),
@@ -186,62 +197,55 @@ impl Jobs {
             (Job::Heartbeat, &self.heartbeat),
             (Job::Subagent, &self.subagent),
             (Job::Transcribe, &self.transcribe),
+            (Job::Embed, &self.embed),
+            (Job::Rerank, &self.rerank),
         ]
     }
 
-    /// Every job with its models.
-    pub fn all(&self) -> [(Job, Vec<String>); 8] {
-        self.lists().map(|(job, _)| (job, self.models(job)))
+    /// Every job with its models. Embed and rerank are listed only if they are set.
+    pub fn all(&self) -> Vec<(Job, Vec<String>)> {
+        let all = self.lists().into_iter().map(|(job, _)| (job, self.models(job)));
+        all.filter(|(job, names)| !(matches!(job, Job::Embed | Job::Rerank) && names.is_empty())).collect()
     }
 
-    /// A job left out uses chat's models, and chat left out uses the built-in one. No chat model transcribes.
+    /// A job left out uses chat's models if they can do it, and chat left out uses the built-in one.
     pub fn models(&self, job: Job) -> Vec<String> {
         match self.lists().into_iter().find(|(listed, list)| *listed == job && !list.0.is_empty()) {
             Some((_, list)) => list.0.clone(),
             None if job == Job::Chat => vec!["builtin".into()],
-            None if job == Job::Transcribe => Vec::new(),
-            None => self.models(Job::Chat),
+            None if job.suits_chat_models() => self.models(Job::Chat),
+            None => Vec::new(),
         }
     }
 }
 
-impl Config {
-    /// What a name in a job's list stands for: an entry under `models`, or `provider/model` as it is.
-    pub fn model(&self, name: &str) -> Result<NamedModel, UsageError> {
-        let model = self
-            .models
-            .get(name)
-            .cloned()
-            .unwrap_or_else(|| NamedModel { model: name.into(), ..NamedModel::default() });
-        let providers = || {
-            self.providers.keys().map(String::as_str).chain(VENDORS.iter().map(|vendor| vendor.name)).chain(["builtin"])
-        };
-        match model.model.split_once('/') {
-            None if model.model == "builtin" => Ok(model),
-            Some((provider, id)) if !id.is_empty() && providers().any(|known| known == provider) => Ok(model),
-            Some((provider, id)) if !id.is_empty() => Err(UsageError(format!(
-                "`{}` names the unknown provider `{provider}`{}",
-                model.model,
-                suggest(provider, providers())
-            ))),
-            _ => Err(UsageError(format!(
-                "`{}` is neither a name under `models` nor provider/model{}",
-                model.model,
-                suggest(name, self.models.keys().map(String::as_str).filter(|known| *known != name))
-            ))),
-        }
-    }
+type Models = BTreeMap<String, NamedModel>;
 
-    pub(super) fn check_models(&self) -> Result<(), UsageError> {
-        self.providers.keys().filter(|name| *name != "builtin").try_for_each(|name| self.service(name).map(drop))?;
-        let named = self.models.keys().map(|name| (format!("models.{name}"), name));
-        let listed = self
-            .jobs
-            .lists()
-            .into_iter()
-            .flat_map(|(job, list)| list.0.iter().map(move |name| (format!("jobs.{job}"), name)));
-        named.chain(listed).try_for_each(|(key, name)| {
-            self.model(name).and_then(|model| model.check()).map_err(|error| UsageError(format!("{key}: {error}")))
-        })
+pub(super) fn resolve(name: &str, models: &Models, providers: &Providers) -> Result<NamedModel, UsageError> {
+    let model = models.get(name).cloned().unwrap_or_else(|| NamedModel { model: name.into(), ..NamedModel::default() });
+    match model.model.split_once('/') {
+        None if model.model == "builtin" => Ok(model),
+        Some((provider, id)) if !id.is_empty() && providers.names().any(|known| known == provider) => Ok(model),
+        Some((provider, id)) if !id.is_empty() => Err(UsageError(format!(
+            "`{}` names the unknown provider `{provider}`{}",
+            model.model,
+            suggest(provider, providers.names())
+        ))),
+        _ => Err(UsageError(format!(
+            "`{}` is neither a name under `models` nor provider/model{}",
+            model.model,
+            suggest(name, models.keys().map(String::as_str).filter(|known| *known != name))
+        ))),
     }
+}
+
+pub(super) fn check(jobs: &Jobs, models: &Models, providers: &Providers) -> Result<(), UsageError> {
+    providers.check()?;
+    let named = models.keys().map(|name| (format!("models.{name}"), name));
+    let listed =
+        jobs.lists().into_iter().flat_map(|(job, list)| list.0.iter().map(move |name| (format!("jobs.{job}"), name)));
+    named.chain(listed).try_for_each(|(key, name)| {
+        let checked = resolve(name, models, providers).and_then(|model| model.check());
+        checked.map_err(|error| UsageError(format!("{key}: {error}")))
+    })
 }

@@ -1,9 +1,12 @@
 //! The part of the configuration that says where a provider is, what it speaks and which key it gets.
 
+use std::collections::BTreeMap;
+
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::{Config, GENERIC, RESPONSES, UsageError, VENDORS, Vendor, lenient};
+use super::vendors::{GENERIC, ProviderKind, RESPONSES, VENDORS, Vendor, variable};
+use super::{UsageError, lenient};
 use crate::secret::SecretSource;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -13,17 +16,6 @@ pub struct Provider {
     pub kind: Option<ProviderKind>,
     pub url: Option<String>,
     pub key: Option<SecretSource>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ProviderKind {
-    OpenAi,
-    /// OpenAI's `/responses`.
-    Responses,
-    Anthropic,
-    Gemini,
-    Ollama,
 }
 
 /// A provider's entry, filled in from its vendor's row.
@@ -36,11 +28,15 @@ pub struct Service {
     pub key: Option<SecretSource>,
 }
 
-impl Config {
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Providers(BTreeMap<String, Provider>);
+
+impl Providers {
     /// Where a provider is, and what it speaks.
     pub fn service(&self, provider: &str) -> Result<Service, UsageError> {
         let fault = |cause: &str| UsageError(format!("providers.{provider}: {cause}"));
-        let entry = self.providers.get(provider).cloned().unwrap_or_default();
+        let entry = self.0.get(provider).cloned().unwrap_or_default();
         let named = VENDORS.iter().find(|row| row.name == provider && entry.kind.is_none_or(|kind| kind == row.kind));
         let of_kind = || match entry.kind {
             None | Some(ProviderKind::OpenAi) if entry.url.is_some() => Some(&GENERIC),
@@ -54,31 +50,25 @@ impl Config {
         // A vendor's usual key goes only to the provider that bears the vendor's name.
         let usual_key = named.and_then(|row| row.key_variables.iter().find(|name| variable(name).is_some()));
         let key = entry.key.or(usual_key.map(|name| SecretSource::Env((*name).into())));
-        let own_url = entry.url.or_else(|| ollama_host().filter(|_| vendor.kind == ProviderKind::Ollama));
+        let own_url = entry.url.or_else(vendor.host);
         let url = Url::parse(own_url.as_deref().unwrap_or(vendor.url)).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| fault("its url must be a whole address, such as http://127.0.0.1:8000/v1"))?;
         Ok(Service { vendor, url, usual_url: own_url.is_none(), key })
     }
 
-    /// Every key that a provider may be sent, whether or not a job uses that provider.
-    pub(super) fn provider_keys(&self) -> impl Iterator<Item = SecretSource> {
-        let usual = VENDORS.iter().flat_map(|row| row.key_variables).map(|name| SecretSource::Env((*name).into()));
-        self.providers.values().filter_map(|provider| provider.key.clone()).chain(usual)
+    /// Every name that may stand before a model's.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).chain(VENDORS.iter().map(|vendor| vendor.name)).chain(["builtin"])
     }
-}
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
+    pub(super) fn check(&self) -> Result<(), UsageError> {
+        self.0.keys().filter(|name| *name != "builtin").try_for_each(|name| self.service(name).map(drop))
+    }
 
-/// `OLLAMA_HOST`, in which Ollama lets the scheme, the host and the port be left out.
-fn ollama_host() -> Option<String> {
-    let typed = variable("OLLAMA_HOST")?.replace("0.0.0.0", "127.0.0.1");
-    Some(match typed.rsplit_once(':') {
-        _ if typed.contains("://") => typed,
-        Some(("", port)) => format!("http://127.0.0.1:{port}"),
-        Some((_, port)) if port.parse::<u16>().is_ok() => format!("http://{typed}"),
-        _ => format!("http://{typed}:11434"),
-    })
+    /// Every key that a provider may be sent, whether or not a job uses that provider.
+    pub(super) fn keys(&self) -> impl Iterator<Item = SecretSource> {
+        let usual = VENDORS.iter().flat_map(|row| row.key_variables).map(|name| SecretSource::Env((*name).into()));
+        self.0.values().filter_map(|provider| provider.key.clone()).chain(usual)
+    }
 }

@@ -1,6 +1,18 @@
 //! The providers that need no entry under `providers`, and what is peculiar to each.
 
-use super::ProviderKind::{self, Anthropic, Gemini, Ollama, OpenAi, Responses};
+use serde::Deserialize;
+
+/// A wire format.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProviderKind {
+    OpenAi,
+    /// OpenAI's `/responses`.
+    Responses,
+    Anthropic,
+    Gemini,
+    Ollama,
+}
 
 #[derive(Debug)]
 pub struct Vendor {
@@ -14,20 +26,32 @@ pub struct Vendor {
     /// Whether it can hold an answer to a schema. If not, the schema goes in the prompt.
     pub schemas: bool,
     pub refused_keywords: &'static [&'static str],
+    /// What cached input costs beside other input, where the owner's `price` does not say.
+    pub cached_share: f64,
+    /// Whether its answers may say what they cost.
+    pub reports_cost: bool,
+    /// Ends the names of the models that it passes on to servers elsewhere, which ignore schemas.
+    pub relayed_suffix: Option<&'static str>,
+    /// Where the environment says that it is.
+    pub(super) host: fn() -> Option<String>,
 }
 
 /// Any server that speaks `/chat/completions`.
 pub const GENERIC: Vendor = Vendor {
     name: "",
-    kind: OpenAi,
+    kind: ProviderKind::OpenAi,
     url: "",
     key_variables: &[],
     context: 32_768,
     schemas: true,
     refused_keywords: &[],
+    cached_share: 1.0,
+    reports_cost: true,
+    relayed_suffix: None,
+    host: || None,
 };
 
-pub const RESPONSES: Vendor = Vendor { kind: Responses, refused_keywords: LENGTHS, ..GENERIC };
+pub const RESPONSES: Vendor = Vendor { kind: ProviderKind::Responses, refused_keywords: LENGTHS, ..GENERIC };
 
 const LENGTHS: &[&str] = &["minLength", "maxLength"];
 const BOUNDS: &[&str] = &["minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum", "uniqueItems"];
@@ -35,14 +59,15 @@ const HOSTED: Vendor = Vendor { context: 128_000, refused_keywords: BOUNDS, ..GE
 
 /// The first row of each kind is the vendor whose format it is.
 #[rustfmt::skip]
-pub const VENDORS: [Vendor; 9] = [
+pub const VENDORS: &[Vendor] = &[
     Vendor { name: "openai", url: "https://api.openai.com/v1", key_variables: &["OPENAI_API_KEY"],
              refused_keywords: LENGTHS, ..HOSTED },
     Vendor { name: "anthropic", url: "https://api.anthropic.com", key_variables: &["ANTHROPIC_API_KEY"],
-             kind: Anthropic, context: 200_000, ..HOSTED },
-    Vendor { name: "gemini", url: "https://generativelanguage.googleapis.com",
-             key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"], kind: Gemini, context: 200_000, ..HOSTED },
-    Vendor { name: "ollama", url: "http://127.0.0.1:11434", kind: Ollama, context: 8192, ..GENERIC },
+             kind: ProviderKind::Anthropic, context: 200_000, cached_share: 0.1, ..HOSTED },
+    Vendor { name: "gemini", url: "https://generativelanguage.googleapis.com", kind: ProviderKind::Gemini,
+             key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"], context: 200_000, ..HOSTED },
+    Vendor { name: "ollama", url: "http://127.0.0.1:11434", kind: ProviderKind::Ollama, context: 8192,
+             reports_cost: false, relayed_suffix: Some("cloud"), host: ollama_host, ..GENERIC },
     Vendor { name: "openrouter", url: "https://openrouter.ai/api/v1", key_variables: &["OPENROUTER_API_KEY"],
              ..HOSTED },
     Vendor { name: "deepseek", url: "https://api.deepseek.com", key_variables: &["DEEPSEEK_API_KEY"],
@@ -51,3 +76,18 @@ pub const VENDORS: [Vendor; 9] = [
     Vendor { name: "llama-server", url: "http://127.0.0.1:8080/v1", ..GENERIC },
     Vendor { name: "vllm", url: "http://127.0.0.1:8000/v1", ..GENERIC },
 ];
+
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// `OLLAMA_HOST`, in which Ollama lets the scheme, the host and the port be left out.
+fn ollama_host() -> Option<String> {
+    let typed = variable("OLLAMA_HOST")?.replace("0.0.0.0", "127.0.0.1");
+    Some(match typed.rsplit_once(':') {
+        _ if typed.contains("://") => typed,
+        Some(("", port)) => format!("http://127.0.0.1:{port}"),
+        Some((_, port)) if port.parse::<u16>().is_ok() => format!("http://{typed}"),
+        _ => format!("http://{typed}:11434"),
+    })
+}
