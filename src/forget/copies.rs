@@ -11,7 +11,8 @@ use super::logs::{RawLog, contents, is, list, text as field};
 use super::syntax::Syntax;
 use super::words::{Words, is_structure};
 use crab_recall::note_key;
-use crab_store::memory::erasure::{BLANK, Blanks, Cut, Erase, Spans, entry_key, is_answer, merged};
+use crab_store::memory::erasure::{Blanks, Cut, Erase, Spans, entry_key, is_answer, merged};
+use crab_store::text::BLANK;
 
 /// By JSON pointer.
 type Erasing = BTreeMap<String, Erase>;

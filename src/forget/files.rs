@@ -98,7 +98,7 @@ fn is_in_archive(file: File, words: &Words) -> Option<bool> {
 /// Replaces a file in one step, unless it was saved meanwhile.
 pub fn blank_in(workspace: &Workspace, path: &Path, words: &Words) -> Result<()> {
     let whole = workspace.path(path).canonicalize()?;
-    let version = || whole.metadata().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+    let version = || whole.metadata().map(files::Stamp::from);
     let replace = || {
         let (before, folder) = (version()?, whole.parent().unwrap_or(&whole));
         let staged = tempfile::Builder::new().prefix(".crab-").suffix(".tmp").tempfile_in(folder)?;
@@ -107,11 +107,10 @@ pub fn blank_in(workspace: &Workspace, path: &Path, words: &Words) -> Result<()>
             return Ok(());
         }
         let file = writer.into_inner().map_err(io::IntoInnerError::into_error)?;
-        file.set_permissions(whole.metadata()?.permissions())
-            .and_then(|()| crab_store::workspace::files::sync(file))?;
+        file.set_permissions(whole.metadata()?.permissions()).and_then(|()| files::sync(file))?;
         ensure!(version()? == before, "it was saved meanwhile; forget it again");
         staged.persist(&whole)?;
-        Ok(crab_store::workspace::files::sync(&File::open(folder)?)?)
+        Ok(files::sync(&File::open(folder)?)?)
     };
     replace().with_context(|| files::cannot_write(&whole))
 }

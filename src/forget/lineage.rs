@@ -19,7 +19,7 @@ use super::words::{TELLING, Words, follows_from, stems};
 use crab_recall::note_key;
 use crab_store::memory::Kind;
 use crab_store::memory::erasure::is_answer;
-use crab_store::workspace::Workspace;
+use crab_store::workspace::without_boilerplate;
 
 /// The letters by whose start a copy of a text is known, however it was clipped.
 const OPENING: usize = 80;
@@ -75,7 +75,7 @@ impl Lineage {
     }
 
     pub fn is_in_prefix(&self, prefix: &Value, words: &Words) -> bool {
-        let system = &Workspace::without_boilerplate("system", field(prefix, "system"));
+        let system = &without_boilerplate("system", field(prefix, "system"));
         let shown = list(prefix, "shown").iter().filter_map(Value::as_str);
         shown.into_iter().any(|key| self.has_key(key)) || words.are_in(system) || self.is_echoed_in(system)
     }

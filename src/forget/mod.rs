@@ -76,7 +76,7 @@ pub async fn survey<'a>(memory: &'a Memory, choice: &Choice) -> Result<Plan<'a>>
     let is_telling = Phrases::new([title::link_target(&choice.text)]).is_telling();
     ensure!(is_telling, UsageError("name a note, or give at least three letters to forget".into()));
     // It may hold a file that has been deleted by hand, which no search would find.
-    crate::notebook::forget_mirror(&memory.store)?;
+    crate::notebook::forget_mirror(&memory.store.home)?;
     let mut survey = Survey {
         store: &memory.store,
         memory,

@@ -9,8 +9,7 @@ use super::findings::{Choice, Findings, excerpt_at};
 use super::logs::RawLog;
 use super::words::{Words, content_fields};
 use super::{Survey, files};
-use crate::notebook::Memory;
-use crate::notebook::Notebook;
+use crate::notebook::{Memory, Notebook, keep_forgotten};
 use crab_store::Store;
 use crab_store::memory::erasure::{self, Erasure, Erasures, KEPT_FOLDER, Page, Spans, is_leftover, merged};
 use crab_store::memory::{Kind, Note, Property, journal, set_property, split_front_matter};
@@ -228,7 +227,7 @@ impl<'a> Plan<'a> {
         deleted.iter().filter(|path| Kind::of(path).is_none()).try_for_each(delete)?;
         edited.iter().filter(|file| !file.is_recorded).try_for_each(edit)?;
         erasure.record(workspace)?;
-        notebook.keep_forgotten()?;
+        keep_forgotten(notebook)?;
         // What the record could not name, or what was saved since the survey.
         let words_remain = |file: &&Edited| {
             files::page(workspace, &file.path).is_some_and(|(text, _)| !file.words.in_markdown(&text).is_empty())

@@ -8,7 +8,8 @@ use super::findings::excerpt;
 use super::syntax::{Class, Scanner, Syntax};
 use super::view::View;
 use super::words::Words;
-use crab_store::memory::erasure::{BLANK, Spans, merged};
+use crab_store::memory::erasure::{Spans, merged};
+use crab_store::text::BLANK;
 
 const WINDOW: usize = 128 * 1024;
 /// Kept from the window before, to tell where a word starts.

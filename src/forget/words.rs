@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::phrases::{Phrases, is_distinctive};
 use super::view::folded;
-use crab_store::memory::erasure::{BLANK, Spans, merged};
+use crab_store::memory::erasure::{Spans, merged};
 use crab_store::memory::{split_front_matter, title};
-use crab_store::text::{self, is_among};
+use crab_store::text::{self, BLANK, is_among};
 use crab_store::workspace::is_own_name;
 
 /// Among a note's properties, these are crab's own structure unless they hold a space.

@@ -27,7 +27,7 @@ impl Core {
             turns.push(lane.turn.lock().await);
         }
         let notebook = Notebook::open(&self.services.memory).await?;
-        self.with_logs_held(|| notebook.keep_forgotten())?;
+        self.with_logs_held(|| crate::notebook::keep_forgotten(&notebook))?;
         // Another home may answer or learn while large files are searched, and what it writes must be seen too.
         let mut attempts = 1..SURVEYS;
         let plan = loop {

@@ -8,7 +8,6 @@ use super::core::Core;
 use crate::forget::Choice;
 use crate::learn::Report;
 use crate::notebook::{self, Notebook, Relation, listing};
-use crab_store::memory::erasure::Sweep;
 use crab_store::memory::{Draft, Kind};
 use crab_store::session::{Incoming, Log, Session};
 
@@ -39,10 +38,12 @@ impl Core {
     pub(super) async fn change_memory(&self, request: MemoryRequest) -> Result<Value> {
         let services = &*self.services;
         Ok(match request {
-            MemoryRequest::Save(draft) => to_value(self.notebook().await?.save(&draft, &[], &Relation::New)?)?,
+            MemoryRequest::Save(draft) => {
+                to_value(notebook::save(&self.notebook().await?, &draft, &[], &Relation::New)?)?
+            }
             MemoryRequest::Undo(id) => self.undo(id.as_deref(), None).await?.into(),
-            MemoryRequest::Keep(draft) => to_value(self.notebook().await?.keep(&draft)?)?,
-            MemoryRequest::Review { name, accept } => self.notebook().await?.review(&name, accept)?.into(),
+            MemoryRequest::Keep(draft) => to_value(notebook::keep(&self.notebook().await?, &draft)?)?,
+            MemoryRequest::Review { name, accept } => notebook::review(&self.notebook().await?, &name, accept)?.into(),
             MemoryRequest::Forget { choice, is_shown } => to_value(self.forget(&choice, is_shown).await?)?,
             MemoryRequest::Rewrite(text) => to_value(self.rewrite_journal(&text).await?)?,
             MemoryRequest::Reindex => {
@@ -60,13 +61,7 @@ impl Core {
     /// The notebook, once it has caught up with what the owner did to the files.
     pub(super) async fn notebook(&self) -> Result<Notebook<'_>> {
         let notebook = Notebook::open(&self.services.memory).await?;
-        let sweep = Sweep::look(&self.services.store.workspace, &self.services.store.home.cache())?;
-        if sweep.has_erased {
-            self.with_logs_held(|| notebook.keep_forgotten())?;
-        } else {
-            sweep.finish();
-        }
-        notebook.settle()?;
+        notebook::settle(&notebook, |erase| self.with_logs_held(erase))?;
         Ok(notebook)
     }
 
@@ -98,7 +93,7 @@ impl Core {
         let mut draft = Draft::new(Kind::Fact, words, self.services.store.clock.today());
         (draft.quote, draft.session, draft.message) =
             (Some(words.into()), Some(session.id.clone()), Some(message.id.clone()));
-        Ok(self.notebook().await?.for_session(&session.id).save(&draft, &[], &Relation::New)?.receipt)
+        Ok(notebook::save(&self.notebook().await?.for_session(&session.id), &draft, &[], &Relation::New)?.receipt)
     }
 
     async fn why(&self, session: &Session, name: &str) -> Result<String> {
@@ -137,8 +132,11 @@ impl Core {
         let is_meant = |note: &&crab_store::memory::Note| {
             ["all", &handle(note), &note.name()].iter().any(|name| name.eq_ignore_ascii_case(which.trim()))
         };
-        let receipts: Vec<String> =
-            waiting.iter().filter(is_meant).map(|note| notebook.review(&note.name(), accept)).collect::<Result<_>>()?;
+        let receipts: Vec<String> = waiting
+            .iter()
+            .filter(is_meant)
+            .map(|note| notebook::review(&notebook, &note.name(), accept))
+            .collect::<Result<_>>()?;
         ensure!(
             !receipts.is_empty(),
             "Nothing that waits for review is called “{which}”. Send /review to see the list."

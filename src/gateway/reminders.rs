@@ -80,7 +80,7 @@ impl Core {
         };
         let task = Note::read(workspace, only)?;
         let intent = Intent::Finish { id: new_change_id(), note: NoteRef::from(&task), day: clock.today() };
-        self.notebook().await?.for_session(&session.id).carry_out(&[intent], clock.now())?;
+        crate::notebook::carry_out(&self.notebook().await?.for_session(&session.id), &[intent], clock.now())?;
         Ok(format!("Done: {}", task.name()))
     }
 }

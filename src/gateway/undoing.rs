@@ -10,7 +10,7 @@ impl Core {
     pub(super) async fn undo(&self, id: Option<&str>, asked_by: Option<&Incoming>) -> Result<String> {
         // A command is obeyed again after a crash, and must then know its own work.
         let run = asked_by.map_or_else(crate::notebook::new_change_id, |message| format!("undo-{}", message.id));
-        let receipt = self.notebook().await?.in_run(&run).undo(id);
+        let receipt = crate::notebook::undo(&self.notebook().await?.in_run(&run), id);
         // An import that was undone owes no more learning.
         let is_gone =
             |log: &Log| log.closed() == Some(crab_store::session::CloseReason::Imported) && !log.path().exists();

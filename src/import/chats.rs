@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Chat, Message, People};
-use crate::notebook::BLANK;
 use crab_recall::digest;
 use crab_store::clock::Clock;
 use crab_store::secret::Masker;
 use crab_store::session::{CloseReason, Conversation, Entry, Event, Header, Incoming, Log, Said, Speaker};
+use crab_store::text::BLANK;
 use crab_store::workspace::{Workspace, files, jsonl::FORMAT};
 
 const CHANNEL: &str = "import";

@@ -116,9 +116,10 @@ pub async fn run(memory: Arc<Memory>, batch: Batch) -> Result<Report> {
         let (Store { workspace, masker, clock, .. }, index) = (&*memory.store, &memory.index);
         let notebook = runtime.block_on(Notebook::open(&memory))?.in_run(&batch.run);
         let plan = Plan::of(workspace, batch.chats, masker, clock)?;
-        notebook.expect_sessions(&plan.new)?;
+        crate::notebook::expect_sessions(&notebook, &plan.new)?;
         plan.write()?;
-        let pages = if batch.pages.is_empty() { Added::default() } else { notebook.add_pages(batch.pages)? };
+        let pages =
+            if batch.pages.is_empty() { Added::default() } else { crate::notebook::add_pages(&notebook, batch.pages)? };
         for session in &batch.claim.sessions {
             let mut log = Log::find(workspace, session)?;
             if let Some(event) = batch.claim.event(&log) {

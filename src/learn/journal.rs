@@ -6,10 +6,10 @@ use super::Piece;
 use crate::notebook::{self, Intent};
 use crab_model::Request;
 use crab_store::Store;
-use crab_store::memory::erasure::{BLANK, Erasures};
+use crab_store::memory::erasure::Erasures;
 use crab_store::memory::journal;
 use crab_store::session::{Log, Step};
-use crab_store::text;
+use crab_store::text::{self, BLANK};
 use crab_store::workspace::Workspace;
 
 const ATTEMPTS: usize = 2;

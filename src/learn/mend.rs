@@ -22,7 +22,7 @@ pub async fn mend<'a>(memory: &'a Memory, router: &'a Router) -> Result<Vec<Stri
     let mut lines = Vec::new();
     for damage in damage::find(&memory.store.workspace) {
         lines.push(match &damage {
-            Damage::GuessedDate { note, body } => notebook().await?.reword(note, body)?,
+            Damage::GuessedDate { note, body } => damage::reword(&notebook().await?, note, body)?,
             Damage::SharedDeadline(task) => {
                 let said = &message_of(&memory.store.workspace, task);
                 let ask = |model: Asking<'a>| async move {
@@ -30,14 +30,14 @@ pub async fn mend<'a>(memory: &'a Memory, router: &'a Router) -> Result<Vec<Stri
                 };
                 let when = router.attempt(Job::Distill, None, &|_| (), ask).await?.value;
                 let due = when.as_deref().zip(task.told()).and_then(|(when, day)| schedule::deadline(when, day).ok());
-                notebook().await?.set_deadline(task, when.as_deref().zip(due))?
+                damage::set_deadline(&notebook().await?, task, when.as_deref().zip(due))?
             }
             Damage::UnjudgedSuperseding { old, new } => {
                 let ask = |model: Asking<'a>| async move {
                     Ok::<_, ModelError>(reconcile::conflicts(&model, old, new).await?)
                 };
                 let answer = router.attempt(Job::Distill, None, &|_| (), ask).await?;
-                notebook().await?.rejudge(old, new, &answer.profile.id, answer.value)?
+                damage::rejudge(&notebook().await?, old, new, &answer.profile.id, answer.value)?
             }
         });
     }

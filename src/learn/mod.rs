@@ -198,7 +198,7 @@ async fn ask_each_piece<'a>(
 /// The transcript, without what any home has forgotten so far.
 async fn current_lines(memory: &Memory, session: &Session, step: Step) -> Result<Vec<transcript::Line>> {
     if Erasures::of(&memory.store.workspace).name_log(&std::path::Path::new(OPEN_FOLDER).join(&session.id)) {
-        Notebook::open(memory).await?.keep_forgotten()?;
+        notebook::keep_forgotten(&Notebook::open(memory).await?)?;
         session.refresh()?;
     }
     Ok(transcript::lines(&session.log(), step))
@@ -209,7 +209,7 @@ async fn carry_out(memory: &Memory, session: &Session, intents: &[Intent]) -> Re
         return Ok(());
     }
     let (run, start) = run_of(&session.log());
-    Notebook::open(memory).await?.for_session(&session.id).in_run(&run).carry_out(intents, start)
+    notebook::carry_out(&Notebook::open(memory).await?.for_session(&session.id).in_run(&run), intents, start)
 }
 
 /// The name under which `undo` knows this learning, and a time before any of its changes.

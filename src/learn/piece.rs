@@ -104,12 +104,12 @@ impl Piece<'_> {
     /// Nothing if it, or the sentence that it quotes, holds a secret. A statement with a number that nobody said gives
     /// way to that sentence.
     pub fn draft(&self, kind: Kind, quote: &Quote, statement: &str) -> Option<Draft> {
-        if notebook::is_unfit(self.store, &Draft::new(kind, &quote.sentence, self.store.clock.today())) {
+        if notebook::is_unfit(&self.store.masker, &Draft::new(kind, &quote.sentence, self.store.clock.today())) {
             return None;
         }
         let statement = Some(statement).filter(|statement| notebook::adds_no_number(statement, &self.text()));
         let draft = notebook::quoted(self.store, &self.session.id, kind, quote, statement);
         Some(Draft { source: self.source(), learned_by: Some(self.model.profile.id.clone()), ..draft })
-            .filter(|draft| !notebook::is_unfit(self.store, draft))
+            .filter(|draft| !notebook::is_unfit(&self.store.masker, draft))
     }
 }

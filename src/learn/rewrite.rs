@@ -11,9 +11,10 @@ use crate::notebook::Notebook;
 use crab_model::Router;
 use crab_model::{Asking, ModelError, Progress, Watch};
 use crab_store::config::Job;
-use crab_store::memory::erasure::{BLANK, Erasures};
+use crab_store::memory::erasure::Erasures;
 use crab_store::memory::journal;
 use crab_store::session::{Log, Session, Step};
+use crab_store::text::BLANK;
 use crab_store::workspace::{Workspace, files};
 
 /// Fills the gaps that forgetting left. `censor` gets each new entry, for a caller that still knows the words.
@@ -28,7 +29,7 @@ pub async fn rewrite_journal(
     for id in erasures.journal_sessions() {
         let round = erasures.of_journal(id);
         let Some(page) = page_with_gap(workspace, id, round) else { continue };
-        Notebook::open(memory).await?.keep_forgotten()?;
+        crate::notebook::keep_forgotten(&Notebook::open(memory).await?)?;
         let Ok(log) = Log::find(workspace, id) else { continue };
         let session = Session::new(log, workspace, &memory.store.clock, |_| ());
         let entry = censor(&entry(memory, router, &session, watch).await?);

@@ -98,7 +98,7 @@ pub async fn tidy(memory: &Memory, router: &Router, watch: Watch<'_>) -> Result<
             (run, intents)
         }
     };
-    Notebook::open(memory).await?.in_run(&run).carry_out(&intents, since)?;
+    notebook::carry_out(&Notebook::open(memory).await?.in_run(&run), &intents, since)?;
     passes.append(clock.now(), Pass::Applied)?;
     let changes = notebook::changes(&memory.store.workspace).since(since)?.into_iter().map(|record| record.value);
     Ok(changes.filter(|change| change.run == run).map(|change| change.summary).collect())

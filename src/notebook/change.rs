@@ -4,11 +4,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::kept;
 use crab_recall::note_key;
 use crab_store::memory::{Draft, Kind, Note, Property, set_property};
-use crab_store::workspace::{Workspace, files};
+use crab_store::text::{self, BLANK};
+use crab_store::workspace::{StateLog, Workspace, files};
+
+const IMPORT_RUN: &str = "import-";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Change {
@@ -67,7 +72,56 @@ pub enum Edit {
     },
 }
 
+/// Names a note in a log. The key finds it after a rename, and the path tells two with one id apart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NoteRef {
+    pub key: String,
+    pub path: PathBuf,
+}
+
+impl From<&Note> for NoteRef {
+    fn from(note: &Note) -> Self {
+        Self { key: note_key(note), path: note.path.clone() }
+    }
+}
+
+pub fn changes(workspace: &Workspace) -> StateLog<Change> {
+    StateLog::new(workspace, "changes")
+}
+
+pub fn new_change_id() -> String {
+    format!("c{}", text::random_id(8))
+}
+
+pub fn new_import_run() -> String {
+    format!("{IMPORT_RUN}{}", text::random_id(5))
+}
+
+/// The notes that were written from a session that began at `start`, as they were written.
+pub fn written_from(workspace: &Workspace, session: &str, start: Timestamp) -> Result<Vec<Note>> {
+    let changes =
+        changes(workspace).lately(start)?.into_iter().filter(|change| change.value.session.as_deref() == Some(session));
+    let created = changes.flat_map(|change| change.value.ops).filter_map(|op| match op.edit {
+        Edit::Create { text } => Some(Note::parse(&op.path, Kind::of(&op.path)?, &text)),
+        _ => None,
+    });
+    Ok(created.collect())
+}
+
 impl Change {
+    pub(super) fn is_import(&self) -> bool {
+        self.run.starts_with(IMPORT_RUN)
+    }
+
+    pub(super) fn imported_sessions(&self) -> impl Iterator<Item = &String> {
+        self.ops.iter().filter_map(|op| if let Edit::Import { session } = &op.edit { Some(session) } else { None })
+    }
+
+    /// Also true of a change that lost only a word.
+    pub(super) fn is_forgotten(&self) -> bool {
+        serde_json::to_string(self).is_ok_and(|logged| logged.contains(BLANK))
+    }
+
     /// The change that this one undid, unless all of that had to be left as it was.
     pub fn takes_back(&self) -> Option<&String> {
         self.undoes.as_ref().filter(|_| !self.ops.is_empty())
@@ -95,7 +149,7 @@ impl Op {
         let mut list: Vec<String> = note.list(property).into_iter().map(String::from).collect();
         let length = list.len();
         for item in items {
-            if !list.iter().any(|known| crab_store::text::normalize(known) == crab_store::text::normalize(item)) {
+            if !list.iter().any(|known| text::normalize(known) == text::normalize(item)) {
                 list.push(item.clone());
             }
         }
@@ -144,10 +198,10 @@ impl Edit {
     pub(super) fn make(&self, workspace: &Workspace, path: &Path) -> Result<()> {
         let path = &workspace.path(path);
         if let Self::File { before, after } = self {
-            return super::kept::make(workspace, path, before.as_deref(), after.as_deref());
+            return kept::make(workspace, path, before.as_deref(), after.as_deref());
         }
         if let Self::Remove { .. } = self {
-            let is_as_expected = self.fits(crab_store::text::read(path).ok().as_deref());
+            let is_as_expected = self.fits(text::read(path).ok().as_deref());
             return if is_as_expected { files::remove(path) } else { Ok(()) };
         }
         files::update(path, |text| {

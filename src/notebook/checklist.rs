@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 
-use super::{Edit, Notebook, Op, new_change_id};
+use super::names::free_path;
+use super::{Edit, Notebook, Op};
 use crab_recall::fold;
 use crab_store::memory::{Draft, Kind, Note, Origin, title};
 use crab_store::text;
@@ -45,51 +46,46 @@ pub fn open_items(list: &Note) -> Vec<&str> {
     list.body.lines().filter_map(item).filter(|(_, is_ticked, _)| !is_ticked).map(|(.., item)| item).collect()
 }
 
-impl Notebook<'_> {
-    /// Makes the list, of this `origin`, if need be. If an item to tick or remove is not on it, nothing changes. Returns the receipt.
-    pub fn update_list(&self, name: &str, origin: Origin, edit: &ListEdit) -> Result<String> {
-        let mut ops = Vec::new();
-        let list = list_named(&self.store.workspace, name).unwrap_or_else(|| {
-            let path = self.free_path(Kind::List, name, &[]);
-            let draft = Draft { origin, ..Draft::new(Kind::List, "", self.store.clock.today()) };
-            ops.push(Op::create(&path, &draft));
-            Note::parse(&path, Kind::List, &draft.render())
-        });
-        let tidy = |wanted: &str| title::without_links(&text::one_line(wanted));
-        let words = |item: &str| text::normalize(item.trim_end_matches(Note::ITEM_MARK));
-        let find = |wanted: &str| {
-            let items = list.body.lines().filter_map(|line| Some((line, item(line)?)));
-            items
-                .filter(|(_, (.., said))| words(said) == words(&tidy(wanted)))
-                .min_by_key(|(_, (_, ticked, _))| *ticked)
-        };
-        let on_list = |wanted: &str| {
-            find(wanted)
-                .with_context(|| format!("“{wanted}” is not on the list, so nothing was changed:\n{}", list.body))
-        };
-        let mut change = |before: Option<&str>, after: Option<String>| {
-            ops.push(Op::on(&list, Edit::Lines { before: before.map(String::from), after }))
-        };
-        for wanted in edit.add.iter().filter(|wanted| !wanted.trim().is_empty()) {
-            match find(wanted) {
-                Some((line, (start, true, said))) => change(Some(line), Some(format!("{start}[ ] {said}"))),
-                Some(_) => {}
-                None => change(None, Some(format!("- [ ] {}", tidy(wanted)))),
-            }
+/// Makes the list, of this `origin`, if need be. If an item to tick or remove is not on it, nothing changes. Returns the receipt.
+pub fn update_list(notebook: &Notebook<'_>, name: &str, origin: Origin, edit: &ListEdit) -> Result<String> {
+    let mut ops = Vec::new();
+    let list = list_named(notebook.workspace, name).unwrap_or_else(|| {
+        let path = free_path(notebook.workspace, Kind::List, name, &[]);
+        let draft = Draft { origin, ..Draft::new(Kind::List, "", notebook.clock.today()) };
+        ops.push(Op::create(&path, &draft));
+        Note::parse(&path, Kind::List, &draft.render())
+    });
+    let tidy = |wanted: &str| title::without_links(&text::one_line(wanted));
+    let words = |item: &str| text::normalize(item.trim_end_matches(Note::ITEM_MARK));
+    let find = |wanted: &str| {
+        let items = list.body.lines().filter_map(|line| Some((line, item(line)?)));
+        items.filter(|(_, (.., said))| words(said) == words(&tidy(wanted))).min_by_key(|(_, (_, ticked, _))| *ticked)
+    };
+    let on_list = |wanted: &str| {
+        find(wanted).with_context(|| format!("“{wanted}” is not on the list, so nothing was changed:\n{}", list.body))
+    };
+    let mut change = |before: Option<&str>, after: Option<String>| {
+        ops.push(Op::on(&list, Edit::Lines { before: before.map(String::from), after }))
+    };
+    for wanted in edit.add.iter().filter(|wanted| !wanted.trim().is_empty()) {
+        match find(wanted) {
+            Some((line, (start, true, said))) => change(Some(line), Some(format!("{start}[ ] {said}"))),
+            Some(_) => {}
+            None => change(None, Some(format!("- [ ] {}", tidy(wanted)))),
         }
-        for wanted in &edit.tick {
-            if let (line, (start, false, said)) = on_list(wanted)? {
-                change(Some(line), Some(format!("{start}[x] {said}")));
-            }
-        }
-        for wanted in &edit.remove {
-            change(Some(on_list(wanted)?.0), None);
-        }
-        self.commit(&new_change_id(), format!("Updated: {}", list.name()), ops)?;
-        let parts = [("Added to", &edit.add), ("Ticked on", &edit.tick), ("Taken off", &edit.remove)];
-        let parts = parts.iter().filter(|(_, items)| !items.is_empty());
-        let lines: Vec<String> =
-            parts.map(|(verb, items)| format!("{verb} {}: {}", list.name(), items.join(", "))).collect();
-        Ok(lines.join("\n"))
     }
+    for wanted in &edit.tick {
+        if let (line, (start, false, said)) = on_list(wanted)? {
+            change(Some(line), Some(format!("{start}[x] {said}")));
+        }
+    }
+    for wanted in &edit.remove {
+        change(Some(on_list(wanted)?.0), None);
+    }
+    notebook.commit_new(format!("Updated: {}", list.name()), ops)?;
+    let parts = [("Added to", &edit.add), ("Ticked on", &edit.tick), ("Taken off", &edit.remove)];
+    let parts = parts.iter().filter(|(_, items)| !items.is_empty());
+    let lines: Vec<String> =
+        parts.map(|(verb, items)| format!("{verb} {}: {}", list.name(), items.join(", "))).collect();
+    Ok(lines.join("\n"))
 }

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use jiff::civil::Date;
 
-use super::save::is_editable;
-use super::{Edit, Notebook, Op, new_change_id};
+use super::names::{free_path, is_linked};
+use super::supersede::is_editable;
+use super::{Edit, Notebook, Op};
 use crab_store::dates::{self, Lean};
 use crab_store::memory::{Kind, Note, Property, Status, title};
 use crab_store::text;
@@ -83,67 +84,61 @@ fn unguessed(note: &Note) -> Option<String> {
     (body != note.body).then_some(body)
 }
 
-impl Notebook<'_> {
-    /// Puts `body` in place of the note's. It is renamed to match, unless something links to it or the owner named it.
-    pub fn reword(&self, note: &Note, body: &str) -> Result<String> {
-        let has_guess = !super::adds_no_number(&note.name(), body);
-        let text = self.store.workspace.read(&note.path)?.unwrap_or_default();
-        let ops = match has_guess && text.contains(&note.body) && !self.is_linked(&note.path, &[]) {
-            true => {
-                let (start, end) = text.rsplit_once(&note.body).unwrap_or_default();
-                let create = Edit::Create { text: [start, body, end].concat() };
-                let path = self.free_path(note.kind, &title::from_text(body), &[]);
-                vec![
-                    Op { path, key: None, edit: create },
-                    Op { path: note.path.clone(), key: None, edit: Edit::Remove { text } },
-                ]
-            }
-            false => vec![Op::on(note, Edit::Lines { before: Some(note.body.clone()), after: Some(body.into()) })],
-        };
-        self.mend(format!("Mended: {}", text::one_line(body)), ops)
-    }
-
-    /// Gives a task the deadline that its own words name, or none.
-    pub fn set_deadline(&self, task: &Note, deadline: Option<(&str, Date)>) -> Result<String> {
-        anyhow::ensure!(
-            is_editable(task),
-            "Nothing was changed: the properties of {} are not valid YAML.",
-            task.path.display()
-        );
-        let (ops, due) = match deadline {
-            Some((when, due)) => {
-                let values = [("due", Property::Date(due)), ("when", Property::text(text::one_line(when)))];
-                let ops = values.into_iter().filter_map(|(name, value)| Op::set(task, name, value));
-                (ops.collect(), format!("is due {}", due.strftime("%A %Y-%m-%d")))
-            }
-            None => (["due", "when"].iter().filter_map(|name| unset(task, name)).collect(), "has no due date".into()),
-        };
-        self.mend(format!("“{}” {due}", task.name()), ops)
-    }
-
-    /// Records a model's verdict on a superseding, and takes it back unless the two conflict.
-    pub fn rejudge(&self, old: &Note, new: &Note, model: &str, conflicts: bool) -> Result<String> {
-        // An earlier verdict may have changed it.
-        let new = &Note::read(&self.store.workspace, &new.path)?;
-        let mut ops = Vec::from_iter(Op::set(new, "judged_by", Property::text(model)));
-        if conflicts {
-            return self.mend(format!("Confirmed: “{}” replaces “{}”", new.name(), old.name()), ops);
+/// Puts `body` in place of the note's. It is renamed to match, unless something links to it or the owner named it.
+pub fn reword(notebook: &Notebook<'_>, note: &Note, body: &str) -> Result<String> {
+    let has_guess = !super::adds_no_number(&note.name(), body);
+    let text = notebook.workspace.read(&note.path)?.unwrap_or_default();
+    let ops = match has_guess && text.contains(&note.body) && !is_linked(notebook.workspace, &note.path, &[]) {
+        true => {
+            let (start, end) = text.rsplit_once(&note.body).unwrap_or_default();
+            let create = Edit::Create { text: [start, body, end].concat() };
+            let path = free_path(notebook.workspace, note.kind, &title::from_text(body), &[]);
+            vec![
+                Op { path, key: None, edit: create },
+                Op { path: note.path.clone(), key: None, edit: Edit::Remove { text } },
+            ]
         }
-        ops.extend(Op::set(old, "status", Property::text(Status::Active)));
-        ops.extend(["valid_until", "superseded_by"].iter().filter_map(|name| unset(old, name)));
-        let others: Vec<String> =
-            new.links("supersedes").into_iter().filter(|it| *it != old.name()).map(String::from).collect();
-        ops.extend(if others.is_empty() {
-            unset(new, "supersedes")
-        } else {
-            Op::set(new, "supersedes", Property::links(&others))
-        });
-        self.mend(format!("Restored: {}", old.name()), ops)
-    }
+        false => vec![Op::on(note, Edit::Lines { before: Some(note.body.clone()), after: Some(body.into()) })],
+    };
+    notebook.commit_new(format!("Mended: {}", text::one_line(body)), ops)
+}
 
-    fn mend(&self, summary: String, ops: Vec<Op>) -> Result<String> {
-        self.commit(&new_change_id(), summary.clone(), ops).map(|()| summary)
+/// Gives a task the deadline that its own words name, or none.
+pub fn set_deadline(notebook: &Notebook<'_>, task: &Note, deadline: Option<(&str, Date)>) -> Result<String> {
+    anyhow::ensure!(
+        is_editable(task),
+        "Nothing was changed: the properties of {} are not valid YAML.",
+        task.path.display()
+    );
+    let (ops, due) = match deadline {
+        Some((when, due)) => {
+            let values = [("due", Property::Date(due)), ("when", Property::text(text::one_line(when)))];
+            let ops = values.into_iter().filter_map(|(name, value)| Op::set(task, name, value));
+            (ops.collect(), format!("is due {}", due.strftime("%A %Y-%m-%d")))
+        }
+        None => (["due", "when"].iter().filter_map(|name| unset(task, name)).collect(), "has no due date".into()),
+    };
+    notebook.commit_new(format!("“{}” {due}", task.name()), ops)
+}
+
+/// Records a model's verdict on a superseding, and takes it back unless the two conflict.
+pub fn rejudge(notebook: &Notebook<'_>, old: &Note, new: &Note, model: &str, conflicts: bool) -> Result<String> {
+    // An earlier verdict may have changed it.
+    let new = &Note::read(notebook.workspace, &new.path)?;
+    let mut ops = Vec::from_iter(Op::set(new, "judged_by", Property::text(model)));
+    if conflicts {
+        return notebook.commit_new(format!("Confirmed: “{}” replaces “{}”", new.name(), old.name()), ops);
     }
+    ops.extend(Op::set(old, "status", Property::text(Status::Active)));
+    ops.extend(["valid_until", "superseded_by"].iter().filter_map(|name| unset(old, name)));
+    let others: Vec<String> =
+        new.links("supersedes").into_iter().filter(|it| *it != old.name()).map(String::from).collect();
+    ops.extend(if others.is_empty() {
+        unset(new, "supersedes")
+    } else {
+        Op::set(new, "supersedes", Property::links(&others))
+    });
+    notebook.commit_new(format!("Restored: {}", old.name()), ops)
 }
 
 fn unset(note: &Note, property: &str) -> Option<Op> {

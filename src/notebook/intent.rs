@@ -1,12 +1,14 @@
 //! What learning and tools ask for, and the edits that it comes to given the notes as they are now.
 
 use anyhow::Result;
-use jiff::civil::Date;
+use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
-use super::save::{is_editable, retire};
-use super::{NoteRef, Notebook, Op, Person, is_unfit};
+use super::people::{contact, set_birthday};
+use super::supersede::{is_editable, retire};
+use super::{Change, NoteRef, Notebook, Op, Person, Relation, changes, is_unfit, save};
 use crab_store::memory::{Draft, Kind, Note, Property, Status, journal, title};
+use crab_store::workspace::Record;
 
 /// Learning logs these before it writes anything, so this is a stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,16 +69,6 @@ pub enum Intent {
     },
 }
 
-/// How a new item stands to the notes nearest to it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Relation {
-    #[default]
-    New,
-    Repeats(NoteRef),
-    Supersedes(Vec<NoteRef>),
-}
-
 impl Intent {
     pub fn note(draft: Draft) -> Self {
         Self::Note { draft: Box::new(draft), people: Vec::new(), relation: Relation::New }
@@ -97,60 +89,74 @@ impl Intent {
     }
 }
 
-impl Notebook<'_> {
-    pub(super) fn plan_and_commit(&self, intent: &Intent) -> Result<()> {
-        let is_active = |note: &Note| note.status() == Status::Active;
-        let (summary, ops) = match intent {
-            // Part of it may have been forgotten since it was logged.
-            Intent::Note { draft, .. } if is_unfit(self.store, draft) => return Ok(()),
-            Intent::Forgotten { .. } => return Ok(()),
-            Intent::Note { draft, people, relation } => return self.save(draft, people, relation).map(drop),
-            Intent::Finish { note, day, .. } => {
-                match self.resolve(note)?.filter(|note| is_active(note) && note.told() <= Some(*day)) {
-                    Some(note) => (format!("Done: {}", note.name()), finish(&note, *day)),
-                    None => return Ok(()),
-                }
-            }
-            Intent::Contact { person, day, what, source, .. } => self.contact(person, *day, what, *source)?,
-            Intent::Birthday { person, day, .. } => self.birthday(person, day),
-            Intent::Merge { keep, repeat, .. } => {
-                match self.resolve(keep)?.filter(is_active).zip(self.resolve(repeat)?.filter(is_active)) {
-                    Some((keep, repeat)) if keep.path != repeat.path => {
-                        (format!("Merged: {} into {}", repeat.name(), keep.name()), self.merge(&keep, &repeat))
-                    }
-                    _ => return Ok(()),
-                }
-            }
-            Intent::Journal { day, section, .. } => {
-                let page = self.store.workspace.read(journal::path(*day))?.unwrap_or_default();
-                let session = journal::sections(section).pop().and_then(|section| section.session);
-                if journal::sections(&page).iter().any(|written| written.session == session) {
-                    return Ok(());
-                }
-                let section = format!("{}{section}", if page.trim().is_empty() { "" } else { "\n" });
-                (format!("Journal: {day}"), vec![Op::lines(journal::path(*day), None, Some(section))])
-            }
-            Intent::JournalPeople { day, mark, names, .. } => {
-                let lines = format!("{mark}\n{}", journal::people_line(names));
-                (
-                    format!("Journal: linked {}", names.join(", ")),
-                    vec![Op::lines(journal::path(*day), Some(mark.clone()), Some(lines))],
-                )
-            }
-        };
-        self.commit(intent.id(), summary, ops)
-    }
-
-    fn merge(&self, keep: &Note, repeat: &Note) -> Vec<Op> {
-        let today = self.store.clock.today();
-        let mut ops = retire(repeat, &keep.name(), today, today);
-        if keep.kind != Kind::Decision {
-            let own = |name: &str| repeat.list(name).into_iter().map(String::from).collect::<Vec<_>>();
-            ops.extend(["cues", "about"].into_iter().filter_map(|name| Op::extend(keep, name, &own(name))));
-            ops.extend(Op::extend(keep, "supersedes", &[title::link(&repeat.name())]));
+/// Carries out what a model decided, at `since` or later. Doing so again adds nothing, and
+/// finishes a change that a crash cut short.
+pub fn carry_out(notebook: &Notebook<'_>, intents: &[Intent], since: Timestamp) -> Result<()> {
+    let logged: Vec<Record<Change>> =
+        if intents.is_empty() { Vec::new() } else { changes(notebook.workspace).lately(since)? };
+    for intent in intents {
+        match logged.iter().position(|change| change.value.id == intent.id()) {
+            // Only the last change can be unfinished. Making an older one again would undo later edits.
+            Some(at) if at + 1 == logged.len() => notebook.make(&logged[at].value)?,
+            Some(_) => {}
+            None => plan_and_commit(notebook, intent)?,
         }
-        if is_editable(keep) && is_editable(repeat) { ops } else { Vec::new() }
     }
+    Ok(())
+}
+
+fn plan_and_commit(notebook: &Notebook<'_>, intent: &Intent) -> Result<()> {
+    let &Notebook { memory, workspace, clock, .. } = notebook;
+    let is_active = |note: &Note| note.status() == Status::Active;
+    let (summary, ops) = match intent {
+        // Part of it may have been forgotten since it was logged.
+        Intent::Note { draft, .. } if is_unfit(&memory.store.masker, draft) => return Ok(()),
+        Intent::Forgotten { .. } => return Ok(()),
+        Intent::Note { draft, people, relation } => return save(notebook, draft, people, relation).map(drop),
+        Intent::Finish { note, day, .. } => {
+            match memory.resolve(note)?.filter(|note| is_active(note) && note.told() <= Some(*day)) {
+                Some(note) => (format!("Done: {}", note.name()), finish(&note, *day)),
+                None => return Ok(()),
+            }
+        }
+        Intent::Contact { person, day, what, source, .. } => contact(workspace, person, *day, what, *source)?,
+        Intent::Birthday { person, day, .. } => set_birthday(workspace, person, day, clock.today()),
+        Intent::Merge { keep, repeat, .. } => {
+            match memory.resolve(keep)?.filter(is_active).zip(memory.resolve(repeat)?.filter(is_active)) {
+                Some((keep, repeat)) if keep.path != repeat.path => {
+                    (format!("Merged: {} into {}", repeat.name(), keep.name()), merge(&keep, &repeat, clock.today()))
+                }
+                _ => return Ok(()),
+            }
+        }
+        Intent::Journal { day, section, .. } => {
+            let page = workspace.read(journal::path(*day))?.unwrap_or_default();
+            let session = journal::sections(section).pop().and_then(|section| section.session);
+            if journal::sections(&page).iter().any(|written| written.session == session) {
+                return Ok(());
+            }
+            let section = format!("{}{section}", if page.trim().is_empty() { "" } else { "\n" });
+            (format!("Journal: {day}"), vec![Op::lines(journal::path(*day), None, Some(section))])
+        }
+        Intent::JournalPeople { day, mark, names, .. } => {
+            let lines = format!("{mark}\n{}", journal::people_line(names));
+            (
+                format!("Journal: linked {}", names.join(", ")),
+                vec![Op::lines(journal::path(*day), Some(mark.clone()), Some(lines))],
+            )
+        }
+    };
+    notebook.commit(intent.id(), summary, ops)
+}
+
+fn merge(keep: &Note, repeat: &Note, today: Date) -> Vec<Op> {
+    let mut ops = retire(repeat, &keep.name(), today, today);
+    if keep.kind != Kind::Decision {
+        let own = |name: &str| repeat.list(name).into_iter().map(String::from).collect::<Vec<_>>();
+        ops.extend(["cues", "about"].into_iter().filter_map(|name| Op::extend(keep, name, &own(name))));
+        ops.extend(Op::extend(keep, "supersedes", &[title::link(&repeat.name())]));
+    }
+    if is_editable(keep) && is_editable(repeat) { ops } else { Vec::new() }
 }
 
 fn finish(note: &Note, day: Date) -> Vec<Op> {

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{list_named, lists, open_items};
-use crate::notebook::Memory;
+use super::{Memory, list_named, lists, open_items};
 use crab_recall::Query;
 use crab_store::memory::{Kind, Note};
 use crab_store::text;

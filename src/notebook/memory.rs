@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
-use crab_recall::{Index, Query};
+use crab_recall::{Index, Query, note_key};
 use crab_store::Store;
 use crab_store::memory::{Note, Status};
+
+use super::NoteRef;
 
 /// Told how many files have been indexed, and of how many.
 pub type Progress = Arc<dyn Fn(usize, usize) + Send + Sync>;
@@ -52,5 +54,16 @@ impl Memory {
         let notes =
             self.index.search(query)?.into_iter().filter_map(|hit| Note::read(&self.store.workspace, &hit.path).ok());
         Ok(notes.filter(|note| note.status() == Status::Active).collect())
+    }
+
+    /// The note as it is today. The owner may have renamed it.
+    pub(super) fn resolve(&self, note: &NoteRef) -> Result<Option<Note>> {
+        let at_path = Note::read(&self.store.workspace, &note.path).ok();
+        let is_same = |found: &Note| found.id().is_none() || note_key(found) == note.key;
+        let found = match at_path.filter(is_same) {
+            Some(found) => Some(found),
+            None => self.index.notes_named(&note.key)?.pop(),
+        };
+        Ok(found.filter(|found| !found.is_forgotten))
     }
 }

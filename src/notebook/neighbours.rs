@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use crate::notebook::Memory;
+use super::Memory;
 use crab_store::memory::Kind;
 use crab_store::workspace::Workspace;
 
@@ -24,8 +24,9 @@ pub(super) async fn take_turn(workspace: &Workspace) -> Option<File> {
 
 /// Has the index look at every note if they have logged a change since this was last called.
 pub(super) fn catch_up(memory: &Memory) {
-    let logs = std::fs::read_dir(memory.store.workspace.path("state/changes")).into_iter().flatten().flatten();
-    let theirs = logs.filter(|log| !log.file_name().to_string_lossy().contains(memory.store.workspace.home_id()));
+    let workspace = &memory.store.workspace;
+    let logs = std::fs::read_dir(workspace.path("state/changes")).into_iter().flatten().flatten();
+    let theirs = logs.filter(|log| !log.file_name().to_string_lossy().contains(workspace.home_id()));
     let bytes = theirs.filter_map(|log| Some(log.metadata().ok()?.len())).sum();
     if memory.others_changes.swap(bytes, Ordering::Relaxed) != bytes {
         Kind::ROOTS.iter().for_each(|root| memory.index.touch(Path::new(root)));

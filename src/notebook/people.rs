@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Edit, Notebook, Op, new_change_id};
+use super::names::free_path;
+use super::{Edit, Notebook, Op};
 use crab_recall::fold;
 use crab_store::dates::{self, Lean};
 use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
@@ -137,113 +138,114 @@ pub fn happened(day: &str, today: Date) -> Date {
     mentions.iter().find(|it| it.first == it.last && it.first <= today).map_or(today, |mention| mention.first)
 }
 
-impl Notebook<'_> {
-    pub fn person(&self, name: &str) -> Option<Note> {
-        match find(&self.store.workspace, &Person { name: name.into(), relation: None }) {
-            Found::One(page) => Some(*page),
-            _ => None,
-        }
+pub fn person(workspace: &Workspace, name: &str) -> Option<Note> {
+    match find(workspace, &Person { name: name.into(), relation: None }) {
+        Found::One(page) => Some(*page),
+        _ => None,
     }
+}
 
-    /// The person's page as it will be, with the ops that make or complete it added to `ops`.
-    fn page_for(&self, person: &Person, day: Date, ops: &mut Vec<Op>) -> Option<Note> {
-        let name = text::one_line(&person.name);
-        let relation = person.relation.as_deref().map(text::one_line).filter(|relation| !relation.is_empty());
-        match find(&self.store.workspace, person) {
-            _ if words(&name).is_empty() => None,
-            Found::Several => None,
-            Found::One(page) => {
-                if page.problems().is_empty() {
-                    let is_fuller = names(&page).iter().all(|known| words(known).len() < words(&name).len());
-                    ops.extend(Op::extend(&page, "aliases", &[name]).filter(|_| is_fuller));
-                    ops.extend(
-                        relation
-                            .filter(|_| page.text("relation").is_none())
-                            .and_then(|relation| Op::set(&page, "relation", Property::Text(relation))),
-                    );
-                }
-                Some(*page)
+/// The person's page as it will be, with the ops that make or complete it added to `ops`.
+fn page_for(workspace: &Workspace, person: &Person, day: Date, ops: &mut Vec<Op>) -> Option<Note> {
+    let name = text::one_line(&person.name);
+    let relation = person.relation.as_deref().map(text::one_line).filter(|relation| !relation.is_empty());
+    match find(workspace, person) {
+        _ if words(&name).is_empty() => None,
+        Found::Several => None,
+        Found::One(page) => {
+            if page.problems().is_empty() {
+                let is_fuller = names(&page).iter().all(|known| words(known).len() < words(&name).len());
+                ops.extend(Op::extend(&page, "aliases", &[name]).filter(|_| is_fuller));
+                ops.extend(
+                    relation
+                        .filter(|_| page.text("relation").is_none())
+                        .and_then(|relation| Op::set(&page, "relation", Property::Text(relation))),
+                );
             }
-            Found::Nobody => {
-                let is_taken = stem(&self.free_path(Kind::Person, &name, ops)) != title::from_text(&name);
-                let wanted = relation
-                    .as_ref()
-                    .filter(|_| is_taken)
-                    .map_or(name, |relation| format!("{} ({relation})", person.name));
-                let mut draft = Draft::new(Kind::Person, "", day);
-                draft.more.extend(relation.map(|relation| ("relation".into(), Property::Text(relation))));
-                let path = self.free_path(Kind::Person, &wanted, ops);
-                ops.push(Op::create(&path, &draft));
-                Some(Note::parse(&path, Kind::Person, &draft.render()))
-            }
+            Some(*page)
+        }
+        Found::Nobody => {
+            let is_taken = stem(&free_path(workspace, Kind::Person, &name, ops)) != title::from_text(&name);
+            let wanted =
+                relation.as_ref().filter(|_| is_taken).map_or(name, |relation| format!("{} ({relation})", person.name));
+            let mut draft = Draft::new(Kind::Person, "", day);
+            draft.more.extend(relation.map(|relation| ("relation".into(), Property::Text(relation))));
+            let path = free_path(workspace, Kind::Person, &wanted, ops);
+            ops.push(Op::create(&path, &draft));
+            Some(Note::parse(&path, Kind::Person, &draft.render()))
         }
     }
+}
 
-    /// The names of the pages that a new note is about: those of `people`, and of anyone known whom it names.
-    pub(super) fn pages_for(&self, draft: &Draft, people: &[Person], ops: &mut Vec<Op>) -> Result<Vec<String>> {
-        let mut about: Vec<String> = Vec::new();
-        let mut firsts: Vec<String> = Vec::new();
-        for person in people {
-            let first = words(&person.name).into_iter().next().unwrap_or_default();
-            if !firsts.contains(&first) {
-                about.extend(self.page_for(person, draft.created, ops).map(|page| page.name()));
-                firsts.push(first);
-            }
+/// The names of the pages that a new note is about: those of `people`, and of anyone known whom it names.
+pub(super) fn pages_for(
+    workspace: &Workspace,
+    draft: &Draft,
+    people: &[Person],
+    ops: &mut Vec<Op>,
+) -> Result<Vec<String>> {
+    let mut about: Vec<String> = Vec::new();
+    let mut firsts: Vec<String> = Vec::new();
+    for person in people {
+        let first = words(&person.name).into_iter().next().unwrap_or_default();
+        if !firsts.contains(&first) {
+            about.extend(page_for(workspace, person, draft.created, ops).map(|page| page.name()));
+            firsts.push(first);
         }
-        let is_settled = |name: &String| words(name).first().is_some_and(|first| firsts.contains(first));
-        let named: Vec<String> = named_in(&self.store.workspace, &draft.body)
-            .into_iter()
-            .filter(|name| !is_settled(name) && !about.contains(name))
-            .collect();
-        Ok([about, named].concat())
     }
+    let is_settled = |name: &String| words(name).first().is_some_and(|first| firsts.contains(first));
+    let named: Vec<String> = named_in(workspace, &draft.body)
+        .into_iter()
+        .filter(|name| !is_settled(name) && !about.contains(name))
+        .collect();
+    Ok([about, named].concat())
+}
 
-    pub(super) fn contact(
-        &self,
-        person: &Person,
-        day: Date,
-        what: &str,
-        source: Option<Date>,
-    ) -> Result<(String, Vec<Op>)> {
-        let mut ops = Vec::new();
-        let Some(page) = self.page_for(person, day, &mut ops) else { return Ok(Default::default()) };
-        // One line a day is enough, and learning a session again adds none.
-        if !page.body.lines().any(|line| line.starts_with(&format!("- {day}"))) {
-            ops.extend(contact_ops(&page, day, what, source));
-        }
-        Ok((format!("Contact: {}, {day}", page.name()), ops))
+pub(super) fn contact(
+    workspace: &Workspace,
+    person: &Person,
+    day: Date,
+    what: &str,
+    source: Option<Date>,
+) -> Result<(String, Vec<Op>)> {
+    let mut ops = Vec::new();
+    let Some(page) = page_for(workspace, person, day, &mut ops) else { return Ok(Default::default()) };
+    // One line a day is enough, and learning a session again adds none.
+    if !page.body.lines().any(|line| line.starts_with(&format!("- {day}"))) {
+        ops.extend(contact_ops(&page, day, what, source));
     }
+    Ok((format!("Contact: {}, {day}", page.name()), ops))
+}
 
-    pub(super) fn birthday(&self, person: &Person, day: &str) -> (String, Vec<Op>) {
-        let mut ops = Vec::new();
-        let Some(page) = self.page_for(person, self.store.clock.today(), &mut ops) else {
-            return Default::default();
-        };
-        // A year that is known already is kept.
-        if page.problems().is_empty() && page.text("birthday").is_none_or(|known| !known.ends_with(day)) {
-            ops.extend(Op::set(&page, "birthday", Property::text(day)));
-        }
-        (format!("Birthday: {}, {day}", page.name()), ops)
+pub(super) fn set_birthday(workspace: &Workspace, person: &Person, day: &str, today: Date) -> (String, Vec<Op>) {
+    let mut ops = Vec::new();
+    let Some(page) = page_for(workspace, person, today, &mut ops) else {
+        return Default::default();
+    };
+    // A year that is known already is kept.
+    if page.problems().is_empty() && page.text("birthday").is_none_or(|known| !known.ends_with(day)) {
+        ops.extend(Op::set(&page, "birthday", Property::text(day)));
     }
+    (format!("Birthday: {}, {day}", page.name()), ops)
+}
 
-    /// Makes the page if need be. Returns its name.
-    pub fn update_person(&self, person: &Person, edit: &PersonEdit) -> Result<String> {
-        let mut ops = Vec::new();
-        let page = self.page_for(person, self.store.clock.today(), &mut ops);
-        let page =
-            page.ok_or_else(|| anyhow::anyhow!("several people go by that name; give the full name or the relation"))?;
-        ensure!(page.problems().is_empty(), "{}: {}", page.path.display(), page.problems().join("; "));
-        let fuller = ops
-            .extract_if(.., |op| matches!(&op.edit, Edit::Set { property, .. } if property == "aliases"))
-            .map(|_| person.name.clone());
-        let aliases: Vec<String> = fuller.chain(edit.aliases.iter().map(|alias| text::one_line(alias))).collect();
-        ops.extend(Op::extend(&page, "aliases", &aliases));
-        ops.extend(edit.birthday.as_ref().and_then(|birthday| Op::set(&page, "birthday", Property::text(birthday))));
-        ops.extend(edit.follow_up.and_then(|day| Op::set(&page, "follow_up", Property::Date(day))));
-        ops.extend(edit.contact.iter().flat_map(|(day, what)| contact_ops(&page, *day, what, None)));
-        self.commit(&new_change_id(), format!("Updated: {}", page.name()), ops)?;
-        Ok(page.name())
-    }
+/// Makes the page if need be. Returns its name.
+pub fn update_person(notebook: &Notebook<'_>, person: &Person, edit: &PersonEdit) -> Result<String> {
+    let mut ops = Vec::new();
+    let page = page_for(notebook.workspace, person, notebook.clock.today(), &mut ops);
+    let page =
+        page.ok_or_else(|| anyhow::anyhow!("several people go by that name; give the full name or the relation"))?;
+    ensure!(page.problems().is_empty(), "{}: {}", page.path.display(), page.problems().join("; "));
+    let fuller = ops
+        .extract_if(.., |op| matches!(&op.edit, Edit::Set { property, .. } if property == "aliases"))
+        .map(|_| person.name.clone());
+    let aliases: Vec<String> = fuller.chain(edit.aliases.iter().map(|alias| text::one_line(alias))).collect();
+    ops.extend(Op::extend(&page, "aliases", &aliases));
+    ops.extend(edit.birthday.as_ref().and_then(|birthday| Op::set(&page, "birthday", Property::text(birthday))));
+    ops.extend(edit.follow_up.and_then(|day| Op::set(&page, "follow_up", Property::Date(day))));
+    ops.extend(edit.contact.iter().flat_map(|(day, what)| contact_ops(&page, *day, what, None)));
+    notebook.commit_new(format!("Updated: {}", page.name()), ops)?;
+    Ok(page.name())
 }
 
 fn contact_ops(page: &Note, day: Date, what: &str, source: Option<Date>) -> Vec<Op> {

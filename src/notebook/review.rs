@@ -6,12 +6,11 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::save::retire;
-use super::{Edit, Notebook, Op, new_change_id};
-use crab_store::memory::erasure::Sweep;
-use crab_store::memory::{Note, Property, Status, title, tombstone};
+use super::supersede::retire;
+use super::{Edit, Notebook, Op};
+use crab_store::memory::{Note, Property, Status, title};
 use crab_store::text;
-use crab_store::workspace::{StateLog, Workspace, files};
+use crab_store::workspace::{StateLog, Workspace};
 
 /// A line of `state/review`, which saves reading every note to find one that was accepted by hand.
 #[derive(Serialize, Deserialize)]
@@ -39,105 +38,73 @@ pub fn proposal_line(note: &Note) -> String {
     line
 }
 
-impl Notebook<'_> {
-    fn pending(&self) -> StateLog<Pending> {
-        StateLog::new(&self.store.workspace, "review")
-    }
+fn pending(workspace: &Workspace) -> StateLog<Pending> {
+    StateLog::new(workspace, "review")
+}
 
-    pub(super) fn await_review(&self, id: &str) -> Result<()> {
-        self.pending().append(self.store.clock.now(), Pending { id: id.into(), waiting: true })
-    }
+pub(super) fn await_review(notebook: &Notebook<'_>, id: &str) -> Result<()> {
+    pending(notebook.workspace).append(notebook.clock.now(), Pending { id: id.into(), waiting: true })
+}
 
-    /// Accepts or rejects the proposed note with this title or id. Either can be undone.
-    pub fn review(&self, name: &str, accept: bool) -> Result<String> {
-        let mut notes = self.memory.index.notes_named(name)?;
-        notes.retain(|note| note.status() == Status::Proposed && !note.is_forgotten);
-        ensure!(notes.len() == 1, "“{name}” is not one note that waits for review");
-        let note = &notes[0];
-        let (verb, ops) = match accept {
-            true => ("Accepted", self.acceptance(note)?),
-            false => (
-                "Rejected",
-                vec![Op::on(note, Edit::Remove { text: text::read(&self.store.workspace.path(&note.path))? })],
-            ),
+/// Accepts or rejects the proposed note with this title or id. Either can be undone.
+pub fn review(notebook: &Notebook<'_>, name: &str, accept: bool) -> Result<String> {
+    let mut notes = notebook.memory.index.notes_named(name)?;
+    notes.retain(|note| note.status() == Status::Proposed && !note.is_forgotten);
+    ensure!(notes.len() == 1, "“{name}” is not one note that waits for review");
+    let note = &notes[0];
+    let (verb, ops) = match accept {
+        true => ("Accepted", acceptance(notebook, note)?),
+        false => {
+            ("Rejected", vec![Op::on(note, Edit::Remove { text: text::read(&notebook.workspace.path(&note.path))? })])
+        }
+    };
+    notebook.commit_new(format!("{verb}: {}", note.name()), ops)
+}
+
+fn acceptance(notebook: &Notebook<'_>, note: &Note) -> Result<Vec<Op>> {
+    let identity = note.links("changes").into_iter().find(|file| ["SOUL", "USER"].contains(file));
+    let mut ops = Vec::new();
+    if let Some(file) = identity.map(|file| format!("{file}.md")) {
+        let now = notebook.workspace.read(&file)?.unwrap_or_default();
+        let old = note.text("instead_of").and_then(|old| now.lines().find(|line| line.trim() == old));
+        ops.push(Op::lines(file, old.map(String::from), Some(note.statement())));
+    }
+    // Once it stands in SOUL.md or USER.md, the note has done its work.
+    ops.extend(Op::set(note, "status", Property::text(if identity.is_some() { Status::Done } else { Status::Active })));
+    for name in note.links("supersedes") {
+        let olds = notebook.memory.index.notes_named(title::link_target(name))?;
+        let olds = olds
+            .iter()
+            .filter(|old| old.status() == Status::Active && old.path != note.path && old.problems().is_empty());
+        let today = notebook.clock.today();
+        ops.extend(olds.flat_map(|old| retire(old, &note.name(), note.dated().unwrap_or(today), today)));
+    }
+    Ok(ops)
+}
+
+/// Follows up on the notes that the owner has accepted by hand.
+pub(super) fn follow_acceptances(notebook: &Notebook<'_>) -> Result<()> {
+    let index = &notebook.memory.index;
+    let mut waiting = BTreeSet::new();
+    for Pending { id, waiting: is_waiting } in
+        pending(notebook.workspace).since(Timestamp::MIN)?.into_iter().map(|record| record.value)
+    {
+        if is_waiting {
+            waiting.insert(id)
+        } else {
+            waiting.remove(&id)
         };
-        let receipt = format!("{verb}: {}", note.name());
-        self.commit(&new_change_id(), receipt.clone(), ops)?;
-        Ok(receipt)
     }
-
-    fn acceptance(&self, note: &Note) -> Result<Vec<Op>> {
-        let identity = note.links("changes").into_iter().find(|file| ["SOUL", "USER"].contains(file));
-        let mut ops = Vec::new();
-        if let Some(file) = identity.map(|file| format!("{file}.md")) {
-            let now = self.store.workspace.read(&file)?.unwrap_or_default();
-            let old = note.text("instead_of").and_then(|old| now.lines().find(|line| line.trim() == old));
-            ops.push(Op::lines(file, old.map(String::from), Some(note.statement())));
-        }
-        // Once it stands in SOUL.md or USER.md, the note has done its work.
-        ops.extend(Op::set(
-            note,
-            "status",
-            Property::text(if identity.is_some() { Status::Done } else { Status::Active }),
-        ));
-        for name in note.links("supersedes") {
-            let olds = self.memory.index.notes_named(title::link_target(name))?;
-            let olds = olds
-                .iter()
-                .filter(|old| old.status() == Status::Active && old.path != note.path && old.problems().is_empty());
-            let today = self.store.clock.today();
-            ops.extend(olds.flat_map(|old| retire(old, &note.name(), note.dated().unwrap_or(today), today)));
-        }
-        Ok(ops)
-    }
-
-    /// Follows up on what happened meanwhile: notes accepted by hand, notes whose last day has passed, and whatever
-    /// was forgotten and a sync brought back.
-    pub fn settle(&self) -> Result<()> {
-        self.keep_forgotten()?;
-        let index = &self.memory.index;
-        let mut waiting = BTreeSet::new();
-        for Pending { id, waiting: is_waiting } in
-            self.pending().since(Timestamp::MIN)?.into_iter().map(|record| record.value)
-        {
-            if is_waiting {
-                waiting.insert(id)
-            } else {
-                waiting.remove(&id)
-            };
-        }
-        for id in waiting {
-            let note = index.notes_named(&id)?.pop();
-            match &note {
-                Some(note) if note.status() == Status::Proposed && !note.is_forgotten => continue,
-                Some(note) if note.status() == Status::Active => {
-                    self.commit(&new_change_id(), format!("Accepted: {}", note.name()), self.acceptance(note)?)?
-                }
-                _ => {}
+    for id in waiting {
+        let note = index.notes_named(&id)?.pop();
+        match &note {
+            Some(note) if note.status() == Status::Proposed && !note.is_forgotten => continue,
+            Some(note) if note.status() == Status::Active => {
+                notebook.commit_new(format!("Accepted: {}", note.name()), acceptance(notebook, note)?)?;
             }
-            self.pending().append(self.store.clock.now(), Pending { id, waiting: false })?;
+            _ => {}
         }
-        self.retire_expired()
+        pending(notebook.workspace).append(notebook.clock.now(), Pending { id, waiting: false })?;
     }
-
-    /// Carries out every erasure on the files that still, or again, hold what it took out.
-    pub fn keep_forgotten(&self) -> Result<()> {
-        let (super::Memory { index, on_reindex, .. }, crab_store::Store { workspace, home, .. }) =
-            (self.memory, self.store);
-        let sweep = Sweep::run(workspace, &home.cache())?;
-        let mut has_purged = sweep.has_erased;
-        for id in tombstone::ids(workspace) {
-            for stale in index.notes_named(&id)?.iter().filter(|note| note.is_forgotten) {
-                files::remove(&workspace.path(&stale.path))?;
-                has_purged = true;
-            }
-        }
-        if has_purged {
-            crab_model::builtin::forget(home)?;
-            super::forget_mirror(self.store)?;
-            index.rebuild(&**on_reindex)?;
-        }
-        sweep.finish();
-        Ok(())
-    }
+    Ok(())
 }

@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::notebook::Memory;
+use super::Memory;
 use crab_recall::Query;
+use crab_store::Store;
 use crab_store::memory::{Kind, Note, Origin, Status};
 use crab_store::session::{Event, Log};
 use crab_store::text;
@@ -38,10 +39,10 @@ struct Predecessor {
 }
 
 pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
+    let Store { workspace, clock, .. } = &*memory.store;
     let property = |name: &str| note.text(name).map(String::from);
     // The property may have been typed by hand, and must not lead out of `sessions/`.
-    let log =
-        note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(&memory.store.workspace, id).ok());
+    let log = note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(workspace, id).ok());
     let speech: Vec<_> = log.iter().flat_map(Log::speech).collect();
     let at = speech.iter().position(|said| Some(said.id) == note.text("message"));
     let conversation =
@@ -49,7 +50,7 @@ pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
             let who = said.name.unwrap_or(if said.is_owners() { "You" } else { "crab" });
             format!(
                 "{} {who}: {}",
-                memory.store.clock.local(said.time).strftime("%Y-%m-%d %H:%M"),
+                clock.local(said.time).strftime("%Y-%m-%d %H:%M"),
                 text::clip(&text::one_line(said.text), 100)
             )
         });

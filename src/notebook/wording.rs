@@ -5,8 +5,9 @@ use serde::Deserialize;
 use crate::schedule;
 use crab_store::Store;
 use crab_store::memory::{Draft, Kind, Origin, Property, Status, title};
+use crab_store::secret::{MASK, Masker};
 use crab_store::session::Quote;
-use crab_store::text;
+use crab_store::text::{self, BLANK};
 
 /// A note that rests on a quote. Without a model's `statement`, it is the quote's whole sentence.
 pub fn quoted(store: &Store, session: &str, kind: Kind, quote: &Quote, statement: Option<&str>) -> Draft {
@@ -22,6 +23,12 @@ pub fn quoted(store: &Store, session: &str, kind: Kind, quote: &Quote, statement
         message: Some(quote.message.clone()),
         ..draft
     }
+}
+
+/// Whether a draft holds a credential, or the gap where something was forgotten.
+pub fn is_unfit(masker: &Masker, draft: &Draft) -> bool {
+    let mut texts = [&draft.title, &draft.body].into_iter().chain(&draft.quote).chain(&draft.cues);
+    texts.any(|text| text.contains(BLANK) || masker.mask_prose(text).contains(MASK))
 }
 
 /// Whether every number in a model's wording is one that was said, so that it has guessed no year or date.

@@ -65,7 +65,7 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
     }
     fill(&mut all, written.unwrap_or_default());
     fill(&mut all, json!({"budget": {"daily": config.budget.daily()}}));
-    hide(&mut all, &config.masker(home));
+    hide(&mut all, &config.masker(home.path()));
     Ok(all)
 }
 

@@ -93,7 +93,9 @@ impl Tool for WriteFile {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Writing { path, content } = call.parse()?;
-        call.tell(call.notebook().await?.rewrite(&writable(call, &path)?.0, |_| Ok(content.clone()))?)?;
+        call.tell(crate::notebook::rewrite(&call.notebook().await?, &writable(call, &path)?.0, |_| {
+            Ok(content.clone())
+        })?)?;
         Ok(call.shown_if_chosen(format!("Wrote {} to {path}.", crab_store::text::count(content.len(), "byte")).into()))
     }
 }
@@ -127,7 +129,7 @@ impl Tool for EditFile {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Editing { path, old_text, new_text } = call.parse()?;
-        let receipt = call.notebook().await?.rewrite(&writable(call, &path)?.0, |copy| {
+        let receipt = crate::notebook::rewrite(&call.notebook().await?, &writable(call, &path)?.0, |copy| {
             let bytes = std::fs::read(copy.with_context(|| format!("there is no file {path}"))?)?;
             let text = crab_store::text::decode(&bytes).with_context(|| format!("cannot edit {path}"))?;
             let as_in_file = |part: &str| match text.contains("\r\n") {

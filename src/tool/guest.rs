@@ -57,7 +57,7 @@ async fn run(memory: &Memory, guest: Guest, _: Permit) -> Result<String> {
             let draft =
                 Draft::new(kind.unwrap_or_default().into(), &title::without_links(&text), memory.store.clock.today());
             let draft = Draft { status: Status::Proposed, origin: Origin::Outside, ..draft };
-            Ok(Notebook::open(memory).await?.save(&draft, &[], &Relation::New)?.receipt)
+            Ok(crate::notebook::save(&Notebook::open(memory).await?, &draft, &[], &Relation::New)?.receipt)
         }
     }
 }

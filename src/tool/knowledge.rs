@@ -85,7 +85,7 @@ impl Tool for SaveKnowledge {
         if call.has_read_outside && !is_link(&source) {
             draft.title = Disarmer::new(call.memory, call.session).phrase(&draft.title);
         }
-        let text = call.notebook().await?.keep(&draft)?.receipt;
+        let text = crate::notebook::keep(&call.notebook().await?, &draft)?.receipt;
         Ok(Output { text, outside: true, is_receipt: call.has_read_outside })
     }
 }

@@ -99,9 +99,10 @@ impl Tool for People {
                 follow_up,
                 contact,
             };
-            name = notebook.update_person(&Person { name, relation: arguments.relation }, &edit)?;
+            name = notebook::update_person(&notebook, &Person { name, relation: arguments.relation }, &edit)?;
         }
-        let page = notebook.person(&name).with_context(|| format!("no one page is {name}'s; search memory instead"))?;
+        let page = notebook::person(&call.store.workspace, &name)
+            .with_context(|| format!("no one page is {name}'s; search memory instead"))?;
         let query = Query {
             person: Some(page.name()),
             kinds: Kind::ATOMIC.map(|kind| kind.to_string()).into(),
@@ -194,7 +195,7 @@ impl Tool for Checklist {
                     (*item, is_marked) = (words + Note::ITEM_MARK, true);
                 }
             }
-            let receipt = call.notebook().await?.update_list(&name, origin, &edit)?;
+            let receipt = notebook::update_list(&call.notebook().await?, &name, origin, &edit)?;
             return Ok(Output::receipts(vec![receipt], is_marked));
         }
         let name = name.unwrap_or_default();

@@ -126,6 +126,6 @@ impl Tool for Remember {
             ..draft
         };
         draft.more.extend((relation != Relation::New).then(|| ("judged_by".into(), Property::text(&call.model.id))));
-        Ok(Output::receipt(call.notebook().await?.save(&draft, &[], &relation)?.receipt))
+        Ok(Output::receipt(notebook::save(&call.notebook().await?, &draft, &[], &relation)?.receipt))
     }
 }

@@ -104,13 +104,13 @@ impl Tool for Tasks {
             let task = meant(call, &name, &[Kind::Task, Kind::Goal]).await?;
             let when = deadline_words(call, due)?.context("To which day should I move it?")?;
             let day = schedule::deadline(&when, store.clock.today())?;
-            receipts.push(call.notebook().await?.set_deadline(&task, Some((&when, day)))?);
+            receipts.push(notebook::damage::set_deadline(&call.notebook().await?, &task, Some((&when, day)))?);
         }
         for NewTask { text, due } in add.unwrap_or_default() {
             let ((draft, is_marked), due) = (drafted(call, &text)?, deadline_words(call, due).unwrap_or_default());
             let draft =
                 Draft { learned_by: Some(call.model.id.clone()), ..notebook::with_deadline(draft, due.as_deref()) };
-            receipts.push(call.notebook().await?.save(&draft, &[], &Relation::New)?.receipt);
+            receipts.push(notebook::save(&call.notebook().await?, &draft, &[], &Relation::New)?.receipt);
             has_marked |= is_marked;
         }
         Ok(match receipts.is_empty() {
@@ -164,7 +164,7 @@ impl Tool for Finish {
         let task = meant(call, &call.parse::<Finished>()?.task, &[Kind::Task, Kind::Goal]).await?;
         let clock = &call.store.clock;
         let intent = Intent::Finish { id: notebook::new_change_id(), note: NoteRef::from(&task), day: clock.today() };
-        call.notebook().await?.carry_out(&[intent], clock.now())?;
+        notebook::carry_out(&call.notebook().await?, &[intent], clock.now())?;
         let is_done = Note::read(&call.store.workspace, &task.path)?.status() == Status::Done;
         ensure!(is_done, "nothing was changed: the properties of {} cannot be edited", task.path.display());
         Ok(Output::receipt(format!("Done: {}", task.name())))

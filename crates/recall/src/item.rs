@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crab_store::clock::Clock;
-use crab_store::memory::erasure::{BLANK, Erasures};
+use crab_store::memory::erasure::Erasures;
 use crab_store::memory::{Kind, Note, Origin, Status, journal, title};
 use crab_store::session::{Entry, Log, Speaker};
-use crab_store::text;
+use crab_store::text::{self, BLANK};
 use crab_store::workspace::{Workspace, jsonl};
 
 pub const MESSAGE: &str = "message";

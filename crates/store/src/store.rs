@@ -20,7 +20,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(home: Home, config: Config, clock: Clock) -> Result<Self> {
-        Ok(Self { workspace: home.open_workspace(&config)?, masker: config.masker(&home), home, config, clock })
+        Ok(Self { workspace: home.open_workspace(&config)?, masker: config.masker(home.path()), home, config, clock })
     }
 
     /// What no tool may read, with links resolved.

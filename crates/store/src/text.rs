@@ -6,6 +6,9 @@ use anyhow::{Context, Result, ensure};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
+/// What stands where `forget` took something out. It is plain text in YAML, file names and links.
+pub const BLANK: &str = "(forgotten)";
+
 /// Reads a file that a person may have saved: UTF-8, or whatever its byte-order mark names.
 pub fn read(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;

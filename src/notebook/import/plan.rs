@@ -7,19 +7,19 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::{Timestamp, civil::Date};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::page::LINK;
 use super::{Page, Place};
+use crate::notebook::names::{take_name, taken_names};
 use crate::notebook::people::HISTORY;
-use crate::notebook::{Edit, TOP_PAGES, changes};
+use crate::notebook::{Edit, changes};
 use crab_recall::digest;
 use crab_store::Store;
-use crab_store::memory::{Kind, Note, journal, split_front_matter, title, tombstone};
+use crab_store::memory::{Kind, journal, split_front_matter, title, tombstone};
 use crab_store::text;
 use crab_store::workspace::Workspace;
-use crab_store::workspace::stem;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Added {
@@ -51,11 +51,8 @@ struct Earlier {
 impl PagePlan {
     pub fn of(store: &Store, pages: Vec<Page>) -> Result<Self> {
         let workspace = &store.workspace;
-        let (mut plan, mut earlier) = (Self::default(), earlier(&store.workspace)?);
-        // Links and Windows both ignore case, and a link does not say which folder it means.
-        let files = Note::paths(workspace).chain(workspace.files_in("reminders", "md"));
-        let files = files.chain(TOP_PAGES.map(PathBuf::from));
-        let mut taken: HashSet<String> = files.map(|path| text::normalize(&stem(&path))).collect();
+        let (mut plan, mut earlier) = (Self::default(), earlier(workspace)?);
+        let mut taken = taken_names(workspace, workspace.files_in("reminders", "md"));
         let mut people = HashMap::<String, PathBuf>::new();
         for mut page in pages {
             page.mask(&store.masker);
@@ -79,7 +76,7 @@ impl PagePlan {
                     Some(known.path.clone())
                 }
                 None if matches!(page.place, Place::Contact) => people.get(&text::normalize(&page.title)).cloned(),
-                None => Some(free_path(&store.workspace, &page, &mut taken)),
+                None => Some(free_path(workspace, &page, &mut taken)),
             };
             let Some(path) = path else {
                 plan.added.withheld += 1;
@@ -159,7 +156,5 @@ fn free_path(workspace: &Workspace, page: &Page, taken: &mut HashSet<String>) ->
         Place::Reminder { is_over: false } => "reminders",
         Place::Reminder { is_over: true } => "reminders/done",
     };
-    // A day's name is kept for its journal page.
-    let free = title::numbered(&page.title).find(|it| it.parse::<Date>().is_err() && taken.insert(text::normalize(it)));
-    Path::new(folder).join(format!("{}.md", free.unwrap_or_default()))
+    take_name(taken, folder, &page.title)
 }

@@ -193,8 +193,8 @@ impl Config {
     }
 
     /// Masks those that can be read.
-    pub fn masker(&self, home: &Home) -> Masker {
-        Masker::new(self.secrets().filter_map(|source| source.read(home.path()).ok()))
+    pub fn masker(&self, home: &Path) -> Masker {
+        Masker::new(self.secrets().filter_map(|source| source.read(home).ok()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finding the days that a text speaks of: "tomorrow", "last March", "3 May 2024".
 
+mod mention;
 mod names;
 mod reader;
 
@@ -7,26 +8,8 @@ use std::ops::Range;
 
 use jiff::civil::Date;
 
+pub use mention::{Lean, Mention};
 use reader::Reader;
-
-/// How to read a bare "Tuesday" or "in March".
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Lean {
-    Past,
-    Future,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Mention {
-    /// Its bytes in the text. A preposition is left out, except in "in three weeks".
-    pub span: Range<usize>,
-    pub first: Date,
-    pub last: Date,
-    /// On another day the same words would mean other days.
-    pub relative: bool,
-    /// It names a month and no year, so the year is a guess.
-    pub yearless: bool,
-}
 
 /// Every mention, in order. "Next Tuesday" is the first one after today, and weeks start on Monday.
 pub fn find(text: &str, today: Date, lean: Lean) -> Vec<Mention> {

@@ -4,8 +4,6 @@ use dom_query::{Document as Dom, Selection};
 use dom_smoothie::{Config, Readability, TextMode};
 use regex::Regex;
 
-use super::Document;
-
 const NEVER_SHOWN: &str =
     "script, style, template, noscript, iframe, svg, [hidden], [aria-hidden=true], input[type=hidden]";
 const HIDING: &str = r"(?ix) (?:^|[;\s]) (?:
@@ -13,7 +11,8 @@ const HIDING: &str = r"(?ix) (?:^|[;\s]) (?:
     | (?:opacity|font-size|max-height|height|width) \s*:\s* 0 (?:\.0+)? [a-z%]* \s* (?:;|!|$)
     | font-size \s*:\s* (?:1|0?\.\d+) (?:px|pt) | (?:left|top|text-indent) \s*:\s* -\d{3,} | clip \s*:\s* rect\(\s*[01] )";
 
-pub fn read(html: &str, address: Option<&str>) -> Document {
+/// Its title and its text.
+pub fn read(html: &str, address: Option<&str>) -> (Option<String>, String) {
     let dom = Dom::from(html);
     remove_hidden(&dom);
     let title = Some(crate::text::one_line(&dom.select("title").text())).filter(|title| !title.is_empty());
@@ -24,7 +23,7 @@ pub fn read(html: &str, address: Option<&str>) -> Document {
     let article =
         article.ok().map(|article| article.text_content.to_string()).filter(|text| text.len() * 5 >= whole.len());
     let escapes = Regex::new(r"\\([.!()#+{}|-])").expect("a valid pattern");
-    Document { title, text: escapes.replace_all(&article.unwrap_or(whole), "$1").into_owned() }
+    (title, escapes.replace_all(&article.unwrap_or(whole), "$1").into_owned())
 }
 
 fn remove_hidden(dom: &Dom) {

@@ -73,8 +73,8 @@ pub fn extract(media_type: &str, address: Option<&str>) -> Result<()> {
     );
     let mut bytes = Vec::new();
     std::io::stdin().read_to_end(&mut bytes)?;
-    let Document { title, text } = match media_type {
-        PDF => Document { title: None, text: pdf_extract::extract_text_from_mem(&bytes)? },
+    let (title, text) = match media_type {
+        PDF => (None, pdf_extract::extract_text_from_mem(&bytes)?),
         _ => html::read(&encoding_rs::UTF_8.decode(&bytes).0, address),
     };
     let visible = |text: String| text.replace(text::is_invisible, "").trim().to_owned();

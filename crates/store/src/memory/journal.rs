@@ -10,9 +10,8 @@ use std::path::PathBuf;
 
 use jiff::civil::{Date, DateTime};
 
-use super::erasure::BLANK;
 use super::title;
-use crate::text;
+use crate::text::{self, BLANK};
 
 const OUTSIDE_MARK: &str = " outside";
 const PEOPLE: &str = "People: ";

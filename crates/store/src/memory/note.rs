@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::civil::Date;
 
-use super::erasure::{BLANK, Erasures};
+use super::erasure::Erasures;
 use super::properties::{FrontMatter, Property};
 use super::{Kind, Origin, Status, tombstone};
+use crate::text::BLANK;
 use crate::workspace::{Workspace, stem};
 
 const DATE_PROPERTIES: [&str; 6] = ["confirmed", "created", "due", "follow_up", "valid_from", "valid_until"];
@@ -38,15 +39,22 @@ impl Note {
         // A stale copy reads as the next sweep will leave it.
         let saved = || whole.metadata().map_or(0, |file| file.mtime());
         let mut note = Self::parse(path, kind, &text);
-        let restored = Erasures::of(workspace).restored(&note, &text, saved);
+        let restored = Erasures::of(workspace).restored(path, &text, saved);
         if let Some(text) = restored.as_ref().and_then(|it| it.text.as_ref()) {
             note = Self::parse(path, kind, text);
         }
-        if restored.is_some_and(|it| it.text.is_none() || it.path != path) || tombstone::covers(workspace, &note) {
+        if restored.is_some_and(|it| it.text.is_none() || it.path != path) || note.has_tombstone(workspace) {
             note.front.fields.retain(|field| field.name == "id");
             (note.body, note.is_forgotten) = (String::new(), true);
         }
         Ok(note)
+    }
+
+    /// Whether crab wrote it before its id was forgotten. Any other with that id is a new one.
+    fn has_tombstone(&self, workspace: &Workspace) -> bool {
+        let Some(last_day) = self.id().and_then(|id| tombstone::last_day(workspace, id)) else { return false };
+        let is_from_then = self.date("created").is_some_and(|created| created <= last_day);
+        self.origin() == Origin::Import || (self.text("origin").is_some() && is_from_then)
     }
 
     pub fn parse(path: &Path, kind: Kind, text: &str) -> Self {
@@ -83,17 +91,12 @@ impl Note {
 
     /// A property's value, or the first of a list.
     pub fn text(&self, name: &str) -> Option<&str> {
-        self.front.field(name)?.values.first().map(String::as_str)
+        self.front.text(name)
     }
 
     /// A list, one value, or values between commas.
     pub fn list(&self, name: &str) -> Vec<&str> {
-        let Some(field) = self.front.field(name) else { return Vec::new() };
-        let values = field.values.iter().flat_map(|value| match field.is_list || value.matches("[[").count() == 1 {
-            true => vec![value.as_str()],
-            false => value.split(',').collect(),
-        });
-        values.map(str::trim).filter(|value| !value.is_empty()).collect()
+        self.front.list(name)
     }
 
     /// A property as it could be written again.

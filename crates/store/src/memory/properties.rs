@@ -71,6 +71,24 @@ impl FrontMatter {
         }
     }
 
+    /// Whatever ends the text's lines.
+    pub fn read(text: &str) -> Self {
+        Self::parse(&crate::text::with_lf(text))
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.field(name)?.values.first().map(String::as_str)
+    }
+
+    pub fn list(&self, name: &str) -> Vec<&str> {
+        let Some(field) = self.field(name) else { return Vec::new() };
+        let values = field.values.iter().flat_map(|value| match field.is_list || value.matches("[[").count() == 1 {
+            true => vec![value.as_str()],
+            false => value.split(',').collect(),
+        });
+        values.map(str::trim).filter(|value| !value.is_empty()).collect()
+    }
+
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.iter().rfind(|field| field.name == name)
     }
@@ -191,7 +209,7 @@ fn scalar(text: &str) -> String {
 /// A note's text with one property set, or removed. Every other line stays as it is.
 pub fn set_property(text: &str, name: &str, value: Option<&Property>) -> Result<String> {
     // A reader takes a lone CR for the end of a line, and the edit below does not.
-    let (before, as_read) = (FrontMatter::parse(text), FrontMatter::parse(&crate::text::with_lf(text)));
+    let (before, as_read) = (FrontMatter::parse(text), FrontMatter::read(text));
     ensure!(
         before.fields == as_read.fields && before.length == as_read.length,
         "its lines end in CR alone; save it with LF or CRLF"

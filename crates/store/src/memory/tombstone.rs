@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
 
 use super::erasure::Erasures;
-use super::{Note, Origin};
 use crate::workspace::Workspace;
 
 const FOLDER: &str = "state/forgotten";
@@ -20,12 +19,10 @@ pub fn exists(workspace: &Workspace, id: &str) -> bool {
     path(workspace, id).exists() || Erasures::of(workspace).has_deleted(id)
 }
 
-/// Whether crab wrote this note before its id was forgotten. Any other with that id is a new one.
-pub(super) fn covers(workspace: &Workspace, note: &Note) -> bool {
-    let made = note.id().and_then(|id| Timestamp::try_from(path(workspace, id).metadata().ok()?.modified().ok()?).ok());
-    let last_day = made.map(|made| made.to_zoned_datetime(TimeZone::UTC).date().saturating_add(1.day()));
-    let is_from_then = |last_day| note.date("created").is_some_and(|created| created <= last_day);
-    last_day.is_some_and(|day| note.origin() == Origin::Import || (note.text("origin").is_some() && is_from_then(day)))
+/// The last day, in any time zone, on which the note with this id may have been forgotten.
+pub(super) fn last_day(workspace: &Workspace, id: &str) -> Option<Date> {
+    let made = Timestamp::try_from(path(workspace, id).metadata().ok()?.modified().ok()?).ok()?;
+    Some(made.to_zoned_datetime(TimeZone::UTC).date().saturating_add(1.day()))
 }
 
 pub fn ids(workspace: &Workspace) -> impl Iterator<Item = String> {

@@ -85,17 +85,6 @@ static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-/// True of all that the two patterns match. Most turns are spared compiling them.
-fn may_hold_credential(text: &str) -> bool {
-    let lower = text.to_ascii_lowercase();
-    let has_run = |length: usize, is_part: fn(&u8) -> bool| {
-        text.as_bytes().split(|byte| !is_part(byte)).any(|run| run.len() >= length)
-    };
-    ["pass", "senha", "pin", "key", "token", "://"].iter().any(|cue| lower.contains(cue))
-        || has_run(16, |byte| byte.is_ascii_alphanumeric() || b"_-.".contains(byte))
-        || has_run(5, u8::is_ascii_digit)
-}
-
 /// Replaces the configured secrets, and anything else that is recognisably a credential.
 #[derive(Clone, Default)]
 pub struct Masker {
@@ -130,9 +119,6 @@ impl Masker {
     fn mask_if(&self, text: &str, is_secret: fn(&str) -> bool) -> String {
         let text =
             self.configured.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), MASK));
-        if !may_hold_credential(&text) {
-            return text;
-        }
         let text = ANNOUNCED.replace_all(&text, |found: &regex::Captures<'_>| {
             let value = found.name("value").map(|value| value.as_str().trim_end_matches(['.', ',', ';']));
             let after = text.get(found.get_match().end()..).unwrap_or_default();
@@ -172,30 +158,4 @@ fn looks_chosen(value: &str) -> bool {
     let word = value.trim_end_matches(['?', '!', ')']);
     let unusual = |character: char| character.is_uppercase() || !(character.is_alphabetic() || character == '\'');
     !MASK.starts_with(word) && word.chars().skip(1).any(unusual)
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
-
-    use super::*;
-
-    fn matches_of(pattern: &Regex) -> impl Strategy<Value = String> + use<> {
-        // The generator knows no word boundaries.
-        proptest::string::string_regex(&pattern.as_str().replace(r"\b", "")).unwrap()
-    }
-
-    #[test]
-    fn the_quick_check_spares_the_time_that_rides_with_every_message() {
-        assert!(!may_hold_credential("<context>\nNow: Saturday 2026-12-26 09:14 (Europe/Lisbon)\n</context>"));
-    }
-
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-        #[test]
-        fn the_quick_check_passes_whatever_the_patterns_match(token in matches_of(&TOKENS), announced in matches_of(&ANNOUNCED)) {
-            prop_assert!(may_hold_credential(&token) && may_hold_credential(&announced));
-        }
-    }
 }

@@ -73,6 +73,17 @@ pub fn make_folder(path: &Path) -> io::Result<()> {
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Stamp(u64, u64, i64, i64);
 
+impl Stamp {
+    pub fn inode(self) -> u64 {
+        self.0
+    }
+
+    /// When the file last changed or moved, in nanoseconds.
+    pub fn changed(self) -> i64 {
+        self.2.saturating_mul(1_000_000_000).saturating_add(self.3)
+    }
+}
+
 impl From<std::fs::Metadata> for Stamp {
     fn from(file: std::fs::Metadata) -> Self {
         Self(file.ino(), file.size(), file.ctime(), file.ctime_nsec())

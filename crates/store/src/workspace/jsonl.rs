@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, ensure};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// The version of every log that this release writes.
 pub const FORMAT: u32 = 1;
@@ -86,6 +87,18 @@ pub fn parse_items<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<Vec
         parsed
     });
     Ok(items.collect())
+}
+
+/// The fields that tell which entry is which in every copy of its log. Erasures store their values, so this is part
+/// of the stored format.
+pub const IDENTITY: [&str; 9] = ["time", "type", "id", "message", "call", "reply", "step", "through", "serial"];
+
+pub fn identity(entry: &Value) -> String {
+    let parts = IDENTITY.iter().filter_map(|name| match entry.get(name)? {
+        Value::String(part) => Some(part.clone()),
+        part => Some(part.as_u64()?.to_string()),
+    });
+    parts.collect::<Vec<_>>().join(" ")
 }
 
 /// The numbers of the lines that are not JSON.

@@ -1,5 +1,6 @@
 //! The folder that holds all that crab knows, and the only ways in which it is written.
 
+mod embedded;
 pub mod files;
 pub mod jsonl;
 mod prompts;
@@ -14,12 +15,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use walkdir::cursor::{Cursor, Dir};
 
+use embedded::TEMPLATE;
+pub use prompts::{Question, without_boilerplate};
 pub use state::{Record, StateLog, month};
 pub use union::{Gaps, Union, union};
 pub use watch::FolderWatch;
-
-/// What stands where `forget` took something out. It is plain text in YAML, file names and links.
-pub const BLANK: &str = "(forgotten)";
 
 const FOLDERS: [&str; 16] = [
     "memory/facts",
@@ -42,16 +42,6 @@ const FOLDERS: [&str; 16] = [
 
 /// Names the format of the whole workspace, so that an older crab touches nothing in a newer one.
 const VERSION_FILE: &str = "state/format.jsonl";
-
-/// Pairs each file's name with its content in the source tree.
-macro_rules! embedded {
-    ($folder:literal: $($name:literal),+ $(,)?) => {
-        &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $name)))),+]
-    };
-}
-use embedded;
-
-const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md", "Tasks.base", "Facts.base", "People.base", "Profile.base", "Review.base", "state/format.jsonl");
 
 #[derive(Clone, Debug)]
 pub struct Workspace {
@@ -128,6 +118,21 @@ impl Workspace {
                 visit(Path::new(OsStr::from_bytes(relative)), step.parent());
             }
         }
+    }
+
+    /// Renders `prompts/<name>.md`. The values are inserted as text and never evaluated.
+    pub fn prompt(&self, name: &str, values: impl serde::Serialize) -> Result<String> {
+        let own = self.own_prompt(name)?;
+        prompts::render(name, own.as_deref().map_or_else(|| prompts::built_in(name), Ok)?, &values)
+    }
+
+    /// Renders a template whose last `Q:` is the case at hand.
+    pub fn question(&self, name: &str, values: impl serde::Serialize) -> Result<Question> {
+        prompts::question(name, self.own_prompt(name)?.as_deref(), values)
+    }
+
+    fn own_prompt(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.read(format!("prompts/{name}.md"))?.map(|own| crate::text::with_lf(&own)))
     }
 
     pub fn scratchpad(&self, session: &str) -> PathBuf {

@@ -3,13 +3,7 @@
 use anyhow::{Context, Result};
 use minijinja::{Environment, syntax::SyntaxConfig, value::Serde};
 
-use super::{Workspace, embedded};
-
-const PROMPTS: &[(&str, &str)] = embedded!("prompts":
-    "alone.md", "arguments.md", "asks.md", "choose.md", "claim.md", "compact.md", "compare.md", "confirm.md", "details.md", "distill.md", "finished.md", "heartbeat.md",
-    "journal.md", "language.md", "model-again.md", "model-schema.md", "model-tools.md", "propose.md", "reflect.md", "outcome.md", "pick.md", "rest.md",
-    "sift.md", "sort.md", "statements.md", "steer.md", "system.md", "tidy.md", "turn.md", "when.md",
-);
+use super::embedded::PROMPTS;
 
 /// What starts a case in a question's template, and what starts its answer.
 const CASE: &str = "\nQ:";
@@ -24,48 +18,34 @@ pub struct Question {
     pub is_built_in: bool,
 }
 
-impl Workspace {
-    /// Renders `prompts/<name>.md`. The values are inserted as text and never evaluated.
-    pub fn prompt(&self, name: &str, values: impl serde::Serialize) -> Result<String> {
-        let own = self.own_prompt(name)?;
-        render(name, own.as_deref().map_or_else(|| built_in(name), Ok)?, &values)
-    }
-
-    /// Renders a template whose last `Q:` is the case at hand. One that has none takes it from crab's own.
-    pub fn question(&self, name: &str, values: impl serde::Serialize) -> Result<Question> {
-        let own = self.own_prompt(name)?;
-        let usual = built_in(name)?.rsplit_once(CASE).with_context(|| format!("{name} is no question"))?;
-        // It is cut before it is rendered, so that nobody's words can pass for an example.
-        let (fixed, case) = own.as_deref().map_or(usual, |own| own.rsplit_once(CASE).unwrap_or((own, usual.1)));
-        let fixed = render(name, fixed, &values)?;
-        let mut parts = fixed.split(CASE);
-        let instructions = parts.next().unwrap_or_default().trim().into();
-        let examples = parts.map(|part| {
-            let (case, answer) =
-                part.split_once(ANSWER).with_context(|| format!("a Q: in prompts/{name}.md has no A:"))?;
-            Ok((case.trim().into(), answer.trim().into()))
-        });
-        let (examples, case) = (examples.collect::<Result<_>>()?, render(name, case, &values)?);
-        Ok(Question { instructions, examples, case, is_built_in: own.is_none() })
-    }
-
-    /// A rendered prompt without the lines that stand in crab's own template just so.
-    pub fn without_boilerplate(name: &str, rendered: &str) -> String {
-        let template = built_in(name).unwrap_or_default();
-        rendered.split_inclusive('\n').filter(|line| !template.contains(line.trim())).collect()
-    }
-
-    fn own_prompt(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.read(format!("prompts/{name}.md"))?.map(|own| crate::text::with_lf(&own)))
-    }
+/// `own` is the workspace's template. One that has no `Q:` takes the case from crab's.
+pub(super) fn question(name: &str, own: Option<&str>, values: impl serde::Serialize) -> Result<Question> {
+    let usual = built_in(name)?.rsplit_once(CASE).with_context(|| format!("{name} is no question"))?;
+    // It is cut before it is rendered, so that nobody's words can pass for an example.
+    let (fixed, case) = own.map_or(usual, |own| own.rsplit_once(CASE).unwrap_or((own, usual.1)));
+    let fixed = render(name, fixed, &values)?;
+    let mut parts = fixed.split(CASE);
+    let instructions = parts.next().unwrap_or_default().trim().into();
+    let examples = parts.map(|part| {
+        let (case, answer) = part.split_once(ANSWER).with_context(|| format!("a Q: in prompts/{name}.md has no A:"))?;
+        Ok((case.trim().into(), answer.trim().into()))
+    });
+    let (examples, case) = (examples.collect::<Result<_>>()?, render(name, case, &values)?);
+    Ok(Question { instructions, examples, case, is_built_in: own.is_none() })
 }
 
-fn built_in(name: &str) -> Result<&'static str> {
+/// A rendered prompt without the lines that stand in crab's own template just so.
+pub fn without_boilerplate(name: &str, rendered: &str) -> String {
+    let template = built_in(name).unwrap_or_default();
+    rendered.split_inclusive('\n').filter(|line| !template.contains(line.trim())).collect()
+}
+
+pub(super) fn built_in(name: &str) -> Result<&'static str> {
     let found = PROMPTS.iter().find(|(file, _)| file.strip_suffix(".md") == Some(name));
     found.map(|(_, template)| *template).with_context(|| format!("there is no prompt named {name}"))
 }
 
-fn render(name: &str, template: &str, values: &impl serde::Serialize) -> Result<String> {
+pub(super) fn render(name: &str, template: &str, values: &impl serde::Serialize) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
     let file = format!("{name}.md");

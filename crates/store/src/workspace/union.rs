@@ -4,10 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{BLANK, jsonl};
-
-/// Forgetting changes none of these, so with the time they tell which line is which in every copy.
-const IDENTITY: [&str; 6] = ["type", "id", "message", "reply", "call", "step"];
+use super::jsonl;
+use crate::text::BLANK;
 
 pub struct Union {
     pub bytes: Vec<u8>,
@@ -26,11 +24,14 @@ struct Line<'a> {
 fn lines(bytes: &[u8]) -> Vec<Line<'_>> {
     let mut counts = HashMap::<String, usize>::new();
     let lines = jsonl::lines(bytes).filter_map(|line| {
-        let (text, value) = (String::from_utf8_lossy(line), serde_json::from_slice::<Value>(line).ok());
-        let name = match &value {
+        let (text, mut value) = (String::from_utf8_lossy(line), serde_json::from_slice::<Value>(line).ok());
+        let name = match &mut value {
             Some(value) => {
-                let time = value["time"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
-                format!("{time:?} {:?}", IDENTITY.map(|field| value[field].as_str()))
+                // One time can be written in several ways.
+                if let Some(Value::String(time)) = value.get_mut("time") {
+                    *time = time.parse::<jiff::Timestamp>().map(|time| time.to_string()).unwrap_or_default();
+                }
+                jsonl::identity(value)
             }
             None => jsonl::is_whole(line).then(|| text.to_string())?,
         };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use crate::workspace::BLANK;
+use crate::text::BLANK;
 
 /// Places in a text, in bytes.
 pub type Spans = Vec<Range<usize>>;

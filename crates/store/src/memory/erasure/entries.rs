@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::cut::{BLANK, Cut, shape};
-use crate::text::is_among;
+use super::cut::{Cut, shape};
+use crate::text::{BLANK, is_among};
+use crate::workspace::jsonl;
 
 /// The types of entry that make up crab's answer to a message.
 const ANSWERS: &str = "assistant tool_result asked steer parcel notice compacted";
@@ -35,13 +36,7 @@ pub fn entries(text: &str) -> impl Iterator<Item = Value> {
 
 /// Names an entry in every copy of its log.
 pub fn entry_key(entry: &Value) -> String {
-    let Value::Object(fields) = entry else { return shape(entry.as_str().unwrap_or_default()) };
-    let names = ["time", "type", "id", "message", "call", "reply", "step", "through", "serial"];
-    let parts = names.iter().filter_map(|name| match fields.get(*name)? {
-        Value::String(part) => Some(part.clone()),
-        part => Some(part.as_u64()?.to_string()),
-    });
-    parts.collect::<Vec<_>>().join(" ")
+    entry.as_str().map_or_else(|| jsonl::identity(entry), shape)
 }
 
 pub fn is_answer(entry: &Value) -> bool {

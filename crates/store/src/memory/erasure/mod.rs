@@ -17,11 +17,13 @@ use anyhow::Result;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-pub use cut::{BLANK, Cut, Spans, blank, merged};
+pub use cut::{Cut, Spans, blank, merged};
 pub use entries::{Blanks, Erase, Turns, entries, entry_key, is_answer};
 pub use page::{Page, Restored};
 pub use sweep::{Sweep, is_leftover, is_swept, move_aside, remove_with_target};
 
+use super::properties::FrontMatter;
+use super::{Kind, journal};
 use crate::mutex::lock;
 use crate::workspace::{Workspace, files, jsonl};
 
@@ -126,5 +128,30 @@ impl Erasures {
     /// A log's text without what was forgotten, if it holds any of that.
     pub fn log_without(&self, path: &Path, text: &str) -> Option<String> {
         entries::without(text, self.in_log(path))
+    }
+
+    /// Nothing if no erasure is about this file.
+    pub fn restored(&self, path: &Path, text: &str, saved: impl FnOnce() -> i64) -> Option<Restored> {
+        let front = (self.count() > 0).then(|| FrontMatter::read(text))?;
+        let sections = if Kind::of(path) == Some(Kind::Journal) { journal::sections(text) } else { Vec::new() };
+        let sessions: Vec<&String> = sections.iter().filter_map(|section| section.session.as_ref()).collect();
+        let is_about = |erasure: &Erasure| {
+            erasure.pages.iter().any(|page| page.is_about(path, front.text("id")))
+                || sessions.iter().any(|session| erasure.journal.contains_key(*session))
+        };
+        self.0.iter().any(is_about).then_some(())?;
+
+        let (mut file, saved) = (Restored { path: path.into(), text: Some(text.into()) }, saved());
+        for (at, erasure) in self.0.iter().enumerate() {
+            let mut has_old_section = false;
+            for (session, lengths) in erasure.journal.iter().filter(|(session, _)| sessions.contains(session)) {
+                let round = self.0[..=at].iter().filter(|earlier| earlier.journal.contains_key(session)).count();
+                let cleared = file.text.as_ref().and_then(|page| journal::cleared(page, session, round, lengths));
+                has_old_section |= cleared.is_some();
+                file.text = cleared.or(file.text);
+            }
+            page::restore(&erasure.id, &erasure.pages, &mut file, saved, has_old_section);
+        }
+        Some(file)
     }
 }

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::cut::{BLANK, Cut, Spans, blank, merged, shape};
-use super::{Erasure, Erasures};
-use crate::memory::{Kind, Note, Property, journal, set_property, split_front_matter};
+use super::cut::{Cut, Spans, blank, merged, shape};
+use crate::memory::properties::{FrontMatter, Property, set_property, split_front_matter};
+use crate::text::BLANK;
 use crate::workspace::stem;
 
 /// The property that lists the erasures that a note has been through.
@@ -52,10 +52,6 @@ pub struct Restored {
     pub text: Option<String>,
 }
 
-fn parse(text: &str) -> Note {
-    Note::parse(Path::new(""), Kind::Fact, text)
-}
-
 /// Where each run of so many lines stands, without the space that ends it.
 fn runs(text: &str, lines: usize) -> impl Iterator<Item = (usize, &str)> {
     let starts: Vec<usize> = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
@@ -92,7 +88,8 @@ fn folder_shape(path: &Path) -> String {
 
 /// Whether a file has an id, and properties that can be added to.
 fn can_be_marked(text: &str) -> bool {
-    parse(text).id().is_some() && set_property(text, MARKER, Some(&Property::List(vec![BLANK.into()]))).is_ok()
+    FrontMatter::read(text).text("id").is_some()
+        && set_property(text, MARKER, Some(&Property::List(vec![BLANK.into()]))).is_ok()
 }
 
 impl Page {
@@ -100,7 +97,7 @@ impl Page {
     pub fn new(path: &Path, text: &str, saved: i64, in_name: Spans, in_text: &Spans, is_deleted: bool) -> Self {
         let name = stem(path);
         let is_named_by_crab = path.starts_with("scratchpads") || name.parse::<jiff::civil::Date>().is_ok();
-        let known_by = match parse(text).id().filter(|_| is_deleted || can_be_marked(text)) {
+        let known_by = match FrontMatter::read(text).text("id").filter(|_| is_deleted || can_be_marked(text)) {
             Some(id) => KnownBy::Id(id.into()),
             None if is_named_by_crab && !is_deleted => KnownBy::OwnName(name.clone(), saved),
             None => KnownBy::Saved(folder_shape(path), saved),
@@ -128,7 +125,7 @@ impl Page {
         Some(path.with_file_name(blanked + added).with_added_extension(path.extension().unwrap_or_default()))
     }
 
-    fn is_about(&self, path: &Path, id: Option<&str>) -> bool {
+    pub(super) fn is_about(&self, path: &Path, id: Option<&str>) -> bool {
         match &self.known_by {
             KnownBy::Id(own) => id == Some(own),
             KnownBy::OwnName(name, _) => stem(path).starts_with(name),
@@ -141,63 +138,41 @@ impl Page {
     }
 }
 
-impl Erasure {
-    fn restore(&self, file: &mut Restored, saved: i64, has_old_section: bool) -> Option<()> {
-        let note = parse(file.text.as_ref()?);
-        let mut markers: Vec<String> = note.list(MARKER).into_iter().map(String::from).collect();
-        let is_stale = |page: &&Page| match page.known_by {
-            _ if !page.is_about(&file.path, note.id()) => false,
-            KnownBy::Id(_) => !markers.contains(&self.id),
-            KnownBy::OwnName(_, then) => saved == then || has_old_section || file.path.starts_with("scratchpads"),
-            KnownBy::Saved(_, then) => saved == then,
-        };
-        let (pages, mut wants_marker) = (self.pages.iter().filter(is_stale).collect::<Vec<_>>(), false);
-        for page in pages {
-            let before = file.text.take()?;
-            let (after, renamed) = (page.blanked(&before), page.renamed(&file.path));
-            let body = split_front_matter(&after).1;
-            let is_all_gone = body.lines().all(|line| [BLANK, ""].contains(&line.trim()));
-            let is_the_one = if body.trim().is_empty() { renamed.is_some() } else { after != before };
-            if page.is_deleted && is_all_gone && is_the_one {
-                return None;
-            }
-            // One that shares nothing with a deleted note but its id is another note.
-            if after != before || !page.is_deleted {
-                wants_marker |= matches!(page.known_by, KnownBy::Id(_));
-                file.path = renamed.unwrap_or(file.path.clone());
-            }
-            file.text = Some(after);
+/// Carries out the erasure `id`, whose `pages` these are, on one file.
+pub(super) fn restore(
+    id: &String,
+    pages: &[Page],
+    file: &mut Restored,
+    saved: i64,
+    has_old_section: bool,
+) -> Option<()> {
+    let front = FrontMatter::read(file.text.as_ref()?);
+    let mut markers: Vec<String> = front.list(MARKER).into_iter().map(String::from).collect();
+    let is_stale = |page: &&Page| match page.known_by {
+        _ if !page.is_about(&file.path, front.text("id")) => false,
+        KnownBy::Id(_) => !markers.contains(id),
+        KnownBy::OwnName(_, then) => saved == then || has_old_section || file.path.starts_with("scratchpads"),
+        KnownBy::Saved(_, then) => saved == then,
+    };
+    let (pages, mut wants_marker) = (pages.iter().filter(is_stale).collect::<Vec<_>>(), false);
+    for page in pages {
+        let before = file.text.take()?;
+        let (after, renamed) = (page.blanked(&before), page.renamed(&file.path));
+        let body = split_front_matter(&after).1;
+        let is_all_gone = body.lines().all(|line| [BLANK, ""].contains(&line.trim()));
+        let is_the_one = if body.trim().is_empty() { renamed.is_some() } else { after != before };
+        if page.is_deleted && is_all_gone && is_the_one {
+            return None;
         }
-        markers.push(self.id.clone());
-        let marked = set_property(file.text.as_ref().filter(|_| wants_marker)?, MARKER, Some(&Property::List(markers)));
-        file.text = Some(marked.ok()?);
-        Some(())
-    }
-}
-
-impl Erasures {
-    /// Nothing if no erasure is about this file. `note` is what its `text` reads as.
-    pub fn restored(&self, note: &Note, text: &str, saved: impl FnOnce() -> i64) -> Option<Restored> {
-        let path = (self.count() > 0).then_some(&note.path)?;
-        let sections = if Kind::of(path) == Some(Kind::Journal) { journal::sections(text) } else { Vec::new() };
-        let sessions: Vec<&String> = sections.iter().filter_map(|section| section.session.as_ref()).collect();
-        let is_about = |erasure: &Erasure| {
-            erasure.pages.iter().any(|page| page.is_about(path, note.id()))
-                || sessions.iter().any(|session| erasure.journal.contains_key(*session))
-        };
-        self.0.iter().any(is_about).then_some(())?;
-
-        let (mut file, saved) = (Restored { path: path.into(), text: Some(text.into()) }, saved());
-        for (at, erasure) in self.0.iter().enumerate() {
-            let mut has_old_section = false;
-            for (session, lengths) in erasure.journal.iter().filter(|(session, _)| sessions.contains(session)) {
-                let round = self.0[..=at].iter().filter(|earlier| earlier.journal.contains_key(session)).count();
-                let cleared = file.text.as_ref().and_then(|page| journal::cleared(page, session, round, lengths));
-                has_old_section |= cleared.is_some();
-                file.text = cleared.or(file.text);
-            }
-            erasure.restore(&mut file, saved, has_old_section);
+        // One that shares nothing with a deleted note but its id is another note.
+        if after != before || !page.is_deleted {
+            wants_marker |= matches!(page.known_by, KnownBy::Id(_));
+            file.path = renamed.unwrap_or(file.path.clone());
         }
-        Some(file)
+        file.text = Some(after);
     }
+    markers.push(id.clone());
+    let marked = set_property(file.text.as_ref().filter(|_| wants_marker)?, MARKER, Some(&Property::List(markers)));
+    file.text = Some(marked.ok()?);
+    Some(())
 }

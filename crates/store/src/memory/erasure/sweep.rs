@@ -11,8 +11,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Erasures, KEPT_FOLDER, Restored, is_copy_of};
-use crate::memory::{Kind, Note, title};
-use crate::workspace::{Workspace, files, stem};
+use crate::memory::{Kind, title};
+use crate::workspace::files::{self, Stamp};
+use crate::workspace::{Workspace, stem};
 
 /// Besides those of notes and of `state/`. The top one is swept without its folders.
 const FOLDERS: [&str; 4] = ["", "sessions", "scratchpads", "reminders"];
@@ -23,27 +24,13 @@ const ABANDONED: Duration = Duration::from_secs(5);
 /// A larger Markdown file is blanked once, as a stream, and its stale copies are not looked for.
 const MAX_PAGE_BYTES: u64 = 1 << 20;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Stamp {
-    /// When it last changed or moved, in nanoseconds.
-    changed: i64,
-    inode: u64,
-    is_sure: bool,
-}
-
-impl Stamp {
-    fn of(file: &Metadata) -> Self {
-        Self { changed: changed(file), inode: file.ino(), is_sure: age(file) >= TICK }
-    }
-}
-
 fn changed(file: &Metadata) -> i64 {
-    file.ctime().saturating_mul(1_000_000_000).saturating_add(file.ctime_nsec())
+    Stamp::from(file.clone()).changed()
 }
 
-fn age(file: &Metadata) -> Duration {
-    let then = std::time::UNIX_EPOCH + Duration::from_nanos(changed(file).unsigned_abs());
-    then.elapsed().unwrap_or(Duration::MAX)
+fn is_settled(stamp: Stamp) -> bool {
+    let then = std::time::UNIX_EPOCH + Duration::from_nanos(stamp.changed().unsigned_abs());
+    then.elapsed().unwrap_or(Duration::MAX) >= TICK
 }
 
 /// By the file system's own clock, which need not agree with this machine's.
@@ -55,7 +42,8 @@ fn is_abandoned(path: &Path, file: &Metadata) -> bool {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Seen {
     erasures: Vec<String>,
-    stamps: BTreeMap<PathBuf, Stamp>,
+    /// Each with whether it had settled.
+    stamps: BTreeMap<PathBuf, (Stamp, bool)>,
 }
 
 pub struct Sweep<'a> {
@@ -140,21 +128,24 @@ impl<'a> Sweep<'a> {
         let Some(file) = whole.metadata().ok().filter(|_| !self.now.stamps.contains_key(path)) else {
             return Ok(Vec::new());
         };
-        let (stamp, known) = (Stamp::of(&file), self.before.stamps.get(path).copied());
-        let is_unchanged = stamp.is_sure && known == Some(stamp) && !is_leftover(path);
+        let (stamp, known) = (Stamp::from(file.clone()), self.before.stamps.get(path).copied());
+        let is_settled = is_settled(stamp);
+        let is_unchanged = is_settled && known == Some((stamp, true)) && !is_leftover(path);
         // The name of a file that has just gone may hold the words.
         let is_watched = is_unchanged || file.is_dir() || (self.erase_in(path, &file)? && whole.exists());
         if is_watched && path.to_str().is_some() {
-            self.now.stamps.insert(path.into(), stamp);
+            self.now.stamps.insert(path.into(), (stamp, is_settled));
         }
         if is_unchanged || !file.is_dir() {
             return Ok(Vec::new());
         }
         // What arrives in a folder is changed by that, whatever time of saving a sync gives it.
-        let since = known.filter(|known| known.inode == stamp.inode && known.changed <= stamp.changed);
+        let since = known.filter(|(known, _)| known.inode() == stamp.inode() && known.changed() <= stamp.changed());
         let is_new = |file: &Metadata| match file.is_dir() {
-            true => !path.as_os_str().is_empty() && self.now.stamps.values().all(|seen| seen.inode != file.ino()),
-            false => since.is_none_or(|since| changed(file) >= since.changed - TICK.as_nanos() as i64),
+            true => {
+                !path.as_os_str().is_empty() && self.now.stamps.values().all(|(seen, _)| seen.inode() != file.ino())
+            }
+            false => since.is_none_or(|(since, _)| changed(file) >= since.changed() - TICK.as_nanos() as i64),
         };
         let entries = std::fs::read_dir(&whole).into_iter().flatten().flatten();
         let new = entries.filter(|entry| entry.path().metadata().is_ok_and(|file| is_new(&file)));
@@ -185,7 +176,7 @@ impl<'a> Sweep<'a> {
             return Ok(true);
         }
         let Ok(text) = crate::text::decode(&bytes) else { return Ok(false) };
-        let Some(restored) = erasures.restored(&Note::parse(path, Kind::Fact, &text), &text, || file.mtime()) else {
+        let Some(restored) = erasures.restored(path, &text, || file.mtime()) else {
             return Ok(false);
         };
         if (restored.path != path || restored.text.as_ref() != Some(&text)) && self.begin() {

@@ -1,0 +1,16 @@
+//! The files that are built into the binary.
+
+/// Pairs each file's name with its content in the source tree.
+macro_rules! embedded {
+    ($folder:literal: $($name:literal),+ $(,)?) => {
+        &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $name)))),+]
+    };
+}
+
+pub const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md", "Tasks.base", "Facts.base", "People.base", "Profile.base", "Review.base", "state/format.jsonl");
+
+pub const PROMPTS: &[(&str, &str)] = embedded!("prompts":
+    "alone.md", "arguments.md", "asks.md", "choose.md", "claim.md", "compact.md", "compare.md", "confirm.md", "details.md", "distill.md", "finished.md", "heartbeat.md",
+    "journal.md", "language.md", "model-again.md", "model-schema.md", "model-tools.md", "propose.md", "reflect.md", "outcome.md", "pick.md", "rest.md",
+    "sift.md", "sort.md", "statements.md", "steer.md", "system.md", "tidy.md", "turn.md", "when.md",
+);
