@@ -49,7 +49,7 @@ impl Chat {
     fn load(stem: &str) -> Result<Self> {
         let (folder, clock) = (tempfile::tempdir()?, Clock::system(TimeZone::UTC));
         let workspace = Workspace::open(&folder.path().join("workspace"), "bench")?;
-        let (chats, problems) = import::jsonl::read(Path::new(&format!("{stem}.messages.jsonl")), &clock)?;
+        let (chats, problems) = import::sources::jsonl::read(Path::new(&format!("{stem}.messages.jsonl")), &clock)?;
         ensure!(problems.is_empty(), "{stem}: {}", problems.join("; "));
         let plain = rusqlite::Connection::open_in_memory()?;
         plain.execute_batch(

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::{Turn, word_from_errand};
-use crate::tool::{Call, Called, NO_ARGUMENTS, Owner, Question, quoted};
+use super::exchange::Exchange;
+use super::word_from_errand;
+use crate::tool::{Called, Caller, Owner, Question, quoted};
 use crab_model::{Profile, Progress, Watch};
 use crab_store::config::Job;
 use crab_store::memory::erasure::Erasures;
@@ -23,39 +24,44 @@ fn not_run(call: &ToolCall, why: &str) -> Event {
     Event::ToolResult(ToolResult { call: call.id.clone(), text: why.into(), error: true, outside: false })
 }
 
-impl Turn<'_> {
-    fn call<'a>(&'a self, model: &'a Profile, has_read_outside: bool, owner: Owner) -> Call<'a> {
-        let Self { store, memory, tools, session, .. } = *self;
-        Call { store, memory, tools, session, model, arguments: NO_ARGUMENTS, has_read_outside, owner }
+pub(super) struct Calls<'a> {
+    pub exchange: Exchange<'a>,
+    /// The model that made them.
+    pub model: &'a Profile,
+    pub watch: Watch<'a>,
+}
+
+impl Calls<'_> {
+    fn caller(&self, has_read_outside: bool) -> Caller<'_> {
+        Caller { memory: self.exchange.memory, session: self.exchange.session, model: self.model, has_read_outside }
     }
 
     fn log_result(&self, result: ToolResult, receipt: Option<String>) -> Result<()> {
-        let receipt = receipt.map(|text| Event::notice(Some(&self.message.id), text));
-        self.session.append([Event::ToolResult(result)].into_iter().chain(receipt))
+        let receipt = receipt.map(|text| self.exchange.notice(text));
+        self.exchange.session.append([Event::ToolResult(result)].into_iter().chain(receipt))
     }
 
     /// Runs one step's calls in order. If one needs approval, returns the events that ask for it.
-    pub(super) async fn run_calls(
+    pub async fn run(
         &self,
         calls: &[ToolCall],
-        model: &Profile,
         has_read_outside: bool,
         is_cut_off: bool,
-        watch: Watch<'_>,
     ) -> Result<Option<Vec<Event>>> {
+        let Exchange { store, tools, session, message, .. } = self.exchange;
         if is_cut_off {
-            return self.session.append(calls.iter().map(|call| not_run(call, CUT_OFF))).map(|()| None);
+            return session.append(calls.iter().map(|call| not_run(call, CUT_OFF))).map(|()| None);
         }
         // Another home may have forgotten this message while the model was answering it.
-        if Erasures::of(&self.store.workspace).has_turn(&self.session.id, &self.message.id) {
-            return self.session.append(calls.iter().map(|call| not_run(call, FORGOTTEN))).map(|()| None);
+        if Erasures::of(&store.workspace).has_turn(&session.id, &message.id) {
+            return session.append(calls.iter().map(|call| not_run(call, FORGOTTEN))).map(|()| None);
         }
         for (at, call) in calls.iter().enumerate() {
-            watch(Progress::Status(call.tool().replace('_', " ")));
-            match self.tools.call(self.call(model, has_read_outside, Owner::HasNotSaid), call).await? {
+            (self.watch)(Progress::Status(call.tool().replace('_', " ")));
+            match tools.call(self.caller(has_read_outside), Owner::HasNotSaid, call).await? {
                 Called::Ran { result, receipt } => self.log_result(result, receipt)?,
                 Called::Waits(_) if call.arguments.to_string().len() > MAX_QUESTION_BYTES => {
-                    self.session.append([not_run(call, TOO_LONG)])?
+                    session.append([not_run(call, TOO_LONG)])?
                 }
                 Called::Waits(question) => {
                     let results =
@@ -69,47 +75,43 @@ impl Turn<'_> {
 
     /// An errand's question goes to the owner as a parcel.
     fn ask(&self, call: &ToolCall, question: &Question) -> [Event; 2] {
+        let Exchange { store, session, message, .. } = self.exchange;
         let call = ToolCall { id: text::random_id(4), name: call.tool().into(), arguments: call.tool_arguments() };
-        let (id, choices, log) = (question_notice(&call.id), question.choices(&call.id), self.session.log());
+        let (id, choices, log) = (question_notice(&call.id), question.choices(&call.id), session.log());
         let asking = match log.errand() {
             Some((message, errand)) => {
                 let task = quoted(&text::clip(&text::one_line(&message.text), TASK_TOKENS));
                 let waiting = match errand.job {
                     Job::Heartbeat => "The heartbeat waits for you.".into(),
-                    Job::Subagent => format!("Subagent {} waits for you, on {task}.", self.session.conversation.chat),
+                    Job::Subagent => format!("Subagent {} waits for you, on {task}.", session.conversation.chat),
                     _ => format!("The job {task} waits for you."),
                 };
                 let (to, text) = (errand.report_to.clone(), question.text(&call.id, &waiting));
                 Event::Parcel { id, parcel: Parcel::Question { to, text, outside: log.has_read_outside(), choices } }
             }
             None => {
-                let minutes = self.store.config.tools.approval.as_secs().div_ceil(60) as usize;
+                let minutes = store.config.tools.approval.as_secs().div_ceil(60) as usize;
                 let text = question.text(&call.id, &format!("You have {}.", text::count(minutes, "minute")));
-                let text = Question::for_channel(&text, &self.session.conversation.channel);
-                Event::Notice { id, text, message: Some(self.message.id.clone()), choices }
+                let text = Question::for_channel(&text, &session.conversation.channel);
+                Event::Notice { id, text, message: Some(message.id.clone()), choices }
             }
         };
         [Event::Asked { call }, asking]
     }
 
     /// The decision is in the log already, so a crash here leaves the result unknown and runs nothing twice.
-    pub(super) async fn act_on(
-        &self,
-        call: &ToolCall,
-        consent: Consent,
-        model: &Profile,
-        watch: Watch<'_>,
-    ) -> Result<()> {
+    pub async fn act_on(&self, call: &ToolCall, consent: Consent) -> Result<()> {
+        let Exchange { store, tools, session, .. } = self.exchange;
         if consent == Consent::Refused {
-            return self.tools.decline(self.store, &self.session.id, call);
+            return tools.decline(store, &session.id, call);
         }
-        let approved = self.call(model, self.session.log().has_read_outside(), Owner::HasApproved);
-        if let Some(receipt) = self.tools.permit(approved, call, consent).await? {
-            let told = word_from_errand(&self.session.log(), &call.id, &receipt);
-            self.session.append([told.unwrap_or_else(|| Event::notice(Some(&self.message.id), receipt))])?;
+        let caller = self.caller(session.log().has_read_outside());
+        if let Some(receipt) = tools.permit(caller, call, consent).await? {
+            let told = word_from_errand(&session.log(), &call.id, &receipt);
+            session.append([told.unwrap_or_else(|| self.exchange.notice(receipt))])?;
         }
-        watch(Progress::Status(call.name.replace('_', " ")));
-        match self.tools.call(approved, call).await? {
+        (self.watch)(Progress::Status(call.name.replace('_', " ")));
+        match tools.call(caller, Owner::HasApproved, call).await? {
             Called::Ran { result, receipt } => self.log_result(result, receipt),
             Called::Waits(_) => unreachable!("the gate does not ask about what was approved"),
         }

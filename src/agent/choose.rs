@@ -4,20 +4,20 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::exchange::Exchange;
+use super::reply::{self, STATEMENT};
 use super::standing::Standing;
-use super::{Turn, reply};
-use crate::tool::{INTENTS, is_task_done, skills};
+use crate::tool::{CATALOG, Role, skills};
 use crab_model::{Asking, ModelError, Reply, ToolSpec, object, or_null, words_of};
 use crab_store::session::ToolCall;
 use crab_store::text;
 
-/// The intents that need no tool. `prompts/choose.md` explains each, and `prompts/steer.md` says how it is answered.
-pub(super) const STATEMENT: &str = "statement";
 const PERSONAL: &str = "personal_question";
+/// The intents that need no tool. `prompts/choose.md` explains each, and `prompts/steer.md` says how it is answered.
 const TALK: [&str; 4] = [STATEMENT, "general_question", PERSONAL, "book_buy_or_call"];
 const OTHER_TOOL: &str = "other_tool";
-const SEARCH_MEMORY: &str = "search_memory";
-const SKILL: &str = "skill";
+/// Starts the intent of loading a skill, whose name follows.
+const SKILL: &str = "skill:";
 
 /// Less sure than this, the model does not act.
 const SURE_TO_ACT: f32 = 0.35;
@@ -27,30 +27,37 @@ const LEAST_WORDS_FOR_TWO: usize = 6;
 const MOST_SKILLS: usize = 20;
 
 /// A call, an answer, or nothing if code's words have said it all.
-pub(super) async fn step(turn: &Turn<'_>, model: &Asking<'_>) -> Result<Reply, ModelError> {
-    let standing = Standing::of(turn.store, &turn.session.log(), &turn.message.id);
-    let answer = async |manner: Option<&str>| reply::checked(turn, model, manner).await;
+pub(super) async fn step(exchange: &Exchange<'_>, model: &Asking<'_>) -> Result<Reply, ModelError> {
+    let standing = Standing::of(exchange.store, &exchange.session.log(), &exchange.message.id);
+    let answer = async |manner: Option<&str>| reply::checked(exchange, model, manner).await;
     let conclude = async || match standing.calls.last() {
         _ if standing.is_all_shown => Ok(Reply::default()),
         None => answer(Some(STATEMENT)).await,
-        Some(call) => answer(Some(if call.name == SEARCH_MEMORY { "searched" } else { "result" })).await,
+        Some(call) if CATALOG.role(&call.name) == Some(Role::Recalls) => answer(Some("searched")).await,
+        Some(_) => answer(Some("result")).await,
     };
     if standing.is_steered {
         return answer(None).await;
     }
     if let Some(failure) = &standing.failure {
-        return Ok(reply::by_code(turn, &text::capitalised(failure))?);
+        return Ok(reply::by_code(exchange, &text::capitalised(failure))?);
     }
     let Some(words) = request_left(model, &standing).await? else { return conclude().await };
-    let intent = match intent(turn, model, &standing, &words).await? {
-        intent if intent == PERSONAL && !standing.has_recalled && standing.calls.is_empty() => SEARCH_MEMORY.into(),
+    let recalling = CATALOG.name_of(Role::Recalls).filter(|_| !standing.has_recalled && standing.calls.is_empty());
+    let intent = match intent(exchange, model, &standing, &words).await? {
+        intent
+            if intent == PERSONAL
+                && let Some(tool) = recalling =>
+        {
+            tool.into()
+        }
         intent if intent == STATEMENT => return conclude().await,
         intent if TALK.contains(&intent.as_str()) => return answer(Some(&intent)).await,
         intent => intent,
     };
     let is_new =
         |call: &ToolCall| standing.calls.iter().all(|it| it.name != call.name || it.arguments != call.arguments);
-    match call(turn, model, &standing, &words, &intent).await?.filter(is_new) {
+    match call(exchange, model, &standing, &words, &intent).await?.filter(is_new) {
         Some(call) => Ok(Reply { calls: vec![call], ..Reply::default() }),
         None => conclude().await,
     }
@@ -63,8 +70,8 @@ async fn request_left(model: &Asking<'_>, standing: &Standing) -> Result<Option<
         another_request: Option<String>,
     }
     let (words, Some(last)) = (&standing.words, standing.calls.last()) else { return Ok(Some(standing.words.clone())) };
-    // A preview of forgetting waits for its yes, which must be the next thing said.
-    let is_final = [SEARCH_MEMORY, "forget"].contains(&last.name.as_str()) || standing.calls.len() >= MOST_ACTS;
+    let is_final =
+        matches!(CATALOG.role(&last.name), Some(Role::Recalls | Role::Forgets)) || standing.calls.len() >= MOST_ACTS;
     if is_final || words.split_whitespace().count() < LEAST_WORDS_FOR_TWO {
         return Ok(None);
     }
@@ -77,12 +84,17 @@ async fn request_left(model: &Asking<'_>, standing: &Standing) -> Result<Option<
     Ok(rest.another_request.filter(is_another))
 }
 
-async fn intent(turn: &Turn<'_>, model: &Asking<'_>, standing: &Standing, words: &str) -> Result<String, ModelError> {
-    let skills = skills::all(&turn.store.workspace).into_iter().take(MOST_SKILLS);
-    let skills = skills.map(|it| (format!("{SKILL}:{}", it.name), text::clip(&it.description, 20)));
-    let servers = turn.store.config.tools.mcp.keys().map(|name| (format!("{name}/"), String::new()));
+async fn intent(
+    exchange: &Exchange<'_>,
+    model: &Asking<'_>,
+    standing: &Standing,
+    words: &str,
+) -> Result<String, ModelError> {
+    let skills = skills::all(&exchange.store.workspace).into_iter().take(MOST_SKILLS);
+    let skills = skills.map(|it| (format!("{SKILL}{}", it.name), text::clip(&it.description, 20)));
+    let servers = exchange.store.config.tools.mcp.keys().map(|name| (format!("{name}/"), String::new()));
     let more: Vec<(String, String)> = skills.chain(servers).collect();
-    let acts = INTENTS.iter().map(|intent| intent.name).chain(more.iter().map(|(name, _)| name.as_str()));
+    let acts = CATALOG.intents().into_iter().chain(more.iter().map(|(name, _)| name.as_str()));
     let choices: Vec<&str> = TALK.into_iter().chain(acts).chain([OTHER_TOOL]).collect();
     let question = model
         .question("choose", standing.values(words, json!({ "more": more, "leans": standing.leans_on_told(words) })))?;
@@ -110,7 +122,7 @@ async fn pick(model: &Asking<'_>, words: &str, specs: &[ToolSpec]) -> Result<Opt
 
 /// Nothing if, on a closer look, no tool fits.
 async fn call(
-    turn: &Turn<'_>,
+    exchange: &Exchange<'_>,
     model: &Asking<'_>,
     standing: &Standing,
     words: &str,
@@ -118,19 +130,19 @@ async fn call(
 ) -> Result<Option<ToolCall>, ModelError> {
     let made = |name: &str, arguments| Ok(Some(ToolCall { id: text::random_id(9), name: name.into(), arguments }));
     let server = intent.strip_suffix('/');
-    let choice = match (intent.split_once(':'), server) {
-        (Some((SKILL, name)), _) => return made(SKILL, json!({ "name": name })),
-        (_, Some(server)) => match turn.tools.remote_menu(turn.store, server, words).await {
+    let choice = match (intent.strip_prefix(SKILL).zip(CATALOG.name_of(Role::LoadsSkills)), server) {
+        (Some((name, tool)), _) => return made(tool, json!({ "name": name })),
+        (_, Some(server)) => match exchange.tools.remote_menu(exchange.store, server, words).await {
             Ok(specs) => pick(model, words, &specs).await?,
             // The call fails in the same way, and so tells the owner why.
             Err(_) => return made(intent, json!({})),
         },
-        _ if intent == OTHER_TOOL => pick(model, words, &turn.tools.other_menu()).await?,
+        _ if intent == OTHER_TOOL => pick(model, words, &CATALOG.without_intent()).await?,
         _ => Some(intent.into()),
     };
     let Some(choice) = choice else { return Ok(None) };
-    let (spec, form) = turn.tools.form(turn.memory, &choice, &standing.said(words)).await?;
-    let mut shapes = form.shapes;
+    let (tool, form) = exchange.tools.form(exchange.memory, &choice, &standing.said(words)).await?;
+    let (spec, mut shapes) = (tool.about().spec, form.shapes);
     match &shapes[..] {
         [] => return Ok(None),
         [only] if only["properties"].as_object().is_some_and(|properties| properties.is_empty()) => {
@@ -140,15 +152,12 @@ async fn call(
     }
     let schema = if shapes.len() == 1 { shapes.remove(0) } else { json!({ "anyOf": shapes }) };
     let (about, parameters) = (&spec.description, spec.parameters.to_string());
-    let tool =
+    let values =
         json!({ "intent": choice, "tool": spec.name, "about": about, "schema": parameters, "known": form.known });
-    let mut question = model.question("arguments", standing.values(words, tool))?;
+    let mut question = model.question("arguments", standing.values(words, values))?;
     // Which services the owner uses is their own business.
     question.examples.take_if(|_| server.is_some());
     let arguments: Value = model.held_to(question, schema).await?.value;
-    let is_declined = match arguments["task"].as_str().filter(|_| spec.name == "finish") {
-        Some(task) => !is_task_done(model, task, words).await?,
-        None => arguments["none"] == true,
-    };
+    let is_declined = arguments["none"] == true || !tool.is_meant(model, &arguments, words).await?;
     if is_declined { Ok(None) } else { made(&spec.name, arguments) }
 }

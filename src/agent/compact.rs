@@ -3,12 +3,10 @@
 use anyhow::Result;
 
 use super::history;
-use crab_model::Router;
-use crab_model::{Message, ModelError, Profile, Progress, Request, Watch};
-use crab_store::Store;
+use crab_model::{Message, ModelError, Profile, Progress, Request, Router, Watch};
 use crab_store::config::Job;
 use crab_store::session::{Event, Session};
-use crab_store::text;
+use crab_store::{Store, text};
 
 /// What the prompt of the `compact` job needs besides the summary and the turns.
 const INSTRUCTION_TOKENS: usize = 300;

@@ -7,14 +7,12 @@ use anyhow::Result;
 use super::{history, prefix};
 use crate::notebook::Memory;
 use crate::schedule;
-use crate::tool::Tools;
-use crab_model::Router;
-use crab_model::{Profile, Request};
+use crab_model::{Profile, Request, Router};
 use crab_recall::{Hit, OWNERS_PAGE, Recall, message_key};
 use crab_store::config::Job;
 use crab_store::session::{CloseReason, Event, GREETING_ID_START, Incoming, Log, Recalled};
-use crab_store::text;
 use crab_store::workspace::Workspace;
+use crab_store::{Store, text};
 
 /// Utterances before the message that help to say what it is about.
 const EARLIER_UTTERANCES: usize = 4;
@@ -53,14 +51,14 @@ pub(super) fn opening(
     let has_whole_page = exclude.contains(OWNERS_PAGE);
     hits.retain(|hit| !(has_whole_page && hit.path == std::path::Path::new(OWNERS_PAGE)));
 
-    let clock = &memory.store.clock;
+    let Store { workspace, clock, masker, .. } = &*memory.store;
     let now = clock.now();
     let when = |time| schedule::shown(clock, time);
-    let announced = announced(&memory.store.workspace, log);
+    let announced = announced(workspace, log);
     let errand = message.errand.as_ref().map(|errand| errand.job);
     let agenda = errand
         .filter(|job| *job != Job::Subagent)
-        .map(|_| schedule::agenda(&memory.store.workspace, clock, &memory.index.standing()?));
+        .map(|_| schedule::agenda(workspace, clock, &memory.index.standing()?));
     let values = serde_json::json!({
         "now": when(now),
         "zone": clock.zone().iana_name(),
@@ -71,7 +69,7 @@ pub(super) fn opening(
         "files": message.attachments,
         "outside": message.outside.as_ref().map(|outside| text::clip(outside, model.room() / 4)),
     });
-    let context = memory.store.masker.mask(&memory.store.workspace.prompt("turn", values)?);
+    let context = masker.mask(&workspace.prompt("turn", values)?);
     let recalled = hits.iter().map(|hit| Recalled { kind: hit.kind.clone(), key: hit.key.clone() }).collect();
     let turn = Event::Turn {
         message: message.id.clone(),
@@ -108,18 +106,12 @@ pub struct Preview {
 }
 
 /// What a turn for `message` would send first. Nothing is written and no model is called.
-pub async fn preview(
-    memory: &Memory,
-    router: &Router,
-    tools: &Tools,
-    mut log: Log,
-    message: Incoming,
-) -> Result<Preview> {
+pub async fn preview(memory: &Memory, router: &Router, mut log: Log, message: Incoming) -> Result<Preview> {
     memory.current_index().await?;
     let model = router.profiles(Job::Chat, log.chosen_model())?.swap_remove(0);
     let now = memory.store.clock.now();
     log.suppose(now, Event::Message(message.clone()));
     let (events, recalled) = opening(memory, &log, &message, &model)?;
     events.into_iter().for_each(|event| log.suppose(now, event));
-    Ok(Preview { request: history::request(&memory.store.workspace, &log, &model, tools), model, recalled })
+    Ok(Preview { request: history::request(&memory.store.workspace, &log, &model), model, recalled })
 }

@@ -1,7 +1,7 @@
 //! Turns a log into a request. The same log always gives the same request, and a longer log extends it.
 
-use super::attachments;
-use crate::tool::Tools;
+use super::images;
+use crate::tool::CATALOG;
 use crab_model::{Message, Profile, Request};
 use crab_store::config::Offer;
 use crab_store::session::{Entry, Event, Log, Outcome, Said};
@@ -26,19 +26,19 @@ pub(super) fn message_limit(model: &Profile) -> usize {
     model.room() * 2 / 5
 }
 
-pub(super) fn request(workspace: &Workspace, log: &Log, model: &Profile, tools: &Tools) -> Request {
+pub(super) fn request(workspace: &Workspace, log: &Log, model: &Profile) -> Request {
     let system = match log.prefix_position(&model.id).map(|at| &log.entries()[at].event) {
         Some(Event::Prefix { system, .. }) => system.clone(),
         _ => String::new(),
     };
     let messages = turns(workspace, log, model).into_iter().flat_map(|(_, messages)| messages).collect();
-    Request { system, messages, tools: tools.specs(model), ..Request::default() }
+    Request { system, messages, tools: CATALOG.specs(model), ..Request::default() }
 }
 
 /// Each turn in the prompt, by its message's id. A message stands where its turn began, not where it arrived.
 pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(String, Vec<Message>)> {
     let prefix_at = log.prefix_position(&model.id).unwrap_or(usize::MAX);
-    let images_from = attachments::shown_from(log);
+    let images_from = images_from(log);
     let mut turns: Vec<(String, Vec<Message>)> = Vec::new();
     for (at, entry) in log.entries().iter().enumerate().skip(start(log)) {
         match (&entry.event, turns.last_mut()) {
@@ -49,7 +49,7 @@ pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(S
                 let images = sent
                     .filter(|_| at >= images_from)
                     .into_iter()
-                    .flat_map(|sent| attachments::images(workspace, sent, model));
+                    .flat_map(|sent| images::of(workspace, sent, message_limit(model)));
                 let images = images.filter_map(|(_, image)| image.ok()).collect();
                 turns.push((message.clone(), vec![Message::User { text: text.trim().into(), images }]));
             }
@@ -86,6 +86,21 @@ pub(super) fn turns(workspace: &Workspace, log: &Log, model: &Profile) -> Vec<(S
         }
     }
     without_failed_runs(log, turns)
+}
+
+/// The first entry whose images are sent. An image may be why a turn got no answer, and would then fail every
+/// later one too.
+fn images_from(log: &Log) -> usize {
+    let start = start(log);
+    let unanswered = log.entries()[start..].iter().rposition(|entry| match &entry.event {
+        Event::Ended { message, outcome } => {
+            let has_failed =
+                *outcome == Outcome::Failed || *outcome == Outcome::Stopped && log.stall(message).is_some();
+            has_failed && log.turn_position(message).is_some()
+        }
+        _ => false,
+    });
+    unanswered.map_or(0, |at| start + at)
 }
 
 /// A provider may fail on a message wherever it stands. So where two turns in a row failed, both leave the prompt.

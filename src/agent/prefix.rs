@@ -65,10 +65,10 @@ pub(super) fn missing(memory: &Memory, log: &Log, model: &Profile) -> Result<Opt
         "user": own_file("USER.md")?,
         "overlays": [own_file(&format!("prompts/{channel}.md"))?, own_file(&format!("prompts/{channel}/{chat}.md"))?],
         "standing": standing,
-        "carried": if summary.is_none() { carried(&memory.store.workspace, log, model, &mut shown) } else { Vec::new() },
+        "carried": if summary.is_none() { carried(workspace, log, model, &mut shown) } else { Vec::new() },
         "summary": summary,
         "errand": log.errand().map(|(_, errand)| errand.job),
-        "skills": skill_lines(&memory.store.workspace),
+        "skills": skill_lines(workspace),
         "is_first": !memory.index.knows_more_than(log.path())?,
     });
     shown.extend((!cut.iter().any(|part| part.ends_with(OWNERS_PAGE))).then(|| OWNERS_PAGE.into()));

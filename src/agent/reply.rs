@@ -4,13 +4,14 @@ use anyhow::Result;
 use serde_json::json;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::Turn;
-use super::choose::STATEMENT;
-use crate::tool::Disarmer;
+use super::exchange::Exchange;
+use crate::tool::{CATALOG, Role};
 use crab_model::{Asking, ModelError, Progress, Reply};
-use crab_store::session::Event;
+use crab_store::session::{Act, Event};
 use crab_store::text;
 
+/// The intent of a message that asks for nothing.
+pub(super) const STATEMENT: &str = "statement";
 /// A shorter message, such as a greeting, may well be answered in kind.
 const LEAST_ECHOED_WORDS: usize = 4;
 const COPIED_RUN: usize = 6;
@@ -27,10 +28,14 @@ enum Fault {
 }
 
 /// `manner` names a part of `prompts/steer.md`. An answer with a fault is asked for once more.
-pub(super) async fn checked(turn: &Turn<'_>, model: &Asking<'_>, manner: Option<&str>) -> Result<Reply, ModelError> {
+pub(super) async fn checked(
+    exchange: &Exchange<'_>,
+    model: &Asking<'_>,
+    manner: Option<&str>,
+) -> Result<Reply, ModelError> {
     let language = match manner {
         Some(_) => {
-            let words = turn.session.log().words(turn.message).to_owned();
+            let words = exchange.session.log().words(exchange.message).to_owned();
             model.language_of(&words).await?
         }
         None => String::new(),
@@ -39,10 +44,10 @@ pub(super) async fn checked(turn: &Turn<'_>, model: &Asking<'_>, manner: Option<
     let (is_statement, mut is_second) = (manner == Some(STATEMENT), false);
     loop {
         if let Some(values) = steering {
-            turn.session.append([Event::Steer { text: turn.store.workspace.prompt("steer", values)? }])?;
+            exchange.session.append([Event::Steer { text: exchange.store.workspace.prompt("steer", values)? }])?;
         }
-        let reply = model.complete(turn.request(&model.profile)?).await?;
-        let Some(fault) = fault(turn, model, &reply.text, is_statement).await? else { return Ok(reply) };
+        let reply = model.complete(exchange.request(&model.profile)?).await?;
+        let Some(fault) = fault(exchange, model, &reply.text, is_statement).await? else { return Ok(reply) };
         model.tell(Progress::Restart);
         if std::mem::replace(&mut is_second, true) {
             let words = if fault == Fault::Echo {
@@ -50,39 +55,34 @@ pub(super) async fn checked(turn: &Turn<'_>, model: &Asking<'_>, manner: Option<
             } else {
                 "I have not done anything about that. /help lists what I can do."
             };
-            return Ok(by_code(turn, words)?);
+            return Ok(by_code(exchange, words)?);
         }
         steering = Some(json!({ "manner": fault }));
     }
 }
 
 /// Code's words in place of an answer. An errand has nobody to show them to, and reports them as its own.
-pub(super) fn by_code(turn: &Turn<'_>, words: &str) -> Result<Reply> {
-    if turn.is_errand() {
+pub(super) fn by_code(exchange: &Exchange<'_>, words: &str) -> Result<Reply> {
+    if exchange.is_errand() {
         return Ok(Reply { text: words.into(), ..Reply::default() });
     }
     // An error may repeat the call's arguments.
-    let words = Disarmer::answering(turn.memory, turn.session).map_or(words.into(), |mut it| it.text(words));
-    turn.session.append([Event::notice(Some(&turn.message.id), words)]).map(|()| Reply::default())
+    let words = exchange.disarmer().map_or(words.into(), |mut it| it.text(words));
+    exchange.session.append([exchange.notice(words)]).map(|()| Reply::default())
 }
 
 async fn fault(
-    turn: &Turn<'_>,
+    exchange: &Exchange<'_>,
     model: &Asking<'_>,
     reply: &str,
     is_statement: bool,
 ) -> Result<Option<Fault>, ModelError> {
-    let words = turn.session.log().words(turn.message).to_owned();
+    let words = exchange.session.log().words(exchange.message).to_owned();
     if is_statement && is_echo(&words, reply) {
         return Ok(Some(Fault::Echo));
     }
-    if turn
-        .session
-        .log()
-        .acts(&turn.message.id)
-        .iter()
-        .any(|act| act.has_worked() && act.call.tool() != "search_memory")
-    {
+    let is_act = |act: &Act<'_>| act.has_worked() && CATALOG.role(act.call.tool()) != Some(Role::Recalls);
+    if exchange.session.log().acts(&exchange.message.id).iter().any(is_act) {
         return Ok(None);
     }
     let values = json!({ "reply": text::clip(&text::one_line(reply), CHECKED_TOKENS) });

@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::notebook::marked::Marked;
-use crab_store::Store;
 use crab_store::session::{Event, Log, ToolCall};
-use crab_store::text;
+use crab_store::{Store, text};
 
 const MESSAGE_TOKENS: usize = 400;
 const FEW_WORDS: usize = 3;

@@ -5,19 +5,19 @@ use std::sync::Mutex;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::calls::Calls;
+use super::exchange::Exchange;
 use super::stream::Stream;
 use super::{attachments, choose, compact, context, history, prefix, report};
 use crate::notebook::Memory;
-use crate::tool::{Disarmer, Tools};
-use crab_model::Router;
-use crab_model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Request, Watch};
-use crab_store::Store;
+use crate::tool::Tools;
+use crab_model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Router, Watch};
 use crab_store::config::{Job, Offer};
 use crab_store::mutex::lock;
 use crab_store::session::{
     Consent, Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id, question_notice,
 };
-use crab_store::text;
+use crab_store::{Store, text};
 
 /// The same calls, this many times in a row, are a cycle.
 const CYCLE_REPEATS: usize = 3;
@@ -80,7 +80,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn steps<'w>(&'w self, watch: Watch<'w>, stream: &Mutex<Stream<'a>>) -> Result<TurnEnd> {
-        let Self { store, memory, router, session, .. } = *self;
+        let (&Self { store, router, session, .. }, exchange) = (self, self.exchange());
         let chosen = session.log().chosen_model().map(String::from);
         let job = session.log().errand().map_or(Job::Chat, |(_, errand)| errand.job);
         let first = match router.profiles(job, chosen.as_deref()) {
@@ -101,11 +101,11 @@ impl<'a> Turn<'a> {
             }
             let step = |model: Asking<'w>| async move {
                 match model.profile.tools {
-                    Offer::Listed => model.complete(self.request(&model.profile)?).await,
-                    Offer::Chosen => choose::step(self, &model).await,
+                    Offer::Listed => model.complete(exchange.request(&model.profile)?).await,
+                    Offer::Chosen => choose::step(&exchange, &model).await,
                 }
             };
-            lock(stream).disarmer = Disarmer::answering(memory, session);
+            lock(stream).disarmer = exchange.disarmer();
             let answer = router.attempt(job, chosen.as_deref(), watch, step).await;
             let last_word = lock(stream).finish();
             last_word.into_iter().for_each(self.watch);
@@ -119,15 +119,13 @@ impl<'a> Turn<'a> {
                 Err(failure) if matches!(failure.error, ModelError::Passing { .. } | ModelError::Unavailable(_)) => {
                     return Ok(TurnEnd::Stalled(failure.to_string()));
                 }
-                Err(failure) => {
-                    return self.fail(&failure.to_string());
-                }
+                Err(failure) => return self.fail(&failure.to_string()),
             };
             let cut_off = reply.cut_off;
             let mut said = self.said(reply, &model.id);
             // A budget must hold at a server that reports no usage too.
-            if said.tokens == 0 && self.is_errand() {
-                said.tokens = self.request(&model)?.tokens() as u64;
+            if said.tokens == 0 && exchange.is_errand() {
+                said.tokens = exchange.request(&model)?.tokens() as u64;
             }
             let (calls, outside) = (said.calls.clone(), said.outside);
             if calls.is_empty() {
@@ -136,7 +134,7 @@ impl<'a> Turn<'a> {
                 return self.end(Some(Event::Assistant(said)), Outcome::Answered, notice);
             }
             session.append([Event::Assistant(said)])?;
-            if let Some(question) = self.run_calls(&calls, &model, outside, cut_off, watch).await? {
+            if let Some(question) = (Calls { exchange, model: &model, watch }).run(&calls, outside, cut_off).await? {
                 return self.end(question, Outcome::Asked, None);
             }
         }
@@ -144,7 +142,7 @@ impl<'a> Turn<'a> {
 
     /// Opens the turn, and acts on the message if it answers a question. That may be all there is to do.
     async fn begin(&self, model: &Profile, watch: Watch<'_>) -> Result<Option<TurnEnd>> {
-        let Self { store, memory, router, session, .. } = *self;
+        let (&Self { store, memory, router, session, .. }, exchange) = (self, self.exchange());
         let Some(message) = attachments::open(store, router, session, self.message, model, watch).await? else {
             return self.end(None, Outcome::Failed, None).map(Some);
         };
@@ -171,39 +169,21 @@ impl<'a> Turn<'a> {
                 "That is more than {} can read at once, so it sees only the start. All of it is kept.",
                 model.id
             );
-            events.push(Event::notice(Some(&self.message.id), notice));
+            events.push(exchange.notice(notice));
         }
-        events.extend(
-            prefix::notice_of_cut(&store.workspace, &session.log(), &events)
-                .map(|text| Event::notice(Some(&self.message.id), text)),
-        );
+        events
+            .extend(prefix::notice_of_cut(&store.workspace, &session.log(), &events).map(|text| exchange.notice(text)));
         session.append(events)?;
         let Some((call, consent)) = decided else { return Ok(None) };
-        self.act_on(&call, consent, model, watch).await?;
+        Calls { exchange, model, watch }.act_on(&call, consent).await?;
         (consent == Consent::Refused)
             .then(|| self.end(None, Outcome::Answered, Some("I have not done it.")))
             .transpose()
     }
 
-    pub(super) fn request(&self, model: &Profile) -> Result<Request, ModelError> {
-        let fresh = prefix::missing(self.memory, &self.session.log(), model);
-        let stored = fresh.and_then(|fresh| fresh.map_or(Ok(()), |prefix| self.session.append([prefix])));
-        stored.map_err(|error| ModelError::Unavailable(format!("{error:#}")))?;
-        let log = self.session.log();
-        let mut request = history::request(&self.store.workspace, &log, model, self.tools);
-        let is_only_turn = !log.entries()[history::start(&log)..]
-            .iter()
-            .any(|entry| matches!(&entry.event, Event::Turn { message, .. } if *message != self.message.id));
-        if is_only_turn {
-            history::drop_old_results(&mut request, model.room());
-        } else if request.tokens() > model.room() {
-            return Err(ModelError::Overflow("the conversation is longer than the model's context".into()));
-        }
-        Ok(request)
-    }
-
-    pub(super) fn is_errand(&self) -> bool {
-        self.session.log().errand().is_some()
+    fn exchange(&self) -> Exchange<'a> {
+        let Self { store, memory, tools, session, message, .. } = *self;
+        Exchange { store, memory, tools, session, message }
     }
 
     /// A crash can tear a write between an answer's or a question's line and the line that ends the turn.
@@ -246,7 +226,7 @@ impl<'a> Turn<'a> {
         let masker = &self.store.masker;
         let calls =
             reply.calls.into_iter().map(|call| ToolCall { arguments: masker.mask_json(call.arguments), ..call });
-        let (text, disarmer) = (masker.mask(reply.text.trim()), Disarmer::answering(self.memory, self.session));
+        let (text, disarmer) = (masker.mask(reply.text.trim()), self.exchange().disarmer());
         let outside = disarmer.is_some();
         Said {
             id: new_id(),

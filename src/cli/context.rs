@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::Format;
 use crate::agent::{self, Preview};
 use crate::gateway::{self, Client};
-use crate::tool::Tools;
 use crab_model::Message;
 use crab_store::session::{CloseReason, Conversation, Event, Log};
 
@@ -34,8 +33,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     let log = open.unwrap_or_else(|| Log::new(workspace, Conversation::terminal(), clock));
 
     let message = gateway::message(&services.store.masker.mask_prose(&args.text));
-    let Preview { model, request, recalled } =
-        agent::preview(&services.memory, &services.router, &Tools::new(false), log, message).await?;
+    let Preview { model, request, recalled } = agent::preview(&services.memory, &services.router, log, message).await?;
     let tokens = request.tokens();
     let json =
         serde_json::json!({ "model": model.id, "estimated_tokens": tokens, "request": request, "recalled": recalled });

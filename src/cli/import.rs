@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::screen::{Screen, tell};
 use super::{ask, ask_on, learn, print};
 use crate::gateway::{Client, Interrupted, Listener, Request, Update};
-use crate::import::{self, Batch, Claim, Names, People, Reader, Report, Skipped, Source};
+use crate::import::{self, Batch, Claim, Form, Names, People, Reader, Report, Skipped, Source};
 use crate::learn::Estimate;
 use crate::services::Services;
 use crab_model::Progress;
@@ -54,7 +54,7 @@ struct Outcome {
 impl Outcome {
     fn plan_to_learn(&mut self, services: &Services, log: &Log) -> Result<()> {
         if self.unlearned.insert(log.id().into()) {
-            self.cost.add(&services.store, &services.router, log)
+            self.cost.add(&services.store.config, &services.router, log)
         } else {
             Ok(())
         }
@@ -70,7 +70,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
             return Err(Interrupted.into());
         }
     };
-    let (path, is_jsonl) = (args.path.display(), args.source == Source::Jsonl);
+    let path = args.path.display();
     skipped.lines.iter().take(PROBLEMS_SHOWN).for_each(|problem| tell(&format!("{path}: {problem}")));
     for (why, (number, examples)) in &skipped.reasons {
         let more = Some(number - examples.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
@@ -79,7 +79,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     ensure!(
         outcome.batches > 0,
         "{path} holds {} that can be imported",
-        if is_jsonl { "no message" } else { "nothing" }
+        if args.source.form == Form::Messages { "no message" } else { "nothing" }
     );
     let report = &outcome.report;
     print(&summary(report, &skipped, args.dry_run))?;
@@ -147,7 +147,7 @@ async fn bring(args: &Args, run: &str, client: &Client) -> Result<(Outcome, Skip
     let mut outcome = Outcome::default();
     while let Some((batch, percent)) = batches.recv().await {
         let mut screen = Screen::new();
-        if source != Source::Jsonl && (outcome.batches > 0 || std::io::stderr().is_terminal()) {
+        if source.form != Form::Messages && (outcome.batches > 0 || std::io::stderr().is_terminal()) {
             let read = percent.map(|percent| format!(", {percent}% read")).unwrap_or_default();
             let so_far = count(outcome.report.messages + outcome.report.known, "message");
             screen.hear(Update::Progress(Progress::Status(format!("importing: {so_far} so far{read}")))).await?;

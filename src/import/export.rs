@@ -4,11 +4,9 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow};
-use regex::{Captures, Regex};
-use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer};
+use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer};
 use serde_json::{Value, value::RawValue};
 
 use super::Reader;
@@ -125,12 +123,4 @@ impl<R: Read> Read for Metered<'_, R> {
         self.read.update(|read| read + length);
         Ok(length)
     }
-}
-
-/// JavaScript and Python write half an emoji where text was cut, which is no reason to lose the rest.
-pub(super) fn parse<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").expect("a valid pattern"));
-    let mend = |found: &Captures<'_>| if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() };
-    serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, mend)))
 }

@@ -3,8 +3,11 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use regex::{Captures, Regex};
+use serde::de::DeserializeOwned;
 
 use crab_store::text;
 
@@ -60,4 +63,12 @@ pub fn each(path: &Path, mut take: impl FnMut(usize, Result<&str, TooLong>)) -> 
         }
     };
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// JavaScript and Python write half an emoji where text was cut, which is no reason to lose the rest.
+pub(super) fn parse<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").expect("a valid pattern"));
+    let mend = |found: &Captures<'_>| if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() };
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, mend)))
 }

@@ -16,6 +16,15 @@ use crab_store::workspace::{is_litter, stem};
 const SCRAPS: &str = "Promoted From Short-Term Memory";
 const LARGEST_SKILL_FILE: u64 = 1 << 20;
 
+/// The usual files of a workspace.
+pub(super) fn all(reader: &mut Reader<'_>) {
+    let workspace = reader.workspace();
+    identity(reader, &workspace);
+    memory_file(reader, &workspace.join("MEMORY.md"));
+    daily_notes(reader, &workspace.join("memory"));
+    reader.in_both("skills").iter().for_each(|folder| skills(reader, folder));
+}
+
 /// `SOUL.md`, `IDENTITY.md` and `USER.md`.
 pub(super) fn identity(reader: &mut Reader<'_>, folder: &Path) {
     for (from, to) in [("SOUL.md", "SOUL.md"), ("IDENTITY.md", "SOUL.md"), ("USER.md", "USER.md")] {
@@ -57,7 +66,7 @@ fn bullet(line: &str) -> Option<&str> {
 }
 
 /// A fact for each bullet or paragraph. Its heading goes with it, since that may say whom it is about.
-pub(super) fn memory_file(reader: &mut Reader<'_>, path: &Path) {
+fn memory_file(reader: &mut Reader<'_>, path: &Path) {
     let Some(file) = reader.text(path) else { return };
     let file = text::without_comments(split_front_matter(&file).1).replace('\u{a0}', " ");
     let mut entries: Vec<(&str, String)> = Vec::new();

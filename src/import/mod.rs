@@ -1,85 +1,32 @@
 //! Bringing in what another assistant knew. A reader for each source runs in the command, and hands
 //! [`Batch`]es of bounded size to the writer, which may be a gateway.
 
-mod chatgpt;
+mod batch;
 mod chats;
-mod claude;
 mod export;
 mod exposure;
-mod hermitcrab;
-mod homes;
 mod jobs;
-pub mod jsonl;
 mod lines;
 mod markdown;
 mod people;
 mod reader;
+pub mod sources;
 mod transcripts;
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use batch::{Batch, Chat, Message};
 pub use chats::{Plan, store};
 pub use people::{Claim, Names, People};
-pub use reader::{Reader, Skipped};
+pub use reader::{Form, Reader, Skipped, Source};
 
-use crate::notebook::Memory;
-use crate::notebook::{Added, Notebook, Page, PagePlan};
+use crate::notebook::{Added, Memory, Notebook, PagePlan};
 use crab_store::Store;
-use crab_store::session::{Log, OPEN_FOLDER, Speaker};
-
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Source {
-    /// A message on each line: id, session, time, role, text and an optional name
-    Jsonl,
-    /// HermitCrab's home, usually ~/.hermitcrab
-    Hermitcrab,
-    /// OpenClaw's home, usually ~/.openclaw
-    Openclaw,
-    /// nanobot's home, usually ~/.nanobot
-    Nanobot,
-    /// Hermes's home, usually ~/.hermes
-    Hermes,
-    /// ChatGPT's export: the ZIP, the folder that it unpacks to, or conversations.json
-    Chatgpt,
-    /// Claude's export, in the same forms
-    Claude,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Chat {
-    /// What its source calls it.
-    pub name: String,
-    /// Oldest first.
-    pub messages: Vec<Message>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Message {
-    pub id: String,
-    pub time: Timestamp,
-    pub speaker: Speaker,
-    pub name: Option<String>,
-    pub text: String,
-    /// A reply that may retell a page, a file or a tool's output.
-    pub outside: bool,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Batch {
-    /// The name under which `undo` knows the whole import.
-    pub run: String,
-    pub chats: Vec<Chat>,
-    /// They link to each other, so they all come in one batch.
-    pub pages: Vec<Page>,
-    pub claim: Claim,
-    /// Imported sessions to put in `sessions/open`, where learning is owed.
-    pub to_learn: Vec<String>,
-}
+use crab_store::session::{Log, OPEN_FOLDER};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {

@@ -8,7 +8,7 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Batch, Chat, Source, chatgpt, claude, hermitcrab, homes, jsonl, lines};
+use super::{Batch, Chat, lines};
 use crate::notebook::Page;
 use crab_store::clock::Clock;
 use crab_store::memory::Property;
@@ -21,11 +21,30 @@ const BATCH_CHATS: usize = 1000;
 const EXAMPLES: usize = 8;
 const SETTINGS: [&str; 5] = ["config.json", "config.yaml", "openclaw.json", "auth.json", ".env"];
 
+/// Something that `crab import` reads.
+#[derive(Clone, Copy)]
+pub struct Source {
+    /// It is part of the keys by which a later import knows what it has brought already.
+    pub(super) name: &'static str,
+    pub(super) help: &'static str,
+    pub form: Form,
+    pub(super) read: fn(&mut Reader<'_>) -> Result<()>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// An assistant's folder, which may hold its credentials too.
+    Home,
+    Export,
+    /// One file, whose chats keep the names that it gives them.
+    Messages,
+}
+
 #[derive(Default)]
 pub struct Skipped {
     /// For each reason, how many, and the first few.
     pub reasons: BTreeMap<String, (usize, Vec<String>)>,
-    /// What is wrong with each bad line of a `jsonl` file.
+    /// What is wrong with each bad line of a file of messages.
     pub lines: Vec<String>,
 }
 
@@ -41,7 +60,7 @@ pub struct Reader<'a> {
     chats: Vec<Chat>,
     bytes: usize,
     pages: Vec<Page>,
-    skipped: Skipped,
+    pub(super) skipped: Skipped,
     /// The files that were read or named as skipped, and the folders above them.
     seen: HashSet<PathBuf>,
 }
@@ -55,25 +74,13 @@ impl<'a> Reader<'a> {
         send: &'a mut dyn FnMut(Batch, Option<u64>),
     ) -> Result<Skipped> {
         let is_folder = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir();
-        let is_home = !matches!(source, Source::Jsonl | Source::Chatgpt | Source::Claude);
+        let is_home = source.form == Form::Home;
         ensure!(is_folder || !is_home, "{} is a file; name the assistant's home folder", path.display());
         let (root, masker) = (path.into(), is_home.then(|| credentials(path)));
         let (chats, pages, skipped, seen) = Default::default();
         let mut reader =
             Self { source, root, clock, percent: None, masker, send, chats, bytes: 0, pages, skipped, seen };
-        match source {
-            Source::Jsonl => {
-                let (chats, problems) = jsonl::read(path, &reader.clock)?;
-                reader.skipped.lines = problems;
-                chats.into_iter().for_each(|chat| reader.chat(chat));
-            }
-            Source::Hermitcrab => hermitcrab::read(&mut reader),
-            Source::Openclaw => homes::openclaw(&mut reader),
-            Source::Nanobot => homes::nanobot(&mut reader),
-            Source::Hermes => homes::hermes(&mut reader),
-            Source::Chatgpt => chatgpt::read(&mut reader)?,
-            Source::Claude => claude::read(&mut reader)?,
-        }
+        (source.read)(&mut reader)?;
         if is_home {
             reader.skip_the_rest();
         }
@@ -84,6 +91,10 @@ impl<'a> Reader<'a> {
         Ok(reader.skipped)
     }
 
+    fn key(&self, name: &str) -> String {
+        format!("{}/{name}", text::capitalised(self.source.name))
+    }
+
     pub(super) fn chat(&mut self, mut chat: Chat) {
         if chat.messages.is_empty() {
             return;
@@ -92,8 +103,8 @@ impl<'a> Reader<'a> {
             self.bytes = 0;
             (self.send)(Batch { chats: std::mem::take(&mut self.chats), ..Batch::default() }, self.percent);
         }
-        if self.source != Source::Jsonl {
-            chat.name = format!("{:?}/{}", self.source, chat.name);
+        if self.source.form != Form::Messages {
+            chat.name = self.key(&chat.name);
         }
         for message in &mut chat.messages {
             self.masker.iter().for_each(|masker| message.text = masker.mask(&message.text));
@@ -104,7 +115,7 @@ impl<'a> Reader<'a> {
 
     pub(super) fn page(&mut self, mut page: Page) {
         self.masker.iter().for_each(|masker| page.mask(masker));
-        self.pages.push(Page { key: format!("{:?}/{}", self.source, page.key), ..page });
+        self.pages.push(Page { key: self.key(&page.key), ..page });
     }
 
     pub(super) fn skip(&mut self, what: impl ToString, why: impl ToString) {
@@ -125,6 +136,18 @@ impl<'a> Reader<'a> {
         path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
     }
 
+    /// The path may name a home, or the workspace in it.
+    pub(super) fn workspace(&self) -> PathBuf {
+        Some(self.root.join("workspace")).filter(|folder| folder.is_dir()).unwrap_or(self.root.clone())
+    }
+
+    /// The same path under the workspace and under the home, once if those are the same.
+    pub(super) fn in_both(&self, path: &str) -> Vec<PathBuf> {
+        let mut paths = vec![self.workspace().join(path), self.root.join(path)];
+        paths.dedup();
+        paths
+    }
+
     /// Works on a file if there is one. A failure is reported, and ends nothing.
     pub(super) fn attempt<T>(&mut self, path: &Path, work: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
         path.exists().then(|| self.seen.extend(path.ancestors().map(Path::to_owned)))?;
@@ -141,7 +164,7 @@ impl<'a> Reader<'a> {
         self.attempt(path, |reader| {
             lines::each(path, |number, line| {
                 let object = line.map_err(Into::into).and_then(|line| {
-                    super::export::parse::<Value>(line).ok().filter(Value::is_object).context("not a JSON object")
+                    lines::parse::<Value>(line).ok().filter(Value::is_object).context("not a JSON object")
                 });
                 let skip = |why: &anyhow::Error| reader.skip(format!("{} line {number}", reader.shown(path)), why);
                 objects.push(object.inspect_err(skip).unwrap_or_default());

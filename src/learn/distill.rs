@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::reading::{self, Item, ItemKind, Named};
 use super::{Piece, reconcile};
 use crate::notebook::{self, Intent, Person, Relation, listing::PROFILE_PARTS};
+use crate::tool::{CATALOG, Settles};
 use crab_recall::fold;
 use crab_store::config::Review;
 use crab_store::memory::{Draft, Kind, Property};
@@ -50,13 +51,13 @@ pub(super) async fn ask(piece: &Piece<'_>) -> Result<Vec<Intent>> {
 /// What a tool did at the owner's word is not done again, and what they asked to forget or take back is not kept.
 fn was_carried_out(piece: &Piece<'_>, quote: &Quote, kind: ItemKind) -> bool {
     let log = piece.session.log();
-    log.acts(&quote.message).iter().any(|act| match act.call.tool() {
-        "forget" | "undo" | "why" => true,
-        "task" => kind == ItemKind::Task && act.has_worked(),
-        "remind" | "checklist" => {
+    log.acts(&quote.message).iter().any(|act| match CATALOG.get(act.call.tool()).map(|about| about.settles) {
+        Some(Settles::Everything) => true,
+        Some(Settles::Tasks) => kind == ItemKind::Task && act.has_worked(),
+        Some(Settles::TasksNamed) => {
             kind == ItemKind::Task && text::overlap(&act.call.tool_arguments().to_string(), &quote.words) > 0
         }
-        _ => false,
+        Some(Settles::Nothing) | None => false,
     })
 }
 

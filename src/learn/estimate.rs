@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 
-use super::{progress, reflect, transcript};
+use super::{logged, reflect, transcript};
 use crab_model::Router;
-use crab_store::Store;
-use crab_store::config::Job;
+use crab_store::config::{Config, Job};
 use crab_store::session::{Log, Step};
 use crab_store::text::{count, tokens};
 
@@ -28,20 +27,20 @@ pub struct Estimate {
 
 impl Estimate {
     /// Adds what is left to do in a session.
-    pub fn add(&mut self, store: &Store, router: &Router, log: &Log) -> Result<()> {
+    pub fn add(&mut self, config: &Config, router: &Router, log: &Log) -> Result<()> {
         self.sessions += 1;
         for (step, job, instructions, answer) in STEPS {
             let models = router.profiles(job, None)?;
             let is_asked = match step {
                 Step::Journal => true,
-                Step::Distill => store.config.memory.distill,
-                _ => store.config.memory.distill && reflect::is_worthwhile(log),
+                Step::Distill => config.memory.distill,
+                _ => config.memory.distill && reflect::is_worthwhile(log),
             };
             if !is_asked || log.is_applied(step) {
                 continue;
             }
             let lines = transcript::lines(log, step);
-            let mut left = lines.get(progress(log, step)..).unwrap_or_default();
+            let mut left = lines.get(logged::progress(log, step)..).unwrap_or_default();
             while !left.is_empty() {
                 let (piece, rest) = left.split_at(transcript::fitting(left, &models[0], step));
                 let input = instructions + piece.iter().map(|line| tokens(&line.text)).sum::<usize>();

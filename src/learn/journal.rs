@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::Piece;
+use super::{Piece, logged};
 use crate::notebook::{self, Intent};
 use crab_model::Request;
-use crab_store::Store;
 use crab_store::memory::erasure::Erasures;
 use crab_store::memory::journal;
 use crab_store::session::{Log, Step};
-use crab_store::text::{self, BLANK};
+use crab_store::text::BLANK;
 use crab_store::workspace::Workspace;
+use crab_store::{Store, text};
 
 const ATTEMPTS: usize = 2;
 
@@ -37,7 +37,7 @@ pub(super) async fn ask(piece: &Piece<'_>) -> Result<String> {
 
 /// The session's section, from the paragraphs that were logged.
 pub(super) fn entry(store: &Store, log: &Log) -> Option<Intent> {
-    let paragraphs: Vec<String> = super::results(log, Step::Journal);
+    let paragraphs: Vec<String> = logged::results(log, Step::Journal);
     let started = store.clock.local(log.header.time).datetime();
     // If some were forgotten before the section was written, it is a gap until all are written again.
     let entry = if paragraphs.iter().any(|it| it == BLANK) { BLANK.into() } else { paragraphs.join("\n\n") };

@@ -3,12 +3,10 @@
 use anyhow::Result;
 
 use super::reconcile;
-use crate::notebook::Memory;
-use crate::notebook::Notebook;
 use crate::notebook::damage::{self, Damage};
+use crate::notebook::{Memory, Notebook};
 use crate::schedule;
-use crab_model::Router;
-use crab_model::{Asking, ModelError};
+use crab_model::{Asking, ModelError, Router};
 use crab_store::config::Job;
 use crab_store::memory::Note;
 use crab_store::session::Log;
@@ -19,12 +17,12 @@ use crab_store::workspace::Workspace;
 pub async fn mend<'a>(memory: &'a Memory, router: &'a Router) -> Result<Vec<String>> {
     let run = format!("mend-{}", text::random_id(4));
     let notebook = async || anyhow::Ok(Notebook::open(memory).await?.in_run(&run));
-    let mut lines = Vec::new();
-    for damage in damage::find(&memory.store.workspace) {
+    let (workspace, mut lines) = (&memory.store.workspace, Vec::new());
+    for damage in damage::find(workspace) {
         lines.push(match &damage {
             Damage::GuessedDate { note, body } => damage::reword(&notebook().await?, note, body)?,
             Damage::SharedDeadline(task) => {
-                let said = &message_of(&memory.store.workspace, task);
+                let said = &message_of(workspace, task);
                 let ask = |model: Asking<'a>| async move {
                     Ok::<_, ModelError>(reconcile::timing(&model, &task.statement(), said).await?.day)
                 };

@@ -7,10 +7,9 @@ use super::transcript::{Line, Voice};
 use crate::notebook;
 use crate::notebook::Memory;
 use crab_model::{Asking, Request, one_of};
-use crab_store::Store;
 use crab_store::memory::{Draft, Kind};
 use crab_store::session::{Quote, Session};
-use crab_store::text;
+use crab_store::{Store, text};
 
 /// Of each of the lines before a piece, which say what its "she" or its "yes" means.
 const EARLIER_TOKENS: usize = 50;

@@ -7,8 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Piece;
-use crate::notebook::Memory;
-use crate::notebook::{self, Intent, NoteRef, Person, Relation};
+use crate::notebook::{self, Intent, Memory, NoteRef, Person, Relation};
 use crate::schedule;
 use crate::tool::is_task_done;
 use crab_model::{Asking, object, one_of};

@@ -6,10 +6,8 @@ use anyhow::Result;
 use jiff::{ToSpan, civil::Date};
 
 use super::{Piece, transcript};
-use crate::notebook::Memory;
-use crate::notebook::Notebook;
-use crab_model::Router;
-use crab_model::{Asking, ModelError, Progress, Watch};
+use crate::notebook::{Memory, Notebook};
+use crab_model::{Asking, ModelError, Progress, Router, Watch};
 use crab_store::config::Job;
 use crab_store::memory::erasure::Erasures;
 use crab_store::memory::journal;
@@ -36,7 +34,7 @@ pub async fn rewrite_journal(
         if entry.trim().is_empty() {
             continue;
         }
-        let names = super::journal::named(&memory.store.workspace, &session.log());
+        let names = super::journal::named(workspace, &session.log());
         let has_people = !session.log().is_learned() || names.is_empty();
         let people = (!has_people).then(|| journal::people_line(&names));
         let lines: Vec<String> = people.into_iter().chain(journal::entry_lines(&entry, round)).collect();

@@ -2,22 +2,18 @@
 //! repeats, all that it finds waits for the owner's review. A model that cannot take that many notes at once is not asked.
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::reconcile::nearest;
-use crate::notebook::Memory;
-use crate::notebook::{self, Edit, Intent, NoteRef, Notebook, Relation};
-use crab_model::Router;
-use crab_model::{Answer, Message, Profile, Progress, Request, Watch};
-use crab_store::Store;
+use crate::notebook::{self, Edit, Intent, Memory, NoteRef, Notebook, Relation};
+use crab_model::{Answer, Message, Profile, Progress, Request, Router, Watch};
 use crab_store::config::Job;
 use crab_store::memory::{Draft, Kind, Note, Origin, Property, Status, journal, title};
-use crab_store::text;
-use crab_store::workspace::StateLog;
-use crab_store::workspace::Workspace;
+use crab_store::workspace::{StateLog, Workspace};
+use crab_store::{Store, text};
 
 /// New notes since the last pass that make another worth its cost.
 const ENOUGH_NOTES: usize = 20;
@@ -73,17 +69,18 @@ enum IdentityFile {
 
 /// Returns a line for each change, and none if no pass was due.
 pub async fn tidy(memory: &Memory, router: &Router, watch: Watch<'_>) -> Result<Vec<String>> {
-    let (passes, clock) = (StateLog::<Pass>::new(&memory.store.workspace, "tidy"), &memory.store.clock);
+    let Store { workspace, clock, config, .. } = &*memory.store;
+    let passes = StateLog::<Pass>::new(workspace, "tidy");
     let last = passes.last(|_| true)?;
     let since = last.as_ref().map_or(Timestamp::MIN, |last| last.time);
     let (run, intents) = match last.map(|last| last.value) {
         Some(Pass::Decided { run, intents }) => (run, intents),
         _ => {
             let models = router.profiles(Job::Reflect, None)?;
-            if models[0].batch < ENOUGH_NOTES || !memory.store.config.memory.distill {
+            if models[0].batch < ENOUGH_NOTES || !config.memory.distill {
                 return Ok(Vec::new());
             }
-            let fresh = fresh_notes(&memory.store.workspace, since)?;
+            let fresh = fresh_notes(workspace, since)?;
             if fresh.len() < ENOUGH_NOTES {
                 return Ok(Vec::new());
             }
@@ -100,7 +97,7 @@ pub async fn tidy(memory: &Memory, router: &Router, watch: Watch<'_>) -> Result<
     };
     notebook::carry_out(&Notebook::open(memory).await?.in_run(&run), &intents, since)?;
     passes.append(clock.now(), Pass::Applied)?;
-    let changes = notebook::changes(&memory.store.workspace).since(since)?.into_iter().map(|record| record.value);
+    let changes = notebook::changes(workspace).since(since)?.into_iter().map(|record| record.value);
     Ok(changes.filter(|change| change.run == run).map(|change| change.summary).collect())
 }
 
@@ -114,6 +111,7 @@ fn fresh_notes(workspace: &Workspace, since: Timestamp) -> Result<Vec<Note>> {
 
 async fn decide(memory: &Memory, router: &Router, fresh: Vec<Note>, budget: usize) -> Result<Vec<Intent>> {
     memory.current_index().await?;
+    let workspace = &memory.store.workspace;
     let line = |note: &Note| {
         format!(
             "{}, {}: {}",
@@ -133,25 +131,23 @@ async fn decide(memory: &Memory, router: &Router, fresh: Vec<Note>, budget: usiz
         }
     }
     let own_file = |name: &str| {
-        Ok::<_, anyhow::Error>(text::clip(
-            &text::without_comments(&memory.store.workspace.read(name)?.unwrap_or_default()),
-            budget / 6,
-        ))
+        anyhow::Ok(text::clip(&text::without_comments(&workspace.read(name)?.unwrap_or_default()), budget / 6))
     };
     let values = json!({
         "notes": notes.iter().map(line).collect::<Vec<_>>(),
-        "journal": text::clip(&recent_journal(&memory.store.workspace), budget / 2),
+        "journal": text::clip(&recent_journal(workspace), budget / 2),
         "soul": own_file("SOUL.md")?,
         "user": own_file("USER.md")?,
     });
     let build = |_: &Profile| {
-        Ok(Request {
-            messages: vec![Message::user(memory.store.workspace.prompt("tidy", &values)?)],
-            ..Request::default()
-        })
+        Ok(Request { messages: vec![Message::user(workspace.prompt("tidy", &values)?)], ..Request::default() })
     };
     let Answer { value, profile } = router.structured::<Findings>(Job::Reflect, &build, &|_| ()).await?;
-    Ok(if profile.batch < ENOUGH_NOTES { Vec::new() } else { intents(&memory.store, &profile, &notes, value) })
+    Ok(if profile.batch < ENOUGH_NOTES {
+        Vec::new()
+    } else {
+        intents(memory.store.clock.today(), &profile, &notes, value)
+    })
 }
 
 /// Newest first, without what was written after reading outside content.
@@ -166,7 +162,7 @@ fn recent_journal(workspace: &Workspace) -> String {
     sections.collect()
 }
 
-fn intents(store: &Store, model: &Profile, notes: &[Note], findings: Findings) -> Vec<Intent> {
+fn intents(today: Date, model: &Profile, notes: &[Note], findings: Findings) -> Vec<Intent> {
     let by_age = |pair: &Pair| {
         let [first, second] = [pair.first, pair.second].map(|number| notes.get(number.checked_sub(1)?));
         let (first, second) = first.zip(second).filter(|_| pair.first != pair.second)?;
@@ -177,7 +173,7 @@ fn intents(store: &Store, model: &Profile, notes: &[Note], findings: Findings) -
         origin: Origin::Assistant,
         learned_by: Some(model.id.clone()),
         more: vec![("reason".into(), Property::Text(text::one_line(reason)))],
-        ..Draft::new(kind, &title::without_links(&text::one_line(body)), store.clock.today())
+        ..Draft::new(kind, &title::without_links(&text::one_line(body)), today)
     };
     let merges = findings.repeats.iter().filter_map(by_age).map(|(older, newer)| Intent::Merge {
         id: notebook::new_change_id(),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Ledger, Unreadable, read_all, shown};
+use super::{Ledger, Unreadable, read_all, repetition, shown};
 use crab_store::clock::Clock;
 use crab_store::workspace::Workspace;
 
@@ -33,7 +33,7 @@ pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
     let marks = Ledger::load(workspace)?.marks(&all, clock.now());
     let listed = all.iter().zip(marks).map(|(it, mark)| {
         let next = it.rule.after(mark.through);
-        let (local, repeats) = (next.map(|next| shown(clock, next)), it.rule.repetition(&clock.zone()));
+        let (local, repeats) = (next.map(|next| shown(clock, next)), repetition(&it.rule, &clock.zone()));
         Listed {
             name: it.name(),
             id: it.id.clone(),

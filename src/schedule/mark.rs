@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::leap::SLIP;
-use super::{Reminder, Repeat, Rule, zone_named};
+use super::{Reminder, Repeat, Rule, properties, zone_named};
 
 /// Runs are not counted beyond this many.
 const MOST_MISSED: usize = 1000;
@@ -117,7 +117,7 @@ impl Marks {
         let mut copies = HashMap::<&String, usize>::new();
         all.iter().flat_map(|reminder| &reminder.id).for_each(|id| *copies.entry(id).or_default() += 1);
         let schedules: Vec<Vec<String>> =
-            all.iter().map(|it| it.rule.properties().into_iter().map(|(_, value)| value).collect()).collect();
+            all.iter().map(|it| properties::of(&it.rule).into_iter().map(|(_, value)| value).collect()).collect();
         let rules = all.iter().zip(&schedules).map(|(reminder, schedule)| {
             schedule.iter().cloned().chain(reminder.rule.zone.iana_name().map(Into::into)).collect()
         });

@@ -21,8 +21,6 @@ mod wording;
 mod words;
 mod zone;
 
-use jiff::Timestamp;
-
 pub use agenda::{Nudge, agenda, has_heartbeat_work, nudges};
 pub use day::{deadline, first_day};
 pub use ledger::{Entry, Ledger, Reminded};
@@ -36,12 +34,6 @@ pub use rule::Rule;
 pub use travel::{end_overtaken_move, follow_owner, move_to, whereabouts};
 pub use when::When;
 pub use wish::Wish;
+pub use wording::{repetition, shown};
 pub use words::read_span;
 pub use zone::{zone_meant, zone_named};
-
-use crab_store::clock::Clock;
-
-/// A time as the owner's own clock shows it.
-pub fn shown(clock: &Clock, time: Timestamp) -> String {
-    clock.local(time).strftime("%A %Y-%m-%d %H:%M").to_string()
-}

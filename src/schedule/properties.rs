@@ -33,66 +33,63 @@ const PROPERTIES: [(&str, &str); 9] = [
 const ORDINARY: &str = "excerpt entry event";
 const READING_DAYS: [Date; 2] = [date(1997, 5, 19), date(1998, 7, 3)];
 
-impl Rule {
-    /// All that says when it runs, apart from its zone.
-    pub(super) fn properties(&self) -> Vec<(&'static str, String)> {
-        let repeat = self.repeat.as_ref().map(|repeat| match repeat {
-            Repeat::Every(span) => ("every", spelled(*span)),
-            Repeat::On(days) => ("every", days.to_string()),
-            Repeat::Cron(cron) => ("cron", cron.as_str().to_owned()),
-        });
-        let list = |name, items: Vec<String>| (!items.is_empty()).then(|| (name, items.join(", ")));
-        let properties = [
-            self.at.map(|at| ("at", stamped(at))),
-            repeat,
-            list("times", self.times.iter().copied().map(on_the_clock).collect()),
-            list("except", self.except.iter().map(Skip::to_string).collect()),
-            self.until.map(|until| ("until", ending(until))),
-        ];
-        properties.into_iter().flatten().collect()
-    }
+/// All that says when a rule runs, apart from its zone.
+pub(super) fn of(rule: &Rule) -> Vec<(&'static str, String)> {
+    let repeat = rule.repeat.as_ref().map(|repeat| match repeat {
+        Repeat::Every(span) => ("every", spelled(*span)),
+        Repeat::On(days) => ("every", days.to_string()),
+        Repeat::Cron(cron) => ("cron", cron.as_str().to_owned()),
+    });
+    let list = |name, items: Vec<String>| (!items.is_empty()).then(|| (name, items.join(", ")));
+    let properties = [
+        rule.at.map(|at| ("at", stamped(at))),
+        repeat,
+        list("times", rule.times.iter().copied().map(on_the_clock).collect()),
+        list("except", rule.except.iter().map(Skip::to_string).collect()),
+        rule.until.map(|until| ("until", ending(until))),
+    ];
+    properties.into_iter().flatten().collect()
+}
 
-    pub(super) fn of_file(note: &Note, owners: &TimeZone) -> Result<Self> {
-        check_names(note)?;
-        let named = note.text("timezone").map(zone_named).transpose()?;
-        let read_time = |time: &str| {
-            time_of_day::exact(&tidy(time)).with_context(|| format!("`{time}` in `times` is not a time such as 08:00"))
-        };
-        let times = value(note, "times").unwrap_or_default().replace(" and ", ",");
-        let mut times = times.split_terminator(',').map(read_time).collect::<Result<Vec<_>>>()?;
-        times.sort();
+pub(super) fn rule_in(note: &Note, owners: &TimeZone) -> Result<Rule> {
+    check_names(note)?;
+    let named = note.text("timezone").map(zone_named).transpose()?;
+    let read_time = |time: &str| {
+        time_of_day::exact(&tidy(time)).with_context(|| format!("`{time}` in `times` is not a time such as 08:00"))
+    };
+    let times = value(note, "times").unwrap_or_default().replace(" and ", ",");
+    let mut times = times.split_terminator(',').map(read_time).collect::<Result<Vec<_>>>()?;
+    times.sort();
 
-        let first_time = times.first().copied().map(on_the_clock).filter(|_| note.text("every").is_some());
-        let at = value(note, "at").or(first_time);
-        let mut rule = runs(note, at.as_deref(), named.as_ref().unwrap_or(owners))?;
-        ensure!(rule.at.is_some() || rule.repeat.is_some(), "it has no `at`, `every` or `cron`");
-        rule.is_pinned |= named.is_some();
-        if let Some(first) = times.first() {
-            let counts_hours = rule.repeat.as_ref().is_some_and(Repeat::is_elapsed_time);
-            ensure!(note.text("cron").is_none() && !counts_hours, "`times` needs an `every` of a day or more");
-            let only_time = note.text("at").and_then(|at| time_of_day::exact(&tidy(at)));
-            ensure!(only_time.is_none_or(|time| times.contains(&time)), "`at` is not among its `times`; keep one");
-            if !at.is_some_and(|at| at.contains(':')) {
-                rule.at = rule.at.map(|at| at.date().to_datetime(*first));
-            }
-            rule.times = times;
+    let first_time = times.first().copied().map(on_the_clock).filter(|_| note.text("every").is_some());
+    let at = value(note, "at").or(first_time);
+    let mut rule = runs(note, at.as_deref(), named.as_ref().unwrap_or(owners))?;
+    ensure!(rule.at.is_some() || rule.repeat.is_some(), "it has no `at`, `every` or `cron`");
+    rule.is_pinned |= named.is_some();
+    if let Some(first) = times.first() {
+        let counts_hours = rule.repeat.as_ref().is_some_and(Repeat::is_elapsed_time);
+        ensure!(note.text("cron").is_none() && !counts_hours, "`times` needs an `every` of a day or more");
+        let only_time = note.text("at").and_then(|at| time_of_day::exact(&tidy(at)));
+        ensure!(only_time.is_none_or(|time| times.contains(&time)), "`at` is not among its `times`; keep one");
+        if !at.is_some_and(|at| at.contains(':')) {
+            rule.at = rule.at.map(|at| at.date().to_datetime(*first));
         }
-        if let Some(except) = value(note, "except") {
-            let days = certain(|today| Skip::read_all(&tidy(&except), today));
-            rule.except =
-                days.with_context(|| format!("`except: {except}` is not days such as Sunday or 2027-01-14"))?;
-        }
-        if let Some(until) = value(note, "until") {
-            let exact = until.parse::<DateTime>().ok().filter(|_| until.contains(':'));
-            let day = || certain(|today| Some(period(&tidy(&until), today)?.last.to_datetime(CLOSE_OF_DAY)));
-            let fault = || format!("`until: {until}` is not one certain day; write it as 2027-01-14");
-            rule.until = Some(exact.or_else(day).with_context(fault)?);
-            ensure!(rule.until >= rule.at, "its `until` is before its `at`");
-        }
-        let has_limits = rule.until.is_some() || !rule.except.is_empty();
-        ensure!(rule.repeat.is_some() || !has_limits, "`until` and `except` need an `every` or a `cron`");
-        Ok(rule)
+        rule.times = times;
     }
+    if let Some(except) = value(note, "except") {
+        let days = certain(|today| Skip::read_all(&tidy(&except), today));
+        rule.except = days.with_context(|| format!("`except: {except}` is not days such as Sunday or 2027-01-14"))?;
+    }
+    if let Some(until) = value(note, "until") {
+        let exact = until.parse::<DateTime>().ok().filter(|_| until.contains(':'));
+        let day = || certain(|today| Some(period(&tidy(&until), today)?.last.to_datetime(CLOSE_OF_DAY)));
+        let fault = || format!("`until: {until}` is not one certain day; write it as 2027-01-14");
+        rule.until = Some(exact.or_else(day).with_context(fault)?);
+        ensure!(rule.until >= rule.at, "its `until` is before its `at`");
+    }
+    let has_limits = rule.until.is_some() || !rule.except.is_empty();
+    ensure!(rule.repeat.is_some() || !has_limits, "`until` and `except` need an `every` or a `cron`");
+    Ok(rule)
 }
 
 /// A property's text, with the items of a list between commas.

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
-use super::Rule;
+use super::{Rule, properties};
 use crab_store::clock::Clock;
 use crab_store::config::Channels;
 use crab_store::memory::{Kind, Note, Property, set_property, title};
@@ -74,7 +74,7 @@ impl Reminder {
             "done" | "cancelled" | "canceled" | "paused" => return Ok(None),
             other => bail!("`status: {other}` is not active, paused, done or cancelled"),
         }
-        let rule = Rule::of_file(&note, zone)?;
+        let rule = properties::rule_in(&note, zone)?;
         let saved = saved(workspace, path)?;
         let endless = Rule { until: None, ..rule.clone() };
         ensure!(rule.repeat.is_none() || endless.after(saved).is_some(), "its time never comes");

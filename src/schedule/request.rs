@@ -3,11 +3,10 @@
 use anyhow::{Result, bail, ensure};
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::Rule;
 use super::day::from_now;
 use super::phrase::{Phrase, Source};
-use super::time_of_day;
 use super::words::{FILLERS, HABITS, PARTS_OF_DAY, Unclear, is_time_word, is_unit, number, weekday};
+use super::{Rule, time_of_day};
 use crab_store::dates::{self, Lean};
 use crab_store::text::{self, is_among};
 

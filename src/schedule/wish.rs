@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{FOLDER, Rule, read_all, shown};
+use super::{FOLDER, Rule, properties, read_all, repetition, shown};
 use crab_store::clock::Clock;
 use crab_store::memory::{Property, set_property, title};
 use crab_store::text;
@@ -38,7 +38,7 @@ impl Wish {
         let texts = [("id", id.unwrap_or(&new_id)), ("type", "reminder"), ("status", "active")]
             .map(|(name, it)| (name, it.into()));
         let texts =
-            texts.into_iter().chain(self.rule.properties()).chain(own_zone.map(|name| ("timezone", name.into())));
+            texts.into_iter().chain(properties::of(&self.rule)).chain(own_zone.map(|name| ("timezone", name.into())));
         let texts = texts.chain(self.to.clone().map(|to| ("to", to)));
         let others = [
             Some(("created", Property::Date(clock.today()))),
@@ -62,7 +62,7 @@ impl Wish {
         }
         let there = self.rule.local(next);
         let elsewhere = own_zone.filter(|_| there != clock.local(next).datetime());
-        let repeats = match (self.rule.repetition(&owners), elsewhere) {
+        let repeats = match (repetition(&self.rule, &owners), elsewhere) {
             (Some(how), _) if self.rule.repeat.is_some() => format!(", then {how}"),
             (Some(how), _) => format!(", {how}"),
             (None, Some(name)) => format!(", which is {} in {name}", there.strftime("%H:%M")),

@@ -4,12 +4,13 @@ use std::fmt::{self, Display, Formatter};
 
 use jiff::civil::{DateTime, Time, Weekday, date};
 use jiff::fmt::friendly::{Designator, Spacing, SpanPrinter};
-use jiff::{Span, ToSpan, tz::TimeZone};
+use jiff::{Span, Timestamp, ToSpan, tz::TimeZone};
 use regex::Regex;
 
 use super::repeat::{Days, Repeat, Skip};
 use super::rule::{CLOSE_OF_DAY, Rule};
 use super::words::{listed, week, weekday_name};
+use crab_store::clock::Clock;
 
 /// More runs in a day than this are not listed one by one.
 const MOST_TIMES: usize = 8;
@@ -48,30 +49,33 @@ impl Display for Skip {
     }
 }
 
-impl Rule {
-    /// How it repeats and when it ends. Its zone is named unless that is `owners`.
-    pub fn repetition(&self, owners: &TimeZone) -> Option<String> {
-        let (days, times) = match &self.repeat {
-            None if self.times.len() < 2 => return None,
-            None => ("that day".into(), self.times.clone()),
-            Some(Repeat::Every(span)) => {
-                let spelled = spelled(*span);
-                let interval = spelled.strip_prefix("1 ").filter(|unit| !unit.contains(' ')).unwrap_or(&spelled);
-                (format!("every {interval}"), if interval == "day" { self.times_of_day() } else { self.times.clone() })
-            }
-            Some(Repeat::On(days)) => (format!("every {days}"), self.times_of_day()),
-            Some(Repeat::Cron(cron)) => cron_in_words(cron),
-        };
-        let is_elsewhere = self.zone.iana_name() != owners.iana_name();
-        let is_by_the_wall = !self.repeat.as_ref().is_some_and(Repeat::is_elapsed_time);
-        let clauses = [
-            (!self.except.is_empty()).then(|| format!(" except {}", listed(&self.except))),
-            (!times.is_empty()).then(|| format!(" at {}", listed(times.into_iter().map(on_the_clock)))),
-            self.zone.iana_name().filter(|_| is_elsewhere && is_by_the_wall).map(|name| format!(" ({name} time)")),
-            self.until.map(|until| format!(", until {}", ending(until).replace('T', " "))),
-        ];
-        Some(days + &clauses.into_iter().flatten().collect::<String>())
-    }
+/// How a rule repeats and when it ends. Its zone is named unless that is `owners`.
+pub fn repetition(rule: &Rule, owners: &TimeZone) -> Option<String> {
+    let (days, times) = match &rule.repeat {
+        None if rule.times.len() < 2 => return None,
+        None => ("that day".into(), rule.times.clone()),
+        Some(Repeat::Every(span)) => {
+            let spelled = spelled(*span);
+            let interval = spelled.strip_prefix("1 ").filter(|unit| !unit.contains(' ')).unwrap_or(&spelled);
+            (format!("every {interval}"), if interval == "day" { rule.times_of_day() } else { rule.times.clone() })
+        }
+        Some(Repeat::On(days)) => (format!("every {days}"), rule.times_of_day()),
+        Some(Repeat::Cron(cron)) => cron_in_words(cron),
+    };
+    let is_elsewhere = rule.zone.iana_name() != owners.iana_name();
+    let is_by_the_wall = !rule.repeat.as_ref().is_some_and(Repeat::is_elapsed_time);
+    let clauses = [
+        (!rule.except.is_empty()).then(|| format!(" except {}", listed(&rule.except))),
+        (!times.is_empty()).then(|| format!(" at {}", listed(times.into_iter().map(on_the_clock)))),
+        rule.zone.iana_name().filter(|_| is_elsewhere && is_by_the_wall).map(|name| format!(" ({name} time)")),
+        rule.until.map(|until| format!(", until {}", ending(until).replace('T', " "))),
+    ];
+    Some(days + &clauses.into_iter().flatten().collect::<String>())
+}
+
+/// A time as the owner's own clock shows it.
+pub fn shown(clock: &Clock, time: Timestamp) -> String {
+    clock.local(time).strftime("%A %Y-%m-%d %H:%M").to_string()
 }
 
 /// The days, and the times apart if they are few and the same on each.

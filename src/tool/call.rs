@@ -1,34 +1,67 @@
-//! What a tool is given, and what it gives back.
+//! What a tool is, what it is given, and what it gives back.
 
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::leads::words;
-use super::{Disarmer, Effect, Owner, Place, Tools};
-use crate::notebook::Memory;
-use crate::notebook::Notebook;
-use crab_model::Profile;
-use crab_store::Store;
-use crab_store::session::{Quote, Session};
-use crab_store::text;
+use super::catalog::{About, Catalog};
+use super::form::Form;
+use super::gate::leads::words;
+use super::gate::{Disarmer, Effect, Permit, Place, Scope, using};
+use super::servers::Servers;
+use crate::notebook::{Memory, Notebook};
+use crab_model::{Asking, Profile};
+use crab_store::config::Offer;
+use crab_store::session::{Event, Quote, Recipient, Session};
+use crab_store::{Store, text};
 
 const MAX_PART_TOKENS: usize = 8000;
 const RECENT_MESSAGES: usize = 3;
 const MARKED: &str = "Marked as outside content, since I worded it after reading someone else's text.";
 
-#[derive(Clone, Copy)]
+#[async_trait::async_trait]
+pub trait Tool: Send + Sync {
+    fn about(&self) -> About;
+
+    /// Its arguments for a model that chose it for what was said.
+    fn form(&self, _: &Memory, _: &str) -> Result<Form> {
+        Ok(Form::of(self.about().spec.parameters))
+    }
+
+    /// A second look at the form that such a model filled in.
+    async fn is_meant(&self, _: &Asking<'_>, _arguments: &Value, _said: &str) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// What the call would do. It does nothing yet.
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>>;
+
+    /// The same for the owner, as the words after "May I". Each text of the model's is `quoted`.
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        Ok(using(&self.about().spec.name, call.arguments))
+    }
+
+    /// What a lasting yes to the call would allow.
+    fn scope(&self, _: &Call<'_>) -> Option<Scope> {
+        None
+    }
+
+    /// An error is for the model to read, and does not end the turn.
+    async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output>;
+}
+
 pub struct Call<'a> {
     pub store: &'a Store,
     pub memory: &'a Memory,
-    pub tools: &'a Tools,
+    pub catalog: &'a Catalog,
+    pub servers: &'a Servers,
+    pub is_served: bool,
     pub session: &'a Session,
     /// The model that made the call.
     pub model: &'a Profile,
     pub arguments: &'a Value,
     /// As of when the model made the call.
     pub has_read_outside: bool,
-    pub owner: Owner,
 }
 
 impl Call<'_> {
@@ -36,11 +69,15 @@ impl Call<'_> {
         Ok(Notebook::open(self.memory).await?.for_session(&self.session.id))
     }
 
+    /// For text that is kept, and may be shown anywhere.
+    pub(super) fn disarmer(&self) -> Disarmer<'_> {
+        Disarmer::sending(self.store, self.catalog, self.session, &Recipient::default())
+    }
+
     /// Shows the owner a receipt that is not the call's result.
     pub(super) fn tell(&self, receipt: Option<String>) -> Result<()> {
         let message = self.session.log().current_message().map(|message| message.id.clone());
-        receipt
-            .map_or(Ok(()), |text| self.session.append([crab_store::session::Event::notice(message.as_deref(), text)]))
+        receipt.map_or(Ok(()), |text| self.session.append([Event::notice(message.as_deref(), text)]))
     }
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -74,13 +111,13 @@ impl Call<'_> {
     /// The words of a reminder, a task or a list as they are kept, and whether they are to be marked.
     pub(super) fn kept(&self, text: &str) -> (String, bool) {
         match self.has_read_outside && !self.is_said(text) {
-            true => (Disarmer::new(self.memory, self.session).phrase(text), true),
+            true => (self.disarmer().phrase(text), true),
             false => (text.into(), false),
         }
     }
 
     pub(super) fn has_made_up_address(&self) -> bool {
-        let (mut disarmer, mut left) = (Disarmer::new(self.memory, self.session), vec![self.arguments]);
+        let (mut disarmer, mut left) = (self.disarmer(), vec![self.arguments]);
         while let Some(value) = left.pop().filter(|_| self.has_read_outside) {
             match value {
                 Value::String(text) if disarmer.text(text) != *text => return true,
@@ -94,10 +131,7 @@ impl Call<'_> {
 
     /// A model that chose the tool did so to have this shown, and would only copy it out slowly.
     pub(super) fn shown_if_chosen(&self, output: Output) -> Output {
-        Output {
-            is_receipt: self.model.tools == crab_store::config::Offer::Chosen && self.session.log().errand().is_none(),
-            ..output
-        }
+        Output { is_receipt: self.model.tools == Offer::Chosen && self.session.log().errand().is_none(), ..output }
     }
 
     /// What the owner wrote lately, latest first. A request may take a few messages.

@@ -3,11 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::audit::Stage;
-use super::gate::{self, Admission};
-use super::{Effect, Owner, Permit, Place, Tools};
-use crate::notebook::Memory;
-use crate::notebook::{ItemKind, Notebook, Relation};
+use super::gate::{Admission, Effect, Owner, Permit, Place, Stage, Trail, admit};
+use crate::notebook::{ItemKind, Memory, Notebook, Relation};
 use crab_recall::Query;
 use crab_store::memory::{Draft, Origin, Status, title};
 
@@ -21,25 +18,22 @@ pub enum Guest {
     ProposeNote { text: String, kind: Option<ItemKind> },
 }
 
-impl Tools {
-    /// The answer, as text for the other assistant.
-    pub async fn serve(&self, memory: &Memory, guest: Guest) -> Result<String> {
-        let (name, effects) = match guest {
-            Guest::SearchMemory { .. } => ("search_memory", [Effect::Read]),
-            Guest::ProposeNote { .. } => ("propose_note", [Effect::Write(Place::Review)]),
-        };
-        let note = |stage| self.trail.add(&memory.store, "mcp", name, &effects, stage);
-        let Admission::Granted(permit) =
-            gate::admit(&effects, true, Owner::HasNotSaid, &memory.store.config.tools.policy)
-        else {
-            note(Stage::Denied)?;
-            bail!("refused by the owner's policy");
-        };
-        note(Stage::Allowed)?;
-        let answer = run(memory, guest, permit).await;
-        note(if answer.is_ok() { Stage::Done } else { Stage::Failed })?;
-        Ok(memory.store.masker.mask(&answer?))
-    }
+/// The answer, as text for the other assistant.
+pub(super) async fn serve(trail: &Trail, memory: &Memory, guest: Guest) -> Result<String> {
+    let store = &*memory.store;
+    let (name, effects) = match guest {
+        Guest::SearchMemory { .. } => ("search_memory", [Effect::Read]),
+        Guest::ProposeNote { .. } => ("propose_note", [Effect::Write(Place::Review)]),
+    };
+    let note = |stage| trail.add(store, "mcp", name, &effects, stage);
+    let Admission::Granted(permit) = admit(&effects, true, Owner::HasNotSaid, &store.config.tools.policy) else {
+        note(Stage::Denied)?;
+        bail!("refused by the owner's policy");
+    };
+    note(Stage::Allowed)?;
+    let answer = run(memory, guest, permit).await;
+    note(if answer.is_ok() { Stage::Done } else { Stage::Failed })?;
+    Ok(store.masker.mask(&answer?))
 }
 
 async fn run(memory: &Memory, guest: Guest, _: Permit) -> Result<String> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Call, Disarmer};
+use super::{Address, Call, Effect, Place};
 use crab_store::text;
 use crab_store::workspace::files::{self, Stamp};
 
@@ -14,12 +14,18 @@ const PAGES: [&str; 4] = ["md", "html", "htm", "svg"];
 /// A larger page is not read, and counts as loading something.
 const MAX_CHECKED_BYTES: u64 = 8 << 20;
 
-pub(super) fn is_page(path: &Path) -> bool {
+fn is_page(path: &Path) -> bool {
     path.extension().is_some_and(|own| PAGES.iter().any(|page| own.eq_ignore_ascii_case(page)))
 }
 
-pub(super) fn may_leak(call: &Call<'_>, page: &str) -> bool {
-    (page.contains("![") || page.contains('<')) && Disarmer::new(call.memory, call.session).finds_any(page)
+fn may_leak(call: &Call<'_>, page: &str) -> bool {
+    (page.contains("![") || page.contains('<')) && call.disarmer().finds_any(page)
+}
+
+/// Writing `more` to a file in `files/`.
+pub(super) fn effects_of_writing(call: &Call<'_>, path: &Path, more: &str) -> Vec<Effect> {
+    let leaks = call.has_read_outside && is_page(path) && may_leak(call, more);
+    [Effect::Write(Place::Scratch)].into_iter().chain(leaks.then_some(Effect::Network(Address::Chosen))).collect()
 }
 
 /// The pages as they were before a command.

@@ -40,6 +40,16 @@ pub(super) fn locate(store: &Store, typed: &str) -> Result<(PathBuf, Zone)> {
     Ok((path, zone))
 }
 
+/// Where a write would go, and whether that is in `files/`.
+pub(super) fn writable(store: &Store, typed: &str) -> Result<(PathBuf, bool)> {
+    match locate(store, typed)? {
+        (_, Zone::Workspace(_)) => {
+            bail!("write under files/. Notes, logs, identity, skills and reminders change only through their own tools")
+        }
+        (path, zone) => Ok((path, zone == Zone::Files)),
+    }
+}
+
 fn resolved(path: &Path) -> Option<PathBuf> {
     let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
     let mut real = existing.canonicalize().ok()?;

@@ -1,11 +1,5 @@
-//! Agent Skills: `skills/<name>/SKILL.md`. The prompt names them, and `skill` loads one.
+//! Agent Skills: `skills/<name>/SKILL.md`. The prompt names them, and a tool loads one.
 
-use anyhow::{Context, Result};
-use schemars::JsonSchema;
-use serde::Deserialize;
-
-use super::{Call, Effect, Output, Permit, Tool, spec};
-use crab_model::ToolSpec;
 use crab_store::memory::{Kind, Note, split_front_matter};
 use crab_store::workspace::Workspace;
 
@@ -13,7 +7,7 @@ pub struct Skill {
     /// That of its folder.
     pub name: String,
     pub description: String,
-    body: String,
+    pub(super) body: String,
 }
 
 /// By name. One with no description is passed over, as the format says.
@@ -31,32 +25,4 @@ fn read(workspace: &Workspace, name: &str) -> Option<Skill> {
     let as_typed = || split_front_matter(&text).0.lines().find_map(|line| line.strip_prefix("description:"));
     let description = crab_store::text::one_line(note.text("description").or_else(as_typed)?);
     (!description.is_empty()).then(|| Skill { name: name.into(), description, body: note.body })
-}
-
-pub struct LoadSkill;
-
-#[derive(Deserialize, JsonSchema)]
-struct Arguments {
-    name: String,
-    part: Option<usize>,
-}
-
-#[async_trait::async_trait]
-impl Tool for LoadSkill {
-    fn spec(&self) -> ToolSpec {
-        spec::<Arguments>("skill", "Load a skill's instructions.")
-    }
-
-    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
-        Ok(vec![Effect::Read])
-    }
-
-    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (Arguments { name, part }, skills) = (call.parse()?, all(&call.store.workspace));
-        let names = || format!("the skills are: {:?}", skills.iter().map(|skill| &skill.name).collect::<Vec<_>>());
-        let Skill { name, body, .. } =
-            skills.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim())).with_context(names)?;
-        let whole = format!("Its files are in skills/{name}/, which is ../skills/{name}/ for exec.\n\n{body}");
-        Ok(call.part_of(&whole, part)?.into())
-    }
 }

@@ -1,15 +1,16 @@
 //! What `crab doctor` looks at. It repairs nothing.
 
 mod files;
+mod finding;
 mod models;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures_util::future::join_all;
-use serde::Serialize;
 
+pub use finding::{Finding, Level};
+use finding::{in_time, or_ok};
 pub use models::check as models;
 
 use crate::gateway::{Client, Request, Status};
@@ -18,52 +19,6 @@ use crab_channels::{self as channel, Channel};
 use crab_store::config::{Config, Home, UsageError, edit};
 use crab_store::text::count;
 use crab_store::workspace::Workspace;
-
-const PATIENCE: Duration = Duration::from_secs(90);
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Ok,
-    /// crab works in spite of it.
-    Warning,
-    Error,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub check: &'static str,
-    pub level: Level,
-    pub message: String,
-    pub remedy: Option<String>,
-}
-
-impl Finding {
-    fn ok(check: &'static str, message: impl Into<String>) -> Self {
-        Self { check, level: Level::Ok, message: message.into(), remedy: None }
-    }
-
-    fn warning(check: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { check, level: Level::Warning, message: message.into(), remedy: Some(remedy.into()) }
-    }
-
-    fn error(check: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { level: Level::Error, ..Self::warning(check, message, remedy) }
-    }
-
-    pub fn unusable_home(error: &anyhow::Error) -> Self {
-        Self::error(
-            "home",
-            format!("{error:#}"),
-            "Make that folder available and writable, or point CRAB_HOME or `workspace` at another.",
-        )
-    }
-}
-
-/// The findings, or else one that says that all is well.
-fn or_ok(findings: Vec<Finding>, check: &'static str, message: &str) -> Vec<Finding> {
-    if findings.is_empty() { vec![Finding::ok(check, message)] } else { findings }
-}
 
 /// `opened` is what came of opening the home as any other command does.
 pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
@@ -123,13 +78,6 @@ fn likely_workspace(home: &Home, yaml: &str) -> Option<Workspace> {
     // An empty folder may be where a drive is not mounted.
     let is_in_use = |root: &PathBuf| root.read_dir().is_ok_and(|mut entries| entries.next().is_some());
     Workspace::open(&root.ok().filter(is_in_use)?, home.id()).ok()
-}
-
-async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(PATIENCE, work)
-        .await
-        .ok()
-        .with_context(|| format!("no answer came in {} seconds", PATIENCE.as_secs()))?
 }
 
 async fn check_channel(channel: Result<std::sync::Arc<dyn Channel>>) -> Vec<Finding> {

@@ -1,0 +1,109 @@
+//! crab's own import format: a message on each line.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use serde_json::{Map, Value};
+
+use crate::import::exposure::{Exposure, shows_outside};
+use crate::import::{Chat, Form, Message, Reader, Source, lines};
+use crab_store::clock::Clock;
+use crab_store::session::Speaker;
+use crab_store::text;
+
+pub(super) const SOURCE: Source = Source {
+    name: "jsonl",
+    help: "A message on each line: id, session, time, role, text and an optional name",
+    form: Form::Messages,
+    read: add,
+};
+
+fn add(reader: &mut Reader<'_>) -> Result<()> {
+    let (chats, problems) = read(&reader.root, &reader.clock)?;
+    reader.skipped.lines = problems;
+    chats.into_iter().for_each(|chat| reader.chat(chat));
+    Ok(())
+}
+
+/// The chats in a file, and what is wrong with each line that was left out.
+pub fn read(path: &Path, clock: &Clock) -> Result<(Vec<Chat>, Vec<String>)> {
+    let (mut chats, mut problems) = (HashMap::<String, Vec<Line>>::new(), Vec::new());
+    let mut seen = HashMap::new();
+    lines::each(path, |number, line| match line.map_err(Into::into).and_then(|line| parse(line, clock)) {
+        Err(fault) => problems.push(format!("line {number}: {fault:#}")),
+        Ok((session, line)) if !line.is_speech => chats.entry(session).or_default().push(line),
+        Ok((session, line)) => {
+            let (lines, message) = (chats.entry(session.clone()).or_default(), &line.message);
+            let (first, at) = *seen.entry((session, message.id.clone())).or_insert((number, lines.len()));
+            match lines.get(at).map(|line| &line.message) {
+                None => lines.push(line),
+                Some(same) if same.text == message.text && same.time == message.time => {}
+                Some(_) => problems
+                    .push(format!("line {number}: line {first} of the same session has the id `{}` too", message.id)),
+            }
+        }
+    })?;
+    let mut chats: Vec<Chat> = chats.into_iter().map(|(name, lines)| Chat { name, messages: spoken(lines) }).collect();
+    chats.sort_by_cached_key(|chat| (chat.messages.first().map(|message| message.time), chat.name.clone()));
+    Ok((chats, problems))
+}
+
+struct Line {
+    message: Message,
+    /// It is neither empty nor a tool's output.
+    is_speech: bool,
+    /// It is a tool's output, or shows that outside content was read.
+    exposes: bool,
+}
+
+fn spoken(mut lines: Vec<Line>) -> Vec<Message> {
+    lines.sort_by_key(|line| line.message.time);
+    let mut exposure = Exposure::default();
+    let spoken = lines.into_iter().filter_map(|Line { message, is_speech, exposes }| {
+        exposure.begin_if(exposes);
+        is_speech.then(|| Message { outside: exposure.marks(message.speaker, &message.text), ..message })
+    });
+    spoken.collect()
+}
+
+fn parse(line: &str, clock: &Clock) -> Result<(String, Line)> {
+    let object: Map<String, Value> = serde_json::from_str(line).map_err(|fault| {
+        let cause =
+            if fault.is_eof() { "it ends too soon".into() } else { format!("see column {}", fault.column().max(1)) };
+        anyhow!("it is not one JSON object; {cause}")
+    })?;
+    let optional = |name: &str| match object.get(name) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text.clone())),
+        Some(Value::Number(number)) => Ok(Some(number.to_string())),
+        Some(_) => bail!("`{name}` is not text"),
+    };
+    let field = |name: &str| optional(name)?.with_context(|| format!("`{name}` is missing"));
+    let speaker = match field("role")?.trim().to_lowercase().as_str() {
+        "user" => Some(Speaker::Owner),
+        "assistant" => Some(Speaker::Assistant),
+        "tool" | "function" => None,
+        other => bail!("`role` is `{}`, not user or assistant", text::clip(other, 10)),
+    };
+    let name = optional("name")?.map(|name| text::one_line(&name)).filter(|name| !name.is_empty());
+    let (id, time, text) = (field("id")?, time(field("time")?.trim(), clock)?, field("text")?);
+    ensure!(!id.trim().is_empty(), "`id` is empty");
+    let (session, is_speech) = (field("session")?, speaker.is_some() && !text.trim().is_empty());
+    let exposes = speaker.is_none() || shows_outside(&object.into());
+    let message = Message { id, time, speaker: speaker.unwrap_or(Speaker::Other), name, text, outside: false };
+    Ok((session, Line { message, is_speech, exposes }))
+}
+
+/// A time without an offset is the owner's local time.
+fn time(written: &str, clock: &Clock) -> Result<Timestamp> {
+    let local = || written.parse::<DateTime>().ok()?.to_zoned_datetime(clock.zone()).ok().map(|time| time.timestamp());
+    let time = written
+        .parse::<Timestamp>()
+        .ok()
+        .or_else(local)
+        .filter(|time| (1000..9999).contains(&clock.local(*time).year()));
+    time.with_context(|| format!("`time` is `{}`; write it as 2023-05-08T13:56:02Z", text::clip(written, 40)))
+}

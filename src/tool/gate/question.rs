@@ -1,0 +1,42 @@
+//! How a question for approval is worded.
+
+use super::{Disarmer, Scope};
+use crab_store::session::{Choice, Consent};
+
+/// They show code as code, and fetch no address in it.
+const LITERAL_CHANNELS: [&str; 2] = ["terminal", "telegram"];
+
+pub struct Question {
+    /// The words after "May I".
+    pub deed: String,
+    pub reason: &'static str,
+    pub scope: Option<Scope>,
+}
+
+impl Question {
+    /// `waiting` is a sentence on who waits for the answer, or for how long.
+    pub fn text(&self, id: &str, waiting: &str) -> String {
+        let lasting = self
+            .scope
+            .as_ref()
+            .map(|scope| format!(" “Yes for this session” or “always” also lets me {}.", scope.deed()));
+        let remarks = format!("{} {waiting}{}", self.reason, lasting.unwrap_or_default());
+        format!("May I {}?\n{}\nAnswer yes or no, or send {}", self.deed, remarks.trim(), Consent::Once.command(id))
+    }
+
+    pub fn choices(&self, id: &str) -> Vec<Choice> {
+        let all = [
+            ("Yes", Consent::Once),
+            ("No", Consent::Refused),
+            ("This session", Consent::Session),
+            ("Always", Consent::Always),
+        ];
+        let offered = all.into_iter().take(if self.scope.is_some() { 4 } else { 2 });
+        offered.map(|(label, consent)| Choice { label: label.into(), says: consent.command(id) }).collect()
+    }
+
+    /// A question's text as it may be sent on a channel. An address must not be fetched by asking about it.
+    pub fn for_channel(text: &str, channel: &str) -> String {
+        if LITERAL_CHANNELS.contains(&channel) { text.into() } else { Disarmer::default().literal(text) }
+    }
+}

@@ -1,0 +1,58 @@
+//! Replaces one piece of a file.
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tool::paths::writable;
+use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool, inert, quoted};
+use crab_store::text;
+
+pub struct EditFile;
+
+#[derive(Deserialize, JsonSchema)]
+struct Editing {
+    path: String,
+    old_text: String,
+    new_text: String,
+}
+
+#[async_trait::async_trait]
+impl Tool for EditFile {
+    fn about(&self) -> About {
+        About::new::<Editing>("edit_file", "Replace text that occurs once.")
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let Editing { path, new_text, .. } = call.parse()?;
+        let (path, is_in_files) = writable(call.store, &path)?;
+        Ok(if is_in_files {
+            inert::effects_of_writing(call, &path, &new_text)
+        } else {
+            vec![Effect::Write(Place::Folder)]
+        })
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Editing { path, old_text, new_text } = call.parse()?;
+        let path = quoted(&writable(call.store, &path)?.0.to_string_lossy());
+        Ok(format!("replace {} with {} in {path}", quoted(&old_text), quoted(&new_text)))
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let Editing { path, old_text, new_text } = call.parse()?;
+        let receipt = crate::notebook::rewrite(&call.notebook().await?, &writable(call.store, &path)?.0, |copy| {
+            let bytes = std::fs::read(copy.with_context(|| format!("there is no file {path}"))?)?;
+            let text = text::decode(&bytes).with_context(|| format!("cannot edit {path}"))?;
+            let as_in_file = |part: &str| match text.contains("\r\n") {
+                true => part.replace("\r\n", "\n").replace('\n', "\r\n"),
+                false => part.to_owned(),
+            };
+            let found = text.matches(&as_in_file(&old_text)).count();
+            ensure!(found == 1, "nothing was changed: old_text occurs {}", text::count(found, "time"));
+            Ok(text.replace(&as_in_file(&old_text), &as_in_file(&new_text)))
+        })?;
+        call.tell(receipt)?;
+        Ok(call.shown_if_chosen(format!("Changed {path}.").into()))
+    }
+}

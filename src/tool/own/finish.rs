@@ -1,0 +1,60 @@
+//! Ends a task or a goal.
+
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::notebook::marked::Marked;
+use crate::notebook::{self, Intent, Memory, NoteRef};
+use crate::tool::{About, Call, Effect, Form, Output, Permit, Tool, form, notes, quoted};
+use crab_model::{Asking, object, one_of};
+use crab_store::memory::{Kind, Note, Status};
+
+pub struct Finish;
+
+#[derive(Deserialize, JsonSchema)]
+struct Finished {
+    /// Its title or text
+    task: String,
+}
+
+#[async_trait::async_trait]
+impl Tool for Finish {
+    fn about(&self) -> About {
+        About {
+            intents: &[("complete_task", &[])],
+            names_notes: true,
+            ..About::new::<Finished>("finish", "Mark a task or goal as done.")
+        }
+    }
+
+    fn form(&self, memory: &Memory, _: &str) -> Result<Form> {
+        let open = notes::open_names(memory, &[Kind::Task, Kind::Goal])?;
+        let shape = (!open.is_empty()).then(|| object(json!({ "task": one_of(&open) })));
+        Ok(Form::any_of(shape, form::listed("Open tasks", &open, &Marked::read(&memory.store))).or_none())
+    }
+
+    async fn is_meant(&self, model: &Asking<'_>, arguments: &Value, said: &str) -> Result<bool> {
+        let Some(task) = arguments["task"].as_str() else { return Ok(true) };
+        notes::is_task_done(model, task, said).await
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![call.arranging()])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        Ok(format!("mark {} as done", quoted(&call.parse::<Finished>()?.task)))
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let task = notes::meant(call, &call.parse::<Finished>()?.task, &[Kind::Task, Kind::Goal]).await?;
+        let clock = &call.store.clock;
+        let intent = Intent::Finish { id: notebook::new_change_id(), note: NoteRef::from(&task), day: clock.today() };
+        crate::notebook::carry_out(&call.notebook().await?, &[intent], clock.now())?;
+        let is_done = Note::read(&call.store.workspace, &task.path)?.status() == Status::Done;
+        ensure!(is_done, "nothing was changed: the properties of {} cannot be edited", task.path.display());
+        Ok(Output::receipt(format!("Done: {}", task.name())))
+    }
+}

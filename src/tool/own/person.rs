@@ -1,0 +1,127 @@
+//! Reads a person's page, or adds to it.
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::notebook::{self, Person, PersonEdit};
+use crate::tool::gate::and;
+use crate::tool::{About, Call, Effect, Links, Output, Permit, Tool, given, quoted};
+use crab_recall::Query;
+use crab_store::memory::{Kind, Origin};
+
+pub struct People;
+
+#[derive(Deserialize, JsonSchema)]
+struct PersonArguments {
+    name: String,
+    /// To the owner
+    relation: Option<String>,
+    aliases: Option<Vec<String>>,
+    /// YYYY-MM-DD or MM-DD
+    birthday: Option<String>,
+    /// A meeting or call to log, and when
+    contact: Option<String>,
+    /// YYYY-MM-DD
+    follow_up: Option<String>,
+}
+
+impl PersonArguments {
+    fn of(call: &Call<'_>) -> Result<Self> {
+        let Self { name, relation, aliases, birthday, contact, follow_up } = call.parse()?;
+        let [relation, birthday, contact, follow_up] = [relation, birthday, contact, follow_up].map(given);
+        Ok(Self { name, relation, aliases, birthday, contact, follow_up })
+    }
+
+    /// What it adds, each with what it is.
+    fn additions(&self) -> Vec<(&'static str, &str)> {
+        let single = [
+            ("relation", &self.relation),
+            ("birthday", &self.birthday),
+            ("contact", &self.contact),
+            ("follow-up", &self.follow_up),
+        ];
+        let single = single.into_iter().filter_map(|(what, value)| Some((what, value.as_deref()?)));
+        single.chain(self.aliases.iter().flatten().map(|alias| ("alias", alias.as_str()))).collect()
+    }
+}
+
+#[async_trait::async_trait]
+impl Tool for People {
+    fn about(&self) -> About {
+        About {
+            links: Links::InNotes,
+            ..About::new::<PersonArguments>("person", "Read a person's page, or add to it.")
+        }
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let arguments = PersonArguments::of(call)?;
+        let texts: Vec<&str> = arguments.additions().into_iter().map(|(_, text)| text).collect();
+        Ok(vec![if texts.is_empty() {
+            Effect::Read
+        } else {
+            call.writing(texts.into_iter().chain([&*arguments.name]))
+        }])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let arguments = PersonArguments::of(call)?;
+        let added =
+            and(arguments.additions().into_iter().map(|(what, text)| Some(format!("the {what} {}", quoted(text)))));
+        let page = format!("the page of {}", quoted(&arguments.name));
+        Ok(added.map_or(format!("read {page}"), |added| format!("add {added} to {page}")))
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let arguments = PersonArguments::of(call)?;
+        let (notebook, clock) = (call.notebook().await?, &call.store.clock);
+        let mut name = arguments.name.clone();
+        let writes = !arguments.additions().is_empty();
+        if writes {
+            // In a leap year, every birthday exists.
+            let is_date = |day: &String| {
+                [day.clone(), format!("2000-{day}")]
+                    .iter()
+                    .any(|date| date.len() == 10 && date.parse::<jiff::civil::Date>().is_ok())
+            };
+            ensure!(
+                arguments.birthday.as_ref().is_none_or(is_date),
+                "nothing was changed: `birthday` must be YYYY-MM-DD or MM-DD"
+            );
+            let contact = arguments.contact.map(|what| (notebook::happened(&what, clock.today()), what));
+            let follow_up = arguments.follow_up.map(|day| day.parse()).transpose().context("`follow_up` is no date")?;
+            let edit = PersonEdit {
+                aliases: arguments.aliases.unwrap_or_default(),
+                birthday: arguments.birthday,
+                follow_up,
+                contact,
+            };
+            name = notebook::update_person(&notebook, &Person { name, relation: arguments.relation }, &edit)?;
+        }
+        let page = notebook::person(&call.store.workspace, &name)
+            .with_context(|| format!("no one page is {name}'s; search memory instead"))?;
+        let query = Query {
+            person: Some(page.name()),
+            kinds: Kind::ATOMIC.map(|kind| kind.to_string()).into(),
+            limit: 20,
+            ..Query::default()
+        };
+        let notes = call.memory.index.search(&query)?;
+        let properties = ["relation", "aliases", "birthday", "follow_up"]
+            .into_iter()
+            .filter(|name| page.text(name).is_some())
+            .map(|name| format!("{name}: {}", page.list(name).join(", ")));
+        let lines: Vec<String> = [page.name()]
+            .into_iter()
+            .chain(properties)
+            .chain([page.body.clone()])
+            .chain(notes.iter().map(|hit| hit.line(clock)))
+            .collect();
+        // The owner is to see each change that is made after outside content.
+        if writes && call.has_read_outside {
+            return Ok(Output::receipt(format!("Updated: {}", page.name())));
+        }
+        Ok(Output::marked(lines.join("\n"), page.origin() == Origin::Outside || notes.iter().any(|hit| hit.outside)))
+    }
+}

@@ -1,0 +1,45 @@
+//! Working notes for one session. They are archived, and never distilled or recalled.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool};
+use crab_store::workspace::files;
+
+pub struct Scratchpad;
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    /// Text to add. Leave out to read
+    add: Option<String>,
+}
+
+#[async_trait::async_trait]
+impl Tool for Scratchpad {
+    fn about(&self) -> About {
+        About::new::<Arguments>("scratchpad", "Your working notes for this session only.")
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![call.parse::<Arguments>()?.add.map_or(Effect::Read, |_| Effect::Write(Place::Scratch))])
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let workspace = &call.store.workspace;
+        let path = workspace.scratchpad(&call.session.id);
+        match call.parse::<Arguments>()?.add.filter(|text| !text.trim().is_empty()) {
+            Some(mut text) => {
+                // Obsidian loads a page's images.
+                if call.has_read_outside {
+                    text = call.disarmer().phrase(&text);
+                }
+                files::update(&path, |before| {
+                    Ok(Some(format!("{}{}\n", before.unwrap_or_default(), text.trim_end())))
+                })?;
+                Ok("Added.".to_owned().into())
+            }
+            None => Ok(workspace.read(&path)?.unwrap_or_else(|| "The scratchpad is empty.".into()).into()),
+        }
+    }
+}

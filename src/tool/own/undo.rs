@@ -1,0 +1,63 @@
+//! What /undo does, asked for in words.
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+
+use crate::notebook;
+use crate::schedule;
+use crate::tool::{About, Call, Effect, Output, Permit, Place, Role, Settles, Tool};
+use crab_store::text;
+
+pub struct Undo;
+
+#[derive(JsonSchema)]
+struct Nothing {}
+
+#[async_trait::async_trait]
+impl Tool for Undo {
+    fn about(&self) -> About {
+        About {
+            intents: &[("undo", &[])],
+            names_notes: true,
+            settles: Settles::Everything,
+            ..About::new::<Nothing>("undo", "Take back your last change.")
+        }
+    }
+
+    fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Write(Place::Memory)])
+    }
+
+    fn deed(&self, _: &Call<'_>) -> Result<String> {
+        Ok("take back my last change".into())
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let (workspace, clock) = (&call.store.workspace, &call.store.clock);
+        let log = call.session.log().clone();
+        let before = log.current_message().and_then(|current| log.messages_before(&current.id).next());
+        let acts = before.map(|(_, message)| log.acts(&message.id)).unwrap_or_default();
+        let set = acts
+            .iter()
+            .rfind(|act| act.has_worked())
+            .filter(|act| call.catalog.role(act.call.tool()) == Some(Role::Reminds));
+        if let Some(words) = set.and_then(|act| Some(text::normalize(act.call.tool_arguments()["text"].as_str()?))) {
+            let same = schedule::read_all(workspace, &clock.zone())
+                .0
+                .into_iter()
+                .filter(|it| text::normalize(&it.text) == words);
+            let newest = same.max_by_key(|reminder| reminder.saved).context("That reminder is gone already.")?;
+            return Ok(Output::receipt(schedule::cancel(workspace, clock, &newest.name())?));
+        }
+        // "That" is never a change from before the conversation turned to something else.
+        let last = notebook::changes(workspace).last(|change| change.undoes.is_none())?;
+        let is_meant = last.is_some_and(|last| {
+            last.value.session.as_deref() == Some(log.id()) || before.is_none_or(|(time, _)| last.time >= time)
+        });
+        ensure!(
+            is_meant,
+            "I have changed nothing just now. /undo takes back the last change, and /forget erases what you said."
+        );
+        Ok(Output::receipt(notebook::undo(&call.notebook().await?, None)?))
+    }
+}

@@ -1,0 +1,52 @@
+//! Writes a whole file, in `files/` or a folder that the owner added.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tool::paths::writable;
+use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool, inert, quoted};
+use crab_store::text;
+
+pub struct WriteFile;
+
+#[derive(Deserialize, JsonSchema)]
+struct Writing {
+    path: String,
+    content: String,
+}
+
+#[async_trait::async_trait]
+impl Tool for WriteFile {
+    fn about(&self) -> About {
+        About {
+            intents: &[("write_file", &[])],
+            ..About::new::<Writing>("write_file", "Write a text file, under files/.")
+        }
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let Writing { path, content } = call.parse()?;
+        Ok(match writable(call.store, &path)? {
+            (path, true) => inert::effects_of_writing(call, &path, &content),
+            (path, false) => {
+                [Effect::Write(Place::Folder)].into_iter().chain(path.exists().then_some(Effect::Destroy)).collect()
+            }
+        })
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        let Writing { path, content } = call.parse()?;
+        let path = writable(call.store, &path)?.0;
+        let how = if path.exists() { "in place of all that is in" } else { "to the new file" };
+        Ok(format!("write {} {how} {}", quoted(&content), quoted(&path.to_string_lossy())))
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let Writing { path, content } = call.parse()?;
+        call.tell(crate::notebook::rewrite(&call.notebook().await?, &writable(call.store, &path)?.0, |_| {
+            Ok(content.clone())
+        })?)?;
+        Ok(call.shown_if_chosen(format!("Wrote {} to {path}.", text::count(content.len(), "byte")).into()))
+    }
+}

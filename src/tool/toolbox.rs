@@ -1,0 +1,176 @@
+//! The one way from a call, through the gate, to its tool.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+
+use super::call::{Call, Output, Tool};
+use super::catalog::fit;
+use super::form::Form;
+use super::gate::{Admission, Effect, Owner, Question, Stage, Trail, admit, permissions};
+use super::guest::{self, Guest};
+use super::own::{self, CATALOG};
+use super::servers::Servers;
+use crate::notebook::Memory;
+use crate::notebook::marked::Marked;
+use crab_model::{Profile, ToolSpec};
+use crab_store::Store;
+use crab_store::session::{Consent, Session, ToolCall, ToolResult};
+
+/// Of a server's tools, a model is shown this many to choose among.
+const MOST_REMOTE: usize = 12;
+
+/// Who makes a call.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    pub memory: &'a Memory,
+    pub session: &'a Session,
+    pub model: &'a Profile,
+    /// As of when the model made the call.
+    pub has_read_outside: bool,
+}
+
+/// What came of a call.
+pub enum Called {
+    Ran {
+        result: ToolResult,
+        receipt: Option<String>,
+    },
+    /// It needs the owner's approval.
+    Waits(Question),
+}
+
+pub struct Tools {
+    servers: Servers,
+    trail: Trail,
+    is_served: bool,
+}
+
+impl Tools {
+    /// `is_served` says whether a gateway is there to fire reminders and send messages. It only words receipts.
+    pub fn new(is_served: bool) -> Self {
+        Self { servers: Servers::default(), trail: Trail::default(), is_served }
+    }
+
+    /// Ends the MCP servers. Each starts again when it is next needed.
+    pub fn stop_servers(&self) {
+        self.servers.stop();
+    }
+
+    async fn named(&self, store: &Store, name: &str) -> Result<Arc<dyn Tool>> {
+        let found = match name.split_once('/') {
+            Some((server, _)) => {
+                let listed = self.servers.of(store, server).await?;
+                listed.into_iter().find(|tool| tool.spec.name == name).map(|tool| Arc::new(tool) as _)
+            }
+            None => own::named(name),
+        };
+        found.with_context(|| format!("there is no tool named {name}"))
+    }
+
+    fn given<'a>(&'a self, caller: Caller<'a>, arguments: &'a Value) -> Call<'a> {
+        let Caller { memory, session, model, has_read_outside } = caller;
+        let (store, servers, is_served) = (&*memory.store, &self.servers, self.is_served);
+        Call { store, memory, catalog: &CATALOG, servers, is_served, session, model, arguments, has_read_outside }
+    }
+
+    /// An error means that the audit trail cannot be written.
+    pub async fn call(&self, caller: Caller<'_>, owner: Owner, asked: &ToolCall) -> Result<Called> {
+        let (name, arguments) = (asked.tool(), asked.tool_arguments());
+        let call = self.given(caller, &arguments);
+        let names_notes = CATALOG.get(name).is_some_and(|about| about.names_notes);
+        let marked = (!call.has_read_outside && names_notes).then(|| Marked::read(call.store));
+        let ran = |output: Result<Output>, reached_out: bool| {
+            let (error, output) = (output.is_err(), output.unwrap_or_else(|error| format!("{error:#}").into()));
+            let mut text = call.store.masker.mask(&output.text);
+            if output.is_receipt && call.has_made_up_address() {
+                text = call.disarmer().text(&text);
+            }
+            let outside = output.outside || reached_out || marked.as_ref().is_some_and(|marked| marked.is_in(&text));
+            let receipt = output.is_receipt.then(|| text.clone());
+            Ok(Called::Ran { result: ToolResult { call: asked.id.clone(), text, error, outside }, receipt })
+        };
+        let planned = self.named(call.store, name).await.and_then(|tool| Ok((tool.effects(&call)?, tool)));
+        let (effects, tool) = match planned {
+            Ok(planned) => planned,
+            Err(error) => return ran(Err(error), false),
+        };
+        let note = |stage| self.trail.add(call.store, &call.session.id, name, &effects, stage);
+        let verdict = |owner| admit(&effects, call.has_read_outside, owner, &call.store.config.tools.policy);
+        let (permit, stage) = match verdict(owner) {
+            Admission::Granted(permit) if owner == Owner::HasApproved => (permit, Stage::Approved),
+            Admission::Granted(permit) => (permit, Stage::Allowed),
+            Admission::Refused => {
+                note(Stage::Denied)?;
+                return ran(Err(anyhow!("refused: the owner's policy forbids it")), false);
+            }
+            Admission::Ask(reason) => match (verdict(Owner::HasPermitted), tool.scope(&call)) {
+                (Admission::Granted(permit), Some(scope))
+                    if permissions::covers(&call.store.workspace, &call.session.id, &scope)? =>
+                {
+                    (permit, Stage::Permitted)
+                }
+                (if_permitted, scope) => {
+                    let scope = scope.filter(|_| matches!(if_permitted, Admission::Granted(_)));
+                    return match tool.deed(&call) {
+                        Ok(deed) => note(Stage::Asked).map(|()| Called::Waits(Question { deed, reason, scope })),
+                        Err(error) => ran(Err(error), false),
+                    };
+                }
+            },
+        };
+        note(stage)?;
+        let output = tool.run(&call, permit).await;
+        note(if output.is_ok() { Stage::Done } else { Stage::Failed })?;
+        // Even an error may quote the other side.
+        ran(output, effects.iter().any(|effect| matches!(effect, Effect::Network(_))))
+    }
+
+    /// Keeps a yes that is to last beyond the call. Returns what to tell the owner of it.
+    pub async fn permit(&self, caller: Caller<'_>, asked: &ToolCall, consent: Consent) -> Result<Option<String>> {
+        let call = self.given(caller, &asked.arguments);
+        let session = match consent {
+            Consent::Refused | Consent::Once => return Ok(None),
+            Consent::Session => Some(call.session.id.as_str()),
+            Consent::Always => None,
+        };
+        let tool = self.named(call.store, asked.tool()).await.ok();
+        Ok(Some(match tool.and_then(|tool| tool.scope(&call)) {
+            Some(scope) => permissions::grant(call.store, scope, session)?,
+            None => "That can only be allowed one call at a time, so I will ask again.".into(),
+        }))
+    }
+
+    /// Notes that the owner said no.
+    pub fn decline(&self, store: &Store, session: &str, asked: &ToolCall) -> Result<()> {
+        self.trail.add(store, session, asked.tool(), &[], Stage::Declined)
+    }
+
+    /// What another assistant asks through `crab mcp`. Returns the answer, as text.
+    pub async fn serve(&self, memory: &Memory, guest: Guest) -> Result<String> {
+        guest::serve(&self.trail, memory, guest).await
+    }
+
+    /// Those of a server's tools that best fit a request.
+    pub async fn remote_menu(&self, store: &Store, server: &str, request: &str) -> Result<Vec<ToolSpec>> {
+        let mut specs: Vec<ToolSpec> =
+            self.servers.of(store, server).await?.into_iter().map(|tool| tool.spec).collect();
+        specs.sort_by_cached_key(|spec| std::cmp::Reverse(fit(request, &spec.name, &spec.description)));
+        specs.truncate(MOST_REMOTE);
+        Ok(specs)
+    }
+
+    /// `choice` is an intent or a tool. An argument that is copied is made of the words of `said`.
+    pub async fn form(&self, memory: &Memory, choice: &str, said: &str) -> Result<(Arc<dyn Tool>, Form)> {
+        let (name, keys) = CATALOG.for_intent(choice).unwrap_or((choice, &[]));
+        let tool = self.named(&memory.store, name).await?;
+        let mut form = tool.form(memory, said)?;
+        let has = |shape: &Value, key: &str| match shape["properties"].as_object() {
+            Some(properties) if key.is_empty() => properties.is_empty(),
+            properties => properties.is_some_and(|properties| properties.contains_key(key)),
+        };
+        form.shapes.retain(|shape| keys.is_empty() || keys.iter().any(|key| has(shape, key)));
+        Ok((tool, form))
+    }
+}
