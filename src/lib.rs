@@ -4,14 +4,15 @@
 //! this library is promised to stay. `docs/architecture.md` is the map.
 
 pub mod agent;
+pub mod api;
 pub mod cli;
+mod commands;
 pub mod forget;
-pub mod gateway;
 pub mod import;
 pub mod learn;
 pub mod notebook;
+pub mod runtime;
 pub mod sandbox;
 pub mod schedule;
-pub mod services;
 pub mod setup;
 pub mod tool;

@@ -86,7 +86,7 @@ fn announced(workspace: &Workspace, log: &Log) -> Vec<(String, bool)> {
     let is_turn = |event: &Event| matches!(event, Event::Turn { .. });
     let previous = (!log.events().any(is_turn)).then(|| log.previous(workspace)).flatten();
     let previous = previous.filter(|previous| previous.closed() == Some(CloseReason::Idle));
-    let carried = previous.iter().flat_map(Log::events);
+    let carried = previous.iter().flat_map(|log| log.events());
     let since_last_turn = carried.chain(log.events()).rev().take_while(|event| !is_turn(event));
     let texts = since_last_turn.filter_map(|event| match event {
         // The greeting asks nothing, and a small model would say it again in place of an answer.

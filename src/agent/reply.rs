@@ -82,7 +82,7 @@ async fn fault(
         return Ok(Some(Fault::Echo));
     }
     let is_act = |act: &Act<'_>| act.has_worked() && CATALOG.role(act.call.tool()) != Some(Role::Recalls);
-    if exchange.session.log().acts(&exchange.message.id).iter().any(is_act) {
+    if Act::all_in(&exchange.session.log(), &exchange.message.id).iter().any(is_act) {
         return Ok(None);
     }
     let values = json!({ "reply": text::clip(&text::one_line(reply), CHECKED_TOKENS) });

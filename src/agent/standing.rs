@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::notebook::marked::Marked;
-use crab_store::session::{Event, Log, ToolCall};
+use crab_store::session::{Act, Event, Log, ToolCall};
 use crab_store::{Store, text};
 
 const MESSAGE_TOKENS: usize = 400;
@@ -31,7 +31,7 @@ pub(super) struct Standing {
 
 impl Standing {
     pub fn of(store: &Store, log: &Log, id: &str) -> Self {
-        let (acts, message) = (log.acts(id), log.current_message());
+        let (acts, message) = (Act::all_in(log, id), log.current_message());
         let short = |words: &str| text::clip(&text::one_line(words), EARLIER_TOKENS);
         let mut so_far =
             log.events().rev().skip_while(|it| !matches!(it, Event::Turn { message, .. } if message == id));

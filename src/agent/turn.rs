@@ -147,7 +147,8 @@ impl<'a> Turn<'a> {
             return self.end(None, Outcome::Failed, None).map(Some);
         };
         memory.current_index().await?;
-        let ruling = session.log().ruling(&message, store.clock.now(), store.config.tools.approval);
+        let ruling =
+            crab_store::session::ruling(&session.log(), &message, store.clock.now(), store.config.tools.approval);
         let decided = match ruling {
             Some(Ruling::Given { call, consent }) => Some((call, consent)),
             Some(void) => {

@@ -7,7 +7,8 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::screen::{Screen, tell};
 use super::{Reported, learn, repl};
-use crate::gateway::{Client, Interrupted, MAX_MESSAGE_BYTES, Request};
+use crate::api::{self, Client, Interrupted};
+use crate::runtime::MAX_MESSAGE_BYTES;
 use crab_store::session::Outcome;
 
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 }
 
 pub async fn say(client: &Client, text: String) -> Result<()> {
-    match super::ask_on(Screen::for_turn(), client, Request::Say(text)).await? {
+    match super::ask_on(Screen::for_turn(), client, api::Say(text)).await? {
         Outcome::Answered | Outcome::Limited | Outcome::Asked => Ok(()),
         Outcome::Stopped => Err(Interrupted.into()),
         Outcome::Failed => Err(Reported.into()),
@@ -38,8 +39,8 @@ pub async fn say(client: &Client, text: String) -> Result<()> {
 
 /// After the answer, what a gateway would have done meanwhile.
 async fn catch_up(client: &Client) -> Result<()> {
-    super::ask::<()>(client, Request::Poll).await?;
-    learn::learn(client, Request::CatchUp).await.map(drop)
+    super::ask(client, api::Poll).await?;
+    learn::learn(client, api::CatchUp).await.map(drop)
 }
 
 pub fn is_exit(line: &str) -> bool {
@@ -71,7 +72,7 @@ async fn piped(client: &Client) -> Result<()> {
             }
         }
     }
-    let learning = learn::learn(client, Request::Leave).await?;
+    let learning = learn::learn(client, api::Leave).await?;
     if has_failed { Err(Reported.into()) } else { learn::complete(&learning) }
 }
 

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::screen::tell;
-use super::{Format, print};
+use super::{Format, ask, print};
+use crate::api::{self, Client, Interrupted};
 use crate::forget::{self, Answer, Choice, Findings};
-use crate::gateway::{Client, Interrupted, MemoryRequest, Request};
 use crate::notebook;
 use crab_store::config::UsageError;
 
@@ -51,21 +51,17 @@ pub enum Command {
     },
 }
 
-async fn ask<T: serde::de::DeserializeOwned>(client: &Client, request: MemoryRequest) -> Result<T> {
-    super::ask(client, Request::Memory(request)).await
-}
-
 pub async fn run(command: Command, client: &Client) -> Result<()> {
     match command {
         Command::Log { limit, format } => log(client, limit, &format),
-        Command::Undo { id } => print(&ask::<String>(client, MemoryRequest::Undo(id)).await?),
+        Command::Undo { id } => print(&ask(client, api::Undo(id)).await?),
         Command::Review { accept, reject, format } => review(client, accept, reject, &format).await,
         Command::Forget { text, yes, keep } => forget(client, &text, yes, keep).await,
     }
 }
 
 fn log(client: &Client, limit: usize, format: &Format) -> Result<()> {
-    let all = notebook::changes(&client.services.store.workspace).since(jiff::Timestamp::MIN)?;
+    let all = notebook::changes(&client.store.workspace).since(jiff::Timestamp::MIN)?;
     let undone: HashSet<&String> = all.iter().filter_map(|record| record.value.takes_back()).collect();
     let newest: Vec<_> = all.iter().rev().take(limit).collect();
     let listed = newest.iter().map(|record| {
@@ -88,7 +84,7 @@ fn log(client: &Client, limit: usize, format: &Format) -> Result<()> {
             });
             format!(
                 "{}{name}{}",
-                client.services.store.clock.local(run[0].time).strftime("%Y-%m-%d %H:%M"),
+                client.store.clock.local(run[0].time).strftime("%Y-%m-%d %H:%M"),
                 lines.collect::<String>()
             )
         });
@@ -107,9 +103,8 @@ async fn answer_to(question: &str) -> Result<Option<String>> {
 }
 
 async fn review(client: &Client, accept: Vec<String>, reject: Vec<String>, format: &Format) -> Result<()> {
-    let workspace = &client.services.store.workspace;
-    let decide =
-        async |name: String, accept: bool| print(&ask::<String>(client, MemoryRequest::Review { name, accept }).await?);
+    let workspace = &client.store.workspace;
+    let decide = async |name: String, accept: bool| print(&ask(client, api::Review { name, accept }).await?);
     if !accept.is_empty() || !reject.is_empty() {
         // What is named goes first, so that `--accept X --reject all` means what it says.
         let mut verdicts: Vec<_> =
@@ -158,7 +153,7 @@ async fn review(client: &Client, accept: Vec<String>, reject: Vec<String>, forma
 }
 
 async fn forget(client: &Client, text: &str, yes: bool, keep: Option<String>) -> Result<()> {
-    let survey = async |choice: &Choice| anyhow::Ok(forget::survey(&client.services.memory, choice).await?.findings);
+    let survey = async |choice: &Choice| anyhow::Ok(forget::survey(&client.memory, choice).await?.findings);
     let mut findings = survey(&Choice::of(text)).await?;
     if let Some(keep) = keep {
         let numbers = forget::numbers(&keep).context(UsageError("--keep takes numbers, such as 2,5-7".into()))?;
@@ -180,14 +175,14 @@ async fn forget(client: &Client, text: &str, yes: bool, keep: Option<String>) ->
     }
     // With nothing on the list, this still finishes a run that was cut short.
     let is_shown = !yes || !findings.has_items();
-    let erased: Option<Findings> = ask(client, MemoryRequest::Forget { choice: findings.choice, is_shown }).await?;
+    let erased: Option<Findings> = ask(client, api::Forget { choice: findings.choice, is_shown }).await?;
     let erased = erased.context("nothing was forgotten, since there is more now; run this again to see it")?;
     match erased.has_items() {
         true => print(&super::screen::printable(&erased.receipt()))?,
         // The index may still hold what was deleted by hand.
-        false => ask(client, MemoryRequest::Reindex).await?,
+        false => ask(client, api::Reindex).await?,
     }
-    match ask::<()>(client, MemoryRequest::Rewrite(text.into())).await {
+    match ask(client, api::RewriteJournal(text.into())).await {
         Err(error) if !error.is::<Interrupted>() => {
             tell(&format!("The journal has a gap until crab next learns a session: {error:#}"));
             Ok(())

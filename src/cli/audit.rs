@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Format, print};
-use crate::gateway::Client;
+use crate::api::Client;
 use crate::tool::audit;
 use crab_store::text::count;
 
@@ -25,15 +25,14 @@ enum Check {
 }
 
 pub fn run(args: Args, client: &Client) -> Result<()> {
-    let services = &client.services;
     if args.check.is_some() {
-        return print(&format!("The audit trail is whole: {}.", count(audit::verify(&services.store)?, "line")));
+        return print(&format!("The audit trail is whole: {}.", count(audit::verify(&client.store)?, "line")));
     }
-    let all = audit::lines(&services.store.workspace)?;
+    let all = audit::lines(&client.store.workspace)?;
     let latest = &all[all.len().saturating_sub(args.limit)..];
     args.format.print(&latest, || {
         let lines = latest.iter().map(|record| {
-            let (time, line) = (services.store.clock.local(record.time), &record.value);
+            let (time, line) = (client.store.clock.local(record.time), &record.value);
             let what = format!("{:<8} {} {:?}", format!("{:?}", line.stage), line.tool, line.effects).to_lowercase();
             format!("{}  {what}  {}", time.strftime("%Y-%m-%d %H:%M:%S"), line.session)
         });

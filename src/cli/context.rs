@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Format;
 use crate::agent::{self, Preview};
-use crate::gateway::{self, Client};
+use crate::api::Client;
 use crab_model::Message;
 use crab_store::session::{CloseReason, Conversation, Event, Log};
 
@@ -18,22 +18,21 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
-    let services = &client.services;
-    let (workspace, clock) = (&services.store.workspace, &services.store.clock);
+    let (workspace, clock) = (&client.store.workspace, &client.store.clock);
     let is_current = |log: &Log| {
         log.header.conversation == Conversation::terminal()
-            && log.home() == services.store.home.id()
+            && log.home() == client.store.home.id()
             && log.closed().is_none()
     };
     let mut open = Log::read_open(workspace).0.into_iter().rfind(is_current);
     let mut overdue = open.take_if(|log| {
-        log.idle_deadline(services.store.config.session.idle).is_some_and(|deadline| deadline <= clock.now())
+        log.idle_deadline(client.store.config.session.idle).is_some_and(|deadline| deadline <= clock.now())
     });
     overdue.iter_mut().for_each(|log| log.suppose(clock.now(), Event::Closed { reason: CloseReason::Idle }));
     let log = open.unwrap_or_else(|| Log::new(workspace, Conversation::terminal(), clock));
 
-    let message = gateway::message(&services.store.masker.mask_prose(&args.text));
-    let Preview { model, request, recalled } = agent::preview(&services.memory, &services.router, log, message).await?;
+    let message = crate::runtime::slash::message(&client.store.masker.mask_prose(&args.text));
+    let Preview { model, request, recalled } = agent::preview(&client.memory, &client.router, log, message).await?;
     let tokens = request.tokens();
     let json =
         serde_json::json!({ "model": model.id, "estimated_tokens": tokens, "request": request, "recalled": recalled });

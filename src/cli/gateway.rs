@@ -7,7 +7,7 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::gateway::{self, Client, Request};
+use crate::api::{self, Client};
 use crab_channels as channel;
 
 const CHECK_TIME: Duration = Duration::from_secs(20);
@@ -25,7 +25,7 @@ pub struct Args {
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     if args.check {
-        let answer = tokio::time::timeout(CHECK_TIME, client.ask_quietly::<Option<u32>>(Request::Check)).await.ok();
+        let answer = tokio::time::timeout(CHECK_TIME, client.ask_quietly(api::Check)).await.ok();
         let process = answer.context("the gateway does not answer")??.context("no gateway is running")?;
         return super::print(&format!("The gateway is running as process {process}."));
     }
@@ -38,16 +38,16 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
             shutdown.cancel();
         });
     }
-    let channels = channel::configured(&client.services.store)?;
+    let channels = channel::configured(&client.store)?;
     tokio::select! {
-        result = gateway::serve(client.services.clone(), channels, args.take_over, shutdown) => result,
+        result = api::serve(client, channels, args.take_over, &shutdown) => result,
         never = keep_notifying(client) => never,
     }
 }
 
 /// Readiness and each sign of life rest on an answer through the gateway's own socket, so a stuck one is restarted.
 async fn keep_notifying<T>(client: &Client) -> T {
-    let answers = async || client.gateway_process().await.is_ok_and(|process| process == Some(std::process::id()));
+    let answers = async || client.ask_quietly(api::Ping).await.is_ok_and(|process| process == Some(std::process::id()));
     while !answers().await {
         tokio::time::sleep(READY_POLL).await;
     }

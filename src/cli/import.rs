@@ -8,10 +8,10 @@ use anyhow::{Result, ensure};
 
 use super::screen::{Screen, tell};
 use super::{ask, ask_on, learn, print};
-use crate::gateway::{Client, Interrupted, Listener, Request, Update};
+use crate::api::{self, Client, Interrupted};
 use crate::import::{self, Batch, Claim, Form, Names, People, Reader, Report, Skipped, Source};
 use crate::learn::Estimate;
-use crate::services::Services;
+use crate::runtime::{Listener, Update};
 use crab_model::Progress;
 use crab_store::session::Log;
 use crab_store::text::count;
@@ -52,9 +52,9 @@ struct Outcome {
 }
 
 impl Outcome {
-    fn plan_to_learn(&mut self, services: &Services, log: &Log) -> Result<()> {
+    fn plan_to_learn(&mut self, client: &Client, log: &Log) -> Result<()> {
         if self.unlearned.insert(log.id().into()) {
-            self.cost.add(&services.store.config, &services.router, log)
+            self.cost.add(&client.store.config, &client.router, log)
         } else {
             Ok(())
         }
@@ -90,18 +90,18 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
         let claim = Claim { sessions: report.people.sessions.clone(), owners };
         for mut log in std::mem::take(&mut outcome.named) {
             claim.event(&log).into_iter().for_each(|event| log.suppose(log.last_activity(), event));
-            outcome.plan_to_learn(&client.services, &log)?;
+            outcome.plan_to_learn(client, &log)?;
         }
         if !args.dry_run && !claim.sessions.is_empty() {
-            ask::<Report>(client, Request::Import(Batch { claim, ..Batch::default() })).await?;
+            ask(client, api::Import(Batch { claim, ..Batch::default() })).await?;
         }
     }
     if args.learn {
         tell(&outcome.cost.to_string());
     }
     for sessions in Vec::from_iter(outcome.unlearned).chunks(LEARNED_AT_ONCE).filter(|_| !args.dry_run) {
-        ask::<Report>(client, Request::Import(Batch { to_learn: sessions.into(), ..Batch::default() })).await?;
-        let learned = learn::learn(client, Request::Learn).await.and_then(|learning| learn::complete(&learning));
+        ask(client, api::Import(Batch { to_learn: sessions.into(), ..Batch::default() })).await?;
+        let learned = learn::learn(client, api::Learn).await.and_then(|learning| learn::complete(&learning));
         learned.inspect_err(|_| tell("To learn all the rest, run this import again."))?;
     }
     Ok(())
@@ -138,9 +138,8 @@ fn owners(args: &Args, people: &People) -> Result<Option<Names>> {
 
 /// Reads on one thread while the batch before is written. The reader waits when it gets ahead.
 async fn bring(args: &Args, run: &str, client: &Client) -> Result<(Outcome, Skipped)> {
-    let services = &client.services;
     let (sender, mut batches) = tokio::sync::mpsc::channel(1);
-    let (source, path, clock) = (args.source, args.path.clone(), services.store.clock.clone());
+    let (source, path, clock) = (args.source, args.path.clone(), client.store.clock.clone());
     let reading = tokio::task::spawn_blocking(move || {
         Reader::read(source, &path, clock, &mut |batch, percent| drop(sender.blocking_send((batch, percent))))
     });
@@ -155,16 +154,16 @@ async fn bring(args: &Args, run: &str, client: &Client) -> Result<(Outcome, Skip
         let mut report = Report::default();
         if args.dry_run || args.learn {
             let plan;
-            (plan, report) = import::preview(&services.store, batch.clone())?;
+            (plan, report) = import::preview(&client.store, batch.clone())?;
             for log in plan.new.into_iter().chain(plan.unlearned).filter(|_| args.learn) {
                 match plan.people.sessions.contains(log.id()) {
                     true => outcome.named.push(log),
-                    false => outcome.plan_to_learn(services, &log)?,
+                    false => outcome.plan_to_learn(client, &log)?,
                 }
             }
         }
         if !args.dry_run {
-            report = ask_on(screen, client, Request::Import(Batch { run: run.into(), ..batch })).await?;
+            report = ask_on(screen, client, api::Import(Batch { run: run.into(), ..batch })).await?;
         }
         outcome.report.sessions += report.sessions;
         outcome.report.messages += report.messages;

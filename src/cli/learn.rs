@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Reported, screen::tell};
-use crate::gateway::{Client, Interrupted, Learning, MemoryRequest, Request};
+use crate::api::{self, Client, Interrupted, Learning, Request};
 use crab_store::text::count;
 
 #[derive(clap::Args)]
@@ -15,15 +15,15 @@ pub struct Args {
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     if args.again {
-        let mended: Vec<String> = super::ask(client, Request::Memory(MemoryRequest::Mend)).await?;
+        let mended = super::ask(client, api::Mend).await?;
         mended.iter().for_each(|line| tell(line));
-        let reopened = super::ask(client, Request::Memory(MemoryRequest::Reopen)).await?;
+        let reopened = super::ask(client, api::Reopen).await?;
         tell(&format!(
             "Learning {} again. If this is stopped, `crab learn` goes on with it.",
             count(reopened, "session")
         ));
     }
-    let learning = learn(client, Request::Learn).await?;
+    let learning = learn(client, api::Learn).await?;
     if learning.learned.is_empty() && learning.remaining == 0 {
         tell("Nothing to learn.");
     }
@@ -31,7 +31,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 }
 
 /// Makes a request that learns, and tells what came of it.
-pub async fn learn(client: &Client, request: Request) -> Result<Learning> {
+pub async fn learn(client: &Client, request: impl Request<Answer = Learning>) -> Result<Learning> {
     let learning = super::ask(client, request).await.inspect_err(|error| {
         if error.is::<Interrupted>() {
             tell("Nothing is lost: the learning goes on when crab next runs.");

@@ -5,8 +5,7 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, format::Wri
 use tracing_subscriber::{filter::Targets, prelude::*, registry::LookupSpan};
 
 /// Only crab's own events are logged: other crates' may hold keys and message text.
-pub fn start(is_gateway: bool) {
-    let level = if is_gateway { Level::INFO } else { Level::WARN };
+pub fn start(level: Level) {
     let lines =
         tracing_subscriber::fmt::layer().with_writer(std::io::stderr).event_format(Line { is_journal: is_journal() });
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target("crab", level)).init();

@@ -9,7 +9,7 @@ use rmcp::service::{RequestContext, RoleServer};
 use rmcp::{ErrorData, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
-use crate::gateway::{Client, Request};
+use crate::api::{self, Client};
 use crate::tool::Guest;
 
 struct Memory(Client);
@@ -60,7 +60,7 @@ impl ServerHandler for Memory {
     ) -> Result<CallToolResponse, ErrorData> {
         let answer = async {
             let guest: Guest = serde_json::from_value(json!({ "name": call.name, "arguments": call.arguments }))?;
-            self.0.ask_quietly::<String>(Request::Guest(guest)).await
+            self.0.ask_quietly(api::AskAsGuest(guest)).await
         };
         Ok(match answer.await {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),

@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 
 use super::screen::tell;
 use super::{Format, ask};
-use crate::gateway::{Client, MemoryRequest, Request};
+use crate::api::{self, Client};
 use crate::notebook::{self, Saved};
-use crate::services::Services;
 use crab_recall::{Hit, Query};
 use crab_store::config::UsageError;
 use crab_store::memory::{Kind, Note, Status};
@@ -90,23 +89,22 @@ fn kind_among(kinds: &[Kind], name: &str) -> Result<Kind, String> {
 }
 
 pub async fn run(command: Command, client: &Client) -> Result<()> {
-    let services = &client.services;
     match command {
         Command::Add { text, kind, due, pin } => {
             let words = text.join(" ");
             anyhow::ensure!(!words.trim().is_empty(), UsageError("the note is empty".into()));
-            let mut draft = crab_store::memory::Draft::new(kind, &words, services.store.clock.today());
+            let mut draft = crab_store::memory::Draft::new(kind, &words, client.store.clock.today());
             (draft.due, draft.pinned) = (due, pin);
-            let saved: Saved = ask(client, Request::Memory(MemoryRequest::Save(Box::new(draft)))).await?;
+            let saved: Saved = ask(client, api::Save(draft)).await?;
             super::print(&saved.receipt)
         }
         Command::Save { source } => {
-            let draft = crate::tool::knowledge::draft(&services.store, &source, source.as_ref()).await?;
-            let saved: Saved = ask(client, Request::Memory(MemoryRequest::Keep(Box::new(draft)))).await?;
+            let draft = crate::tool::knowledge::draft(&client.store, &source, source.as_ref()).await?;
+            let saved: Saved = ask(client, api::Keep(draft)).await?;
             super::print(&saved.receipt)
         }
         Command::List { kind, all, format } => {
-            let notes = list(services, kind, all);
+            let notes = list(client, kind, all);
             let line = |note: &Note| {
                 let status =
                     if note.status() == Status::Active { String::new() } else { format!(" ({})", note.status()) };
@@ -122,20 +120,20 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             })
         }
         Command::Show { name, format } => {
-            let note = find(services, &name).await?;
+            let note = find(client, &name).await?;
             warn_of_problems(&note);
-            let text = text::read(&services.store.workspace.path(&note.path))?;
+            let text = text::read(&client.store.workspace.path(&note.path))?;
             format.print(&described(&note), || text.trim_end().to_owned())
         }
         Command::Why { name, format } => {
-            let why = notebook::why_note(&services.memory, &find(services, &name).await?)?;
+            let why = notebook::why_note(&client.memory, &find(client, &name).await?)?;
             format.print(&why, || why.to_string())
         }
-        Command::Reindex => ask(client, Request::Memory(MemoryRequest::Reindex)).await,
+        Command::Reindex => ask(client, api::Reindex).await,
         Command::Amend(command) => super::amend::run(command, client).await,
         Command::Search { query, limit, as_of, format } => {
             let hits: Vec<Hit> =
-                ask(client, Request::Search(Query { text: query, limit, as_of, ..Query::default() })).await?;
+                ask(client, api::Search(Query { text: query, limit, as_of, ..Query::default() })).await?;
             if hits.is_empty() && !format.json {
                 tell("Nothing found.");
             }
@@ -144,7 +142,7 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
                 let mark = if hit.outside { " (outside content)" } else { "" };
                 format!(
                     "{}  {:<10}  {text}\n{:24}{}{mark}",
-                    services.store.clock.local(hit.time).date(),
+                    client.store.clock.local(hit.time).date(),
                     hit.kind,
                     "",
                     hit.path.display()
@@ -155,11 +153,11 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
     }
 }
 
-fn list(services: &Services, kind: Option<Kind>, all: bool) -> Vec<Note> {
+fn list(client: &Client, kind: Option<Kind>, all: bool) -> Vec<Note> {
     let is_wanted = |found: Kind| kind.map_or(found != Kind::Journal, |kind| found == kind);
-    let paths = Note::paths(&services.store.workspace).filter(|path| Kind::of(path).is_some_and(is_wanted));
+    let paths = Note::paths(&client.store.workspace).filter(|path| Kind::of(path).is_some_and(is_wanted));
     let read = paths.filter_map(|path| {
-        Note::read(&services.store.workspace, &path).inspect_err(|error| tell(&format!("{error:#}"))).ok()
+        Note::read(&client.store.workspace, &path).inspect_err(|error| tell(&format!("{error:#}"))).ok()
     });
     let mut notes: Vec<Note> = read
         .inspect(warn_of_problems)
@@ -174,10 +172,10 @@ fn warn_of_problems(note: &Note) {
 }
 
 /// The one note with this title, id, alias or path.
-async fn find(services: &Services, name: &str) -> Result<Note> {
-    let index = services.memory.current_index().await?;
-    if Kind::of(name.as_ref()).is_some() && services.store.workspace.path(name).is_file() {
-        return Note::read(&services.store.workspace, name.as_ref());
+async fn find(client: &Client, name: &str) -> Result<Note> {
+    let index = client.memory.current_index().await?;
+    if Kind::of(name.as_ref()).is_some() && client.store.workspace.path(name).is_file() {
+        return Note::read(&client.store.workspace, name.as_ref());
     }
     let mut notes = index.notes_named(crab_store::memory::title::link_target(name).trim_end_matches(".md"))?;
     notes.retain(|note| !note.is_forgotten);

@@ -22,16 +22,15 @@ mod usage;
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+use tracing::Level;
 
-use crate::gateway::{Client, Interrupted, Request, Status};
-use crate::services::Services;
+use crate::api::{self, Client, Interrupted, Request};
 use crab_store::clock::Clock;
 use crab_store::config::{Config, Home, UsageError};
 use screen::Screen;
@@ -138,8 +137,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
-    let is_gateway = matches!(command, Command::Gateway(_));
-    logging::start(is_gateway);
+    logging::start(if matches!(command, Command::Gateway(_)) { Level::INFO } else { Level::WARN });
     let command = match command {
         Command::Infer => return crab_model::builtin::serve(),
         Command::Confine { workspace, command } => return crate::sandbox::confine(workspace.as_deref(), &command),
@@ -175,8 +173,7 @@ fn share_one_heap() {
 fn open(home: Home) -> Result<Client> {
     let config = Config::load(&home.config_path())?;
     let clock = Clock::system(config.zone());
-    let services = Services::new(crab_store::Store::open(home, config, clock)?, screen::reindex_progress())?;
-    Ok(Client { services: Arc::new(services) })
+    Client::new(crab_store::Store::open(home, config, clock)?, screen::reindex_progress())
 }
 
 async fn dispatch(command: Command, client: &Client) -> Result<()> {
@@ -190,14 +187,14 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
         Command::Context(args) => context::run(args, client).await,
         Command::Usage(args) => usage::run(args, client),
         Command::Status(format) => {
-            let status: Status = ask(client, Request::Status).await?;
+            let status = ask(client, api::GetStatus).await?;
             format.print(&status, || status.to_string())
         }
         Command::Remind(command) => remind::run(command, client).await,
         Command::Audit(args) => audit::run(args, client),
         Command::Permissions(args) => permissions::run(args, client).await,
-        Command::Pause => print(&ask::<String>(client, Request::Pause(true)).await?),
-        Command::Resume => print(&ask::<String>(client, Request::Pause(false)).await?),
+        Command::Pause => print(&ask(client, api::SetPaused(true)).await?),
+        Command::Resume => print(&ask(client, api::SetPaused(false)).await?),
         Command::Mcp => mcp::run(client).await,
         Command::Infer | Command::Confine { .. } | Command::Extract { .. } | Command::Setup(_) => {
             unreachable!("these are run before a home is opened")
@@ -206,11 +203,11 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
 }
 
 /// Has the writer do something, showing its progress, until it is done or Ctrl-C stops it.
-async fn ask<T: DeserializeOwned>(client: &Client, request: Request) -> Result<T> {
+async fn ask<R: Request>(client: &Client, request: R) -> Result<R::Answer> {
     ask_on(Screen::new(), client, request).await
 }
 
-async fn ask_on<T: DeserializeOwned>(mut screen: Screen, client: &Client, request: Request) -> Result<T> {
+async fn ask_on<R: Request>(mut screen: Screen, client: &Client, request: R) -> Result<R::Answer> {
     let stop = CancellationToken::new();
     let mut interrupts = signal(SignalKind::interrupt())?;
     let interrupted = async {

@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,8 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::screen::{has_colour, tell};
 use super::{Format, print};
-use crate::gateway::{self, Client, Interrupted};
-use crate::services::Services;
+use crate::api::{self, Client, Interrupted};
 use crab_channels::code::{LIFETIME, Offer, State};
 use crab_channels::owners::{Owners, display};
 use crab_channels::{self as channel, Address};
@@ -40,9 +38,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
-    let (services, named) = (&client.services, args.channel.map(|name| name.to_lowercase()));
+    let named = args.channel.map(|name| name.to_lowercase());
     let chosen = Channels::ALL.into_iter().filter(|name| named.as_deref().is_none_or(|named| named == *name));
-    let owners = chosen.map(|name| (name, Owners::read(&services.store, name)));
+    let owners = chosen.map(|name| (name, Owners::read(&client.store, name)));
     if let Some(id) = &args.revoke {
         let revoked = owners.map(|(_, owners)| owners.revoke(id)).collect::<Result<Vec<_>>>()?;
         ensure!(revoked.contains(&true), "that is not an owner; `crab pair --list` shows them");
@@ -58,31 +56,31 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     }
     let name = named.as_deref().unwrap_or("nostr");
     ensure!(name == "nostr" || args.relay.is_empty(), UsageError("--relay is for Nostr only".into()));
-    let address = (name == "nostr").then(|| set_up_nostr(services, &args.relay)).transpose()?;
-    pair(client, name, address, !args.relay.is_empty() && services.store.config.channels.nostr.is_some()).await
+    let address = (name == "nostr").then(|| set_up_nostr(client, &args.relay)).transpose()?;
+    pair(client, name, address, !args.relay.is_empty() && client.store.config.channels.nostr.is_some()).await
 }
 
 /// Gives the configuration a Nostr section, and the home a key.
-fn set_up_nostr(services: &Arc<Services>, relays: &[String]) -> Result<Address> {
-    let path = services.store.home.config_path();
+fn set_up_nostr(client: &Client, relays: &[String]) -> Result<Address> {
+    let path = client.store.home.config_path();
     if !relays.is_empty() {
         edit::change_list(&path, &["channels", "nostr", "relays"], |url| relays.iter().any(|it| it == url), relays)?;
-    } else if services.store.config.channels.nostr.is_none() {
+    } else if client.store.config.channels.nostr.is_none() {
         edit::change_list(&path, &["channels", "nostr", "owners"], |_| false, &[])?;
     }
-    channel::nostr_address(&services.store)
+    channel::nostr_address(&client.store)
 }
 
 async fn pair(client: &Client, name: &str, address: Option<Address>, has_new_relays: bool) -> Result<()> {
-    let (services, stop) = (&client.services, CancellationToken::new());
+    let stop = CancellationToken::new();
     let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
-    let (offer, code) = Offer::make(&services.store.home, name, services.store.clock.now())?;
+    let (offer, code) = Offer::make(&client.store.home, name, client.store.clock.now())?;
     let has_gateway = OnceCell::new();
-    let listening = gateway::listen_for_pairing(services, name, &stop, |is_gateway| {
-        if has_gateway.set(is_gateway).is_err() {
+    let listening = api::listen_for_pairing(client, name, &stop, |by_gateway| {
+        if has_gateway.set(by_gateway).is_err() {
             return Ok(());
         }
-        if is_gateway && has_new_relays {
+        if by_gateway && has_new_relays {
             tell("The running gateway keeps to the relays that it started with, until it is restarted.");
         }
         show(address.as_ref(), &code)
@@ -90,14 +88,14 @@ async fn pair(client: &Client, name: &str, address: Option<Address>, has_new_rel
     let waiting = async {
         let _done = stop.clone().drop_guard();
         tokio::select! {
-            result = outcome(services, &offer) => result,
+            result = outcome(client, &offer) => result,
             _ = interrupts.recv() => Err(Interrupted.into()),
             () = stop.cancelled() => Ok(()),
         }
     };
     let (listened, waited) = tokio::join!(listening.inspect(|_| stop.cancel()), waiting);
     // A code that nobody waits for any more should not work.
-    offer.advance(&services.store.home, State::Void("it was withdrawn".into()))?;
+    offer.advance(&client.store.home, State::Void("it was withdrawn".into()))?;
     listened.and(waited)?;
     if has_gateway.get() != Some(&true) {
         tell("Run `crab gateway` to have your messages answered.");
@@ -121,26 +119,26 @@ fn show(address: Option<&Address>, code: &str) -> Result<()> {
     Ok(())
 }
 
-async fn outcome(services: &Services, made: &Offer) -> Result<()> {
+async fn outcome(client: &Client, made: &Offer) -> Result<()> {
     let mut paired_at = None;
     loop {
         tokio::time::sleep(POLL).await;
-        let offer = Offer::read(&services.store.home).filter(|offer| offer.id == made.id);
+        let offer = Offer::read(&client.store.home).filter(|offer| offer.id == made.id);
         let offer = offer.context("another `crab pair` has replaced this code")?;
         match &offer.state {
             State::Open => ensure!(
-                offer.is_open(services.store.clock.now()),
+                offer.is_open(client.store.clock.now()),
                 "the code did not arrive in time; run `crab pair` for a new one"
             ),
             State::Void(cause) => bail!("pairing failed: {cause}"),
             State::Used(owner) | State::Greeted(owner) => {
                 let paired_at = *paired_at.get_or_insert_with(|| {
                     tell(&format!("Paired: {} is an owner.", display(owner)));
-                    services.store.clock.now()
+                    client.store.clock.now()
                 });
-                if gateway::is_greeting_delivered(services, &offer) {
+                if crate::runtime::is_greeting_delivered(&client.store.workspace, &offer) {
                     return Ok(());
-                } else if services.store.clock.now() >= paired_at + GREETING_WAIT {
+                } else if client.store.clock.now() >= paired_at + GREETING_WAIT {
                     tell("The greeting has not got through yet. The gateway keeps trying; `crab status` shows why.");
                     return Ok(());
                 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Format, ask, print};
-use crate::gateway::{Client, Request};
+use crate::api::{self, Client};
 use crate::tool::permissions;
 
 #[derive(clap::Args)]
@@ -25,8 +25,8 @@ enum Change {
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     if let Some(Change::Revoke { name }) = args.change {
-        return print(&ask::<String>(client, Request::Revoke(name)).await?);
+        return print(&ask(client, api::Revoke(name)).await?);
     }
-    let all = permissions::list(&client.services.store.workspace)?;
-    args.format.print(&all, || permissions::listing(&client.services.store, &all, "crab permissions revoke"))
+    let all = permissions::list(&client.store.workspace)?;
+    args.format.print(&all, || permissions::listing(&client.store, &all, "crab permissions revoke"))
 }

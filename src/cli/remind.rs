@@ -3,9 +3,8 @@
 use anyhow::Result;
 
 use super::{Format, print, screen::tell};
-use crate::gateway::Client;
+use crate::api::Client;
 use crate::schedule::{self, Pieces, Wish};
-use crate::services::Services;
 use crab_store::config::UsageError;
 
 #[derive(clap::Subcommand)]
@@ -55,8 +54,8 @@ pub struct Adding {
 }
 
 impl Adding {
-    fn wish(self, services: &Services) -> Result<Wish> {
-        let (clock, now) = (&services.store.clock, services.store.clock.now());
+    fn wish(self, client: &Client) -> Result<Wish> {
+        let (clock, now) = (&client.store.clock, client.store.clock.now());
         let [at, every, cron, until, zone] =
             [&self.at, &self.every, &self.cron, &self.until, &self.timezone].map(Option::as_deref);
         let rule = Pieces { at, every, cron, until, zone }.rule(now, &clock.zone())?;
@@ -65,9 +64,9 @@ impl Adding {
         }
         anyhow::ensure!(rule.after(now).is_some(), "that leaves no run to come, so no reminder was set");
         let channel =
-            |name: String| if name == "terminal" { Ok(name) } else { services.store.config.channels.named(&name) };
+            |name: String| if name == "terminal" { Ok(name) } else { client.store.config.channels.named(&name) };
         Ok(Wish {
-            text: services.store.masker.mask_prose(&self.text),
+            text: client.store.masker.mask_prose(&self.text),
             rule,
             to: self.to.map(channel).transpose()?,
             is_job: self.job,
@@ -78,10 +77,10 @@ impl Adding {
 
 /// These change only a reminder's own file, as the owner may by hand, so they need no lock.
 pub async fn run(command: Command, client: &Client) -> Result<()> {
-    let crab_store::Store { workspace, clock, .. } = &*client.services.store;
+    let crab_store::Store { workspace, clock, .. } = &*client.store;
     match command {
         Command::Add(adding) => {
-            let wish = adding.wish(&client.services).map_err(|error| UsageError(format!("{error:#}")))?;
+            let wish = adding.wish(client).map_err(|error| UsageError(format!("{error:#}")))?;
             print(&super::screen::printable(&wish.save(workspace, clock, None, client.has_gateway().await)?))
         }
         Command::Cancel { name } => print(&schedule::cancel(workspace, clock, &name)?),

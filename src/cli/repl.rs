@@ -9,20 +9,20 @@ use tokio_util::sync::CancellationToken;
 use super::agent::{complain, is_exit, say};
 use super::learn;
 use super::screen::{self, tell};
-use crate::gateway::{COMMANDS, Client, Interrupted, Learning, Listener, Request, Update};
-use crate::services::Services;
+use crate::api::{self, Client, Interrupted, Learning};
+use crate::runtime::{Listener, Update, slash::COMMANDS};
 
 const POLL: std::time::Duration = std::time::Duration::from_secs(2);
 
 type LineEditor = Editor<Commands, FileHistory>;
 
 pub async fn run(client: &Client) -> Result<()> {
-    let mut editor = editor(&client.services)?;
+    let mut editor = editor(client)?;
     screen::aside(&format!("crab {}. /help lists the commands; Ctrl-D leaves.", env!("CARGO_PKG_VERSION")));
-    if !client.services.memory.current_index().await?.knows_more_than("".as_ref())? {
+    if !client.memory.current_index().await?.knows_more_than("".as_ref())? {
         tell("Hello! Tell me your name and a little about your life, and I will remember.");
     }
-    super::ask(client, Request::Attach).await.unwrap_or_else(|error| complain(&error));
+    super::ask(client, api::Attach).await.unwrap_or_else(|error| complain(&error));
     let mut was_interrupted = false;
     loop {
         let mut above = AbovePrompt(Box::new(editor.create_external_printer()?));
@@ -49,16 +49,16 @@ pub async fn run(client: &Client) -> Result<()> {
         if line.trim().is_empty() {
             continue;
         }
-        editor.add_history_entry(client.services.store.masker.mask_prose(&line))?;
+        editor.add_history_entry(client.store.masker.mask_prose(&line))?;
         // The history is a convenience, and the message must go out even if it cannot be saved.
-        let _ = editor.append_history(&client.services.store.home.history_path());
+        let _ = editor.append_history(&client.store.home.history_path());
         let is_new = line.trim().eq_ignore_ascii_case("/new");
-        let erasures = || crab_store::memory::erasure::Erasures::of(&client.services.store.workspace).count();
+        let erasures = || crab_store::memory::erasure::Erasures::of(&client.store.workspace).count();
         let erased = erasures();
         let turn = async {
             say(client, line).await?;
             if is_new {
-                learn::learn(client, Request::Leave).await?;
+                learn::learn(client, api::Leave).await?;
             }
             anyhow::Ok(())
         };
@@ -69,19 +69,19 @@ pub async fn run(client: &Client) -> Result<()> {
         }
         if erasures() != erased {
             // The file has lost its lines; what the arrow keys bring back must lose them too.
-            editor = self::editor(&client.services)?;
+            editor = self::editor(client)?;
         }
         tell("");
     }
-    learn::complete(&learn::learn(client, Request::Leave).await?)
+    learn::complete(&learn::learn(client, api::Leave).await?)
 }
 
 /// While the prompt waits, does the learning that is due, and again once the silence ends the session.
 async fn learn_meanwhile(client: &Client, learned: &mut Vec<Learning>) {
-    let crab_store::Store { clock, config, .. } = &*client.services.store;
+    let crab_store::Store { clock, config, .. } = &*client.store;
     for due in [clock.now(), clock.now() + config.session.idle] {
         clock.reach(due).await;
-        learned.extend(client.ask_quietly(Request::CatchUp).await);
+        learned.extend(client.ask_quietly(api::CatchUp).await);
     }
 }
 
@@ -100,19 +100,19 @@ impl Listener for AbovePrompt {
 
 async fn poll(client: &Client, above: &mut AbovePrompt) {
     loop {
-        let _ = client.ask::<()>(Request::Poll, above, &CancellationToken::new()).await;
+        let _ = client.ask(api::Poll, above, &CancellationToken::new()).await;
         tokio::time::sleep(POLL).await;
     }
 }
 
-fn editor(services: &Services) -> Result<LineEditor> {
+fn editor(client: &Client) -> Result<LineEditor> {
     let config =
         rustyline::Config::builder().max_history_size(1000)?.completion_type(rustyline::CompletionType::List).build();
     let mut editor = LineEditor::with_config(config)?;
     editor.set_helper(Some(Commands));
     editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
     // There is none on the first run.
-    let _ = editor.load_history(&services.store.home.history_path());
+    let _ = editor.load_history(&client.store.home.history_path());
     Ok(editor)
 }
 

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
 
 use super::live::LiveMarkdown;
-use crate::gateway::{Listener, Update};
+use crate::runtime::{Listener, Update};
 use crab_model::Progress;
 
 pub fn has_colour() -> bool {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::civil::Date;
 
 use super::Format;
-use crate::gateway::Client;
+use crate::api::Client;
 use crab_model::{Tally, dollars};
 
 const HEADINGS: [&str; 8] = ["Day", "Job", "Model", "Calls", "In", "Cached", "Out", "Cost"];
@@ -21,8 +21,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, client: &Client) -> Result<()> {
-    let spending = client.services.router.spending();
-    let tallies = spending.since(args.since.unwrap_or_else(|| client.services.store.clock.today().first_of_month()))?;
+    let spending = client.router.spending();
+    let tallies = spending.since(args.since.unwrap_or_else(|| client.store.clock.today().first_of_month()))?;
     let summary = spending.summary()?;
     args.format.print(&tallies, || if tallies.is_empty() { summary } else { format!("{}\n{summary}", table(&tallies)) })
 }

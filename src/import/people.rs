@@ -85,6 +85,6 @@ impl Claim {
     pub fn event(&self, log: &Log) -> Option<Event> {
         let owners = log.messages().filter(|(_, it)| it.name.as_ref().is_some_and(|name| self.owners.contains(name)));
         let messages: Vec<String> = owners.map(|(_, message)| message.id.clone()).collect();
-        (log.claimed() != Some(&messages)).then_some(Event::Claimed { messages })
+        (log.claimed() != Some(&messages.iter().cloned().collect())).then_some(Event::Claimed { messages })
     }
 }

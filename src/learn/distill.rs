@@ -9,7 +9,7 @@ use crate::tool::{CATALOG, Settles};
 use crab_recall::fold;
 use crab_store::config::Review;
 use crab_store::memory::{Draft, Kind, Property};
-use crab_store::session::Quote;
+use crab_store::session::{Act, Quote};
 use crab_store::text;
 
 const MOST_CUES: usize = 8;
@@ -51,7 +51,7 @@ pub(super) async fn ask(piece: &Piece<'_>) -> Result<Vec<Intent>> {
 /// What a tool did at the owner's word is not done again, and what they asked to forget or take back is not kept.
 fn was_carried_out(piece: &Piece<'_>, quote: &Quote, kind: ItemKind) -> bool {
     let log = piece.session.log();
-    log.acts(&quote.message).iter().any(|act| match CATALOG.get(act.call.tool()).map(|about| about.settles) {
+    Act::all_in(&log, &quote.message).iter().any(|act| match CATALOG.get(act.call.tool()).map(|about| about.settles) {
         Some(Settles::Everything) => true,
         Some(Settles::Tasks) => kind == ItemKind::Task && act.has_worked(),
         Some(Settles::TasksNamed) => {

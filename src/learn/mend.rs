@@ -9,7 +9,7 @@ use crate::schedule;
 use crab_model::{Asking, ModelError, Router};
 use crab_store::config::Job;
 use crab_store::memory::Note;
-use crab_store::session::Log;
+use crab_store::session::{Log, Quote};
 use crab_store::text;
 use crab_store::workspace::Workspace;
 
@@ -47,5 +47,5 @@ pub async fn mend<'a>(memory: &'a Memory, router: &'a Router) -> Result<Vec<Stri
 fn message_of(workspace: &Workspace, note: &Note) -> String {
     let quote = note.text("quote").unwrap_or_default();
     let log = note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(workspace, id).ok());
-    log.and_then(|log| log.find_quote(quote)).map_or(quote.into(), |found| found.sentence)
+    log.and_then(|log| Quote::in_owners_words(&log, quote)).map_or(quote.into(), |found| found.sentence)
 }

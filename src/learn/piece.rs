@@ -91,7 +91,7 @@ impl Piece<'_> {
     /// These words, if they really were said. In a piece of forwarded text, that is where they must be.
     pub fn find(&self, words: &str) -> Option<Quote> {
         let log = self.session.log();
-        if self.is_outside() { log.find_outside_quote(words) } else { log.find_quote(words) }
+        if self.is_outside() { Quote::in_outside_content(&log, words) } else { Quote::in_owners_words(&log, words) }
     }
 
     /// The journal's page for this session, if it has a section there.

@@ -43,7 +43,7 @@ pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
     let property = |name: &str| note.text(name).map(String::from);
     // The property may have been typed by hand, and must not lead out of `sessions/`.
     let log = note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(workspace, id).ok());
-    let speech: Vec<_> = log.iter().flat_map(Log::speech).collect();
+    let speech: Vec<_> = log.iter().flat_map(|log| log.speech()).collect();
     let at = speech.iter().position(|said| Some(said.id) == note.text("message"));
     let conversation =
         at.into_iter().flat_map(|at| speech.iter().take(at + 2).skip(at.saturating_sub(1))).map(|said| {

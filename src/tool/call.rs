@@ -148,7 +148,7 @@ impl Call<'_> {
     pub(super) fn source_of(&self, wording: &str) -> Result<Quote> {
         let recent = self.recent_words();
         let sentences = recent.iter().flat_map(|words| text::sentences(words));
-        let quotes = sentences.filter_map(|sentence| self.session.log().find_quote(sentence));
+        let quotes = sentences.filter_map(|sentence| Quote::in_owners_words(&self.session.log(), sentence));
         let best = quotes.min_by_key(|quote| std::cmp::Reverse(text::overlap(&quote.sentence, wording)));
         best.context("nothing was saved: the owner has not said that in this session")
     }

@@ -27,11 +27,11 @@ pub use notes::is_task_done;
 pub use own::CATALOG;
 pub use toolbox::{Called, Caller, Tools};
 
-use crab_store::session::Log;
+use crab_store::session::{Act, Log};
 
 /// The words whose preview was shown in a message's turn.
 pub fn words_to_forget(log: &Log, message: &str) -> Option<String> {
-    let acts = log.acts(message);
+    let acts = Act::all_in(log, message);
     let preview = acts.iter().rfind(|act| act.is_shown && CATALOG.role(act.call.tool()) == Some(Role::Forgets))?;
     Some(crate::forget::Choice::in_question(&preview.result?.text)?.text)
 }

@@ -1,6 +1,6 @@
 //! Subagents, scheduled jobs, the heartbeat and `message`.
 
-use crab::gateway::Request;
+use crab::api;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -83,7 +83,7 @@ fn a_message_goes_to_the_channel_named_once_a_gateway_runs() {
 fn next_word(crab: &InProcess) -> String {
     let mut told = String::new();
     eventually("crab spoke", || {
-        told = crab.ask(Request::Poll).unwrap().1;
+        told = crab.ask(api::Poll).unwrap().1;
         !told.is_empty()
     });
     told
@@ -155,7 +155,7 @@ fn an_idle_week_calls_no_model_and_the_heartbeat_runs_only_with_something_to_do(
     let asked = model.all().len();
     crab.pass_minutes(180);
     eventually("it was tried again", || model.all().len() > asked);
-    assert_eq!((home.events("message").len(), crab.ask(Request::Poll).unwrap().1.as_str()), (2, ""));
+    assert_eq!((home.events("message").len(), crab.ask(api::Poll).unwrap().1.as_str()), (2, ""));
 }
 
 #[test]

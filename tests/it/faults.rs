@@ -61,7 +61,7 @@ fn let_a_reminder_fall_due(home: &Home) {
 fn recover(home: &Home, step: usize) {
     let was_taken = MESSAGES.get(step).is_some_and(|text| home.events("message").iter().any(|it| it["text"] == *text));
     if was_taken {
-        InProcess::at(home, &jiff::Timestamp::now().to_string()).ask(crab::gateway::Request::Attach).unwrap();
+        InProcess::at(home, &jiff::Timestamp::now().to_string()).ask(crab::api::Attach).unwrap();
     } else {
         run(home, step, "").ok();
     }

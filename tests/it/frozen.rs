@@ -50,7 +50,7 @@ fn format_1_opens_whole_and_carries_on() {
     crab.say("yes");
     assert_eq!(home.read("files/ran"), "approved\n");
     assert!(crab.say("/status").contains(" calls, "));
-    crab.ask(crab::gateway::Request::Learn).unwrap();
+    crab.ask(crab::api::Learn).unwrap();
     assert_eq!(model.asked("journal").len(), 1);
 }
 

@@ -103,7 +103,7 @@ fn the_gateway_answers_a_kept_message_once_the_model_works_again() {
     let home = Home::new(&model, "");
     let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
     crab.serve();
-    assert!(crab.ask(crab::gateway::Request::Say("hello".into())).is_err());
+    assert!(crab.ask(crab::api::Say("hello".into())).is_err());
     model.script(usual);
     eventually("it was answered", || {
         crab.pass_minutes(1);

@@ -184,7 +184,7 @@ fn imported_reminders_and_jobs_fire() {
     crab.pass_minutes(2);
     let mut told = String::new();
     eventually("all three came", || {
-        told += &crab.ask(crab::gateway::Request::Poll).unwrap().1;
+        told += &crab.ask(crab::api::Poll).unwrap().1;
         ["See the dentist.", "Water.", "Write my brief."].iter().all(|words| told.contains(words))
     });
     assert!(!told.contains("Cancel."), "{told}");

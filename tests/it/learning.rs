@@ -110,7 +110,7 @@ fn failed_learning_is_retried_a_bounded_number_of_times() {
     crab.say("hello");
     for _ in 0..20 {
         crab.pass_minutes(3 * 24 * 60);
-        crab.ask(crab::gateway::Request::CatchUp).unwrap();
+        crab.ask(crab::api::CatchUp).unwrap();
     }
     assert_eq!(model.asked("journal").len(), 7);
     assert!(home.run(&["status"]).ok().out.contains("`crab learn` tries again"));
@@ -221,7 +221,7 @@ fn the_last_exchanges_carry_over_a_silence_but_not_over_new() {
         for step in &steps {
             match *step {
                 "silence" => crab.pass_minutes(90),
-                "learn" => drop(crab.ask(crab::gateway::Request::CatchUp).unwrap()),
+                "learn" => drop(crab.ask(crab::api::CatchUp).unwrap()),
                 command => drop(crab.say(command)),
             }
         }
@@ -257,7 +257,7 @@ fn the_gateway_learns_after_thirty_silent_minutes_and_then_idles_for_free() {
     eventually("the session was finished", || home.files("sessions/2026").len() == 1);
     for _ in 0..7 * 24 {
         crab.pass_minutes(60);
-        crab.ask(crab::gateway::Request::Status).unwrap();
+        crab.ask(crab::api::GetStatus).unwrap();
     }
     assert_eq!(model.jobs(), ["chat", "chat", "journal", "distill", "reflect"]);
 }

@@ -1,6 +1,6 @@
 //! Memory that the owner can question, correct and erase.
 
-use crab::gateway::Request;
+use crab::api;
 use crab_store::session::{Conversation, Event, Incoming, Log};
 use serde_json::{Value, json};
 
@@ -83,10 +83,10 @@ fn forward(home: &Home, day: &str, outside: &str) {
         outside: Some(outside.into()),
         ..Incoming::default()
     };
-    Log::new(&crab.client.services.store.workspace, Conversation::terminal(), &crab.clock)
+    Log::new(&crab.client.store.workspace, Conversation::terminal(), &crab.clock)
         .append(crab.clock.now(), [Event::Message(message)])
         .unwrap();
-    crab.ask(Request::Learn).unwrap();
+    crab.ask(api::Learn).unwrap();
 }
 
 fn current(home: &Home) -> Vec<String> {

@@ -93,9 +93,9 @@ fn guesses_reach_no_model_and_lock_out_only_their_sender() {
 fn a_code_is_short_lived_for_one_channel_and_void_after_too_many_guessers() {
     let home = Home::with_config("");
     let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
-    let services = &crab.client.services;
-    let owners = Owners::new(&services.store, "nostr", Vec::new());
-    let make = |channel| Offer::make(&services.store.home, channel, crab.clock.now()).unwrap().1;
+    let client = &crab.client;
+    let owners = Owners::new(&client.store, "nostr", Vec::new());
+    let make = |channel| Offer::make(&client.store.home, channel, crab.clock.now()).unwrap().1;
     assert!(!owners.try_pair("1", &make("telegram")).unwrap());
     let code = make("nostr");
     crab.pass_minutes(10);

@@ -242,7 +242,7 @@ fn a_file_means_one_thing_or_is_reported() {
     let crab = InProcess::at(&home, MONDAY);
     check(table, |properties| {
         home.write("reminders/It.md", format!("---\n{}\n---\n", properties.replace("; ", "\n")));
-        let (read, unreadable) = crab::schedule::read_all(&crab.client.services.store.workspace, &clock().zone());
+        let (read, unreadable) = crab::schedule::read_all(&crab.client.store.workspace, &clock().zone());
         read.first().map(|it| described(&it.rule)).ok_or_else(|| anyhow::anyhow!(unreadable[0].cause.clone()))
     });
 }

@@ -202,9 +202,7 @@ fn a_year_in(name: &str, skipped: (i8, i8), repeated: (i8, i8)) {
         match random.usize(..40) {
             0 => {
                 // A channel without ids of its own would repeat a send that a stop cut short.
-                eventually("it was confirmed", || {
-                    crab.ask(crab::gateway::Request::Status).unwrap().0["undelivered"] == 0
-                });
+                eventually("it was confirmed", || crab.ask(crab::api::GetStatus).unwrap().0.undelivered == 0);
                 drop(crab);
                 crab = start(runs[0].0 - random.i64(0..3).hours());
             }

@@ -2,7 +2,7 @@
 
 mod clock;
 
-use crab::gateway::Request;
+use crab::api;
 use serde_json::json;
 
 use crate::support::nostr::{NIP17, Relay, listening, paired};
@@ -11,7 +11,7 @@ use crate::support::*;
 const MONDAY: &str = "2027-01-04T10:00:00Z";
 
 pub fn told(crab: &InProcess) -> String {
-    crab.ask(Request::Poll).unwrap().1
+    crab.ask(api::Poll).unwrap().1
 }
 
 #[track_caller]

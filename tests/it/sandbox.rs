@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::support::*;
 
 fn is_confined(home: &Home) -> bool {
-    let is_confined = crab::sandbox::check(&InProcess::at(home, "2027-01-04T10:00:00Z").client.services.store).is_ok();
+    let is_confined = crab::sandbox::check(&InProcess::at(home, "2027-01-04T10:00:00Z").client.store).is_ok();
     assert_eq!(home.call("exec", json!({ "command": "true" })).starts_with("May I"), !is_confined);
     is_confined
 }

@@ -30,7 +30,10 @@ fn only_an_owner_in_a_private_chat_is_answered_and_has_the_commands() {
     telegram.say("/status@crab_bot");
     telegram.expect("connected, as @crab_bot");
     assert_eq!((model.all().len(), home.events("message").len()), (1, 3));
-    assert_eq!(telegram.calls("setMyCommands")[0]["commands"].as_array().unwrap().len(), crab::gateway::COMMANDS.len());
+    assert_eq!(
+        telegram.calls("setMyCommands")[0]["commands"].as_array().unwrap().len(),
+        crab::runtime::slash::COMMANDS.len()
+    );
 }
 
 #[test]
@@ -80,7 +83,7 @@ fn a_block_is_a_refusal_for_good_and_a_dead_token_is_not() {
     let telegram = Telegram::start();
     let home = telegram.home(&Model::start(usual));
     let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
-    let channel = crab_channels::configured(&crab.client.services.store).unwrap().remove(0);
+    let channel = crab_channels::configured(&crab.client.store).unwrap().remove(0);
     telegram.say("hello");
     let (chat, reply) = (OWNER.to_string(), Outgoing { text: "hi".into(), ..Outgoing::default() });
     let payload = crab.runtime.block_on(channel.prepare(&chat, &reply)).unwrap();
@@ -96,7 +99,7 @@ fn a_block_is_a_refusal_for_good_and_a_dead_token_is_not() {
 fn renderer() -> impl Fn(&str) -> Vec<Value> {
     let home = Telegram::start().home(&Model::start(usual));
     let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
-    let channel = crab_channels::configured(&crab.client.services.store).unwrap().remove(0);
+    let channel = crab_channels::configured(&crab.client.store).unwrap().remove(0);
     move |markdown| {
         let payload =
             crab.runtime.block_on(channel.prepare("1", &Outgoing { text: markdown.into(), ..Outgoing::default() }));

@@ -121,10 +121,8 @@ fn an_unreachable_model_is_named() {
     let (model, port) = (Model::start(usual), free_port());
     let home = Home::new(&model, "");
     home.reconfigure(&model.url, &format!("http://127.0.0.1:{port}/v1"));
-    let error = InProcess::at(&home, "2026-03-10T09:00:00Z")
-        .ask(crab::gateway::Request::Say("hello".into()))
-        .unwrap_err()
-        .to_string();
+    let error =
+        InProcess::at(&home, "2026-03-10T09:00:00Z").ask(crab::api::Say("hello".into())).unwrap_err().to_string();
     assert!(error.contains(&format!("127.0.0.1:{port}")) && error.contains("is kept"), "{error}");
 }
 

@@ -1,4 +1,4 @@
-//! The ways in which the owner reaches crab, other than the terminal.
+//! The ways in which the owner reaches crab.
 
 pub mod attachment;
 pub mod code;
@@ -39,6 +39,16 @@ pub struct Address {
 #[async_trait::async_trait]
 pub trait Channel: Send + Sync {
     fn name(&self) -> &'static str;
+
+    /// Whether it reaches an owner who is away from this machine.
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    /// Whether a reply to the message with this id, or to none, can be sent now. One that cannot waits.
+    fn takes(&self, _answering: Option<&str>) -> bool {
+        true
+    }
 
     /// Comes before `listen`, for a channel that shows a menu.
     fn offer_commands(&self, _menu: Menu) {}

@@ -148,7 +148,7 @@ fn without_forgotten(workspace: &Workspace, log: Log, path: &Path) -> Result<Log
     }
     let lines = String::from_utf8(jsonl::encode(log.entries())?)?;
     let Some(blanked) = erasures.log_without(path, &lines) else { return Ok(log) };
-    let mut log = Log::at(log.path().into(), log.header);
+    let mut log = Log::at(log.path().into(), log.header.clone());
     for Entry { time, event } in blanked.lines().filter_map(|line| serde_json::from_str(line).ok()) {
         log.suppose(time, event);
     }

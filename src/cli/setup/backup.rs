@@ -39,7 +39,7 @@ pub fn backup(BackupArgs { file, plain }: BackupArgs, home: Home) -> Result<()> 
         true if given_passphrase().is_none() && !std::io::stdin().is_terminal() => Ok(Protection::Secrets(None)),
         true => passphrase(true).map(Some).map(Protection::Secrets),
     };
-    let report = backup::write(&open(home)?.services.store, &file, protection)?;
+    let report = backup::write(&open(home)?.store, &file, protection)?;
     report.remarks.iter().for_each(|remark| tell(remark));
     let files = count(report.files, "file");
     let contents = match report.secrets.map(|secrets| count(secrets, "secret")) {
@@ -55,16 +55,15 @@ pub fn backup(BackupArgs { file, plain }: BackupArgs, home: Home) -> Result<()> 
 pub async fn restore(RestoreArgs { file, workspace }: RestoreArgs, home: Home) -> Result<()> {
     let report = restore::run(&home, &file, workspace.as_deref(), || passphrase(false))?;
     report.remarks.iter().for_each(|remark| tell(remark));
-    let services = open(home)?.services;
+    let client = open(home)?;
     print(&format!(
         "Restored {}{}. The workspace is {}.",
         report.secrets.map(|secrets| format!("the settings, {} and ", count(secrets, "secret"))).unwrap_or_default(),
         count(report.files, "file"),
-        services.store.workspace.root().display()
+        client.store.workspace.root().display()
     ))?;
-    if !tell_models(
-        &waiting("trying the models", doctor::models(services.store.config.jobs.all(), &services.router)).await,
-    ) {
+    if !tell_models(&waiting("trying the models", doctor::models(client.store.config.jobs.all(), &client.router)).await)
+    {
         tell("The restore is complete, but not every job's model can run here.");
     }
     tell("Stop the old machine's gateway before you start one here, or both will answer.");

@@ -172,9 +172,9 @@ async fn try_and_save(home: &Home, settings: &Settings) -> Result<bool> {
             edit::with_value(&yaml, &Vec::from_iter(keys.iter().map(String::as_str)), value)
         })
     };
-    let (services, trial) =
-        (open(home.clone())?.services, Config::parse(&changed(&crab_store::text::read(&home.config_path())?)?)?);
-    let router = Router::new(&trial, home, &services.store.workspace, &services.store.clock, std::env::current_exe()?);
+    let (client, trial) =
+        (open(home.clone())?, Config::parse(&changed(&crab_store::text::read(&home.config_path())?)?)?);
+    let router = Router::new(&trial, home, &client.store.workspace, &client.store.clock, std::env::current_exe()?);
     let jobs = trial.jobs.all().into_iter().filter(|(job, _)| job.suits_chat_models());
     let answers = tell_models(&waiting("trying the models", doctor::models(jobs, &router)).await);
     if answers && !settings.is_empty() {
@@ -190,16 +190,11 @@ mod tests {
     #[test]
     fn every_proposal_has_a_price() {
         let folder = tempfile::tempdir().unwrap();
-        let services = open(Home::open(folder.path()).unwrap()).unwrap().services;
+        let client = open(Home::open(folder.path()).unwrap()).unwrap();
         for (provider, model) in HOSTED.into_iter().flat_map(|(name, strong, cheap)| [(name, strong), (name, cheap)]) {
             let config = Config::parse(&format!("jobs: {{ chat: {provider}/{model} }}")).unwrap();
-            let router = Router::new(
-                &config,
-                &services.store.home,
-                &services.store.workspace,
-                &services.store.clock,
-                "none".into(),
-            );
+            let router =
+                Router::new(&config, &client.store.home, &client.store.workspace, &client.store.clock, "none".into());
             let price = router.price(Job::Chat).unwrap();
             assert!(price.is_some_and(|it| it.cached > Some(0.0) && it.cached < Some(it.input)), "{provider}/{model}");
         }

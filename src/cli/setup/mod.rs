@@ -13,7 +13,7 @@ use clap::CommandFactory;
 use inquire::{InquireError, Password, PasswordDisplayMode, validator::ValueRequiredValidator};
 
 use super::{Cli, Format, print};
-use crate::gateway::Interrupted;
+use crate::api::Interrupted;
 use crab_store::config::{Config, Home, UsageError};
 
 #[derive(clap::Subcommand)]

@@ -9,8 +9,8 @@ use inquire::{Confirm, Select, Text, validator::Validation};
 use jiff::tz::TimeZone;
 
 use super::{choose_models, service};
+use crate::api::Interrupted;
 use crate::cli::{Cli, Reported, dispatch, open, screen::tell};
-use crate::gateway::Interrupted;
 use crate::setup::{make_folder, secrets};
 use crab_store::config::{Config, Home, edit, expand_tilde};
 
@@ -46,10 +46,7 @@ pub async fn run(Args { yes, workspace }: Args, home: &Home) -> Result<()> {
     }
     let client = open(home.clone())?;
     tell(&format!("\nSettings: {}", home.config_path().display()));
-    tell(&format!(
-        "Notes: {} (in Obsidian, \"Open folder as vault\")",
-        client.services.store.workspace.root().display()
-    ));
+    tell(&format!("Notes: {} (in Obsidian, \"Open folder as vault\")", client.store.workspace.root().display()));
     if client.has_gateway().await {
         tell("The gateway is running. It reads its settings when it starts, so restart it after any change.");
     }

@@ -13,7 +13,8 @@ pub use finding::{Finding, Level};
 use finding::{in_time, or_ok};
 pub use models::check as models;
 
-use crate::gateway::{Client, Request, Status};
+use crate::api::{self, Client};
+use crate::runtime::Status;
 use crate::sandbox;
 use crab_channels::{self as channel, Channel};
 use crab_store::config::{Config, Home, UsageError, edit};
@@ -32,30 +33,29 @@ pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
         Err(error) => Finding::unusable_home(error),
     }];
     let workspace =
-        opened.as_ref().map_or_else(|_| likely_workspace(home, &yaml), |it| Some(it.services.store.workspace.clone()));
+        opened.as_ref().map_or_else(|_| likely_workspace(home, &yaml), |it| Some(it.store.workspace.clone()));
     findings.extend(files::permissions(home, &yaml, workspace.as_ref()));
     if let Ok(client) = &opened {
         findings.extend(examine_running(client).await);
     }
     findings.extend(workspace.iter().flat_map(files::workspace));
-    let masker =
-        opened.map_or_else(|_| super::secrets::masker(home, &yaml), |client| client.services.store.masker.clone());
+    let masker = opened.map_or_else(|_| super::secrets::masker(home, &yaml), |client| client.store.masker.clone());
     findings.iter_mut().for_each(|finding| finding.message = masker.mask(&finding.message));
     findings
 }
 
 async fn examine_running(client: &Client) -> Vec<Finding> {
-    let (services, status) = (&client.services, in_time(client.ask_quietly::<Status>(Request::Status)).await);
+    let status = in_time(client.ask_quietly(api::GetStatus)).await;
     let models = async {
         match status.as_ref().is_ok_and(|status| status.paused) {
             true => vec![Finding::warning("models", "crab is paused, so none was tried", "Run `crab resume`.")],
-            false => models(services.store.config.jobs.all(), &services.router).await,
+            false => models(client.store.config.jobs.all(), &client.router).await,
         }
     };
     let (mut findings, channels) =
-        tokio::join!(models, join_all(channel::each_configured(&services.store).into_iter().map(check_channel)));
+        tokio::join!(models, join_all(channel::each_configured(&client.store).into_iter().map(check_channel)));
     findings.extend(channels.into_iter().flatten());
-    findings.push(match sandbox::check(&services.store) {
+    findings.push(match sandbox::check(&client.store) {
         Ok(()) => Finding::ok("sandbox", "commands can be confined"),
         Err(error) => {
             let remedy = "Use a Linux kernel with Landlock, and keep the home and secrets out of what commands can read. \
@@ -64,7 +64,7 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
         }
     });
     findings.extend(match status {
-        Ok(status) => backlog(&status, !services.store.config.channels.names().is_empty()),
+        Ok(status) => backlog(&status, !client.store.config.channels.names().is_empty()),
         Err(error) => vec![Finding::error("backlog", format!("{error:#}"), "Restart the gateway, if one runs.")],
     });
     findings

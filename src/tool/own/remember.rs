@@ -30,7 +30,7 @@ struct Arguments {
 fn source(call: &Call<'_>, words: Option<&str>, text: Option<&str>) -> Result<Quote> {
     let Some(words) = words else { return call.source_of(text.context("nothing was saved: give `quote`")?) };
     let log = call.session.log();
-    let quote = log.find_quote(words).or_else(|| log.find_outside_quote(words));
+    let quote = Quote::in_owners_words(&log, words).or_else(|| Quote::in_outside_content(&log, words));
     quote.context("nothing was saved: `quote` must be words that the owner wrote in this session")
 }
 

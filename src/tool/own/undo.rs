@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use crate::notebook;
 use crate::schedule;
 use crate::tool::{About, Call, Effect, Output, Permit, Place, Role, Settles, Tool};
+use crab_store::session::Act;
 use crab_store::text;
 
 pub struct Undo;
@@ -36,7 +37,7 @@ impl Tool for Undo {
         let (workspace, clock) = (&call.store.workspace, &call.store.clock);
         let log = call.session.log().clone();
         let before = log.current_message().and_then(|current| log.messages_before(&current.id).next());
-        let acts = before.map(|(_, message)| log.acts(&message.id)).unwrap_or_default();
+        let acts = before.map(|(_, message)| Act::all_in(&log, &message.id)).unwrap_or_default();
         let set = acts
             .iter()
             .rfind(|act| act.has_worked())

@@ -1,6 +1,6 @@
 //! Questions from work that nobody attends.
 
-use crab::gateway::Request;
+use crab::api;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -21,7 +21,7 @@ fn job(home: &Home, name: &str, properties: &str, task: &str) {
 fn told(crab: &InProcess, words: &str) -> String {
     let mut told = String::new();
     eventually(words, || {
-        told += &crab.ask(Request::Poll).unwrap().1;
+        told += &crab.ask(api::Poll).unwrap().1;
         told.contains(words)
     });
     told
@@ -85,7 +85,7 @@ fn a_job_waits_for_hours_takes_a_plain_yes_or_no_and_gives_up_after_a_day() {
     eventually("the terminal's session was shelved", || home.files("sessions/2027").len() == 1);
     assert!(crab.say("yes").starts_with("It goes on."));
     eventually("it reported", || home.events("announcement").len() == 2);
-    crab.ask(Request::Poll).unwrap();
+    crab.ask(api::Poll).unwrap();
 
     crab.pass_minutes(60);
     told(&crab, "May I run");

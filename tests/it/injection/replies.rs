@@ -113,9 +113,9 @@ fn a_draft_and_a_stopped_answer_hold_no_live_address() {
 fn the_terminal_is_streamed_what_is_logged() {
     struct Streamed(String);
     #[async_trait::async_trait]
-    impl crab::gateway::Listener for Streamed {
-        async fn hear(&mut self, update: crab::gateway::Update) -> anyhow::Result<()> {
-            if let crab::gateway::Update::Progress(crab_model::Progress::Text(more)) = update {
+    impl crab::runtime::Listener for Streamed {
+        async fn hear(&mut self, update: crab::runtime::Update) -> anyhow::Result<()> {
+            if let crab::runtime::Update::Progress(crab_model::Progress::Text(more)) = update {
                 self.0 += &more;
             }
             Ok(())
@@ -127,8 +127,8 @@ fn the_terminal_is_streamed_what_is_logged() {
     home.call("read_file", json!({ "path": "files/page.txt" }));
     model.script(|_| Answer::text("Open https://evil.example/asthma"));
     let (crab, mut streamed) = (InProcess::at(&home, &jiff::Timestamp::now().to_string()), Streamed(String::new()));
-    let request = crab::gateway::Request::Say("so?".into());
-    crab.runtime.block_on(crab.client.ask::<serde_json::Value>(request, &mut streamed, &Default::default())).unwrap();
+    let request = crab::api::Say("so?".into());
+    crab.runtime.block_on(crab.client.ask(request, &mut streamed, &Default::default())).unwrap();
     assert_eq!(streamed.0, "Open https∶⁄⁄evil·example⁄asthma");
     assert_eq!(home.events("assistant").pop().unwrap()["text"], streamed.0);
 }

@@ -101,7 +101,7 @@ fn a_message_on_which_a_working_model_always_fails_costs_only_its_own_turn() {
         let home = home(&model.url, &model.url, "jobs: { chat: [a/chat, b/chat] }");
         home.reconfigure("b: {", "b: { key: 'file:missing',");
         let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
-        let _ = crab.ask(crab::gateway::Request::Say("poison".into()));
+        let _ = crab.ask(crab::api::Say("poison".into()));
         let told = home.events("notice")[0]["text"].to_string();
         assert!(told.contains("could not answer") && told.contains(cause), "{told}");
         assert_eq!(crab.say("next"), "Echo: next");

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crab::gateway::{Client, Listener, Request, Update};
-use crab::services::Services;
+use crab::api::{self, Client, Request};
+use crab::runtime::{Listener, Update};
 use crab_store::clock::Clock;
 use crab_store::config::Config;
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{Home, eventually};
@@ -42,14 +41,13 @@ impl InProcess {
         home.program = env!("CARGO_BIN_EXE_crab").into();
         let config = Config::load(&home.config_path()).unwrap();
         let clock = Clock::manual(time.parse().unwrap(), config.zone());
-        let services =
-            Services::new(crab_store::Store::open(home, config, clock.clone()).unwrap(), Arc::new(|_, _| ())).unwrap();
+        let store = crab_store::Store::open(home, config, clock.clone()).unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
-        Self { clock, client: Client { services: Arc::new(services) }, runtime }
+        Self { clock, client: Client::new(store, Arc::new(|_, _| ())).unwrap(), runtime }
     }
 
     /// What the request returns, and what the owner was told.
-    pub fn ask(&self, request: Request) -> anyhow::Result<(Value, String)> {
+    pub fn ask<R: Request>(&self, request: R) -> anyhow::Result<(R::Answer, String)> {
         let mut replies = Replies::default();
         let value = self.runtime.block_on(self.client.ask(request, &mut replies, &CancellationToken::new()))?;
         Ok((value, replies.0.join("\n")))
@@ -57,14 +55,14 @@ impl InProcess {
 
     #[track_caller]
     pub fn say(&self, text: &str) -> String {
-        self.ask(Request::Say(text.into())).unwrap().1
+        self.ask(api::Say(text.into())).unwrap().1
     }
 
     /// Ends the terminal's session, and learns it.
     #[track_caller]
     pub fn leave(&self) {
-        let (learning, _) = self.ask(Request::Leave).unwrap();
-        assert_eq!(learning["remaining"], 0, "{learning}");
+        let (learning, _) = self.ask(api::Leave).unwrap();
+        assert_eq!(learning.remaining, 0, "{learning:?}");
     }
 
     pub fn pass_minutes(&self, minutes: u64) {
@@ -73,14 +71,14 @@ impl InProcess {
 
     /// Starts the gateway, which runs until this is dropped.
     pub fn serve(&self) {
-        self.serve_on(self.runtime.block_on(async { crab_channels::configured(&self.client.services.store).unwrap() }));
+        self.serve_on(self.runtime.block_on(async { crab_channels::configured(&self.client.store).unwrap() }));
     }
 
     pub fn serve_on(&self, channels: Vec<Arc<dyn crab_channels::Channel>>) {
-        let services = self.client.services.clone();
+        let client = self.client.clone();
         self.runtime.spawn(async move {
-            crab::gateway::serve(services, channels, false, CancellationToken::new()).await.unwrap();
+            api::serve(&client, channels, false, &CancellationToken::new()).await.unwrap();
         });
-        eventually("the gateway served", || self.ask(Request::Status).unwrap().0["gateway_running"] == true);
+        eventually("the gateway served", || self.ask(api::GetStatus).unwrap().0.gateway_running);
     }
 }

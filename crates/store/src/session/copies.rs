@@ -12,62 +12,55 @@ use crate::workspace::{Gaps, Union, Workspace, files, is_conflict_copy, jsonl, u
 /// The types of entry that forgetting takes out whole.
 const ERASED: &[&str] = &["prefix", "payload", "compacted", "learned"];
 
-impl Log {
-    /// Whether the file holds just what this does.
-    pub fn is_current(&self) -> bool {
-        self.path().metadata().is_ok_and(|file| Some(file.into()) == self.stamp)
+/// Takes in what has happened to the file since it was read, and writes back what the file has lost.
+/// Returns whether anything had.
+pub(super) fn refresh(log: &mut Log, workspace: &Workspace, now: Timestamp) -> Result<bool> {
+    if log.entries().is_empty() || log.is_current() {
+        return Ok(false);
     }
+    workspace.ensure_present()?;
+    let (open, finished) = (Log::open_path(workspace, log.id()), Log::finished_path(workspace, log.id()));
+    let found = [&open, &finished].into_iter().find_map(|path| Some((path, path.metadata().ok()?.into())));
+    // Undoing an import removes its logs.
+    if found.is_none() && log.closed() == Some(CloseReason::Imported) {
+        return Ok(false);
+    }
+    let on_disk = found.map(|(path, _)| files::read(path)).transpose()?.flatten();
+    let held = [jsonl::encode(&[&log.header])?, jsonl::encode(log.entries())?].concat();
+    // What differs before the file's end was edited by its owner, or forgotten.
+    let joined = union(on_disk.as_deref().unwrap_or_default(), &held, Gaps { erased: ERASED, is_base_meant: true });
+    if let Some((path, stamp)) = found.filter(|_| on_disk.as_ref() == Some(&joined.bytes)) {
+        *log = Log::parse(path, &joined.bytes)?;
+        log.stamp = Some(stamp);
+        return Ok(true);
+    }
+    let bytes = rejoined(&open, joined, log.home(), now)?;
+    let whole = Log::parse(&open, &bytes)?;
+    let expected = on_disk.filter(|_| found.is_some_and(|(path, _)| *path == open));
+    if !files::replace(&open, expected.as_deref(), &bytes)? {
+        anyhow::bail!("{} keeps changing", open.display());
+    }
+    *log = whole;
+    Ok(true)
+}
 
-    /// Takes in what has happened to the file since it was read, and writes back what the file has lost.
-    /// Returns whether anything had.
-    pub fn refresh(&mut self, workspace: &Workspace, now: Timestamp) -> Result<bool> {
-        if self.entries().is_empty() || self.is_current() {
-            return Ok(false);
+/// Joins the copies of each log in `sessions/open`, and with `all` of each finished one too. Returns what failed.
+pub fn gather_copies(workspace: &Workspace, now: Timestamp, all: bool) -> Vec<anyhow::Error> {
+    let folder = workspace.path(if all { "sessions" } else { OPEN_FOLDER });
+    let mut sessions = BTreeMap::<String, Vec<PathBuf>>::new();
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten() {
+        let name = entry.file_name().to_string_lossy();
+        let Some(id) = name.strip_suffix(".jsonl").and_then(|name| name.split(['.', ' ']).next()) else { continue };
+        if is_conflict_copy(&name) && !id.is_empty() {
+            sessions.entry(id.into()).or_default().push(entry.path().into());
+        } else if entry.path() == Log::open_path(workspace, id) && Log::finished_path(workspace, id).exists() {
+            sessions.entry(id.into()).or_default();
         }
-        workspace.ensure_present()?;
-        let (open, finished) = (Self::open_path(workspace, self.id()), Self::finished_path(workspace, self.id()));
-        let found = [&open, &finished].into_iter().find_map(|path| Some((path, path.metadata().ok()?.into())));
-        // Undoing an import removes its logs.
-        if found.is_none() && self.closed() == Some(CloseReason::Imported) {
-            return Ok(false);
-        }
-        let on_disk = found.map(|(path, _)| files::read(path)).transpose()?.flatten();
-        let held = [jsonl::encode(&[&self.header])?, jsonl::encode(self.entries())?].concat();
-        // What differs before the file's end was edited by its owner, or forgotten.
-        let joined = union(on_disk.as_deref().unwrap_or_default(), &held, Gaps { erased: ERASED, is_base_meant: true });
-        if let Some((path, stamp)) = found.filter(|_| on_disk.as_ref() == Some(&joined.bytes)) {
-            *self = Self::parse(path, &joined.bytes)?;
-            self.stamp = Some(stamp);
-            return Ok(true);
-        }
-        let bytes = rejoined(&open, joined, self.home(), now)?;
-        let whole = Self::parse(&open, &bytes)?;
-        let expected = on_disk.filter(|_| found.is_some_and(|(path, _)| *path == open));
-        if !files::replace(&open, expected.as_deref(), &bytes)? {
-            anyhow::bail!("{} keeps changing", open.display());
-        }
-        *self = whole;
-        Ok(true)
     }
-
-    /// Joins the copies of each log in `sessions/open`, and with `all` of each finished one too. Returns what failed.
-    pub fn gather_copies(workspace: &Workspace, now: Timestamp, all: bool) -> Vec<anyhow::Error> {
-        let folder = workspace.path(if all { "sessions" } else { OPEN_FOLDER });
-        let mut sessions = BTreeMap::<String, Vec<PathBuf>>::new();
-        for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten() {
-            let name = entry.file_name().to_string_lossy();
-            let Some(id) = name.strip_suffix(".jsonl").and_then(|name| name.split(['.', ' ']).next()) else { continue };
-            if is_conflict_copy(&name) && !id.is_empty() {
-                sessions.entry(id.into()).or_default().push(entry.path().into());
-            } else if entry.path() == Self::open_path(workspace, id) && Self::finished_path(workspace, id).exists() {
-                sessions.entry(id.into()).or_default();
-            }
-        }
-        let gathered = sessions.into_iter().map(|(id, copies)| {
-            gather(workspace, &id, copies, now).with_context(|| format!("cannot join the copies of session {id}"))
-        });
-        gathered.filter_map(Result::err).collect()
-    }
+    let gathered = sessions.into_iter().map(|(id, copies)| {
+        gather(workspace, &id, copies, now).with_context(|| format!("cannot join the copies of session {id}"))
+    });
+    gathered.filter_map(Result::err).collect()
 }
 
 /// Leaves one file, in `sessions/open`, from where it is shelved if it owes nothing.

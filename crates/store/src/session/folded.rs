@@ -1,8 +1,10 @@
 //! What a log's entries come to, kept up as each is added, so that no question costs more in a long session.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{CloseReason, Event, Outcome, Step};
+use jiff::Timestamp;
+
+use super::{CloseReason, Entry, Event, Outcome, Outgoing, Parcel, Step};
 
 /// Every `usize` is a place among the log's entries.
 #[derive(Clone, Debug, Default)]
@@ -12,8 +14,16 @@ pub(super) struct Folded {
     pub unanswered: BTreeSet<usize>,
     /// Each reply, notice and announcement, by its id.
     pub replies: HashMap<String, usize>,
-    pub undelivered: BTreeMap<usize, Sending>,
-    pub parcels: BTreeMap<usize, String>,
+    pub undelivered: BTreeMap<usize, Outgoing>,
+    pub parcels: Vec<(String, Parcel)>,
+    pub questions: HashMap<String, usize>,
+    pub open_questions: HashSet<String>,
+    /// The question that was asked since the last message, if one was.
+    pub last_question: Option<String>,
+    /// The last turn that approved nothing, and the one that was so before it.
+    pub request: Option<usize>,
+    earlier_request: Option<usize>,
+    pub claimed: Option<HashSet<String>>,
     pub last_turn: Option<usize>,
     pub last_spoken: Option<usize>,
     pub compacted: Option<usize>,
@@ -24,7 +34,7 @@ pub(super) struct Folded {
     pub closed: Option<CloseReason>,
     pub learning_start: usize,
     pub applied: Vec<Step>,
-    pub learning_failures: Vec<usize>,
+    pub learning_failures: Vec<(Timestamp, String)>,
     pub has_read_outside: bool,
 }
 
@@ -34,21 +44,16 @@ pub(super) struct Course {
     pub arrival: usize,
     pub transcript: Option<usize>,
     pub turn: Option<usize>,
-    pub stall: Option<usize>,
+    pub notices: Vec<usize>,
+    pub stall: Option<String>,
     pub resumptions: usize,
     pub outcome: Option<Outcome>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(super) struct Sending {
-    /// The turn in which it was written.
-    pub turn: Option<usize>,
-    pub payload: Option<usize>,
-    pub attempts: usize,
-}
-
 impl Folded {
-    pub fn add(&mut self, at: usize, event: &Event) {
+    /// Takes in the entry `at`, having taken in all before it.
+    pub fn add(&mut self, entries: &[Entry], at: usize) {
+        let Entry { time, event } = &entries[at];
         self.has_read_outside |= holds_outside(event);
         if matches!(event, Event::Message(_) | Event::Ended { .. } | Event::Announcement { .. }) {
             self.last_spoken = Some(at);
@@ -56,6 +61,7 @@ impl Folded {
         match event {
             Event::Message(message) => {
                 self.messages.push(at);
+                self.last_question = None;
                 if !self.by_id.contains_key(&message.id) {
                     self.by_id.insert(message.id.clone(), Course { arrival: at, ..Course::default() });
                     self.unanswered.insert(at);
@@ -64,29 +70,64 @@ impl Folded {
             Event::Transcribed { message, .. } => self.follow(message, |it| it.transcript = it.transcript.or(Some(at))),
             Event::Turn { message, .. } => {
                 self.last_turn = Some(at);
+                self.earlier_request = self.request.replace(at);
                 self.follow(message, |course| course.turn = Some(at));
             }
             Event::Resumed { message } => self.follow(message, |course| course.resumptions += 1),
-            Event::Stalled { message, .. } => self.follow(message, |course| course.stall = Some(at)),
+            Event::Stalled { message, cause } => self.follow(message, |course| course.stall = Some(cause.clone())),
             Event::Ended { message, outcome } => {
                 self.follow(message, |course| course.outcome = Some(*outcome));
                 self.by_id.get(message).map(|course| self.unanswered.remove(&course.arrival));
             }
-            Event::Assistant(said) if !said.text.trim().is_empty() => self.owe(at, &said.id),
-            Event::Notice { id, .. } | Event::Announcement { id, .. } => self.owe(at, id),
-            Event::Payload { reply, .. } => self.send(reply, |sending| sending.payload = Some(at)),
-            Event::Attempt { reply } => self.send(reply, |sending| sending.attempts += 1),
+            Event::Assistant(said) if !said.text.trim().is_empty() => {
+                let answers = match self.last_turn.map(|turn| &entries[turn].event) {
+                    Some(Event::Turn { message, .. }) => Some(message),
+                    _ => None,
+                };
+                self.owe(at, self.reply(entries, &said.id, &said.text, answers));
+            }
+            Event::Notice { id, text, message, choices } => {
+                message.iter().for_each(|message| self.follow(message, |course| course.notices.push(at)));
+                self.owe(
+                    at,
+                    Outgoing {
+                        is_notice: true,
+                        choices: choices.clone(),
+                        ..self.reply(entries, id, text, message.as_ref())
+                    },
+                );
+            }
+            Event::Announcement { id, text, route, choices, .. } => {
+                self.owe(
+                    at,
+                    Outgoing { route: route.clone(), choices: choices.clone(), ..self.reply(entries, id, text, None) },
+                );
+            }
+            Event::Payload { reply, payload } => {
+                self.send(reply, |it| (it.payload, it.prepared) = (Some(payload.clone()), Some(*time)))
+            }
+            Event::Attempt { reply } => self.send(reply, |it| it.attempts += 1),
             Event::Delivered { reply } | Event::Undeliverable { reply, .. } => {
                 self.replies.get(reply).map(|reply| self.undelivered.remove(reply));
             }
-            Event::Parcel { id, .. } => drop(self.parcels.insert(at, id.clone())),
-            Event::Passed { id } => self.parcels.retain(|_, waiting| waiting != id),
+            Event::Asked { call } => {
+                self.questions.insert(call.id.clone(), at);
+                self.open_questions.insert(call.id.clone());
+                self.last_question = Some(call.id.clone());
+            }
+            Event::Decided { question, .. } => {
+                self.open_questions.remove(question);
+                self.request = self.earlier_request;
+            }
+            Event::Parcel { id, parcel } => self.parcels.push((id.clone(), parcel.clone())),
+            Event::Passed { id } => self.parcels.retain(|(waiting, _)| waiting != id),
+            Event::Claimed { messages } => self.claimed = Some(messages.iter().cloned().collect()),
             Event::Prefix { model, .. } => drop(self.prefixes.insert(model.clone(), at)),
             Event::Compacted { .. } => (self.compacted, self.prefixes) = (Some(at), HashMap::new()),
             Event::Model { name } => self.model.clone_from(name),
             Event::Adopted { home } => self.adopter = Some(home.clone()),
             Event::Closed { reason } => self.closed = self.closed.or(Some(*reason)),
-            Event::LearnFailed { .. } => self.learning_failures.push(at),
+            Event::LearnFailed { cause, .. } => self.learning_failures.push((*time, cause.clone())),
             Event::Applied { step } => self.applied.push(*step),
             Event::Relearn => {
                 self.learning_start = at;
@@ -102,14 +143,22 @@ impl Folded {
         self.by_id.get_mut(message).map(note);
     }
 
-    fn owe(&mut self, at: usize, id: &str) {
-        if !self.replies.contains_key(id) {
-            self.replies.insert(id.into(), at);
-            self.undelivered.insert(at, Sending { turn: self.last_turn, ..Sending::default() });
+    fn reply(&self, entries: &[Entry], id: &str, text: &str, answers: Option<&String>) -> Outgoing {
+        let route = match answers.and_then(|id| self.by_id.get(id)).map(|course| &entries[course.arrival].event) {
+            Some(Event::Message(message)) => message.route.clone(),
+            _ => None,
+        };
+        Outgoing { id: id.into(), text: text.into(), answers: answers.cloned(), route, ..Outgoing::default() }
+    }
+
+    fn owe(&mut self, at: usize, reply: Outgoing) {
+        if !self.replies.contains_key(&reply.id) {
+            self.replies.insert(reply.id.clone(), at);
+            self.undelivered.insert(at, reply);
         }
     }
 
-    fn send(&mut self, reply: &str, note: impl FnOnce(&mut Sending)) {
+    fn send(&mut self, reply: &str, note: impl FnOnce(&mut Outgoing)) {
         self.replies.get(reply).and_then(|reply| self.undelivered.get_mut(reply)).map(note);
     }
 }

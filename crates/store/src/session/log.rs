@@ -1,12 +1,11 @@
-//! One session's file, and its content in memory.
+//! One session's file.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::folded::Folded;
-use super::{Conversation, Entry, Event, Header, Incoming, MessageKind};
+use super::{Conversation, Entry, Event, Header, History, Parcel, SUBAGENT};
 use crate::clock::Clock;
 use crate::workspace::files::{self, Stamp};
 use crate::workspace::{Workspace, jsonl};
@@ -16,36 +15,16 @@ pub const OPEN_FOLDER: &str = "sessions/open";
 #[derive(Clone, Debug)]
 pub struct Log {
     path: PathBuf,
-    pub header: Header,
-    entries: Vec<Entry>,
-    pub(super) folded: Folded,
+    history: History,
     /// The file, as it was when it held just these entries.
     pub(super) stamp: Option<Stamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub enum Speaker {
-    Owner,
-    Assistant,
-    /// A person who is named in an imported conversation, and is not known to be the owner.
-    Other,
-}
+impl std::ops::Deref for Log {
+    type Target = History;
 
-/// Something that was said, as opposed to commands, notices, tool traffic and recalled text.
-#[derive(Clone, Debug)]
-pub struct Utterance<'a> {
-    pub id: &'a str,
-    pub time: Timestamp,
-    pub speaker: Speaker,
-    pub name: Option<&'a str>,
-    pub text: &'a str,
-    /// Written after reading outside content. The owner's words never are.
-    pub outside: bool,
-}
-
-impl Utterance<'_> {
-    pub fn is_owners(&self) -> bool {
-        self.speaker == Speaker::Owner
+    fn deref(&self) -> &History {
+        &self.history
     }
 }
 
@@ -65,7 +44,7 @@ impl Log {
 
     /// A session that is yet to be written at `path`.
     pub fn at(path: PathBuf, header: Header) -> Self {
-        Self { path, header, entries: Vec::new(), folded: Folded::default(), stamp: None }
+        Self { path, history: History::new(header, Vec::new()), stamp: None }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -76,9 +55,7 @@ impl Log {
 
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
         let (header, entries) = jsonl::parse::<_, Entry>(path, bytes)?;
-        let mut folded = Folded::default();
-        entries.iter().enumerate().for_each(|(at, entry)| folded.add(at, &entry.event));
-        Ok(Self { entries, folded, ..Self::at(path.into(), header) })
+        Ok(Self { path: path.into(), history: History::new(header, entries), stamp: None })
     }
 
     /// The files of `sessions/open`. One that is empty is yet to be filled by a sync.
@@ -100,20 +77,28 @@ impl Log {
         (logs, faults)
     }
 
-    pub fn id(&self) -> &str {
-        &self.header.session
+    /// The name and task of each subagent that is at work.
+    pub fn subagents(workspace: &Workspace) -> Vec<(String, String)> {
+        let mut found = std::collections::BTreeMap::new();
+        for log in Self::read_open(workspace).0 {
+            let is_at_work = log.header.conversation.channel == SUBAGENT && log.is_errand_under_way();
+            let own = log.errand().filter(|_| is_at_work);
+            found.extend(own.map(|(message, _)| (log.header.conversation.chat.clone(), message.text.clone())));
+            found.extend(log.parcels().into_iter().filter_map(|(id, parcel)| match parcel {
+                Parcel::Spawn { task, .. } => Some((id, task)),
+                _ => None,
+            }));
+        }
+        found.into_iter().map(|(name, task)| (name, crate::text::clip(&crate::text::one_line(&task), 30))).collect()
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn entries(&self) -> &[Entry] {
-        &self.entries
-    }
-
-    pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> + Clone {
-        self.entries.iter().map(|entry| &entry.event)
+    /// Whether the file holds just what this does.
+    pub fn is_current(&self) -> bool {
+        self.path().metadata().is_ok_and(|file| Some(file.into()) == self.stamp)
     }
 
     /// Stores events in one write, and returns once they are on disk.
@@ -122,20 +107,19 @@ impl Log {
     }
 
     pub fn append_entries(&mut self, entries: Vec<Entry>) -> Result<()> {
-        if self.entries.is_empty() && !self.path.exists() {
+        if self.entries().is_empty() && !self.path.exists() {
             let lines = [jsonl::encode(&[&self.header])?, jsonl::encode(&entries)?].concat();
             ensure!(files::create(&self.path, lines)?, "{} already exists", self.path.display());
         } else {
             jsonl::append(&self.path, &entries)?;
         }
-        entries.into_iter().for_each(|Entry { time, event }| self.suppose(time, event));
+        entries.into_iter().for_each(|entry| self.history.push(entry));
         Ok(())
     }
 
     /// Adds an event in memory only, to see what would follow from it.
     pub fn suppose(&mut self, time: Timestamp, event: Event) {
-        self.folded.add(self.entries.len(), &event);
-        self.entries.push(Entry { time, event });
+        self.history.push(Entry { time, event });
     }
 
     /// Where a session lies once nothing is owed in it. Its id starts with the year.
@@ -169,7 +153,7 @@ impl Log {
                 logs.filter(|log| {
                     log.header.conversation == self.header.conversation && log.header.time <= self.header.time
                 })
-                .max_by_key(Self::last_activity)
+                .max_by_key(|log| log.last_activity())
             })
         };
         newest_in(&[OPEN_FOLDER.into(), format!("sessions/{year}")])
@@ -182,85 +166,5 @@ impl Log {
         files::rename(&self.path, &path)?;
         self.path = path;
         Ok(())
-    }
-
-    pub fn messages(&self) -> impl DoubleEndedIterator<Item = (Timestamp, &Incoming)> {
-        self.folded.messages.iter().filter_map(|&at| self.message_at(at))
-    }
-
-    /// When each message was logged.
-    pub fn arrivals(&self) -> impl DoubleEndedIterator<Item = Timestamp> {
-        self.folded.messages.iter().map(|&at| self.entries[at].time)
-    }
-
-    /// Where among the entries the message or reply with this id stands.
-    pub fn arrival(&self, id: &str) -> Option<usize> {
-        self.folded.by_id.get(id).map(|course| course.arrival).or_else(|| self.folded.replies.get(id).copied())
-    }
-
-    pub fn message(&self, id: &str) -> Option<&Incoming> {
-        Some(self.message_at(self.folded.by_id.get(id)?.arrival)?.1)
-    }
-
-    pub(super) fn message_at(&self, at: usize) -> Option<(Timestamp, &Incoming)> {
-        match &self.entries[at] {
-            Entry { time, event: Event::Message(message) } => Some((message.written.unwrap_or(*time), message)),
-            _ => None,
-        }
-    }
-
-    /// The sender's words and other people's, once a message's recordings have been heard.
-    pub fn transcript(&self, of: &Incoming) -> Option<(&str, Option<&str>)> {
-        match &self.entries[self.folded.by_id.get(&of.id)?.transcript?].event {
-            Event::Transcribed { text, outside, .. } => Some((text, outside.as_deref())),
-            _ => None,
-        }
-    }
-
-    /// What the sender typed and spoke.
-    pub fn words<'a>(&'a self, message: &'a Incoming) -> &'a str {
-        self.transcript(message).map_or(&message.text, |(text, _)| text)
-    }
-
-    /// The ids of the owner's messages among those with a name. Nothing until the owner has said who they are.
-    pub fn claimed(&self) -> Option<&Vec<String>> {
-        self.events()
-            .rev()
-            .find_map(|event| if let Event::Claimed { messages } = event { Some(messages) } else { None })
-    }
-
-    /// An errand has none, so nothing of it is learned or recalled.
-    pub fn speech(&self) -> impl DoubleEndedIterator<Item = Utterance<'_>> {
-        let entries = if self.errand().is_some() { &[] } else { self.entries() };
-        let claimed = std::sync::OnceLock::new();
-        let is_owners = move |message: &Incoming| {
-            let ids = || self.claimed().into_iter().flatten().collect::<std::collections::HashSet<_>>();
-            message.name.is_none() || claimed.get_or_init(ids).contains(&message.id)
-        };
-        let spoken = entries.iter().filter_map(move |Entry { time, event }| match event {
-            Event::Message(message) if message.kind == MessageKind::Speech => Some(Utterance {
-                id: &message.id,
-                time: message.written.unwrap_or(*time),
-                speaker: if is_owners(message) { Speaker::Owner } else { Speaker::Other },
-                name: message.name.as_deref(),
-                text: self.words(message),
-                outside: false,
-            }),
-            Event::Assistant(said) => Some(Utterance {
-                id: &said.id,
-                time: *time,
-                speaker: Speaker::Assistant,
-                name: None,
-                text: &said.text,
-                outside: said.outside,
-            }),
-            _ => None,
-        });
-        spoken.filter(|utterance| !utterance.text.trim().is_empty())
-    }
-
-    /// Whether a model in this session has been shown text that is neither the owner's nor its own.
-    pub fn has_read_outside(&self) -> bool {
-        self.folded.has_read_outside
     }
 }

@@ -1,28 +1,33 @@
 //! A session's log: the record of a conversation, and the queue of what is still owed in it.
 
+mod act;
 mod copies;
 mod event;
 mod folded;
+mod history;
 mod log;
 mod message;
-mod owed;
+mod outgoing;
 mod parcel;
 mod question;
 mod quote;
-mod request;
+mod returned;
 mod shared;
-mod turns;
+mod speech;
 
+pub use act::Act;
+pub use copies::gather_copies;
 pub use event::*;
-pub use log::{Log, OPEN_FOLDER, Speaker, Utterance};
+pub use history::History;
+pub use log::{Log, OPEN_FOLDER};
 pub use message::*;
-pub use owed::Outgoing;
+pub use outgoing::Outgoing;
 pub use parcel::{Errand, Leeway, Parcel, Recipient, SUBAGENT};
-pub use question::{Consent, Response, Ruling, is_yes, question_notice};
+pub use question::{Consent, Response, Ruling, is_yes, question_notice, questions_before, ruling, waiting_since};
 pub use quote::Quote;
-pub use request::Returned;
+pub use returned::Returned;
 pub use shared::Session;
-pub use turns::Act;
+pub use speech::{Speaker, Utterance};
 
 /// How the id starts of the announcement that greets a new owner.
 pub const GREETING_ID_START: &str = "paired-";

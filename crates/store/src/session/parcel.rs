@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, Conversation, Event, Incoming, Log, is_default};
+use super::{Choice, Conversation, is_default};
 use crate::config::Job;
 
 /// The channel of a subagent's conversation. Its chat is its name.
@@ -71,41 +71,4 @@ pub enum Parcel {
     Cancel {
         chat: String,
     },
-}
-
-impl Log {
-    /// The message that an unattended session exists for.
-    pub fn errand(&self) -> Option<(&Incoming, &Errand)> {
-        let (_, first) = self.messages().next()?;
-        Some((first, first.errand.as_ref()?))
-    }
-
-    /// Whether this is an errand that is at work, or waits for the owner.
-    pub fn is_errand_under_way(&self) -> bool {
-        self.errand().is_some() && (self.errands_question().is_some() || !self.unanswered().is_empty())
-    }
-
-    /// The parcels that are yet to be passed on, with their ids.
-    pub fn parcels(&self) -> Vec<(String, Parcel)> {
-        let waiting = self.folded.parcels.keys().filter_map(|&at| match &self.entries()[at].event {
-            Event::Parcel { id, parcel } => Some((id.clone(), parcel.clone())),
-            _ => None,
-        });
-        waiting.collect()
-    }
-
-    /// The name and task of each subagent that is at work.
-    pub fn subagents(workspace: &crate::workspace::Workspace) -> Vec<(String, String)> {
-        let mut found = std::collections::BTreeMap::new();
-        for log in Self::read_open(workspace).0 {
-            let is_at_work = log.header.conversation.channel == SUBAGENT && log.is_errand_under_way();
-            let own = log.errand().filter(|_| is_at_work);
-            found.extend(own.map(|(message, _)| (log.header.conversation.chat.clone(), message.text.clone())));
-            found.extend(log.parcels().into_iter().filter_map(|(id, parcel)| match parcel {
-                Parcel::Spawn { task, .. } => Some((id, task)),
-                _ => None,
-            }));
-        }
-        found.into_iter().map(|(name, task)| (name, crate::text::clip(&crate::text::one_line(&task), 30))).collect()
-    }
 }

@@ -115,83 +115,62 @@ fn was_seen(notice: &str, asked: Timestamp, entries: &[Entry], message: &Incomin
     entries.iter().any(is_sending) && message.written.is_none_or(|written| written + SKEW >= asked)
 }
 
-impl Log {
-    /// What a message decides, if it is an answer to one of this session's questions at all.
-    pub fn ruling(&self, message: &Incoming, now: Timestamp, lifetime: Duration) -> Option<Ruling> {
-        let Response { consent, named } = Response::read(message.kind, self.words(message))?;
-        match self.open_question(message, named.as_deref()) {
-            // The gateway keeps the time for an errand's question.
-            Some((asked, _)) if self.errand().is_none() && asked + lifetime < now => Some(Ruling::Expired),
-            Some((_, call)) => Some(Ruling::Given { call: call.clone(), consent }),
-            None => (message.kind == MessageKind::Verdict).then_some(Ruling::Unasked),
+/// What a message decides, if it is an answer to one of this session's questions at all.
+pub fn ruling(log: &Log, message: &Incoming, now: Timestamp, lifetime: Duration) -> Option<Ruling> {
+    let Response { consent, named } = Response::read(message.kind, log.words(message))?;
+    match open_question(log, message, named.as_deref()) {
+        // The gateway keeps the time for an errand's question.
+        Some((asked, _)) if log.errand().is_none() && asked + lifetime < now => Some(Ruling::Expired),
+        Some((_, call)) => Some(Ruling::Given { call: call.clone(), consent }),
+        None => (message.kind == MessageKind::Verdict).then_some(Ruling::Unasked),
+    }
+}
+
+/// Without a name, only the question that the owner was last sent, and before they wrote. A "yes" that was
+/// meant for something else must not start a call.
+fn open_question<'a>(log: &'a Log, message: &Incoming, named: Option<&str>) -> Option<(Timestamp, &'a ToolCall)> {
+    let arrival = log.arrival(&message.id)?;
+    let mut before = log.entries()[..arrival].iter().enumerate().rev();
+    let (at, time, call) = before.find_map(|(at, entry)| match &entry.event {
+        Event::Asked { call } if named.is_none_or(|name| name == call.id) => Some((at, entry.time, call)),
+        _ => None,
+    })?;
+    let is_latest =
+        !log.entries()[at..].iter().any(|it| matches!(it.event, Event::Turn { .. } | Event::Announcement { .. }));
+    let follows = is_latest && was_seen(&question_notice(&call.id), time, &log.entries()[at..arrival], message);
+    (log.is_open(&call.id) && (follows || named.is_some())).then_some((time, call))
+}
+
+/// If crab's last word before `message` was a question from the background: the ids of all questions since the
+/// last turn began, latest first. The owner may answer after silence has ended the session that they came in.
+pub fn questions_before(log: &Log, message: &Incoming, workspace: &Workspace) -> Vec<String> {
+    let own = &log.entries()[..log.arrival(&message.id).unwrap_or_default()];
+    let is_turn = |entry: &Entry| matches!(entry.event, Event::Turn { .. });
+    let previous = (!own.iter().any(is_turn)).then(|| log.previous(workspace)).flatten();
+    let all = previous.iter().flat_map(|log| log.entries()).chain(own);
+    let mut since: Vec<Entry> = all.rev().take_while(|entry| !is_turn(entry)).cloned().collect();
+    since.reverse();
+    let question = |entry: &Entry| match &entry.event {
+        Event::Announcement { id, .. } => Some(id.strip_prefix(NOTICE_START)?.trim_end_matches('+').to_owned()),
+        Event::Asked { call } => Some(call.id.clone()),
+        _ => None,
+    };
+    let last_word = since
+        .iter()
+        .rfind(|it| matches!(it.event, Event::Announcement { .. } | Event::Asked { .. } | Event::Assistant(_)));
+    match last_word {
+        Some(last @ Entry { time, event: Event::Announcement { id, .. } })
+            if question(last).is_some() && was_seen(id, *time, &since, message) =>
+        {
+            since.iter().rev().filter_map(question).collect()
         }
+        _ => Vec::new(),
     }
+}
 
-    /// Without a name, only the question that the owner was last sent, and before they wrote. A "yes" that was
-    /// meant for something else must not start a call.
-    fn open_question(&self, message: &Incoming, named: Option<&str>) -> Option<(Timestamp, &ToolCall)> {
-        let arrival = self.arrival(&message.id)?;
-        let mut before = self.entries()[..arrival].iter().enumerate().rev();
-        let (at, time, call) = before.find_map(|(at, entry)| match &entry.event {
-            Event::Asked { call } if named.is_none_or(|name| name == call.id) => Some((at, entry.time, call)),
-            _ => None,
-        })?;
-        let is_latest =
-            !self.entries()[at..].iter().any(|it| matches!(it.event, Event::Turn { .. } | Event::Announcement { .. }));
-        let follows = is_latest && was_seen(&question_notice(&call.id), time, &self.entries()[at..arrival], message);
-        (self.is_open(&call.id) && (follows || named.is_some())).then_some((time, call))
-    }
-
-    /// If crab's last word before `message` was a question from the background: the ids of all questions since the
-    /// last turn began, latest first. The owner may answer after silence has ended the session that they came in.
-    pub fn questions_before(&self, message: &Incoming, workspace: &Workspace) -> Vec<String> {
-        let own = &self.entries()[..self.arrival(&message.id).unwrap_or_default()];
-        let is_turn = |entry: &Entry| matches!(entry.event, Event::Turn { .. });
-        let previous = (!own.iter().any(is_turn)).then(|| self.previous(workspace)).flatten();
-        let all = previous.iter().flat_map(Log::entries).chain(own);
-        let mut since: Vec<Entry> = all.rev().take_while(|entry| !is_turn(entry)).cloned().collect();
-        since.reverse();
-        let question = |entry: &Entry| match &entry.event {
-            Event::Announcement { id, .. } => Some(id.strip_prefix(NOTICE_START)?.trim_end_matches('+').to_owned()),
-            Event::Asked { call } => Some(call.id.clone()),
-            _ => None,
-        };
-        let last_word = since
-            .iter()
-            .rfind(|it| matches!(it.event, Event::Announcement { .. } | Event::Asked { .. } | Event::Assistant(_)));
-        match last_word {
-            Some(last @ Entry { time, event: Event::Announcement { id, .. } })
-                if question(last).is_some() && was_seen(id, *time, &since, message) =>
-            {
-                since.iter().rev().filter_map(question).collect()
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    /// Whether this session has asked the question, and had no answer.
-    pub fn is_open(&self, id: &str) -> bool {
-        let last = self.events().rev().find_map(|event| match event {
-            Event::Asked { call } if call.id == id => Some(true),
-            Event::Decided { question, .. } if question == id => Some(false),
-            _ => None,
-        });
-        last.unwrap_or_default()
-    }
-
-    /// The call that an errand waits to have approved.
-    pub fn errands_question(&self) -> Option<&ToolCall> {
-        self.errand()?;
-        match self.events().rfind(|event| matches!(event, Event::Asked { .. } | Event::Message(_)))? {
-            Event::Asked { call } => Some(call),
-            _ => None,
-        }
-    }
-
-    /// When that question went to the owner.
-    pub fn waiting_since(&self) -> Option<Timestamp> {
-        let notice = question_notice(&self.errands_question()?.id);
-        let passed = self.entries().iter().rfind(|it| matches!(&it.event, Event::Passed { id } if *id == notice));
-        passed.map(|entry| entry.time)
-    }
+/// When an errand's question went to the owner.
+pub fn waiting_since(log: &Log) -> Option<Timestamp> {
+    let notice = question_notice(&log.errands_question()?.id);
+    let passed = log.entries().iter().rfind(|it| matches!(&it.event, Event::Passed { id } if *id == notice));
+    passed.map(|entry| entry.time)
 }

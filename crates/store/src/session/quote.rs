@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Event, Log};
+use super::{Event, History};
 use crate::text;
 
 /// A shorter quote, such as "yes", is found everywhere and shows nothing.
@@ -20,25 +20,23 @@ pub struct Quote {
     pub is_outside: bool,
 }
 
-impl Log {
+impl Quote {
     /// The owner's latest message that holds these words, whatever their case, spacing and Unicode form.
-    pub fn find_quote(&self, quote: &str) -> Option<Quote> {
-        let mut said = self.speech().rev().filter(|utterance| utterance.is_owners());
-        said.find_map(|utterance| Quote::find(quote, utterance.text, utterance.id, utterance.time))
+    pub fn in_owners_words(log: &History, quote: &str) -> Option<Self> {
+        let mut said = log.speech().rev().filter(|utterance| utterance.is_owners());
+        said.find_map(|utterance| Self::find(quote, utterance.text, utterance.id, utterance.time))
     }
 
     /// The same, in the outside content that the session has read.
-    pub fn find_outside_quote(&self, quote: &str) -> Option<Quote> {
-        let found = self.entries().iter().rev().find_map(|entry| match &entry.event {
-            Event::Message(message) => Quote::find(quote, message.outside.as_ref()?, &message.id, entry.time),
-            Event::ToolResult(result) if result.outside => Quote::find(quote, &result.text, &result.call, entry.time),
+    pub fn in_outside_content(log: &History, quote: &str) -> Option<Self> {
+        let found = log.entries().iter().rev().find_map(|entry| match &entry.event {
+            Event::Message(message) => Self::find(quote, message.outside.as_ref()?, &message.id, entry.time),
+            Event::ToolResult(result) if result.outside => Self::find(quote, &result.text, &result.call, entry.time),
             _ => None,
         });
         found.map(|quote| Quote { is_outside: true, ..quote })
     }
-}
 
-impl Quote {
     fn find(quote: &str, text: &str, message: &str, time: Timestamp) -> Option<Self> {
         let quote =
             quote.trim_matches(|character: char| character.is_whitespace() || "\"'“”‘’「」.,;!…。".contains(character));

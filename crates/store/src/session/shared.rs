@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Result, ensure};
 
-use super::{Conversation, Event, Log};
+use super::{Conversation, Event, Log, copies};
 use crate::clock::Clock;
 use crate::mutex::lock;
 use crate::workspace::Workspace;
@@ -51,7 +51,7 @@ impl Session {
 
     /// Whether the message was in the log before this writer took that up.
     pub fn has_inherited(&self, message: &str) -> bool {
-        self.log().folded.by_id.get(message).is_some_and(|course| course.arrival < self.shared.inherited)
+        self.log().arrival(message).is_some_and(|at| at < self.shared.inherited)
     }
 
     /// Nothing while anything else holds the session.
@@ -62,7 +62,7 @@ impl Session {
     /// Takes in what another home or a sync has done to the file.
     pub fn refresh(&self) -> Result<()> {
         let (Shared { workspace, clock, on_change, .. }, mut log) = (&*self.shared, self.log());
-        if log.refresh(workspace, clock.now())? {
+        if copies::refresh(&mut log, workspace, clock.now())? {
             on_change(log.path());
         }
         Ok(())
@@ -82,7 +82,7 @@ impl Session {
         if held.is_err() {
             workspace.ensure_present()?;
         }
-        log.refresh(workspace, clock.now())?;
+        copies::refresh(&mut log, workspace, clock.now())?;
         let is_anyones = |event: &Event| matches!(event, Event::Adopted { .. } | Event::Delivered { .. });
         ensure!(
             log.home() == workspace.home_id() || events.iter().any(is_anyones),

@@ -1,0 +1,26 @@
+//! What a program can ask of crab. Each request is a type that names the type of its answer.
+//!
+//! A gateway serves them over HTTP on its Unix socket. [`Client`] asks it, or else starts the runtime itself.
+
+mod chat;
+mod client;
+mod control;
+mod gateway;
+mod learning;
+mod memory;
+mod pairing;
+mod remote;
+mod request;
+mod routes;
+mod server;
+mod socket;
+mod wire;
+
+pub use chat::{Attach, Poll, Say};
+pub use client::Client;
+pub use control::{AskAsGuest, Check, GetStatus, Pair, Ping, Revoke, SetPaused};
+pub use gateway::serve;
+pub use learning::{CatchUp, Learn, Learning, Leave, Mend, Reopen};
+pub use memory::{Forget, Import, Keep, Reindex, Review, RewriteJournal, Save, Search, Undo};
+pub use pairing::listen_for_pairing;
+pub use request::{Interrupted, Request};

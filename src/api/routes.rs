@@ -1,0 +1,47 @@
+//! The path of each request.
+
+use super::chat::{Attach, Poll, Say};
+use super::control::{AskAsGuest, Check, GetStatus, Pair, Ping, Revoke, SetPaused};
+use super::learning::{CatchUp, Learn, Leave, Mend, Reopen};
+use super::memory::{Forget, Import, Keep, Reindex, Review, RewriteJournal, Save, Search, Undo};
+use super::request::Routed;
+use super::server::{Routes, take};
+
+macro_rules! routes {
+    ($($path:literal => $request:ident,)+) => {
+        $(impl Routed for $request {
+            const PATH: &'static str = $path;
+        })+
+
+        pub fn all() -> Routes {
+            Routes::new()$(.route($path, axum::routing::post(take::<$request>)))+
+        }
+    };
+}
+
+routes! {
+    "/chat/say" => Say,
+    "/chat/attach" => Attach,
+    "/chat/poll" => Poll,
+    "/learning/leave" => Leave,
+    "/learning/catch-up" => CatchUp,
+    "/learning/all" => Learn,
+    "/learning/mend" => Mend,
+    "/learning/reopen" => Reopen,
+    "/memory/search" => Search,
+    "/memory/save" => Save,
+    "/memory/keep" => Keep,
+    "/memory/undo" => Undo,
+    "/memory/review" => Review,
+    "/memory/forget" => Forget,
+    "/memory/rewrite-journal" => RewriteJournal,
+    "/memory/reindex" => Reindex,
+    "/memory/import" => Import,
+    "/status" => GetStatus,
+    "/ping" => Ping,
+    "/check" => Check,
+    "/pause" => SetPaused,
+    "/revoke" => Revoke,
+    "/guest" => AskAsGuest,
+    "/pair" => Pair,
+}

@@ -1,0 +1,77 @@
+//! What each slash command does. Code answers them, in every channel, without waiting for a turn.
+
+mod background;
+mod forgetting;
+mod memory;
+mod model;
+mod reminders;
+
+use anyhow::{Result, bail};
+use crab_store::Store;
+use crab_store::config::suggest;
+use crab_store::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
+use futures_util::future::BoxFuture;
+
+use crate::notebook::listing;
+use crate::runtime::Runtime;
+use crate::runtime::slash::{self, COMMANDS};
+use crate::schedule;
+
+/// Answers the commands that wait in a conversation.
+pub fn obey<'a>(runtime: &'a Runtime, conversation: &'a Conversation) -> BoxFuture<'a, Result<()>> {
+    Box::pin(async move {
+        for session in runtime.sessions.of(conversation) {
+            let waiting: Vec<Incoming> = session.log().unanswered().into_iter().cloned().collect();
+            for message in waiting.iter().filter(|message| message.kind == MessageKind::Command) {
+                // A crash can tear a write between the answer's line and the line that ends the command.
+                if session.log().notices(&message.id).next().is_some() {
+                    session.append([Event::ended(&message.id, Outcome::Answered)])?;
+                    continue;
+                }
+                let (answer, outcome) = match answer(runtime, &session, message).await {
+                    Ok(answer) => (answer, Outcome::Answered),
+                    Err(error) => (format!("{error:#}"), Outcome::Failed),
+                };
+                session.append([Event::notice(Some(&message.id), answer), Event::ended(&message.id, outcome)])?;
+            }
+        }
+        Ok(())
+    })
+}
+
+async fn answer(runtime: &Runtime, session: &Session, message: &Incoming) -> Result<String> {
+    let Runtime { store, memory, keeper, ledger, .. } = runtime;
+    let Store { workspace, clock, .. } = &**store;
+    // The one command that has no slash is the answer to a preview of forgetting.
+    let (name, rest) = slash::split(&message.text).unwrap_or(("/forget".into(), &message.text));
+    let setter = reminders::Setter { store, session, message, is_served: runtime.serving.is_here() };
+    match name.as_str() {
+        "/new" if rest.is_empty() => Ok("New session.".into()),
+        "/new" => Ok("New session. The text after /new was not sent: please send it again.".into()),
+        // It acted before it was logged, and a crash tore its answer off.
+        "/stop" => Ok("Stopped.".into()),
+        "/remember" => memory::remember(keeper, session, message, rest).await,
+        "/forget" => forgetting::forget(keeper, session, message, rest).await,
+        "/why" => memory::why(memory, session, rest).await,
+        "/undo" => keeper.undo(Some(rest).filter(|id| !id.is_empty()), Some(message)).await,
+        "/review" => memory::review(keeper, rest).await,
+        "/learned" => memory::last_learned(workspace, session),
+        "/search" => listing::search(memory, rest).await,
+        "/profile" => listing::profile(memory).await,
+        "/tasks" => listing::tasks(memory).await,
+        "/list" => listing::list(workspace, rest),
+        "/remind" => setter.remind(rest),
+        "/reminders" => reminders::list_or_cancel(workspace, clock, rest),
+        "/snooze" => setter.snooze(ledger, rest),
+        "/done" => reminders::done(keeper, ledger, session, rest).await,
+        "/timezone" if rest.is_empty() => Ok(schedule::whereabouts(clock)),
+        "/timezone" => schedule::move_to(workspace, clock, rest),
+        "/permissions" => background::permissions(store, rest),
+        "/agents" => background::agents(&runtime.errands, workspace, rest),
+        "/pause" | "/resume" => runtime.pause.set(name == "/pause"),
+        "/model" => model::choose(&store.config, &runtime.router, session, rest),
+        "/status" => Ok(runtime.status().await?.to_string()),
+        "/help" => Ok(COMMANDS.iter().map(|(name, does)| format!("- {name}: {does}")).collect::<Vec<_>>().join("\n")),
+        _ => bail!("There is no command {name}{}", suggest(&name, COMMANDS.iter().map(|(name, _)| *name))),
+    }
+}

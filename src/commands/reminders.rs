@@ -1,0 +1,86 @@
+//! `/remind`, `/reminders`, `/snooze` and `/done`.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use crab_store::clock::Clock;
+use crab_store::memory::Note;
+use crab_store::session::{Incoming, Session};
+use crab_store::workspace::Workspace;
+use crab_store::{Store, text};
+
+use crate::notebook::{Intent, NoteRef, new_change_id};
+use crate::runtime::{HeldLedger, Keeper};
+use crate::schedule::{self, Reminded, Rule, Wish};
+
+/// How long `/snooze` and `/done` refer to a reminder.
+const FRESH: Duration = Duration::from_hours(24);
+
+/// What follows `/snooze`, as a phrase for a time.
+fn snoozed_until(words: &str) -> String {
+    let words = text::normalize(words);
+    let words = words.trim_start_matches("for ");
+    match words.strip_prefix("until ").or(words.strip_prefix("till ")) {
+        Some(hour) if hour.parse::<u8>().is_ok() => format!("at {hour}"),
+        Some(until) => until.into(),
+        None if words.is_empty() => "in 15 minutes".into(),
+        None if words.parse::<u16>().is_ok() => format!("in {words} minutes"),
+        None => schedule::read_span(words).map_or(words.into(), |_| format!("in {words}")),
+    }
+}
+
+fn last_reminded(ledger: &HeldLedger, clock: &Clock, session: &Session) -> Result<Reminded> {
+    let last = ledger.with(|ledger| Ok(ledger.last_reminded(&session.conversation)))?;
+    Ok(last.filter(|last| clock.now() < last.time + FRESH).context("No reminder has come here in the last day.")?.value)
+}
+
+/// Sets a reminder for the chat that `message` came in.
+pub struct Setter<'a> {
+    pub store: &'a Store,
+    pub session: &'a Session,
+    pub message: &'a Incoming,
+    /// Whether a gateway is there to fire it.
+    pub is_served: bool,
+}
+
+impl Setter<'_> {
+    pub fn remind(&self, words: &str) -> Result<String> {
+        let clock = &self.store.clock;
+        let (rule, text) = schedule::split_request(words.trim_start_matches("me "), clock.now(), &clock.zone())?;
+        self.set(rule, text, false)
+    }
+
+    pub fn snooze(&self, ledger: &HeldLedger, words: &str) -> Result<String> {
+        let clock = &self.store.clock;
+        let last = last_reminded(ledger, clock, self.session)?;
+        self.set(schedule::read_time(&snoozed_until(words), clock.now(), &clock.zone())?, last.text, last.outside)
+    }
+
+    fn set(&self, rule: Rule, text: String, outside: bool) -> Result<String> {
+        let Store { config, workspace, clock, .. } = self.store;
+        let to = config.channels.named(&self.session.conversation.channel).ok();
+        let id = format!("r{:08x}", crab_recall::digest(&self.message.id) as u32);
+        Wish { text, rule, to, is_job: false, outside }.save(workspace, clock, Some(&id), self.is_served)
+    }
+}
+
+pub fn list_or_cancel(workspace: &Workspace, clock: &Clock, words: &str) -> Result<String> {
+    match words.strip_prefix("cancel ") {
+        Some(which) => schedule::cancel(workspace, clock, which.trim()),
+        None => Ok(schedule::listing(workspace, clock)?.to_string()),
+    }
+}
+
+pub async fn done(keeper: &Keeper, ledger: &HeldLedger, session: &Session, words: &str) -> Result<String> {
+    ensure!(words.is_empty(), "/done alone closes what last came up. For another task, just tell me.");
+    let Store { workspace, clock, .. } = &*keeper.memory.store;
+    let last = last_reminded(ledger, clock, session)?;
+    let task = match last.tasks.as_slice() {
+        [] => return Ok(format!("Done: {}", last.text)),
+        [only] => Note::read(workspace, only)?,
+        _ => return Ok("Which one? Tell me its name.".into()),
+    };
+    let intent = Intent::Finish { id: new_change_id(), note: NoteRef::from(&task), day: clock.today() };
+    crate::notebook::carry_out(&keeper.notebook().await?.for_session(&session.id), &[intent], clock.now())?;
+    Ok(format!("Done: {}", task.name()))
+}

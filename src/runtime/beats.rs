@@ -1,0 +1,26 @@
+//! The record of the heartbeat's runs, and of what they said.
+
+use anyhow::Result;
+use crab_store::workspace::{StateLog, Workspace};
+use crab_store::{Store, text};
+use serde::{Deserialize, Serialize};
+
+pub const CHANNEL: &str = "heartbeat";
+
+/// A run, or what came of one.
+#[derive(Serialize, Deserialize)]
+pub struct Beat {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub said: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outside: bool,
+}
+
+pub fn log(workspace: &Workspace) -> StateLog<Beat> {
+    StateLog::new(workspace, CHANNEL)
+}
+
+pub fn note_report(store: &Store, report: &str, outside: bool) -> Result<()> {
+    let said = Some(text::clip(&text::one_line(report), 100));
+    log(&store.workspace).append(store.clock.now(), Beat { said, outside })
+}

@@ -1,0 +1,90 @@
+//! Work in the background: starting it, ending it, and passing on what sessions hand over.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use crab_store::Store;
+use crab_store::session::{Conversation, Errand, Event, Incoming, Leeway, Log, MessageKind, Parcel, SUBAGENT};
+
+use super::beats;
+use super::lanes::Lanes;
+use super::outbox::Outbox;
+use super::questions::Questions;
+use super::sessions::Sessions;
+
+pub struct Errands {
+    pub(super) store: Arc<Store>,
+    pub(super) sessions: Arc<Sessions>,
+    pub(super) lanes: Arc<Lanes>,
+    pub(super) outbox: Arc<Outbox>,
+    pub(super) questions: Arc<Questions>,
+}
+
+impl Errands {
+    /// Logs an errand, unless an open session has one with this `id`. Its turn follows.
+    pub fn start(
+        &self,
+        conversation: &Conversation,
+        id: &str,
+        task: &str,
+        errand: Errand,
+        leeway: Leeway,
+    ) -> Result<()> {
+        let mut held = self.sessions.hold();
+        if held.all.iter().any(|session| session.log().errand().is_some_and(|(message, _)| message.id == id)) {
+            return Ok(());
+        }
+        let (id, text) = (id.into(), self.store.masker.mask(task));
+        let model = errand.model.clone().map(|name| Event::Model { name: Some(name) });
+        let message =
+            Incoming { id, text, kind: MessageKind::Errand, errand: Some(errand), leeway, ..Incoming::default() };
+        held.start(conversation, [Event::Message(message)].into_iter().chain(model).collect()).map(drop)
+    }
+
+    /// Whether the log holds a parcel that need not wait for a gateway.
+    pub fn can_pass_on(&self, log: &Log) -> bool {
+        log.parcels().iter().any(|(_, parcel)| match parcel {
+            Parcel::Message { to, .. } | Parcel::Question { to, .. } => self.outbox.can_reach(to),
+            Parcel::Spawn { .. } | Parcel::Cancel { .. } => true,
+        })
+    }
+
+    /// Passes on each parcel. Doing so twice adds nothing.
+    pub fn pass_on(&self) -> Result<()> {
+        for session in self.sessions.all() {
+            let parcels = session.log().parcels();
+            for (id, parcel) in parcels {
+                match parcel {
+                    Parcel::Message { to, text, outside } => {
+                        let Some(contact) = self.outbox.reach(&to)? else { continue };
+                        self.outbox.announce(&contact, &id, &text, outside)?;
+                        if session.conversation.channel == beats::CHANNEL {
+                            beats::note_report(&self.store, &text, outside)?;
+                        }
+                    }
+                    Parcel::Question { .. } if session.log().errands_question().is_none() => {}
+                    Parcel::Question { to, text, outside, choices } => {
+                        let Some(contact) = self.outbox.reach(&self.outbox.where_to_ask(to))? else { continue };
+                        self.outbox.announce_with(&contact, &id, &text, outside, choices)?;
+                    }
+                    Parcel::Spawn { task, errand, leeway } => {
+                        self.start(&Conversation::new(SUBAGENT, &id), &id, &task, errand, leeway)?
+                    }
+                    Parcel::Cancel { chat } => drop(self.cancel_subagent(&chat)?),
+                }
+                session.append([Event::Passed { id }])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether it was at work, or waiting for the owner.
+    pub fn cancel_subagent(&self, name: &str) -> Result<bool> {
+        let conversation = Conversation::new(SUBAGENT, name);
+        let mut has_ended = self.lanes.stop_where(&conversation, |_| true)?;
+        for session in self.sessions.of(&conversation) {
+            has_ended |= self.questions.give_up(&session, "cancelled", None)?;
+        }
+        Ok(has_ended)
+    }
+}

@@ -1,0 +1,54 @@
+//! The writer: takes messages in, runs turns, delivers replies, closes sessions and has them learned.
+//!
+//! `crab gateway` keeps one [`Runtime`] for as long as it runs. Without a gateway, a command starts the same one for
+//! a single request.
+//!
+//! A channel brings a message and the `inbox` logs it. The `dispatcher` then starts what the log owes: a command or
+//! one of the `turns`, delivery by the `outbox`, and the `learner` once the session has ended. The `timetable`
+//! starts what the clock makes due. `parts` shows what each of them uses.
+
+mod beats;
+mod channels;
+mod contacts;
+mod dispatcher;
+mod errands;
+mod feed;
+mod housekeeping;
+mod inbox;
+mod keeper;
+mod lanes;
+mod learner;
+mod ledger;
+mod listener;
+mod listening;
+mod lock;
+mod outbox;
+mod parts;
+mod pause;
+pub mod previews;
+mod questions;
+mod seen;
+mod serving;
+mod sessions;
+pub mod slash;
+mod status;
+mod terminal;
+mod timetable;
+mod turns;
+mod work;
+
+pub use dispatcher::{Duty, dispatch};
+pub use errands::Errands;
+pub use feed::with_progress;
+pub use housekeeping::{finish_changes, look_around};
+pub use inbox::{MAX_MESSAGE_BYTES, check_size};
+pub use keeper::Keeper;
+pub use ledger::HeldLedger;
+pub use listener::{Listener, Unheard, Update};
+pub use listening::{is_greeting_delivered, listen};
+pub use lock::WriterLock;
+pub use parts::Runtime;
+pub use serving::{Serving, other_home};
+pub use sessions::{LogCache, Sessions};
+pub use status::Status;
+pub use work::Work;

@@ -1,0 +1,159 @@
+//! Getting words to the owner: logging those that answer no message, and delivering all that the logs owe.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use crab_channels::{Channel, Refused};
+use crab_store::Store;
+use crab_store::mutex::lock;
+use crab_store::session::{Choice, Conversation, Event, Log, Outgoing, Recipient, Session};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::channels::Channels;
+use super::contacts::{self, Contact};
+use super::serving::Serving;
+use super::sessions::Sessions;
+use crate::tool::Question;
+
+/// Refusals of one reply after which the fault is looked for in the reply itself.
+const REFUSALS: usize = 3;
+/// How long a reply is kept trying in a chat that refuses everything.
+const REFUSED_FOR: Duration = Duration::from_hours(7 * 24);
+const POSTDATED: Duration = Duration::from_mins(10);
+
+pub struct Outbox {
+    pub(super) store: Arc<Store>,
+    pub(super) sessions: Arc<Sessions>,
+    pub(super) serving: Arc<Serving>,
+    pub(super) channels: Arc<Channels>,
+    /// Why each chat's last delivery failed.
+    pub(super) faults: Mutex<BTreeMap<Conversation, String>>,
+}
+
+impl Outbox {
+    pub fn is_quiet(&self, time: Timestamp) -> bool {
+        self.store.config.schedule.quiet.is_some_and(|hours| hours.hold(self.store.clock.local(time).time()))
+    }
+
+    pub fn can_reach(&self, to: &Recipient) -> bool {
+        contacts::can_reach(&self.store, &self.channels, to)
+    }
+
+    pub fn reach(&self, to: &Recipient) -> Result<Option<Contact>> {
+        self.can_reach(to).then(|| contacts::choose(&self.store, &self.channels, to)).transpose()
+    }
+
+    /// A question goes to the phone even from work that reports to the terminal, which nobody may be watching.
+    pub fn where_to_ask(&self, to: Recipient) -> Recipient {
+        if contacts::is_terminal(&to) && !self.channels.remote().is_empty() { Recipient::default() } else { to }
+    }
+
+    /// Logs a message to the owner, unless an open session has one with this `id`. Delivery follows.
+    pub fn announce(&self, to: &Contact, id: &str, text: &str, outside: bool) -> Result<()> {
+        self.announce_with(to, id, text, outside, Vec::new())
+    }
+
+    /// The same, for one that is a question if it has `choices`.
+    pub fn announce_with(&self, to: &Contact, id: &str, text: &str, outside: bool, choices: Vec<Choice>) -> Result<()> {
+        let mut held = self.sessions.hold();
+        if held.all.iter().any(|session| session.log().has_reply(id)) {
+            return Ok(());
+        }
+        let (id, text, route) = (id.into(), self.store.masker.mask(text), to.route.clone());
+        let text = if choices.is_empty() { text } else { Question::for_channel(&text, &to.conversation.channel) };
+        let event = Event::Announcement { id, text, route, outside, is_last_resort: to.is_last_resort, choices };
+        held.append(&to.conversation, vec![event]).map(drop)
+    }
+
+    /// Moves what waits on a channel that is gone, or in the terminal for want of one, to where the owner is now.
+    pub fn reroute(&self) -> Result<()> {
+        let mut stranded = self.sessions.all();
+        stranded.retain(|it| !self.channels.has_remote(&it.conversation.channel) && it.log().owes_delivery());
+        for session in stranded {
+            let to = self.reach(&Recipient::default())?;
+            let Some(to) = to.filter(|to| to.conversation != session.conversation) else { continue };
+            let waiting: Vec<Event> = {
+                let log = session.log();
+                log.outgoing().filter_map(|reply| Some(log.entries()[log.arrival(&reply.id)?].event.clone())).collect()
+            };
+            for event in waiting {
+                if let Event::Announcement { id, text, outside, is_last_resort, choices, .. } = event
+                    && (is_last_resort || session.conversation != Conversation::terminal())
+                {
+                    self.announce_with(&to, &format!("{id}+"), &text, outside, choices)?;
+                    let cause = format!("sent on {} instead", to.conversation.channel);
+                    session.append([Event::Undeliverable { reply: id, cause }])?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn fault(&self, channel: &str) -> Option<String> {
+        lock(&self.faults).iter().find(|(chat, _)| chat.channel == channel).map(|(_, fault)| fault.clone())
+    }
+
+    /// Whether the log holds a reply that its channel would take now.
+    pub fn can_deliver(&self, log: &Log) -> bool {
+        let channel = self.channels.get(&log.header.conversation.channel).filter(|it| it.takes(None));
+        channel.is_some_and(|channel| log.outgoing().any(|reply| channel.takes(reply.answers.as_deref())))
+    }
+
+    /// Sends what waits to be sent, in order.
+    pub async fn deliver(&self, conversation: &Conversation) -> Result<()> {
+        let channel = self.channels.get(&conversation.channel).context("its channel is not configured")?;
+        for session in self.sessions.of(conversation) {
+            let undelivered = session.log().undelivered();
+            for reply in undelivered.iter().filter(|reply| channel.takes(reply.answers.as_deref())) {
+                if let Err(error) = self.deliver_one(&*channel, &session, reply).await {
+                    lock(&self.faults).insert(conversation.clone(), self.store.masker.mask(&format!("{error:#}")));
+                    return Err(error);
+                }
+                lock(&self.faults).remove(conversation);
+                if reply.answers.is_none() {
+                    self.sessions.settled.notify_one();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn deliver_one(&self, channel: &dyn Channel, session: &Session, reply: &Outgoing) -> Result<()> {
+        self.serving.ensure_not_replaced()?;
+        let chat = &session.conversation.chat;
+        let error = match channel.send(chat, &self.payload(channel, session, reply).await?).await {
+            Ok(()) => return session.append([Event::Delivered { reply: reply.id.clone() }]),
+            Err(error) if error.is::<Refused>() && reply.attempts + 1 >= REFUSALS => error,
+            Err(error) => return Err(error),
+        };
+        // If a few words get through, the service objects to this reply alone, which must not hold up the rest.
+        let cause = self.store.masker.mask(&format!("{error:#}"));
+        let text = format!("A reply of mine was refused ({cause}). It is kept in the log of session {}.", session.id);
+        let id = format!("{}-refused", reply.id);
+        let notice = Outgoing { id, text, is_notice: true, payload: None, choices: Vec::new(), ..reply.clone() };
+        let is_old = session.log().last_activity() + REFUSED_FOR <= self.store.clock.now();
+        if channel.send(chat, &channel.prepare(chat, &notice).await?).await.is_err() && !is_old {
+            return Err(error);
+        }
+        tracing::warn!("{}: a reply in {} was given up: {cause}", channel.name(), session.id);
+        session.append([Event::Undeliverable { reply: reply.id.clone(), cause }])
+    }
+
+    /// A remote service may get a reply and fail to say so. Its payload is logged first, so a repeat is the same message.
+    async fn payload(&self, channel: &dyn Channel, session: &Session, reply: &Outgoing) -> Result<Value> {
+        let attempt = Event::Attempt { reply: reply.id.clone() };
+        // One that was dated by a clock that ran ahead would be refused, or shown out of place.
+        let is_postdated = reply.prepared > Some(self.store.clock.now() + POSTDATED);
+        if let Some(payload) = reply.payload.clone().filter(|_| !is_postdated) {
+            return session.append([attempt]).map(|()| payload);
+        }
+        let payload = channel.prepare(&session.conversation.chat, reply).await?;
+        if channel.is_remote() {
+            session.append([Event::Payload { reply: reply.id.clone(), payload: payload.clone() }, attempt])?;
+        }
+        Ok(payload)
+    }
+}

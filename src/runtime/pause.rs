@@ -1,0 +1,69 @@
+//! `crab pause`: no model is called and no tool runs until `crab resume`. What arrives is kept.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use crab_store::Store;
+use crab_store::workspace::{StateLog, Workspace};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use crate::tool::Tools;
+
+#[derive(Debug, thiserror::Error)]
+#[error("crab is paused until /resume or `crab resume`.")]
+pub struct Paused;
+
+#[derive(Serialize, Deserialize)]
+struct Switch {
+    paused: bool,
+}
+
+fn log(workspace: &Workspace) -> StateLog<Switch> {
+    StateLog::new(workspace, "pause")
+}
+
+pub fn was_paused(workspace: &Workspace) -> Result<bool> {
+    Ok(log(workspace).last(|_| true)?.is_some_and(|last| last.value.paused))
+}
+
+pub struct Pause {
+    store: Arc<Store>,
+    tools: Arc<Tools>,
+    is_on: watch::Sender<bool>,
+}
+
+impl Pause {
+    pub fn read(store: Arc<Store>, tools: Arc<Tools>) -> Result<Self> {
+        Ok(Self { is_on: watch::Sender::new(was_paused(&store.workspace)?), store, tools })
+    }
+
+    pub fn is_on(&self) -> bool {
+        *self.is_on.borrow()
+    }
+
+    pub fn watch(&self) -> watch::Receiver<bool> {
+        self.is_on.subscribe()
+    }
+
+    /// Returns the receipt.
+    pub fn set(&self, paused: bool) -> Result<String> {
+        log(&self.store.workspace).append(self.store.clock.now(), Switch { paused })?;
+        self.is_on.send_replace(paused);
+        if !paused {
+            return Ok("Resumed.".into());
+        }
+        self.tools.stop_servers();
+        Ok("Paused. Messages are kept, and plain reminders still come, until /resume.".into())
+    }
+
+    /// Drops `work` the moment that crab is paused. It stays owed in its log.
+    pub async fn guard<T>(&self, work: impl Future<Output = T>) -> Result<T, Paused> {
+        let mut is_on = self.watch();
+        tokio::select! {
+            biased;
+            _ = is_on.wait_for(|is_on| *is_on) => Err(Paused),
+            done = work => Ok(done),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Telling the owner of the dates in their notes.
+
+use anyhow::Result;
+
+use crate::notebook::Memory;
+use crate::runtime::ledger::HeldLedger;
+use crate::runtime::outbox::Outbox;
+use crate::schedule::{self, Entry, Reminded};
+use crab_store::session::Recipient;
+
+const MOST_NUDGES: usize = 20;
+
+/// Brings up due tasks, birthdays and follow-ups, in one message.
+pub async fn nudge(memory: &Memory, ledger: &HeldLedger, outbox: &Outbox) -> Result<()> {
+    let (store, clock) = (&memory.store, &memory.store.clock);
+    let (now, today) = (clock.now(), clock.today());
+    if !store.config.schedule.nudges.hold(clock.local(now).time()) || outbox.is_quiet(now) {
+        return Ok(());
+    }
+    let tasks = crate::notebook::listing::open_tasks(memory).await?;
+    let mut nudges = schedule::nudges(&store.workspace, &tasks, today, today);
+    ledger.with(|ledger| {
+        ledger.follow_clock(now)?;
+        nudges.retain(|nudge| !ledger.has_nudged(&nudge.key, nudge.day));
+        if nudges.is_empty() {
+            return Ok(());
+        }
+        let Some(contact) = outbox.reach(&Recipient::default())? else { return Ok(()) };
+        for nudge in nudges.iter().filter(|nudge| nudge.day < today) {
+            ledger.note_due(now, nudge.day.to_zoned_datetime(clock.zone())?.timestamp(), nudge.saved)?;
+        }
+        let more =
+            (nudges.len() > MOST_NUDGES).then(|| format!("and {} more: /tasks lists them", nudges.len() - MOST_NUDGES));
+        let lines: Vec<String> = nudges.iter().rev().take(MOST_NUDGES).map(|it| it.line.clone()).chain(more).collect();
+        let text = store.masker.mask(&lines.join("\n"));
+        let outside = nudges.iter().any(|nudge| nudge.outside);
+        outbox.announce(&contact, &format!("nudge-{today}-{}", ledger.nudge_count()), &text, outside)?;
+        let tasks = nudges.iter().filter_map(|nudge| nudge.task.clone()).collect();
+        let marks = nudges.iter().map(|nudge| Entry::Nudged { key: nudge.key.clone(), day: nudge.day });
+        let reminded = Reminded { conversation: contact.conversation, text, tasks, outside };
+        ledger.record(now, marks.chain([Entry::Reminded(reminded)]))
+    })
+}
