@@ -5,11 +5,12 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 
-use super::screen::{Screen, tell};
-use super::{Reported, learn, repl};
+use super::asking::ask;
+use super::chat::{complain, is_exit, say};
+use super::screen::{Reported, tell};
+use super::{learn, repl};
 use crate::api::{self, Client, Interrupted};
 use crate::runtime::MAX_MESSAGE_BYTES;
-use crab_store::session::Outcome;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,22 +30,10 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     }
 }
 
-pub async fn say(client: &Client, text: String) -> Result<()> {
-    match super::ask_on(Screen::for_turn(), client, api::Say(text)).await? {
-        Outcome::Answered | Outcome::Limited | Outcome::Asked => Ok(()),
-        Outcome::Stopped => Err(Interrupted.into()),
-        Outcome::Failed => Err(Reported.into()),
-    }
-}
-
 /// After the answer, what a gateway would have done meanwhile.
 async fn catch_up(client: &Client) -> Result<()> {
-    super::ask(client, api::Poll).await?;
+    ask(client, api::Poll).await?;
     learn::learn(client, api::CatchUp).await.map(drop)
-}
-
-pub fn is_exit(line: &str) -> bool {
-    ["/exit", "/quit"].contains(&line.trim().to_lowercase().as_str())
 }
 
 /// A line that fails does not stop those after it: each is logged, and so is not lost.
@@ -95,12 +84,5 @@ async fn next_line(input: &mut (impl AsyncBufRead + Unpin), has_failed: &mut boo
             (true, _) => {}
         }
         is_refused = !is_whole;
-    }
-}
-
-/// Shows an error that does not end the chat.
-pub fn complain(error: &anyhow::Error) {
-    if !error.is::<Reported>() {
-        tell(&format!("crab: {error:#}"));
     }
 }

@@ -6,8 +6,8 @@ use std::io::{BufRead, IsTerminal, Read, Write};
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::screen::tell;
-use super::{Format, ask, print};
+use super::asking::ask;
+use super::screen::{Format, print, tell};
 use crate::api::{self, Client, Interrupted};
 use crate::forget::{self, Answer, Choice, Findings};
 use crate::notebook;
@@ -134,7 +134,7 @@ async fn review(client: &Client, accept: Vec<String>, reject: Vec<String>, forma
                 .collect::<Vec<_>>()
                 .join("\n")
         };
-        return format.print(&waiting.iter().map(super::memory::described).collect::<Vec<_>>(), lines);
+        return format.print(&waiting.iter().map(described).collect::<Vec<_>>(), lines);
     }
     for note in waiting {
         tell(&format!(
@@ -153,7 +153,9 @@ async fn review(client: &Client, accept: Vec<String>, reject: Vec<String>, forma
 }
 
 async fn forget(client: &Client, text: &str, yes: bool, keep: Option<String>) -> Result<()> {
-    let survey = async |choice: &Choice| anyhow::Ok(forget::survey(&client.memory, choice).await?.findings);
+    let survey = async |choice: &Choice| {
+        anyhow::Ok(forget::survey(&client.memory, &crate::tool::CATALOG, choice).await?.findings)
+    };
     let mut findings = survey(&Choice::of(text)).await?;
     if let Some(keep) = keep {
         let numbers = forget::numbers(&keep).context(UsageError("--keep takes numbers, such as 2,5-7".into()))?;
@@ -189,4 +191,21 @@ async fn forget(client: &Client, text: &str, yes: bool, keep: Option<String>) ->
         }
         written => written,
     }
+}
+
+pub fn described(note: &crab_store::memory::Note) -> serde_json::Value {
+    serde_json::json!({
+        "kind": note.kind,
+        "name": note.name(),
+        "id": note.id(),
+        "path": note.path,
+        "status": note.status(),
+        "origin": note.origin(),
+        "created": note.date("created"),
+        "due": note.date("due"),
+        "pinned": note.is_pinned(),
+        "tags": note.list("tags"),
+        "quote": note.text("quote"),
+        "text": note.statement(),
+    })
 }

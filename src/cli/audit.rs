@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Format, print};
+use super::screen::{Format, print};
 use crate::api::Client;
 use crate::tool::audit;
 use crab_store::text::count;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Format;
+use super::screen::Format;
 use crate::agent::{self, Preview};
 use crate::api::Client;
 use crab_model::Message;

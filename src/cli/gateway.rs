@@ -7,6 +7,7 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::screen::print;
 use crate::api::{self, Client};
 use crab_channels as channel;
 
@@ -27,7 +28,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     if args.check {
         let answer = tokio::time::timeout(CHECK_TIME, client.ask_quietly(api::Check)).await.ok();
         let process = answer.context("the gateway does not answer")??.context("no gateway is running")?;
-        return super::print(&format!("The gateway is running as process {process}."));
+        return print(&format!("The gateway is running as process {process}."));
     }
     let shutdown = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {

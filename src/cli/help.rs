@@ -1,9 +1,5 @@
 //! The examples that `--help` ends with.
 
-use clap::{CommandFactory, FromArgMatches};
-
-use super::Cli;
-
 const START: &str = "To begin:
   crab onboard    Choose models, place the workspace, pair a phone
   crab agent      Chat
@@ -53,9 +49,8 @@ const EXAMPLES: &[&str] = &[
     "completions fish > ~/.config/fish/completions/crab.fish",
 ];
 
-pub(super) fn parse() -> Cli {
-    let command = with_examples(Cli::command(), "").after_help(START);
-    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+pub fn added_to(command: clap::Command) -> clap::Command {
+    with_examples(command, "").after_help(START)
 }
 
 /// `path` is the words that lead to `command`, each with a space after it.

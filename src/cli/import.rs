@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::screen::{Screen, tell};
-use super::{ask, ask_on, learn, print};
+use super::asking::{ask, ask_on};
+use super::learn;
+use super::screen::{Screen, print, tell};
 use crate::api::{self, Client, Interrupted};
 use crate::import::{self, Batch, Claim, Form, Names, People, Reader, Report, Skipped, Source};
 use crate::learn::Estimate;

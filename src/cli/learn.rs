@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Reported, screen::tell};
+use super::asking::ask;
+use super::screen::{Reported, tell};
 use crate::api::{self, Client, Interrupted, Learning, Request};
 use crab_store::text::count;
 
@@ -15,9 +16,9 @@ pub struct Args {
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     if args.again {
-        let mended = super::ask(client, api::Mend).await?;
+        let mended = ask(client, api::Mend).await?;
         mended.iter().for_each(|line| tell(line));
-        let reopened = super::ask(client, api::Reopen).await?;
+        let reopened = ask(client, api::Reopen).await?;
         tell(&format!(
             "Learning {} again. If this is stopped, `crab learn` goes on with it.",
             count(reopened, "session")
@@ -32,7 +33,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 
 /// Makes a request that learns, and tells what came of it.
 pub async fn learn(client: &Client, request: impl Request<Answer = Learning>) -> Result<Learning> {
-    let learning = super::ask(client, request).await.inspect_err(|error| {
+    let learning = ask(client, request).await.inspect_err(|error| {
         if error.is::<Interrupted>() {
             tell("Nothing is lost: the learning goes on when crab next runs.");
         }

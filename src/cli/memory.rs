@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 use jiff::civil::Date;
-use serde_json::{Value, json};
 
-use super::screen::tell;
-use super::{Format, ask};
+use super::amend::described;
+use super::asking::ask;
+use super::screen::{Format, print, tell};
 use crate::api::{self, Client};
 use crate::notebook::{self, Saved};
 use crab_recall::{Hit, Query};
@@ -96,12 +96,12 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             let mut draft = crab_store::memory::Draft::new(kind, &words, client.store.clock.today());
             (draft.due, draft.pinned) = (due, pin);
             let saved: Saved = ask(client, api::Save(draft)).await?;
-            super::print(&saved.receipt)
+            print(&saved.receipt)
         }
         Command::Save { source } => {
             let draft = crate::tool::knowledge::draft(&client.store, &source, source.as_ref()).await?;
             let saved: Saved = ask(client, api::Keep(draft)).await?;
-            super::print(&saved.receipt)
+            print(&saved.receipt)
         }
         Command::List { kind, all, format } => {
             let notes = list(client, kind, all);
@@ -187,22 +187,5 @@ async fn find(client: &Client, name: &str) -> Result<Note> {
         let near = index.search(&Query { text: name.into(), limit: 20, ..Query::default() }).unwrap_or_default();
         let nearest = near.iter().find(|hit| hit.kind != "message").map(|hit| format!("; did you mean “{}”?", hit.id));
         anyhow::anyhow!("there is no note named “{name}”{}", nearest.unwrap_or_default())
-    })
-}
-
-pub fn described(note: &Note) -> Value {
-    json!({
-        "kind": note.kind,
-        "name": note.name(),
-        "id": note.id(),
-        "path": note.path,
-        "status": note.status(),
-        "origin": note.origin(),
-        "created": note.date("created"),
-        "due": note.date("due"),
-        "pinned": note.is_pinned(),
-        "tags": note.list("tags"),
-        "quote": note.text("quote"),
-        "text": note.statement(),
     })
 }

@@ -2,7 +2,9 @@
 
 mod agent;
 mod amend;
+mod asking;
 mod audit;
+mod chat;
 mod context;
 mod gateway;
 mod help;
@@ -20,20 +22,16 @@ mod screen;
 mod setup;
 mod usage;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
-use serde::Serialize;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::Level;
 
-use crate::api::{self, Client, Interrupted, Request};
-use crab_store::clock::Clock;
-use crab_store::config::{Config, Home, UsageError};
-use screen::Screen;
+use crate::api::{self, Client, Interrupted};
+use asking::{ask, open};
+use crab_store::config::{Home, UsageError};
+use screen::{Format, Reported, print};
 
 /// A personal assistant that you run yourself, and that remembers in plain Markdown.
 #[derive(Parser)]
@@ -79,6 +77,8 @@ enum Command {
     Mcp,
     #[command(flatten)]
     Setup(setup::Command),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// The built-in model's worker process
     #[command(hide = true)]
     Infer,
@@ -94,35 +94,9 @@ enum Command {
     Extract { media_type: String, address: Option<String> },
 }
 
-#[derive(clap::Args)]
-struct Format {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl Format {
-    /// Prints `value` as JSON if that was asked for, and otherwise `text`.
-    fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        print(&if self.json { serde_json::to_string_pretty(value)? } else { screen::printable(&text()) })
-    }
-}
-
-/// Unlike `println!`, this does not panic when the reader of a pipe has gone.
-fn print(text: &str) -> Result<()> {
-    if !text.is_empty() {
-        writeln!(std::io::stdout(), "{text}")?;
-    }
-    Ok(())
-}
-
-/// The failure has been described already, so only the exit status is left to give.
-#[derive(Debug, thiserror::Error)]
-#[error("failed")]
-struct Reported;
-
 pub fn main() -> ExitCode {
-    let Err(error) = run(help::parse().command) else { return ExitCode::SUCCESS };
+    let cli = Cli::from_arg_matches(&help::added_to(Cli::command()).get_matches()).unwrap_or_else(|error| error.exit());
+    let Err(error) = run(cli.command) else { return ExitCode::SUCCESS };
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
@@ -144,7 +118,12 @@ fn run(command: Command) -> Result<()> {
         Command::Extract { media_type, address } => {
             return crab_store::document::extract(&media_type, address.as_deref());
         }
-        Command::Setup(command) => return setup::run(command),
+        Command::Setup(command) => return setup::run(command, threads()?),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "crab", &mut script);
+            return print(String::from_utf8(script)?.trim_end());
+        }
         other => other,
     };
     let client = open(Home::from_environment()?)?;
@@ -170,12 +149,6 @@ fn share_one_heap() {
     }
 }
 
-fn open(home: Home) -> Result<Client> {
-    let config = Config::load(&home.config_path())?;
-    let clock = Clock::system(config.zone());
-    Client::new(crab_store::Store::open(home, config, clock)?, screen::reindex_progress())
-}
-
 async fn dispatch(command: Command, client: &Client) -> Result<()> {
     match command {
         Command::Agent(args) => agent::run(args, client).await,
@@ -196,28 +169,12 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
         Command::Pause => print(&ask(client, api::SetPaused(true)).await?),
         Command::Resume => print(&ask(client, api::SetPaused(false)).await?),
         Command::Mcp => mcp::run(client).await,
-        Command::Infer | Command::Confine { .. } | Command::Extract { .. } | Command::Setup(_) => {
+        Command::Infer
+        | Command::Confine { .. }
+        | Command::Extract { .. }
+        | Command::Setup(_)
+        | Command::Completions { .. } => {
             unreachable!("these are run before a home is opened")
         }
-    }
-}
-
-/// Has the writer do something, showing its progress, until it is done or Ctrl-C stops it.
-async fn ask<R: Request>(client: &Client, request: R) -> Result<R::Answer> {
-    ask_on(Screen::new(), client, request).await
-}
-
-async fn ask_on<R: Request>(mut screen: Screen, client: &Client, request: R) -> Result<R::Answer> {
-    let stop = CancellationToken::new();
-    let mut interrupts = signal(SignalKind::interrupt())?;
-    let interrupted = async {
-        interrupts.recv().await;
-        stop.cancel();
-        // A second Ctrl-C does not wait for the first to be heeded.
-        interrupts.recv().await;
-    };
-    tokio::select! {
-        result = client.ask(request, &mut screen, &stop) => result,
-        () = interrupted => Err(Interrupted.into()),
     }
 }

@@ -9,23 +9,22 @@ use futures_util::FutureExt;
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use tokio_util::sync::CancellationToken;
 
-use super::screen::{has_colour, tell};
-use super::{Format, print};
+use super::screen::{Format, has_colour, print, tell};
 use crate::api::{self, Client, Interrupted};
 use crab_channels::code::{LIFETIME, Offer, State};
-use crab_channels::owners::{Owners, display};
-use crab_channels::{self as channel, Address};
-use crab_store::config::{Channels, UsageError, edit};
+use crab_channels::owners::Owners;
+use crab_channels::{Address, KINDS, Kind, SetUp, pairable};
+use crab_store::config::UsageError;
 
 const POLL: Duration = Duration::from_millis(100);
 const GREETING_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_parser = ["nostr", "telegram"], ignore_case = true)]
+    #[arg(value_parser = pairable().map(|(kind, _)| kind.name).collect::<Vec<_>>(), ignore_case = true)]
     channel: Option<String>,
     /// Add a Nostr relay to the configuration, in place of the default ones. May be repeated
-    #[arg(long, value_name = "URL", value_parser = channel::check_relay)]
+    #[arg(long, value_name = "URL")]
     relay: Vec<String>,
     /// List the owners instead
     #[arg(long, conflicts_with_all = ["relay", "revoke"])]
@@ -38,40 +37,36 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
-    let named = args.channel.map(|name| name.to_lowercase());
-    let chosen = Channels::ALL.into_iter().filter(|name| named.as_deref().is_none_or(|named| named == *name));
-    let owners = chosen.map(|name| (name, Owners::read(&client.store, name)));
+    let is_named = |kind: &Kind| args.channel.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(kind.name));
+    let owners = KINDS.iter().filter(|kind| is_named(kind)).map(|kind| Owners::read(&client.store, kind));
     if let Some(id) = &args.revoke {
-        let revoked = owners.map(|(_, owners)| owners.revoke(id)).collect::<Result<Vec<_>>>()?;
-        ensure!(revoked.contains(&true), "that is not an owner; `crab pair --list` shows them");
-        tell(&format!("{} is no longer an owner.", display(id)));
+        let mut shown = None;
+        for owners in owners {
+            shown = shown.or(owners.revoke(id)?.then(|| (owners.kind.display)(id)));
+        }
+        let shown = shown.context("that is not an owner; `crab pair --list` shows them")?;
+        tell(&format!("{shown} is no longer an owner."));
         return Ok(());
     }
     if args.list || args.format.json {
         let all: BTreeMap<&str, Vec<String>> =
-            owners.map(|(name, owners)| (name, owners.all().iter().map(|id| display(id)).collect())).collect();
+            owners.map(|it| (it.kind.name, it.all().iter().map(|id| (it.kind.display)(id)).collect())).collect();
         let lines = all.iter().flat_map(|(name, ids)| ids.iter().map(move |id| format!("{name} {id}")));
         let text = Some(lines.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty());
         return args.format.print(&all, || text.unwrap_or("No owners yet; `crab pair` adds one.".into()));
     }
-    let name = named.as_deref().unwrap_or("nostr");
-    ensure!(name == "nostr" || args.relay.is_empty(), UsageError("--relay is for Nostr only".into()));
-    let address = (name == "nostr").then(|| set_up_nostr(client, &args.relay)).transpose()?;
-    pair(client, name, address, !args.relay.is_empty() && client.store.config.channels.nostr.is_some()).await
+    let (kind, _) = pairable().find(|(kind, _)| is_named(kind)).context("no channel can be paired")?;
+    pair(client, kind, &args.relay).await
 }
 
-/// Gives the configuration a Nostr section, and the home a key.
-fn set_up_nostr(client: &Client, relays: &[String]) -> Result<Address> {
-    let path = client.store.home.config_path();
-    if !relays.is_empty() {
-        edit::change_list(&path, &["channels", "nostr", "relays"], |url| relays.iter().any(|it| it == url), relays)?;
-    } else if client.store.config.channels.nostr.is_none() {
-        edit::change_list(&path, &["channels", "nostr", "owners"], |_| false, &[])?;
-    }
-    channel::nostr_address(&client.store)
-}
-
-async fn pair(client: &Client, name: &str, address: Option<Address>, has_new_relays: bool) -> Result<()> {
+pub async fn pair(client: &Client, kind: &Kind, relays: &[String]) -> Result<()> {
+    let (name, store) = (kind.name, &client.store);
+    let address = match kind.pairing.as_ref().map(|pairing| &pairing.set_up) {
+        Some(SetUp::Itself(set_up)) => Some(set_up(store, relays)?),
+        _ if relays.is_empty() => None,
+        _ => bail!(UsageError("--relay is for Nostr only".into())),
+    };
+    let has_new_relays = !relays.is_empty() && store.config.channels.names.contains(&name);
     let stop = CancellationToken::new();
     let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
     let (offer, code) = Offer::make(&client.store.home, name, client.store.clock.now())?;
@@ -88,7 +83,7 @@ async fn pair(client: &Client, name: &str, address: Option<Address>, has_new_rel
     let waiting = async {
         let _done = stop.clone().drop_guard();
         tokio::select! {
-            result = outcome(client, &offer) => result,
+            result = outcome(client, kind, &offer) => result,
             _ = interrupts.recv() => Err(Interrupted.into()),
             () = stop.cancelled() => Ok(()),
         }
@@ -119,7 +114,7 @@ fn show(address: Option<&Address>, code: &str) -> Result<()> {
     Ok(())
 }
 
-async fn outcome(client: &Client, made: &Offer) -> Result<()> {
+async fn outcome(client: &Client, kind: &Kind, made: &Offer) -> Result<()> {
     let mut paired_at = None;
     loop {
         tokio::time::sleep(POLL).await;
@@ -133,7 +128,7 @@ async fn outcome(client: &Client, made: &Offer) -> Result<()> {
             State::Void(cause) => bail!("pairing failed: {cause}"),
             State::Used(owner) | State::Greeted(owner) => {
                 let paired_at = *paired_at.get_or_insert_with(|| {
-                    tell(&format!("Paired: {} is an owner.", display(owner)));
+                    tell(&format!("Paired: {} is an owner.", (kind.display)(owner)));
                     client.store.clock.now()
                 });
                 if crate::runtime::is_greeting_delivered(&client.store.workspace, &offer) {

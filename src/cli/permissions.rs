@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Format, ask, print};
+use super::asking::ask;
+use super::screen::{Format, print};
 use crate::api::{self, Client};
 use crate::tool::permissions;
 

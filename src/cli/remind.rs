@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Format, print, screen::tell};
+use super::screen::{Format, print, tell};
 use crate::api::Client;
 use crate::schedule::{self, Pieces, Wish};
 use crab_store::config::UsageError;

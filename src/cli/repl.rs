@@ -6,7 +6,8 @@ use rustyline::history::FileHistory;
 use rustyline::{Cmd, Editor, KeyCode, KeyEvent, Modifiers};
 use tokio_util::sync::CancellationToken;
 
-use super::agent::{complain, is_exit, say};
+use super::asking::ask;
+use super::chat::{complain, is_exit, say};
 use super::learn;
 use super::screen::{self, tell};
 use crate::api::{self, Client, Interrupted, Learning};
@@ -22,7 +23,7 @@ pub async fn run(client: &Client) -> Result<()> {
     if !client.memory.current_index().await?.knows_more_than("".as_ref())? {
         tell("Hello! Tell me your name and a little about your life, and I will remember.");
     }
-    super::ask(client, api::Attach).await.unwrap_or_else(|error| complain(&error));
+    ask(client, api::Attach).await.unwrap_or_else(|error| complain(&error));
     let mut was_interrupted = false;
     loop {
         let mut above = AbovePrompt(Box::new(editor.create_external_printer()?));

@@ -12,6 +12,33 @@ use super::live::LiveMarkdown;
 use crate::runtime::{Listener, Update};
 use crab_model::Progress;
 
+/// Unlike `println!`, this does not panic when the reader of a pipe has gone.
+pub fn print(text: &str) -> Result<()> {
+    if !text.is_empty() {
+        writeln!(std::io::stdout(), "{text}")?;
+    }
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    /// Prints `value` as JSON if that was asked for, and otherwise `text`.
+    pub fn print(&self, value: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        print(&if self.json { serde_json::to_string_pretty(value)? } else { printable(&text()) })
+    }
+}
+
+/// The failure has been described already, so only the exit status is left to give.
+#[derive(Debug, thiserror::Error)]
+#[error("failed")]
+pub struct Reported;
+
 pub fn has_colour() -> bool {
     std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
@@ -175,8 +202,8 @@ impl Listener for Screen {
                 self.bar.suspend(|| tell(&format!("In answer to your earlier “{question}”:\n{reply}\n")))
             }
             Update::Unprompted(text) => self.bar.suspend(|| tell(&text)),
-            Update::Answer(text) => self.bar.suspend(|| super::print(&printable(&text)))?,
-            Update::Reply(reply) if self.live.is_none() => self.bar.suspend(|| super::print(&printable(&reply)))?,
+            Update::Answer(text) => self.bar.suspend(|| print(&printable(&text)))?,
+            Update::Reply(reply) if self.live.is_none() => self.bar.suspend(|| print(&printable(&reply)))?,
             // What was masked for the log differs from what was streamed, and only there.
             Update::Reply(reply)
                 if reply

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::civil::Date;
 
-use super::Format;
+use super::screen::Format;
 use crate::api::Client;
 use crab_model::{Tally, dollars};
 

@@ -9,7 +9,9 @@ use crate::runtime::{Keeper, previews};
 
 pub async fn forget(keeper: &Keeper, session: &Session, message: &Incoming, words: &str) -> Result<String> {
     ensure!(!words.is_empty(), "Say what to forget: /forget and then a note's title, or any words");
-    let show = async |choice: Choice| anyhow::Ok(forget::survey(&keeper.memory, &choice).await?.findings.question());
+    let show = async |choice: Choice| {
+        anyhow::Ok(forget::survey(&keeper.memory, &crate::tool::CATALOG, &choice).await?.findings.question())
+    };
     let before = session.log().messages_before(&message.id).next().map(|(_, before)| before.clone());
     let shown = before.as_ref().and_then(|before| previews::shown_for(&session.log(), before));
     let is_erased = |before: &Incoming| Erasures::of(&keeper.memory.store.workspace).has_turn(&session.id, &before.id);

@@ -3,140 +3,138 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::files;
 use super::lineage::files_of;
 use super::logs::{RawLog, is, list, text as field};
-use super::sources::Source;
+use super::survey::{Source, Survey};
 use super::view::folded;
 use super::words::{TELLING, follows_from, stems};
-use super::{Survey, files};
 use crab_recall::{note_key, section_keys};
 use crab_store::memory::{Kind, Note, journal, title};
 use crab_store::session::Log;
 use crab_store::text::numbers;
 
-impl Survey<'_> {
-    /// The lines and birthdays that learning put on people's pages.
-    pub(super) fn follow_learning(&mut self, log: &RawLog) {
-        let session = log.name();
-        let intents = log.entries.iter().flat_map(|(_, entry)| list(entry, "result"));
-        for intent in intents.filter(|intent| is(intent, "contact birthday")) {
-            // An earlier release did not note the message.
-            let named = intent["message"].as_str().map(|id| log.key(id));
-            let is_its = |key: &String| named.as_ref().map_or(key.starts_with(&session), |named| named == key);
-            let mut sources = self.sources.iter().filter(|(key, source)| is_its(key) && !source.is_request);
-            let made = field(intent, if is(intent, "contact") { "what" } else { "day" });
-            let is_lost = |(_, source): (_, &Source)| match is(intent, "contact") {
-                true => !follows_from(made, &source.after, TELLING),
-                false => numbers(&source.after) != numbers(&source.before),
-            };
-            if sources.any(is_lost) {
-                self.changes.insert(field(intent, "id").into());
-                self.lineage.add_text(made);
-                let pages = files_of(&self.paths, Kind::Person.folder(), field(&intent["person"], "name"));
-                pages.for_each(|page| self.local.add(page, made));
+/// The lines and birthdays that learning put on people's pages.
+pub fn follow_learning(survey: &mut Survey<'_>, log: &RawLog) {
+    let session = log.name();
+    let intents = log.entries.iter().flat_map(|(_, entry)| list(entry, "result"));
+    for intent in intents.filter(|intent| is(intent, "contact birthday")) {
+        // An earlier release did not note the message.
+        let named = intent["message"].as_str().map(|id| log.key(id));
+        let is_its = |key: &String| named.as_ref().map_or(key.starts_with(&session), |named| named == key);
+        let mut sources = survey.sources.iter().filter(|(key, source)| is_its(key) && !source.is_request);
+        let made = field(intent, if is(intent, "contact") { "what" } else { "day" });
+        let is_lost = |(_, source): (_, &Source)| match is(intent, "contact") {
+            true => !follows_from(made, &source.after, TELLING),
+            false => numbers(&source.after) != numbers(&source.before),
+        };
+        if sources.any(is_lost) {
+            survey.changes.insert(field(intent, "id").into());
+            survey.lineage.add_text(made);
+            let pages = files_of(&survey.paths, Kind::Person.folder(), field(&intent["person"], "name"));
+            pages.for_each(|page| survey.local.add(page, made));
+        }
+    }
+}
+
+/// `is_first` while only the sessions in which it was told are known.
+pub fn follow_journal(survey: &mut Survey<'_>, is_first: bool) {
+    let (workspace, words) = (&survey.store.workspace, survey.in_copies());
+    let pages: Vec<PathBuf> =
+        survey.paths.iter().filter(|it| it.starts_with(Kind::Journal.folder())).cloned().collect();
+    for path in pages {
+        let Some((page, _)) = files::page(workspace, &path) else { continue };
+        for section in journal::sections(&page) {
+            let Some(session) = section.session.clone() else { continue };
+            let is_ours = || Log::find(workspace, &session).is_ok();
+            let goes = survey.lineage.journal.contains(&session) || (words.are_in(&section.text) && is_ours());
+            if !goes || survey.sections.contains_key(&session) {
+                continue;
+            }
+            let label = format!("{}, {}", path.display(), section.heading);
+            let label = format!("{label} ({})", session.rsplit('-').next().unwrap_or_default());
+            let goes = survey.findings.offer(&label, "written again without it");
+            survey.sections.insert(session.clone(), goes);
+            if goes {
+                survey.lineage.journal.insert(session);
+                section
+                    .text
+                    .lines()
+                    .filter(|it| !it.starts_with("People: "))
+                    .for_each(|it| survey.lineage.add_text(it));
+                let keys = if is_first { &mut survey.lineage.told } else { &mut survey.lineage.retold };
+                keys.extend(section_keys(&section));
             }
         }
     }
+    survey.lineage.journal.retain(|session| survey.sections.get(session) != Some(&false));
+}
 
-    /// `is_first` while only the sessions in which it was told are known.
-    pub(super) fn follow_journal(&mut self, is_first: bool) {
-        let (workspace, words) = (&self.store.workspace, self.in_copies());
-        let pages: Vec<PathBuf> =
-            self.paths.iter().filter(|it| it.starts_with(Kind::Journal.folder())).cloned().collect();
-        for path in pages {
-            let Some((page, _)) = files::page(workspace, &path) else { continue };
-            for section in journal::sections(&page) {
-                let Some(session) = section.session.clone() else { continue };
-                let is_ours = || Log::find(workspace, &session).is_ok();
-                let goes = self.lineage.journal.contains(&session) || (words.are_in(&section.text) && is_ours());
-                if !goes || self.sections.contains_key(&session) {
-                    continue;
-                }
-                let label = format!("{}, {}", path.display(), section.heading);
-                let label = format!("{label} ({})", session.rsplit('-').next().unwrap_or_default());
-                let goes = self.findings.offer(&label, "written again without it");
-                self.sections.insert(session.clone(), goes);
-                if goes {
-                    self.lineage.journal.insert(session);
-                    section
-                        .text
-                        .lines()
-                        .filter(|it| !it.starts_with("People: "))
-                        .for_each(|it| self.lineage.add_text(it));
-                    let keys = if is_first { &mut self.lineage.told } else { &mut self.lineage.retold };
-                    keys.extend(section_keys(&section));
-                }
-            }
-        }
-        self.lineage.journal.retain(|session| self.sections.get(session) != Some(&false));
-    }
-
-    /// The notes that name no message: what tidying concluded, and a page that was made for a note that goes.
-    pub(super) fn follow_notes(&mut self) {
-        let (workspace, made_with) = (&self.store.workspace, self.pages_made());
-        for note in self.all_notes() {
-            let is_concluded = note.text("reason").is_some() && note.text("learned_by").is_some();
-            let says = format!("{} {}", note.statement(), note.text("reason").unwrap_or_default());
-            let retells = is_concluded && !stems(&says, TELLING).is_disjoint(&self.lineage.telling);
-            let name = folded(&note.name());
-            let is_bare = made_with
-                .get(&note.path)
-                .is_some_and(|made| workspace.read(&note.path).ok().flatten().as_ref() == Some(made));
-            let is_still_named = || {
-                let is_linked = |other: Note| {
-                    let sections = journal::sections(&other.body).into_iter();
-                    let staying =
-                        sections.filter(|it| it.session.as_ref().is_none_or(|it| !self.lineage.journal.contains(it)));
-                    let text = staying
-                        .map(|it| it.text)
-                        .chain(other.list("about").into_iter().map(String::from))
-                        .collect::<String>();
-                    self.notes.iter().all(|gone| gone.path != other.path)
-                        && title::linked_in(&text).any(|linked| folded(linked) == name)
-                };
-                self.sources.values().any(|source| folded(&source.after).contains(&name))
-                    || self.all_notes().any(is_linked)
+/// The notes that name no message: what tidying concluded, and a page that was made for a note that goes.
+pub fn follow_notes(survey: &mut Survey<'_>) {
+    let (workspace, made_with) = (&survey.store.workspace, pages_made(survey));
+    for note in survey.all_notes() {
+        let is_concluded = note.text("reason").is_some() && note.text("learned_by").is_some();
+        let says = format!("{} {}", note.statement(), note.text("reason").unwrap_or_default());
+        let retells = is_concluded && !stems(&says, TELLING).is_disjoint(&survey.lineage.telling);
+        let name = folded(&note.name());
+        let is_bare = made_with
+            .get(&note.path)
+            .is_some_and(|made| workspace.read(&note.path).ok().flatten().as_ref() == Some(made));
+        let is_still_named = || {
+            let is_linked = |other: Note| {
+                let sections = journal::sections(&other.body).into_iter();
+                let staying =
+                    sections.filter(|it| it.session.as_ref().is_none_or(|it| !survey.lineage.journal.contains(it)));
+                let text = staying
+                    .map(|it| it.text)
+                    .chain(other.list("about").into_iter().map(String::from))
+                    .collect::<String>();
+                survey.notes.iter().all(|gone| gone.path != other.path)
+                    && title::linked_in(&text).any(|linked| folded(linked) == name)
             };
-            if retells || (is_bare && !is_still_named()) {
-                let (key, statement) = (note_key(&note), note.statement());
-                if self.offer_deletion(note) && retells {
-                    ["SOUL.md", "USER.md"].into_iter().for_each(|page| self.local.add(page, &statement));
-                }
-                self.lineage.retold.insert(key);
+            survey.sources.values().any(|source| folded(&source.after).contains(&name))
+                || survey.all_notes().any(is_linked)
+        };
+        if retells || (is_bare && !is_still_named()) {
+            let (key, statement) = (note_key(&note), note.statement());
+            if survey.offer_deletion(note) && retells {
+                ["SOUL.md", "USER.md"].into_iter().for_each(|page| survey.local.add(page, &statement));
             }
+            survey.lineage.retold.insert(key);
         }
     }
+}
 
-    /// The changes that `state/changes` holds, a file at a time.
-    fn each_change(&self, mut look: impl FnMut(&serde_json::Value)) {
-        let logs = self.paths.iter().filter(|path| path.starts_with("state/changes"));
-        let logs = logs.filter_map(|path| RawLog::read(&self.store.workspace, path));
-        logs.for_each(|log| log.entries.iter().for_each(|(_, change)| look(change)));
-    }
+/// The changes that `state/changes` holds, a file at a time.
+fn each_change(survey: &Survey<'_>, mut look: impl FnMut(&serde_json::Value)) {
+    let logs = survey.paths.iter().filter(|path| path.starts_with("state/changes"));
+    let logs = logs.filter_map(|path| RawLog::read(&survey.store.workspace, path));
+    logs.for_each(|log| log.entries.iter().for_each(|(_, change)| look(change)));
+}
 
-    /// The people's pages that were made along with a note that goes, as they were made.
-    fn pages_made(&self) -> BTreeMap<PathBuf, String> {
-        let mut made = BTreeMap::new();
-        self.each_change(|change| {
-            let ops = list(change, "ops");
-            if ops.first().is_some_and(|op| self.is_deleted(field(op, "path"), field(op, "key"))) {
-                let pages = ops.iter().filter(|op| is(op, "create") && field(op, "path").starts_with("people/"));
-                made.extend(pages.map(|op| (field(op, "path").into(), field(op, "text").into())));
-            }
-        });
-        made
-    }
+/// The people's pages that were made along with a note that goes, as they were made.
+fn pages_made(survey: &Survey<'_>) -> BTreeMap<PathBuf, String> {
+    let mut made = BTreeMap::new();
+    each_change(survey, |change| {
+        let ops = list(change, "ops");
+        if ops.first().is_some_and(|op| survey.is_deleted(field(op, "path"), field(op, "key"))) {
+            let pages = ops.iter().filter(|op| is(op, "create") && field(op, "path").starts_with("people/"));
+            made.extend(pages.map(|op| (field(op, "path").into(), field(op, "text").into())));
+        }
+    });
+    made
+}
 
-    /// For each session whose entry goes, the lengths of the lines that crab wrote in the journal.
-    pub(super) fn journal_lines(&self) -> BTreeMap<String, Vec<usize>> {
-        let mut lengths: BTreeMap<_, _> = self.lineage.journal.iter().map(|it| (it.clone(), Vec::new())).collect();
-        self.each_change(|change| {
-            let Some(own) = field(change, "id").strip_prefix("journal-").and_then(|it| lengths.get_mut(it)) else {
-                return;
-            };
-            let written = journal::sections(field(&change["ops"][0], "after")).pop().unwrap_or_default().text;
-            *own = written.lines().map(|line| line.trim_end().len()).filter(|length| *length > 0).collect();
-        });
-        lengths
-    }
+/// For each session whose entry goes, the lengths of the lines that crab wrote in the journal.
+pub fn journal_lines(survey: &Survey<'_>) -> BTreeMap<String, Vec<usize>> {
+    let mut lengths: BTreeMap<_, _> = survey.lineage.journal.iter().map(|it| (it.clone(), Vec::new())).collect();
+    each_change(survey, |change| {
+        let Some(own) = field(change, "id").strip_prefix("journal-").and_then(|it| lengths.get_mut(it)) else {
+            return;
+        };
+        let written = journal::sections(field(&change["ops"][0], "after")).pop().unwrap_or_default().text;
+        *own = written.lines().map(|line| line.trim_end().len()).filter(|length| *length > 0).collect();
+    });
+    lengths
 }

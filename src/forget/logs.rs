@@ -1,20 +1,27 @@
 //! crab's logs as forgetting reads them: as JSON, so that it reaches an entry or a field of any type.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use crate::notebook::{Intent, Op};
+use crate::schedule::{self, beats};
 use crab_recall::message_key;
 use crab_store::Store;
+use crab_store::content::Shape;
 use crab_store::memory::erasure::{Turns, entries};
+use crab_store::session::{Event, ToolCall};
 use crab_store::text::is_among;
 use crab_store::workspace::{Workspace, stem};
 
-/// Under these names stand somebody's words. Any other string with a space in it is taken for words too.
-const CONTENT: &str = "text outside context system summary cause result title body quote cues what section names relation \
-                       said task before after left_out path tasks list name";
-/// Under these stand only settings and ids.
-const STRUCTURE: &str = "route rule recalled shown errand reasoning payload model property key mark choices effects";
+pub static OP: LazyLock<Shape> = LazyLock::new(Shape::of::<Op>);
+pub static INTENT: LazyLock<Shape> = LazyLock::new(Shape::of::<Intent>);
+
+/// The logs under `state/` whose entries have marks of their own. Any other is still searched for sentences.
+static MARKED_LOGS: LazyLock<[(&str, Shape); 2]> =
+    LazyLock::new(|| [(schedule::TOPIC, Shape::of::<schedule::Entry>()), (beats::CHANNEL, Shape::of::<beats::Beat>())]);
+static UNMARKED: LazyLock<Shape> = LazyLock::new(Shape::default);
 
 pub struct RawLog {
     /// Relative to the workspace.
@@ -31,6 +38,11 @@ impl RawLog {
         let (mut lines, mut turns) = (entries(&text).peekable(), Turns::default());
         let header = lines.next_if(|first| first.get("format").is_some()).unwrap_or_default();
         Some(Self { path: path.into(), header, entries: lines.map(|entry| (turns.of(&entry), entry)).collect() })
+    }
+
+    pub fn shape(&self) -> &'static Shape {
+        let Ok(path) = self.path.strip_prefix("state") else { return Event::shape() };
+        MARKED_LOGS.iter().find(|(topic, _)| path.starts_with(topic)).map_or(&UNMARKED, |(_, shape)| shape)
     }
 
     /// Its session's id, or its folder under `state/`.
@@ -77,37 +89,12 @@ pub fn list<'a>(entry: &'a Value, name: &str) -> &'a [Value] {
     entry[name].as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A string that holds somebody's words.
-pub struct Content<'a> {
-    pub pointer: String,
-    /// Of the field or list that holds it.
-    pub name: &'a str,
-    pub text: &'a str,
+pub fn calls<'a>(entries: impl IntoIterator<Item = &'a Value>) -> impl Iterator<Item = ToolCall> {
+    let calls = entries.into_iter().flat_map(|entry| list(entry, "calls"));
+    calls.filter_map(|call| serde_json::from_value(call.clone()).ok())
 }
 
-pub fn contents(value: &Value) -> Vec<Content<'_>> {
-    fn walk<'a>(value: &'a Value, pointer: String, name: &'a str, found: &mut Vec<Content<'a>>) {
-        let is_argument = pointer.contains("/arguments");
-        match value {
-            _ if !is_argument && is_among(name, STRUCTURE) => {}
-            Value::String(text)
-                if is_argument || pointer.is_empty() || text.contains(' ') || is_among(name, CONTENT) =>
-            {
-                found.push(Content { pointer, name, text });
-            }
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(at, item)| walk(item, format!("{pointer}/{at}"), name, found));
-            }
-            Value::Object(fields) => {
-                let names_tool = fields.contains_key("arguments") || value["type"] == "model";
-                for (name, inner) in fields.iter().filter(|(name, _)| !names_tool || *name != "name") {
-                    walk(inner, format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")), name, found);
-                }
-            }
-            _ => {}
-        }
-    }
-    let mut found = Vec::new();
-    walk(value, String::new(), "", &mut found);
-    found
+/// What the sender typed or spoke.
+pub fn said<'a>(turn: &[&'a Value]) -> &'a str {
+    turn.iter().rfind(|entry| is(entry, "message transcribed")).map_or("", |entry| text(entry, "text"))
 }

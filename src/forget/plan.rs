@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::findings::{Choice, Findings, excerpt_at};
 use super::logs::RawLog;
+use super::survey::Survey;
 use super::words::{Words, content_fields};
-use super::{Survey, files};
+use super::{copies, files, learned};
 use crate::notebook::{Memory, Notebook, keep_forgotten};
 use crab_store::Store;
 use crab_store::memory::erasure::{self, Erasure, Erasures, KEPT_FOLDER, Page, Spans, is_leftover, merged};
@@ -58,7 +59,7 @@ fn values_in(text: &str, wanted: impl Fn(&str) -> bool) -> Spans {
 
 impl<'a> Plan<'a> {
     pub(super) async fn of(mut survey: Survey<'a>) -> Result<Self> {
-        survey.follow_notes();
+        learned::follow_notes(&mut survey);
         let (store, memory) = (survey.store, survey.memory);
         let mut plan = Self {
             store,
@@ -70,7 +71,7 @@ impl<'a> Plan<'a> {
             twins: Vec::new(),
             history: None,
         };
-        plan.erasure.journal = survey.journal_lines();
+        plan.erasure.journal = learned::journal_lines(&survey);
         let (words, mut ids) = (survey.in_copies(), BTreeSet::new());
         for path in survey.paths.clone().iter().filter(|path| !files::holds_no_words(path)) {
             if is_leftover(path) {
@@ -81,7 +82,7 @@ impl<'a> Plan<'a> {
         }
         for path in survey.paths.iter().filter(|path| files::is_log(path) && !files::holds_no_words(path)) {
             let Some(log) = RawLog::read(&store.workspace, path) else { continue };
-            let Some(blanks) = survey.blanks_in(&log, &words) else { continue };
+            let Some(blanks) = copies::blanks_in(&survey, &log, &words) else { continue };
             let all = plan.erasure.logs.entry(log.name()).or_default();
             all.turns.extend(blanks.turns);
             all.entries.extend(blanks.entries);

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kept;
 use crab_recall::note_key;
+use crab_store::content::{FileName, Structure, Words};
 use crab_store::memory::{Draft, Kind, Note, Property, set_property};
 use crab_store::text::{self, BLANK};
 use crab_store::workspace::{StateLog, Workspace, files};
@@ -29,33 +31,40 @@ pub struct Change {
     pub ops: Vec<Op>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Op {
+    #[schemars(with = "FileName")]
     pub path: PathBuf,
     /// Finds a note that has an id after a rename.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Structure")]
     pub key: Option<String>,
     #[serde(flatten)]
     pub edit: Edit,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Edit {
     Create {
+        #[schemars(with = "Words")]
         text: String,
     },
     Remove {
+        #[schemars(with = "Words")]
         text: String,
     },
     Set {
+        #[schemars(with = "Structure")]
         property: String,
         before: Option<Property>,
         after: Option<Property>,
     },
     /// Whole lines, replaced. Without `before` they are added at the end; without `after`, taken out.
     Lines {
+        #[schemars(with = "Words")]
         before: Option<String>,
+        #[schemars(with = "Words")]
         after: Option<String>,
     },
     /// A file of any kind, replaced or deleted by a tool. Each name is that of a copy in `state/kept`.
@@ -73,9 +82,11 @@ pub enum Edit {
 }
 
 /// Names a note in a log. The key finds it after a rename, and the path tells two with one id apart.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NoteRef {
+    #[schemars(with = "Structure")]
     pub key: String,
+    #[schemars(with = "FileName")]
     pub path: PathBuf,
 }
 

@@ -2,20 +2,23 @@
 
 use anyhow::Result;
 use jiff::{Timestamp, civil::Date};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::people::{contact, set_birthday};
 use super::supersede::{is_editable, retire};
 use super::{Change, NoteRef, Notebook, Op, Person, Relation, changes, is_unfit, save};
+use crab_store::content::{Structure, Words};
 use crab_store::memory::{Draft, Kind, Note, Property, Status, journal, title};
 use crab_store::workspace::Record;
 
 /// Learning logs these before it writes anything, so this is a stored format.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Intent {
     Note {
         draft: Box<Draft>,
+        #[schemars(with = "Words")]
         people: Vec<Person>,
         relation: Relation,
     },
@@ -23,14 +26,19 @@ pub enum Intent {
     Finish {
         id: String,
         note: NoteRef,
+        #[schemars(with = "Structure")]
         day: Date,
     },
     /// The owner was in touch with someone.
     Contact {
         id: String,
+        #[schemars(with = "Words")]
         person: Person,
+        #[schemars(with = "Structure")]
         day: Date,
+        #[schemars(with = "Words")]
         what: String,
+        #[schemars(with = "Structure")]
         source: Option<Date>,
         /// The one that told of it.
         #[serde(default)]
@@ -39,34 +47,35 @@ pub enum Intent {
     /// Someone's birthday, as `MM-DD` or a whole date.
     Birthday {
         id: String,
+        #[schemars(with = "Words")]
         person: Person,
+        #[schemars(with = "Structure")]
         day: String,
         #[serde(default)]
         message: Option<String>,
     },
     /// Two notes say the same.
-    Merge {
-        id: String,
-        keep: NoteRef,
-        repeat: NoteRef,
-    },
+    Merge { id: String, keep: NoteRef, repeat: NoteRef },
     /// A session's section of the journal.
     Journal {
         id: String,
+        #[schemars(with = "Structure")]
         day: Date,
+        #[schemars(with = "Words")]
         section: String,
     },
     /// Links a session's section, known by its `mark`, to the people who came up in it.
     JournalPeople {
         id: String,
+        #[schemars(with = "Structure")]
         day: Date,
+        #[schemars(with = "Structure")]
         mark: String,
+        #[schemars(with = "Words")]
         names: Vec<String>,
     },
     /// What is left of one that `forget` took out.
-    Forgotten {
-        id: String,
-    },
+    Forgotten { id: String },
 }
 
 impl Intent {

@@ -47,7 +47,7 @@ pub fn is_terminal(to: &Recipient) -> bool {
 
 /// False if the message is for channels that are set up and do not run here. It then waits for a gateway.
 pub fn can_reach(store: &Store, channels: &Channels, to: &Recipient) -> bool {
-    is_terminal(to) || store.config.channels.names().is_empty() || !channels.remote().is_empty()
+    is_terminal(to) || store.config.channels.names.is_empty() || !channels.remote().is_empty()
 }
 
 /// The chat or channel named, or else the channel that the owner chose, the one they last used, any other, or the terminal.

@@ -6,11 +6,11 @@ use anyhow::Result;
 use crab_store::Store;
 use crab_store::session::{Conversation, Errand, Event, Incoming, Leeway, Log, MessageKind, Parcel, SUBAGENT};
 
-use super::beats;
 use super::lanes::Lanes;
 use super::outbox::Outbox;
 use super::questions::Questions;
 use super::sessions::Sessions;
+use crate::schedule::beats;
 
 pub struct Errands {
     pub(super) store: Arc<Store>,

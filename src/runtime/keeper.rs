@@ -51,7 +51,7 @@ impl Keeper {
         let mut attempts = 1..SURVEYS;
         let plan = loop {
             let before = self.bytes_logged();
-            let plan = forget::survey(&self.memory, choice).await?;
+            let plan = forget::survey(&self.memory, &crate::tool::CATALOG, choice).await?;
             if before == self.bytes_logged() || attempts.next().is_none() {
                 break plan;
             }

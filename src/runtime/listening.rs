@@ -50,7 +50,8 @@ async fn keep_listening(channel: Arc<dyn Channel>, inbox: Arc<Inbox>, serving: A
         serving.ensure_not_replaced()?;
         // From someone who is an owner already, or a repeat of the one that made them so. It is never logged.
         if code::is_code(&message.text) {
-            return Owners::read(&inbox.store, channel.name()).try_pair(chat, &message.text).map(drop);
+            let owners = crab_channels::kind(channel.name()).map(|kind| Owners::read(&inbox.store, kind));
+            return owners.map_or(Ok(()), |owners| owners.try_pair(chat, &message.text).map(drop));
         }
         inbox.accept(&Conversation::new(channel.name(), chat), message).map(drop)
     };

@@ -7,7 +7,6 @@
 //! one of the `turns`, delivery by the `outbox`, and the `learner` once the session has ended. The `timetable`
 //! starts what the clock makes due. `parts` shows what each of them uses.
 
-mod beats;
 mod channels;
 mod contacts;
 mod dispatcher;

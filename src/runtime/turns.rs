@@ -148,8 +148,10 @@ impl Turns {
         };
         let turn = Turn { watch: &watch, ..*turn };
         tokio::select! {
-            end = turn.run() => end,
+            // First, so that its clock starts before the turn does.
+            biased;
             never = activity => never,
+            end = turn.run() => end,
         }
     }
 }

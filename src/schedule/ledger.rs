@@ -5,52 +5,61 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::{Timestamp, civil::Date};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::leap::Leap;
 use super::mark::{Mark, Marks};
 use super::{Reminder, reminder};
+use crab_store::content::{FileName, Structure, Words};
 use crab_store::session::Conversation;
 use crab_store::workspace::{Record, StateLog, Workspace};
 
-const TOPIC: &str = "schedule";
+pub const TOPIC: &str = "schedule";
 
 /// What `/snooze` and `/done` in this conversation refer to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reminded {
     #[serde(flatten)]
+    #[schemars(skip)]
     pub conversation: Conversation,
+    #[schemars(with = "Words")]
     pub text: String,
+    #[schemars(with = "FileName")]
     pub tasks: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
 }
 
 /// This is a stored format.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Entry {
     Mark(Mark),
     Reminded(Reminded),
     /// A note's date came up. `key` is its id, or else its path.
     Nudged {
+        #[schemars(with = "Structure")]
         key: String,
+        #[schemars(with = "Structure")]
         day: Date,
     },
     /// The owner was told that a file cannot be understood, or it has been mended since.
     Reported {
+        #[schemars(with = "FileName")]
         path: PathBuf,
         is_broken: bool,
     },
     /// A reminder had no run left, and its file was moved to `path`.
     Finished {
         serial: String,
+        #[schemars(with = "FileName")]
         path: PathBuf,
     },
     /// Something that was due within this leap is about to come late.
-    Leapt(Leap),
+    Leapt(#[schemars(with = "Structure")] Leap),
     /// The clock was put right, so no entry since this leap counts.
-    Returned(Leap),
+    Returned(#[schemars(with = "Structure")] Leap),
 }
 
 pub struct Ledger {

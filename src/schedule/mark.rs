@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::leap::SLIP;
 use super::{Reminder, Repeat, Rule, properties, zone_named};
+use crab_store::content::{FileName, Structure};
 
 /// Runs are not counted beyond this many.
 const MOST_MISSED: usize = 1000;
@@ -16,14 +18,17 @@ const MOST_MISSED: usize = 1000;
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(31 * 24);
 
 /// This is a stored format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Mark {
     /// Stays with the reminder through renames and edits.
     pub serial: String,
+    #[schemars(with = "FileName")]
     pub path: PathBuf,
     pub id: Option<String>,
     /// Its schedule and then its zone, by which an edit or a move is noticed. Empty while it is not active.
+    #[schemars(with = "Structure")]
     pub rule: Vec<String>,
+    #[schemars(with = "Structure")]
     pub through: Timestamp,
 }
 

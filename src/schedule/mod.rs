@@ -1,6 +1,7 @@
 //! What is due when: reminders, due tasks, birthdays and the heartbeat. Nothing here calls a model or sends.
 
 mod agenda;
+pub mod beats;
 mod day;
 mod end;
 mod leap;
@@ -23,7 +24,7 @@ mod zone;
 
 pub use agenda::{Nudge, agenda, has_heartbeat_work, nudges};
 pub use day::{deadline, first_day};
-pub use ledger::{Entry, Ledger, Reminded};
+pub use ledger::{Entry, Ledger, Reminded, TOPIC};
 pub use listing::{Listing, listing};
 pub use mark::{Due, Mark};
 pub use phrase::{Pieces, read_time};

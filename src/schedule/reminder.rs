@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use super::{Rule, properties};
 use crab_store::clock::Clock;
-use crab_store::config::Channels;
 use crab_store::memory::{Kind, Note, Property, set_property, title};
 use crab_store::text;
 use crab_store::workspace::{Workspace, files, stem};
@@ -79,7 +78,7 @@ impl Reminder {
         let endless = Rule { until: None, ..rule.clone() };
         ensure!(rule.repeat.is_none() || endless.after(saved).is_some(), "its time never comes");
         let to = note.text("to").map(str::to_lowercase);
-        let channels = [&Channels::ALL[..], &["terminal"]].concat();
+        let channels = [crab_channels::names(), vec!["terminal"]].concat();
         ensure!(to.as_deref().is_none_or(|to| channels.contains(&to)), "`to` is not one of {}", channels.join(", "));
         let id = note.id().map(String::from);
         Ok(Some(Self {

@@ -47,7 +47,8 @@ pub fn run(
         };
         return Ok(Report { files, secrets: None, remarks: vec![why.into()] });
     };
-    let config = Config::parse(&yaml).context("the backup's config.yaml does not suit this version of crab")?;
+    let config = Config::parse(&yaml, crab_channels::sections)
+        .context("the backup's config.yaml does not suit this version of crab")?;
     let kept: Vec<(PathBuf, Vec<u8>)> =
         kept.into_iter().map(|(path, secret)| Ok((path, BASE64_STANDARD.decode(secret)?))).collect::<Result<_>>()?;
     let (inside, outside): (Vec<_>, Vec<_>) = kept.iter().partition(|(path, _)| is_inside(path));
@@ -98,7 +99,7 @@ pub fn run(
 
 /// Where the workspace was, if this home has had one and nothing is there now.
 fn lost_workspace(home: &Home) -> Option<PathBuf> {
-    let root = home.workspace_path(&Config::load(&home.config_path()).ok()?).ok()?;
+    let root = home.workspace_path(&Config::load(&home.config_path(), crab_channels::sections).ok()?).ok()?;
     let is_gone = !root.join("state").exists() && is_unused(&root);
     (is_gone && home.workspace_mark().exists()).then_some(root)
 }

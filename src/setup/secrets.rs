@@ -18,9 +18,8 @@ pub fn named(yaml: &str) -> Vec<(Vec<String>, SecretSource)> {
 pub fn variables(config: &Config, yaml: &str) -> Vec<String> {
     let models = config.jobs.all().into_iter().flat_map(|(_, names)| names).filter_map(|name| config.model(&name).ok());
     let providers = models.filter_map(|named| config.providers.service(named.model.split_once('/')?.0).ok()?.key);
-    let telegram = config.channels.telegram.iter().map(|telegram| telegram.token.clone());
-    let email = config.channels.email.iter().map(|email| email.password_source());
-    let sources = named(yaml).into_iter().map(|(_, source)| source).chain(providers).chain(telegram).chain(email);
+    let sources =
+        named(yaml).into_iter().map(|(_, source)| source).chain(providers).chain(config.channels.secrets.clone());
     let names = sources.filter_map(|source| if let SecretSource::Env(name) = source { Some(name) } else { None });
     BTreeSet::from_iter(names).into_iter().collect()
 }

@@ -23,7 +23,7 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
             "max_steps": config.session.max_steps,
             "max_time": span(config.session.max_time),
         },
-        "memory": {"distill": config.memory.distill, "review": word(&config.memory.review)},
+        "memory": {"distill": config.memory.distill, "review": word(&config.memory.review), "tell": config.memory.tell},
         "tools": {
             "approval": span(config.tools.approval),
             "timeout": span(config.tools.timeout),
@@ -54,14 +54,10 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
         }
         all["jobs"][job.to_string()] = names.into();
     }
-    if let Some(nostr) = &config.channels.nostr {
-        all["channels"]["nostr"]["key"] = nostr.key_source().to_string().into();
-    }
-    if let Some(telegram) = &config.channels.telegram {
-        all["channels"]["telegram"] = json!({"token": telegram.token.to_string(), "url": telegram.url});
-    }
-    if let Some(email) = &config.channels.email {
-        all["channels"]["email"]["password"] = email.password_source().to_string().into();
+    for (name, section) in crab_channels::read(home)? {
+        let (key, source) = section.secret();
+        all["channels"][name][key] = source.to_string().into();
+        fill(&mut all["channels"][name], section.defaults());
     }
     fill(&mut all, written.unwrap_or_default());
     fill(&mut all, json!({"budget": {"daily": config.budget.daily()}}));

@@ -24,6 +24,23 @@ pub struct About {
     pub opens: fn(&Value) -> Option<&str>,
     pub links: Links,
     pub settles: Settles,
+    pub keeps: Option<Keeps>,
+}
+
+/// Where the text of an argument ends up, so that forgetting can follow it there.
+#[derive(Clone, Copy)]
+pub struct Keeps {
+    pub argument: &'static str,
+    pub folder: &'static str,
+    pub file: KeptIn,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum KeptIn {
+    Any,
+    SessionsOwn,
+    /// By this other argument.
+    NamedBy(&'static str),
 }
 
 impl About {
@@ -33,7 +50,7 @@ impl About {
 
     pub(super) fn of(spec: ToolSpec) -> Self {
         let (links, settles) = (Links::Unknown, Settles::Nothing);
-        Self { spec, intents: &[], role: None, names_notes: false, opens: |_| None, links, settles }
+        Self { spec, intents: &[], role: None, names_notes: false, opens: |_| None, links, settles, keeps: None }
     }
 }
 

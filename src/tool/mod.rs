@@ -18,7 +18,7 @@ pub mod web;
 
 use call::{Call, Output, Tool, given};
 use catalog::{About, Links};
-pub use catalog::{Role, Settles};
+pub use catalog::{Catalog, Keeps, KeptIn, Role, Settles};
 use form::Form;
 use gate::{Address, Confinement, Effect, Permit, Place, Scope};
 pub use gate::{Disarmer, Owner, Question, audit, permissions, quoted};

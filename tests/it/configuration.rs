@@ -45,7 +45,7 @@ fn a_configuration_reads_the_same_however_it_was_saved() {
     for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(file.path(), bytes).unwrap();
-        let config = Config::load(file.path()).unwrap();
+        let config = Config::load(file.path(), crab_channels::sections).unwrap();
         assert_eq!(config.jobs.models(Job::Journal), ["ollama/a", "ollama/b"]);
         assert_eq!(config.zone().iana_name(), Some("Asia/Tokyo"));
     }
@@ -54,10 +54,10 @@ fn a_configuration_reads_the_same_however_it_was_saved() {
 #[test]
 fn the_starter_configuration_is_valid_with_its_comments_taken_off() {
     let starter = include_str!("../../config.example.yaml");
-    assert_eq!(Config::parse(starter).unwrap().jobs.models(Job::Chat), ["builtin"]);
+    assert_eq!(Config::parse(starter, crab_channels::sections).unwrap().jobs.models(Job::Chat), ["builtin"]);
     let (_, examples) = starter.split_once("\n\n").unwrap();
     let lines: Vec<&str> = examples.lines().map(|line| line.strip_prefix("# ").unwrap_or(line)).collect();
-    assert_eq!(Config::parse(&lines.join("\n")).unwrap().jobs.models(Job::Distill), ["fast"]);
+    assert_eq!(Config::parse(&lines.join("\n"), crab_channels::sections).unwrap().jobs.models(Job::Distill), ["fast"]);
 }
 
 #[test]

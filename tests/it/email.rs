@@ -2,7 +2,7 @@
 
 mod words;
 
-use crab_store::config::{Config, MailServer};
+use crab_channels::email::{MailServer, Settings};
 
 use crate::support::*;
 
@@ -16,8 +16,7 @@ fn presets_fill_in_what_is_left_out() {
             "u imap.fastmail.com:993, u ::1:25 starttls, *.messagingengine.com",
         ),
     ] {
-        let config = Config::parse(&format!("channels: {{ email: {{ {settings} }} }}")).unwrap();
-        let account = config.channels.email.unwrap().account().unwrap();
+        let account = serde_saphyr::from_str::<Settings>(&format!("{{ {settings} }}")).unwrap().account().unwrap();
         let show = |it: MailServer| {
             format!("{} {}:{}{}", it.user, it.host, it.port, if it.starttls { " starttls" } else { "" })
         };

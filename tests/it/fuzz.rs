@@ -99,7 +99,11 @@ fn configuration() {
     ];
     fuzz(&seeds, |input| {
         drop(crab_store::config::edit::list(input, &["channels", "nostr", "owners"]));
-        assert!(crab_store::config::Config::parse(input).err().is_none_or(|error| !error.0.is_empty()));
+        assert!(
+            crab_store::config::Config::parse(input, crab_channels::sections)
+                .err()
+                .is_none_or(|error| !error.0.is_empty())
+        );
     });
 }
 

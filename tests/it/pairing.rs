@@ -94,7 +94,7 @@ fn a_code_is_short_lived_for_one_channel_and_void_after_too_many_guessers() {
     let home = Home::with_config("");
     let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
     let client = &crab.client;
-    let owners = Owners::new(&client.store, "nostr", Vec::new());
+    let owners = Owners::new(&client.store, &crab_channels::nostr::KIND, Vec::new());
     let make = |channel| Offer::make(&client.store.home, channel, crab.clock.now()).unwrap().1;
     assert!(!owners.try_pair("1", &make("telegram")).unwrap());
     let code = make("nostr");

@@ -19,7 +19,7 @@ fn described(rule: &Rule) -> String {
     let clock = clock();
     let first = rule.after(clock.now()).map(|run| clock.local(run).strftime("%m-%d %H:%M").to_string());
     let count = rule.until.map(|_| format!("{} runs", rule.runs_after(clock.now()).count()));
-    [first, repetition(&rule, &clock.zone()), count].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    [first, repetition(rule, &clock.zone()), count].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 /// Each line is an input, ` => `, and its outcome. One that starts with `?` is a part of the refusal.

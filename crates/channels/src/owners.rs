@@ -1,66 +1,54 @@
 //! Who may talk to crab on a channel. `config.yaml` is the record, and a change to it counts at once.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
 
 use super::code::{self, Offer, State};
-use super::nostr;
+use super::kind::Kind;
 use crab_store::Store;
 use crab_store::clock::Clock;
 use crab_store::config::{Home, edit};
 use crab_store::mutex::lock;
+use crab_store::workspace::files::Stamp;
 
 const GUESSES_PER_SENDER: usize = 5;
-/// A new Nostr key costs nothing, so the number of senders is limited too.
+/// A new identity may cost nothing, so the number of senders is limited too.
 const GUESSING_SENDERS: usize = 2000;
 
 pub struct Owners {
     home: Home,
     clock: Clock,
-    channel: String,
+    pub kind: &'static Kind,
     /// The owners, and the version of the file that they were read from.
-    known: Mutex<(Vec<String>, Option<Version>)>,
+    known: Mutex<(Vec<String>, Option<Stamp>)>,
     /// An offer's id, and the wrong codes that each sender gave for it.
     guesses: Mutex<(String, HashMap<String, HashSet<String>>)>,
 }
 
-type Version = (u64, u64, i64, i64);
-
-fn version(home: &Home) -> Option<Version> {
-    home.config_path().metadata().ok().map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
-}
-
-/// The one spelling of an id, which is also the name of that owner's chat.
-fn canonical(id: &str) -> String {
-    nostr::hex_of(id).unwrap_or_else(|| id.trim().to_lowercase())
-}
-
-/// An id as its owner would recognise it.
-pub fn display(id: &str) -> String {
-    nostr::npub_of(id).unwrap_or_else(|| id.into())
+fn version(home: &Home) -> Option<Stamp> {
+    home.config_path().metadata().ok().map(Stamp::from)
 }
 
 impl Owners {
-    pub fn new(store: &Store, channel_name: &str, configured: Vec<String>) -> Self {
+    pub fn new(store: &Store, kind: &'static Kind, configured: Vec<String>) -> Self {
         Self {
-            known: Mutex::new((configured.iter().map(|id| canonical(id)).collect(), version(&store.home))),
+            known: Mutex::new((configured.iter().map(|id| (kind.canonical)(id)).collect(), version(&store.home))),
             home: store.home.clone(),
             clock: store.clock.clone(),
-            channel: channel_name.into(),
+            kind,
             guesses: Mutex::default(),
         }
     }
 
     /// The owners that the file names now.
-    pub fn read(store: &Store, channel_name: &str) -> Self {
-        Self { known: Mutex::default(), ..Self::new(store, channel_name, Vec::new()) }
+    pub fn read(store: &Store, kind: &'static Kind) -> Self {
+        Self { known: Mutex::default(), ..Self::new(store, kind, Vec::new()) }
     }
 
     pub fn contains(&self, id: &str) -> bool {
-        self.current().0.contains(&canonical(id))
+        self.current().0.contains(&(self.kind.canonical)(id))
     }
 
     pub fn all(&self) -> Vec<String> {
@@ -68,10 +56,10 @@ impl Owners {
     }
 
     fn keys(&self) -> [&str; 3] {
-        ["channels", &self.channel, "owners"]
+        ["channels", self.kind.name, "owners"]
     }
 
-    fn current(&self) -> MutexGuard<'_, (Vec<String>, Option<Version>)> {
+    fn current(&self) -> MutexGuard<'_, (Vec<String>, Option<Stamp>)> {
         let mut known = lock(&self.known);
         let now = version(&self.home);
         if known.1 != now {
@@ -79,7 +67,7 @@ impl Owners {
             // A file that is half saved or mistyped locks nobody out.
             let yaml = crab_store::text::read(&self.home.config_path()).ok().filter(|yaml| !yaml.is_empty());
             if let Some(ids) = yaml.and_then(|yaml| edit::list(&yaml, &self.keys()).ok()) {
-                known.0 = ids.iter().map(|id| canonical(id)).collect();
+                known.0 = ids.iter().map(|id| (self.kind.canonical)(id)).collect();
             }
         }
         known
@@ -89,13 +77,18 @@ impl Owners {
     pub fn revoke(&self, id: &str) -> Result<bool> {
         let was_owner = self.contains(id);
         if was_owner {
-            edit::change_list(&self.home.config_path(), &self.keys(), |it| canonical(it) == canonical(id), &[])?;
+            edit::change_list(
+                &self.home.config_path(),
+                &self.keys(),
+                |it| (self.kind.canonical)(it) == (self.kind.canonical)(id),
+                &[],
+            )?;
         }
         Ok(was_owner)
     }
 
     fn open_offer(&self) -> Option<Offer> {
-        Offer::read(&self.home).filter(|offer| offer.channel == self.channel && offer.is_open(self.clock.now()))
+        Offer::read(&self.home).filter(|offer| offer.channel == self.kind.name && offer.is_open(self.clock.now()))
     }
 
     pub fn is_pairing(&self) -> bool {
@@ -110,7 +103,7 @@ impl Owners {
         if guesses.0 != offer.id {
             *guesses = (offer.id.clone(), HashMap::new());
         }
-        let sender = canonical(sender);
+        let sender = (self.kind.canonical)(sender);
         let wrong = guesses.1.entry(sender.clone()).or_default();
         if wrong.len() >= GUESSES_PER_SENDER {
             return Ok(false);
@@ -124,11 +117,13 @@ impl Owners {
         }
         let added = match self.contains(&sender) {
             true => Ok(()),
-            false => edit::change_list(&self.home.config_path(), &self.keys(), |_| false, &[display(&sender)]),
+            false => {
+                edit::change_list(&self.home.config_path(), &self.keys(), |_| false, &[(self.kind.display)(&sender)])
+            }
         };
         let state = match &added {
             Ok(()) => State::Used(sender),
-            Err(error) => State::Void(format!("{} sent the code, but crab {error:#}", display(&sender))),
+            Err(error) => State::Void(format!("{} sent the code, but crab {error:#}", (self.kind.display)(&sender))),
         };
         offer.advance(&self.home, state)?;
         Ok(added.is_ok())

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod config;
+pub mod content;
 pub mod dates;
 pub mod document;
 pub mod memory;

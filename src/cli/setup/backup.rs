@@ -7,7 +7,9 @@ use anyhow::Result;
 use secrecy::SecretString;
 
 use super::doctor::{tell_models, waiting};
-use crate::cli::{open, print, screen::tell};
+use super::prompts::{ensure_terminal, secret_prompt};
+use crate::cli::asking::open;
+use crate::cli::screen::{print, tell};
 use crate::setup::backup::{self, Protection};
 use crate::setup::{doctor, restore};
 use crab_store::config::Home;
@@ -78,7 +80,7 @@ fn passphrase(is_new: bool) -> Result<SecretString> {
     if let Some(given) = given_passphrase() {
         return Ok(given);
     }
-    super::ensure_terminal(&format!("put the passphrase in {PASSPHRASE}"))?;
-    let prompt = super::secret_prompt("Passphrase:").with_custom_confirmation_message("Once more:");
+    ensure_terminal(&format!("put the passphrase in {PASSPHRASE}"))?;
+    let prompt = secret_prompt("Passphrase:").with_custom_confirmation_message("Once more:");
     Ok(if is_new { prompt } else { prompt.without_confirmation() }.prompt()?.into())
 }

@@ -8,7 +8,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use super::doctor::{tell_models, waiting};
-use crate::cli::{open, screen::tell};
+use super::prompts::secret_prompt;
+use crate::cli::asking::open;
+use crate::cli::screen::tell;
 use crate::setup::{doctor, secrets};
 use crab_model::{Router, is_nearby};
 use crab_store::config::{Config, Home, Job, edit};
@@ -42,7 +44,7 @@ type Settings = Vec<(Vec<String>, String)>;
 
 /// Returns whether the models that are now set answer.
 pub async fn run(home: &Home, yes: bool) -> Result<bool> {
-    let config = Config::load(&home.config_path())?;
+    let config = Config::load(&home.config_path(), crab_channels::sections)?;
     let mut choices = find(home, &config).await?;
     loop {
         let choice = if yes {
@@ -148,7 +150,7 @@ fn propose(home: &Home, config: &Config, choice: Choice, yes: bool) -> Result<Se
             let picked = [pick(QUESTIONS[0], strong)?, pick(QUESTIONS[1], cheap)?];
             let key = match found {
                 Some(key) if inquire::Confirm::new("Use the key that was found?").with_default(true).prompt()? => key,
-                _ => super::secret_prompt("The key:").without_confirmation().prompt()?.trim().into(),
+                _ => secret_prompt("The key:").without_confirmation().prompt()?.trim().into(),
             };
             let source = secrets::store(home, &format!("{provider}.key"), key.expose_secret().as_bytes())?;
             settings.push((keys(&["providers", provider, "key"]), source.to_string()));
@@ -172,8 +174,10 @@ async fn try_and_save(home: &Home, settings: &Settings) -> Result<bool> {
             edit::with_value(&yaml, &Vec::from_iter(keys.iter().map(String::as_str)), value)
         })
     };
-    let (client, trial) =
-        (open(home.clone())?, Config::parse(&changed(&crab_store::text::read(&home.config_path())?)?)?);
+    let (client, trial) = (
+        open(home.clone())?,
+        Config::parse(&changed(&crab_store::text::read(&home.config_path())?)?, crab_channels::sections)?,
+    );
     let router = Router::new(&trial, home, &client.store.workspace, &client.store.clock, std::env::current_exe()?);
     let jobs = trial.jobs.all().into_iter().filter(|(job, _)| job.suits_chat_models());
     let answers = tell_models(&waiting("trying the models", doctor::models(jobs, &router)).await);
@@ -192,7 +196,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let client = open(Home::open(folder.path()).unwrap()).unwrap();
         for (provider, model) in HOSTED.into_iter().flat_map(|(name, strong, cheap)| [(name, strong), (name, cheap)]) {
-            let config = Config::parse(&format!("jobs: {{ chat: {provider}/{model} }}")).unwrap();
+            let config =
+                Config::parse(&format!("jobs: {{ chat: {provider}/{model} }}"), crab_channels::sections).unwrap();
             let router =
                 Router::new(&config, &client.store.home, &client.store.workspace, &client.store.clock, "none".into());
             let price = router.price(Job::Chat).unwrap();

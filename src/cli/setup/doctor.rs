@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use crate::cli::{Format, Reported, open, screen};
+use crate::cli::asking::open;
+use crate::cli::screen::{self, Format, Reported};
 use crate::setup::doctor::{self, Finding, Level};
 use crab_store::config::{Home, UsageError};
 use crab_store::text::count;

@@ -4,17 +4,15 @@ mod backup;
 mod choose_models;
 mod doctor;
 mod onboard;
+mod prompts;
 mod service;
 
-use std::io::IsTerminal;
+use anyhow::Result;
+use inquire::InquireError;
 
-use anyhow::{Result, ensure};
-use clap::CommandFactory;
-use inquire::{InquireError, Password, PasswordDisplayMode, validator::ValueRequiredValidator};
-
-use super::{Cli, Format, print};
+use super::screen::Format;
 use crate::api::Interrupted;
-use crab_store::config::{Config, Home, UsageError};
+use crab_store::config::{Config, Home};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -32,8 +30,6 @@ pub enum Command {
     /// See the settings
     #[command(subcommand)]
     Config(ConfigCommand),
-    /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Subcommand)]
@@ -42,8 +38,7 @@ pub enum ConfigCommand {
     Show(Format),
 }
 
-pub fn run(command: Command) -> Result<()> {
-    let runtime = super::threads()?;
+pub fn run(command: Command, runtime: tokio::runtime::Runtime) -> Result<()> {
     let home = Home::from_environment;
     let result = match command {
         Command::Onboard(args) => runtime.block_on(onboard::run(args, &home()?)),
@@ -52,11 +47,6 @@ pub fn run(command: Command) -> Result<()> {
         Command::Restore(args) => runtime.block_on(backup::restore(args, home()?)),
         Command::Service(service::Command::Install(args)) => service::install(args, &home()?),
         Command::Config(ConfigCommand::Show(format)) => show_settings(format, &home()?),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "crab", &mut script);
-            print(String::from_utf8(script)?.trim_end())
-        }
     };
     runtime.shutdown_background();
     result.map_err(|error| match error.downcast_ref() {
@@ -66,19 +56,8 @@ pub fn run(command: Command) -> Result<()> {
 }
 
 fn show_settings(format: Format, home: &Home) -> Result<()> {
-    let settings = crate::setup::settings::effective(home, &Config::load(&home.config_path())?)?;
+    let settings =
+        crate::setup::settings::effective(home, &Config::load(&home.config_path(), crab_channels::sections)?)?;
     let yaml = serde_saphyr::to_string(&settings)?;
     format.print(&settings, || yaml.trim_end().into())
-}
-
-/// `otherwise` says what a script does instead.
-fn ensure_terminal(otherwise: &str) -> Result<()> {
-    ensure!(std::io::stdin().is_terminal(), UsageError(format!("there is no terminal to ask on; {otherwise}")));
-    Ok(())
-}
-
-fn secret_prompt(question: &str) -> Password<'_> {
-    Password::new(question)
-        .with_display_mode(PasswordDisplayMode::Masked)
-        .with_validator(ValueRequiredValidator::default())
 }

@@ -4,15 +4,19 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use clap::Parser;
 use inquire::{Confirm, Select, Text, validator::Validation};
 use jiff::tz::TimeZone;
 
+use super::prompts::{ensure_terminal, secret_prompt};
 use super::{choose_models, service};
 use crate::api::Interrupted;
-use crate::cli::{Cli, Reported, dispatch, open, screen::tell};
+use crate::cli::asking::open;
+use crate::cli::pair;
+use crate::cli::screen::{Reported, tell};
 use crate::setup::{make_folder, secrets};
+use crab_channels::SetUp;
 use crab_store::config::{Config, Home, edit, expand_tilde};
+use crab_store::secret::SecretSource;
 
 const QUIET_HOURS: &str = "22:00-08:00";
 
@@ -27,9 +31,9 @@ pub struct Args {
 }
 
 pub async fn run(Args { yes, workspace }: Args, home: &Home) -> Result<()> {
-    let config = Config::load(&home.config_path())?;
+    let config = Config::load(&home.config_path(), crab_channels::sections)?;
     if !yes {
-        super::ensure_terminal("`crab onboard --yes` asks nothing")?;
+        ensure_terminal("`crab onboard --yes` asks nothing")?;
         tell("Enter takes the suggestion. Ctrl-C stops, and keeps your answers so far.");
     }
     match workspace {
@@ -135,21 +139,28 @@ fn set_time(home: &Home, config: &Config, yes: bool) -> Result<()> {
 }
 
 async fn offer_pairing(home: &Home) -> Result<()> {
-    let channels = Config::load(&home.config_path())?.channels;
-    let is_paired = channels.nostr.is_some_and(|nostr| !nostr.owners.is_empty())
-        || channels.telegram.as_ref().is_some_and(|telegram| !telegram.owners.is_empty());
-    let options = vec!["Yes, with a Nostr app", "Yes, with Telegram", "Not now"];
-    let question = Select::new("Pair a phone?", options).with_starting_cursor(if is_paired { 2 } else { 0 });
-    let Some(channel) = ["nostr", "telegram"].get(question.raw_prompt()?.index) else { return Ok(()) };
-    if *channel == "telegram" {
-        let token = match channels.telegram.unwrap_or_default().token.read(home.path()) {
-            Ok(token) if Confirm::new("Use the bot token that is set already?").with_default(true).prompt()? => token,
-            _ => super::secret_prompt("The token from @BotFather:").without_confirmation().prompt()?.trim().into(),
-        };
-        let source = secrets::store(home, "telegram.token", secrecy::ExposeSecret::expose_secret(&token).as_bytes())?;
-        edit::set(&home.config_path(), &["channels", "telegram", "token"], &source.to_string())?;
+    let (mut kinds, mut options, mut is_paired) = (Vec::new(), Vec::new(), false);
+    for (kind, pairing) in crab_channels::pairable() {
+        let owners = edit::list(&crab_store::text::read(&home.config_path())?, &["channels", kind.name, "owners"])?;
+        is_paired |= !owners.is_empty();
+        options.push(format!("Yes, with {}", pairing.app));
+        kinds.push((kind, &pairing.set_up));
     }
-    dispatch(Cli::parse_from(["crab", "pair", channel]).command, &open(home.clone())?).await
+    options.push("Not now".into());
+    let question = Select::new("Pair a phone?", options).with_starting_cursor(if is_paired { kinds.len() } else { 0 });
+    let Some((kind, set_up)) = kinds.get(question.raw_prompt()?.index) else { return Ok(()) };
+    if let SetUp::Token { question, usual } = set_up {
+        let section = crab_channels::read(home)?.into_iter().find(|(name, _)| *name == kind.name);
+        let source = section.map_or_else(|| SecretSource::Env((*usual).into()), |(_, section)| section.secret().1);
+        let token = match source.read(home.path()) {
+            Ok(token) if Confirm::new("Use the bot token that is set already?").with_default(true).prompt()? => token,
+            _ => secret_prompt(question).without_confirmation().prompt()?.trim().into(),
+        };
+        let token = secrecy::ExposeSecret::expose_secret(&token).as_bytes();
+        let source = secrets::store(home, &format!("{}.token", kind.name), token)?;
+        edit::set(&home.config_path(), &["channels", kind.name, "token"], &source.to_string())?;
+    }
+    pair::pair(&open(home.clone())?, kind, &[]).await
 }
 
 fn offer_service(home: &Home) -> Result<()> {

@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn install(Args { enable, start }: Args, home: &Home) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), UsageError("the service needs systemd; run `crab gateway` instead".into()));
-    let config = Config::load(&home.config_path())?;
+    let config = Config::load(&home.config_path(), crab_channels::sections)?;
     let Unit { name, path } = unit::install(home, &std::env::current_exe()?)?;
     tell(&format!("Wrote {}.", path.display()));
     for variable in secrets::variables(&config, &crab_store::text::read(&home.config_path())?) {

@@ -11,11 +11,11 @@ use crab_store::{Store, text};
 use jiff::Timestamp;
 
 use super::under_way::UnderWay;
-use crate::runtime::beats::{self, Beat, CHANNEL};
 use crate::runtime::errands::Errands;
 use crate::runtime::outbox::Outbox;
 use crate::runtime::pause::Pause;
 use crate::runtime::sessions::Sessions;
+use crate::schedule::beats::{self, Beat, CHANNEL};
 use crate::schedule::has_heartbeat_work;
 
 const SHORTEST: Duration = Duration::from_mins(1);

@@ -93,7 +93,7 @@ fn follow_home_zone(store: &Store) -> Result<()> {
     let path = store.home.config_path();
     // An editor that saves in place leaves the file empty for a moment.
     if path.metadata()?.len() > 0 {
-        store.clock.set_home_zone(Config::load(&path)?.zone());
+        store.clock.set_home_zone(Config::load(&path, crab_channels::sections)?.zone());
     }
     schedule::end_overtaken_move(&store.workspace, &store.clock)
 }

@@ -52,8 +52,11 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
             false => models(client.store.config.jobs.all(), &client.router).await,
         }
     };
-    let (mut findings, channels) =
-        tokio::join!(models, join_all(channel::each_configured(&client.store).into_iter().map(check_channel)));
+    let opened: Vec<_> = match channel::read(&client.store.home) {
+        Ok(sections) => sections.iter().map(|(_, section)| section.open(&client.store)).collect(),
+        Err(error) => vec![Err(error)],
+    };
+    let (mut findings, channels) = tokio::join!(models, join_all(opened.into_iter().map(check_channel)));
     findings.extend(channels.into_iter().flatten());
     findings.push(match sandbox::check(&client.store) {
         Ok(()) => Finding::ok("sandbox", "commands can be confined"),
@@ -64,7 +67,7 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
         }
     });
     findings.extend(match status {
-        Ok(status) => backlog(&status, !client.store.config.channels.names().is_empty()),
+        Ok(status) => backlog(&status, !client.store.config.channels.names.is_empty()),
         Err(error) => vec![Finding::error("backlog", format!("{error:#}"), "Restart the gateway, if one runs.")],
     });
     findings
@@ -89,19 +92,20 @@ async fn check_channel(channel: Result<std::sync::Arc<dyn Channel>>) -> Vec<Find
             return vec![Finding::error("channels", message, "Correct that; the gateway does not start without it.")];
         }
     };
-    let name = channel.name();
+    let (name, kind) = (channel.name(), channel::kind(channel.name()));
     let remedy = format!("Check the network, and the addresses and secrets under channels.{name} in config.yaml.");
     let mut findings = match in_time(channel.check()).await {
         Ok(faults) => {
             let faults = faults.into_iter().map(|fault| Finding::warning(name, fault, &remedy));
-            let shown = if name == "nostr" { "a private message to itself came back" } else { "the login works" };
-            faults.chain([Finding::ok(name, shown)]).collect()
+            faults.chain([Finding::ok(name, kind.map_or("", |kind| kind.proof))]).collect()
         }
         Err(error) => vec![Finding::error(name, format!("{error:#}"), remedy)],
     };
     if channel.owner_chats().is_empty() {
-        let remedy =
-            if name == "email" { "Set channels.email.owners.".into() } else { format!("Run `crab pair {name}`.") };
+        let remedy = match kind.is_some_and(|kind| kind.pairing.is_some()) {
+            true => format!("Run `crab pair {name}`."),
+            false => format!("Set channels.{name}.owners."),
+        };
         findings.push(Finding::warning(name, "it has no owner, so nobody is answered", remedy));
     }
     findings

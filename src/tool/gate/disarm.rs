@@ -11,10 +11,9 @@ use crab_store::Store;
 use crab_store::session::{Conversation, Recipient, Session};
 use crab_store::workspace::Workspace;
 
-/// Nostr apps fetch each link for a preview, so a row of a page's links could spell something out. This many are
+/// Some apps fetch each link for a preview, so a row of a page's links could spell something out. This many are
 /// left as they are in all that one request leads to.
 const MOST_PREVIEWED: usize = 5;
-const PREVIEWING_CHANNEL: &str = "nostr";
 
 #[derive(Default)]
 pub struct Disarmer<'a> {
@@ -33,8 +32,9 @@ pub struct Disarmer<'a> {
 impl<'a> Disarmer<'a> {
     /// For text that is sent to `to`. Without a channel, it may be shown anywhere.
     pub fn sending(store: &'a Store, catalog: &'a Catalog, session: &'a Session, to: &Recipient) -> Self {
-        let has_such = store.config.channels.named(PREVIEWING_CHANNEL).is_ok();
-        let is_previewed = has_such && to.channel.as_deref().is_none_or(|name| name == PREVIEWING_CHANNEL);
+        let kinds = store.config.channels.names.iter().filter_map(|name| crab_channels::kind(name));
+        let mut previewing = kinds.filter(|kind| kind.links == crab_channels::Links::Previewed);
+        let is_previewed = previewing.any(|kind| to.channel.as_deref().is_none_or(|name| name == kind.name));
         Self { source: Some((&store.workspace, catalog, session)), is_previewed, ..Self::default() }
     }
 

@@ -3,9 +3,6 @@
 use super::{Disarmer, Scope};
 use crab_store::session::{Choice, Consent};
 
-/// They show code as code, and fetch no address in it.
-const LITERAL_CHANNELS: [&str; 2] = ["terminal", "telegram"];
-
 pub struct Question {
     /// The words after "May I".
     pub deed: String,
@@ -37,6 +34,7 @@ impl Question {
 
     /// A question's text as it may be sent on a channel. An address must not be fetched by asking about it.
     pub fn for_channel(text: &str, channel: &str) -> String {
-        if LITERAL_CHANNELS.contains(&channel) { text.into() } else { Disarmer::default().literal(text) }
+        let is_inert = crab_channels::kind(channel).is_some_and(|kind| kind.links == crab_channels::Links::Inert);
+        if is_inert || channel == "terminal" { text.into() } else { Disarmer::default().literal(text) }
     }
 }

@@ -8,7 +8,9 @@ use serde_json::json;
 use crate::notebook::marked::Marked;
 use crate::notebook::{self, ListEdit, Memory, listing};
 use crate::tool::gate::{and, quoted_all};
-use crate::tool::{About, Call, Effect, Form, Links, Output, Permit, Settles, Tool, form, given, quoted};
+use crate::tool::{
+    About, Call, Effect, Form, Keeps, KeptIn, Links, Output, Permit, Settles, Tool, form, given, quoted,
+};
 use crab_model::{object, one_of, words_of};
 use crab_store::memory::{Note, Origin};
 
@@ -39,6 +41,7 @@ impl Tool for Checklist {
             names_notes: true,
             links: Links::InNotes,
             settles: Settles::TasksNamed,
+            keeps: Some(Keeps { argument: "add", folder: "lists", file: KeptIn::Any }),
             ..About::new::<ListArguments>("checklist", "Read or change a list, such as Shopping.")
         }
     }

@@ -69,7 +69,7 @@ impl Tool for Forget {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let choice = Choice::of(&meant(call, given(call.parse::<Subject>()?.about)).await?);
-        let findings = forget::survey(call.memory, &choice).await?.findings;
+        let findings = forget::survey(call.memory, call.catalog, &choice).await?.findings;
         // The name of an attachment may be anybody's words too.
         let outside = findings.is_outside || !findings.left.is_empty() || !findings.unsearched.is_empty();
         Ok(Output { outside, ..Output::receipt(findings.question()) })

@@ -12,7 +12,7 @@ pub struct Message;
 #[derive(Deserialize, JsonSchema)]
 struct Sending {
     text: String,
-    /// nostr, telegram or email. Default: where the owner last wrote
+    #[schemars(description = format!("{}. Default: where the owner last wrote", crab_channels::names().join(" or ")))]
     channel: Option<String>,
 }
 
@@ -45,7 +45,7 @@ impl Tool for Message {
         };
         let parcel = Parcel::Message { to, text, outside: call.has_read_outside };
         call.session.append([Event::Parcel { id: new_id(), parcel }])?;
-        let waits = !call.is_served && !call.store.config.channels.names().is_empty();
+        let waits = !call.is_served && !call.store.config.channels.names.is_empty();
         Ok(if waits { "It will be sent once `crab gateway` runs." } else { "It is on its way." }.to_owned().into())
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::notebook::{self, Person, PersonEdit};
 use crate::tool::gate::and;
-use crate::tool::{About, Call, Effect, Links, Output, Permit, Tool, given, quoted};
+use crate::tool::{About, Call, Effect, Keeps, KeptIn, Links, Output, Permit, Tool, given, quoted};
 use crab_recall::Query;
 use crab_store::memory::{Kind, Origin};
 
@@ -51,6 +51,7 @@ impl Tool for People {
     fn about(&self) -> About {
         About {
             links: Links::InNotes,
+            keeps: Some(Keeps { argument: "contact", folder: "people", file: KeptIn::NamedBy("name") }),
             ..About::new::<PersonArguments>("person", "Read a person's page, or add to it.")
         }
     }

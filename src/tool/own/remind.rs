@@ -9,7 +9,9 @@ use crate::notebook::marked::Marked;
 use crate::notebook::{self, Memory};
 use crate::schedule::{self, When, Wish};
 use crate::tool::gate::and;
-use crate::tool::{About, Call, Effect, Form, Output, Permit, Place, Role, Settles, Tool, form, given, quoted};
+use crate::tool::{
+    About, Call, Effect, Form, Keeps, KeptIn, Output, Permit, Place, Role, Settles, Tool, form, given, quoted,
+};
 use crab_model::{object, one_of, or_null, words_of};
 use crab_store::text;
 
@@ -107,6 +109,7 @@ impl Tool for Remind {
             role: Some(Role::Reminds),
             names_notes: true,
             settles: Settles::TasksNamed,
+            keeps: Some(Keeps { argument: "text", folder: crate::schedule::FOLDER, file: KeptIn::Any }),
             ..About::new::<Arguments>("remind", "Set, cancel or (with no arguments) list reminders.")
         }
     }

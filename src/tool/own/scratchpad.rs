@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool};
+use crate::tool::{About, Call, Effect, Keeps, KeptIn, Output, Permit, Place, Tool};
 use crab_store::workspace::files;
 
 pub struct Scratchpad;
@@ -18,7 +18,10 @@ struct Arguments {
 #[async_trait::async_trait]
 impl Tool for Scratchpad {
     fn about(&self) -> About {
-        About::new::<Arguments>("scratchpad", "Your working notes for this session only.")
+        About {
+            keeps: Some(Keeps { argument: "add", folder: "scratchpads", file: KeptIn::SessionsOwn }),
+            ..About::new::<Arguments>("scratchpad", "Your working notes for this session only.")
+        }
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

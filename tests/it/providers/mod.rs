@@ -106,7 +106,7 @@ fn home(providers: &[(&str, &StandIn)], yaml: &str) -> crate::support::Home {
 fn router(home: &std::path::Path, workspace_in: &std::path::Path, yaml: &str, clock: &Clock) -> Router {
     let home = Home::open(home).unwrap();
     let workspace = Workspace::open(&workspace_in.join("workspace"), home.id()).unwrap();
-    Router::new(&Config::parse(yaml).unwrap(), &home, &workspace, clock, "no-program".into())
+    Router::new(&Config::parse(yaml, crab_channels::sections).unwrap(), &home, &workspace, clock, "no-program".into())
 }
 
 #[derive(Debug, PartialEq, serde::Deserialize, schemars::JsonSchema)]

@@ -138,9 +138,9 @@ fn faulty_settings_are_named() {
         ("models: { m: { model: groq/x, price: { input: -1, output: 1 } } }", "price must be 0 or more"),
         ("budget: { daily: -2 }", "a budget must be 0 or more"),
     ] {
-        let error = Config::parse(yaml).unwrap_err().to_string();
+        let error = Config::parse(yaml, crab_channels::sections).unwrap_err().to_string();
         assert!(error.contains(cause), "{yaml}: {error}");
     }
-    let config = Config::parse("models: { m: { model: groq/x, reasoning: off } }");
+    let config = Config::parse("models: { m: { model: groq/x, reasoning: off } }", crab_channels::sections);
     assert_eq!(config.unwrap().models["m"].reasoning.as_deref(), Some("none"));
 }

@@ -132,7 +132,7 @@ async fn a_prompt_that_is_too_long_is_refused_and_not_silently_cut() {
     let ollama = Ollama::start();
     let home = ollama.home("ollama", "", "smol");
     let opened = crab_store::config::Home::open(home.path()).unwrap();
-    let config = Config::load(&opened.config_path()).unwrap();
+    let config = Config::load(&opened.config_path(), crab_channels::sections).unwrap();
     let workspace = Workspace::open(&home.workspace(), opened.id()).unwrap();
     let router = Router::new(&config, &opened, &workspace, &Clock::system(config.zone()), "unused".into());
     let messages = vec![Message::user("one two ".repeat(3000)), Message::assistant("Yes."), Message::user("Hello")];

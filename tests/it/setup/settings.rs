@@ -22,7 +22,7 @@ fn setting_a_value_changes_nothing_else() {
     }
     for path in ["a: b # c", "é \"x\" \\", "1984", "x, y"] {
         let yaml = edit::with_value("", &["workspace"], path).unwrap();
-        assert_eq!(Config::parse(&yaml).unwrap().workspace.unwrap(), Path::new(path));
+        assert_eq!(Config::parse(&yaml, crab_channels::sections).unwrap().workspace.unwrap(), Path::new(path));
     }
     assert!(edit::with_value("", &["timezone"], "Mars/Olympus").is_err());
 }

@@ -39,7 +39,7 @@ impl InProcess {
     pub fn at(home: &Home, time: &str) -> Self {
         let mut home = crab_store::config::Home::open(home.path()).unwrap();
         home.program = env!("CARGO_BIN_EXE_crab").into();
-        let config = Config::load(&home.config_path()).unwrap();
+        let config = Config::load(&home.config_path(), crab_channels::sections).unwrap();
         let clock = Clock::manual(time.parse().unwrap(), config.zone());
         let store = crab_store::Store::open(home, config, clock.clone()).unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();

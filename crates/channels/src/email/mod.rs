@@ -5,6 +5,7 @@ mod marks;
 mod markup;
 mod quotes;
 mod read;
+mod settings;
 mod thread;
 pub mod verify;
 mod words;
@@ -27,14 +28,35 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::imap::{Head, Inbox};
+pub use self::settings::{MailAccount, MailServer, Settings};
 pub use self::words::Words;
 use super::owners::Owners;
-use super::{Accept, Channel, Refused};
+use crate::kind::{Kind, Links, Section, lower_case};
+use crate::{Accept, Channel, Refused};
 use crab_store::Store;
-use crab_store::config::{EmailConfig, MailAccount};
 use crab_store::mutex::lock;
+use crab_store::secret::SecretSource;
 use crab_store::session::{Incoming, Outgoing};
 use crab_store::workspace::StateLog;
+
+pub const KIND: Kind = Kind {
+    name: "email",
+    links: Links::Made,
+    pairing: None,
+    proof: "the login works",
+    canonical: lower_case,
+    display: str::to_owned,
+};
+
+impl Section for Settings {
+    fn secret(&self) -> (&'static str, SecretSource) {
+        ("password", self.password_source())
+    }
+
+    fn open(&self, store: &Arc<Store>) -> Result<Arc<dyn Channel>> {
+        Ok(Arc::new(Email::new(store, self)?))
+    }
+}
 
 const MAX_MAIL_BYTES: usize = 40 << 20;
 /// Ends a loop with a robot that does not mark its mail as automatic.
@@ -69,7 +91,7 @@ struct Thread {
     references: Vec<String>,
 }
 
-pub struct Email {
+struct Email {
     store: Arc<Store>,
     address: Address,
     account: MailAccount,
@@ -85,16 +107,15 @@ pub struct Email {
 }
 
 impl Email {
-    pub fn new(store: &Arc<Store>, config: &EmailConfig) -> Result<Self> {
+    fn new(store: &Arc<Store>, config: &Settings) -> Result<Self> {
         let account = config.account()?;
         let address = |key: &str, text: &str| {
             let parsed = text.trim().to_lowercase().parse::<Address>();
-            parsed
-                .map_err(|_| EmailConfig::fault(key, format!("`{text}` is not a bare address such as me@example.org")))
+            parsed.map_err(|_| Settings::fault(key, format!("`{text}` is not a bare address such as me@example.org")))
         };
         let own = address("address", &config.address)?;
         for owner in &config.owners {
-            ensure!(address("owners", owner)? != own, EmailConfig::fault("owners", "crab needs an address of its own"));
+            ensure!(address("owners", owner)? != own, Settings::fault("owners", "crab needs an address of its own"));
         }
         let password = config.password_source().read(store.home.path());
         crab_store::tls::install();
@@ -102,8 +123,8 @@ impl Email {
             store: store.clone(),
             address: own,
             account,
-            password: password.map_err(|error| EmailConfig::fault("password", format!("{error:#}")))?,
-            owners: Owners::new(store, "email", config.owners.clone()),
+            password: password.map_err(|error| Settings::fault("password", format!("{error:#}")))?,
+            owners: Owners::new(store, &KIND, config.owners.clone()),
             recent: Mutex::default(),
             failures: Mutex::default(),
             is_connected: AtomicBool::default(),
@@ -254,7 +275,7 @@ fn references(mail: &Message<'_>) -> Vec<String> {
 #[async_trait::async_trait]
 impl Channel for Email {
     fn name(&self) -> &'static str {
-        "email"
+        KIND.name
     }
 
     async fn listen(&self, accept: Accept<'_>) -> Result<()> {

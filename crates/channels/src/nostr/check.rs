@@ -4,62 +4,60 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
-use nostr::prelude::{Event, Filter, RelayUrl};
+use nostr::prelude::{Event, Filter, Keys, RelayUrl};
 
-use super::envelope::{self, Protocol};
+use super::account::Account;
+use super::envelope::{self, Protocol, seconds};
 use super::ledger::Peer;
 use super::link::{Link, PATIENCE, SignedIn};
-use super::{Nostr, seconds};
 
-impl Nostr {
-    /// Fails if no relay carried it. Otherwise returns why any did not.
-    pub(super) async fn write_to_self(&self) -> Result<Vec<String>> {
-        // A relay that serves both protocols is tried with the more private.
-        let relays: BTreeMap<RelayUrl, Protocol> = [Protocol::Nip04, Protocol::Nip17]
-            .into_iter()
-            .flat_map(|protocol| {
-                self.relays.to_reach(&Peer::default(), protocol).0.into_iter().map(move |url| (url, protocol))
-            })
-            .collect();
-        let mut tries = Vec::new();
-        for (url, protocol) in &relays {
-            let event = envelope::seal(
-                &self.keys,
-                self.keys.public_key(),
-                *protocol,
-                "crab doctor",
-                seconds(self.clock.now()),
-            )?;
-            tries.push(self.try_relay(url, event));
+/// Fails if no relay carried it. Otherwise returns why any did not.
+pub async fn write_to_self(account: &Account) -> Result<Vec<String>> {
+    // A relay that serves both protocols is tried with the more private.
+    let relays: BTreeMap<RelayUrl, Protocol> = [Protocol::Nip04, Protocol::Nip17]
+        .into_iter()
+        .flat_map(|protocol| {
+            account.relays.to_reach(&Peer::default(), protocol).0.into_iter().map(move |url| (url, protocol))
+        })
+        .collect();
+    let mut tries = Vec::new();
+    for (url, protocol) in &relays {
+        let event = envelope::seal(
+            &account.keys,
+            account.keys.public_key(),
+            *protocol,
+            "crab doctor",
+            seconds(account.clock.now()),
+        )?;
+        tries.push(try_relay(&account.keys, url, event));
+    }
+    let faults: Vec<String> = join_all(tries).await.into_iter().flatten().collect();
+    ensure!(faults.len() < relays.len(), "no relay carried a message from crab to itself: {}", faults.join("; "));
+    Ok(faults)
+}
+
+async fn try_relay(keys: &Keys, url: &RelayUrl, event: Event) -> Option<String> {
+    let tried = tokio::time::timeout(PATIENCE * 2, round_trip(keys, url, &event)).await;
+    tried.ok().context("it did not answer").flatten().err().map(|error| format!("{url}: {error:#}"))
+}
+
+async fn round_trip(keys: &Keys, url: &RelayUrl, sent: &Event) -> Result<()> {
+    let mut link = Link::open(url, keys).await?;
+    link.publish(sent).await?;
+    let filter = Filter::new().id(sent.id).kind(sent.kind).pubkey(keys.public_key());
+    // A relay may confirm an event before it has stored it.
+    for _ in 0..4 {
+        let mut is_back = false;
+        let mut take = |event: &Event| {
+            is_back |= event.id == sent.id && event.verify().is_ok();
+            Ok(())
+        };
+        match link.read(&filter, false, &mut take).await {
+            Err(error) if error.is::<SignedIn>() => link.close_subscriptions().await?,
+            Err(error) => return Err(error),
+            Ok(_) if is_back => return Ok(()),
+            Ok(_) => tokio::time::sleep(std::time::Duration::from_millis(500)).await,
         }
-        let faults: Vec<String> = join_all(tries).await.into_iter().flatten().collect();
-        ensure!(faults.len() < relays.len(), "no relay carried a message from crab to itself: {}", faults.join("; "));
-        Ok(faults)
     }
-
-    async fn try_relay(&self, url: &RelayUrl, event: Event) -> Option<String> {
-        let tried = tokio::time::timeout(PATIENCE * 2, self.round_trip(url, &event)).await;
-        tried.ok().context("it did not answer").flatten().err().map(|error| format!("{url}: {error:#}"))
-    }
-
-    async fn round_trip(&self, url: &RelayUrl, sent: &Event) -> Result<()> {
-        let mut link = Link::open(url, &self.keys).await?;
-        link.publish(sent).await?;
-        let filter = Filter::new().id(sent.id).kind(sent.kind).pubkey(self.keys.public_key());
-        // A relay may confirm an event before it has stored it.
-        for _ in 0..4 {
-            let mut is_back = false;
-            let mut take = |event: &Event| {
-                is_back |= event.id == sent.id && event.verify().is_ok();
-                Ok(())
-            };
-            match link.read(&filter, false, &mut take).await {
-                Err(error) if error.is::<SignedIn>() => link.close_subscriptions().await?,
-                Err(error) => return Err(error),
-                Ok(_) if is_back => return Ok(()),
-                Ok(_) => tokio::time::sleep(std::time::Duration::from_millis(500)).await,
-            }
-        }
-        anyhow::bail!("it took the message and did not give it back")
-    }
+    anyhow::bail!("it took the message and did not give it back")
 }

@@ -1,5 +1,7 @@
 //! A message in either protocol: NIP-17's rumor in a seal in a gift wrap, or NIP-04's one event.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use nostr::prelude::{
     Event, EventBuilder, EventId, FinalizeEvent, FinalizeUnsignedEvent, GiftWrapBuilder, Keys, Kind, PublicKey, Tag,
@@ -10,6 +12,25 @@ use serde::{Deserialize, Serialize};
 /// A pairing code's rumor fits in this much ciphertext, whatever tags a phone adds.
 const STRANGER_BYTES: usize = 4096;
 const FILE: Kind = Kind::Custom(15);
+/// How far a phone's clock may be from crab's.
+pub const SKEW: Duration = Duration::from_mins(5);
+/// A wrap is dated up to two days before it was sent, by a clock that may be wrong.
+pub const BACKDATING: Duration = Duration::from_hours(54);
+
+pub fn seconds(time: jiff::Timestamp) -> Timestamp {
+    Timestamp::from_secs(time.as_second().try_into().unwrap_or_default())
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Route {
+    pub protocol: Protocol,
+}
+
+impl Route {
+    pub fn protocol(route: Option<&serde_json::Value>) -> Protocol {
+        route.and_then(|route| Self::deserialize(route).ok()).map_or(Protocol::Nip17, |route| route.protocol)
+    }
+}
 
 /// In the order of their privacy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

@@ -7,28 +7,26 @@ use aes_gcm::{AeadInPlace, AesGcm, KeyInit, aes::Aes256};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sha2::{Digest, Sha256};
 
-use super::Nostr;
 use super::envelope::Letter;
 use crate::attachment::{self, File};
+use crab_store::Store;
 use crab_store::session::Incoming;
 
 /// Later messages wait behind the file, to keep their order.
 const FETCH_TIME: Duration = Duration::from_secs(90);
 const TAG_BYTES: usize = 16;
 
-impl Nostr {
-    /// The message with its file, or with the reason why it has none. Only ever called for an owner's.
-    pub(super) async fn with_file(&self, letter: &Letter, mut message: Incoming) -> Incoming {
-        let fetched = tokio::time::timeout(FETCH_TIME, fetch(letter)).await.ok().context("fetching it took too long");
-        match fetched.flatten() {
-            Ok(bytes) => {
-                let file = File { media_type: letter.tag("file-type").map(String::from), bytes, ..File::default() };
-                attachment::attach(&self.store, &mut message, file).await;
-            }
-            Err(error) => attachment::leave_out(&mut message, None, &error.to_string()),
+/// The message with its file, or with the reason why it has none. Only ever called for an owner's.
+pub async fn with_file(store: &Store, letter: &Letter, mut message: Incoming) -> Incoming {
+    let fetched = tokio::time::timeout(FETCH_TIME, fetch(letter)).await.ok().context("fetching it took too long");
+    match fetched.flatten() {
+        Ok(bytes) => {
+            let file = File { media_type: letter.tag("file-type").map(String::from), bytes, ..File::default() };
+            attachment::attach(store, &mut message, file).await;
         }
-        message
+        Err(error) => attachment::leave_out(&mut message, None, &error.to_string()),
     }
+    message
 }
 
 async fn fetch(letter: &Letter) -> Result<Vec<u8>> {

@@ -2,21 +2,17 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use anyhow::Result;
 use nostr::prelude::{Event, EventId, PublicKey};
 use tokio::sync::{Notify, mpsc};
 
-use super::Nostr;
-use super::envelope::{self, Letter};
+use super::account::Account;
+use super::envelope::{self, Letter, SKEW};
 use super::ledger::Entry;
 use super::relays::{self, LIST_KINDS};
 use crate::code;
 use crab_store::mutex::lock;
-
-/// How far a phone's clock may be from crab's.
-pub(super) const SKEW: Duration = Duration::from_mins(5);
 
 const REMEMBERED_EVENTS: usize = 20_000;
 
@@ -45,16 +41,18 @@ impl Intake {
         let _ = self.found.send(found);
     }
 
-    pub fn take(&self, nostr: &Nostr, owners: &[PublicKey], event: &Event) -> Result<()> {
+    pub fn take(&self, account: &Account, owners: &[PublicKey], event: &Event) -> Result<()> {
         if LIST_KINDS.contains(&event.kind) {
-            return self.take_list(nostr, owners, event);
+            return self.take_list(account, owners, event);
         }
         if lock(&self.opened).contains(&event.id) {
             return Ok(());
         }
-        let Some(letter) = envelope::open(&nostr.keys, owners, nostr.owners.is_pairing(), event) else { return Ok(()) };
+        let Some(letter) = envelope::open(&account.keys, owners, account.owners.is_pairing(), event) else {
+            return Ok(());
+        };
         if code::is_code(&letter.content) {
-            if let Err(fault) = self.try_pair(nostr, &letter) {
+            if let Err(fault) = self.try_pair(account, &letter) {
                 self.queue(Found::Fault(fault));
             }
         } else if owners.contains(&letter.author) {
@@ -68,11 +66,11 @@ impl Intake {
         Ok(())
     }
 
-    fn take_list(&self, nostr: &Nostr, owners: &[PublicKey], event: &Event) -> Result<()> {
+    fn take_list(&self, account: &Account, owners: &[PublicKey], event: &Event) -> Result<()> {
         if !owners.contains(&event.pubkey) {
             return Ok(());
         }
-        let (mut ledger, kind, list) = (nostr.ledger(), event.kind.as_u16(), relays::listed(event));
+        let (mut ledger, kind, list) = (account.ledger(), event.kind.as_u16(), relays::listed(event));
         let is_newer = ledger.peer(event.pubkey).lists.get(&kind).is_none_or(|known| known.created < list.created);
         if is_newer && event.verify().is_ok() {
             ledger.record(Entry::Listed { owner: event.pubkey, kind, list })?;
@@ -81,17 +79,17 @@ impl Intake {
         Ok(())
     }
 
-    fn try_pair(&self, nostr: &Nostr, letter: &Letter) -> Result<()> {
+    fn try_pair(&self, account: &Account, letter: &Letter) -> Result<()> {
         let Letter { author: owner, protocol, written, .. } = *letter;
         // Held throughout, so that the greeting is not prepared before its protocol is known.
-        let mut ledger = nostr.ledger();
-        let was_stranger = !nostr.owners.contains(&owner.to_hex());
+        let mut ledger = account.ledger();
+        let was_stranger = !account.owners.contains(&owner.to_hex());
         // Codes of earlier days come up in every catch-up, and must not use up their sender's guesses.
-        let is_recent = written >= nostr.clock.now() - code::LIFETIME - SKEW;
-        if is_recent && nostr.owners.try_pair(&owner.to_hex(), &letter.content)? {
+        let is_recent = written >= account.clock.now() - code::LIFETIME - SKEW;
+        if is_recent && account.owners.try_pair(&owner.to_hex(), &letter.content)? {
             self.replan.notify_one();
             ledger.record(Entry::Paired { owner, protocol, written, was_stranger })?;
-            nostr.note_time(&mut ledger, letter);
+            account.note_time(&mut ledger, letter);
         }
         Ok(())
     }

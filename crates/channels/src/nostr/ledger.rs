@@ -7,9 +7,7 @@ use jiff::Timestamp;
 use nostr::prelude::{EventId, PublicKey, RelayUrl};
 use serde::{Deserialize, Serialize};
 
-use super::envelope::Protocol;
-use super::intake::SKEW;
-use super::read::BACKDATING;
+use super::envelope::{BACKDATING, Protocol, SKEW};
 use crab_store::clock::Clock;
 use crab_store::workspace::{StateLog, Workspace};
 

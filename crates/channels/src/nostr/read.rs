@@ -7,16 +7,13 @@ use anyhow::Result;
 use nostr::prelude::{ClientMessage, Event, Filter, Kind, PublicKey, RelayUrl, Timestamp};
 use tokio::time::Instant;
 
-use super::envelope::Protocol;
+use super::account::{Account, Phase};
+use super::envelope::{BACKDATING, Protocol, seconds};
 use super::intake::{Found, Intake};
 use super::ledger::Entry;
 use super::link::{Declined, Link, Oversized, SignedIn};
-use super::listen::Phase;
 use super::relays::{LIST_KINDS, Role};
-use super::{Nostr, seconds};
 
-/// A wrap is dated up to two days before it was sent, by a clock that may be wrong.
-pub(super) const BACKDATING: Duration = Duration::from_hours(54);
 const PAGE: usize = 500;
 /// As the last second of a span, it stands for no end.
 const OPEN_END: u64 = u32::MAX as u64;
@@ -27,7 +24,7 @@ const DIRECTORY_REFRESH: Duration = Duration::from_hours(6);
 const STEADY: Duration = Duration::from_secs(2);
 
 pub struct Reader<'a> {
-    pub nostr: &'a Nostr,
+    pub account: &'a Account,
     pub intake: &'a Intake,
     pub owners: Vec<PublicKey>,
     pub url: RelayUrl,
@@ -64,12 +61,12 @@ impl Reader<'_> {
     }
 
     fn enter(&self, phase: Phase) {
-        self.nostr.board().relays.insert(self.url.clone(), (phase, Instant::now()));
+        self.account.board().relays.insert(self.url.clone(), (phase, Instant::now()));
     }
 
     /// `Ok` means that it is time to connect again.
     async fn connect(&self, live_since: &mut Option<Instant>) -> Result<()> {
-        let mut link = Link::open(&self.url, &self.nostr.keys).await?;
+        let mut link = Link::open(&self.url, &self.account.keys).await?;
         loop {
             match self.attend(&mut link, live_since).await {
                 Err(error) if error.is::<SignedIn>() => link.close_subscriptions().await?,
@@ -84,7 +81,7 @@ impl Reader<'_> {
     }
 
     async fn attend(&self, link: &mut Link, live_since: &mut Option<Instant>) -> Result<()> {
-        let nostr = self.nostr;
+        let account = self.account;
         // A relay may carry only some kinds. Each has a request of its own, so that the others are served.
         let mut refusal = None;
         let mut unless_refused = |result: Result<()>| match result {
@@ -112,11 +109,11 @@ impl Reader<'_> {
         if live_since.replace(Instant::now()).is_none() {
             tracing::info!("nostr: listening on {}", self.url);
         }
-        let (end, timer) = (nostr.clock.now() + refresh, Instant::now() + refresh);
+        let (end, timer) = (account.clock.now() + refresh, Instant::now() + refresh);
         loop {
             tokio::select! {
-                event = link.follow() => self.intake.take(nostr, &self.owners, &event?)?,
-                () = nostr.clock.reach(end) => return Ok(()),
+                event = link.follow() => self.intake.take(account, &self.owners, &event?)?,
+                () = account.clock.reach(end) => return Ok(()),
                 // In case the clock was set back.
                 () = tokio::time::sleep_until(timer) => return Ok(()),
             }
@@ -125,18 +122,18 @@ impl Reader<'_> {
 
     /// Follows the owners' relay lists, and gives the relay crab's profile and lists.
     async fn exchange_lists(&self, link: &mut Link) -> Result<()> {
-        let (nostr, me) = (self.nostr, self.nostr.keys.public_key());
+        let (account, me) = (self.account, self.account.keys.public_key());
         let mut held = Vec::new();
         let mut take = |event: &Event| {
             if event.pubkey == me && held.len() < PAGE && event.verify().is_ok() {
                 held.push(event.clone());
             }
-            self.intake.take(nostr, &self.owners, event)
+            self.intake.take(account, &self.owners, event)
         };
         let filter = Filter::new().kinds(LIST_KINDS).kind(Kind::Metadata).authors(self.owners.clone()).author(me);
         link.read(&filter, true, &mut take).await?;
-        let (started, now) = (seconds(nostr.started()), seconds(nostr.clock.now()));
-        let events = nostr.relays.to_publish(&nostr.keys, &held, started, now)?;
+        let (started, now) = (seconds(account.started()), seconds(account.clock.now()));
+        let events = account.relays.to_publish(&account.keys, &held, started, now)?;
         if events.is_empty() {
             return Ok(());
         }
@@ -144,29 +141,29 @@ impl Reader<'_> {
             link.send(ClientMessage::event(event)).await?;
         }
         // A refusal is no reason not to read. One more answer shows that the relay has had them.
-        link.read(&filter, false, &mut |event| self.intake.take(nostr, &self.owners, event)).await.map(drop)
+        link.read(&filter, false, &mut |event| self.intake.take(account, &self.owners, event)).await.map(drop)
     }
 
     /// Follows a protocol's messages, and reads back to where the relay was last read. What is followed names no time,
     /// and a cursor counts only if the relay's newest event bears it out, so a wrong clock hides nothing.
     async fn catch_up(&self, link: &mut Link, protocol: Protocol) -> Result<()> {
-        let nostr = self.nostr;
-        let mut filter = Filter::new().kind(protocol.kind()).pubkey(nostr.keys.public_key());
+        let account = self.account;
+        let mut filter = Filter::new().kind(protocol.kind()).pubkey(account.keys.public_key());
         let followed = filter.clone().limit(usize::from(!self.has_oversized));
-        if protocol == Protocol::Nip04 && !nostr.owners.is_pairing() {
+        if protocol == Protocol::Nip04 && !account.owners.is_pairing() {
             // Here the sender is public, so strangers' backlog need not be read.
             // crab's own key keeps the list from being empty, which would mean everyone.
-            filter = filter.authors(self.owners.iter().copied().chain([nostr.keys.public_key()]));
+            filter = filter.authors(self.owners.iter().copied().chain([account.keys.public_key()]));
         }
         let newest = link.read(&followed, true, &mut |event| self.take(event)).await?;
-        let now = nostr.clock.now();
+        let now = account.clock.now();
         let newest = newest.and_then(|second| jiff::Timestamp::from_second(second.try_into().ok()?).ok());
         let horizon = newest.map_or(now, |newest| newest.min(now));
         let (cursor, latest) = {
-            let ledger = nostr.ledger();
+            let ledger = account.ledger();
             (ledger.cursor(&self.url, protocol, horizon), ledger.cursor(&self.url, protocol, jiff::Timestamp::MAX))
         };
-        let span = seconds(cursor.unwrap_or(nostr.started()).min(horizon) - BACKDATING).as_secs()..=OPEN_END;
+        let span = seconds(cursor.unwrap_or(account.started()).min(horizon) - BACKDATING).as_secs()..=OPEN_END;
         match self.has_oversized {
             true => self.read_around_oversized(&filter, span).await?,
             false => self.page_back(link, &filter, &span).await?,
@@ -179,7 +176,7 @@ impl Reader<'_> {
 
     fn take(&self, event: &Event) -> Result<()> {
         self.enter(Phase::CatchingUp);
-        self.intake.take(self.nostr, &self.owners, event)
+        self.intake.take(self.account, &self.owners, event)
     }
 
     /// Relays cut pages short unasked and differ on whether `until` is included, so only an empty page is the end.
@@ -201,7 +198,7 @@ impl Reader<'_> {
         while let Some(span) = spans.pop() {
             let mut link = match kept.take() {
                 Some(link) => link,
-                None => Link::open(&self.url, &self.nostr.keys).await?,
+                None => Link::open(&self.url, &self.account.keys).await?,
             };
             match self.page_back(&mut link, filter, &span).await {
                 Ok(()) => kept = Some(link),

@@ -1,7 +1,7 @@
 //! Turning a reply into events, and getting a relay that the owner reads to take them.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,11 +10,10 @@ use nostr::prelude::{Event, Keys, Kind, PublicKey, RelayUrl, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::envelope::{self, Protocol};
+use super::account::{Account, Phase};
+use super::envelope::{self, Protocol, seconds};
 use super::ledger::Entry;
 use super::link::{Declined, Link, PATIENCE};
-use super::listen::Phase;
-use super::{Nostr, seconds};
 use crate::{Refused, plain::plain};
 use crab_store::mutex::lock;
 use crab_store::text;
@@ -41,28 +40,38 @@ pub struct Payload {
     warns: bool,
 }
 
-/// Connections for writing, apart from the readers', so that a reply never queues behind a flood.
-pub type Writers = HashMap<RelayUrl, Arc<Writer>>;
 type Writer = tokio::sync::Mutex<Option<(Link, Instant)>>;
 
-impl Nostr {
-    pub(super) fn compose(&self, to: PublicKey, protocol: Protocol, text: &str, may_warn: bool) -> Result<Payload> {
+pub struct Sender {
+    account: Arc<Account>,
+    /// An earlier process may have dated a message up to this second without recording it.
+    loaded: Timestamp,
+    /// Connections apart from the readers', so that a reply never queues behind a flood.
+    writers: Mutex<HashMap<RelayUrl, Arc<Writer>>>,
+}
+
+impl Sender {
+    pub fn new(account: Arc<Account>) -> Self {
+        Self { loaded: seconds(account.clock.now()), writers: Mutex::default(), account }
+    }
+
+    pub fn compose(&self, to: PublicKey, protocol: Protocol, text: &str, may_warn: bool) -> Result<Payload> {
         let text = plain(text);
         let mut parts = text::pieces(&text, PART_TOKENS).into_iter().flat_map(within_bytes).collect::<Vec<_>>();
         parts.retain(|part| !part.trim().is_empty());
-        let warns = may_warn && protocol == Protocol::Nip04 && !self.ledger().peer(to).is_warned;
+        let warns = may_warn && protocol == Protocol::Nip04 && !self.account.ledger().peer(to).is_warned;
         parts.extend(warns.then_some(NIP04_WARNING));
         let mut events = Vec::new();
         for part in parts {
             let time = self.next_time(to, protocol)?;
-            events.push(envelope::seal(&self.keys, to, protocol, part.trim(), time)?);
+            events.push(envelope::seal(&self.account.keys, to, protocol, part.trim(), time)?);
         }
         Ok(Payload { protocol, events, warns })
     }
 
     /// Later than all before it in the chat: equal text in one second would share an id, and be shown once.
     fn next_time(&self, owner: PublicKey, protocol: Protocol) -> Result<Timestamp> {
-        let (now, mut ledger) = (seconds(self.clock.now()).as_secs(), self.ledger());
+        let (now, mut ledger) = (seconds(self.account.clock.now()).as_secs(), self.account.ledger());
         let peer = ledger.peer(owner);
         let taken = [peer.last_second, self.loaded.as_secs()].into_iter();
         let taken = taken.filter(|second| *second <= now.max(peer.heard) + LONGEST_LEAD_SECONDS);
@@ -78,25 +87,25 @@ impl Nostr {
         }))
     }
 
-    pub(super) async fn post(&self, to: PublicKey, payload: Payload) -> Result<()> {
-        ensure!(self.owners.contains(&to.to_hex()), Refused("they are no longer an owner".into()));
+    pub async fn post(&self, to: PublicKey, payload: Payload) -> Result<()> {
+        ensure!(self.account.owners.contains(&to.to_hex()), Refused("they are no longer an owner".into()));
         let list = if payload.protocol == Protocol::Nip17 { Kind::InboxRelays } else { Kind::RelayList };
-        if !self.ledger().peer(to).lists.contains_key(&list.as_u16()) {
-            self.wait_out(&[Phase::Asking]).await;
+        if !self.account.ledger().peer(to).lists.contains_key(&list.as_u16()) {
+            self.account.wait_out(&[Phase::Asking]).await;
         }
-        let (needed, others) = self.relays.to_reach(self.ledger().peer(to), payload.protocol);
+        let (needed, others) = self.account.relays.to_reach(self.account.ledger().peer(to), payload.protocol);
         for event in payload.events {
             // Tasks of their own, so that the slower relays get their copies after the first has confirmed.
             let start = |url: &RelayUrl| {
                 let writer = lock(&self.writers).entry(url.clone()).or_default().clone();
-                tokio::spawn(publish(writer, url.clone(), self.keys.clone(), event.clone()))
+                tokio::spawn(publish(writer, url.clone(), self.account.keys.clone(), event.clone()))
             };
             let needed: FuturesUnordered<_> = needed.iter().map(start).collect();
             others.iter().for_each(|url| drop(start(url)));
             first_confirmation(needed).await?;
         }
         if payload.warns {
-            self.ledger().record(Entry::Warned { owner: to })?;
+            self.account.ledger().record(Entry::Warned { owner: to })?;
         }
         Ok(())
     }

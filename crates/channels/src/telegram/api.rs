@@ -5,33 +5,40 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use futures_util::StreamExt;
 use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
 use serde_json::Value;
 use teloxide_core::net::{Download, default_reqwest_settings};
+use teloxide_core::payloads::SendMessage;
 use teloxide_core::requests::{JsonRequest, Payload, Requester};
 use teloxide_core::types::FileId;
 use teloxide_core::{ApiError, Bot, RequestError};
 
 use crate::attachment;
 
-pub const POLL_SECONDS: u64 = 50;
+pub const POLL_SECONDS: u32 = 50;
+/// Telegram takes about one message a second in a chat.
+pub const PACE: Duration = Duration::from_secs(1);
 /// Telegram is asked again this often when it says to wait.
 const WAITS: usize = 5;
 
-/// Methods whose JSON crab handles itself. teloxide's types follow an older API: they lack drafts, and fail on
-/// a whole message for one kind of entity that they do not know.
-macro_rules! methods {
-    ($($name:ident = $method:literal),+) => {$(
-        #[derive(serde::Serialize)]
-        pub struct $name(pub Value);
+/// The one request that teloxide lacks.
+#[derive(Serialize)]
+pub struct SendDraft(pub Value);
 
-        impl Payload for $name {
-            type Output = Value;
-            const NAME: &'static str = $method;
-        }
-    )+};
+impl Payload for SendDraft {
+    type Output = bool;
+    const NAME: &'static str = "sendMessageDraft";
 }
-methods!(GetMe = "getMe", GetUpdates = "getUpdates", SendMessage = "sendMessage", SendDraft = "sendMessageDraft");
-methods!(AnswerPress = "answerCallbackQuery", EditButtons = "editMessageReplyMarkup");
+
+/// A request whose answer is left as JSON. teloxide's types follow an older API, and fail on a whole message for one
+/// kind of entity that they do not know.
+#[derive(Serialize)]
+struct Untyped<P>(P);
+
+impl<P: Payload> Payload for Untyped<P> {
+    type Output = Value;
+    const NAME: &'static str = P::NAME;
+}
 
 pub struct Api {
     pub bot: Bot,
@@ -40,25 +47,22 @@ pub struct Api {
 impl Api {
     pub fn new(token: &SecretString, url: reqwest::Url) -> Result<Self> {
         crab_store::tls::install();
-        let client = default_reqwest_settings().timeout(Duration::from_secs(POLL_SECONDS + 40)).build()?;
+        let client = default_reqwest_settings().timeout(Duration::from_secs(u64::from(POLL_SECONDS) + 40)).build()?;
         Ok(Self { bot: Bot::with_client(token.expose_secret(), client).set_api_url(url) })
     }
 
-    pub async fn call<P>(&self, payload: P) -> Result<Value, RequestError>
-    where
-        P: Payload<Output = Value> + serde::Serialize + Send + 'static,
-    {
-        JsonRequest::new(self.bot.clone(), payload).await
+    pub async fn call(&self, payload: impl Payload + Serialize + Send + 'static) -> Result<Value, RequestError> {
+        JsonRequest::new(self.bot.clone(), Untyped(payload)).await
     }
 
-    pub async fn send_message(&self, message: &Value) -> Result<(), RequestError> {
+    pub async fn send_message(&self, message: &SendMessage) -> Result<(), RequestError> {
         for _ in 0..WAITS {
-            match self.call(SendMessage(message.clone())).await {
+            match self.call(message.clone()).await {
                 Err(RequestError::RetryAfter(wait)) => tokio::time::sleep(wait.duration()).await,
                 sent => return sent.map(drop),
             }
         }
-        self.call(SendMessage(message.clone())).await.map(drop)
+        self.call(message.clone()).await.map(drop)
     }
 
     pub async fn download(&self, file_id: &str) -> Result<Vec<u8>> {

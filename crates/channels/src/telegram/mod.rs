@@ -12,22 +12,71 @@ use anyhow::{Context, Result, ensure};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use teloxide_core::payloads::{GetMe, GetUpdates, GetUpdatesSetters, SendMessage, SendMessageSetters};
 use teloxide_core::requests::Requester;
-use teloxide_core::types::{BotCommand, ChatAction, ChatId};
+use teloxide_core::types::{
+    AllowedUpdate, BotCommand, CallbackQueryId, ChatAction, ChatId, InlineKeyboardButton, InlineKeyboardMarkup,
+    MessageId,
+};
 use teloxide_core::{ApiError, RequestError};
 use tokio::sync::watch;
 
-use self::api::{AnswerPress, Api, EditButtons, GetMe, GetUpdates, POLL_SECONDS, SendDraft};
+use self::api::{Api, PACE, POLL_SECONDS, SendDraft};
 use super::owners::Owners;
-use super::{Accept, Channel, Menu, Refused};
+use crate::kind::{Kind, Links, Pairing, Section, SetUp, lower_case};
+use crate::{Accept, Channel, Menu, Refused};
 use crab_store::Store;
-use crab_store::config::{TelegramConfig, UsageError};
+use crab_store::config::{UsageError, lenient};
 use crab_store::mutex::lock;
+use crab_store::secret::SecretSource;
 use crab_store::session::{Incoming, Outgoing};
 use crab_store::workspace::StateLog;
 
-/// Telegram takes about one message a second in a chat.
-const PACE: Duration = Duration::from_secs(1);
+const VARIABLE: &str = "TELEGRAM_BOT_TOKEN";
+
+pub const KIND: Kind = Kind {
+    name: "telegram",
+    links: Links::Inert,
+    pairing: Some(Pairing {
+        app: "Telegram",
+        set_up: SetUp::Token { question: "The token from @BotFather:", usual: VARIABLE },
+    }),
+    proof: "the login works",
+    canonical: lower_case,
+    display: str::to_owned,
+};
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    token: SecretSource,
+    /// User ids, which are also the ids of their private chats.
+    #[serde(deserialize_with = "lenient::list")]
+    owners: Vec<String>,
+    url: String,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let token = SecretSource::Env(VARIABLE.into());
+        Self { token, owners: Vec::new(), url: "https://api.telegram.org".into() }
+    }
+}
+
+impl Section for Settings {
+    fn secret(&self) -> (&'static str, SecretSource) {
+        ("token", self.token.clone())
+    }
+
+    fn defaults(&self) -> Value {
+        json!({"url": self.url})
+    }
+
+    fn open(&self, store: &Arc<Store>) -> Result<Arc<dyn Channel>> {
+        Ok(Arc::new(Telegram::new(store, self)?))
+    }
+}
+
 /// "Typing" is shown for five seconds at most.
 const TYPING: Duration = Duration::from_secs(4);
 
@@ -38,7 +87,7 @@ struct Confirmed {
     parts: usize,
 }
 
-pub struct Telegram {
+struct Telegram {
     store: Arc<Store>,
     api: Api,
     /// The public half of the token. Message ids count from 1 with each bot.
@@ -50,7 +99,7 @@ pub struct Telegram {
 }
 
 impl Telegram {
-    pub fn new(store: &Arc<Store>, config: &TelegramConfig) -> Result<Self> {
+    fn new(store: &Arc<Store>, config: &Settings) -> Result<Self> {
         let wrong = |key: &str, cause: &str| UsageError(format!("channels.telegram.{key}: {cause}"));
         let token = config.token.read(store.home.path()).map_err(|error| wrong("token", &format!("{error:#}")))?;
         let bot_id = token.expose_secret().split_once(':').and_then(|(id, _)| id.parse().ok());
@@ -65,14 +114,14 @@ impl Telegram {
             store: store.clone(),
             api: Api::new(&token, url)?,
             bot_id,
-            owners: Owners::new(store, "telegram", config.owners.clone()),
+            owners: Owners::new(store, &KIND, config.owners.clone()),
             menu: OnceLock::new(),
             listening_as: Mutex::default(),
         })
     }
 
     async fn poll(&self, accept: Accept<'_>) -> Result<()> {
-        let me = self.api.call(GetMe(json!({}))).await.map_err(|error| self.api.explain(error))?;
+        let me = self.api.call(GetMe::new()).await.map_err(|error| self.api.explain(error))?;
         if let Some(menu) = self.menu.get() {
             let commands = menu.iter().map(|(name, does)| BotCommand::new(name.trim_start_matches('/'), *does));
             if let Err(error) = self.api.bot.set_my_commands(commands.collect::<Vec<_>>()).await {
@@ -106,15 +155,16 @@ impl Telegram {
                 self.take_press(press, accept).await?;
             }
             // After a quiet week ids start anywhere, so only the latest batch counts.
-            offset =
-                updates.iter().rev().find_map(|last| last["update_id"].as_i64()).map_or(0, |id| id.saturating_add(1));
+            let last = updates.iter().rev().find_map(|last| i32::deserialize(&last["update_id"]).ok());
+            offset = last.map_or(0, |id| id.saturating_add(1));
         }
     }
 
-    async fn updates(&self, offset: i64, timeout: u64) -> Result<Vec<Value>> {
-        let asked = json!({"offset": offset, "timeout": timeout, "allowed_updates": ["message", "callback_query"]});
+    async fn updates(&self, offset: i32, timeout: u32) -> Result<Vec<Value>> {
+        let kinds = [AllowedUpdate::Message, AllowedUpdate::CallbackQuery];
+        let asked = GetUpdates::new().offset(offset).timeout(timeout).allowed_updates(kinds);
         loop {
-            match self.api.call(GetUpdates(asked.clone())).await {
+            match self.api.call(asked.clone()).await {
                 Ok(updates) => return serde_json::from_value(updates).context("the updates are not a list"),
                 Err(RequestError::InvalidJson { raw, .. }) if let Some(sound) = updates::salvage(&raw) => {
                     return Ok(sound);
@@ -138,7 +188,8 @@ impl Telegram {
         if self.owners.try_pair(&sender, text.trim_start_matches("/start"))? || !self.owners.contains(&sender) {
             return Ok(());
         }
-        self.read(chat, album).await.map_or(Ok(()), |incoming| accept(&sender, incoming))
+        let id = format!("telegram-{}-{chat}-{}", self.bot_id, message["message_id"]);
+        read::read(&self.store, &self.api, id, album).await.map_or(Ok(()), |incoming| accept(&sender, incoming))
     }
 
     /// A button stands for the command that it carries.
@@ -147,28 +198,26 @@ impl Telegram {
         if !self.owners.contains(&sender) || message["chat"]["id"] != press["from"]["id"] {
             return Ok(());
         }
-        let id = format!("telegram-{}-press-{}", self.bot_id, press["id"].as_str().unwrap_or_default());
-        accept(
-            &sender,
-            Incoming { id, text: press["data"].as_str().unwrap_or_default().into(), ..Incoming::default() },
-        )?;
+        let (press_id, text) = (press["id"].as_str().unwrap_or_default(), press["data"].as_str().unwrap_or_default());
+        let id = format!("telegram-{}-press-{press_id}", self.bot_id);
+        accept(&sender, Incoming { id, text: text.into(), ..Incoming::default() })?;
         // These only stop the button's spinner and take the buttons away.
-        let _ = self.api.call(AnswerPress(json!({"callback_query_id": press["id"]}))).await;
-        let _ = self
-            .api
-            .call(EditButtons(json!({"chat_id": press["from"]["id"], "message_id": message["message_id"]})))
-            .await;
+        let _ = self.api.bot.answer_callback_query(CallbackQueryId(press_id.into())).await;
+        if let (Ok(chat), Ok(message)) = (sender.parse(), i32::deserialize(&message["message_id"])) {
+            let _ = self.api.bot.edit_message_reply_markup(ChatId(chat), MessageId(message)).await;
+        }
         Ok(())
     }
 
     async fn send_part(&self, chat: i64, part: &Value) -> Result<()> {
         // A preview would have Telegram fetch whatever address a model wrote.
-        let mut plain = json!({"chat_id": chat, "text": part["text"], "link_preview_options": {"is_disabled": true}});
-        if part["buttons"].is_array() {
-            plain["reply_markup"] = json!({"inline_keyboard": [part["buttons"]]});
+        let no_preview = serde_json::from_value(json!({"is_disabled": true}))?;
+        let mut plain =
+            SendMessage::new(ChatId(chat), String::deserialize(&part["text"])?).link_preview_options(no_preview);
+        if let Some(buttons) = Option::<Vec<InlineKeyboardButton>>::deserialize(&part["buttons"])? {
+            plain = plain.reply_markup(InlineKeyboardMarkup::new([buttons]));
         }
-        let mut styled = plain.clone();
-        styled["entities"] = part["entities"].clone();
+        let styled = plain.clone().entities(Vec::deserialize(&part["entities"])?);
         let says = |error: &RequestError, words: &str| matches!(error, RequestError::Api(it) if it.to_string().contains(words));
         let sent = match self.api.send_message(&styled).await {
             Err(error) if says(&error, "Bad Request") => self.api.send_message(&plain).await,
@@ -194,7 +243,7 @@ impl Telegram {
 #[async_trait::async_trait]
 impl Channel for Telegram {
     fn name(&self) -> &'static str {
-        "telegram"
+        KIND.name
     }
 
     fn offer_commands(&self, menu: Menu) {
@@ -210,8 +259,8 @@ impl Channel for Telegram {
     async fn prepare(&self, _chat: &str, reply: &Outgoing) -> Result<Value> {
         let mut parts = render::parts(&reply.text);
         if let Some(last) = parts.last_mut().filter(|_| !reply.choices.is_empty()) {
-            last["buttons"] =
-                reply.choices.iter().map(|it| json!({"text": it.label, "callback_data": it.says})).collect();
+            let buttons = reply.choices.iter().map(|it| json!(InlineKeyboardButton::callback(&it.label, &it.says)));
+            last["buttons"] = buttons.collect();
         }
         Ok(json!({"reply": reply.id, "parts": parts}))
     }
@@ -254,7 +303,7 @@ impl Channel for Telegram {
     }
 
     async fn check(&self) -> Result<Vec<String>> {
-        self.api.call(GetMe(json!({}))).await.map(|_| Vec::new()).map_err(|error| self.api.explain(error))
+        self.api.call(GetMe::new()).await.map(|_| Vec::new()).map_err(|error| self.api.explain(error))
     }
 
     fn health(&self) -> String {

@@ -3,71 +3,69 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Telegram;
+use super::api::{Api, PACE};
 use crate::attachment::{self, File, add_outside};
+use crab_store::Store;
 use crab_store::session::Incoming;
 
 const FILES: [&str; 6] = ["photo", "voice", "audio", "video", "video_note", "document"];
 /// What can be sent and not read. Anything else without text is a service message, such as a pin.
 const UNREAD: [&str; 7] = ["poll", "dice", "story", "game", "checklist", "paid_media", "rich_message"];
 
-impl Telegram {
-    /// One message, or the several that make an album. Nothing if there is nothing to answer.
-    pub(super) async fn read(&self, chat: i64, album: &[&Value]) -> Option<Incoming> {
-        let first = album[0];
-        let mut incoming = Incoming {
-            id: format!("telegram-{}-{chat}-{}", self.bot_id, first["message_id"]),
-            written: first["date"].as_i64().and_then(|second| Timestamp::from_second(second).ok()),
-            ..Incoming::default()
-        };
-        let quoted = [&first["quote"], &first["reply_to_message"]].into_iter().find_map(text_of);
-        quoted.inspect(|quoted| add_outside(&mut incoming, &format!("The message replies to:\n{quoted}")));
-        for message in album {
-            let is_own = add_words(&mut incoming, message);
-            if let Some(kind) = FILES.into_iter().find(|kind| !message[kind].is_null()) {
-                self.fetch(&mut incoming, kind, &message[kind], is_own).await;
-            }
-            if !message[super::updates::DAMAGED].is_null() {
-                incoming.left_out.push("That message reached me damaged. Please send it again.".into());
-            }
-            if let Some(kind) = UNREAD.into_iter().find(|kind| !message[kind].is_null()) {
-                incoming.left_out.push(format!("I cannot read a {}.", kind.replace('_', " ")));
-            }
+/// One message, or the several that make an album. Nothing if there is nothing to answer.
+pub async fn read(store: &Store, api: &Api, id: String, album: &[&Value]) -> Option<Incoming> {
+    let first = album[0];
+    let mut incoming = Incoming {
+        id,
+        written: first["date"].as_i64().and_then(|second| Timestamp::from_second(second).ok()),
+        ..Incoming::default()
+    };
+    let quoted = [&first["quote"], &first["reply_to_message"]].into_iter().find_map(text_of);
+    quoted.inspect(|quoted| add_outside(&mut incoming, &format!("The message replies to:\n{quoted}")));
+    for message in album {
+        let is_own = add_words(&mut incoming, message);
+        if let Some(kind) = FILES.into_iter().find(|kind| !message[kind].is_null()) {
+            fetch(store, api, &mut incoming, kind, &message[kind], is_own).await;
         }
-        incoming.text = as_typed_elsewhere(incoming.text.trim());
-        let has_words = !incoming.text.is_empty() || incoming.outside.is_some();
-        (has_words || incoming.attachments.len() + incoming.left_out.len() > 0).then_some(incoming)
+        if !message[super::updates::DAMAGED].is_null() {
+            incoming.left_out.push("That message reached me damaged. Please send it again.".into());
+        }
+        if let Some(kind) = UNREAD.into_iter().find(|kind| !message[kind].is_null()) {
+            incoming.left_out.push(format!("I cannot read a {}.", kind.replace('_', " ")));
+        }
     }
+    incoming.text = as_typed_elsewhere(incoming.text.trim());
+    let has_words = !incoming.text.is_empty() || incoming.outside.is_some();
+    (has_words || incoming.attachments.len() + incoming.left_out.len() > 0).then_some(incoming)
+}
 
-    async fn fetch(&self, incoming: &mut Incoming, kind: &str, file: &Value, is_own: bool) {
-        // A photo comes in several sizes.
-        let file =
-            file.as_array().and_then(|sizes| sizes.iter().max_by_key(|size| size["width"].as_u64())).unwrap_or(file);
-        let name = file["file_name"].as_str();
-        if file["file_size"].as_u64().is_some_and(|size| size > attachment::MAX_BYTES as u64) {
-            return attachment::leave_out(incoming, name, &attachment::too_large());
+async fn fetch(store: &Store, api: &Api, incoming: &mut Incoming, kind: &str, file: &Value, is_own: bool) {
+    // A photo comes in several sizes.
+    let file = file.as_array().and_then(|sizes| sizes.iter().max_by_key(|size| size["width"].as_u64())).unwrap_or(file);
+    let name = file["file_name"].as_str();
+    if file["file_size"].as_u64().is_some_and(|size| size > attachment::MAX_BYTES as u64) {
+        return attachment::leave_out(incoming, name, &attachment::too_large());
+    }
+    let usual_type = match kind {
+        "photo" => Some("image/jpeg"),
+        "voice" => Some("audio/ogg"),
+        "video" | "video_note" => Some("video/mp4"),
+        _ => None,
+    };
+    let download = || api.download(file["file_id"].as_str().unwrap_or_default());
+    let mut downloaded = download().await;
+    if downloaded.is_err() {
+        tokio::time::sleep(PACE).await;
+        downloaded = download().await;
+    }
+    match downloaded {
+        Ok(bytes) => {
+            let media_type = file["mime_type"].as_str().or(usual_type).map(String::from);
+            let file =
+                File { name: name.map(String::from), media_type, bytes, is_own_voice: is_own && kind == "voice" };
+            attachment::attach(store, incoming, file).await;
         }
-        let usual_type = match kind {
-            "photo" => Some("image/jpeg"),
-            "voice" => Some("audio/ogg"),
-            "video" | "video_note" => Some("video/mp4"),
-            _ => None,
-        };
-        let download = || self.api.download(file["file_id"].as_str().unwrap_or_default());
-        let mut downloaded = download().await;
-        if downloaded.is_err() {
-            tokio::time::sleep(super::PACE).await;
-            downloaded = download().await;
-        }
-        match downloaded {
-            Ok(bytes) => {
-                let media_type = file["mime_type"].as_str().or(usual_type).map(String::from);
-                let file =
-                    File { name: name.map(String::from), media_type, bytes, is_own_voice: is_own && kind == "voice" };
-                attachment::attach(&self.store, incoming, file).await;
-            }
-            Err(error) => attachment::leave_out(incoming, name, &error.to_string()),
-        }
+        Err(error) => attachment::leave_out(incoming, name, &error.to_string()),
     }
 }
 

@@ -195,7 +195,7 @@ fn apply(yaml: &str, mut edits: Vec<Edit>) -> String {
 
 fn checked(result: String, is_as_wanted: impl Fn(&str) -> bool) -> Result<String> {
     ensure!(is_as_wanted(&result), "it is laid out in an unusual way; please change it by hand");
-    Config::parse(&result)?;
+    Config::parse(&result, |_| Ok(Default::default()))?;
     Ok(result)
 }
 

@@ -5,6 +5,11 @@ use std::time::Duration;
 use jiff::{Span, SpanRelativeTo, tz::TimeZone};
 use serde::de::{Deserialize, Deserializer, Error, IntoDeserializer, SeqAccess, Visitor, value::SeqAccessDeserializer};
 
+/// A section that is read elsewhere.
+pub fn skipped<'de, D: Deserializer<'de>, T: Default>(input: D) -> Result<T, D::Error> {
+    serde::de::IgnoredAny::deserialize(input).map(|_| T::default())
+}
+
 /// A key with nothing under it, as when all its lines are commented out, is like no key.
 pub fn section<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(input)?.unwrap_or_default())

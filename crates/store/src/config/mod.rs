@@ -1,13 +1,13 @@
 //! `config.yaml`, and the home that holds it.
 
+mod channels;
 pub mod edit;
-mod email;
+mod fault;
 mod home;
-mod lenient;
+pub mod lenient;
 mod models;
 mod providers;
 mod schedule;
-mod telegram;
 mod tools;
 mod vendors;
 
@@ -18,22 +18,17 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-pub use email::{EmailConfig, MailAccount, MailServer};
+pub use channels::{Channels, ReadChannels};
+pub use fault::{UsageError, explain, suggest};
 pub use home::Home;
 pub use home::expand_tilde;
 pub use models::*;
 pub use providers::*;
 pub use schedule::*;
-pub use telegram::TelegramConfig;
 pub use tools::*;
 pub use vendors::*;
 
 use crate::secret::{Masker, SecretSource};
-
-/// A fault in the configuration or the command line. The exit status is 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(pub String);
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -51,7 +46,7 @@ pub struct Config {
     pub budget: Budget,
     #[serde(deserialize_with = "lenient::section")]
     pub session: SessionLimits,
-    #[serde(deserialize_with = "lenient::section")]
+    #[serde(deserialize_with = "lenient::skipped")]
     pub channels: Channels,
     #[serde(deserialize_with = "lenient::section")]
     pub memory: MemoryConfig,
@@ -109,70 +104,17 @@ impl Default for SessionLimits {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Channels {
-    /// Where unprompted messages go, rather than to the channel that the owner last used.
-    pub prefer: Option<String>,
-    pub nostr: Option<NostrConfig>,
-    pub telegram: Option<TelegramConfig>,
-    pub email: Option<EmailConfig>,
-}
-
-impl Channels {
-    pub const ALL: [&str; 3] = ["nostr", "telegram", "email"];
-
-    /// Those that are configured.
-    pub fn names(&self) -> Vec<&'static str> {
-        let are_set = [self.nostr.is_some(), self.telegram.is_some(), self.email.is_some()];
-        Self::ALL.into_iter().zip(are_set).filter_map(|(name, is_set)| is_set.then_some(name)).collect()
-    }
-
-    /// The name of a configured channel, in any letter case.
-    pub fn named(&self, typed: &str) -> anyhow::Result<String> {
-        let (name, names) = (typed.trim().to_lowercase(), self.names());
-        let listed = if names.is_empty() { "there are none".into() } else { names.join(", ") };
-        anyhow::ensure!(names.contains(&&*name), "`{typed}` is not among the configured channels: {listed}");
-        Ok(name)
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct NostrConfig {
-    /// Left out, crab makes a key of its own in `secrets/nostr.key`.
-    pub key: Option<SecretSource>,
-    #[serde(deserialize_with = "lenient::list")]
-    pub relays: Vec<String>,
-    #[serde(deserialize_with = "lenient::list")]
-    pub owners: Vec<String>,
-}
-
-impl NostrConfig {
-    pub fn key_source(&self) -> SecretSource {
-        self.key.clone().unwrap_or_else(|| SecretSource::File("secrets/nostr.key".into()))
-    }
-}
-
 impl Config {
-    pub fn load(path: &Path) -> Result<Self, UsageError> {
+    pub fn load(path: &Path, channels: ReadChannels) -> Result<Self, UsageError> {
         let yaml = crate::text::read(path).map_err(|error| UsageError(format!("{error:#}")))?;
-        Self::parse(&yaml).map_err(|UsageError(cause)| UsageError(format!("{}: {cause}", path.display())))
+        Self::parse(&yaml, channels).map_err(|UsageError(cause)| UsageError(format!("{}: {cause}", path.display())))
     }
 
-    pub fn parse(yaml: &str) -> Result<Self, UsageError> {
+    pub fn parse(yaml: &str, channels: ReadChannels) -> Result<Self, UsageError> {
         let config = serde_saphyr::from_str::<Option<Self>>(yaml).map_err(|error| explain(&error))?.unwrap_or_default();
         models::check(&config.jobs, &config.models, &config.providers)?;
         config.tools.check()?;
-        if let Some(name) =
-            config.channels.prefer.as_ref().filter(|name| !Channels::ALL.contains(&&*name.to_lowercase()))
-        {
-            return Err(UsageError(format!(
-                "channels.prefer: `{name}` is not a channel{}",
-                suggest(name, Channels::ALL)
-            )));
-        }
-        Ok(config)
+        Ok(Self { channels: channels(yaml)?, ..config })
     }
 
     /// What a name in a job's list stands for: an entry under `models`, or `provider/model` as it is.
@@ -186,32 +128,11 @@ impl Config {
 
     /// Every secret that this configuration names.
     pub fn secrets(&self) -> impl Iterator<Item = SecretSource> {
-        let nostr = self.channels.nostr.iter().map(NostrConfig::key_source);
-        let telegram = self.channels.telegram.iter().map(|telegram| telegram.token.clone());
-        let email = self.channels.email.iter().map(EmailConfig::password_source);
-        self.providers.keys().chain(nostr).chain(telegram).chain(email).chain(self.tools.secrets())
+        self.providers.keys().chain(self.channels.secrets.clone()).chain(self.tools.secrets())
     }
 
     /// Masks those that can be read.
     pub fn masker(&self, home: &Path) -> Masker {
         Masker::new(self.secrets().filter_map(|source| source.read(home).ok()))
     }
-}
-
-/// The parser's own rendering quotes the file, which may hold a pasted secret.
-fn explain(error: &serde_saphyr::Error) -> UsageError {
-    UsageError(match error.without_snippet() {
-        serde_saphyr::Error::SerdeUnknownField { field, expected, location } => {
-            format!("line {}: unknown key `{field}`{}", location.line(), suggest(field, expected.iter().copied()))
-        }
-        other => other.to_string(),
-    })
-}
-
-/// "; did you mean `x`?", for the known name nearest to a mistyped one, if any is near.
-pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let likeness = |name: &str| strsim::jaro_winkler(&typed.to_lowercase(), name);
-    let nearest =
-        known.into_iter().filter(|name| likeness(name) > 0.75).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }

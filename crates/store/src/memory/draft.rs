@@ -1,33 +1,46 @@
 //! A note that is about to be written.
 
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Origin, Property, Status, title};
+use crate::content::{Structure, Words};
 use crate::text;
 
 /// Learning logs drafts before it writes them, so this is a stored format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Draft {
     pub id: String,
+    #[schemars(with = "Structure")]
     pub kind: Kind,
+    #[schemars(with = "Words")]
     pub title: String,
+    #[schemars(with = "Words")]
     pub body: String,
+    #[schemars(with = "Structure")]
     pub status: Status,
+    #[schemars(with = "Structure")]
     pub origin: Origin,
+    #[schemars(with = "Structure")]
     pub created: Date,
     /// The owner's words that it rests on.
+    #[schemars(with = "Words")]
     pub quote: Option<String>,
     /// The journal page that tells of its session.
+    #[schemars(with = "Structure")]
     pub source: Option<Date>,
     pub session: Option<String>,
     pub message: Option<String>,
+    #[schemars(with = "Words")]
     pub cues: Vec<String>,
+    #[schemars(with = "Structure")]
     pub due: Option<Date>,
     pub pinned: bool,
     pub learned_by: Option<String>,
     /// Further properties, such as links to other notes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
     pub more: Vec<(String, Property)>,
 }
 

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError};
+
+use crate::content::{Structure, Words};
 
 /// One top-level property. Values stay text, so `id: 0123` and `title: 1984` are what they look like.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -145,12 +148,12 @@ fn fields(lines: &[&str], offset: usize) -> Result<Option<Vec<Field>>, ScanError
 }
 
 /// A value that crab writes, in one of the types that Obsidian knows.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Property {
-    Text(String),
-    List(Vec<String>),
-    Date(jiff::civil::Date),
+    Text(#[schemars(with = "Words")] String),
+    List(#[schemars(with = "Words")] Vec<String>),
+    Date(#[schemars(with = "Structure")] jiff::civil::Date),
     Checkbox(bool),
 }
 

@@ -1,11 +1,15 @@
 //! The lines of a session's log. This is a stored format: see `docs/workspace.md`.
 
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::is_default;
 use super::{Choice, Incoming, Parcel, Said, ToolCall, ToolResult, new_id};
+use crate::content::{Encoded, Shape, Structure, Words};
 
 /// A channel and a chat on it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,23 +47,27 @@ pub struct Entry {
     pub event: Event,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     Message(Incoming),
     /// A message's recordings were heard. `text` stands for its own from here on: what was typed, then what was spoken.
     Transcribed {
         message: String,
+        #[schemars(with = "Words")]
         text: String,
         /// What was said in recordings that are not the sender's own.
         #[serde(default, skip_serializing_if = "is_default")]
+        #[schemars(with = "Words")]
         outside: Option<String>,
     },
     /// The turn for a message began. `context` rides with it: the time, and what was recalled.
     Turn {
         message: String,
+        #[schemars(with = "Words")]
         context: String,
         #[serde(default, skip_serializing_if = "is_default")]
+        #[schemars(with = "Structure")]
         recalled: Vec<Recalled>,
         /// `context` holds outside content from the session before.
         #[serde(default, skip_serializing_if = "is_default")]
@@ -67,14 +75,18 @@ pub enum Event {
     },
     /// The system prompt for `model`, fixed from here on.
     Prefix {
+        #[schemars(with = "Structure")]
         model: String,
+        #[schemars(with = "Words")]
         system: String,
         /// The keys of the memories that it holds.
         #[serde(default, skip_serializing_if = "is_default")]
+        #[schemars(with = "Structure")]
         shown: Vec<String>,
     },
     /// How the model is to answer, added to the end of this turn's message.
     Steer {
+        #[schemars(with = "Words")]
         text: String,
     },
     Assistant(Said),
@@ -82,19 +94,23 @@ pub enum Event {
     /// Words by code for the owner. They are shown, and neither prompted with nor remembered.
     Notice {
         id: String,
+        #[schemars(with = "Words")]
         text: String,
         /// The message that it answers.
         #[serde(default, skip_serializing_if = "is_default")]
         message: Option<String>,
         /// Answers that the owner may give, for a channel to offer as buttons.
         #[serde(default, skip_serializing_if = "is_default")]
+        #[schemars(with = "Structure")]
         choices: Vec<Choice>,
     },
     /// Words that the owner did not ask for just now, such as a reminder. The next turn sees them.
     Announcement {
         id: String,
+        #[schemars(with = "Words")]
         text: String,
         #[serde(default, skip_serializing_if = "is_default")]
+        #[schemars(with = "Structure")]
         route: Option<Value>,
         /// A model wrote them, after reading outside content.
         #[serde(default, skip_serializing_if = "is_default")]
@@ -104,6 +120,7 @@ pub enum Event {
         is_last_resort: bool,
         /// The answers to it, if it is a question from the background.
         #[serde(default, skip_serializing_if = "is_default")]
+        #[schemars(with = "Structure")]
         choices: Vec<Choice>,
     },
     /// A call waits for the owner's approval. Its id is the question's.
@@ -130,16 +147,19 @@ pub enum Event {
     /// No model could answer. The message stays owed.
     Stalled {
         message: String,
+        #[schemars(with = "Words")]
         cause: String,
     },
     /// Nothing more is owed for the message, except delivery.
     Ended {
         message: String,
+        #[schemars(with = "Structure")]
         outcome: Outcome,
     },
     /// The exact form in which a reply is sent, so that a repeat can be recognised.
     Payload {
         reply: String,
+        #[schemars(with = "Encoded")]
         payload: Value,
     },
     /// Logged before each try at sending a reply.
@@ -152,19 +172,23 @@ pub enum Event {
     /// The service refused a reply for good, and it is tried no more.
     Undeliverable {
         reply: String,
+        #[schemars(with = "Words")]
         cause: String,
     },
     /// The owner chose the model for the rest of the session, or the usual one again.
     Model {
+        #[schemars(with = "Structure")]
         name: Option<String>,
     },
     /// `summary` stands in the prompt for all turns before the one for `keep_from`.
     Compacted {
+        #[schemars(with = "Words")]
         summary: String,
         keep_from: String,
     },
     /// The session takes no more messages.
     Closed {
+        #[schemars(with = "Structure")]
         reason: CloseReason,
     },
     /// Of an imported session's messages that name their speaker, these are the owner's. The last such line holds.
@@ -177,24 +201,36 @@ pub enum Event {
     },
     /// A learning step's checked result for its pieces up to `through`, logged before any note is written.
     Learned {
+        #[schemars(with = "Structure")]
         step: Step,
         through: usize,
+        #[schemars(with = "Structure")]
         model: String,
+        #[schemars(with = "Words")]
         result: Value,
     },
     LearnFailed {
+        #[schemars(with = "Structure")]
         step: Step,
+        #[schemars(with = "Words")]
         cause: String,
     },
     /// The session is to be distilled and reflected on anew.
     Relearn,
     /// A learning step's results are in the workspace.
     Applied {
+        #[schemars(with = "Structure")]
         step: Step,
     },
 }
 
 impl Event {
+    /// Which of its fields hold words.
+    pub fn shape() -> &'static Shape {
+        static SHAPE: LazyLock<Shape> = LazyLock::new(Shape::of::<Event>);
+        &SHAPE
+    }
+
     pub fn notice(message: Option<&str>, text: impl Into<String>) -> Self {
         Self::Notice { id: new_id(), text: text.into(), message: message.map(String::from), choices: Vec::new() }
     }

@@ -1,10 +1,12 @@
 //! What the owner, a model and a tool say, as a log holds it. This is a stored format.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Errand, Leeway, is_default};
+use crate::content::{Encoded, FileName, Structure, Words};
 
 /// The tool through which those that are loaded on demand are called.
 pub const CALL_TOOL: &str = "call_tool";
@@ -15,41 +17,50 @@ pub fn new_id() -> String {
 }
 
 /// A message to crab.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Incoming {
     /// The channel's own id where it has one, so that a repeat is known.
     pub id: String,
     /// The sender's own words.
+    #[schemars(with = "Words")]
     pub text: String,
     /// Other people's words that came with it: a forward, a quotation.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Words")]
     pub outside: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Structure")]
     pub kind: MessageKind,
     /// The speaker, in an imported conversation between people.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Words")]
     pub name: Option<String>,
     /// When it was written, if the channel says.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Structure")]
     pub written: Option<Timestamp>,
     /// What its channel needs to answer in kind: the protocol, a mail's thread. It holds no text of the message.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Structure")]
     pub route: Option<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub attachments: Vec<Attachment>,
     /// What came with it and could not be kept or read, each as a sentence for the owner.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Words")]
     pub left_out: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Structure")]
     pub errand: Option<Errand>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub leeway: Leeway,
 }
 
 /// A file that came with a message.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Attachment {
     /// Relative to the workspace, under `files/`.
+    #[schemars(with = "FileName")]
     pub path: String,
     pub media_type: String,
     /// The sender spoke it, so its transcript is their own words.
@@ -78,17 +89,20 @@ pub enum MessageKind {
 }
 
 /// What a model answered.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Said {
     pub id: String,
+    #[schemars(with = "Words")]
     pub text: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub calls: Vec<ToolCall>,
     /// Signed or opaque reasoning that the same model wants back unchanged.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Encoded")]
     pub reasoning: Option<Value>,
     /// `provider/model`.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Structure")]
     pub model: String,
     /// Written after reading outside content.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -98,11 +112,13 @@ pub struct Said {
     pub tokens: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolCall {
     pub id: String,
+    #[schemars(with = "Structure")]
     pub name: String,
     /// An object, or the model's text as a string if that was not valid JSON.
+    #[schemars(with = "Words")]
     pub arguments: Value,
 }
 
@@ -122,9 +138,10 @@ impl ToolCall {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolResult {
     pub call: String,
+    #[schemars(with = "Words")]
     pub text: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: bool,

@@ -1,10 +1,12 @@
 //! What one session hands to another: a message for the owner, or work to do in the background.
 //! This is a stored format.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Choice, Conversation, is_default};
 use crate::config::Job;
+use crate::content::{Structure, Words};
 
 /// The channel of a subagent's conversation. Its chat is its name.
 pub const SUBAGENT: &str = "subagent";
@@ -38,32 +40,40 @@ pub struct Errand {
 }
 
 /// What a subagent may send out unasked though its task is marked, because the session that started it might have.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Leeway {
     /// The words of its task that are the owner's, and the addresses in it that no model made up.
+    #[schemars(with = "Words")]
     pub text: String,
     /// How many links it may follow.
     pub links: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Parcel {
     Message {
+        #[schemars(with = "Structure")]
         to: Recipient,
+        #[schemars(with = "Words")]
         text: String,
         outside: bool,
     },
     /// An errand's question for approval.
     Question {
+        #[schemars(with = "Structure")]
         to: Recipient,
+        #[schemars(with = "Words")]
         text: String,
         outside: bool,
+        #[schemars(with = "Structure")]
         choices: Vec<Choice>,
     },
     /// The parcel's id is the subagent's name.
     Spawn {
+        #[schemars(with = "Words")]
         task: String,
+        #[schemars(with = "Structure")]
         errand: Errand,
         #[serde(default, skip_serializing_if = "is_default")]
         leeway: Leeway,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::cut::{Cut, shape};
+use crate::session::Event;
 use crate::text::{BLANK, is_among};
 use crate::workspace::jsonl;
 
@@ -88,9 +89,8 @@ pub(super) fn without<'a>(text: &str, all: impl Iterator<Item = &'a Blanks>) -> 
 }
 
 fn empty_answer(entry: &mut Value) {
-    let calls = (0..entry["calls"].as_array().map_or(0, Vec::len)).map(|at| format!("/calls/{at}/arguments"));
-    let fixed = ["/text", "/summary", "/reasoning", "/call/arguments", "/parcel/text", "/parcel/task"];
-    calls.chain(fixed.map(String::from)).for_each(|pointer| Erase::Whole.make(entry, &pointer));
+    let pointers: Vec<String> = Event::shape().fields(entry).into_iter().map(|field| field.pointer).collect();
+    pointers.iter().for_each(|pointer| Erase::Whole.make(entry, pointer));
 }
 
 impl Erase {

@@ -3,12 +3,12 @@
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::{UsageError, lenient, suggest};
-use crate::secret::SecretSource;
+use crab_store::config::{UsageError, lenient, suggest};
+use crab_store::secret::SecretSource;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct EmailConfig {
+pub struct Settings {
     pub address: String,
     password: Option<SecretSource>,
     /// The name to log in with, if it is not the address.
@@ -58,7 +58,7 @@ const PRESETS: [Preset; 3] = [
              imap: "imaps://imap.mail.me.com", smtp: "smtp://smtp.mail.me.com" },
 ];
 
-impl EmailConfig {
+impl Settings {
     pub fn fault(key: &str, cause: impl std::fmt::Display) -> UsageError {
         UsageError(format!("channels.email.{key}: {cause}"))
     }
@@ -102,5 +102,5 @@ fn server(protocol: &str, url: &str, ports: [u16; 2], user: String) -> Result<Ma
     };
     // The address is not repeated, since it may hold a password.
     let form = format!("write it as {protocol}s://HOST:PORT, or {protocol}://HOST:PORT for STARTTLS, with no login");
-    read().ok_or_else(|| EmailConfig::fault(protocol, form))
+    read().ok_or_else(|| Settings::fault(protocol, form))
 }

@@ -1,0 +1,71 @@
+//! What a channel says of itself, so that nothing else need name it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use crab_store::Store;
+use crab_store::secret::SecretSource;
+
+use crate::channel::Channel;
+
+pub struct Kind {
+    pub name: &'static str,
+    pub links: Links,
+    /// Nothing if its owners are named in the configuration by hand.
+    pub pairing: Option<Pairing>,
+    /// What `crab doctor` has shown once the channel's check passes.
+    pub proof: &'static str,
+    /// The one spelling of an owner's id, which is also the name of their chat.
+    pub canonical: fn(&str) -> String,
+    /// An id as its owner would recognise it.
+    pub display: fn(&str) -> String,
+}
+
+/// What the owner's app does with an address in a message.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Links {
+    /// It shows code as code, and fetches nothing.
+    Inert,
+    /// It may make a link of any.
+    Made,
+    /// It also fetches each, for a preview.
+    Previewed,
+}
+
+pub struct Pairing {
+    /// As in "Yes, with Telegram".
+    pub app: &'static str,
+    pub set_up: SetUp,
+}
+
+pub enum SetUp {
+    /// It needs no account. This adds its section to the configuration, with any relays that are given.
+    Itself(fn(&Arc<Store>, &[String]) -> Result<Address>),
+    /// The owner gives the section's `token`, and is asked for it in these words. `usual` is its variable.
+    Token { question: &'static str, usual: &'static str },
+}
+
+/// Where a phone finds crab.
+pub struct Address {
+    pub text: String,
+    /// For a QR code.
+    pub link: String,
+}
+
+/// A channel's part of `config.yaml`.
+pub trait Section {
+    /// The key under which its secret is named, and where that is read from.
+    fn secret(&self) -> (&'static str, SecretSource);
+
+    /// Its other settings that have a default, for `crab config show`.
+    fn defaults(&self) -> serde_json::Value {
+        serde_json::json!({})
+    }
+
+    fn open(&self, store: &Arc<Store>) -> Result<Arc<dyn Channel>>;
+}
+
+/// For ids in which neither letter case nor the space around them counts.
+pub fn lower_case(id: &str) -> String {
+    id.trim().to_lowercase()
+}

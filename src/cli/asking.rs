@@ -1,0 +1,36 @@
+//! How a command reaches the API.
+
+use anyhow::Result;
+use crab_store::clock::Clock;
+use crab_store::config::{Config, Home};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::screen::{self, Screen};
+use crate::api::{Client, Interrupted, Request};
+
+pub fn open(home: Home) -> Result<Client> {
+    let config = Config::load(&home.config_path(), crab_channels::sections)?;
+    let clock = Clock::system(config.zone());
+    Client::new(crab_store::Store::open(home, config, clock)?, screen::reindex_progress())
+}
+
+/// Has the writer do something, showing its progress, until it is done or Ctrl-C stops it.
+pub async fn ask<R: Request>(client: &Client, request: R) -> Result<R::Answer> {
+    ask_on(Screen::new(), client, request).await
+}
+
+pub async fn ask_on<R: Request>(mut screen: Screen, client: &Client, request: R) -> Result<R::Answer> {
+    let stop = CancellationToken::new();
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    let interrupted = async {
+        interrupts.recv().await;
+        stop.cancel();
+        // A second Ctrl-C does not wait for the first to be heeded.
+        interrupts.recv().await;
+    };
+    tokio::select! {
+        result = client.ask(request, &mut screen, &stop) => result,
+        () = interrupted => Err(Interrupted.into()),
+    }
+}
