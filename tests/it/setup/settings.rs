@@ -9,13 +9,13 @@ use crate::support::*;
 #[test]
 fn setting_a_value_changes_nothing_else() {
     let cases = [
-        ("# é\n", "# é\njobs:\n  chat: \"groq/x\"\n"),
-        ("jobs:\r\n  chat: builtin # c\r\n", "jobs:\r\n  chat: \"groq/x\" # c\r\n"),
+        ("# é\n", "# é\njobs:\n  chat: groq/x\n"),
+        ("jobs:\r\n  chat: builtin # c\r\n", "jobs:\r\n  chat: groq/x # c\r\n"),
         ("jobs:\n  chat: groq/x # c\n", "jobs:\n  chat: groq/x # c\n"),
-        ("jobs:\n  chat: # c\n", "jobs:\n  chat: \"groq/x\" # c\n"),
-        ("jobs: { journal: builtin } # c", "jobs: { chat: \"groq/x\", journal: builtin } # c"),
-        ("jobs:\n  chat: [builtin, groq/y] # c\n", "jobs:\n  chat: [\"groq/x\"] # c\n"),
-        ("jobs:\n  chat:\n  # c\n  - builtin\ntimezone: UTC", "jobs:\n  chat:\n  # c\n  - \"groq/x\"\ntimezone: UTC"),
+        ("jobs:\n  chat: # c\n", "jobs:\n  chat: groq/x # c\n"),
+        ("jobs: { journal: builtin } # c", "jobs: { journal: builtin, chat: groq/x } # c"),
+        ("jobs:\n  chat: [builtin, groq/y] # c\n", "jobs:\n  chat: [groq/x] # c\n"),
+        ("jobs:\n  chat:\n  # c\n  - builtin\ntimezone: UTC", "jobs:\n  chat:\n  # c\n  - groq/x\ntimezone: UTC"),
     ];
     for (before, after) in cases {
         assert_eq!(edit::with_value(before, &["jobs", "chat"], "groq/x").unwrap(), after);
