@@ -8,7 +8,7 @@ Usage: install.sh [SOURCE] [OPTION]...
 
 SOURCE is one of these, and by default the checkout that holds this script:
   a checkout's folder, or a git URL      compiled here
-  crab-VERSION.crate                     compiled here
+  crab-VERSION.crate                     compiled here, with the crab-*.crate files beside it
   crab-VERSION-CPU-SYSTEM                a released binary, with its .sha256 file beside it
 The last two may be https URLs. Run it again to upgrade.
 
@@ -123,6 +123,16 @@ fetch() {
   esac
 }
 
+unpack() {
+  fetch "$1" "$work/crate" || fail "cannot read $1"
+  mkdir "$2"
+  tar -xzf "$work/crate" -C "$2" --strip-components 1 || fail "$1 is not a whole .crate file"
+}
+
+# The name and version of each of crab's own libraries.
+parts() { awk -F '"' '/^name = "crab-/ { name = $2; getline; print name, $2 }' "$1/Cargo.lock"; }
+
+: >"$work/parts.toml"
 compile() {
   grep -qs '^name = "crab"' "$1/Cargo.toml" || fail "$source does not hold crab"
   wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$1/Cargo.toml")
@@ -133,8 +143,9 @@ compile() {
   export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$own_build}"
   say "Compiling crab in $CARGO_TARGET_DIR. The first time takes several minutes."
   # Cargo goes by files' times, so it could take another source's build of crab for this one's.
-  [ ! -d "$CARGO_TARGET_DIR/release" ] || cargo clean --quiet --locked --release --workspace --manifest-path "$1/Cargo.toml"
-  cargo build --locked --release --bin crab --manifest-path "$1/Cargo.toml" ||
+  [ ! -d "$CARGO_TARGET_DIR/release" ] || parts "$1" | sed 's/ .*//; s/^/--package=/' |
+    xargs cargo clean --quiet --locked --release --manifest-path "$1/Cargo.toml" --config "$work/parts.toml" --package=crab
+  cargo build --locked --release --bin crab --manifest-path "$1/Cargo.toml" --config "$work/parts.toml" ||
     fail "the build failed; if this machine has too little memory, give this script a released binary"
   cp "$CARGO_TARGET_DIR/release/crab" "$staged"
 }
@@ -145,9 +156,14 @@ case $kind in
     git clone --quiet --depth 1 -- "$source" "$work/crab" || fail "cannot clone $source"
     compile "$work/crab" ;;
   crate)
-    fetch "$source" "$work/crate" || fail "cannot read $source"
-    mkdir "$work/crab"
-    tar -xzf "$work/crate" -C "$work/crab" --strip-components 1 || fail "$source is not a whole .crate file"
+    unpack "$source" "$work/crab"
+    # Its libraries come from the .crate files beside it, and never from a registry.
+    parts "$work/crab" | while read -r name version; do
+      unpack "$(dirname "$source")/$name-$version.crate" "$work/$name"
+      echo "patch.crates-io.$name.path = '$work/$name'" >>"$work/parts.toml"
+    done
+    awk '/^name = / { own = /"crab-/ } !(own && /^(source|checksum) = /)' "$work/crab/Cargo.lock" >"$work/lock"
+    mv "$work/lock" "$work/crab/Cargo.lock"
     compile "$work/crab" ;;
   binary)
     fetch "$source.sha256" "$work/sum" || fail "cannot read $source.sha256, the checksum that comes with a release"

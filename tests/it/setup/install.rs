@@ -47,16 +47,28 @@ impl User {
 
     /// A checkout in `source/`, whose program prints `crab` and `mark`.
     fn check_out(&self, mark: &str, rust: &str) {
-        ["source/src", "source/scripts"].iter().for_each(|folder| std::fs::create_dir_all(self.path(folder)).unwrap());
-        let manifest =
-            format!("[package]\nname = \"crab\"\nversion = \"0.1.0\"\nedition = \"2021\"\nrust-version = \"{rust}\"\n");
-        std::fs::write(self.path("source/Cargo.toml"), manifest).unwrap();
-        std::fs::write(
-            self.path("source/Cargo.lock"),
-            "version = 4\n\n[[package]]\nname = \"crab\"\nversion = \"0.1.0\"\n",
-        )
-        .unwrap();
-        std::fs::write(self.path("source/src/main.rs"), format!("fn main() {{ println!(\"crab {mark}\") }}")).unwrap();
+        let package = |name| {
+            format!(
+                "[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\nrust-version = \"{rust}\"\n"
+            )
+        };
+        let library = "[workspace]\n[dependencies]\ncrab-part = { version = \"0.1.0\", path = \"part\" }\n";
+        let locked = |name| format!("\n[[package]]\nname = \"{name}\"\nversion = \"0.1.0\"\n");
+        for (file, text) in [
+            ("Cargo.toml", package("crab") + library),
+            (
+                "Cargo.lock",
+                format!("version = 4\n{}dependencies = [\n \"crab-part\",\n]\n{}", locked("crab"), locked("crab-part")),
+            ),
+            ("src/main.rs", "fn main() { println!(\"crab {}\", crab_part::MARK) }".into()),
+            ("part/Cargo.toml", package("crab-part")),
+            ("part/src/lib.rs", format!("pub const MARK: &str = \"{mark}\";")),
+        ] {
+            let path = self.path("source").join(file);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        std::fs::create_dir_all(self.path("source/scripts")).unwrap();
         for script in ["install.sh", "scripts/release.sh"] {
             self.run("cp", &[&format!("{ROOT}/{script}"), &format!("source/{script}")]);
         }
@@ -82,11 +94,24 @@ fn each_kind_of_source_installs_over_the_last() {
     // Its files are dated long before the last build.
     user.run(
         "cargo",
-        &["package", "--offline", "--no-verify", "--allow-dirty", "--manifest-path", "source/Cargo.toml"],
+        &[
+            "package",
+            "--workspace",
+            "--offline",
+            "--no-verify",
+            "--allow-dirty",
+            "--manifest-path",
+            "source/Cargo.toml",
+        ],
     );
     let mut command = user.command(format!("{ROOT}/install.sh"), &["source/target/package/crab-0.1.0.crate"]);
     Running::start(command).wait().ok();
     assert_eq!(user.installed(), "crab crate\n");
+    std::fs::remove_file(user.path("source/target/package/crab-part-0.1.0.crate")).unwrap();
+    assert_says(
+        &user.install(&["source/target/package/crab-0.1.0.crate"], 1),
+        &["cannot read", "crab-part-0.1.0.crate"],
+    );
 
     user.check_out("1.2.3", "1.80");
     let release = user.run(user.path("source/scripts/release.sh"), &["dist"]);
