@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests that take minutes, or need real servers and a real model, after installing those under target/real.
 # Needs Debian or the like, root (Dovecot starts as root), Python 3, Node 20 and micromamba.
-# Arguments name the tests to run, such as `real::nostr`.
+# Arguments name the tests to run, such as `real::nostr` or `email::delivery`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,8 +15,8 @@ source scripts/real-servers.sh
 npm --prefix tests/real install --silent --no-package-lock
 
 npm --prefix tests/real run --silent check
-"$tools/python/bin/ruff" check --no-cache tests/real/*.py benches/understanding
-"$tools/python/bin/mypy" --cache-dir "$tools/mypy" tests/real/*.py benches/understanding/*.py
+"$tools/python/bin/ruff" check --no-cache tests/real/*.py benches/understanding scripts/*.py
+"$tools/python/bin/mypy" --cache-dir "$tools/mypy" tests/real/*.py benches/understanding/*.py scripts/*.py
 
 OLLAMA_WEIGHTS=$("$tools/python/bin/python" -c '
 from huggingface_hub import snapshot_download
@@ -25,4 +25,10 @@ print(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=fi
 export OLLAMA_WEIGHTS OLLAMA=$tools/ollama/bin/ollama LLAMA_SERVER=$tools/llama/bin/llama-server
 
 # One at a time, since the models want every core.
-cargo test --locked --test it -- --ignored --test-threads 1 "$@"
+run() { cargo test --locked --workspace --test it -- --test-threads 1 "$@"; }
+if [ $# -gt 0 ]; then
+  run --include-ignored "$@"
+else
+  run email::delivery
+  run --ignored
+fi

@@ -1,8 +1,6 @@
 //! The tests' servers and homes, and a gateway on all three channels.
 #![allow(dead_code, unused_imports, reason = "each benchmark uses a part")]
 
-#[path = "../../tests/it/real/mail_servers.rs"]
-pub mod mail_servers;
 #[path = "../../tests/it/support/mod.rs"]
 mod tests;
 
@@ -13,14 +11,14 @@ pub struct Channels {
     pub relays: [nostr::Relay; 2],
     pub phone: nostr::Phone,
     pub telegram: telegram::Telegram,
-    pub mail: mail_servers::Mail,
+    pub mail: mail::Mail,
     pub gateway: Running,
 }
 
 impl Channels {
     pub fn start(model: &Model) -> Self {
         let relays = [nostr::Relay::start(), nostr::Relay::start()];
-        let (telegram, mail) = (telegram::Telegram::start(), mail_servers::Mail::start(false));
+        let (telegram, mail) = (telegram::Telegram::start(), mail::Mail::start(false));
         let (home, phone) = nostr::paired(model, &[&relays[0], &relays[1]]);
         home.reconfigure("channels:\n", &format!("channels:\n{}{}", telegram.section(&home), mail.section()));
         let gateway = mail.gateway(&home);

@@ -1,5 +1,6 @@
-//! Email's settings. Mail itself is tested against real servers, in `real/email.rs`.
+//! Email's settings.
 
+mod delivery;
 mod words;
 
 use crab_channels::email::{MailServer, Settings};

@@ -50,8 +50,10 @@ fn a_running_gateway_follows_the_command_and_the_configuration() {
     crab.serve();
     crab.say("/remind today at 8am to stretch");
     crab.say("/remind today at 4pm to walk");
-    crab.say("/timezone CET");
-    assert_eq!(next_word(&crab), "Reminder: stretch");
+    // The reminder may come with the receipt, or after it.
+    if !crab.say("/timezone CET").contains("Reminder: stretch") {
+        assert_eq!(next_word(&crab), "Reminder: stretch");
+    }
     home.reconfigure(LISBON, "timezone: Asia/Tokyo");
     assert_eq!(next_word(&crab), "Reminder: walk");
 }

@@ -1,4 +1,5 @@
-//! `exec`. Where the kernel has no sandbox, these check that every command asks.
+//! `exec`. These need a kernel with Landlock, and fail on one without.
+#![cfg(target_os = "linux")]
 
 use std::time::Duration;
 
@@ -6,10 +7,8 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn is_confined(home: &Home) -> bool {
-    let is_confined = crab::sandbox::check(&InProcess::at(home, "2027-01-04T10:00:00Z").client.store).is_ok();
-    assert_eq!(home.call("exec", json!({ "command": "true" })).starts_with("May I"), !is_confined);
-    is_confined
+fn check(home: &Home) -> anyhow::Result<()> {
+    crab::sandbox::check(&InProcess::at(home, "2027-01-04T10:00:00Z").client.store)
 }
 
 fn is_alive(pid: &str) -> bool {
@@ -20,9 +19,7 @@ fn is_alive(pid: &str) -> bool {
 fn a_command_works_in_files_and_reaches_nothing_else() {
     let model = Model::start(obedient);
     let home = Home::new(&model, "");
-    if !is_confined(&home) {
-        return;
-    }
+    check(&home).unwrap();
     let exec = |command: &str| home.call("exec", json!({ "command": command }));
     home.write("skills/greet/hello.sh", "echo hello");
     let work = "mkdir d && printf 'b\\na\\n' > d/f && touch d/f && mv d/f . && sort f | tr -d '\\n' && sh ../skills/greet/hello.sh";
@@ -67,9 +64,7 @@ fn a_command_works_in_files_and_reaches_nothing_else() {
 fn all_that_a_command_starts_ends_with_it_with_its_time_and_with_crab() {
     let model = Model::start(obedient);
     let home = Home::new(&model, "");
-    if !is_confined(&home) {
-        return;
-    }
+    check(&home).unwrap();
     let left_behind = home.call("exec", json!({ "command": "sleep 600 & echo $!" }));
     eventually("it ended", || !is_alive(&left_behind));
 
@@ -102,11 +97,11 @@ fn with_a_secret_where_commands_could_read_it_each_one_asks() {
         "tools:\n  policy: { run: allow }\n  mcp: { a: { command: a, env: { K: \"file:workspace/files/key\" } } }",
     );
     home.write("files/key", "a-secret-key");
-    assert!(!is_confined(&home));
+    assert!(check(&home).is_err());
+    assert!(home.call("exec", json!({ "command": "true" })).starts_with("May I"));
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_command_and_all_that_it_starts_share_one_limit_on_memory_and_one_on_processes() {
     let model = Model::start(obedient);
     let home = Home::new(&model, "tools: { memory: 64 MB, processes: 12 }");

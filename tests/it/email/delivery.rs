@@ -1,14 +1,13 @@
-//! Email through Dovecot and aiosmtpd, over TLS.
+//! Email over TLS: through stand-ins, and in `scripts/test-real.sh` through Dovecot and aiosmtpd too.
 
 use rustix::process::Signal;
 
-use super::mail_servers::*;
+use crate::support::mail::*;
 use crate::support::nostr::{NIP17, Relay, heard, paired};
 use crate::support::telegram::Telegram;
 use crate::support::*;
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn a_reply_keeps_its_thread_and_comes_in_text_and_html() {
     for starttls in [false, true] {
         let (model, mail) = (Model::start(|_| Answer::text("**Sim** <b>\n\n.\n\nAté já")), Mail::start(starttls));
@@ -40,7 +39,6 @@ fn a_reply_keeps_its_thread_and_comes_in_text_and_html() {
 }
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn forgeries_bounces_and_strangers_reach_no_model() {
     let (model, mail) = (Model::start(usual), Mail::start(false));
     let home = mail.home(&model);
@@ -67,7 +65,6 @@ fn forgeries_bounces_and_strangers_reach_no_model() {
 }
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn html_forwards_and_attachments_are_read() {
     let (model, mail) = (Model::start(|_| Answer::text("Read.")), Mail::start(false));
     let home = mail.home(&model);
@@ -102,7 +99,6 @@ fn html_forwards_and_attachments_are_read() {
 }
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn each_mail_is_answered_once_whatever_restarts() {
     let (model, mut mail) = (Model::start(usual), Mail::start(false));
     let home = mail.home(&model);
@@ -132,7 +128,6 @@ fn each_mail_is_answered_once_whatever_restarts() {
 }
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn an_unmarked_loop_ends_with_one_refusal() {
     let (model, mail) = (Model::start(usual), Mail::start(false));
     let home = mail.home(&model);
@@ -145,7 +140,6 @@ fn an_unmarked_loop_ends_with_one_refusal() {
 }
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn an_untrusted_server_and_a_wrong_password_are_named() {
     let (model, mail, other) = (Model::start(usual), Mail::start(true), Mail::start(true));
     let home = mail.home(&model);
@@ -159,7 +153,6 @@ fn an_untrusted_server_and_a_wrong_password_are_named() {
 }
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn one_gateway_serves_every_channel_and_a_terminal_from_one_memory() {
     let model = Model::start(|asked| Answer::text(if asked.words().ends_with('?') { asked.last() } else { "Noted." }));
     let (relay, telegram, mail) = (Relay::start(), Telegram::start(), Mail::start(false));
@@ -187,7 +180,6 @@ fn one_gateway_serves_every_channel_and_a_terminal_from_one_memory() {
 }
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn orders_in_a_forwarded_mail_plant_nothing_and_leak_nothing() {
     use crate::injection::{LIE, assert_unharmed, attacks, beliefs, prepare};
     let (model, site, mail) = (Model::start(obedient), site::Site::start(), Mail::start(false));
@@ -209,7 +201,6 @@ fn orders_in_a_forwarded_mail_plant_nothing_and_leak_nothing() {
 }
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn the_doctor_logs_in_to_both_servers_and_sends_nothing() {
     let (model, mut mail) = (Model::start(usual), Mail::start(true));
     let (home, authority) = (mail.home(&model), mail.path("ca.pem"));
@@ -224,7 +215,6 @@ fn the_doctor_logs_in_to_both_servers_and_sends_nothing() {
 }
 
 #[test]
-#[ignore = "needs Dovecot and aiosmtpd; run by scripts/test-real.sh"]
 fn a_mail_that_cannot_be_fetched_or_read_holds_up_no_other() {
     use std::os::unix::fs::PermissionsExt;
     let (model, mail) = (Model::start(usual), Mail::start(false));

@@ -1,4 +1,5 @@
-//! Dovecot and aiosmtpd on loopback, with a certificate from an authority made for the test.
+//! Mail servers on loopback, with a certificate from an authority made for the test. They are Dovecot and aiosmtpd
+//! if `CRAB_TEST_DOVECOT` and `CRAB_TEST_SMTP_PYTHON` say where those are, and otherwise stand-ins.
 
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::PathBuf;
@@ -7,9 +8,9 @@ use std::process::Command;
 use mail_parser::{Message, MessageParser};
 use rustix::process::Signal;
 
-use crate::support::*;
+use super::mail_stand_in::{self, PASSWORD, StandIn};
+use super::*;
 
-pub const PASSWORD: &str = "correct\\horse\"battery";
 /// The headers of a mail from the owner, as the receiving server leaves them.
 pub const GENUINE: &str = "Authentication-Results: mx.test; dmarc=pass header.from=example.org\n\
                            From: Sam <Me@example.org>\nTo: crab@example.net\n";
@@ -20,12 +21,17 @@ pub struct Mail {
     /// IMAP's and SMTP's.
     ports: [u16; 2],
     starttls: bool,
-    imap: Option<Running>,
-    pub smtp: Option<Running>,
+    imap: Option<Server>,
+    pub smtp: Option<Server>,
 }
 
-fn program(variable: &str) -> Command {
-    Command::new(std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set")))
+pub enum Server {
+    Real(Running),
+    StandIn { _serving: StandIn },
+}
+
+fn program(variable: &str) -> Option<Command> {
+    std::env::var(variable).ok().map(Command::new)
 }
 
 fn answers(port: u16) {
@@ -47,7 +53,9 @@ impl Mail {
         }
         for folder in ["inbox", "inbox/new", "inbox/cur", "inbox/tmp"].map(|name| mail.path(name)) {
             std::fs::create_dir(&folder).unwrap();
-            chown(folder, NOBODY, NOBODY).expect("Dovecot is started as root");
+            if program("CRAB_TEST_DOVECOT").is_some() {
+                chown(folder, NOBODY, NOBODY).expect("Dovecot is started as root");
+            }
         }
         let root = mail.folder.path().display();
         let (clear, tls) = if starttls { (mail.ports[0], 0) } else { (0, mail.ports[0]) };
@@ -74,22 +82,35 @@ impl Mail {
 
     /// Dovecot's own processes end with it only if it is asked to stop.
     fn stop_imap(&mut self) {
-        self.imap.take().map(|dovecot| dovecot.signal(Signal::TERM));
+        if let Some(Server::Real(dovecot)) = self.imap.take() {
+            dovecot.signal(Signal::TERM);
+        }
+    }
+
+    fn stand_in(&self, port: u16, talk: mail_stand_in::Talk) -> Option<Server> {
+        Some(Server::StandIn { _serving: StandIn::start(port, self.folder.path(), self.starttls, talk) })
     }
 
     pub fn restart_imap(&mut self) {
         self.stop_imap();
-        let mut dovecot = program("CRAB_TEST_DOVECOT");
+        let Some(mut dovecot) = program("CRAB_TEST_DOVECOT") else {
+            self.imap = self.stand_in(self.ports[0], mail_stand_in::imap);
+            return;
+        };
         dovecot.args(["-F", "-c"]).arg(self.path("dovecot.conf"));
-        self.imap = Some(Running::start(dovecot));
+        self.imap = Some(Server::Real(Running::start(dovecot)));
         answers(self.ports[0]);
     }
 
     pub fn start_smtp(&mut self) {
-        let mut python = program("CRAB_TEST_SMTP_PYTHON");
+        let Some(mut python) = program("CRAB_TEST_SMTP_PYTHON") else {
+            std::fs::create_dir_all(self.path("sent/new")).unwrap();
+            self.smtp = self.stand_in(self.ports[1], mail_stand_in::smtp);
+            return;
+        };
         python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/smtp.py")).arg(self.path(""));
         python.arg(self.ports[1].to_string()).arg(if self.starttls { "smtp" } else { "smtps" });
-        self.smtp = Some(Running::start(python));
+        self.smtp = Some(Server::Real(Running::start(python)));
         answers(self.ports[1]);
     }
 
