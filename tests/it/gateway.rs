@@ -110,3 +110,38 @@ fn the_gateway_answers_a_kept_message_once_the_model_works_again() {
         home.events("assistant").len() == 1
     });
 }
+
+#[test]
+fn a_command_that_is_killed_stops_nothing_and_its_reply_waits_for_the_next() {
+    let (answer, held) = std::sync::mpsc::channel::<()>();
+    let held = std::sync::Mutex::new(held);
+    let model = Model::start(move |asked| {
+        let _ = held.lock().unwrap().recv();
+        usual(asked)
+    });
+    let home = Home::new(&model, "");
+    let _gateway = home.gateway();
+    let turn = home.start(&["agent", "-m", "hello"]);
+    eventually("the turn began", || home.events("turn").len() == 1);
+    turn.signal(Signal::KILL);
+    drop(answer);
+    eventually("it was answered", || home.events("ended").len() == 1);
+    assert!(home.events("delivered").is_empty());
+    assert_eq!(home.run(&["agent", "-m", "again"]).ok().err.matches("Echo: hello").count(), 1);
+    assert!(!home.run(&["agent", "-m", "once more"]).ok().err.contains("Echo: hello"));
+}
+
+#[test]
+fn a_gateway_of_another_version_is_named_as_the_cause() {
+    use std::io::{BufRead, BufReader, Write};
+    for answer in ["{\"failed\":\"unknown request\"}\n", "HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n"] {
+        let home = Home::with_config("");
+        std::fs::create_dir_all(home.path().join("run")).unwrap();
+        let socket = std::os::unix::net::UnixListener::bind(home.path().join("run/gateway.sock")).unwrap();
+        let command = home.start(&["pause"]);
+        let (mut stream, _) = socket.accept().unwrap();
+        BufReader::new(&stream).read_line(&mut String::new()).unwrap();
+        stream.write_all(answer.as_bytes()).unwrap();
+        assert!(command.wait().exits(1).err.contains("another version of crab; restart it"));
+    }
+}
