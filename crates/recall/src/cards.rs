@@ -29,10 +29,8 @@ pub mod flag {
     pub const STANDING: u16 = 1 << 6;
     /// It says when something happened or will happen.
     pub const TELLS_TIME: u16 = 1 << 7;
-    /// Its writer speaks of themselves.
-    pub const PERSONAL: u16 = 1 << 8;
     /// It holds a number.
-    pub const COUNTS: u16 = 1 << 9;
+    pub const COUNTS: u16 = 1 << 8;
 }
 
 #[derive(Clone, Copy, Default)]

@@ -3,19 +3,14 @@
 use super::cards::flag;
 use super::words::Word;
 
-const FIRST_PERSON: [&str; 12] = ["i", "me", "we", "im", "ive", "yo", "eu", "je", "ich", "io", "ik", "я"];
 const WHEN: [&str; 7] = ["when", "cuando", "quando", "quand", "wann", "wanneer", "когда"];
 const NUMBERS: [&str; 12] =
     ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "twice", "second", "third"];
 
-/// The flags that a text earns by what it states.
-pub fn of_text(words: &[Word]) -> u16 {
-    let of_word = |word: &Word| match word.lower.as_str() {
-        lower if word.listed.possessive || FIRST_PERSON.contains(&lower) => flag::PERSONAL,
-        lower if lower.starts_with(char::is_numeric) || NUMBERS.contains(&lower) => flag::COUNTS,
-        _ => 0,
-    };
-    words.iter().filter(|word| !word.asked).fold(0, |flags, word| flags | of_word(word))
+/// Whether a text states a number.
+pub fn counts(words: &[Word]) -> bool {
+    let is_number = |word: &Word| word.lower.starts_with(char::is_numeric) || NUMBERS.contains(&word.lower.as_str());
+    words.iter().any(|word| !word.asked && is_number(word))
 }
 
 /// The flags of an item that could answer.

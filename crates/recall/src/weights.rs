@@ -39,8 +39,6 @@ weights! {
     cue = 0.8,
     /// Words that are neighbours in the question are neighbours in the item.
     phrase = 0.25,
-    /// Asking about something tells less than stating it. The owner's questions to crab count in full.
-    asked = 0.5,
     /// An answer leaves out the words of its question.
     answer = 0.6,
     /// A subject is named once and talked about for several messages.
@@ -59,10 +57,6 @@ weights! {
     period = 1.5,
     /// "When" is answered by a date, and "how many" by a number.
     answer_type = 0.2,
-    /// Between people, "I went there last week" is news, and the rest is comment.
-    news = 0.15,
-    /// "Haha, yes" has nothing to tell, whatever is said around it.
-    filler = 0.4,
     /// Someone chose to keep it.
     note = 0.3,
     /// A finished task loses this share.

@@ -109,8 +109,9 @@ impl<'a> Writer<'a> {
             (item.status == Status::Done, flag::DONE),
             (item.standing, flag::STANDING),
             (told.is_some(), flag::TELLS_TIME),
+            (traits::counts(&body), flag::COUNTS),
         ];
-        let flags = flags.iter().filter(|(is, _)| *is).fold(traits::of_text(&body), |flags, (_, flag)| flags | flag);
+        let flags = flags.iter().filter(|(is, _)| *is).fold(0, |flags, (_, flag)| flags | flag);
         for link in people::links(item, &body, language) {
             self.run("INSERT INTO links VALUES (?, ?, ?, ?)", params![link.word, number, link.called, link.name])?;
         }

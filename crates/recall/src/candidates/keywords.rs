@@ -118,7 +118,7 @@ impl<'a> Keywords<'a> {
         let (weights, question) = (self.weights, self.question);
         let possible = [
             (true, weights.session),
-            (true, weights.note.max(weights.news)),
+            (true, weights.note),
             (!question.speakers.is_empty(), weights.speaker),
             (question.period.is_named(), weights.period),
             (question.wanted != 0, weights.answer_type),
@@ -156,13 +156,11 @@ impl<'a> Keywords<'a> {
     /// What a term's occurrences in one item count for, and those in its questions alone.
     fn count(&self, places: &[Posting], card: &Card, share: f32) -> (f32, f32) {
         let weights = self.weights;
-        let is_between_people = card.speaker != 0;
-        let slope = if is_between_people { weights.length_between_people } else { weights.length };
+        let slope = if card.speaker != 0 { weights.length_between_people } else { weights.length };
         let (mut count, mut asked) = (0.0, 0.0);
         for place in places {
             asked += f32::from(place.field() == Field::Asked);
             count += match place.field() {
-                Field::Asked if is_between_people => weights.asked,
                 Field::Told | Field::Asked if self.is_advice(card) => weights.assistant_word,
                 Field::Told | Field::Asked => 1.0,
                 Field::Label => weights.label,
@@ -224,22 +222,18 @@ impl<'a> Keywords<'a> {
     }
 
     /// The factors that scale an item's score, by name.
-    fn lifts(&self, card: &Card) -> [(&'static str, f32); 8] {
+    fn lifts(&self, card: &Card) -> [(&'static str, f32); 6] {
         let (weights, question) = (self.weights, self.question);
         let when = |holds: bool, weight: f32| if holds { 1.0 + weight } else { 1.0 };
         let named = question.speakers.iter().position(|&speaker| speaker == card.speaker);
-        let is_between_people = card.speaker != 0;
-        let is_news = is_between_people && card.has(flag::PERSONAL) && card.has(flag::TELLS_TIME);
         [
             ("the speaker is named", when(named.is_some(), weights.speaker / if named == Some(0) { 1.0 } else { 2.0 })),
-            ("the date fits", 1.0 + weights.period * self.question.period.fit(card)),
+            ("the date fits", 1.0 + weights.period * question.period.fit(card)),
             (
                 "it tells when or how many",
                 when(card.has(question.wanted) && !self.is_advice(card), weights.answer_type),
             ),
-            ("it is news", when(is_news, weights.news)),
             ("it is a note", when(card.kind.is_some(), weights.note)),
-            ("it says little", when(is_between_people, -weights.filler * 2.0 / (2.0 + card.length as f32))),
             ("the assistant said it", when(self.is_advice(card), -weights.assistant)),
             ("it is done", when(card.has(flag::DONE), -weights.done)),
         ]
