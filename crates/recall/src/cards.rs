@@ -76,8 +76,6 @@ impl Card {
 pub struct Cards {
     /// By number.
     pub all: Vec<Card>,
-    /// By number: live and not proposed. It is asked for every posting, so it is kept small and apart.
-    pub findable: Vec<bool>,
     pub speakers: HashMap<String, u32>,
     /// More than any card's `file`.
     pub files: usize,
@@ -98,8 +96,6 @@ impl Cards {
 
     fn place(&mut self, number: Number, card: Card) {
         self.all.resize(self.all.len().max(number as usize + 1), Card::default());
-        self.findable.resize(self.all.len(), false);
-        self.findable[number as usize] = card.has(flag::LIVE) && !card.has(flag::PROPOSED);
         self.files = self.files.max(card.file as usize + 1);
         let old = std::mem::replace(&mut self.all[number as usize], card);
         for (card, sign) in [(old, -1), (card, 1)].into_iter().filter(|(card, _)| card.has(flag::LIVE)) {

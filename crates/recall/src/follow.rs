@@ -29,7 +29,7 @@ const UNSURE: i64 = 0;
 /// Past this many, looking at everything is as cheap, and the list stays bounded.
 const MOST_SUSPECTS: usize = 10_000;
 
-pub fn roots() -> impl Iterator<Item = PathBuf> {
+fn roots() -> impl Iterator<Item = PathBuf> {
     Kind::ROOTS.into_iter().chain([SESSIONS, item::OWNERS_PAGE]).map(PathBuf::from)
 }
 

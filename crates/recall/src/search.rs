@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::candidates::{self, Keywords, Question};
+use crate::candidates::{Keywords, Question};
 use crate::cards::{self, Card, Day, Number, flag};
 use crate::item::{Hit, MESSAGE};
 use crate::rerank::rerank;
@@ -70,9 +70,9 @@ pub fn search(store: &Store, weights: &Weights, query: &Query, today: Date) -> R
     };
     let is_filtered = !kinds.is_empty() || person.is_some() || from.or(to).is_some();
     let limit = if query.limit == 0 { USUAL_LIMIT } else { query.limit };
-    let (keywords, listing) =
-        (Keywords::new(&store.cards, &question, weights), is_filtered && question.terms.is_empty());
-    let candidates = candidates::best(&keywords, limit.saturating_add(USUAL_LIMIT), listing, admit);
+    let listing = is_filtered && question.terms.is_empty();
+    let keywords = Keywords::new(&store.cards, &question, weights);
+    let candidates = keywords.best(limit.saturating_add(USUAL_LIMIT), listing, admit);
     let mut ranked = rerank(store, candidates, as_of)?;
     // A correction that joined them has not been through the filters.
     ranked.retain(|ranked| admit(ranked.number, store.cards.get(ranked.number)));

@@ -171,17 +171,16 @@ impl Store {
     /// Where any of `terms` occurs in what may be recalled, in order.
     pub fn postings(&self, terms: &[String]) -> Result<Vec<Posting>> {
         let mut postings = Vec::new();
-        let counts = |posting: &Posting| self.cards.findable.get(posting.number as usize) == Some(&true);
+        let is_findable = |card: &Card| card.has(flag::LIVE) && !card.has(flag::PROPOSED);
+        let counts = |posting: &Posting| self.cards.all.get(posting.number as usize).is_some_and(is_findable);
         for term in terms {
             self.rows("SELECT places FROM postings WHERE term = ? ORDER BY block", [term], |row| {
                 postings.extend(row.get_ref(0)?.as_blob()?.as_chunks().0.iter().map(Posting::decode).filter(counts));
                 Ok(())
             })?;
         }
-        if !postings.is_sorted_by(|a, b| a < b) {
-            postings.sort();
-            postings.dedup();
-        }
+        postings.sort();
+        postings.dedup();
         Ok(postings)
     }
 

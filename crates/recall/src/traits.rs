@@ -1,6 +1,8 @@
 //! What sort of thing a text tells, and what sort a question is after.
 
-use super::cards::flag;
+use crab_store::text::is_among;
+
+use super::flag;
 use super::words::Word;
 
 const WHEN: [&str; 7] = ["when", "cuando", "quando", "quand", "wann", "wanneer", "когда"];
@@ -52,9 +54,8 @@ pub fn is_follow_up(words: &[Word], subjects: usize) -> bool {
     const POINTING: &str = "he him his she her they them their it its that there ella él su sus ela ele dela dele elle \
                             il sa ses sie ihr ihre sein seine lei lui sua suo hij zij haar он она его её ее их 他 她 它 彼 그";
     const JOINING: &str = "and also y e et und en а и";
-    let is_in = |list: &str, word: &Word| list.split(' ').any(|listed| listed == word.lower);
-    let leans =
-        words.iter().any(|word| is_in(POINTING, word)) || words.first().is_some_and(|word| is_in(JOINING, word));
+    let leans = words.iter().any(|word| is_among(&word.lower, POINTING))
+        || words.first().is_some_and(|word| is_among(&word.lower, JOINING));
     match subjects {
         0 => leans && is_request(words),
         1..=4 => leans || matches!(words, [_, second, ..] if second.lower == "about"),

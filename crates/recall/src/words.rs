@@ -105,7 +105,7 @@ fn without_clitics(mut word: String) -> String {
 fn grams(run: &str, push: &mut impl FnMut(String, f32)) {
     let letters: Vec<char> = run.chars().collect();
     let is_grammar = |letter: char| matches!(letter, 'ぁ'..='ゟ') || language::UNSPACED_FUNCTION.contains(letter);
-    let scale = if language::KOREAN_FUNCTION.split(' ').any(|word| word == run) { 0.0 } else { 1.0 };
+    let scale = if text::is_among(run, language::KOREAN_FUNCTION) { 0.0 } else { 1.0 };
     for (at, &letter) in letters.iter().enumerate() {
         let is_korean = matches!(letter, '가'..='힣');
         if matches!(letter, '\u{3400}'..='\u{9fff}' | '\u{20000}'..) || (is_korean && at == 0) || letters.len() == 1 {

@@ -16,17 +16,11 @@ const MOST_LENT: f32 = 2.0;
 const COMMON: usize = 5000;
 const SHORT_ANSWER: u32 = 6;
 
-pub struct Scored {
+pub struct Candidate {
     pub number: Number,
     pub score: f32,
-    day: Day,
-}
-
-impl Scored {
-    /// Best first, and of equals the newest.
-    fn order(&self, other: &Self) -> std::cmp::Ordering {
-        other.score.total_cmp(&self.score).then((other.day, other.number).cmp(&(self.day, self.number)))
-    }
+    /// The signals that found it.
+    pub why: Vec<String>,
 }
 
 /// Sums by item, which remember the items that they touched.
@@ -80,7 +74,7 @@ impl<'a> Keywords<'a> {
     }
 
     /// The best `limit` items among those admitted, best first. With `listing`, an item needs no word.
-    pub fn best(&self, limit: usize, listing: bool, admit: impl Fn(Number, &Card) -> bool) -> Vec<Scored> {
+    pub fn best(&self, limit: usize, listing: bool, admit: impl Fn(Number, &Card) -> bool) -> Vec<Candidate> {
         let mut scores = Tally::new(self.cards.all.len());
         let sessions = self.match_words(&mut scores);
         self.match_phrases(&mut scores);
@@ -93,37 +87,22 @@ impl<'a> Keywords<'a> {
             }
         }
         let best_session = sessions.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-        let (mut scored, mut floor, most_lift) = (Vec::new(), 0.0, self.most_lift());
-        for (number, words) in scores.drain() {
+        let mut scored = Vec::new();
+        for (number, words) in scores.drain().filter(|&(number, _)| admit(number, self.cards.get(number))) {
             let card = self.cards.get(number);
-            if words * most_lift < floor || !admit(number, card) {
-                continue;
-            }
             // A note has no conversation around it, and must not lose by that.
             let session = if card.kind.is_none() { sessions[card.file as usize] / best_session } else { 1.0 };
             let lift: f32 = self.lifts(card).iter().map(|(_, lift)| lift).product();
-            scored.push(Scored { number, score: words * lift * (1.0 + self.weights.session * session), day: card.day });
-            if scored.len() > limit.saturating_mul(4) {
-                floor = scored.select_nth_unstable_by(limit, Scored::order).1.score;
-                scored.truncate(limit);
-            }
+            scored.push((words * lift * (1.0 + self.weights.session * session), (card.day, number)));
         }
-        scored.sort_by(Scored::order);
-        scored.truncate(limit);
-        scored
-    }
-
-    /// No item's words are scaled by more, so most items can be passed over unread.
-    fn most_lift(&self) -> f32 {
-        let (weights, question) = (self.weights, self.question);
-        let possible = [
-            (true, weights.session),
-            (true, weights.note),
-            (!question.speakers.is_empty(), weights.speaker),
-            (question.period.is_named(), weights.period),
-            (question.wanted != 0, weights.answer_type),
-        ];
-        possible.iter().filter(|(is, _)| *is).map(|(_, weight)| 1.0 + weight).product()
+        // Of equals, the newest comes first.
+        let order = |a: &(f32, (Day, Number)), b: &(f32, (Day, Number))| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1));
+        if scored.len() > limit {
+            scored.select_nth_unstable_by(limit, order);
+            scored.truncate(limit);
+        }
+        scored.sort_by(order);
+        scored.into_iter().map(|(score, (_, number))| Candidate { number, score, why: self.why(number) }).collect()
     }
 
     /// Adds each item's BM25 score, and returns each session's.
@@ -239,7 +218,7 @@ impl<'a> Keywords<'a> {
         ]
     }
 
-    pub fn why(&self, number: Number) -> Vec<String> {
+    fn why(&self, number: Number) -> Vec<String> {
         let terms = &self.question.terms;
         let words = |label: &str, holds: &dyn Fn(&Term) -> bool| {
             let words: Vec<&str> = terms.iter().filter(|term| holds(term)).map(|term| term.word.as_str()).collect();

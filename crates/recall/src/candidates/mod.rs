@@ -4,11 +4,11 @@ mod keywords;
 mod period;
 mod question;
 
-pub use self::keywords::Keywords;
-use self::keywords::Scored;
-pub use self::question::Question;
-use self::question::Term;
-use crate::cards::{Card, Number};
+pub use keywords::{Candidate, Keywords};
+pub use question::Question;
+
+use super::{Card, Number};
+use question::Term;
 
 /// How many a turn considers.
 const FOR_A_TURN: usize = 40;
@@ -17,34 +17,12 @@ const LEAST_SHARE: f32 = 0.25;
 /// …or, of a long message, as much as this many words that occur nowhere else.
 const ENOUGH_WORDS: f32 = 1.2;
 
-pub struct Candidate {
-    pub number: Number,
-    pub score: f32,
-    /// The signals that found it.
-    pub why: Vec<String>,
-}
-
-/// The best `limit` of those admitted, best first. With `listing`, an item needs no word.
-pub fn best(
-    keywords: &Keywords<'_>,
-    limit: usize,
-    listing: bool,
-    admit: impl Fn(Number, &Card) -> bool,
-) -> Vec<Candidate> {
-    explained(keywords, keywords.best(limit, listing, admit))
-}
-
 /// Those that are worth showing unasked, best first. With `by_date`, so is all of the days that were asked about.
 pub fn relevant(keywords: &Keywords<'_>, by_date: bool, admit: impl Fn(Number, &Card) -> bool) -> Vec<Candidate> {
     let is_dated = |number| by_date && keywords.question.period.fit(keywords.cards.get(number)) >= 1.0;
-    let mut scored = keywords.best(FOR_A_TURN, false, admit);
-    scored.retain(|scored| is_dated(scored.number) || is_relevant(keywords, scored.number));
-    explained(keywords, scored)
-}
-
-fn explained(keywords: &Keywords<'_>, scored: Vec<Scored>) -> Vec<Candidate> {
-    let explain = |Scored { number, score, .. }| Candidate { number, score, why: keywords.why(number) };
-    scored.into_iter().map(explain).collect()
+    let mut candidates = keywords.best(FOR_A_TURN, false, admit);
+    candidates.retain(|candidate| is_dated(candidate.number) || is_relevant(keywords, candidate.number));
+    candidates
 }
 
 /// Whether an item, with the message before it, holds enough of what the message is about.

@@ -1,7 +1,5 @@
 //! The last step: which of the ranked items are shown, and how much of each.
 
-mod passage;
-
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -31,7 +29,7 @@ pub struct Prompt<'a> {
 
 /// For a search: the first `limit`, each cut to `tokens_each`.
 pub fn first(keywords: &Keywords<'_>, ranked: Vec<Ranked>, limit: usize, tokens_each: usize) -> Vec<Hit> {
-    let cut = |Ranked { hit, .. }| Hit { text: passage::best(&hit.text, keywords, tokens_each), ..hit };
+    let cut = |Ranked { hit, .. }| Hit { text: best_passage(&hit.text, keywords, tokens_each), ..hit };
     ranked.into_iter().take(limit).map(cut).collect()
 }
 
@@ -57,7 +55,7 @@ pub fn fitting(
         if prompt.keys.contains(&hit.key) || is_quoted || is_bare_question(card(number), &hit) {
             continue;
         }
-        hit.text = passage::best(&hit.text, keywords, ITEM_TOKENS.min(prompt.budget / 2));
+        hit.text = best_passage(&hit.text, keywords, ITEM_TOKENS.min(prompt.budget / 2));
         let cost = text::tokens(&hit.line(clock)) + 1;
         if cost <= left && texts.insert(text::normalize(&hit.text)) {
             left -= cost;
@@ -70,4 +68,33 @@ pub fn fitting(
 /// An earlier "when is Ana's birthday?" matches well and tells nothing.
 fn is_bare_question(card: &Card, hit: &Hit) -> bool {
     card.kind.is_none() && card.is_brief() && words::split(&hit.text).iter().all(|word| word.asked)
+}
+
+/// The run of sentences within `budget` that holds most of the question.
+fn best_passage(whole: &str, keywords: &Keywords<'_>, budget: usize) -> String {
+    if text::tokens(whole) <= budget {
+        return whole.into();
+    }
+    let pieces = text::pieces(whole, (budget / 3).max(1));
+    let terms = &keywords.question.terms;
+    let found = |piece: &&str| {
+        let stems: HashSet<String> =
+            words::split(piece).iter().flat_map(|word| word.terms(keywords.question.language)).collect();
+        terms.iter().map(|term| term.stems.iter().any(|stem| stems.contains(stem))).collect()
+    };
+    let found: Vec<Vec<bool>> = pieces.iter().map(found).collect();
+    let windows = (0..pieces.len()).map(|start| {
+        let mut spent = 0;
+        let fits = pieces[start..].iter().take_while(|piece| {
+            spent += text::tokens(piece);
+            spent <= budget
+        });
+        let end = start + fits.count().max(1);
+        let held = (0..terms.len()).filter(|&term| found[start..end].iter().any(|piece| piece[term]));
+        // Of equal windows, the one that starts on a match also holds what follows from it.
+        (held.map(|term| keywords.worth[term] * if found[start][term] { 1.01 } else { 1.0 }).sum::<f32>(), start, end)
+    });
+    let (_, start, end) = windows.rev().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
+    let cut = |is_cut: bool| if is_cut { "…" } else { "" };
+    [cut(start > 0), pieces[start..end].concat().trim(), cut(end < pieces.len())].concat()
 }
