@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
-use super::{CloseReason, Entry, Event, Outcome, Outgoing, Parcel, Step};
+use super::{Choice, CloseReason, Entry, Event, Outcome, Parcel, Step, ToolCall};
 
 /// Every `usize` is a place among the log's entries.
 #[derive(Clone, Debug, Default)]
@@ -16,7 +17,7 @@ pub(super) struct Folded {
     pub replies: HashMap<String, usize>,
     pub undelivered: BTreeMap<usize, Outgoing>,
     pub parcels: Vec<(String, Parcel)>,
-    pub questions: HashMap<String, usize>,
+    pub questions: HashMap<String, ToolCall>,
     pub open_questions: HashSet<String>,
     /// The question that was asked since the last message, if one was.
     pub last_question: Option<String>,
@@ -24,9 +25,11 @@ pub(super) struct Folded {
     pub request: Option<usize>,
     earlier_request: Option<usize>,
     pub claimed: Option<HashSet<String>>,
-    pub last_turn: Option<usize>,
+    /// The message of the last turn.
+    pub current: Option<String>,
     pub last_spoken: Option<usize>,
-    pub compacted: Option<usize>,
+    /// The last summary, and the message from whose turn on the prompt is kept.
+    pub compacted: Option<(String, String)>,
     /// Each model's system prompt since the last compaction.
     pub prefixes: HashMap<String, usize>,
     pub model: Option<String>,
@@ -42,18 +45,36 @@ pub(super) struct Folded {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Course {
     pub arrival: usize,
-    pub transcript: Option<usize>,
+    route: Option<Value>,
+    /// The sender's words, and other people's.
+    pub transcript: Option<(String, Option<String>)>,
     pub turn: Option<usize>,
-    pub notices: Vec<usize>,
+    pub notices: Vec<String>,
     pub stall: Option<String>,
     pub resumptions: usize,
     pub outcome: Option<Outcome>,
 }
 
+/// A reply or a notice that has not reached the owner.
+#[derive(Clone, Debug, Default)]
+pub struct Outgoing {
+    pub id: String,
+    pub text: String,
+    pub is_notice: bool,
+    /// The message that it answers.
+    pub answers: Option<String>,
+    /// That of the message that it answers.
+    pub route: Option<Value>,
+    pub choices: Vec<Choice>,
+    pub payload: Option<Value>,
+    /// When the payload was made.
+    pub prepared: Option<Timestamp>,
+    pub attempts: usize,
+}
+
 impl Folded {
     /// Takes in the entry `at`, having taken in all before it.
-    pub fn add(&mut self, entries: &[Entry], at: usize) {
-        let Entry { time, event } = &entries[at];
+    pub fn add(&mut self, at: usize, Entry { time, event }: &Entry) {
         self.has_read_outside |= holds_outside(event);
         if matches!(event, Event::Message(_) | Event::Ended { .. } | Event::Announcement { .. }) {
             self.last_spoken = Some(at);
@@ -63,13 +84,16 @@ impl Folded {
                 self.messages.push(at);
                 self.last_question = None;
                 if !self.by_id.contains_key(&message.id) {
-                    self.by_id.insert(message.id.clone(), Course { arrival: at, ..Course::default() });
+                    let course = Course { arrival: at, route: message.route.clone(), ..Course::default() };
+                    self.by_id.insert(message.id.clone(), course);
                     self.unanswered.insert(at);
                 }
             }
-            Event::Transcribed { message, .. } => self.follow(message, |it| it.transcript = it.transcript.or(Some(at))),
+            Event::Transcribed { message, text, outside } => self.follow(message, |course| {
+                course.transcript.get_or_insert_with(|| (text.clone(), outside.clone()));
+            }),
             Event::Turn { message, .. } => {
-                self.last_turn = Some(at);
+                self.current = Some(message.clone());
                 self.earlier_request = self.request.replace(at);
                 self.follow(message, |course| course.turn = Some(at));
             }
@@ -80,28 +104,15 @@ impl Folded {
                 self.by_id.get(message).map(|course| self.unanswered.remove(&course.arrival));
             }
             Event::Assistant(said) if !said.text.trim().is_empty() => {
-                let answers = match self.last_turn.map(|turn| &entries[turn].event) {
-                    Some(Event::Turn { message, .. }) => Some(message),
-                    _ => None,
-                };
-                self.owe(at, self.reply(entries, &said.id, &said.text, answers));
+                self.owe(at, self.reply(&said.id, &said.text, self.current.as_ref()));
             }
             Event::Notice { id, text, message, choices } => {
-                message.iter().for_each(|message| self.follow(message, |course| course.notices.push(at)));
-                self.owe(
-                    at,
-                    Outgoing {
-                        is_notice: true,
-                        choices: choices.clone(),
-                        ..self.reply(entries, id, text, message.as_ref())
-                    },
-                );
+                message.iter().for_each(|message| self.follow(message, |course| course.notices.push(text.clone())));
+                let reply = self.reply(id, text, message.as_ref());
+                self.owe(at, Outgoing { is_notice: true, choices: choices.clone(), ..reply });
             }
             Event::Announcement { id, text, route, choices, .. } => {
-                self.owe(
-                    at,
-                    Outgoing { route: route.clone(), choices: choices.clone(), ..self.reply(entries, id, text, None) },
-                );
+                self.owe(at, Outgoing { route: route.clone(), choices: choices.clone(), ..self.reply(id, text, None) });
             }
             Event::Payload { reply, payload } => {
                 self.send(reply, |it| (it.payload, it.prepared) = (Some(payload.clone()), Some(*time)))
@@ -111,7 +122,7 @@ impl Folded {
                 self.replies.get(reply).map(|reply| self.undelivered.remove(reply));
             }
             Event::Asked { call } => {
-                self.questions.insert(call.id.clone(), at);
+                self.questions.insert(call.id.clone(), call.clone());
                 self.open_questions.insert(call.id.clone());
                 self.last_question = Some(call.id.clone());
             }
@@ -123,7 +134,10 @@ impl Folded {
             Event::Passed { id } => self.parcels.retain(|(waiting, _)| waiting != id),
             Event::Claimed { messages } => self.claimed = Some(messages.iter().cloned().collect()),
             Event::Prefix { model, .. } => drop(self.prefixes.insert(model.clone(), at)),
-            Event::Compacted { .. } => (self.compacted, self.prefixes) = (Some(at), HashMap::new()),
+            Event::Compacted { summary, keep_from } => {
+                self.compacted = Some((summary.clone(), keep_from.clone()));
+                self.prefixes.clear();
+            }
             Event::Model { name } => self.model.clone_from(name),
             Event::Adopted { home } => self.adopter = Some(home.clone()),
             Event::Closed { reason } => self.closed = self.closed.or(Some(*reason)),
@@ -143,11 +157,8 @@ impl Folded {
         self.by_id.get_mut(message).map(note);
     }
 
-    fn reply(&self, entries: &[Entry], id: &str, text: &str, answers: Option<&String>) -> Outgoing {
-        let route = match answers.and_then(|id| self.by_id.get(id)).map(|course| &entries[course.arrival].event) {
-            Some(Event::Message(message)) => message.route.clone(),
-            _ => None,
-        };
+    fn reply(&self, id: &str, text: &str, answers: Option<&String>) -> Outgoing {
+        let route = answers.and_then(|id| self.by_id.get(id)?.route.clone());
         Outgoing { id: id.into(), text: text.into(), answers: answers.cloned(), route, ..Outgoing::default() }
     }
 

@@ -20,13 +20,13 @@ pub struct History {
 impl History {
     pub(super) fn new(header: Header, entries: Vec<Entry>) -> Self {
         let mut folded = Folded::default();
-        (0..entries.len()).for_each(|at| folded.add(&entries, at));
+        entries.iter().enumerate().for_each(|(at, entry)| folded.add(at, entry));
         Self { header, entries, folded }
     }
 
     pub(super) fn push(&mut self, entry: Entry) {
+        self.folded.add(self.entries.len(), &entry);
         self.entries.push(entry);
-        self.folded.add(&self.entries, self.entries.len() - 1);
     }
 
     pub fn id(&self) -> &str {
@@ -68,10 +68,8 @@ impl History {
 
     /// The sender's words and other people's, once a message's recordings have been heard.
     pub fn transcript(&self, of: &Incoming) -> Option<(&str, Option<&str>)> {
-        match &self.entries[self.folded.by_id.get(&of.id)?.transcript?].event {
-            Event::Transcribed { text, outside, .. } => Some((text, outside.as_deref())),
-            _ => None,
-        }
+        let (own, outside) = self.folded.by_id.get(&of.id)?.transcript.as_ref()?;
+        Some((own, outside.as_deref()))
     }
 
     /// What the sender typed and spoke.
@@ -128,12 +126,8 @@ impl History {
 
     /// The summary that stands for the older turns, and the first entry that it leaves in the prompt.
     pub fn compaction(&self) -> Option<(&str, usize)> {
-        match &self.entries()[self.folded.compacted?].event {
-            Event::Compacted { summary, keep_from } => {
-                Some((summary, self.turn_position(keep_from).unwrap_or_default()))
-            }
-            _ => None,
-        }
+        let (summary, keep_from) = self.folded.compacted.as_ref()?;
+        Some((summary, self.turn_position(keep_from).unwrap_or_default()))
     }
 
     /// The events from the start of a message's turn to the start of the next turn.
@@ -146,14 +140,11 @@ impl History {
 
     /// The message whose turn is under way, or was the last.
     pub fn current_message(&self) -> Option<&Incoming> {
-        match &self.entries()[self.folded.last_turn?].event {
-            Event::Turn { message, .. } => self.message(message),
-            _ => None,
-        }
+        self.message(self.folded.current.as_ref()?)
     }
 
     /// The messages that came before one, with their times, latest first.
-    pub fn messages_before<'a>(&'a self, id: &'a str) -> impl Iterator<Item = (jiff::Timestamp, &'a Incoming)> {
+    pub fn messages_before<'a>(&'a self, id: &'a str) -> impl Iterator<Item = (Timestamp, &'a Incoming)> {
         self.messages().rev().skip_while(move |(_, message)| message.id != id).skip(1)
     }
 
@@ -171,10 +162,7 @@ impl History {
 
     /// The call that the question with this id is about.
     pub fn asked(&self, id: &str) -> Option<&ToolCall> {
-        match &self.entries[*self.folded.questions.get(id)?].event {
-            Event::Asked { call } => Some(call),
-            _ => None,
-        }
+        self.folded.questions.get(id)
     }
 
     /// Whether this session has asked the question, and had no answer.
@@ -276,11 +264,7 @@ impl History {
 
     /// The texts of the notices that answer a message.
     pub fn notices(&self, id: &str) -> impl DoubleEndedIterator<Item = &str> {
-        let places = self.folded.by_id.get(id).into_iter().flat_map(|course| &course.notices);
-        places.filter_map(|&at| match &self.entries[at].event {
-            Event::Notice { text, .. } => Some(text.as_str()),
-            _ => None,
-        })
+        self.folded.by_id.get(id).into_iter().flat_map(|course| &course.notices).map(String::as_str)
     }
 
     /// The entries since the session was last put up to be learned again.
@@ -301,16 +285,12 @@ impl History {
         self.is_applied(Step::Archive)
     }
 
-    pub fn owes_passing_on(&self) -> bool {
-        !self.folded.parcels.is_empty()
-    }
-
     /// Whether nothing at all is owed.
     pub fn is_finished(&self) -> bool {
         self.is_learned()
             && self.unanswered().is_empty()
             && !self.owes_delivery()
-            && !self.owes_passing_on()
+            && self.folded.parcels.is_empty()
             && !self.is_errand_under_way()
     }
 
