@@ -84,7 +84,5 @@ pub fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<
 }
 
 pub fn optional_word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
-    Option::<String>::deserialize(input)?
-        .map(|word| T::deserialize(word.to_lowercase().into_deserializer()))
-        .transpose()
+    Option::<String>::deserialize(input)?.map(|text| word(text.into_deserializer())).transpose()
 }

@@ -1,6 +1,5 @@
 //! `config.yaml`, and the home that holds it.
 
-mod channels;
 pub mod edit;
 mod fault;
 mod home;
@@ -18,10 +17,8 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-pub use channels::{Channels, ReadChannels};
 pub use fault::{UsageError, explain, suggest};
-pub use home::Home;
-pub use home::expand_tilde;
+pub use home::{Home, expand_tilde};
 pub use models::*;
 pub use providers::*;
 pub use schedule::*;
@@ -101,6 +98,29 @@ impl Default for SessionLimits {
             max_steps: const { std::num::NonZeroUsize::new(20).unwrap() },
             max_time: Duration::from_mins(10),
         }
+    }
+}
+
+/// Reads the channels from the text of `config.yaml`.
+pub type ReadChannels = fn(&str) -> Result<Channels, UsageError>;
+
+/// What the rest of crab knows of `channels`. Each channel reads its own section.
+#[derive(Clone, Debug, Default)]
+pub struct Channels {
+    /// Where unprompted messages go, rather than to the channel that the owner last used.
+    pub prefer: Option<String>,
+    /// Of those that are configured.
+    pub names: Vec<&'static str>,
+    pub secrets: Vec<SecretSource>,
+}
+
+impl Channels {
+    /// The name of a configured channel, in any letter case.
+    pub fn named(&self, typed: &str) -> anyhow::Result<String> {
+        let name = typed.trim().to_lowercase();
+        let listed = if self.names.is_empty() { "there are none".into() } else { self.names.join(", ") };
+        anyhow::ensure!(self.names.contains(&&*name), "`{typed}` is not among the configured channels: {listed}");
+        Ok(name)
     }
 }
 

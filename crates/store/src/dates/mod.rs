@@ -1,6 +1,5 @@
 //! Finding the days that a text speaks of: "tomorrow", "last March", "3 May 2024".
 
-mod mention;
 mod names;
 mod reader;
 
@@ -8,8 +7,8 @@ use std::ops::Range;
 
 use jiff::civil::Date;
 
-pub use mention::{Lean, Mention};
 use reader::Reader;
+pub use reader::{Lean, Mention};
 
 /// Every mention, in order. "Next Tuesday" is the first one after today, and weeks start on Monday.
 pub fn find(text: &str, today: Date, lean: Lean) -> Vec<Mention> {

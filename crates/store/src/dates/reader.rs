@@ -1,10 +1,31 @@
 //! The forms in which a date is said.
 
+use std::ops::Range;
+
 use jiff::{Span, civil::Date};
 
 use super::names::{self, Name, name};
-use super::{Lean, Mention};
 use crate::text::is_among;
+
+/// How to read a bare "Tuesday" or "in March".
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lean {
+    Past,
+    Future,
+}
+
+/// A day, or a run of days, that a text speaks of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mention {
+    /// Its bytes in the text. A preposition is left out, except in "in three weeks".
+    pub span: Range<usize>,
+    pub first: Date,
+    pub last: Date,
+    /// On another day the same words would mean other days.
+    pub relative: bool,
+    /// It names a month and no year, so the year is a guess.
+    pub yearless: bool,
+}
 
 fn days(first: Date, last: Date) -> Option<Mention> {
     Some(Mention { span: 0..0, first, last, relative: true, yearless: false })

@@ -1,4 +1,4 @@
-//! What the owner, a model and a tool say, as a log holds it. This is a stored format.
+//! What the owner, a model and a tool say, as a log holds it. What is serialized here is a stored format.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -148,4 +148,30 @@ pub struct ToolResult {
     /// It holds outside content.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outside: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Speaker {
+    Owner,
+    Assistant,
+    /// A person who is named in an imported conversation, and is not known to be the owner.
+    Other,
+}
+
+/// Something that was said, as opposed to commands, notices, tool traffic and recalled text.
+#[derive(Clone, Debug)]
+pub struct Utterance<'a> {
+    pub id: &'a str,
+    pub time: Timestamp,
+    pub speaker: Speaker,
+    pub name: Option<&'a str>,
+    pub text: &'a str,
+    /// Written after reading outside content. The owner's words never are.
+    pub outside: bool,
+}
+
+impl Utterance<'_> {
+    pub fn is_owners(&self) -> bool {
+        self.speaker == Speaker::Owner
+    }
 }

@@ -1,6 +1,6 @@
 //! A session's log: the record of a conversation, and the queue of what is still owed in it.
 
-mod act;
+mod calls;
 mod copies;
 mod event;
 mod folded;
@@ -10,11 +10,9 @@ mod message;
 mod parcel;
 mod question;
 mod quote;
-mod returned;
 mod shared;
-mod speech;
 
-pub use act::Act;
+pub use calls::{Act, Returned};
 pub use copies::gather_copies;
 pub use event::*;
 pub use folded::Outgoing;
@@ -24,9 +22,7 @@ pub use message::*;
 pub use parcel::{Errand, Leeway, Parcel, Recipient, SUBAGENT};
 pub use question::{Consent, Response, Ruling, is_yes, question_notice, questions_before, ruling, waiting_since};
 pub use quote::Quote;
-pub use returned::Returned;
 pub use shared::Session;
-pub use speech::{Speaker, Utterance};
 
 /// How the id starts of the announcement that greets a new owner.
 pub const GREETING_ID_START: &str = "paired-";

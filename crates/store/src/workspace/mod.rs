@@ -18,7 +18,7 @@ use walkdir::cursor::{Cursor, Dir};
 use embedded::TEMPLATE;
 pub use prompts::{Question, without_boilerplate};
 pub use state::{Record, StateLog, month};
-pub use union::{Gaps, Union, union};
+pub(crate) use union::{Gaps, Union, union};
 pub use watch::FolderWatch;
 
 const FOLDERS: [&str; 16] = [

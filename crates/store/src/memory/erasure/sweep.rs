@@ -90,7 +90,7 @@ impl<'a> Sweep<'a> {
         Self::over(workspace, cache, true)
     }
 
-    /// Only finds out whether a run would erase anything.
+    /// Finds out whether a run would blank anything. It removes only leftovers and kept copies.
     pub fn look(workspace: &'a Workspace, cache: &Path) -> Result<Self> {
         Self::over(workspace, cache, false)
     }
@@ -166,12 +166,11 @@ impl<'a> Sweep<'a> {
         let bytes = (file.is_file() && (is_log || is_swept(path, file.len()))).then(|| std::fs::read(&whole).ok());
         let Some(bytes) = bytes.flatten() else { return Ok(false) };
         if is_log {
-            if let Some(blanked) = erasures.log_without(path, &String::from_utf8_lossy(&bytes)).filter(|_| self.begin())
+            if let Some(blanked) = erasures.log_without(path, &String::from_utf8_lossy(&bytes))
+                && self.begin()
+                && !files::replace(&whole, Some(&bytes), blanked.as_bytes())?
             {
-                let is_replaced = files::replace(&whole, Some(&bytes), blanked.as_bytes())?;
-                if !is_replaced {
-                    return self.erase_in(path, file);
-                }
+                return self.erase_in(path, file);
             }
             return Ok(true);
         }
