@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use jiff::civil::Date;
-
 use crab_store::memory::Kind;
+use jiff::civil::Date;
 
 /// An item's place in the index. Numbers only grow, and 0 is no item.
 pub type Number = u32;

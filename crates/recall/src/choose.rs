@@ -3,15 +3,12 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-
-use crate::candidates::Keywords;
-use crate::cards::{Card, Number};
-use crate::item::{Handle, Hit};
-use crate::rerank::Ranked;
-use crate::store::Store;
-use crate::words;
 use crab_store::clock::Clock;
 use crab_store::text;
+
+use super::candidates::Keywords;
+use super::rerank::Ranked;
+use super::{Card, Handle, Hit, Number, Store, words};
 
 /// In a turn no item takes more than this, nor more than half of the budget.
 const ITEM_TOKENS: usize = 120;

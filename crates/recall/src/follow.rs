@@ -7,19 +7,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
-use walkdir::os::unix::MetadataExt;
-use walkdir::{Metadata, metadata};
-
-use super::item;
-use super::store::{self, Store};
-use super::tail::{self, Gain};
-use super::write::Writer;
 use crab_store::clock::Clock;
 use crab_store::memory::Kind;
 use crab_store::mutex::lock;
 use crab_store::session::OPEN_FOLDER;
 use crab_store::workspace::{FolderWatch, Workspace, is_litter};
+use jiff::Timestamp;
+use walkdir::os::unix::MetadataExt;
+use walkdir::{Metadata, metadata};
+
+use super::tail::{self, Gain};
+use super::write::Writer;
+use super::{Store, item, store};
 
 const SESSIONS: &str = "sessions";
 /// File times tick coarsely, so a file this fresh could change again and keep its stamp.

@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::{Timestamp, civil::Date};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-
 use crab_store::clock::Clock;
 use crab_store::memory::erasure::Erasures;
 use crab_store::memory::{Kind, Note, Origin, Status, journal, title};
 use crab_store::session::{Entry, Log, Speaker};
 use crab_store::text::{self, BLANK};
 use crab_store::workspace::{Workspace, jsonl};
+use jiff::{Timestamp, civil::Date};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 pub const MESSAGE: &str = "message";
 /// It is searched like a document, since a long one does not fit a prompt.

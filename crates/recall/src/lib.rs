@@ -26,6 +26,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
+use crab_store::clock::Clock;
+use crab_store::memory::Note;
+use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
 pub use item::{Hit, OWNERS_PAGE, digest, message_key, note_key, section_keys};
@@ -35,9 +38,6 @@ pub use weights::Weights;
 pub use words::fold;
 
 use cards::{Card, Number, flag};
-use crab_store::clock::Clock;
-use crab_store::memory::Note;
-use crab_store::workspace::Workspace;
 use follow::Suspects;
 use item::Handle;
 use store::Store;

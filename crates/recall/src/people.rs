@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 
-use super::cards::{Number, flag};
 use super::item::Item;
 use super::language::Language;
-use super::store::Store;
 use super::words::{self, Word};
+use super::{Number, Store, flag};
 
 /// A word may stand for several people, but past a few it stands for nobody.
 const MOST_MEANINGS: usize = 3;

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::candidates::Candidate;
-use crate::cards::{Day, Number, flag};
-use crate::item::{Handle, Hit, handle_of};
-use crate::store::Store;
+use super::candidates::Candidate;
+use super::cards::Day;
+use super::item::handle_of;
+use super::{Handle, Hit, Number, Store, flag};
 
 /// What is left of the score of a message whose note was superseded.
 const OUTDATED: f32 = 0.5;

@@ -3,17 +3,15 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use crab_store::memory::Kind;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::candidates::{Keywords, Question};
-use crate::cards::{self, Card, Day, Number, flag};
-use crate::item::{Hit, MESSAGE};
-use crate::rerank::rerank;
-use crate::store::Store;
-use crate::weights::Weights;
-use crate::{choose, people, words};
-use crab_store::memory::Kind;
+use super::candidates::{Keywords, Question};
+use super::cards::{self, Day};
+use super::item::MESSAGE;
+use super::rerank::rerank;
+use super::{Card, Hit, Number, Store, Weights, choose, flag, people, words};
 
 const USUAL_LIMIT: usize = 10;
 

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use crab_store::memory::Kind;
 use rusqlite::{Connection, Params, Row, params};
 
 use super::cards::{Card, Cards, Number, flag};
 use super::item::{Handle, Hit, digest};
 use super::posting::Posting;
-use crab_store::memory::Kind;
 
 /// Raise it with any change to the tables, or to what is put in them.
 const FORMAT: u32 = 6;

@@ -6,13 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
+use crab_store::session::{CloseReason, Log};
+use crab_store::workspace::Workspace;
+use crab_store::workspace::files::Stamp;
 use serde::{Deserialize, Serialize};
 
 use super::cards::Number;
 use super::item::{self, Item, digest};
-use crab_store::session::{CloseReason, Log};
-use crab_store::workspace::Workspace;
-use crab_store::workspace::files::Stamp;
 
 /// So many bytes before the place that was reached must be as they were.
 const OVERLAP: u64 = 512;

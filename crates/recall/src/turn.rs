@@ -3,17 +3,13 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-
-use crate::candidates::{self, Keywords, Question};
-use crate::cards::{Card, flag};
-use crate::choose::{self, Prompt};
-use crate::item::{Handle, Hit};
-use crate::rerank::rerank;
-use crate::store::Store;
-use crate::weights::Weights;
-use crate::{traits, words};
 use crab_store::clock::Clock;
 use crab_store::text;
+
+use super::candidates::{self, Keywords, Question};
+use super::choose::{self, Prompt};
+use super::rerank::rerank;
+use super::{Card, Handle, Hit, Store, Weights, flag, traits, words};
 
 /// What the words of the last utterances count for in a follow-up, latest first.
 const CARRIED: [f32; 4] = [0.4, 0.4, 0.2, 0.2];

@@ -3,11 +3,11 @@
 //! A text is stemmed in its own language, and each term names that language. A query is too short
 //! to tell its language, so its words are looked up in all of them.
 
+use crab_store::text;
 use rust_stemmers::Stemmer;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::language::{self, ENGLISH, GREEK, LANGUAGES, Language, Listed, RUSSIAN};
-use crab_store::text;
 
 /// Longer runs of letters are encoded data. Their start is enough to find them.
 const LONGEST_WORD: usize = 40;

@@ -5,19 +5,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::Result;
-use rusqlite::{Transaction, TransactionBehavior, params};
-
-use super::cards::{self, Number, flag};
-use super::item::Item;
-use super::language::{LANGUAGES, Language};
-use super::posting::{Field, Posting};
-use super::store::{self, Store};
-use super::tail::{Gain, Tail};
-use super::words::{self, Word};
-use super::{people, traits};
 use crab_store::clock::Clock;
 use crab_store::dates::{self, Lean};
 use crab_store::memory::Status;
+use rusqlite::{Transaction, TransactionBehavior, params};
+
+use super::item::Item;
+use super::language::{LANGUAGES, Language};
+use super::posting::{Field, Posting};
+use super::tail::{Gain, Tail};
+use super::words::{self, Word};
+use super::{Number, Store, cards, flag, people, store, traits};
 
 /// A term's occurrences are stored in a row for each so many items, which bounds what an append rewrites.
 const BLOCK: Number = 8192;

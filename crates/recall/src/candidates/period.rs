@@ -1,9 +1,9 @@
 //! The days that a question asks about, and how well an item fits them.
 
+use crab_store::dates::Mention;
 use jiff::{Span, civil::Date};
 
 use crate::cards::{self, Card, Day};
-use crab_store::dates::Mention;
 
 /// Things are told in the days after they happen, and seldom before.
 const DAYS_BEFORE: Day = 3;

@@ -3,17 +3,14 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use crab_store::dates::{self, Lean};
 use jiff::civil::Date;
 
 use super::period::Period;
-use crate::cards::Number;
 use crate::language::Language;
 use crate::posting::{Field, Posting, within};
-use crate::store::Store;
-use crate::weights::Weights;
 use crate::words::{self, Word};
-use crate::{people, traits};
-use crab_store::dates::{self, Lean};
+use crate::{Number, Store, Weights, people, traits};
 
 /// A pasted page is searched by its start and its end, where the request stands.
 const MOST_CHARACTERS: usize = 4000;

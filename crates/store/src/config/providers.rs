@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::vendors::{GENERIC, ProviderKind, RESPONSES, VENDORS, Vendor, variable};
-use super::{UsageError, lenient};
+use super::vendors::variable;
+use super::{GENERIC, ProviderKind, RESPONSES, UsageError, VENDORS, Vendor, lenient};
 use crate::secret::SecretSource;
 
 #[derive(Clone, Debug, Default, Deserialize)]

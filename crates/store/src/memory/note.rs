@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use jiff::civil::Date;
 
 use super::erasure::Erasures;
-use super::properties::{FrontMatter, Property};
-use super::{Kind, Origin, Status, tombstone};
+use super::properties::FrontMatter;
+use super::{Kind, Origin, Property, Status, tombstone};
 use crate::text::BLANK;
 use crate::workspace::{Workspace, stem};
 

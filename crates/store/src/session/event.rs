@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::is_default;
-use super::{Choice, Incoming, Parcel, Said, ToolCall, ToolResult, new_id};
+use super::{Choice, Incoming, Parcel, Said, ToolCall, ToolResult, is_default, new_id};
 use crate::content::{Encoded, Shape, Structure, Words};
 
 /// A channel and a chat on it.
