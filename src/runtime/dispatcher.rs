@@ -12,6 +12,8 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::parts::Runtime;
+use super::slash;
+use super::terminal::Unattended;
 use super::turns::Stalled;
 use super::work::{Wish, Work};
 
@@ -101,9 +103,15 @@ impl Dispatcher {
                 has_learning |= is_free && due.is_some_and(|due| due <= now);
                 owed.insert(work, due);
             }
+            // These two say how the messages after them are answered, so those wait.
+            let mut is_held = false;
             for message in log.unanswered() {
-                let work = if message.kind == MessageKind::Command { Work::Obey } else { Work::Answer };
-                owed.insert(work(conversation.clone()), at_once);
+                if message.kind == MessageKind::Command {
+                    is_held |= slash::is("/model", message) || slash::is("/pause", message);
+                    owed.insert(Work::Obey(conversation.clone()), at_once);
+                } else if !is_held {
+                    owed.insert(Work::Answer(conversation.clone()), at_once);
+                }
             }
             owed.extend(errands.can_pass_on(&log).then_some((Work::PassOn, at_once)));
             owed.extend(outbox.can_deliver(&log).then(|| (Work::Deliver(conversation.clone()), at_once)));
@@ -179,7 +187,11 @@ async fn perform(runtime: Arc<Runtime>, work: Work, obey: Obey) -> Result<()> {
     match work {
         Work::Obey(conversation) => obey(&runtime, &conversation).await,
         Work::Answer(conversation) => runtime.turns.answer(&conversation).await,
-        Work::Deliver(conversation) => runtime.outbox.deliver(&conversation).await,
+        Work::Deliver(conversation) => match runtime.outbox.deliver(&conversation).await {
+            // The reply stays owed. As a failure, this would end the next command, which may be collecting already.
+            Err(error) if error.is::<Unattended>() => Ok(()),
+            result => result,
+        },
         Work::Learn(id) => match sessions.all().iter().find(|session| session.id == id) {
             Some(session) => runtime.learner.learn(session).await,
             None => Ok(()),

@@ -1,9 +1,10 @@
 //! Work in the background: starting it, ending it, and passing on what sessions hand over.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use crab_store::Store;
+use crab_store::mutex::lock;
 use crab_store::session::{Conversation, Errand, Event, Incoming, Leeway, Log, MessageKind, Parcel, SUBAGENT};
 
 use super::lanes::Lanes;
@@ -18,6 +19,8 @@ pub struct Errands {
     pub(super) lanes: Arc<Lanes>,
     pub(super) outbox: Arc<Outbox>,
     pub(super) questions: Arc<Questions>,
+    /// `/agents` passes parcels on too, and must not take one that the dispatcher is at.
+    pub(super) passing: Mutex<()>,
 }
 
 impl Errands {
@@ -51,6 +54,7 @@ impl Errands {
 
     /// Passes on each parcel. Doing so twice adds nothing.
     pub fn pass_on(&self) -> Result<()> {
+        let _passing = lock(&self.passing);
         for session in self.sessions.all() {
             let parcels = session.log().parcels();
             for (id, parcel) in parcels {
@@ -73,6 +77,8 @@ impl Errands {
                     Parcel::Cancel { chat } => drop(self.cancel_subagent(&chat)?),
                 }
                 session.append([Event::Passed { id }])?;
+                // Its delivery may have come first, and woken the timetable too soon.
+                self.sessions.settled.notify_one();
             }
         }
         Ok(())
@@ -83,7 +89,7 @@ impl Errands {
         let conversation = Conversation::new(SUBAGENT, name);
         let mut has_ended = self.lanes.stop_where(&conversation, |_| true)?;
         for session in self.sessions.of(&conversation) {
-            has_ended |= self.questions.give_up(&session, "cancelled", None)?;
+            has_ended |= self.questions.cancel(&session)?;
         }
         Ok(has_ended)
     }

@@ -29,6 +29,18 @@ pub struct Claimed {
     lane: Arc<Lane>,
 }
 
+impl Claimed {
+    /// For a turn that has left its message waiting. Returns whether it was told to stop, too late to see that.
+    pub fn let_go(&self) -> bool {
+        lock(&self.lane.running).take().is_some_and(|(_, stop)| stop.is_cancelled())
+    }
+}
+
+/// Does nothing if the message's turn has ended meanwhile.
+pub fn end_as_stopped(session: &Session, id: &str) -> Result<()> {
+    session.append_if(|log| log.outcome(id).is_none(), [Event::ended(id, Outcome::Stopped)]).map(drop)
+}
+
 impl Lanes {
     fn lane(&self, conversation: &Conversation) -> Arc<Lane> {
         let mut lanes = lock(&self.lanes);
@@ -85,7 +97,7 @@ impl Lanes {
         for (session, message) in &waiting {
             match running.as_ref().filter(|(id, stop)| *id == message.id && !stop.is_cancelled()) {
                 Some((_, stop)) => stop.cancel(),
-                None => session.append([Event::ended(&message.id, Outcome::Stopped)])?,
+                None => end_as_stopped(session, &message.id)?,
             }
         }
         Ok(!waiting.is_empty())

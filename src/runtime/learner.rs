@@ -83,6 +83,8 @@ impl Learner {
                 Log::read(&workspace.path(&path)).inspect_err(|fault| tracing::warn!("not learned again: {fault:#}"));
             let Ok(mut log) = read else { continue };
             if log.is_learned() && log.speech().next().is_some() {
+                // Between the two steps it looks finished, and would be shelved again.
+                let _held = self.sessions.hold();
                 log.move_to(workspace.path(OPEN_FOLDER).join(path.file_name().unwrap_or_default()))?;
                 log.append(clock.now(), [Event::Adopted { home: workspace.home_id().into() }, Event::Relearn])?;
                 [path.as_path(), log.path()].into_iter().for_each(|path| self.memory.index.touch(path));

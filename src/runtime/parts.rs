@@ -73,8 +73,8 @@ impl Runtime {
         let ledger = Arc::new(part!(HeldLedger { store; ledger }));
         let outbox = Arc::new(part!(Outbox { store, sessions, serving, channels; faults }));
         let keeper = Arc::new(part!(Keeper { memory, sessions, lanes, ledger; learning }));
-        let questions = Arc::new(part!(Questions { store, sessions, tools }));
-        let errands = Arc::new(part!(Errands { store, sessions, lanes, outbox, questions }));
+        let questions = Arc::new(part!(Questions { store, sessions, tools; settling }));
+        let errands = Arc::new(part!(Errands { store, sessions, lanes, outbox, questions; passing }));
         let reminders = part!(Reminders { store, sessions, pause, ledger, outbox, errands });
         let heartbeat = part!(Heartbeat { store, sessions, pause, outbox, errands; last });
         Ok(Arc::new(Self {

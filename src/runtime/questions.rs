@@ -1,6 +1,6 @@
 //! Questions from the background: sending one to the owner, and taking their answer to the errand that waits.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,6 +9,7 @@ use super::sessions::Sessions;
 use crate::agent::giving_up;
 use crate::tool::Tools;
 use crab_store::Store;
+use crab_store::mutex::lock;
 use crab_store::session::{
     Consent, Event, Incoming, MessageKind, Outcome, Response, Session, questions_before, waiting_since,
 };
@@ -33,11 +34,18 @@ pub struct Questions {
     pub(super) store: Arc<Store>,
     pub(super) sessions: Arc<Sessions>,
     pub(super) tools: Arc<Tools>,
+    /// Held from finding a question open until the answer to it is logged.
+    pub(super) settling: Mutex<()>,
 }
 
 impl Questions {
     /// Ends an errand that waits for the owner. Returns whether it did wait.
-    pub fn give_up(&self, errand: &Session, cause: &str, why: Option<&str>) -> Result<bool> {
+    pub fn cancel(&self, errand: &Session) -> Result<bool> {
+        let _settling = lock(&self.settling);
+        self.give_up(errand, "cancelled", None)
+    }
+
+    fn give_up(&self, errand: &Session, cause: &str, why: Option<&str>) -> Result<bool> {
         let Some(call) = errand.log().errands_question().cloned() else { return Ok(false) };
         self.tools.decline(&self.store, &errand.id, &call)?;
         let answer = verdict(errand, cause, Consent::Refused);
@@ -48,6 +56,7 @@ impl Questions {
     }
 
     pub fn expire(&self) -> Result<()> {
+        let _settling = lock(&self.settling);
         for errand in self.sessions.all() {
             let since = waiting_since(&errand.log());
             if since.is_some_and(|since| since + PATIENCE <= self.store.clock.now()) {
@@ -62,6 +71,7 @@ impl Questions {
         let response = Response::read(message.kind, &message.text).filter(|_| session.log().errand().is_none());
         let Some(Response { consent, named }) = response else { return Ok(false) };
         self.expire()?;
+        let _settling = lock(&self.settling);
         let mut errands = self.sessions.all();
         errands.retain(|errand| errand.log().errand().is_some());
         let meant =

@@ -78,6 +78,8 @@ impl Sessions {
 
     /// Joins the conflicting copies of open logs. Doing so for finished ones too takes a look at them all.
     pub fn gather_copies(&self, finished_too: bool) {
+        // A log that is shelved meanwhile would look like two copies.
+        let _held = self.hold();
         let faults = gather_copies(&self.store.workspace, self.store.clock.now(), finished_too);
         faults.iter().for_each(|fault| tracing::warn!("{fault:#}"));
     }
@@ -135,7 +137,8 @@ impl Sessions {
         lock(&self.held).iter().filter(|session| session.conversation == *conversation).cloned().collect()
     }
 
-    /// Keeps all others from starting or closing a session, so that a check and the write that rests on it are one step.
+    /// Keeps all others from starting, closing or shelving a session, so that a check and the write that rests on it
+    /// are one step. Locks are taken in this order: the ledger or a lane's running turn, then this, then a log.
     pub fn hold(&self) -> Held<'_> {
         Held { sessions: self, all: lock(&self.held) }
     }

@@ -15,6 +15,10 @@ use super::feed::Feed;
 use super::listener::{Listener, Update};
 use super::sessions::Sessions;
 
+#[derive(Debug, thiserror::Error)]
+#[error("no command is there to show it")]
+pub struct Unattended;
+
 pub struct Terminal {
     pub(super) sessions: Arc<Sessions>,
     pub(super) feed: Arc<Feed>,
@@ -57,7 +61,7 @@ impl Terminal {
     }
 
     fn seat(&self) -> Result<Seat> {
-        lock(&self.seat).clone().filter(|seat| !seat.updates.is_closed()).context("no command is there to show it")
+        lock(&self.seat).clone().filter(|seat| !seat.updates.is_closed()).context(Unattended)
     }
 
     fn update(&self, reply: &Outgoing) -> Result<Update> {
@@ -104,7 +108,7 @@ impl Channel for Terminal {
     async fn send(&self, _: &str, payload: &Value) -> Result<()> {
         let (shown, confirmed) = oneshot::channel();
         let _ = self.seat()?.updates.send((serde_json::from_value(payload.clone())?, shown));
-        confirmed.await.context("the command went away before it was shown")
+        confirmed.await.context(Unattended)
     }
 
     fn owner_chats(&self) -> Vec<String> {

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::channels::Channels;
 use super::feed::Feed;
 use super::keeper::Keeper;
-use super::lanes::Lanes;
+use super::lanes::{Lanes, end_as_stopped};
 use super::pause::{Pause, Paused};
 use super::questions::Questions;
 use super::serving::Serving;
@@ -78,9 +78,10 @@ impl Turns {
             };
             // An errand's end lets the next run of its schedule start.
             session.log().errand().inspect(|_| self.sessions.settled.notify_one());
-            if let Some(stalled) = stalled {
-                note_stall(&session, &message, &stalled)?;
-                return Err(stalled.into());
+            match stalled {
+                Some(_) if lane.let_go() => end_as_stopped(&session, &message.id)?,
+                Some(stalled) => return note_stall(&session, &message, &stalled).and(Err(stalled.into())),
+                None => {}
             }
         }
     }
@@ -175,5 +176,6 @@ fn note_stall(session: &Session, message: &Incoming, stalled: &Stalled) -> Resul
         false => Some(Event::notice(Some(&message.id), stalled.to_string())),
     };
     let notice = notice.filter(|_| earlier.is_none() && session.conversation != Conversation::terminal());
-    session.append([Event::Stalled { message: message.id.clone(), cause }].into_iter().chain(notice))
+    let events = [Event::Stalled { message: message.id.clone(), cause }].into_iter().chain(notice);
+    session.append_if(|log| log.outcome(&message.id).is_none(), events).map(drop)
 }

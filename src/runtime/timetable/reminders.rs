@@ -140,6 +140,16 @@ impl<'a> Round<'a> {
 
     /// Takes a batch of steps. Returns whether more are left.
     fn advance(&mut self) -> Result<bool> {
+        let (parts, now) = (self.parts, self.now);
+        // The ledger is held throughout, so that `/snooze` and `/done` find a reminder as soon as it has been sent.
+        parts.ledger.with(|ledger| {
+            let entries = self.take_batch();
+            if entries.is_empty() { Ok(()) } else { ledger.record(now, entries) }
+        })?;
+        Ok(!self.steps.is_empty())
+    }
+
+    fn take_batch(&mut self) -> Vec<Entry> {
         let mut entries = Vec::new();
         for (reminder, mark, step) in self.steps.drain(..self.steps.len().min(BATCH)).collect::<Vec<_>>() {
             let taken = match step {
@@ -154,10 +164,7 @@ impl<'a> Round<'a> {
                 Vec::new()
             }));
         }
-        if !entries.is_empty() {
-            self.parts.ledger.with(|ledger| ledger.record(self.now, entries))?;
-        }
-        Ok(!self.steps.is_empty())
+        entries
     }
 
     fn fire(&mut self, reminder: &Reminder, mark: Mark, id: &str, due: &Due) -> Result<Vec<Entry>> {

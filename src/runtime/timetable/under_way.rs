@@ -10,7 +10,8 @@ pub struct UnderWay(BTreeSet<String>);
 impl UnderWay {
     pub fn of(sessions: &Sessions) -> Self {
         let mut ids = BTreeSet::new();
-        for session in sessions.all() {
+        // Held, or a parcel that is being passed on might be seen in neither session.
+        for session in sessions.hold().all.iter() {
             let log = session.log();
             let asking = log.errands_question().and(log.errand()).map(|(message, _)| message);
             ids.extend(log.unanswered().into_iter().chain(asking).map(|message| message.id.clone()));
