@@ -9,7 +9,7 @@ use serde_json::json;
 use super::asking::ask;
 use super::screen::{Format, print, tell};
 use crate::api::{self, Client, Interrupted};
-use crate::forget::{self, Answer, Choice, Findings};
+use crate::forget::{self, Answer, Choice};
 use crate::notebook;
 use crab_store::config::UsageError;
 
@@ -177,7 +177,7 @@ async fn forget(client: &Client, text: &str, yes: bool, keep: Option<String>) ->
     }
     // With nothing on the list, this still finishes a run that was cut short.
     let is_shown = !yes || !findings.has_items();
-    let erased: Option<Findings> = ask(client, api::Forget { choice: findings.choice, is_shown }).await?;
+    let erased = ask(client, api::Forget { choice: findings.choice, is_shown }).await?;
     let erased = erased.context("nothing was forgotten, since there is more now; run this again to see it")?;
     match erased.has_items() {
         true => print(&super::screen::printable(&erased.receipt()))?,

@@ -9,7 +9,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::screen::print;
 use crate::api::{self, Client};
-use crab_channels as channel;
 
 const CHECK_TIME: Duration = Duration::from_secs(20);
 const READY_POLL: Duration = Duration::from_millis(50);
@@ -39,7 +38,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
             shutdown.cancel();
         });
     }
-    let channels = channel::configured(&client.store)?;
+    let channels = crab_channels::configured(&client.store)?;
     tokio::select! {
         result = api::serve(client, channels, args.take_over, &shutdown) => result,
         never = keep_notifying(client) => never,

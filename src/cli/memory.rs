@@ -7,7 +7,7 @@ use super::amend::described;
 use super::asking::ask;
 use super::screen::{Format, print, tell};
 use crate::api::{self, Client};
-use crate::notebook::{self, Saved};
+use crate::notebook;
 use crab_recall::{Hit, Query};
 use crab_store::config::UsageError;
 use crab_store::memory::{Kind, Note, Status};
@@ -95,13 +95,11 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             anyhow::ensure!(!words.trim().is_empty(), UsageError("the note is empty".into()));
             let mut draft = crab_store::memory::Draft::new(kind, &words, client.store.clock.today());
             (draft.due, draft.pinned) = (due, pin);
-            let saved: Saved = ask(client, api::Save(draft)).await?;
-            print(&saved.receipt)
+            print(&ask(client, api::Save(draft)).await?.receipt)
         }
         Command::Save { source } => {
             let draft = crate::tool::knowledge::draft(&client.store, &source, source.as_ref()).await?;
-            let saved: Saved = ask(client, api::Keep(draft)).await?;
-            print(&saved.receipt)
+            print(&ask(client, api::Keep(draft)).await?.receipt)
         }
         Command::List { kind, all, format } => {
             let notes = list(client, kind, all);
@@ -132,7 +130,7 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         Command::Reindex => ask(client, api::Reindex).await,
         Command::Amend(command) => super::amend::run(command, client).await,
         Command::Search { query, limit, as_of, format } => {
-            let hits: Vec<Hit> =
+            let hits =
                 ask(client, api::Search(Query { text: query, limit, as_of, ..Query::default() })).await?;
             if hits.is_empty() && !format.json {
                 tell("Nothing found.");

@@ -3,12 +3,12 @@
 mod background;
 mod forgetting;
 mod memory;
-mod model;
 mod reminders;
 
 use anyhow::{Result, bail};
-use crab_store::Store;
-use crab_store::config::suggest;
+use crab_model::Router;
+use crab_store::{Store, text};
+use crab_store::config::{Config, Job, suggest};
 use crab_store::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
 use futures_util::future::BoxFuture;
 
@@ -69,9 +69,23 @@ async fn answer(runtime: &Runtime, session: &Session, message: &Incoming) -> Res
         "/permissions" => background::permissions(store, rest),
         "/agents" => background::agents(&runtime.errands, workspace, rest),
         "/pause" | "/resume" => runtime.pause.set(name == "/pause"),
-        "/model" => model::choose(&store.config, &runtime.router, session, rest),
+        "/model" => choose_model(&store.config, &runtime.router, session, rest),
         "/status" => Ok(runtime.status().await?.to_string()),
         "/help" => Ok(COMMANDS.iter().map(|(name, does)| format!("- {name}: {does}")).collect::<Vec<_>>().join("\n")),
         _ => bail!("There is no command {name}{}", suggest(&name, COMMANDS.iter().map(|(name, _)| *name))),
     }
+}
+
+fn choose_model(config: &Config, router: &Router, session: &Session, name: &str) -> Result<String> {
+    if !name.is_empty() {
+        let name = (name != "default").then(|| text::one_line(name));
+        name.as_deref().map(|name| config.model(name)).transpose()?;
+        session.append([Event::Model { name }])?;
+    }
+    let chosen = session.log().chosen_model().map(String::from);
+    let models: Vec<String> =
+        router.profiles(Job::Chat, chosen.as_deref())?.into_iter().map(|model| model.id).collect();
+    let names: Vec<&str> = config.models.keys().map(String::as_str).chain(["provider/model", "default"]).collect();
+    let how = format!("\nTo change it, send /model and one of: {}.", names.join(", "));
+    Ok(format!("This session uses {}.{}", models.join(", then "), if name.is_empty() { &how } else { "" }))
 }

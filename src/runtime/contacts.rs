@@ -45,11 +45,6 @@ pub fn is_terminal(to: &Recipient) -> bool {
     to.channel == Some(Conversation::terminal().channel)
 }
 
-/// False if the message is for channels that are set up and do not run here. It then waits for a gateway.
-pub fn can_reach(store: &Store, channels: &Channels, to: &Recipient) -> bool {
-    is_terminal(to) || store.config.channels.names.is_empty() || !channels.remote().is_empty()
-}
-
 /// The chat or channel named, or else the channel that the owner chose, the one they last used, any other, or the terminal.
 pub fn choose(store: &Store, channels: &Channels, to: &Recipient) -> Result<Contact> {
     let running = if is_terminal(to) { Vec::new() } else { channels.remote() };

@@ -38,8 +38,9 @@ impl Outbox {
         self.store.config.schedule.quiet.is_some_and(|hours| hours.hold(self.store.clock.local(time).time()))
     }
 
+    /// False if the message is for channels that are set up and do not run here. It then waits for a gateway.
     pub fn can_reach(&self, to: &Recipient) -> bool {
-        contacts::can_reach(&self.store, &self.channels, to)
+        contacts::is_terminal(to) || self.store.config.channels.names.is_empty() || !self.channels.remote().is_empty()
     }
 
     pub fn reach(&self, to: &Recipient) -> Result<Option<Contact>> {

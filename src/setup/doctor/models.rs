@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-
 use super::{Finding, in_time};
 use crab_model::Router;
 use crab_model::builtin::Hub;
@@ -26,7 +24,8 @@ pub async fn check(jobs: impl IntoIterator<Item = (Job, Vec<String>)>, router: &
             findings.push(Finding::warning(CHECK, message, "The first chat downloads it: run `crab agent`."));
             continue;
         }
-        findings.push(match in_time(ask(router, jobs[0], &name)).await {
+        let probe = router.probe(jobs[0], (jobs[0] != Job::Transcribe).then_some(&name));
+        findings.push(match in_time(async { Ok(probe.await?) }).await {
             Ok(()) => Finding::ok(CHECK, format!("{what} answers")),
             Err(error) => {
                 let cause = format!("{error:#}");
@@ -50,8 +49,4 @@ fn undownloaded(router: &Router, job: Job, name: &str) -> Option<String> {
         .filter(|it| !it.starts_with(['/', '~', '.']) && !std::path::Path::new(it).exists())?;
     let repository = Vec::from_iter(weights.split('/').take(2)).join("/");
     Hub::from_environment().snapshot(&repository).is_none().then_some(repository)
-}
-
-async fn ask(router: &Router, job: Job, name: &str) -> Result<()> {
-    Ok(router.probe(job, (job != Job::Transcribe).then_some(name)).await?)
 }
