@@ -1,11 +1,11 @@
 //! The path of each request.
 
-use super::chat::{Attach, Poll, Say};
-use super::control::{AskAsGuest, Check, GetStatus, Pair, Ping, Revoke, SetPaused};
-use super::learning::{CatchUp, Learn, Leave, Mend, Reopen};
-use super::memory::{Forget, Import, Keep, Reindex, Review, RewriteJournal, Save, Search, Undo};
 use super::request::Routed;
 use super::server::{Routes, take};
+use super::{
+    AskAsGuest, Attach, CatchUp, Check, Forget, GetStatus, Import, Keep, Learn, Leave, Mend, Pair, Ping, Poll, Reindex,
+    Reopen, Review, Revoke, RewriteJournal, Save, Say, Search, SetPaused, Undo,
+};
 
 macro_rules! routes {
     ($($path:literal => $request:ident,)+) => {

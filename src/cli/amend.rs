@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io::{BufRead, IsTerminal, Read, Write};
 
 use anyhow::{Context, Result};
+use crab_store::config::UsageError;
 use serde_json::json;
 
 use super::asking::ask;
@@ -11,7 +12,6 @@ use super::screen::{Format, print, tell};
 use crate::api::{self, Client, Interrupted};
 use crate::forget::{self, Answer, Choice};
 use crate::notebook;
-use crab_store::config::UsageError;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

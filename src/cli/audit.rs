@@ -1,11 +1,11 @@
 //! `crab audit`.
 
 use anyhow::Result;
+use crab_store::text::count;
 
 use super::screen::{Format, print};
 use crate::api::Client;
 use crate::tool::audit;
-use crab_store::text::count;
 
 #[derive(clap::Args)]
 pub struct Args {

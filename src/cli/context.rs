@@ -1,12 +1,12 @@
 //! `crab context`.
 
 use anyhow::Result;
+use crab_model::Message;
+use crab_store::session::{CloseReason, Conversation, Event, Log};
 
 use super::screen::Format;
 use crate::agent::{self, Preview};
 use crate::api::Client;
-use crab_model::Message;
-use crab_store::session::{CloseReason, Conversation, Event, Log};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,6 +5,9 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use crab_model::Progress;
+use crab_store::session::Log;
+use crab_store::text::count;
 
 use super::asking::{ask, ask_on};
 use super::learn;
@@ -13,9 +16,6 @@ use crate::api::{self, Client, Interrupted};
 use crate::import::{self, Batch, Claim, Form, Names, People, Reader, Report, Skipped, Source};
 use crate::learn::Estimate;
 use crate::runtime::{Listener, Update};
-use crab_model::Progress;
-use crab_store::session::Log;
-use crab_store::text::count;
 
 /// A file in the wrong format would otherwise fill the screen.
 const PROBLEMS_SHOWN: usize = 20;

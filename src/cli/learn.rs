@@ -1,11 +1,11 @@
 //! `crab learn`, and how any command reports learning.
 
 use anyhow::Result;
+use crab_store::text::count;
 
 use super::asking::ask;
 use super::screen::{Reported, tell};
 use crate::api::{self, Client, Interrupted, Learning, Request};
-use crab_store::text::count;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,6 +1,10 @@
 //! `crab memory`.
 
 use anyhow::{Result, bail};
+use crab_recall::{Hit, Query};
+use crab_store::config::UsageError;
+use crab_store::memory::{Kind, Note, Status};
+use crab_store::text;
 use jiff::civil::Date;
 
 use super::amend::described;
@@ -8,10 +12,6 @@ use super::asking::ask;
 use super::screen::{Format, print, tell};
 use crate::api::{self, Client};
 use crate::notebook;
-use crab_recall::{Hit, Query};
-use crab_store::config::UsageError;
-use crab_store::memory::{Kind, Note, Status};
-use crab_store::text;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -130,8 +130,7 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         Command::Reindex => ask(client, api::Reindex).await,
         Command::Amend(command) => super::amend::run(command, client).await,
         Command::Search { query, limit, as_of, format } => {
-            let hits =
-                ask(client, api::Search(Query { text: query, limit, as_of, ..Query::default() })).await?;
+            let hits = ask(client, api::Search(Query { text: query, limit, as_of, ..Query::default() })).await?;
             if hits.is_empty() && !format.json {
                 tell("Nothing found.");
             }

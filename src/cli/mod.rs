@@ -26,11 +26,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use crab_store::config::{Home, UsageError};
 use tracing::Level;
 
 use crate::api::{self, Client, Interrupted};
 use asking::{ask, open};
-use crab_store::config::{Home, UsageError};
 use screen::{Format, Reported, print};
 
 /// A personal assistant that you run yourself, and that remembers in plain Markdown.

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use crab_channels::code::{LIFETIME, Offer, State};
+use crab_channels::owners::Owners;
+use crab_channels::{Address, KINDS, Kind, SetUp, pairable};
+use crab_store::config::UsageError;
 use futures_util::FutureExt;
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use tokio_util::sync::CancellationToken;
 
 use super::screen::{Format, has_colour, print, tell};
 use crate::api::{self, Client, Interrupted};
-use crab_channels::code::{LIFETIME, Offer, State};
-use crab_channels::owners::Owners;
-use crab_channels::{Address, KINDS, Kind, SetUp, pairable};
-use crab_store::config::UsageError;
 
 const POLL: Duration = Duration::from_millis(100);
 const GREETING_WAIT: Duration = Duration::from_secs(30);

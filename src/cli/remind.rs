@@ -1,11 +1,11 @@
 //! `crab remind`.
 
 use anyhow::Result;
+use crab_store::config::UsageError;
 
 use super::screen::{Format, print, tell};
 use crate::api::Client;
 use crate::schedule::{self, Pieces, Wish};
-use crab_store::config::UsageError;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

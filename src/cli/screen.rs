@@ -5,12 +5,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
+use crab_model::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
 
 use super::live::LiveMarkdown;
 use crate::runtime::{Listener, Update};
-use crab_model::Progress;
 
 /// Unlike `println!`, this does not panic when the reader of a pipe has gone.
 pub fn print(text: &str) -> Result<()> {

@@ -1,11 +1,11 @@
 //! `crab usage`.
 
 use anyhow::Result;
+use crab_model::{Tally, dollars};
 use jiff::civil::Date;
 
 use super::screen::Format;
 use crate::api::Client;
-use crab_model::{Tally, dollars};
 
 const HEADINGS: [&str; 8] = ["Day", "Job", "Model", "Calls", "In", "Cached", "Out", "Cost"];
 /// The columns before this hold words, and the others numbers.

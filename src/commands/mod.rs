@@ -7,9 +7,9 @@ mod reminders;
 
 use anyhow::{Result, bail};
 use crab_model::Router;
-use crab_store::{Store, text};
 use crab_store::config::{Config, Job, suggest};
 use crab_store::session::{Conversation, Event, Incoming, MessageKind, Outcome, Session};
+use crab_store::{Store, text};
 use futures_util::future::BoxFuture;
 
 use crate::notebook::listing;

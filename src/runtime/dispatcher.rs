@@ -11,11 +11,10 @@ use jiff::Timestamp;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::parts::Runtime;
-use super::slash;
 use super::terminal::Unattended;
 use super::turns::Stalled;
 use super::work::{Wish, Work};
+use super::{Runtime, slash};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(20);
 

@@ -7,10 +7,7 @@ use crab_store::Store;
 use crab_store::mutex::lock;
 use crab_store::session::{Conversation, Errand, Event, Incoming, Leeway, Log, MessageKind, Parcel, SUBAGENT};
 
-use super::lanes::Lanes;
-use super::outbox::Outbox;
-use super::questions::Questions;
-use super::sessions::Sessions;
+use super::{Lanes, Outbox, Questions, Sessions};
 use crate::schedule::beats;
 
 pub struct Errands {

@@ -3,12 +3,12 @@
 
 use std::sync::Mutex;
 
+use crab_model::Progress;
+use crab_store::mutex::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
 use super::listener::{Listener, Update};
-use crab_model::Progress;
-use crab_store::mutex::lock;
 
 #[derive(Default)]
 pub struct Feed(Mutex<Vec<(String, UnboundedSender<Progress>)>>);

@@ -5,12 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use crab_store::session::Log;
 
-use super::channels::Channels;
-use super::keeper::Keeper;
-use super::learner::Learner;
 use super::pause::Paused;
-use super::serving::Serving;
-use super::sessions::Sessions;
+use super::{Channels, Keeper, Learner, Serving, Sessions};
 
 const INTERVAL: Duration = Duration::from_secs(20);
 

@@ -11,9 +11,7 @@ use crab_store::mutex::lock;
 use crab_store::session::{CloseReason, Conversation, Event, Incoming, MessageKind, OPEN_FOLDER, Outcome, Session};
 use crab_store::workspace::files;
 
-use super::lanes::Lanes;
-use super::sessions::Sessions;
-use super::{contacts, previews, slash};
+use super::{Lanes, Sessions, contacts, previews, slash};
 
 pub const MAX_MESSAGE_BYTES: usize = 256 * 1024;
 

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use crab_store::session::{CloseReason, Incoming, Log, OPEN_FOLDER, Session};
 
-use super::lanes::Lanes;
-use super::ledger::HeldLedger;
-use super::sessions::Sessions;
+use super::{HeldLedger, Lanes, Sessions};
 use crate::forget::{self, Choice, Findings};
 use crate::notebook::{Memory, Notebook, new_change_id};
 

@@ -8,10 +8,7 @@ use crab_store::session::{Event, Log, OPEN_FOLDER, Session};
 use crab_store::{Store, text};
 use jiff::Timestamp;
 
-use super::feed::Feed;
-use super::keeper::Keeper;
-use super::pause::Pause;
-use super::sessions::Sessions;
+use super::{Feed, Keeper, Pause, Sessions};
 use crate::notebook::Memory;
 use crate::{forget, learn};
 

@@ -15,11 +15,9 @@ use crab_store::workspace::Workspace;
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
 
-use super::inbox::Inbox;
-use super::outbox::Outbox;
-use super::serving::Serving;
 use super::slash::COMMANDS;
 use super::work::backoff;
+use super::{Inbox, Outbox, Serving};
 
 const GREETING: &str = "Hello! This is crab, and you are now its owner. Tell me anything, or send /help.";
 const PAIRING_POLL: Duration = Duration::from_millis(100);

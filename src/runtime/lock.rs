@@ -3,7 +3,6 @@
 use std::fs::{File, TryLockError};
 
 use anyhow::{Context, Result};
-
 use crab_store::config::Home;
 
 pub struct WriterLock {

@@ -12,10 +12,8 @@ use crab_store::session::{Choice, Conversation, Event, Log, Outgoing, Recipient,
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::channels::Channels;
 use super::contacts::{self, Contact};
-use super::serving::Serving;
-use super::sessions::Sessions;
+use super::{Channels, Serving, Sessions};
 use crate::tool::Question;
 
 /// Refusals of one reply after which the fault is looked for in the reply itself.

@@ -6,24 +6,14 @@ use anyhow::Result;
 use crab_model::Router;
 use crab_store::Store;
 
-use super::channels::Channels;
-use super::errands::Errands;
-use super::feed::Feed;
-use super::inbox::Inbox;
-use super::keeper::Keeper;
-use super::lanes::Lanes;
-use super::learner::Learner;
-use super::ledger::HeldLedger;
-use super::outbox::Outbox;
-use super::pause::Pause;
-use super::questions::Questions;
-use super::serving::Serving;
-use super::sessions::Sessions;
-use super::status::Status;
 use super::terminal::Terminal;
 use super::timetable::{Heartbeat, Reminders, Timetable};
 use super::turns::Turns;
 use super::work::Wishes;
+use super::{
+    Channels, Errands, Feed, HeldLedger, Inbox, Keeper, Lanes, Learner, Outbox, Pause, Questions, Serving, Sessions,
+    Status,
+};
 use crate::notebook::Memory;
 use crate::tool::Tools;
 

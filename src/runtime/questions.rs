@@ -4,15 +4,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-
-use super::sessions::Sessions;
-use crate::agent::giving_up;
-use crate::tool::Tools;
 use crab_store::Store;
 use crab_store::mutex::lock;
 use crab_store::session::{
     Consent, Event, Incoming, MessageKind, Outcome, Response, Session, questions_before, waiting_since,
 };
+
+use super::sessions::Sessions;
+use crate::agent::giving_up;
+use crate::tool::Tools;
 
 /// A job's next run waits behind its question, so no question waits for ever.
 const PATIENCE: Duration = Duration::from_hours(24);

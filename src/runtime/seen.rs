@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-
 use crab_store::mutex::lock;
 use crab_store::session::{Incoming, Log};
 use crab_store::workspace::{Record, StateLog, Workspace, month};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 #[derive(Serialize, Deserialize)]
 struct SeenId {

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-
-use super::inbox::Inbox;
-use super::outbox::Outbox;
-use crate::learn;
-use crate::notebook::Memory;
 use crab_model::Router;
 use crab_store::config::Job;
 use crab_store::session::{Conversation, Log, MessageKind};
 use crab_store::text::count;
+use serde::{Deserialize, Serialize};
+
+use super::{Inbox, Outbox};
+use crate::learn;
+use crate::notebook::Memory;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {

@@ -11,9 +11,7 @@ use crab_store::text;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::feed::Feed;
-use super::listener::{Listener, Update};
-use super::sessions::Sessions;
+use super::{Feed, Listener, Sessions, Update};
 
 #[derive(Debug, thiserror::Error)]
 #[error("no command is there to show it")]

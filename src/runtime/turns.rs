@@ -10,14 +10,9 @@ use crab_store::session::{Conversation, Event, Incoming, Session};
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use super::channels::Channels;
-use super::feed::Feed;
-use super::keeper::Keeper;
 use super::lanes::{Lanes, end_as_stopped};
 use super::pause::{Pause, Paused};
-use super::questions::Questions;
-use super::serving::Serving;
-use super::sessions::Sessions;
+use super::{Channels, Feed, Keeper, Questions, Serving, Sessions};
 use crate::agent::{Turn, TurnEnd, word_from_errand};
 use crate::notebook::Memory;
 use crate::tool::Tools;

@@ -6,12 +6,12 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use crab_store::workspace::{self, files};
 use secrecy::SecretString;
 use zip::ZipArchive;
 
 use super::backup::{FORMAT, HOME, SEALED, Sealed, WORK_FACTOR, WORKSPACE};
 use super::make_folder;
-use crab_store::workspace::{self, files};
 
 const AGE_HEADER: &[u8] = b"age-encryption.org/";
 const MAX_HOME_BYTES: u64 = 64 << 20;

@@ -8,15 +8,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use crab_store::Store;
+use crab_store::config::UsageError;
+use crab_store::workspace::files::cannot_write;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
 use super::secrets;
 use super::snapshot::Snapshot;
-use crab_store::Store;
-use crab_store::config::UsageError;
-use crab_store::workspace::files::cannot_write;
 
 pub(super) const FORMAT: u32 = 1;
 pub(super) const HOME: &str = "home.json";

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use crab_store::config::{Config, Home, edit};
+use crab_store::secret::SecretSource;
+use crab_store::workspace::{self, files};
 use secrecy::SecretString;
 
 use super::archive::{Archive, is_inside};
 use super::backup::{Report, Sealed};
 use super::{make_folder, secrets};
-use crab_store::config::{Config, Home, edit};
-use crab_store::secret::SecretSource;
-use crab_store::workspace::{self, files};
 
 /// `wanted` is where the workspace goes, in place of where the backup had it.
 pub fn run(

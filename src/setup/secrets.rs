@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
 use crab_store::config::{Config, Home, edit};
 use crab_store::secret::{Masker, SecretSource};
 

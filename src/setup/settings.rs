@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use url::Url;
-
 use crab_store::config::{Config, Home, Hours};
 use crab_store::secret::{MASK, Masker, SecretSource};
+use serde_json::{Value, json};
+use url::Url;
 
 pub fn effective(home: &Home, config: &Config) -> Result<Value> {
     let written = serde_saphyr::from_str::<Option<Value>>(&crab_store::text::read(&home.config_path())?)?;

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-
 use crab_store::config::{Home, expand_tilde};
 use crab_store::workspace::files;
 

@@ -4,6 +4,8 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use crab_store::config::Home;
+use crab_store::text::count;
 use secrecy::SecretString;
 
 use super::doctor::{tell_models, waiting};
@@ -12,8 +14,6 @@ use crate::cli::asking::open;
 use crate::cli::screen::{print, tell};
 use crate::setup::backup::{self, Protection};
 use crate::setup::{doctor, restore};
-use crab_store::config::Home;
-use crab_store::text::count;
 
 const PASSPHRASE: &str = "CRAB_BACKUP_PASSPHRASE";
 

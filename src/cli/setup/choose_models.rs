@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use crab_model::{Router, is_nearby};
+use crab_store::config::{Config, Home, Job, edit};
+use crab_store::workspace::files;
 use inquire::{Select, Text};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -12,9 +15,6 @@ use super::prompts::secret_prompt;
 use crate::cli::asking::open;
 use crate::cli::screen::tell;
 use crate::setup::{doctor, secrets};
-use crab_model::{Router, is_nearby};
-use crab_store::config::{Config, Home, Job, edit};
-use crab_store::workspace::files;
 
 /// A provider, a strong model and a cheap one. They are only proposals, which are tried before they are kept.
 const HOSTED: [(&str, &str, &str); 6] = [

@@ -1,12 +1,12 @@
 //! `crab doctor`.
 
 use anyhow::{Result, ensure};
+use crab_store::config::{Home, UsageError};
+use crab_store::text::count;
 
 use crate::cli::asking::open;
 use crate::cli::screen::{self, Format, Reported};
 use crate::setup::doctor::{self, Finding, Level};
-use crab_store::config::{Home, UsageError};
-use crab_store::text::count;
 
 /// Of one check. A vault may have hundreds of links to notes that are yet to be written.
 const SHOWN: usize = 10;

@@ -8,11 +8,11 @@ mod prompts;
 mod service;
 
 use anyhow::Result;
+use crab_store::config::{Config, Home};
 use inquire::InquireError;
 
 use super::screen::Format;
 use crate::api::Interrupted;
-use crab_store::config::{Config, Home};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,6 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use crab_channels::SetUp;
+use crab_store::config::{Config, Home, edit, expand_tilde};
+use crab_store::secret::SecretSource;
 use inquire::{Confirm, Select, Text, validator::Validation};
 use jiff::tz::TimeZone;
 
@@ -14,9 +17,6 @@ use crate::cli::asking::open;
 use crate::cli::pair;
 use crate::cli::screen::{Reported, tell};
 use crate::setup::{make_folder, secrets};
-use crab_channels::SetUp;
-use crab_store::config::{Config, Home, edit, expand_tilde};
-use crab_store::secret::SecretSource;
 
 const QUIET_HOURS: &str = "22:00-08:00";
 

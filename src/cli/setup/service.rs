@@ -1,11 +1,11 @@
 //! `crab service install`.
 
 use anyhow::{Context, Result, ensure};
+use crab_store::config::{Config, Home, UsageError};
 
 use crate::cli::screen::tell;
 use crate::setup::secrets;
 use crate::setup::unit::{self, Unit, systemctl};
-use crab_store::config::{Config, Home, UsageError};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

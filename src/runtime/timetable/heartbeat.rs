@@ -11,10 +11,7 @@ use crab_store::{Store, text};
 use jiff::Timestamp;
 
 use super::under_way::UnderWay;
-use crate::runtime::errands::Errands;
-use crate::runtime::outbox::Outbox;
-use crate::runtime::pause::Pause;
-use crate::runtime::sessions::Sessions;
+use crate::runtime::{Errands, Outbox, Pause, Sessions};
 use crate::schedule::beats::{self, Beat, CHANNEL};
 use crate::schedule::has_heartbeat_work;
 

@@ -19,8 +19,7 @@ use tokio::sync::Notify;
 pub use self::heartbeat::Heartbeat;
 use self::reminders::RETRY;
 pub use self::reminders::Reminders;
-use super::questions::Questions;
-use super::serving::Serving;
+use super::{Questions, Serving};
 use crate::notebook::Memory;
 use crate::schedule;
 

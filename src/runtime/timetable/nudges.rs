@@ -1,12 +1,11 @@
 //! Telling the owner of the dates in their notes.
 
 use anyhow::Result;
+use crab_store::session::Recipient;
 
 use crate::notebook::Memory;
-use crate::runtime::ledger::HeldLedger;
-use crate::runtime::outbox::Outbox;
+use crate::runtime::{HeldLedger, Outbox};
 use crate::schedule::{self, Entry, Reminded};
-use crab_store::session::Recipient;
 
 const MOST_NUDGES: usize = 20;
 

@@ -7,21 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
-
-use super::under_way::UnderWay;
-use crate::runtime::contacts::Contact;
-use crate::runtime::errands::Errands;
-use crate::runtime::ledger::HeldLedger;
-use crate::runtime::outbox::Outbox;
-use crate::runtime::pause::Pause;
-use crate::runtime::serving::other_home;
-use crate::runtime::sessions::Sessions;
-use crate::schedule::{self, Due, Entry, Ledger, Mark, Reminded, Reminder, Unreadable, shown};
 use crab_store::Store;
 use crab_store::config::Job;
 use crab_store::session::{Conversation, Errand, Leeway, Recipient, new_id};
 use crab_store::text;
+use jiff::Timestamp;
+
+use super::under_way::UnderWay;
+use crate::runtime::contacts::Contact;
+use crate::runtime::{Errands, HeldLedger, Outbox, Pause, Sessions, other_home};
+use crate::schedule::{self, Due, Entry, Ledger, Mark, Reminded, Reminder, Unreadable, shown};
 
 pub const RETRY: Duration = Duration::from_secs(20);
 const LATE: Duration = Duration::from_mins(1);

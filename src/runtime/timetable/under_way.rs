@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::runtime::sessions::Sessions;
+use crate::runtime::Sessions;
 
 /// The ids of all that is still to be run, answered, passed on or delivered.
 pub struct UnderWay(BTreeSet<String>);

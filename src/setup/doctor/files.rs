@@ -4,17 +4,17 @@ use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crab_store::config::Home;
+use crab_store::memory::{Note, title};
+use crab_store::session::OPEN_FOLDER;
+use crab_store::text;
+use crab_store::workspace::{Workspace, is_conflict_copy, jsonl};
 use regex::Regex;
 use rustix::fs::Access;
 
 use super::{Finding, or_ok};
 use crate::schedule;
 use crate::setup::{quoted, secrets};
-use crab_store::config::Home;
-use crab_store::memory::{Note, title};
-use crab_store::session::OPEN_FOLDER;
-use crab_store::text;
-use crab_store::workspace::{Workspace, is_conflict_copy, jsonl};
 
 /// What lies in these is not written with links to notes in mind.
 const NOT_NOTES: [&str; 4] = ["files", "prompts", "scratchpads", "skills"];

@@ -7,19 +7,18 @@ mod models;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use futures_util::future::join_all;
-
-pub use finding::{Finding, Level};
-use finding::{in_time, or_ok};
-pub use models::check as models;
-
-use crate::api::{self, Client};
-use crate::runtime::Status;
-use crate::sandbox;
 use crab_channels::{self as channel, Channel};
 use crab_store::config::{Config, Home, UsageError, edit};
 use crab_store::text::count;
 use crab_store::workspace::Workspace;
+use futures_util::future::join_all;
+
+use crate::api::{self, Client};
+use crate::runtime::Status;
+use crate::sandbox;
+pub use finding::{Finding, Level};
+use finding::{in_time, or_ok};
+pub use models::check as models;
 
 /// `opened` is what came of opening the home as any other command does.
 pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {

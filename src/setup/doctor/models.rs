@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, in_time};
 use crab_model::Router;
 use crab_model::builtin::Hub;
 use crab_store::config::Job;
+
+use super::{Finding, in_time};
 
 const CHECK: &str = "models";
 
