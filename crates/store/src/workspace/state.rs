@@ -15,6 +15,10 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::jsonl::{self, FORMAT, Version};
 use super::{Gaps, Workspace, files, is_conflict_copy, union};
+use crate::mutex::lock;
+
+/// Threads append one at a time, or two records could get one place, and a failed write could cut off another's.
+static APPENDING: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record<T> {
@@ -64,6 +68,7 @@ impl<T: Serialize + DeserializeOwned> StateLog<T> {
         if records.is_empty() {
             return Ok(());
         }
+        let _appending = lock(&APPENDING);
         let mut last = self.last_place()?;
         let lines = records.into_iter().map(|Record { time, value }| {
             let sequence = last.filter(|last| *last >= time).map(|last| last + Duration::from_nanos(1));
@@ -75,6 +80,7 @@ impl<T: Serialize + DeserializeOwned> StateLog<T> {
 
     /// Files each record under its own time, for [`Self::month_of`]. Such records have no order.
     pub fn file_by_time(&self, records: Vec<Record<T>>) -> Result<()> {
+        let _appending = lock(&APPENDING);
         let lines = records.into_iter().map(|Record { time, value }| Line { time, sequence: None, value });
         self.write(&lines.collect::<Vec<_>>())
     }
