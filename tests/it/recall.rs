@@ -330,3 +330,13 @@ fn the_model_searches_again_and_reads_around_a_result() {
     let reply = home.say("find the plumber");
     assert!(reply.contains("the owner said: ring 0800 1234") && !reply.contains("find the plumber"), "{reply}");
 }
+
+#[test]
+fn a_year_of_birth_is_shown_only_if_it_was_given() {
+    for (typed, shown) in [("2000-05-03", "3 May 2000."), ("05-03", "3 May."), ("1992-05-03", "3 May 1992.")] {
+        let home = Home::with_config("");
+        home.write("people/Ana.md", format!("---\nbirthday: {typed}\n---\n"));
+        let found = home.run(&["memory", "search", "Ana"]).ok().out;
+        assert!(found.contains(shown), "{found}");
+    }
+}

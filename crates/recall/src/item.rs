@@ -244,7 +244,8 @@ fn self_contained(note: &Note, called: &[&str]) -> String {
     let boxes = |list: &str| list.replace("[ ] ", "open: ").replace("[x] ", "ticked off: ");
     let statement = if note.kind == Kind::List { boxes(&statement) } else { statement };
     if let Some(born) = note.birthday().filter(|_| note.kind == Kind::Person) {
-        let year = if born.year() == 2000 { String::new() } else { format!(" {}", born.year()) };
+        let has_year = born.year() != 2000 || note.text("birthday").is_some_and(|typed| typed.contains("2000"));
+        let year = if has_year { format!(" {}", born.year()) } else { String::new() };
         return format!("{}. Birthday: {}{year}. {}", called.join(", "), born.strftime("%-d %B"), note.body);
     }
     match called {
