@@ -50,17 +50,15 @@ const EXAMPLES: &[&str] = &[
 ];
 
 pub fn added_to(command: clap::Command) -> clap::Command {
-    with_examples(command, "").after_help(START)
+    command.mut_subcommands(|inner| with_examples(inner.get_name().into(), inner)).after_help(START)
 }
 
-/// `path` is the words that lead to `command`, each with a space after it.
-fn with_examples(command: clap::Command, path: &str) -> clap::Command {
-    let own = EXAMPLES.iter().filter(|example| format!("{example} ").starts_with(path));
-    let lines: String = own.map(|example| format!("\n  crab {example}")).collect();
-    let command = command.mut_subcommands(|inner| {
-        let path = format!("{path}{} ", inner.get_name());
-        with_examples(inner, &path)
-    });
+/// `path` is the words that lead to `command`.
+fn with_examples(path: String, command: clap::Command) -> clap::Command {
+    let is_own =
+        |example: &&&str| example.strip_prefix(&path).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
+    let lines: String = EXAMPLES.iter().filter(is_own).map(|example| format!("\n  crab {example}")).collect();
+    let command = command.mut_subcommands(|inner| with_examples(format!("{path} {}", inner.get_name()), inner));
     if lines.is_empty() || command.get_after_help().is_some() {
         command
     } else {

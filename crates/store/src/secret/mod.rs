@@ -2,11 +2,13 @@
 
 mod prose;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use regex_automata::meta::Regex;
+use regex_automata::util::captures::Captures;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::Value;
@@ -55,9 +57,15 @@ impl std::fmt::Display for SecretSource {
     }
 }
 
+/// Every command compiles these, and the optional engines would take several times as long to build.
+fn pattern(pattern: &str) -> Regex {
+    let config = Regex::config().auto_prefilter(false).onepass(false).dfa(false);
+    Regex::builder().configure(config).build(pattern).expect("a valid pattern")
+}
+
 /// Credentials that are known by their shape.
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
+    pattern(
         r"(?x-u)
           -----BEGIN[A-Z\ ]*PRIVATE\ KEY-----[[:ascii:]]*?-----END[A-Z\ ]*PRIVATE\ KEY-----
         | \b(?: (?:nsec|ncryptsec)1[a-z0-9]{50,}
@@ -70,19 +78,17 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
               | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,} )
         | [0-9]{8,10}:[A-Za-z0-9_-]{35}",
     )
-    .expect("a valid pattern")
 });
 
 /// Credentials that are known by the words before them: "my wifi password is …", `user:…@host`.
 static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
+    pattern(
         r"(?x)
           (?i-u: \b(?:password|passwd|passphrase|passcode|passwort|senha|mot\ de\ passe|(?<pin>pin(?:\ code)?)|api[\ _-]?key|token)\b
                  (?:\ (?:for|to|of|on|at)(?:\ [[:graph:]]+){1,4}?)?
                  (?:\ (?:is|was|ist|est)(?:\ now)?:?\ |\ ?[:=]\ ?) ) (?<value>[^\ \t\r\n]{4,})
         | ://[^\ \t\r\n/:@]+:(?<login>[^\ \t\r\n/@]+)@",
     )
-    .expect("a valid pattern")
 });
 
 /// Replaces the configured secrets, and anything else that is recognisably a credential.
@@ -119,22 +125,9 @@ impl Masker {
     fn mask_if(&self, text: &str, is_secret: fn(&str) -> bool) -> String {
         let text =
             self.configured.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), MASK));
-        let text = ANNOUNCED.replace_all(&text, |found: &regex::Captures<'_>| {
-            let value = found.name("value").map(|value| value.as_str().trim_end_matches(['.', ',', ';']));
-            let after = text.get(found.get_match().end()..).unwrap_or_default();
-            let is_quantity =
-                |value: &str| prose::is_measure(value) || (is_digits(value) && prose::starts_with_unit(after));
-            let fits_cue = |value: &str| found.name("pin").is_none() || is_digits(value);
-            // The colon of "the password at https://…" announces nothing.
-            let value = value.filter(|value| !value.starts_with("//") || value.contains('@'));
-            let value = value.filter(|value| is_secret(value) && fits_cue(value) && !is_quantity(value));
-            let secret = value.or(found.name("login").map(|login| login.as_str()));
-            match secret.and_then(|secret| found[0].rsplit_once(secret)) {
-                Some((before, after)) => format!("{before}{MASK}{after}"),
-                None => found[0].to_owned(),
-            }
-        });
-        TOKENS.replace_all(&text, MASK).into_owned()
+        let text =
+            masked(&text, ANNOUNCED.captures_iter(&text).filter_map(|found| announced(&text, &found, is_secret)));
+        masked(&text, TOKENS.find_iter(&text).map(|found| found.range()))
     }
 
     pub fn mask_json(&self, value: Value) -> Value {
@@ -145,6 +138,26 @@ impl Masker {
             other => other,
         }
     }
+}
+
+fn masked(text: &str, secrets: impl Iterator<Item = Range<usize>>) -> String {
+    let (mut result, mut done) = (String::new(), 0);
+    for secret in secrets {
+        result.extend([text.get(done..secret.start).unwrap_or_default(), MASK]);
+        done = secret.end;
+    }
+    result + text.split_at(done).1
+}
+
+/// Where the credential is, if what [`ANNOUNCED`] found has one.
+fn announced(text: &str, found: &Captures, is_secret: fn(&str) -> bool) -> Option<Range<usize>> {
+    let Some(span) = found.get_group_by_name("value") else { return Some(found.get_group_by_name("login")?.range()) };
+    let (value, after) = (text.get(span.range())?.trim_end_matches(['.', ',', ';']), text.get(span.end..)?);
+    let is_quantity = prose::is_measure(value) || (is_digits(value) && prose::starts_with_unit(after));
+    let fits_cue = found.get_group_by_name("pin").is_none() || is_digits(value);
+    // The colon of "the password at https://…" announces nothing.
+    let is_address = value.starts_with("//") && !value.contains('@');
+    (is_secret(value) && fits_cue && !is_quantity && !is_address).then_some(span.start..span.start + value.len())
 }
 
 /// Quotes and the marks of a sentence aside.
