@@ -39,6 +39,11 @@ impl Address {
     }
 }
 
+/// What an OpenAI-style server's other addresses start with. The owner may have given the whole address of its chat.
+pub fn api_root(base: &str) -> &str {
+    base.trim_end_matches("/chat/completions").trim_end_matches("/responses")
+}
+
 #[derive(Clone)]
 pub struct Endpoint {
     service: Service,

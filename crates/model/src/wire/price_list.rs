@@ -6,14 +6,12 @@ use std::time::Duration;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::http::{Address, Endpoint};
+use super::http::{Address, Endpoint, api_root};
 use super::json::items;
 use crab_store::config::{Home, Price, Service};
 use crab_store::workspace::files;
 
-static MODELS: Address = Address::bearer(|base, _| {
-    format!("{}/models", base.trim_end_matches("/chat/completions").trim_end_matches("/responses"))
-});
+static MODELS: Address = Address::bearer(|base, _| format!("{}/models", api_root(base)));
 const FRESH: Duration = Duration::from_hours(24);
 const TIMEOUT: Duration = Duration::from_secs(3);
 /// Dollars a token. A figure above this is in another unit.

@@ -4,14 +4,14 @@ use reqwest::multipart::{Form, Part};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::http::{Address, Endpoint};
+use super::http::{Address, Endpoint, api_root};
 use super::json::{cost, items, number};
 use crate::{Billed, ModelError, Recording, Usage};
 use crab_store::text::tokens;
 
-static TRANSCRIPTIONS: Address = Address::bearer(|base, _| format!("{base}/audio/transcriptions"));
-static EMBEDDINGS: Address = Address::bearer(|base, _| format!("{base}/embeddings"));
-static RERANK: Address = Address::bearer(|base, _| format!("{base}/rerank"));
+static TRANSCRIPTIONS: Address = Address::bearer(|base, _| format!("{}/audio/transcriptions", api_root(base)));
+static EMBEDDINGS: Address = Address::bearer(|base, _| format!("{}/embeddings", api_root(base)));
+static RERANK: Address = Address::bearer(|base, _| format!("{}/rerank", api_root(base)));
 
 pub async fn transcribe(to: &Endpoint, model: &str, recording: &Recording) -> Result<Billed<String>, ModelError> {
     let file = Part::bytes(recording.bytes.clone()).file_name(format!("recording.{}", recording.extension));
