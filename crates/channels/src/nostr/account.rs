@@ -1,10 +1,11 @@
 //! What reading and sending share: crab's key, its owners and relays, and what is known of each.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use crab_store::clock::Clock;
+use anyhow::Result;
+use crab_store::Store;
 use crab_store::mutex::lock;
 use nostr::prelude::{Keys, PublicKey, RelayUrl};
 use tokio::time::Instant;
@@ -39,17 +40,18 @@ pub struct Board {
 }
 
 pub struct Account {
+    pub store: Arc<Store>,
     pub keys: Keys,
     pub owners: Owners,
     pub relays: Relays,
-    pub clock: Clock,
     ledger: Mutex<Ledger>,
     board: Mutex<Board>,
 }
 
 impl Account {
-    pub fn new(keys: Keys, owners: Owners, relays: Relays, clock: Clock, ledger: Ledger) -> Self {
-        Self { keys, owners, relays, clock, ledger: Mutex::new(ledger), board: Mutex::default() }
+    pub fn new(store: &Arc<Store>, keys: Keys, owners: Owners, relays: Relays) -> Result<Self> {
+        let ledger = Mutex::new(Ledger::load(store, keys.public_key())?);
+        Ok(Self { store: store.clone(), keys, owners, relays, ledger, board: Mutex::default() })
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -62,7 +64,7 @@ impl Account {
 
     /// What was written before this is not answered.
     pub fn started(&self) -> jiff::Timestamp {
-        self.ledger().started.unwrap_or(self.clock.now())
+        self.ledger().started.unwrap_or(self.store.clock.now())
     }
 
     pub fn owner_keys(&self) -> Vec<PublicKey> {
@@ -103,6 +105,6 @@ impl Account {
     pub fn note_time(&self, ledger: &mut Ledger, letter: &Letter) {
         let peer = ledger.peer(letter.author);
         peer.heard = seconds(letter.written).as_secs();
-        peer.last_second = peer.last_second.max(seconds(letter.written.min(self.clock.now() + SKEW)).as_secs());
+        peer.last_second = peer.last_second.max(seconds(letter.written.min(self.store.clock.now() + SKEW)).as_secs());
     }
 }

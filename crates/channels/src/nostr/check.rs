@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures_util::future::join_all;
-use nostr::prelude::{Event, Filter, Keys, RelayUrl};
+use nostr::prelude::{Event, Filter, RelayUrl};
 
 use super::account::Account;
 use super::envelope::{self, Protocol, seconds};
 use super::ledger::Peer;
-use super::link::{Link, PATIENCE, SignedIn};
+use super::link::{Link, SignedIn, in_time};
 
 /// Fails if no relay carried it. Otherwise returns why any did not.
 pub async fn write_to_self(account: &Account) -> Result<Vec<String>> {
@@ -20,30 +20,18 @@ pub async fn write_to_self(account: &Account) -> Result<Vec<String>> {
             account.relays.to_reach(&Peer::default(), protocol).0.into_iter().map(move |url| (url, protocol))
         })
         .collect();
-    let mut tries = Vec::new();
-    for (url, protocol) in &relays {
-        let event = envelope::seal(
-            &account.keys,
-            account.keys.public_key(),
-            *protocol,
-            "crab doctor",
-            seconds(account.clock.now()),
-        )?;
-        tries.push(try_relay(&account.keys, url, event));
-    }
-    let faults: Vec<String> = join_all(tries).await.into_iter().flatten().collect();
+    let tries = relays.iter().map(|(url, protocol)| in_time(url, round_trip(account, url, *protocol)));
+    let failures = join_all(tries).await.into_iter().filter_map(Result::err);
+    let faults: Vec<String> = failures.map(|error| format!("{error:#}")).collect();
     ensure!(faults.len() < relays.len(), "no relay carried a message from crab to itself: {}", faults.join("; "));
     Ok(faults)
 }
 
-async fn try_relay(keys: &Keys, url: &RelayUrl, event: Event) -> Option<String> {
-    let tried = tokio::time::timeout(PATIENCE * 2, round_trip(keys, url, &event)).await;
-    tried.ok().context("it did not answer").flatten().err().map(|error| format!("{url}: {error:#}"))
-}
-
-async fn round_trip(keys: &Keys, url: &RelayUrl, sent: &Event) -> Result<()> {
+async fn round_trip(account: &Account, url: &RelayUrl, protocol: Protocol) -> Result<()> {
+    let (keys, now) = (&account.keys, seconds(account.store.clock.now()));
+    let sent = envelope::seal(keys, keys.public_key(), protocol, "crab doctor", now)?;
     let mut link = Link::open(url, keys).await?;
-    link.publish(sent).await?;
+    link.publish(&sent).await?;
     let filter = Filter::new().id(sent.id).kind(sent.kind).pubkey(keys.public_key());
     // A relay may confirm an event before it has stored it.
     for _ in 0..4 {

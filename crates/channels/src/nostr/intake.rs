@@ -85,7 +85,7 @@ impl Intake {
         let mut ledger = account.ledger();
         let was_stranger = !account.owners.contains(&owner.to_hex());
         // Codes of earlier days come up in every catch-up, and must not use up their sender's guesses.
-        let is_recent = written >= account.clock.now() - code::LIFETIME - SKEW;
+        let is_recent = written >= account.store.clock.now() - code::LIFETIME - SKEW;
         if is_recent && account.owners.try_pair(&owner.to_hex(), &letter.content)? {
             self.replan.notify_one();
             ledger.record(Entry::Paired { owner, protocol, written, was_stranger })?;

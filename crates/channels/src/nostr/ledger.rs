@@ -8,8 +8,9 @@ use nostr::prelude::{EventId, PublicKey, RelayUrl};
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{BACKDATING, Protocol, SKEW};
+use crab_store::Store;
 use crab_store::clock::Clock;
-use crab_store::workspace::{StateLog, Workspace};
+use crab_store::workspace::StateLog;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -32,7 +33,7 @@ pub enum Entry {
     Fetched { message: EventId },
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct List {
     pub created: u64,
     pub read: Vec<RelayUrl>,
@@ -45,7 +46,7 @@ pub struct Peer {
     pub protocol: Option<Protocol>,
     pub paired: Option<Timestamp>,
     /// What they wrote before, they wrote as a stranger.
-    pub owner_since: Option<Timestamp>,
+    owner_since: Option<Timestamp>,
     pub is_warned: bool,
     /// The time of the latest message in the chat.
     pub last_second: u64,
@@ -69,10 +70,10 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn load(workspace: &Workspace, clock: &Clock, key: PublicKey) -> Result<Self> {
+    pub fn load(store: &Store, key: PublicKey) -> Result<Self> {
         let mut ledger = Self {
-            log: StateLog::new(workspace, "nostr"),
-            clock: clock.clone(),
+            log: StateLog::new(&store.workspace, "nostr"),
+            clock: store.clock.clone(),
             key,
             started: None,
             other_key: None,

@@ -19,7 +19,7 @@ use crate::Refused;
 use crab_store::text;
 
 /// How long a relay may take to answer.
-pub const PATIENCE: Duration = Duration::from_secs(15);
+const PATIENCE: Duration = Duration::from_secs(15);
 /// Some relays accept a sign-in without saying so.
 const SIGN_IN_PATIENCE: Duration = Duration::from_secs(3);
 const PING_AFTER: Duration = Duration::from_secs(45);
@@ -58,6 +58,11 @@ pub struct Link {
 /// A relay's own words, fit for a log line.
 fn quote(reason: &str) -> String {
     text::clip(&text::one_line(reason).replace(char::is_control, ""), 40)
+}
+
+/// Gives a whole exchange with a relay a time limit, and names the relay if it fails.
+pub async fn in_time(url: &RelayUrl, exchange: impl Future<Output = Result<()>>) -> Result<()> {
+    timeout(PATIENCE * 2, exchange).await.ok().context("it did not answer").flatten().with_context(|| url.to_string())
 }
 
 impl Link {
@@ -156,9 +161,8 @@ impl Link {
                 }
                 RelayMessage::Closed { subscription_id, message } if *subscription_id == id => {
                     self.following.pop();
-                    bail!(Declined(
-                        self.remark.clone().filter(|_| message.contains("auth-")).unwrap_or(quote(&message))
-                    ));
+                    let remark = self.remark.clone().filter(|_| message.contains("auth-"));
+                    bail!(Declined(remark.unwrap_or(quote(&message))));
                 }
                 other => self.heed(other)?,
             }

@@ -18,18 +18,17 @@ use super::ledger::Entry;
 use super::read::Reader;
 use super::relays::Role;
 use crate::Accept;
-use crab_store::Store;
 use crab_store::session::Incoming;
 
 /// How often `config.yaml` is looked at for owners that were added or removed by hand.
 const OWNERS_CHECK: Duration = Duration::from_secs(20);
 
-pub async fn read_all(account: &Account, store: &Store, accept: Accept<'_>) -> Result<()> {
+pub async fn read_all(account: &Account, accept: Accept<'_>) -> Result<()> {
     let (found, queue) = mpsc::unbounded_channel();
     let intake = Intake::new(found);
     tokio::select! {
         () = keep_reading(account, &intake) => Ok(()),
-        failed = pass_on(account, store, queue, accept) => failed,
+        failed = pass_on(account, queue, accept) => failed,
     }
 }
 
@@ -64,7 +63,6 @@ async fn keep_reading(account: &Account, intake: &Intake) {
 
 async fn pass_on(
     account: &Account,
-    store: &Store,
     mut queue: mpsc::UnboundedReceiver<Found>,
     accept: Accept<'_>,
 ) -> Result<()> {
@@ -81,7 +79,7 @@ async fn pass_on(
         }
         envelope::sort_as_written(&mut letters);
         for letter in letters {
-            hand_over(account, store, letter, accept).await?;
+            hand_over(account, letter, accept).await?;
             tokio::task::yield_now().await;
         }
         cursors.into_iter().try_for_each(|cursor| account.ledger().record(cursor))?;
@@ -89,7 +87,7 @@ async fn pass_on(
     Ok(())
 }
 
-async fn hand_over(account: &Account, store: &Store, letter: Letter, accept: Accept<'_>) -> Result<()> {
+async fn hand_over(account: &Account, letter: Letter, accept: Accept<'_>) -> Result<()> {
     let (owner, protocol) = (letter.author, letter.protocol);
     {
         let mut ledger = account.ledger();
@@ -112,6 +110,6 @@ async fn hand_over(account: &Account, store: &Store, letter: Letter, accept: Acc
     if !letter.is_file {
         return accept(&owner.to_hex(), Incoming { text: letter.content, ..message });
     }
-    accept(&owner.to_hex(), with_file(store, &letter, message).await)?;
+    accept(&owner.to_hex(), with_file(&account.store, &letter, message).await)?;
     account.ledger().record(Entry::Fetched { message: letter.id })
 }

@@ -83,7 +83,6 @@ fn set_up(store: &Arc<Store>, relays: &[String]) -> Result<Address> {
 }
 
 struct Nostr {
-    store: Arc<Store>,
     account: Arc<Account>,
     sender: Sender,
     /// The configured relays, which a phone cannot know of unless it is told.
@@ -120,11 +119,10 @@ impl Nostr {
         let hints: Result<Vec<RelayUrl>, String> = config.relays.iter().map(|url| relay(url)).collect();
         let hints = hints.map_err(|cause| wrong("relays", cause))?;
         crab_store::tls::install();
-        let ledger = Ledger::load(&store.workspace, &store.clock, keys.public_key())?;
         let owners = Owners::new(store, &KIND, config.owners.clone());
-        let account = Arc::new(Account::new(keys, owners, Relays::new(hints.clone()), store.clock.clone(), ledger));
+        let account = Arc::new(Account::new(store, keys, owners, Relays::new(hints.clone()))?);
         let sender = Sender::new(account.clone());
-        Ok(Self { store: store.clone(), account, sender, hints, acknowledged: Mutex::default() })
+        Ok(Self { account, sender, hints, acknowledged: Mutex::default() })
     }
 
     fn address(&self) -> Address {
@@ -152,7 +150,7 @@ impl Channel for Nostr {
             let mut ledger = self.account.ledger();
             // The process that held the writer's lock before this one may have added to it.
             if self.account.board().relays.is_empty() {
-                *ledger = Ledger::load(&self.store.workspace, &self.account.clock, self.account.keys.public_key())?;
+                *ledger = Ledger::load(&self.account.store, self.account.keys.public_key())?;
             }
             if ledger.started.is_none() {
                 ledger.record(Entry::Started { key: self.account.keys.public_key() })?;
@@ -160,7 +158,7 @@ impl Channel for Nostr {
         }
         tracing::info!("nostr: crab is {}", npub(self.account.keys.public_key()));
         self.changed_key().inspect(|warning| tracing::warn!("nostr: {warning}"));
-        listen::read_all(&self.account, &self.store, accept).await
+        listen::read_all(&self.account, accept).await
     }
 
     async fn prepare(&self, chat: &str, reply: &Outgoing) -> Result<Value> {
@@ -178,7 +176,7 @@ impl Channel for Nostr {
     }
 
     async fn show_activity(&self, chat: &str, message: &Incoming, _draft: tokio::sync::watch::Receiver<String>) {
-        self.account.clock.reach(self.account.clock.now() + SLOW_TURN).await;
+        self.account.store.clock.reach(self.account.store.clock.now() + SLOW_TURN).await;
         let is_first = std::mem::replace(&mut *lock(&self.acknowledged), message.id.clone()) != message.id;
         if let (true, Ok(to)) = (is_first, PublicKey::from_hex(chat))
             && let Ok(payload) =

@@ -109,11 +109,11 @@ impl Reader<'_> {
         if live_since.replace(Instant::now()).is_none() {
             tracing::info!("nostr: listening on {}", self.url);
         }
-        let (end, timer) = (account.clock.now() + refresh, Instant::now() + refresh);
+        let (end, timer) = (account.store.clock.now() + refresh, Instant::now() + refresh);
         loop {
             tokio::select! {
                 event = link.follow() => self.intake.take(account, &self.owners, &event?)?,
-                () = account.clock.reach(end) => return Ok(()),
+                () = account.store.clock.reach(end) => return Ok(()),
                 // In case the clock was set back.
                 () = tokio::time::sleep_until(timer) => return Ok(()),
             }
@@ -132,7 +132,7 @@ impl Reader<'_> {
         };
         let filter = Filter::new().kinds(LIST_KINDS).kind(Kind::Metadata).authors(self.owners.clone()).author(me);
         link.read(&filter, true, &mut take).await?;
-        let (started, now) = (seconds(account.started()), seconds(account.clock.now()));
+        let (started, now) = (seconds(account.started()), seconds(account.store.clock.now()));
         let events = account.relays.to_publish(&account.keys, &held, started, now)?;
         if events.is_empty() {
             return Ok(());
@@ -156,7 +156,7 @@ impl Reader<'_> {
             filter = filter.authors(self.owners.iter().copied().chain([account.keys.public_key()]));
         }
         let newest = link.read(&followed, true, &mut |event| self.take(event)).await?;
-        let now = account.clock.now();
+        let now = account.store.clock.now();
         let newest = newest.and_then(|second| jiff::Timestamp::from_second(second.try_into().ok()?).ok());
         let horizon = newest.map_or(now, |newest| newest.min(now));
         let (cursor, latest) = {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use nostr::prelude::{Event, Keys, Kind, PublicKey, RelayUrl, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::account::{Account, Phase};
 use super::envelope::{self, Protocol, seconds};
 use super::ledger::Entry;
-use super::link::{Declined, Link, PATIENCE};
+use super::link::{Declined, Link, in_time};
 use crate::{Refused, plain::plain};
 use crab_store::mutex::lock;
 use crab_store::text;
@@ -52,7 +52,7 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(account: Arc<Account>) -> Self {
-        Self { loaded: seconds(account.clock.now()), writers: Mutex::default(), account }
+        Self { loaded: seconds(account.store.clock.now()), writers: Mutex::default(), account }
     }
 
     pub fn compose(&self, to: PublicKey, protocol: Protocol, text: &str, may_warn: bool) -> Result<Payload> {
@@ -71,7 +71,7 @@ impl Sender {
 
     /// Later than all before it in the chat: equal text in one second would share an id, and be shown once.
     fn next_time(&self, owner: PublicKey, protocol: Protocol) -> Result<Timestamp> {
-        let (now, mut ledger) = (seconds(self.account.clock.now()).as_secs(), self.account.ledger());
+        let (now, mut ledger) = (seconds(self.account.store.clock.now()).as_secs(), self.account.ledger());
         let peer = ledger.peer(owner);
         let taken = [peer.last_second, self.loaded.as_secs()].into_iter();
         let taken = taken.filter(|second| *second <= now.max(peer.heard) + LONGEST_LEAD_SECONDS);
@@ -80,11 +80,8 @@ impl Sender {
             ledger.record(Entry::Dated { owner, second })?;
         }
         ledger.peer(owner).last_second = second;
-        Ok(Timestamp::from_secs(if protocol == Protocol::Nip04 {
-            second.min(now + NIP04_SECONDS_AHEAD)
-        } else {
-            second
-        }))
+        let dated = if protocol == Protocol::Nip04 { second.min(now + NIP04_SECONDS_AHEAD) } else { second };
+        Ok(Timestamp::from_secs(dated))
     }
 
     pub async fn post(&self, to: PublicKey, payload: Payload) -> Result<()> {
@@ -153,6 +150,5 @@ async fn publish(writer: Arc<Writer>, url: RelayUrl, keys: Keys, event: Event) -
             return Ok(());
         }
     };
-    let published = tokio::time::timeout(PATIENCE * 2, publish).await.ok().context("it did not answer");
-    published.flatten().with_context(|| url.to_string())
+    in_time(&url, publish).await
 }
