@@ -21,7 +21,7 @@ use jiff::Timestamp;
 use lettre::address::Envelope;
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
-use mail_parser::{HeaderValue, Message, MessageParser};
+use mail_parser::MessageParser;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,6 +29,7 @@ use sha2::{Digest, Sha256};
 
 use self::imap::{Head, Inbox};
 pub use self::settings::{MailAccount, MailServer, Settings};
+use self::thread::{Thread, references};
 pub use self::words::Words;
 use super::owners::Owners;
 use crate::kind::{Kind, Links, Section, lower_case};
@@ -64,12 +65,11 @@ const MAILS_PER_HOUR: usize = 60;
 /// A mail that the server has failed to give this often is set aside, so that those after it are read.
 const FETCHES: usize = 3;
 const ASIDE_TIME: Duration = Duration::from_mins(30);
-const MAX_REFERENCES: usize = 20;
 /// A server may take ten minutes to confirm a mail, and giving up sooner would send it twice.
 const SEND_TIME: Duration = Duration::from_mins(12);
 
 /// The inbox has been read up to UID `next`.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Cursor {
     address: String,
     validity: u32,
@@ -82,14 +82,6 @@ struct Cursor {
 #[derive(Debug, thiserror::Error)]
 #[error("cannot fetch a mail")]
 struct Unfetched;
-
-/// A message's route. The subject is the owner's text, so it stays on the server until a reply needs it.
-#[derive(Default, Serialize, Deserialize)]
-struct Thread {
-    validity: u32,
-    uid: u32,
-    references: Vec<String>,
-}
 
 struct Email {
     store: Arc<Store>,
@@ -140,8 +132,9 @@ impl Email {
         match cursors.last(|stored| stored.address == cursor.address)?.map(|stored| stored.value) {
             Some(stored) if stored.validity == cursor.validity && stored.next <= cursor.next => cursor = stored,
             stored => {
-                stored
-                    .inspect(|_| tracing::warn!("email: the inbox was renumbered; what is in it now is not answered"));
+                if stored.is_some() {
+                    tracing::warn!("email: the inbox was renumbered; what is in it now is not answered");
+                }
                 cursors.append(self.store.clock.now(), cursor.clone())?;
             }
         }
@@ -256,20 +249,6 @@ impl Email {
         let header = MessageParser::new().parse_headers(&raw).context("the mail has no header")?;
         Ok(self.store.masker.mask(header.subject().context("the mail has no subject")?))
     }
-}
-
-/// The ids that a reply to `mail` refers to: the thread's first, its latest, and last the mail's own.
-fn references(mail: &Message<'_>) -> Vec<String> {
-    let Some(own) = mail.message_id() else { return Vec::new() };
-    let earlier = [mail.references(), mail.in_reply_to()].into_iter().find_map(HeaderValue::as_text_list);
-    let is_legal =
-        |id: &&str| id.len() < 250 && id.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>".contains(&byte));
-    let ids = earlier.unwrap_or_default().iter().map(|id| &**id).chain([own]);
-    let mut ids: Vec<String> = ids.filter(is_legal).map(String::from).collect();
-    if ids.len() > MAX_REFERENCES {
-        ids.drain(1..=ids.len() - MAX_REFERENCES);
-    }
-    ids
 }
 
 #[async_trait::async_trait]

@@ -15,7 +15,7 @@ static PHONE_SIGNATURE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(Sent from my (iPhone|iPad|Galaxy|phone)|Get Outlook for (iOS|Android).*)$").expect("a valid pattern")
 });
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Body {
     pub own: String,
     /// Quotations that the sender's words follow.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crab_store::config::{UsageError, lenient, suggest};
 use crab_store::secret::SecretSource;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub address: String,
@@ -23,7 +23,6 @@ pub struct Settings {
 }
 
 /// The configuration, filled in from its preset.
-#[derive(Debug, PartialEq)]
 pub struct MailAccount {
     pub imap: MailServer,
     pub smtp: MailServer,
@@ -31,7 +30,6 @@ pub struct MailAccount {
     pub verified_by: String,
 }
 
-#[derive(Debug, PartialEq)]
 pub struct MailServer {
     pub host: String,
     pub port: u16,

@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
-use mail_parser::Message;
+use mail_parser::{HeaderValue, Message};
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crab_store::text::{self, is_among};
 
@@ -13,13 +14,14 @@ const FORWARD_PREFIXES: &str =
     "fwd fw wg tr rv enc fs vs vb vl pd i doorst redir videresend i̇lt ilt továbbítás πρθ пересл 转发 轉寄 転送 전달";
 /// The length of the ids that crab gives its own mails.
 pub const OWN_ID_LENGTH: usize = 24;
+const MAX_REFERENCES: usize = 20;
 
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\s*(?:\[[^\]]{1,30}\]\s*|\[)?([\pL\pM]{1,12})\.?(?:\[\d+\]|\(\d+\))?\s?[:：]\s*")
         .expect("a valid pattern")
 });
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Place {
     #[default]
     First,
@@ -32,6 +34,28 @@ pub struct Setting {
     pub place: Place,
     /// The subject without its prefix, which a header block in the body repeats. Empty if it has none.
     pub topic: String,
+}
+
+/// A message's route. The subject is the owner's text, so it stays on the server until a reply needs it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Thread {
+    pub validity: u32,
+    pub uid: u32,
+    pub references: Vec<String>,
+}
+
+/// The ids that a reply to `mail` refers to: the thread's first, its latest, and last the mail's own.
+pub fn references(mail: &Message<'_>) -> Vec<String> {
+    let Some(own) = mail.message_id() else { return Vec::new() };
+    let earlier = [mail.references(), mail.in_reply_to()].into_iter().find_map(HeaderValue::as_text_list);
+    let is_legal =
+        |id: &&str| id.len() < 250 && id.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>".contains(&byte));
+    let ids = earlier.unwrap_or_default().iter().map(|id| &**id).chain([own]);
+    let mut ids: Vec<String> = ids.filter(is_legal).map(String::from).collect();
+    if ids.len() > MAX_REFERENCES {
+        ids.drain(1..=ids.len() - MAX_REFERENCES);
+    }
+    ids
 }
 
 fn prefix(subject: &str) -> Option<String> {

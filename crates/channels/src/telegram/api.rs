@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::StreamExt;
 use secrecy::{ExposeSecret, SecretString};
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use teloxide_core::net::{Download, default_reqwest_settings};
-use teloxide_core::payloads::SendMessage;
+use teloxide_core::payloads::{GetUpdates, GetUpdatesSetters, SendMessage, SendMessageSetters};
 use teloxide_core::requests::{JsonRequest, Payload, Requester};
-use teloxide_core::types::FileId;
+use teloxide_core::types::{AllowedUpdate, ChatId, FileId, InlineKeyboardButton, InlineKeyboardMarkup};
 use teloxide_core::{ApiError, Bot, RequestError};
 
-use crate::attachment;
+use super::updates::salvage;
+use crate::{Refused, attachment};
 
 pub const POLL_SECONDS: u32 = 50;
 /// Telegram takes about one message a second in a chat.
@@ -55,7 +56,49 @@ impl Api {
         JsonRequest::new(self.bot.clone(), Untyped(payload)).await
     }
 
-    pub async fn send_message(&self, message: &SendMessage) -> Result<(), RequestError> {
+    pub async fn updates(&self, offset: i32, timeout: u32) -> Result<Vec<Value>> {
+        let kinds = [AllowedUpdate::Message, AllowedUpdate::CallbackQuery];
+        let asked = GetUpdates::new().offset(offset).timeout(timeout).allowed_updates(kinds);
+        loop {
+            match self.call(asked.clone()).await {
+                Ok(updates) => return serde_json::from_value(updates).context("the updates are not a list"),
+                Err(RequestError::InvalidJson { raw, .. }) if let Some(sound) = salvage(&raw) => {
+                    return Ok(sound);
+                }
+                Err(RequestError::RetryAfter(wait)) => tokio::time::sleep(wait.duration().max(PACE)).await,
+                Err(RequestError::Api(error)) if error.to_string().contains("webhook is active") => {
+                    tracing::warn!("telegram: removing the bot's webhook, which keeps its messages from crab");
+                    self.bot.delete_webhook().await.map_err(|error| self.explain(error))?;
+                    tokio::time::sleep(PACE).await;
+                }
+                Err(error) => return Err(self.explain(error)),
+            }
+        }
+    }
+
+    pub async fn send_part(&self, chat: i64, part: &Value) -> Result<()> {
+        // A preview would have Telegram fetch whatever address a model wrote.
+        let no_preview = serde_json::from_value(json!({"is_disabled": true}))?;
+        let mut plain =
+            SendMessage::new(ChatId(chat), String::deserialize(&part["text"])?).link_preview_options(no_preview);
+        if let Some(buttons) = Option::<Vec<InlineKeyboardButton>>::deserialize(&part["buttons"])? {
+            plain = plain.reply_markup(InlineKeyboardMarkup::new([buttons]));
+        }
+        let styled = plain.clone().entities(Vec::deserialize(&part["entities"])?);
+        let says = |error: &RequestError, words: &str| matches!(error, RequestError::Api(it) if it.to_string().contains(words));
+        let sent = match self.send_message(&styled).await {
+            Err(error) if says(&error, "Bad Request") => self.send_message(&plain).await,
+            sent => sent,
+        };
+        sent.map_err(|error| {
+            let is_final = ["Bad Request", "Forbidden"].iter().any(|words| says(&error, words))
+                || matches!(error, RequestError::Api(ApiError::CantInitiateConversation));
+            let error = self.explain(error);
+            if is_final { Refused(error.to_string()).into() } else { error }
+        })
+    }
+
+    async fn send_message(&self, message: &SendMessage) -> Result<(), RequestError> {
         for _ in 0..WAITS {
             match self.call(message.clone()).await {
                 Err(RequestError::RetryAfter(wait)) => tokio::time::sleep(wait.duration()).await,

@@ -8,23 +8,22 @@ mod updates;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use teloxide_core::payloads::{GetMe, GetUpdates, GetUpdatesSetters, SendMessage, SendMessageSetters};
+use teloxide_core::payloads::GetMe;
 use teloxide_core::requests::Requester;
 use teloxide_core::types::{
-    AllowedUpdate, BotCommand, CallbackQueryId, ChatAction, ChatId, InlineKeyboardButton, InlineKeyboardMarkup,
+    BotCommand, CallbackQueryId, ChatAction, ChatId, InlineKeyboardButton,
     MessageId,
 };
-use teloxide_core::{ApiError, RequestError};
 use tokio::sync::watch;
 
 use self::api::{Api, PACE, POLL_SECONDS, SendDraft};
 use super::owners::Owners;
 use crate::kind::{Kind, Links, Pairing, Section, SetUp, lower_case};
-use crate::{Accept, Channel, Menu, Refused};
+use crate::{Accept, Channel, Menu};
 use crab_store::Store;
 use crab_store::config::{UsageError, lenient};
 use crab_store::mutex::lock;
@@ -135,11 +134,11 @@ impl Telegram {
         // An offset confirms all that came before it, so it moves only past what is on disk.
         let mut offset = 0;
         loop {
-            let mut updates = self.updates(offset, POLL_SECONDS).await?;
+            let mut updates = self.api.updates(offset, POLL_SECONDS).await?;
             // An album comes a picture at a time.
             while updates.last().is_some_and(|last| !last["message"]["media_group_id"].is_null()) {
                 tokio::time::sleep(PACE).await;
-                let before = std::mem::replace(&mut updates, self.updates(offset, 0).await?);
+                let before = std::mem::replace(&mut updates, self.api.updates(offset, 0).await?);
                 if updates.len() <= before.len() {
                     break;
                 }
@@ -157,26 +156,6 @@ impl Telegram {
             // After a quiet week ids start anywhere, so only the latest batch counts.
             let last = updates.iter().rev().find_map(|last| i32::deserialize(&last["update_id"]).ok());
             offset = last.map_or(0, |id| id.saturating_add(1));
-        }
-    }
-
-    async fn updates(&self, offset: i32, timeout: u32) -> Result<Vec<Value>> {
-        let kinds = [AllowedUpdate::Message, AllowedUpdate::CallbackQuery];
-        let asked = GetUpdates::new().offset(offset).timeout(timeout).allowed_updates(kinds);
-        loop {
-            match self.api.call(asked.clone()).await {
-                Ok(updates) => return serde_json::from_value(updates).context("the updates are not a list"),
-                Err(RequestError::InvalidJson { raw, .. }) if let Some(sound) = updates::salvage(&raw) => {
-                    return Ok(sound);
-                }
-                Err(RequestError::RetryAfter(wait)) => tokio::time::sleep(wait.duration().max(PACE)).await,
-                Err(RequestError::Api(error)) if error.to_string().contains("webhook is active") => {
-                    tracing::warn!("telegram: removing the bot's webhook, which keeps its messages from crab");
-                    self.api.bot.delete_webhook().await.map_err(|error| self.api.explain(error))?;
-                    tokio::time::sleep(PACE).await;
-                }
-                Err(error) => return Err(self.api.explain(error)),
-            }
         }
     }
 
@@ -207,28 +186,6 @@ impl Telegram {
             let _ = self.api.bot.edit_message_reply_markup(ChatId(chat), MessageId(message)).await;
         }
         Ok(())
-    }
-
-    async fn send_part(&self, chat: i64, part: &Value) -> Result<()> {
-        // A preview would have Telegram fetch whatever address a model wrote.
-        let no_preview = serde_json::from_value(json!({"is_disabled": true}))?;
-        let mut plain =
-            SendMessage::new(ChatId(chat), String::deserialize(&part["text"])?).link_preview_options(no_preview);
-        if let Some(buttons) = Option::<Vec<InlineKeyboardButton>>::deserialize(&part["buttons"])? {
-            plain = plain.reply_markup(InlineKeyboardMarkup::new([buttons]));
-        }
-        let styled = plain.clone().entities(Vec::deserialize(&part["entities"])?);
-        let says = |error: &RequestError, words: &str| matches!(error, RequestError::Api(it) if it.to_string().contains(words));
-        let sent = match self.api.send_message(&styled).await {
-            Err(error) if says(&error, "Bad Request") => self.api.send_message(&plain).await,
-            sent => sent,
-        };
-        sent.map_err(|error| {
-            let is_final = ["Bad Request", "Forbidden"].iter().any(|words| says(&error, words))
-                || matches!(error, RequestError::Api(ApiError::CantInitiateConversation));
-            let error = self.api.explain(error);
-            if is_final { Refused(error.to_string()).into() } else { error }
-        })
     }
 
     /// Returns whether Telegram took it. Only whole words are shown, since half a secret is not recognised.
@@ -271,7 +228,7 @@ impl Channel for Telegram {
         let confirmed: StateLog<Confirmed> = StateLog::new(&self.store.workspace, "telegram");
         let earlier = if parts.len() > 1 { confirmed.last(|record| record.reply == reply)? } else { None };
         for (at, part) in parts.iter().enumerate().skip(earlier.map_or(0, |record| record.value.parts)) {
-            self.send_part(chat.parse()?, part).await?;
+            self.api.send_part(chat.parse()?, part).await?;
             if at + 1 < parts.len() {
                 confirmed.append(self.store.clock.now(), Confirmed { reply: reply.into(), parts: at + 1 })?;
                 tokio::time::sleep(PACE).await;
