@@ -77,12 +77,8 @@ impl Owners {
     pub fn revoke(&self, id: &str) -> Result<bool> {
         let was_owner = self.contains(id);
         if was_owner {
-            edit::change_list(
-                &self.home.config_path(),
-                &self.keys(),
-                |it| (self.kind.canonical)(it) == (self.kind.canonical)(id),
-                &[],
-            )?;
+            let canonical = self.kind.canonical;
+            edit::change_list(&self.home.config_path(), &self.keys(), |it| canonical(it) == canonical(id), &[])?;
         }
         Ok(was_owner)
     }

@@ -179,8 +179,8 @@ fn lack_behind(error: &ModelError, sent: &Request) -> Option<Lack> {
         Lack::Brevity => sent.max_tokens.is_some(),
     };
     let refused = REFUSALS.iter().filter(|(_, words)| words.iter().any(|words| cause.contains(words)));
-    let lacks = refused.map(|(lack, _)| *lack).chain((cause == THOUGHT_TOO_LONG).then_some(Lack::Brevity));
-    lacks.into_iter().find(|lack| used(*lack) && !matches!(error, ModelError::Overflow(_)))
+    let mut lacks = refused.map(|(lack, _)| *lack).chain((cause == THOUGHT_TOO_LONG).then_some(Lack::Brevity));
+    lacks.find(|lack| used(*lack) && !matches!(error, ModelError::Overflow(_)))
 }
 
 /// Keeps a provider's id only if it is too long to be a counter and every other provider would take it.

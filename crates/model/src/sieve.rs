@@ -125,8 +125,8 @@ impl<'a> Sieve<'a> {
 
     /// Deals with what `rest` starts with and returns what follows, or nothing if it is too early to tell.
     fn step<'t>(&mut self, rest: &'t str, ended: bool) -> Option<&'t str> {
-        let tags = REASONING_TAGS.iter().map(|(open, _)| *open).chain([LONE_END, "```"]);
-        if rest.is_empty() || !ended && tags.into_iter().any(|tag| tag.len() > rest.len() && tag.starts_with(rest)) {
+        let mut tags = REASONING_TAGS.iter().map(|(open, _)| *open).chain([LONE_END, "```"]);
+        if rest.is_empty() || !ended && tags.any(|tag| tag.len() > rest.len() && tag.starts_with(rest)) {
             return None;
         }
         let (starts_line, introduced, first) =

@@ -22,7 +22,7 @@ const TOPIC: &str = "usage";
 const ASSUMED_PRICE: (f64, f64) = (5.0, 25.0);
 
 /// A line of `state/usage/`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Spent {
     pub job: Job,
     pub model: String,

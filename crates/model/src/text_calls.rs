@@ -84,8 +84,8 @@ fn from_json(value: &Value, tools: &[ToolSpec], tagged: bool) -> Option<Vec<Tool
         let calls: Option<Vec<_>> = all.iter().map(|one| from_json(one, tools, tagged)).collect();
         return Some(calls?.concat()).filter(|calls| !calls.is_empty());
     }
-    let wrapped = ["tool_calls", "tool_call", "function", "function_call"].iter().map(|key| &value[key]);
-    if let Some(inner) = wrapped.into_iter().find(|inner| inner.is_object() || inner.is_array()) {
+    let mut wrapped = ["tool_calls", "tool_call", "function", "function_call"].iter().map(|key| &value[key]);
+    if let Some(inner) = wrapped.find(|inner| inner.is_object() || inner.is_array()) {
         return from_json(inner, tools, tagged);
     }
     let name = NAME_KEYS.iter().find_map(|key| value[key].as_str())?;

@@ -10,7 +10,7 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::{ModelError, Progress, Watch};
+use crate::{ModelError, Progress, Trouble, Watch};
 use crab_store::workspace::files::{self, cannot_write};
 
 /// A mirror may fetch a whole file before it sends the first byte.
@@ -45,7 +45,7 @@ impl From<reqwest::Error> for FetchError {
 impl From<FetchError> for ModelError {
     fn from(error: FetchError) -> Self {
         match error {
-            FetchError::Passing(_) => crate::Trouble::Outage.error(error.to_string()),
+            FetchError::Passing(_) => Trouble::Outage.error(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
         }
     }
@@ -157,7 +157,7 @@ impl Hub {
 }
 
 /// Opens a file for appending, creating it and its folder.
-pub(super) fn open(path: &Path) -> Result<File> {
+fn open(path: &Path) -> Result<File> {
     std::fs::create_dir_all(path.parent().unwrap_or(path))
         .and_then(|()| File::options().create(true).append(true).open(path))
         .with_context(|| cannot_write(path))
@@ -225,7 +225,7 @@ async fn verify(entry: &Entry, expected: &str, part: &Path, watch: Watch<'_>) ->
     let (path, large, size) = (part.to_owned(), entry.lfs.is_some(), entry.size);
     let hashing = tokio::task::spawn_blocking(move || -> std::io::Result<String> {
         let mut file = File::open(&path)?;
-        crab_store::workspace::files::sync(&file)?;
+        files::sync(&file)?;
         if !large {
             let mut object = format!("blob {size}\0").into_bytes();
             file.read_to_end(&mut object)?;

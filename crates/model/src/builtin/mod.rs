@@ -64,9 +64,8 @@ impl Builtin {
 #[async_trait::async_trait]
 impl Model for Builtin {
     fn profile(&self) -> Profile {
-        let default = || self.chosen.get().copied().unwrap_or_else(|| source::likely_default(&self.host.hub));
         let context = self.settings.context.unwrap_or(CONTEXT);
-        let id = format!("builtin/{}", self.named().unwrap_or_else(|| default()));
+        let id = format!("builtin/{}", self.named().unwrap_or_else(|| source::likely_default(&self.host.hub)));
         let max_tokens = self.settings.max_tokens.unwrap_or(MAX_TOKENS.min(context / 4));
         Profile::new(id, context, max_tokens, &self.settings, true)
     }
