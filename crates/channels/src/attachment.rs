@@ -1,13 +1,12 @@
 //! Keeping the files that come with a message, under `files/`.
 
-use sha2::{Digest, Sha256};
-
 use crab_store::Store;
 use crab_store::document;
 use crab_store::memory::title;
 use crab_store::session::{Attachment, Incoming};
 use crab_store::text;
 use crab_store::workspace::files;
+use sha2::{Digest, Sha256};
 
 pub const MAX_BYTES: usize = document::MAX_BYTES;
 /// How much of a message's documents is logged with it. The files hold the rest.

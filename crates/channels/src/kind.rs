@@ -6,7 +6,7 @@ use anyhow::Result;
 use crab_store::Store;
 use crab_store::secret::SecretSource;
 
-use crate::channel::Channel;
+use crate::Channel;
 
 pub struct Kind {
     pub name: &'static str,

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
-
-use super::code::{self, Offer, State};
-use super::kind::Kind;
 use crab_store::Store;
 use crab_store::clock::Clock;
 use crab_store::config::{Home, edit};
 use crab_store::mutex::lock;
 use crab_store::workspace::files::Stamp;
+
+use crate::Kind;
+use crate::code::{self, Offer, State};
 
 const GUESSES_PER_SENDER: usize = 5;
 /// A new identity may cost nothing, so the number of senders is limited too.

@@ -10,9 +10,7 @@ use minijinja::{Environment, ErrorKind};
 use regex::Regex;
 use serde_json::json;
 
-use crate::gguf::Gguf;
-use crate::vocabulary::Vocabulary;
-use crate::{Message, Role};
+use crate::{Gguf, Message, Role, Vocabulary};
 
 pub const MISSING: &str = "it has no chat template; choose a model that was trained to chat";
 /// What templates get for today's date. A real one would change the start of every prompt each day.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, ensure};
 use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
 
-use crate::gguf::Gguf;
+use crate::Gguf;
 use crate::merges::Merges;
 
 /// GGUF's kinds of token.

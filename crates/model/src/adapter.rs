@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crab_store::mutex::lock;
+use crab_store::workspace::Workspace;
 use serde_json::json;
 
 use super::meter::Meter;
 use super::sieve::Sieve;
 use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Schema, Trouble, Watch};
-use crab_store::mutex::lock;
-use crab_store::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lack {

@@ -1,5 +1,7 @@
 //! One model at work on one job: free answers, answers held to a schema, and narrow questions.
 
+use crab_store::text;
+use crab_store::workspace::Workspace;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -8,8 +10,6 @@ use super::adapter::{append_note, schema_note};
 use super::assignment::Assignment;
 use super::schema::{make_strict, object, one_of, schema_for};
 use super::{Message, ModelError, Profile, Progress, Reply, Request, Schema};
-use crab_store::text;
-use crab_store::workspace::Workspace;
 
 pub struct Asking<'a> {
     pub profile: Profile,

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crab_store::clock::Clock;
+use crab_store::config::Job;
+use crab_store::text::tokens;
+
 use super::meter::Meter;
 use super::patience::Place;
 use super::route::Route;
 use super::{Billed, ModelError, Progress, Recording, Reply, Request, Spending, Trouble, Usage, Watch};
-use crab_store::clock::Clock;
-use crab_store::config::Job;
-use crab_store::text::tokens;
 
 const BACKOFF: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
 /// Told to wait longer than this, the router goes on to the next model.

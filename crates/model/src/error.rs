@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crab_store::config::Job;
+use serde::{Deserialize, Serialize};
 
 /// Each message names the cause and holds no secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]

@@ -1,10 +1,11 @@
 //! What one request used and cost.
 
+use crab_store::config::{Job, Price};
+use crab_store::text::tokens;
+
 use super::prices::Billing;
 use super::spending::Spent;
 use super::{Model, ModelError, Spending, Trouble, Usage};
-use crab_store::config::{Job, Price};
-use crab_store::text::tokens;
 
 const CACHE_WRITE_SURCHARGE: f64 = 0.25;
 

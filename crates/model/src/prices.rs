@@ -1,7 +1,8 @@
 //! Whether a model is paid for, and at what price.
 
-use super::wire::{PriceList, is_nearby};
 use crab_store::config::{Home, Price, Service};
+
+use super::wire::{PriceList, is_nearby};
 
 const TABLE: &str = include_str!("prices.txt");
 const FREE: Price = Price { input: 0.0, output: 0.0, cached: None };

@@ -6,6 +6,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crab_store::config::{Config, GENERIC, Home, NamedModel, Service, UsageError};
+use crab_store::mutex::lock;
+use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
 use super::adapter::{Adapter, Lack};
@@ -14,9 +17,6 @@ use super::patience::{Pace, Place};
 use super::prices::Billing;
 use super::wire::{self, Remote, is_nearby};
 use super::{Model, ModelError, Patience, Profile, Trouble};
-use crab_store::config::{Config, GENERIC, Home, NamedModel, Service, UsageError};
-use crab_store::mutex::lock;
-use crab_store::workspace::Workspace;
 
 /// For this long, a model that fell silent is asked only when the others have failed.
 const LAST_AFTER_SILENCE: Duration = Duration::from_mins(2);

@@ -6,6 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crab_store::clock::Clock;
+use crab_store::config::{Config, Home, Job, Price};
+use crab_store::mutex::lock;
+use crab_store::workspace::Workspace;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -13,10 +17,6 @@ use super::assignment::Assignment;
 use super::patience::Place;
 use super::route::Route;
 use super::{Asking, ModelError, Profile, Progress, Recording, Reply, Request, Spending, Trouble, Watch};
-use crab_store::clock::Clock;
-use crab_store::config::{Config, Home, Job, Price};
-use crab_store::mutex::lock;
-use crab_store::workspace::Workspace;
 
 /// Learning has no time limit of its own, so its models may be silent for this long.
 const SILENCE_IN_LEARNING: Duration = Duration::from_mins(15);

@@ -1,8 +1,9 @@
 //! Separates what a model says to the owner from the reasoning and tool calls that it writes as text.
 
+use crab_store::session::ToolCall;
+
 use super::text_calls::{self, Found};
 use super::{Progress, Reply, Request, ToolSpec, Watch};
-use crab_store::session::ToolCall;
 
 const REASONING_TAGS: [(&str, &str); 7] = [
     ("<think>", "</think>"),

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::Result;
+use crab_store::clock::Clock;
+use crab_store::config::{Budget, Job};
+use crab_store::mutex::lock;
+use crab_store::text::count;
+use crab_store::workspace::{Record, StateLog, Workspace};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::prices::Billing;
 use super::{Model, ModelError};
-use crab_store::clock::Clock;
-use crab_store::config::{Budget, Job};
-use crab_store::mutex::lock;
-use crab_store::text::count;
-use crab_store::workspace::{Record, StateLog, Workspace};
 
 const TOPIC: &str = "usage";
 /// What a million tokens of unknown price count as, in and out: about what the makers' large models cost.

@@ -1,9 +1,9 @@
 //! The forms in which models write a tool call as text. Only a call of an offered tool counts.
 
+use crab_store::session::ToolCall;
 use serde_json::{Map, Value};
 
 use super::ToolSpec;
-use crab_store::session::ToolCall;
 
 /// What opens a call and what, if anything, closes it.
 const TAGS: [(&str, &str); 9] = [

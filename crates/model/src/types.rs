@@ -1,12 +1,12 @@
 //! What every wire format translates from and to.
 
+use crab_store::config::{Job, NamedModel, Offer};
+use crab_store::session::ToolCall;
+use crab_store::text::tokens;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ModelError, Patience};
-use crab_store::config::{Job, NamedModel, Offer};
-use crab_store::session::ToolCall;
-use crab_store::text::tokens;
 
 /// Each call is one attempt, and dropping its future stops it.
 #[async_trait::async_trait]

@@ -13,7 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use super::settings::MailServer;
+use super::MailServer;
 
 const ANSWER_TIME: Duration = Duration::from_secs(30);
 const FETCH_TIME: Duration = Duration::from_mins(10);

@@ -17,6 +17,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use crab_store::Store;
+use crab_store::mutex::lock;
+use crab_store::secret::SecretSource;
+use crab_store::session::{Incoming, Outgoing};
+use crab_store::workspace::StateLog;
 use jiff::Timestamp;
 use lettre::address::Envelope;
 use lettre::transport::smtp::authentication::Credentials;
@@ -31,14 +36,9 @@ use self::imap::{Head, Inbox};
 pub use self::settings::{MailAccount, MailServer, Settings};
 use self::thread::{Thread, references};
 pub use self::words::Words;
-use super::owners::Owners;
 use crate::kind::{Kind, Links, Section, lower_case};
+use crate::owners::Owners;
 use crate::{Accept, Channel, Refused};
-use crab_store::Store;
-use crab_store::mutex::lock;
-use crab_store::secret::SecretSource;
-use crab_store::session::{Incoming, Outgoing};
-use crab_store::workspace::StateLog;
 
 pub const KIND: Kind = Kind {
     name: "email",

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
+use crab_store::text;
 use regex::Regex;
 
 use super::marks::{self, Marks, is_quoted};
 use super::thread::{Place, Setting};
-use crab_store::text;
 
 /// The rest of a quoted line this long may have been wrapped onto a line with no `>`.
 const WRAPPED_LENGTH: usize = 60;

@@ -3,14 +3,14 @@
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use mail_parser::{MessageParser, MessagePart, MimeHeaders};
-use regex::bytes::Regex;
-
-use super::words::Words;
-use crate::attachment::{self, File, MAX_OUTSIDE_TOKENS, add_outside};
 use crab_store::Store;
 use crab_store::session::Incoming;
 use crab_store::text;
+use mail_parser::{MessageParser, MessagePart, MimeHeaders};
+use regex::bytes::Regex;
+
+use super::Words;
+use crate::attachment::{self, File, MAX_OUTSIDE_TOKENS, add_outside};
 
 const MAX_FILES: usize = 30;
 /// Mails within mails take stack.

@@ -1,10 +1,9 @@
 //! `channels.email`, and the providers whose servers need not be spelled out.
 
-use reqwest::Url;
-use serde::Deserialize;
-
 use crab_store::config::{UsageError, lenient, suggest};
 use crab_store::secret::SecretSource;
+use reqwest::Url;
+use serde::Deserialize;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
+use crab_store::text::{self, is_among};
 use mail_parser::{HeaderValue, Message};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-
-use crab_store::text::{self, is_among};
 
 /// What mail programs put before a subject. One that is in neither list is judged by the mail's other headers.
 const REPLY_PREFIXES: &str = "re aw sv res antw odp r ynt vá απ отв ответ 回复 回覆 答复 返信 답장 회신";

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crab_store::text;
 use mail_parser::{Message, MessagePart, MimeHeaders};
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -9,7 +10,6 @@ use super::marks::first_address;
 use super::quotes::{self, Body};
 use super::thread::{Place, Setting};
 use super::{markup, write};
-use crab_store::text;
 
 #[derive(Debug, Default)]
 pub struct Words {

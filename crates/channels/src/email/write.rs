@@ -1,6 +1,7 @@
 //! A reply as a mail, in text and HTML.
 
 use anyhow::Result;
+use crab_store::text;
 use jiff::Timestamp;
 use lettre::message::header::{HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MultiPart};
@@ -9,7 +10,6 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::thread::{OWN_ID_LENGTH, is_reply};
 use crate::plain::plain;
-use crab_store::text;
 
 /// Who crab's mails say that they are from.
 pub const NAME: &str = "crab";

@@ -11,8 +11,7 @@ use nostr::prelude::{Keys, PublicKey, RelayUrl};
 use tokio::time::Instant;
 
 use super::envelope::{Letter, SKEW, seconds};
-use super::ledger::Ledger;
-use super::relays::{Relays, Role};
+use super::{Ledger, Relays, Role};
 use crate::owners::Owners;
 
 /// A relay that has been silent this long is not waited for.

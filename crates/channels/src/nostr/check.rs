@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use nostr::prelude::{Event, Filter, RelayUrl};
 
-use super::account::Account;
+use super::Account;
 use super::envelope::{self, Protocol, seconds};
 use super::ledger::Peer;
 use super::link::{Link, SignedIn, in_time};

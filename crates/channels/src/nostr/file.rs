@@ -5,12 +5,12 @@ use std::time::Duration;
 use aes_gcm::aead::consts::{U12, U16};
 use aes_gcm::{AeadInPlace, AesGcm, KeyInit, aes::Aes256};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use crab_store::Store;
+use crab_store::session::Incoming;
 use sha2::{Digest, Sha256};
 
 use super::envelope::Letter;
 use crate::attachment::{self, File};
-use crab_store::Store;
-use crab_store::session::Incoming;
 
 /// Later messages wait behind the file, to keep their order.
 const FETCH_TIME: Duration = Duration::from_secs(90);

@@ -4,15 +4,14 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use anyhow::Result;
+use crab_store::mutex::lock;
 use nostr::prelude::{Event, EventId, PublicKey};
 use tokio::sync::{Notify, mpsc};
 
-use super::account::Account;
 use super::envelope::{self, Letter, SKEW};
-use super::ledger::Entry;
 use super::relays::{self, LIST_KINDS};
+use super::{Account, Entry};
 use crate::code;
-use crab_store::mutex::lock;
 
 const REMEMBERED_EVENTS: usize = 20_000;
 

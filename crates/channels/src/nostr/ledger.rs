@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use crab_store::Store;
+use crab_store::clock::Clock;
+use crab_store::workspace::StateLog;
 use jiff::Timestamp;
 use nostr::prelude::{EventId, PublicKey, RelayUrl};
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{BACKDATING, Protocol, SKEW};
-use crab_store::Store;
-use crab_store::clock::Clock;
-use crab_store::workspace::StateLog;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

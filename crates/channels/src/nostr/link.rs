@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use crab_store::text;
 use futures_util::{SinkExt, StreamExt};
 use nostr::prelude::{
     ClientAuthentication, ClientMessage, Event, EventId, Filter, FinalizeEvent, Keys, RelayMessage, RelayUrl,
@@ -16,7 +17,6 @@ use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 use crate::Refused;
-use crab_store::text;
 
 /// How long a relay may take to answer.
 const PATIENCE: Duration = Duration::from_secs(15);

@@ -4,21 +4,19 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use crab_store::session::Incoming;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use nostr::prelude::RelayUrl;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::account::{Account, Phase};
 use super::envelope::{self, Letter, Route};
 use super::file::with_file;
 use super::intake::{Found, Intake};
-use super::ledger::Entry;
 use super::read::Reader;
-use super::relays::Role;
+use super::{Account, Entry, Phase, Role};
 use crate::Accept;
-use crab_store::session::Incoming;
 
 /// How often `config.yaml` is looked at for owners that were added or removed by hand.
 const OWNERS_CHECK: Duration = Duration::from_secs(20);
@@ -61,11 +59,7 @@ async fn keep_reading(account: &Account, intake: &Intake) {
     }
 }
 
-async fn pass_on(
-    account: &Account,
-    mut queue: mpsc::UnboundedReceiver<Found>,
-    accept: Accept<'_>,
-) -> Result<()> {
+async fn pass_on(account: &Account, mut queue: mpsc::UnboundedReceiver<Found>, accept: Accept<'_>) -> Result<()> {
     while let Some(first) = queue.recv().await {
         // Another relay, or a later page, may hold something that was written earlier.
         account.wait_out(&[Phase::Asking, Phase::CatchingUp]).await;

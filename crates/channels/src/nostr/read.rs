@@ -7,12 +7,11 @@ use anyhow::Result;
 use nostr::prelude::{ClientMessage, Event, Filter, Kind, PublicKey, RelayUrl, Timestamp};
 use tokio::time::Instant;
 
-use super::account::{Account, Phase};
 use super::envelope::{BACKDATING, Protocol, seconds};
 use super::intake::{Found, Intake};
-use super::ledger::Entry;
 use super::link::{Declined, Link, Oversized, SignedIn};
 use super::relays::{LIST_KINDS, Role};
+use super::{Account, Entry, Phase};
 
 const PAGE: usize = 500;
 /// As the last second of a span, it stands for no end.

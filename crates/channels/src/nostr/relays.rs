@@ -7,7 +7,7 @@ use nostr::prelude::{
     Event, FinalizeEvent, InboxRelayList, IntoEventBuilder, Keys, Kind, Metadata, RelayList, RelayUrl, Tag, Timestamp,
 };
 
-use super::envelope::Protocol;
+use super::Protocol;
 use super::ledger::{List, Peer};
 
 /// Where the phone apps that speak NIP-17 keep their own inboxes.

@@ -5,18 +5,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use crab_store::mutex::lock;
+use crab_store::text;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use nostr::prelude::{Event, Keys, Kind, PublicKey, RelayUrl, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::account::{Account, Phase};
 use super::envelope::{self, Protocol, seconds};
-use super::ledger::Entry;
 use super::link::{Declined, Link, in_time};
+use super::{Account, Entry, Phase};
 use crate::{Refused, plain::plain};
-use crab_store::mutex::lock;
-use crab_store::text;
 
 /// At most 12 KB of text, whose wrap is well under the 64 KiB that relays take.
 const PART_TOKENS: usize = 3000;

@@ -9,27 +9,24 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use teloxide_core::payloads::GetMe;
-use teloxide_core::requests::Requester;
-use teloxide_core::types::{
-    BotCommand, CallbackQueryId, ChatAction, ChatId, InlineKeyboardButton,
-    MessageId,
-};
-use tokio::sync::watch;
-
-use self::api::{Api, PACE, POLL_SECONDS, SendDraft};
-use super::owners::Owners;
-use crate::kind::{Kind, Links, Pairing, Section, SetUp, lower_case};
-use crate::{Accept, Channel, Menu};
 use crab_store::Store;
 use crab_store::config::{UsageError, lenient};
 use crab_store::mutex::lock;
 use crab_store::secret::SecretSource;
 use crab_store::session::{Incoming, Outgoing};
 use crab_store::workspace::StateLog;
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use teloxide_core::payloads::GetMe;
+use teloxide_core::requests::Requester;
+use teloxide_core::types::{BotCommand, CallbackQueryId, ChatAction, ChatId, InlineKeyboardButton, MessageId};
+use tokio::sync::watch;
+
+use self::api::{Api, PACE, POLL_SECONDS, SendDraft};
+use crate::kind::{Kind, Links, Pairing, Section, SetUp, lower_case};
+use crate::owners::Owners;
+use crate::{Accept, Channel, Menu};
 
 const VARIABLE: &str = "TELEGRAM_BOT_TOKEN";
 

@@ -1,12 +1,12 @@
 //! Telegram's messages as crab's, with the owner's words kept apart from everyone else's.
 
+use crab_store::Store;
+use crab_store::session::Incoming;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::api::{Api, PACE};
+use super::{Api, PACE};
 use crate::attachment::{self, File, add_outside};
-use crab_store::Store;
-use crab_store::session::Incoming;
 
 const FILES: [&str; 6] = ["photo", "voice", "audio", "video", "video_note", "document"];
 /// What can be sent and not read. Anything else without text is a service message, such as a pin.

@@ -1,8 +1,8 @@
 //! Attention: each query scores the keys before it, and takes a mixture of their values.
 
+use super::Shape;
 use super::cache::{Cache, SIDE, Square, Weights};
 use super::cores::{self, Aligned, Kernel};
-use super::shape::Shape;
 
 /// Queries that share one pass over the cache, so that a square is fetched once for all of them.
 const SHARE: usize = 32;

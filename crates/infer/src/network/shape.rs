@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::cache::SIDE;
 use super::cores::{self, Kernel};
-use crate::gguf::Gguf;
+use crate::Gguf;
 
 /// What a model that states none uses.
 pub const ROPE_BASE: f32 = 10_000.0;

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::hub::Hub;
 use crab_store::config::Home;
+
+use super::Hub;
 
 /// What the model needs from the machine around it.
 #[derive(Clone)]

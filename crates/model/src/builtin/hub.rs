@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
+use crab_store::workspace::files::{self, cannot_write};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use crate::{ModelError, Progress, Trouble, Watch};
-use crab_store::workspace::files::{self, cannot_write};
 
 /// A mirror may fetch a whole file before it sends the first byte.
 const SILENCE: Duration = Duration::from_secs(300);

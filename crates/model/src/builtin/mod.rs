@@ -15,13 +15,13 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::Context;
+use crab_store::config::{Home, NamedModel};
 
 pub use self::host::Host;
 pub use self::hub::Hub;
 pub use self::source::{PREFERRED, STAND_IN};
 pub use self::worker::serve;
 use super::{Model, ModelError, Profile, Reply, Request, Watch};
-use crab_store::config::{Home, NamedModel};
 
 const CONTEXT: usize = 8192;
 const MAX_TOKENS: usize = 512;

@@ -4,12 +4,12 @@ use std::io;
 use std::path::Path;
 use std::process::Stdio;
 
+use crab_store::text;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use super::worker::{Order, Report};
 use crate::{ModelError, Trouble};
-use crab_store::text;
 
 pub struct Process {
     pub child: Child,

@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
+use crab_store::mutex::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::host::Host;
+use super::Host;
 use super::process::Process;
 use super::source::Weights;
 use super::worker::{Order, Report, Task};
 use crate::{ModelError, Progress, Reply, Trouble, Watch};
-use crab_store::mutex::lock;
 
 /// How long background work holds back after other work, because a turn is several calls in a row.
 const RESPITE: Duration = Duration::from_secs(2);

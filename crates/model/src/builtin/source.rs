@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use crab_infer::Safetensors;
+use crab_store::workspace::files;
 use serde::{Deserialize, Serialize};
 
-use super::host::Host;
+use super::Host;
 use super::hub::{FetchError, Hub};
 use crate::{Progress, Watch};
-use crab_store::workspace::files;
 
 pub const PREFERRED: &str = "unsloth/Qwen3-4B-Instruct-2507-GGUF";
 pub const STAND_IN: &str = "HuggingFaceTB/SmolLM3-3B";

@@ -6,7 +6,7 @@ use super::draft::{Draft, DraftCall};
 use super::history::{history, turns};
 use super::http::Address;
 use super::json::{cost, extend, items, list, number, text};
-use super::remote::{Format, Remote};
+use super::{Format, Remote};
 use crate::{Message, Request};
 
 pub const FORMAT: Format = Format {

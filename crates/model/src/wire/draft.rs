@@ -1,10 +1,10 @@
 //! An answer as far as it has come.
 
+use crab_store::session::ToolCall;
 use serde_json::{Map, Value};
 
 use super::json::text;
 use crate::{ModelError, Reply, Trouble, Usage, text_calls};
-use crab_store::session::ToolCall;
 
 #[derive(Default)]
 pub struct Draft {

@@ -6,7 +6,7 @@ use super::draft::{Draft, DraftCall};
 use super::history::{UNSIGNED, history, turns};
 use super::http::Address;
 use super::json::{items, list, number, text};
-use super::remote::{Format, Remote};
+use super::{Format, Remote};
 use crate::{Message, Request, Usage};
 
 pub const FORMAT: Format = Format {

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crab_store::config::{Home, Service};
+use crab_store::secret::Masker;
 use eventsource_stream::{EventStreamError, Eventsource};
 use futures_util::{Stream, StreamExt, stream};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
@@ -16,8 +18,6 @@ use tokio::sync::OnceCell;
 
 use super::errors;
 use crate::{ModelError, Trouble};
-use crab_store::config::{Home, Service};
-use crab_store::secret::Masker;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// As it is sent, with each event's framing.

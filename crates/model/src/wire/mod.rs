@@ -14,12 +14,12 @@ mod remote;
 mod responses;
 mod tasks;
 
+use crab_store::config::{ProviderKind, Service};
+
 pub use http::is_nearby;
 pub use price_list::PriceList;
 use remote::Format;
 pub use remote::Remote;
-
-use crab_store::config::{ProviderKind, Service};
 
 pub fn format(service: &Service, model: &str) -> &'static Format {
     match service.vendor.kind {

@@ -6,8 +6,7 @@ use super::draft::{Draft, DraftCall};
 use super::history::history;
 use super::http::Address;
 use super::json::{extend, items, list, merge, number, text, without_nulls};
-use super::openai;
-use super::remote::{Format, Remote};
+use super::{Format, Remote, openai};
 use crate::{Message, Request};
 
 pub const FORMAT: Format = Format {

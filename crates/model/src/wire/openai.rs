@@ -6,7 +6,7 @@ use super::draft::{Draft, DraftCall};
 use super::history::{UNSIGNED, history};
 use super::http::Address;
 use super::json::{cost, extend, items, list, merge, number, text, without_nulls};
-use super::remote::{Format, Remote};
+use super::{Format, Remote};
 use crate::{Message, Request, ToolSpec, Usage};
 
 pub const FORMAT: Format = Format {

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crab_store::config::{Home, Price, Service};
+use crab_store::workspace::files;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::http::{Address, Endpoint, api_root};
 use super::json::items;
-use crab_store::config::{Home, Price, Service};
-use crab_store::workspace::files;
 
 static MODELS: Address = Address::bearer(|base, _| format!("{}/models", api_root(base)));
 const FRESH: Duration = Duration::from_hours(24);

@@ -4,6 +4,8 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use crab_store::config::{Home, Job, NamedModel, Service, Vendor};
+use crab_store::mutex::lock;
 use serde_json::Value;
 
 use super::draft::Draft;
@@ -13,8 +15,6 @@ use super::tasks;
 use crate::{
     Billed, Model, ModelError, Patience, Profile, Progress, Recording, Reply, Request, Trouble, Watch, schema,
 };
-use crab_store::config::{Home, Job, NamedModel, Service, Vendor};
-use crab_store::mutex::lock;
 
 /// Fields that a server may refuse by name, and that a request can do without.
 const DISPENSABLE: [&str; 4] = ["stream_options", "temperature", "reasoning_effort", "think"];

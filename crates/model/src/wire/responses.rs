@@ -1,15 +1,14 @@
 //! OpenAI's `/responses`, where its newer models can both reason and call tools.
 
+use crab_store::config::Service;
 use serde_json::{Value, json};
 
 use super::draft::{Draft, DraftCall};
 use super::history::history;
 use super::http::Address;
 use super::json::{cost, items, list, number, text};
-use super::openai;
-use super::remote::{Format, Remote};
+use super::{Format, Remote, openai};
 use crate::{Message, Request, Usage};
-use crab_store::config::Service;
 
 pub const FORMAT: Format = Format {
     address: Address::bearer(|base, _| format!("{}/responses", base.trim_end_matches("/responses"))),

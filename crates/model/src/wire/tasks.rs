@@ -1,5 +1,6 @@
 //! The jobs that are no chat, at the addresses that OpenAI and the servers like it have for them.
 
+use crab_store::text::tokens;
 use reqwest::multipart::{Form, Part};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -7,7 +8,6 @@ use serde_json::{Value, json};
 use super::http::{Address, Endpoint, api_root};
 use super::json::{cost, items, number};
 use crate::{Billed, ModelError, Recording, Usage};
-use crab_store::text::tokens;
 
 static TRANSCRIPTIONS: Address = Address::bearer(|base, _| format!("{}/audio/transcriptions", api_root(base)));
 static EMBEDDINGS: Address = Address::bearer(|base, _| format!("{}/embeddings", api_root(base)));
