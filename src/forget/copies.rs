@@ -29,6 +29,11 @@ fn cut(pointer: String, text: &str, spans: Spans) -> Option<(String, Erase)> {
 fn words_in(shape: &Shape, value: &Value, at: &str, words: &Words) -> Erasing {
     let cuts = shape.strings(value).into_iter().filter_map(|content| {
         let spans = match content.holds {
+            Holds::FileName if is(value, "nudged") => {
+                let (_, path) = content.text.split_once(':').filter(|(_, note)| note.contains('/'))?;
+                let start = content.text.len() - path.len();
+                words.in_path(path).into_iter().map(|span| start + span.start..start + span.end).collect()
+            }
             Holds::FileName => words.in_path(content.text),
             _ if is(value, "create remove") => words.in_markdown(content.text),
             _ if is(value, "set") && is_structure(field(value, "property"), content.text) => return None,
@@ -93,7 +98,8 @@ fn in_report(survey: &Survey<'_>, log: &RawLog, entry: &Value, words: &Words) ->
         is_made_of_it || survey.lineage.is_echoed_in(text) || (Findings::is_preview(text) && words.are_in(text))
     };
     let mut erasing = words_in(log.shape(), entry, "", words);
-    let texts = log.shape().strings(entry).into_iter().filter(|it| it.holds == Holds::Words);
+    // A prefix that comes this far echoes nothing but crab's own instructions, and is still in use.
+    let texts = log.shape().strings(entry).into_iter().filter(|it| it.holds == Holds::Words && !is(entry, "prefix"));
     erasing.extend(whole(texts.filter(|it| it.text != BLANK && goes_whole(it.text)).map(|it| it.pointer)));
     erasing
 }

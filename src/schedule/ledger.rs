@@ -37,9 +37,9 @@ pub struct Reminded {
 pub enum Entry {
     Mark(Mark),
     Reminded(Reminded),
-    /// A note's date came up. `key` is its id, or else its path.
+    /// A note's date came up. `key` is the property, a colon, and the note's id or else its path.
     Nudged {
-        #[schemars(with = "Structure")]
+        #[schemars(with = "FileName")]
         key: String,
         #[schemars(with = "Structure")]
         day: Date,
