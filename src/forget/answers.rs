@@ -10,13 +10,12 @@ use serde_json::Value;
 use super::findings::excerpt_at;
 use super::learned::{follow_journal, follow_learning};
 use super::lineage::files_of;
-use super::logs::{RawLog, calls, is, list, said, text as field};
+use super::logs::{RawLog, calls, is, list, said, field};
 use super::survey::Survey;
 use super::words::{TELLING, Words, follows_from, stems};
 use crate::tool::{Keeps, KeptIn};
 use crab_recall::note_key;
 use crab_store::memory::Kind;
-use crab_store::memory::erasure::is_answer;
 
 fn replies<'a>(turn: &[&'a Value]) -> impl Iterator<Item = &'a Value> {
     turn.iter().copied().filter(|entry| is(entry, "assistant") && !field(entry, "text").is_empty())
@@ -29,10 +28,10 @@ pub fn follow(survey: &mut Survey<'_>) {
         survey.lineage.add_text(&note.statement());
     }
     for log in survey.session_logs() {
-        for (id, turn) in
-            log.turns().into_iter().filter(|(id, _)| survey.sources.contains_key(&log.key(id))).collect::<Vec<_>>()
-        {
-            erase_answer(survey, &log, id, &turn);
+        for (id, turn) in log.turns() {
+            if survey.sources.contains_key(&log.key(id)) {
+                erase_answer(survey, &log, id, &turn);
+            }
         }
         follow_learning(survey, &log);
     }
@@ -86,13 +85,8 @@ fn follow_session(survey: &mut Survey<'_>, log: &RawLog, words: &Words, knows_te
             // What was put on the list in an earlier round as a mention now goes whole.
             survey.findings.choice.items.retain(|item| !item.starts_with(&label));
             let shown = replies(&turn).last().map_or(answer.as_str(), |reply| field(reply, "text"));
-            if offer_answer(
-                survey,
-                &label,
-                &format!("erased, since it drew on this, {}", excerpt_at(shown, None)),
-                key,
-                &turn,
-            ) {
+            let what = format!("erased, since it drew on this, {}", excerpt_at(shown, None));
+            if offer_answer(survey, &label, &what, key, &turn) {
                 erase_answer(survey, log, id, &turn);
             }
         } else if words.are_in(&answer) && survey.lineage.mentions.insert(key.clone()) {
@@ -128,11 +122,9 @@ fn erase_answer(survey: &mut Survey<'_>, log: &RawLog, id: &str, turn: &[&Value]
             lineage.retold.insert(key);
         }
     }
-    for entry in turn.iter().filter(|entry| is_answer(entry) && is(entry, "asked parcel")) {
-        lineage
-            .handed_on
-            .extend([&entry["call"]["id"], &entry["id"]].into_iter().flat_map(Value::as_str).map(String::from));
-    }
+    let handing = turn.iter().filter(|entry| is(entry, "asked parcel"));
+    let ids = handing.flat_map(|entry| [&entry["call"]["id"], &entry["id"]]);
+    lineage.handed_on.extend(ids.filter_map(Value::as_str).map(String::from));
     let asked = source.map_or(said(turn), |source| &source.after);
     for call in calls(turn.iter().copied()) {
         let Some(Keeps { argument, folder, file }) = survey.catalog.get(call.tool()).and_then(|it| it.keeps) else {

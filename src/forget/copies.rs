@@ -6,13 +6,14 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::findings::Findings;
-use super::logs::{INTENT, OP, RawLog, is, list, text as field};
+use super::logs::{INTENT, OP, RawLog, is, list, field};
 use super::survey::Survey;
 use super::syntax::Syntax;
 use super::words::{Words, is_structure};
 use crab_store::content::{Holds, Shape};
 use crab_store::memory::erasure::{Blanks, Cut, Erase, Spans, entry_key, is_answer, merged};
 use crab_store::text::BLANK;
+use crab_store::workspace::stem;
 
 /// By JSON pointer.
 type Erasing = BTreeMap<String, Erase>;
@@ -109,9 +110,8 @@ fn in_context(survey: &Survey<'_>, turn: &Value, words: &Words) -> Erasing {
     let (context, recalled) = (field(turn, "context"), list(turn, "recalled"));
     let is_gone = |memory: &Value| survey.lineage.has_key(field(memory, "key"));
     let is_memory = |line: &str| {
-        line.strip_prefix("- ")
-            .and_then(|it| it.split_once(", "))
-            .is_some_and(|(day, _)| day.parse::<jiff::civil::Date>().is_ok())
+        let start = line.strip_prefix("- ").and_then(|it| it.split_once(", "));
+        start.is_some_and(|(day, _)| day.parse::<jiff::civil::Date>().is_ok())
     };
     let are_paired = context.lines().filter(|line| is_memory(line)).count() == recalled.len();
     if !are_paired && recalled.iter().any(is_gone) {
@@ -165,14 +165,12 @@ fn in_change(survey: &Survey<'_>, change: &Value, words: &Words) -> Erasing {
     };
     let (mut erasing, mut in_summary) = (Erasing::new(), words.clone());
     for (at, op) in ops.iter().enumerate().filter(|(_, op)| !is_left(op)) {
-        let (pointer, local) =
-            (format!("/ops/{at}"), survey.local.at(Path::new(field(op, "path"))).collect::<Vec<_>>());
-        in_summary = in_summary.and(local);
+        let pointer = format!("/ops/{at}");
+        in_summary = in_summary.and(survey.local.at(Path::new(field(op, "path"))));
         erasing.extend(if is_gone(op) { whole([pointer]) } else { words_in(&OP, op, &pointer, &in_summary) });
     }
     if !ops.first().is_some_and(is_left) {
-        let names =
-            ops.iter().filter(|op| is_gone(op)).map(|op| crab_store::workspace::stem(Path::new(field(op, "path"))));
+        let names = ops.iter().filter(|op| is_gone(op)).map(|op| stem(Path::new(field(op, "path"))));
         let summary = field(change, "summary");
         erasing.extend(cut("/summary".into(), summary, in_summary.and(names).in_text(summary)));
     }

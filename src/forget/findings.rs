@@ -140,10 +140,11 @@ impl Findings {
             true => "Nothing holds those words.",
             false => "There is nothing that crab can erase.",
         };
+        let left = "These hold the words and cannot be erased without breaking them, so they will be left";
         let notes = [
             items.is_empty().then(|| nothing.into()),
             listed("Copies and what was made from these go too, in", self.logs.iter(), MOST_LISTED),
-            self.left_lines(|(before, _)| before),
+            listed(left, self.left.iter().map(|(before, _)| before), usize::MAX),
             listed("These cannot be searched, so look at them yourself", self.unsearched.iter(), MOST_LISTED),
             listed("These other words will be left", self.longer_words.iter(), MOST_LISTED),
         ];
@@ -151,11 +152,6 @@ impl Findings {
         let lines = [format!("{START}{text}")].into_iter().chain(items);
         let lines = lines.chain(kept.iter().map(|item| format!("{KEPT}{item}"))).chain(notes.into_iter().flatten());
         lines.collect::<Vec<_>>().join("\n")
-    }
-
-    fn left_lines(&self, name: impl Fn(&(String, String)) -> &String) -> Option<String> {
-        let heading = "These hold the words and cannot be erased without breaking them, so they will be left";
-        listed(heading, self.left.iter().map(name), usize::MAX)
     }
 
     /// The preview as a chat shows it.

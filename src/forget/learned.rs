@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::files;
 use super::lineage::files_of;
-use super::logs::{RawLog, is, list, text as field};
+use super::logs::{RawLog, is, list, field};
 use super::survey::{Source, Survey};
 use super::view::folded;
 use super::words::{TELLING, follows_from, stems};
@@ -40,10 +42,8 @@ pub fn follow_learning(survey: &mut Survey<'_>, log: &RawLog) {
 /// `is_first` while only the sessions in which it was told are known.
 pub fn follow_journal(survey: &mut Survey<'_>, is_first: bool) {
     let (workspace, words) = (&survey.store.workspace, survey.in_copies());
-    let pages: Vec<PathBuf> =
-        survey.paths.iter().filter(|it| it.starts_with(Kind::Journal.folder())).cloned().collect();
-    for path in pages {
-        let Some((page, _)) = files::page(workspace, &path) else { continue };
+    for path in survey.paths.iter().filter(|it| it.starts_with(Kind::Journal.folder())) {
+        let Some((page, _)) = files::page(workspace, path) else { continue };
         for section in journal::sections(&page) {
             let Some(session) = section.session.clone() else { continue };
             let is_ours = || Log::find(workspace, &session).is_ok();
@@ -57,11 +57,8 @@ pub fn follow_journal(survey: &mut Survey<'_>, is_first: bool) {
             survey.sections.insert(session.clone(), goes);
             if goes {
                 survey.lineage.journal.insert(session);
-                section
-                    .text
-                    .lines()
-                    .filter(|it| !it.starts_with("People: "))
-                    .for_each(|it| survey.lineage.add_text(it));
+                let told = section.text.lines().filter(|line| !line.starts_with("People: "));
+                told.for_each(|line| survey.lineage.add_text(line));
                 let keys = if is_first { &mut survey.lineage.told } else { &mut survey.lineage.retold };
                 keys.extend(section_keys(&section));
             }
@@ -77,26 +74,9 @@ pub fn follow_notes(survey: &mut Survey<'_>) {
         let is_concluded = note.text("reason").is_some() && note.text("learned_by").is_some();
         let says = format!("{} {}", note.statement(), note.text("reason").unwrap_or_default());
         let retells = is_concluded && !stems(&says, TELLING).is_disjoint(&survey.lineage.telling);
-        let name = folded(&note.name());
-        let is_bare = made_with
-            .get(&note.path)
-            .is_some_and(|made| workspace.read(&note.path).ok().flatten().as_ref() == Some(made));
-        let is_still_named = || {
-            let is_linked = |other: Note| {
-                let sections = journal::sections(&other.body).into_iter();
-                let staying =
-                    sections.filter(|it| it.session.as_ref().is_none_or(|it| !survey.lineage.journal.contains(it)));
-                let text = staying
-                    .map(|it| it.text)
-                    .chain(other.list("about").into_iter().map(String::from))
-                    .collect::<String>();
-                survey.notes.iter().all(|gone| gone.path != other.path)
-                    && title::linked_in(&text).any(|linked| folded(linked) == name)
-            };
-            survey.sources.values().any(|source| folded(&source.after).contains(&name))
-                || survey.all_notes().any(is_linked)
-        };
-        if retells || (is_bare && !is_still_named()) {
+        let is_as_made = |made| workspace.read(&note.path).ok().flatten().as_ref() == Some(made);
+        let is_bare = made_with.get(&note.path).is_some_and(is_as_made);
+        if retells || (is_bare && !is_still_named(survey, &folded(&note.name()))) {
             let (key, statement) = (note_key(&note), note.statement());
             if survey.offer_deletion(note) && retells {
                 ["SOUL.md", "USER.md"].into_iter().for_each(|page| survey.local.add(page, &statement));
@@ -106,35 +86,45 @@ pub fn follow_notes(survey: &mut Survey<'_>) {
     }
 }
 
-/// The changes that `state/changes` holds, a file at a time.
-fn each_change(survey: &Survey<'_>, mut look: impl FnMut(&serde_json::Value)) {
-    let logs = survey.paths.iter().filter(|path| path.starts_with("state/changes"));
-    let logs = logs.filter_map(|path| RawLog::read(&survey.store.workspace, path));
-    logs.for_each(|log| log.entries.iter().for_each(|(_, change)| look(change)));
+/// Whether what is left of a message names a page, or a note or an entry in the journal that stays links to it.
+fn is_still_named(survey: &Survey<'_>, name: &str) -> bool {
+    let stays = |it: &journal::Section| it.session.as_ref().is_none_or(|id| !survey.lineage.journal.contains(id));
+    let is_linked = |other: Note| {
+        let mut text: String = journal::sections(&other.body).into_iter().filter(stays).map(|it| it.text).collect();
+        text.extend(other.list("about"));
+        survey.notes.iter().all(|gone| gone.path != other.path) && title::linked_in(&text).any(|it| folded(it) == name)
+    };
+    survey.sources.values().any(|source| folded(&source.after).contains(name)) || survey.all_notes().any(is_linked)
+}
+
+/// Read a file at a time.
+fn changes<'a>(survey: &'a Survey<'_>) -> impl Iterator<Item = Value> + 'a {
+    let paths = survey.paths.iter().filter(|path| path.starts_with("state/changes"));
+    let logs = paths.filter_map(|path| RawLog::read(&survey.store.workspace, path));
+    logs.flat_map(|log| log.entries).map(|(_, change)| change)
 }
 
 /// The people's pages that were made along with a note that goes, as they were made.
 fn pages_made(survey: &Survey<'_>) -> BTreeMap<PathBuf, String> {
     let mut made = BTreeMap::new();
-    each_change(survey, |change| {
-        let ops = list(change, "ops");
+    for change in changes(survey) {
+        let ops = list(&change, "ops");
         if ops.first().is_some_and(|op| survey.is_deleted(field(op, "path"), field(op, "key"))) {
             let pages = ops.iter().filter(|op| is(op, "create") && field(op, "path").starts_with("people/"));
             made.extend(pages.map(|op| (field(op, "path").into(), field(op, "text").into())));
         }
-    });
+    }
     made
 }
 
 /// For each session whose entry goes, the lengths of the lines that crab wrote in the journal.
 pub fn journal_lines(survey: &Survey<'_>) -> BTreeMap<String, Vec<usize>> {
     let mut lengths: BTreeMap<_, _> = survey.lineage.journal.iter().map(|it| (it.clone(), Vec::new())).collect();
-    each_change(survey, |change| {
-        let Some(own) = field(change, "id").strip_prefix("journal-").and_then(|it| lengths.get_mut(it)) else {
-            return;
-        };
+    for change in changes(survey) {
+        let session = field(&change, "id").strip_prefix("journal-");
+        let Some(own) = session.and_then(|it| lengths.get_mut(it)) else { continue };
         let written = journal::sections(field(&change["ops"][0], "after")).pop().unwrap_or_default().text;
         *own = written.lines().map(|line| line.trim_end().len()).filter(|length| *length > 0).collect();
-    });
+    }
     lengths
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::logs::{is, list, text as field};
+use super::logs::{is, list, field};
 use super::phrases::is_distinctive;
 use super::view::folded;
 use super::words::Words;

@@ -81,7 +81,7 @@ pub fn is(entry: &Value, types: &str) -> bool {
     entry["type"].as_str().is_some_and(|own| is_among(own, types))
 }
 
-pub fn text<'a>(entry: &'a Value, name: &str) -> &'a str {
+pub fn field<'a>(entry: &'a Value, name: &str) -> &'a str {
     entry[name].as_str().unwrap_or_default()
 }
 
@@ -96,5 +96,5 @@ pub fn calls<'a>(entries: impl IntoIterator<Item = &'a Value>) -> impl Iterator<
 
 /// What the sender typed or spoke.
 pub fn said<'a>(turn: &[&'a Value]) -> &'a str {
-    turn.iter().rfind(|entry| is(entry, "message transcribed")).map_or("", |entry| text(entry, "text"))
+    turn.iter().rfind(|entry| is(entry, "message transcribed")).map_or("", |entry| field(entry, "text"))
 }

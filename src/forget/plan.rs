@@ -149,10 +149,8 @@ impl<'a> Plan<'a> {
         let page = page.filter(|_| !found.is_code).map(|(text, saved)| (self.after_journal(&text), saved));
         let mut spans = Spans::new();
         if let Some((text, _)) = &page {
-            survey
-                .findings
-                .longer_words
-                .extend(words.phrases.longer_words(split_front_matter(text).1).into_iter().map(str::to_lowercase));
+            let longer = words.phrases.longer_words(split_front_matter(text).1);
+            survey.findings.longer_words.extend(longer.into_iter().map(str::to_lowercase));
             spans = words.in_markdown(text);
             (found.places, found.excerpt) = (spans.len(), excerpt_at(text, spans.last()));
         }
@@ -178,10 +176,8 @@ impl<'a> Plan<'a> {
         let erasures = Erasures::of(&self.store.workspace);
         let sessions = journal::sections(page).into_iter().filter_map(|section| section.session);
         sessions.fold(page.into(), |page, session| {
-            let lengths = self.erasure.journal.get(&session);
-            lengths
-                .and_then(|it| journal::cleared(&page, &session, erasures.of_journal(&session) + 1, it))
-                .unwrap_or(page)
+            let Some(lengths) = self.erasure.journal.get(&session) else { return page };
+            journal::cleared(&page, &session, erasures.of_journal(&session) + 1, lengths).unwrap_or(page)
         })
     }
 

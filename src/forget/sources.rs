@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::files;
 use super::findings::{Answer, Findings, excerpt_at};
-use super::logs::{RawLog, is, list, said, text as field};
+use super::logs::{RawLog, is, list, said, field};
 use super::phrases::{Phrases, is_distinctive};
 use super::survey::{Source, Survey};
 use super::view::folded;
@@ -144,16 +144,15 @@ fn look_at_message(survey: &mut Survey<'_>, log: &RawLog, id: &str, turn: &[&Val
 }
 
 /// Copies of what the owner keeps stay too.
-pub fn spare<'t>(survey: &mut Survey<'_>, texts: impl Iterator<Item = &'t str>) {
+fn spare<'t>(survey: &mut Survey<'_>, texts: impl Iterator<Item = &'t str>) {
     let parts = texts.flat_map(str::lines).flat_map(text::sentences);
     let holding: Vec<String> = parts.filter(|part| survey.words.are_in(part)).map(String::from).collect();
     survey.spared.extend(holding);
 }
 
 pub fn spare_kept_pages(survey: &mut Survey<'_>) {
-    for path in
-        survey.paths.clone().iter().filter(|path| survey.findings.is_kept(&path.to_string_lossy())).collect::<Vec<_>>()
-    {
+    let kept = survey.paths.iter().filter(|path| survey.findings.is_kept(&path.to_string_lossy()));
+    for path in &kept.cloned().collect::<Vec<_>>() {
         let Some((page, _)) = files::page(&survey.store.workspace, path) else { continue };
         let note = Note::parse(path, Kind::Fact, &page);
         spare(survey, [&note.name(), &note.body, note.text("quote").unwrap_or_default()].into_iter());

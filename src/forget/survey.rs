@@ -15,7 +15,7 @@ use crate::notebook::Memory;
 use crate::tool::{Catalog, Role};
 use crab_recall::note_key;
 use crab_store::Store;
-use crab_store::memory::{Kind, Note};
+use crab_store::memory::{Kind, Note, Origin};
 use crab_store::workspace::is_litter;
 
 /// A message that loses words.
@@ -86,20 +86,16 @@ impl<'a> Survey<'a> {
 
     pub fn session_logs(&self) -> impl Iterator<Item = RawLog> + use<> {
         let workspace = self.store.workspace.clone();
-        let paths: Vec<_> =
-            self.paths.iter().filter(|it| it.starts_with("sessions") && files::is_log(it)).cloned().collect();
-        paths.into_iter().filter_map(move |path| RawLog::read(&workspace, &path))
+        let paths = self.paths.clone().into_iter().filter(|it| it.starts_with("sessions") && files::is_log(it));
+        paths.filter_map(move |path| RawLog::read(&workspace, &path))
     }
 
     /// Those that crab reads, and that are small enough to hold.
     pub fn all_notes(&self) -> impl Iterator<Item = Note> + use<> {
         let workspace = self.store.workspace.clone();
-        let is_read = |path: &Path| !path.iter().any(|part| is_litter(&part.to_string_lossy()));
-        self.paths
-            .clone()
-            .into_iter()
-            .filter(move |path| is_read(path))
-            .filter_map(move |path| Some(Note::parse(&path, Kind::of(&path)?, &files::page(&workspace, &path)?.0)))
+        let is_read = |path: &PathBuf| !path.iter().any(|part| is_litter(&part.to_string_lossy()));
+        let paths = self.paths.clone().into_iter().filter(is_read);
+        paths.filter_map(move |path| Some(Note::parse(&path, Kind::of(&path)?, &files::page(&workspace, &path)?.0)))
     }
 
     pub fn offer_deletion(&mut self, note: Note) -> bool {
@@ -109,7 +105,7 @@ impl<'a> Survey<'a> {
         let goes = is_new && self.findings.offer(&note.path.display().to_string(), &what);
         if goes {
             self.findings.is_outside |=
-                note.kind == Kind::Knowledge || note.origin() == crab_store::memory::Origin::Outside;
+                note.kind == Kind::Knowledge || note.origin() == Origin::Outside;
             self.words.names.push(note.name());
             self.notes.push(note);
         }

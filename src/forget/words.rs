@@ -128,7 +128,7 @@ impl Words {
 
 /// Words that were made from a forgotten message, and the file, folder or session in which they stand.
 #[derive(Default)]
-pub struct Local(pub Vec<(PathBuf, String)>);
+pub struct Local(Vec<(PathBuf, String)>);
 
 impl Local {
     pub fn add(&mut self, place: impl Into<PathBuf>, words: &str) {

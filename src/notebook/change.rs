@@ -100,6 +100,11 @@ pub fn changes(workspace: &Workspace) -> StateLog<Change> {
     StateLog::new(workspace, "changes")
 }
 
+/// Oldest first.
+pub(super) fn all_changes(workspace: &Workspace) -> Result<Vec<Change>> {
+    Ok(changes(workspace).since(Timestamp::MIN)?.into_iter().map(|record| record.value).collect())
+}
+
 pub fn new_change_id() -> String {
     format!("c{}", text::random_id(8))
 }
@@ -110,9 +115,9 @@ pub fn new_import_run() -> String {
 
 /// The notes that were written from a session that began at `start`, as they were written.
 pub fn written_from(workspace: &Workspace, session: &str, start: Timestamp) -> Result<Vec<Note>> {
-    let changes =
-        changes(workspace).lately(start)?.into_iter().filter(|change| change.value.session.as_deref() == Some(session));
-    let created = changes.flat_map(|change| change.value.ops).filter_map(|op| match op.edit {
+    let changes = changes(workspace).lately(start)?.into_iter().map(|record| record.value);
+    let own = changes.filter(|change| change.session.as_deref() == Some(session));
+    let created = own.flat_map(|change| change.ops).filter_map(|op| match op.edit {
         Edit::Create { text } => Some(Note::parse(&op.path, Kind::of(&op.path)?, &text)),
         _ => None,
     });
@@ -120,6 +125,16 @@ pub fn written_from(workspace: &Workspace, session: &str, start: Timestamp) -> R
 }
 
 impl Change {
+    pub(super) fn new(id: &str, summary: String, ops: Vec<Op>) -> Self {
+        Self { id: id.into(), summary, ops, ..Self::default() }
+    }
+
+    /// The change that takes this one back with `ops`. Without any, it records that this could not be done.
+    pub(super) fn undone_by(&self, ops: Vec<Op>) -> Self {
+        let summary = format!("{} “{}”", if ops.is_empty() { "Could not undo" } else { "Undid" }, self.summary);
+        Self { undoes: Some(self.id.clone()), ..Self::new(&new_change_id(), summary, ops) }
+    }
+
     pub(super) fn is_import(&self) -> bool {
         self.run.starts_with(IMPORT_RUN)
     }
@@ -140,6 +155,11 @@ impl Change {
 }
 
 impl Op {
+    /// On a file that is known by its path alone.
+    pub(super) fn at(path: impl Into<PathBuf>, edit: Edit) -> Self {
+        Self { path: path.into(), key: None, edit }
+    }
+
     pub fn create(path: &Path, draft: &Draft) -> Self {
         Self { path: path.into(), key: Some(format!("note:{}", draft.id)), edit: Edit::Create { text: draft.render() } }
     }
@@ -168,7 +188,7 @@ impl Op {
     }
 
     pub fn lines(path: impl Into<PathBuf>, before: Option<String>, after: Option<String>) -> Self {
-        Self { path: path.into(), key: None, edit: Edit::Lines { before, after } }
+        Self::at(path, Edit::Lines { before, after })
     }
 }
 

@@ -1,11 +1,11 @@
 //! Notes that were written by rule of thumb and may be wrong: finding them, and the edits that put them right.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::civil::Date;
 
 use super::names::{free_path, is_linked};
 use super::supersede::is_editable;
-use super::{Edit, Notebook, Op};
+use super::{Edit, Notebook, Op, adds_no_number};
 use crab_store::dates::{self, Lean};
 use crab_store::memory::{Kind, Note, Property, Status, title};
 use crab_store::text;
@@ -58,9 +58,8 @@ pub fn find(workspace: &Workspace) -> Vec<Damage> {
         found.extend(olds.map(|old| Damage::UnjudgedSuperseding { old: old.clone(), new: new.clone().into() }));
     }
     found.extend(tasks.iter().filter(|task| shares_deadline(task)).map(|task| Damage::SharedDeadline((*task).clone())));
-    found.extend(
-        notes.iter().filter_map(|note| Some(Damage::GuessedDate { body: unguessed(note)?, note: note.clone() })),
-    );
+    let guessed = |note: &Note| Some(Damage::GuessedDate { body: unguessed(note)?, note: note.clone() });
+    found.extend(notes.iter().filter_map(guessed));
     found
 }
 
@@ -86,30 +85,22 @@ fn unguessed(note: &Note) -> Option<String> {
 
 /// Puts `body` in place of the note's. It is renamed to match, unless something links to it or the owner named it.
 pub fn reword(notebook: &Notebook<'_>, note: &Note, body: &str) -> Result<String> {
-    let has_guess = !super::adds_no_number(&note.name(), body);
+    let has_guess = !adds_no_number(&note.name(), body);
     let text = notebook.workspace.read(&note.path)?.unwrap_or_default();
-    let ops = match has_guess && text.contains(&note.body) && !is_linked(notebook.workspace, &note.path, &[]) {
-        true => {
-            let (start, end) = text.rsplit_once(&note.body).unwrap_or_default();
-            let create = Edit::Create { text: [start, body, end].concat() };
+    let ops = match text.rsplit_once(&note.body) {
+        Some((start, end)) if has_guess && !is_linked(notebook.workspace, &note.path, &[]) => {
             let path = free_path(notebook.workspace, note.kind, &title::from_text(body), &[]);
-            vec![
-                Op { path, key: None, edit: create },
-                Op { path: note.path.clone(), key: None, edit: Edit::Remove { text } },
-            ]
+            let create = Op::at(path, Edit::Create { text: [start, body, end].concat() });
+            vec![create, Op::at(&note.path, Edit::Remove { text })]
         }
-        false => vec![Op::on(note, Edit::Lines { before: Some(note.body.clone()), after: Some(body.into()) })],
+        _ => vec![Op::on(note, Edit::Lines { before: Some(note.body.clone()), after: Some(body.into()) })],
     };
     notebook.commit_new(format!("Mended: {}", text::one_line(body)), ops)
 }
 
 /// Gives a task the deadline that its own words name, or none.
 pub fn set_deadline(notebook: &Notebook<'_>, task: &Note, deadline: Option<(&str, Date)>) -> Result<String> {
-    anyhow::ensure!(
-        is_editable(task),
-        "Nothing was changed: the properties of {} are not valid YAML.",
-        task.path.display()
-    );
+    ensure!(is_editable(task), "Nothing was changed: the properties of {} are not valid YAML.", task.path.display());
     let (ops, due) = match deadline {
         Some((when, due)) => {
             let values = [("due", Property::Date(due)), ("when", Property::text(text::one_line(when)))];

@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::people::{contact, set_birthday};
 use super::supersede::{is_editable, retire};
-use super::{Change, NoteRef, Notebook, Op, Person, Relation, changes, is_unfit, save};
+use super::{NoteRef, Notebook, Op, Person, Relation, changes, is_unfit, save};
 use crab_store::content::{Structure, Words};
 use crab_store::memory::{Draft, Kind, Note, Property, Status, journal, title};
-use crab_store::workspace::Record;
 
 /// Learning logs these before it writes anything, so this is a stored format.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -101,8 +100,7 @@ impl Intent {
 /// Carries out what a model decided, at `since` or later. Doing so again adds nothing, and
 /// finishes a change that a crash cut short.
 pub fn carry_out(notebook: &Notebook<'_>, intents: &[Intent], since: Timestamp) -> Result<()> {
-    let logged: Vec<Record<Change>> =
-        if intents.is_empty() { Vec::new() } else { changes(notebook.workspace).lately(since)? };
+    let logged = if intents.is_empty() { Vec::new() } else { changes(notebook.workspace).lately(since)? };
     for intent in intents {
         match logged.iter().position(|change| change.value.id == intent.id()) {
             // Only the last change can be unfinished. Making an older one again would undo later edits.
@@ -128,7 +126,7 @@ fn plan_and_commit(notebook: &Notebook<'_>, intent: &Intent) -> Result<()> {
                 None => return Ok(()),
             }
         }
-        Intent::Contact { person, day, what, source, .. } => contact(workspace, person, *day, what, *source)?,
+        Intent::Contact { person, day, what, source, .. } => contact(workspace, person, *day, what, *source),
         Intent::Birthday { person, day, .. } => set_birthday(workspace, person, day, clock.today()),
         Intent::Merge { keep, repeat, .. } => {
             match memory.resolve(keep)?.filter(is_active).zip(memory.resolve(repeat)?.filter(is_active)) {
@@ -149,10 +147,8 @@ fn plan_and_commit(notebook: &Notebook<'_>, intent: &Intent) -> Result<()> {
         }
         Intent::JournalPeople { day, mark, names, .. } => {
             let lines = format!("{mark}\n{}", journal::people_line(names));
-            (
-                format!("Journal: linked {}", names.join(", ")),
-                vec![Op::lines(journal::path(*day), Some(mark.clone()), Some(lines))],
-            )
+            let op = Op::lines(journal::path(*day), Some(mark.clone()), Some(lines));
+            (format!("Journal: linked {}", names.join(", ")), vec![op])
         }
     };
     notebook.commit(intent.id(), summary, ops)

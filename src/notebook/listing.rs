@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Memory, list_named, lists, open_items};
+use super::{Memory, list_named, lists, marked, open_items};
 use crab_recall::Query;
 use crab_store::memory::{Kind, Note};
 use crab_store::text;
@@ -23,7 +23,7 @@ fn with_limit(note: &Note) -> String {
 pub async fn open_tasks(memory: &Memory) -> Result<Vec<Note>> {
     let mut tasks = memory.current_index().await?.standing()?;
     tasks.retain(|note| note.kind == Kind::Task);
-    tasks.extend(super::marked::tasks(&memory.store.workspace));
+    tasks.extend(marked::tasks(&memory.store.workspace));
     tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due"), task.name()));
     Ok(tasks)
 }
@@ -55,11 +55,8 @@ pub fn list(workspace: &Workspace, name: &str) -> Result<String> {
         return Ok(all());
     }
     let list = list_named(workspace, name).with_context(|| format!("There is no list named “{name}”.\n{}", all()))?;
-    Ok(format!(
-        "{}:\n{}",
-        list.name(),
-        bullets(open_items(&list).into_iter().map(String::from), "Nothing is left on it.")
-    ))
+    let items = bullets(open_items(&list).into_iter().map(String::from), "Nothing is left on it.");
+    Ok(format!("{}:\n{items}", list.name()))
 }
 
 pub async fn search(memory: &Memory, words: &str) -> Result<String> {

@@ -1,7 +1,7 @@
 //! A command may write anywhere in `files/`, so the cache holds a mirror of that folder from before it ran.
 //! What differs afterwards moves from the mirror to `state/kept`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -44,10 +44,9 @@ pub(super) fn has_unrecorded(memory: &Memory) -> bool {
 pub fn forget_mirror(home: &Home) -> Result<()> {
     let folder = mirror_folder(home);
     if folder.exists() && !running_mark(home).exists() {
-        std::fs::remove_dir_all(&folder).with_context(|| files::cannot_write(&folder))
-    } else {
-        Ok(())
+        std::fs::remove_dir_all(&folder).with_context(|| files::cannot_write(&folder))?;
     }
+    Ok(())
 }
 
 /// Holding the returned guard says that a command is running.
@@ -102,9 +101,8 @@ fn compare(store: &Store, is_commands_work: bool) -> Result<Option<String>> {
     let bytes = serde_json::to_vec(&new)?;
     if stored.as_ref() != Some(&bytes) {
         files::replace(&list, stored.as_deref(), &bytes)?;
-        let wanted: Vec<PathBuf> = new.files.iter().map(|file| folder.join(&file.copy)).collect();
-        let wanted: std::collections::HashSet<PathBuf> =
-            wanted.into_iter().chain([list, running_mark(&store.home)]).collect();
+        let copies = new.files.iter().map(|file| folder.join(&file.copy));
+        let wanted: HashSet<PathBuf> = copies.chain([list, running_mark(&store.home)]).collect();
         let found = std::fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
         found.filter(|path| !wanted.contains(path)).for_each(|path| drop(std::fs::remove_file(path)));
     }
@@ -124,7 +122,7 @@ fn keep_all(store: &Store, differing: Vec<(Mirrored, Option<String>)>) -> Result
         for name in [&was.copy].into_iter().chain(&after).filter(|name| !kept(workspace, name).exists()) {
             files::copy(&folder.join(name), &kept(workspace, name))?;
         }
-        ops.push(Op { path: was.path, key: None, edit: Edit::File { before: Some(was.copy), after } });
+        ops.push(Op::at(was.path, Edit::File { before: Some(was.copy), after }));
     }
     let (log, now) = (changes(workspace), store.clock.now());
     if log.lately(now)?.iter().all(|logged| logged.value.id != id) {

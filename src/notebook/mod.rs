@@ -25,6 +25,7 @@ mod why;
 mod wording;
 mod writer;
 
+use change::all_changes;
 pub use change::{Change, Edit, NoteRef, Op, changes, new_change_id, new_import_run, written_from};
 pub use checklist::{ListEdit, list_named, lists, open_items, update_list};
 pub use import::{Added, Page, PagePlan, Place, SkillFile, add_pages, expect_sessions};

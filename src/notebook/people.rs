@@ -1,6 +1,6 @@
 //! A page per person: what they are called, how they are related, and when the owner was in touch.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
@@ -38,11 +38,8 @@ fn pages(workspace: &Workspace) -> Vec<Note> {
 }
 
 fn words(text: &str) -> Vec<String> {
-    fold(text)
-        .split(|character: char| !character.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(String::from)
-        .collect()
+    let is_gap = |character: char| !character.is_alphanumeric();
+    fold(text).split(is_gap).filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
 /// A page's title without the "(colleague)" that tells it from another's, and its aliases.
@@ -78,23 +75,12 @@ pub fn named_in(workspace: &Workspace, text: &str) -> Vec<String> {
     let is_unique = |name: &str| {
         pages.iter().filter(|page| called(page).iter().any(|other| fold(other) == fold(name))).count() == 1
     };
-    pages
-        .iter()
-        .filter(|page| called(page).iter().any(|name| is_said(name) && is_unique(name)))
-        .map(Note::name)
-        .collect()
+    let is_named = |page: &&Note| called(page).iter().any(|name| is_said(name) && is_unique(name));
+    pages.iter().filter(is_named).map(Note::name).collect()
 }
 
-/// Who a name means.
-enum Found {
-    One(Box<Note>),
-    Nobody,
-    /// Several pages fit, and linking the wrong one is worse than linking none.
-    Several,
-}
-
-/// "Ana" is "Ana Silva" unless there is another Ana, or the two stand differently to the owner.
-fn find(workspace: &Workspace, person: &Person) -> Found {
+/// The pages that a name may mean. "Ana" is "Ana Silva" unless the two stand differently to the owner.
+fn find(workspace: &Workspace, person: &Person) -> Vec<Note> {
     let wanted = words(&person.name);
     let relation = person.relation.as_deref().map(words).unwrap_or_default();
     let its_relation = |page: &Note| words(page.text("relation").unwrap_or_default());
@@ -116,11 +102,7 @@ fn find(workspace: &Workspace, person: &Person) -> Found {
             fitting.retain(narrower);
         }
     }
-    match fitting.pop() {
-        Some(page) if fitting.is_empty() => Found::One(Box::new(page)),
-        Some(_) => Found::Several,
-        None => Found::Nobody,
-    }
+    fitting
 }
 
 /// A birthday as its property is written, from a day such as "9 January". It has a year only if `said` has that year.
@@ -139,32 +121,28 @@ pub fn happened(day: &str, today: Date) -> Date {
 }
 
 pub fn person(workspace: &Workspace, name: &str) -> Option<Note> {
-    match find(workspace, &Person { name: name.into(), relation: None }) {
-        Found::One(page) => Some(*page),
-        _ => None,
-    }
+    let [only] = find(workspace, &Person { name: name.into(), relation: None }).try_into().ok()?;
+    Some(only)
 }
 
 /// The person's page as it will be, with the ops that make or complete it added to `ops`.
 fn page_for(workspace: &Workspace, person: &Person, day: Date, ops: &mut Vec<Op>) -> Option<Note> {
     let name = text::one_line(&person.name);
     let relation = person.relation.as_deref().map(text::one_line).filter(|relation| !relation.is_empty());
-    match find(workspace, person) {
+    match find(workspace, person).as_slice() {
         _ if words(&name).is_empty() => None,
-        Found::Several => None,
-        Found::One(page) => {
+        // Linking the wrong one is worse than linking none.
+        [_, _, ..] => None,
+        [page] => {
             if page.problems().is_empty() {
-                let is_fuller = names(&page).iter().all(|known| words(known).len() < words(&name).len());
-                ops.extend(Op::extend(&page, "aliases", &[name]).filter(|_| is_fuller));
-                ops.extend(
-                    relation
-                        .filter(|_| page.text("relation").is_none())
-                        .and_then(|relation| Op::set(&page, "relation", Property::Text(relation))),
-                );
+                let is_fuller = names(page).iter().all(|known| words(known).len() < words(&name).len());
+                ops.extend(Op::extend(page, "aliases", &[name]).filter(|_| is_fuller));
+                let relation = relation.filter(|_| page.text("relation").is_none());
+                ops.extend(relation.and_then(|relation| Op::set(page, "relation", Property::Text(relation))));
             }
-            Some(*page)
+            Some(page.clone())
         }
-        Found::Nobody => {
+        [] => {
             let is_taken = stem(&free_path(workspace, Kind::Person, &name, ops)) != title::from_text(&name);
             let wanted =
                 relation.as_ref().filter(|_| is_taken).map_or(name, |relation| format!("{} ({relation})", person.name));
@@ -183,7 +161,7 @@ pub(super) fn pages_for(
     draft: &Draft,
     people: &[Person],
     ops: &mut Vec<Op>,
-) -> Result<Vec<String>> {
+) -> Vec<String> {
     let mut about: Vec<String> = Vec::new();
     let mut firsts: Vec<String> = Vec::new();
     for person in people {
@@ -194,11 +172,9 @@ pub(super) fn pages_for(
         }
     }
     let is_settled = |name: &String| words(name).first().is_some_and(|first| firsts.contains(first));
-    let named: Vec<String> = named_in(workspace, &draft.body)
-        .into_iter()
-        .filter(|name| !is_settled(name) && !about.contains(name))
-        .collect();
-    Ok([about, named].concat())
+    let mut named = named_in(workspace, &draft.body);
+    named.retain(|name| !is_settled(name) && !about.contains(name));
+    [about, named].concat()
 }
 
 pub(super) fn contact(
@@ -207,21 +183,19 @@ pub(super) fn contact(
     day: Date,
     what: &str,
     source: Option<Date>,
-) -> Result<(String, Vec<Op>)> {
+) -> (String, Vec<Op>) {
     let mut ops = Vec::new();
-    let Some(page) = page_for(workspace, person, day, &mut ops) else { return Ok(Default::default()) };
+    let Some(page) = page_for(workspace, person, day, &mut ops) else { return Default::default() };
     // One line a day is enough, and learning a session again adds none.
     if !page.body.lines().any(|line| line.starts_with(&format!("- {day}"))) {
         ops.extend(contact_ops(&page, day, what, source));
     }
-    Ok((format!("Contact: {}, {day}", page.name()), ops))
+    (format!("Contact: {}, {day}", page.name()), ops)
 }
 
 pub(super) fn set_birthday(workspace: &Workspace, person: &Person, day: &str, today: Date) -> (String, Vec<Op>) {
     let mut ops = Vec::new();
-    let Some(page) = page_for(workspace, person, today, &mut ops) else {
-        return Default::default();
-    };
+    let Some(page) = page_for(workspace, person, today, &mut ops) else { return Default::default() };
     // A year that is known already is kept.
     if page.problems().is_empty() && page.text("birthday").is_none_or(|known| !known.ends_with(day)) {
         ops.extend(Op::set(&page, "birthday", Property::text(day)));
@@ -232,9 +206,8 @@ pub(super) fn set_birthday(workspace: &Workspace, person: &Person, day: &str, to
 /// Makes the page if need be. Returns its name.
 pub fn update_person(notebook: &Notebook<'_>, person: &Person, edit: &PersonEdit) -> Result<String> {
     let mut ops = Vec::new();
-    let page = page_for(notebook.workspace, person, notebook.clock.today(), &mut ops);
-    let page =
-        page.ok_or_else(|| anyhow::anyhow!("several people go by that name; give the full name or the relation"))?;
+    let page = page_for(notebook.workspace, person, notebook.clock.today(), &mut ops)
+        .context("several people go by that name; give the full name or the relation")?;
     ensure!(page.problems().is_empty(), "{}: {}", page.path.display(), page.problems().join("; "));
     let fuller = ops
         .extract_if(.., |op| matches!(&op.edit, Edit::Set { property, .. } if property == "aliases"))

@@ -1,6 +1,6 @@
 //! Notes that wait for the owner, and what follows once one is accepted, here or in Obsidian.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -52,16 +52,14 @@ pub fn review(notebook: &Notebook<'_>, name: &str, accept: bool) -> Result<Strin
     notes.retain(|note| note.status() == Status::Proposed && !note.is_forgotten);
     ensure!(notes.len() == 1, "“{name}” is not one note that waits for review");
     let note = &notes[0];
-    let (verb, ops) = match accept {
-        true => ("Accepted", acceptance(notebook, note)?),
-        false => {
-            ("Rejected", vec![Op::on(note, Edit::Remove { text: text::read(&notebook.workspace.path(&note.path))? })])
-        }
-    };
-    notebook.commit_new(format!("{verb}: {}", note.name()), ops)
+    if accept {
+        return accept_note(notebook, note);
+    }
+    let text = text::read(&notebook.workspace.path(&note.path))?;
+    notebook.commit_new(format!("Rejected: {}", note.name()), vec![Op::on(note, Edit::Remove { text })])
 }
 
-fn acceptance(notebook: &Notebook<'_>, note: &Note) -> Result<Vec<Op>> {
+fn accept_note(notebook: &Notebook<'_>, note: &Note) -> Result<String> {
     let identity = note.links("changes").into_iter().find(|file| ["SOUL", "USER"].contains(file));
     let mut ops = Vec::new();
     if let Some(file) = identity.map(|file| format!("{file}.md")) {
@@ -79,29 +77,19 @@ fn acceptance(notebook: &Notebook<'_>, note: &Note) -> Result<Vec<Op>> {
         let today = notebook.clock.today();
         ops.extend(olds.flat_map(|old| retire(old, &note.name(), note.dated().unwrap_or(today), today)));
     }
-    Ok(ops)
+    notebook.commit_new(format!("Accepted: {}", note.name()), ops)
 }
 
 /// Follows up on the notes that the owner has accepted by hand.
 pub(super) fn follow_acceptances(notebook: &Notebook<'_>) -> Result<()> {
-    let index = &notebook.memory.index;
-    let mut waiting = BTreeSet::new();
-    for Pending { id, waiting: is_waiting } in
-        pending(notebook.workspace).since(Timestamp::MIN)?.into_iter().map(|record| record.value)
-    {
-        if is_waiting {
-            waiting.insert(id)
-        } else {
-            waiting.remove(&id)
-        };
-    }
-    for id in waiting {
-        let note = index.notes_named(&id)?.pop();
+    let records = pending(notebook.workspace).since(Timestamp::MIN)?.into_iter();
+    let mut latest = BTreeMap::new();
+    latest.extend(records.map(|record| (record.value.id, record.value.waiting)));
+    for (id, _) in latest.into_iter().filter(|(_, is_waiting)| *is_waiting) {
+        let note = notebook.memory.index.notes_named(&id)?.pop();
         match &note {
             Some(note) if note.status() == Status::Proposed && !note.is_forgotten => continue,
-            Some(note) if note.status() == Status::Active => {
-                notebook.commit_new(format!("Accepted: {}", note.name()), acceptance(notebook, note)?)?;
-            }
+            Some(note) if note.status() == Status::Active => drop(accept_note(notebook, note)?),
             _ => {}
         }
         pending(notebook.workspace).append(notebook.clock.now(), Pending { id, waiting: false })?;

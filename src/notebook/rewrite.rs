@@ -28,10 +28,10 @@ pub fn rewrite(
     });
     written.inspect_err(|_| drop(std::fs::remove_file(&copy)))?;
     ensure!(is_same(&copy, path), "{} was saved meanwhile, so it was left as it is", path.display());
-    let (path, edit) =
-        (path.strip_prefix(workspace.root()).unwrap_or(path), Edit::File { before: Some(before), after: Some(after) });
+    let path = path.strip_prefix(workspace.root()).unwrap_or(path);
+    let op = Op::at(path, Edit::File { before: Some(before), after: Some(after) });
     // A file's name may be anybody's words, and a summary is shown to models.
-    notebook.commit_new("A tool changed 1 file".into(), vec![Op { path: path.into(), key: None, edit }])?;
+    notebook.commit_new("A tool changed 1 file".into(), vec![op])?;
     prune(workspace);
     Ok(Some("I changed a file. /undo takes that back.".into()))
 }

@@ -48,19 +48,17 @@ pub fn keep(notebook: &Notebook<'_>, draft: &Draft) -> Result<Saved> {
 /// Adds a note, or merges it into the one that it repeats, or lets it take the place of others.
 pub fn save(notebook: &Notebook<'_>, draft: &Draft, people: &[Person], relation: &Relation) -> Result<Saved> {
     ensure!(!draft.body.is_empty(), "there is nothing to remember");
-    ensure!(
-        !is_unfit(&notebook.memory.store.masker, draft),
-        "that holds a password or key, and those are never kept in notes"
-    );
+    let &Notebook { memory, workspace, clock, .. } = notebook;
+    ensure!(!is_unfit(&memory.store.masker, draft), "that holds a password or key, and those are never kept in notes");
     let named = match relation {
-        Relation::Repeats(note) => notebook.memory.resolve(note)?,
+        Relation::Repeats(note) => memory.resolve(note)?,
         _ => None,
     };
     let mut olds = Vec::new();
     for old in if let Relation::Supersedes(olds) = relation { olds.as_slice() } else { &[] } {
-        olds.extend(notebook.memory.resolve(old)?.filter(|old| old.status() == Status::Active && is_editable(old)));
+        olds.extend(memory.resolve(old)?.filter(|old| old.status() == Status::Active && is_editable(old)));
     }
-    if let Some(known) = named.or(same_wording(&notebook.memory.index, draft, &olds)?) {
+    if let Some(known) = named.or(same_wording(&memory.index, draft, &olds)?) {
         notebook.commit(&draft.id, format!("Confirmed: {}", known.name()), confirm(&known, draft))?;
         return Ok(Saved { receipt: format!("Already known: {}", known.name()), path: known.path });
     }
@@ -69,12 +67,12 @@ pub fn save(notebook: &Notebook<'_>, draft: &Draft, people: &[Person], relation:
     let mut ops = Vec::new();
     // A page for someone is itself a belief, so a note that waits for review makes none.
     let about =
-        pages_for(notebook.workspace, &draft, if draft.status == Status::Active { people } else { &[] }, &mut ops)?;
+        pages_for(workspace, &draft, if draft.status == Status::Active { people } else { &[] }, &mut ops);
     draft.more.extend((!about.is_empty()).then(|| ("about".into(), Property::links(&about))));
-    let path = free_path(notebook.workspace, draft.kind, &draft.title, &ops);
+    let path = free_path(workspace, draft.kind, &draft.title, &ops);
     let name = stem(&path);
     let old_names: Vec<String> = olds.iter().map(Note::name).collect();
-    let newer = olds.iter().find(|old| draft.status == Status::Active && is_newer(old, &draft, notebook.clock.today()));
+    let newer = olds.iter().find(|old| draft.status == Status::Active && is_newer(old, &draft, clock.today()));
     let receipt = match (newer, draft.status) {
         (Some(newer), _) => {
             draft.status = Status::Superseded;
@@ -101,7 +99,7 @@ pub fn save(notebook: &Notebook<'_>, draft: &Draft, people: &[Person], relation:
                 await_review(notebook, &draft.id)?;
                 format!("Waiting for review: {name}{replaces}")
             } else {
-                let (start, today) = (draft.start(), notebook.clock.today());
+                let (start, today) = (draft.start(), clock.today());
                 ops.extend(olds.iter().flat_map(|old| retire(old, &name, start, today)));
                 let due = draft.due.map(|due| format!(" (due {})", due.strftime("%A %Y-%m-%d")));
                 let from = (start > today).then(|| format!(" from {start}"));
@@ -144,26 +142,19 @@ fn is_newer(note: &Note, draft: &Draft, today: Date) -> bool {
 
 /// A repeat adds its date and cues to the note. A decision is never edited, and nothing waiting for review edits anything.
 fn confirm(known: &Note, draft: &Draft) -> Vec<Op> {
-    if known.kind == Kind::Decision
-        || draft.status != Status::Active
-        || known.status() != Status::Active
-        || !is_editable(known)
-    {
+    let are_active = draft.status == Status::Active && known.status() == Status::Active;
+    if known.kind == Kind::Decision || !are_active || !is_editable(known) {
         return Vec::new();
     }
     let is_later = Some(draft.created) > known.dated().max(known.date("confirmed"));
-    let changes = [
-        is_later.then(|| Op::set(known, "confirmed", Property::Date(draft.created))),
-        draft
-            .due
-            .filter(|_| is_later || known.date("due").is_none())
-            .map(|due| Op::set(known, "due", Property::Date(due))),
-        (draft.pinned && !known.is_pinned()).then(|| Op::set(known, "pinned", Property::Checkbox(true))),
-        draft
-            .property("profile")
-            .filter(|_| known.property("profile").is_none())
-            .map(|part| Op::set(known, "profile", part.clone())),
-        (known.list("cues").len() < 12).then(|| Op::extend(known, "cues", &draft.cues)),
+    let due = draft.due.filter(|_| is_later || known.date("due").is_none());
+    let part = draft.property("profile").filter(|_| known.property("profile").is_none());
+    let values = [
+        ("confirmed", is_later.then_some(Property::Date(draft.created))),
+        ("due", due.map(Property::Date)),
+        ("pinned", (draft.pinned && !known.is_pinned()).then_some(Property::Checkbox(true))),
+        ("profile", part.cloned()),
     ];
-    changes.into_iter().flatten().flatten().collect()
+    let cues = Op::extend(known, "cues", &draft.cues).filter(|_| known.list("cues").len() < 12);
+    values.into_iter().filter_map(|(name, value)| Op::set(known, name, value?)).chain(cues).collect()
 }

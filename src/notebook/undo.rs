@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
 
 use super::import::undo_import;
 use super::names::is_linked;
 use super::review::await_review;
-use super::{Change, Edit, Notebook, Op, changes, kept, new_change_id};
+use super::{Change, Edit, Notebook, Op, all_changes, kept};
 use crab_store::memory::{Kind, Note, Status};
 use crab_store::workspace::stem;
 
@@ -16,8 +15,7 @@ use crab_store::workspace::stem;
 ///
 /// Done again in the same run, it finishes what it began and takes back nothing else.
 pub fn undo(notebook: &Notebook<'_>, id: Option<&str>) -> Result<String> {
-    let all: Vec<Change> =
-        changes(notebook.workspace).since(Timestamp::MIN)?.into_iter().map(|record| record.value).collect();
+    let all = all_changes(notebook.workspace)?;
     let (begun, before): (Vec<&Change>, Vec<_>) = all.iter().partition(|it| Some(&it.run) == notebook.run.as_ref());
     // One that had to be left is passed over, and can be tried again by its id.
     let undoing =
@@ -41,34 +39,29 @@ pub fn undo(notebook: &Notebook<'_>, id: Option<&str>) -> Result<String> {
     let mut receipt: Vec<String> = begun.iter().map(|change| change.summary.clone()).collect();
     for change in chosen {
         let (ops, spared) = inverse(notebook, change)?;
-        let summary = format!("{} “{}”", if ops.is_empty() { "Could not undo" } else { "Undid" }, change.summary);
-        if !ops.is_empty() {
-            receipt.push(summary.clone());
+        let undoing = change.undone_by(ops);
+        if !undoing.ops.is_empty() {
+            receipt.push(undoing.summary.clone());
         }
         let is_of_files = change.ops.iter().any(|op| matches!(op.edit, Edit::File { .. }));
         let why = if is_of_files { "afterwards, or its copy is no longer kept" } else { "or linked to afterwards" };
         receipt.extend(spared.iter().map(|name| format!("Left “{name}” as it is, since it was changed {why}")));
-        for op in ops.iter().filter(|_| !is_of_files) {
+        for op in undoing.ops.iter().filter(|op| proposes_again(op)) {
             let note = Note::read(notebook.workspace, &notebook.locate(op)?).ok();
-            let waits_again = matches!(&op.edit, Edit::Set { after: Some(after), .. } if after.values() == [Status::Proposed.to_string()]);
-            note.as_ref()
-                .and_then(Note::id)
-                .filter(|_| waits_again)
-                .map(|id| await_review(notebook, id))
-                .transpose()?;
+            if let Some(id) = note.as_ref().and_then(Note::id) {
+                await_review(notebook, id)?;
+            }
         }
-        notebook.commit_change(Change {
-            id: new_change_id(),
-            summary,
-            undoes: Some(change.id.clone()),
-            ops,
-            ..Change::default()
-        })?;
+        notebook.commit_change(undoing)?;
     }
     if !imports.is_empty() {
         receipt.extend(undo_import(notebook, &imports)?);
     }
     Ok(if receipt.is_empty() { "Nothing of it was left to undo.".into() } else { receipt.join("\n") })
+}
+
+fn proposes_again(op: &Op) -> bool {
+    matches!(&op.edit, Edit::Set { after: Some(after), .. } if after.values() == [Status::Proposed.to_string()])
 }
 
 /// The ops that take a change back, and the names of the files that they leave alone.
@@ -80,7 +73,7 @@ fn inverse(notebook: &Notebook<'_>, change: &Change) -> Result<(Vec<Op>, Vec<Str
         let (path, edit) = (own[at].clone(), op.edit.inverse());
         if let Edit::File { before, after } = &edit {
             match kept::fits(workspace, &workspace.path(&path), before.as_deref(), after.as_deref()) {
-                true => ops.push(Op { path, key: None, edit }),
+                true => ops.push(Op::at(path, edit)),
                 false => spared.push(path.display().to_string()),
             }
             continue;

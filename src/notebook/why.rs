@@ -1,13 +1,14 @@
 //! Why crab believes a note, and what an answer drew on.
 
 use anyhow::{Result, ensure};
+use jiff::civil::Date;
 use serde::Serialize;
 
 use super::Memory;
 use crab_recall::Query;
 use crab_store::Store;
 use crab_store::memory::{Kind, Note, Origin, Status};
-use crab_store::session::{Event, Log};
+use crab_store::session::{Event, Log, ToolCall};
 use crab_store::text;
 
 #[derive(Serialize)]
@@ -16,7 +17,7 @@ pub struct Why {
     text: String,
     status: Status,
     origin: Origin,
-    date: Option<jiff::civil::Date>,
+    date: Option<Date>,
     quote: Option<String>,
     /// The model that learned it.
     model: Option<String>,
@@ -34,8 +35,8 @@ pub struct Why {
 struct Predecessor {
     name: String,
     text: String,
-    from: Option<jiff::civil::Date>,
-    until: Option<jiff::civil::Date>,
+    from: Option<Date>,
+    until: Option<Date>,
 }
 
 pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
@@ -45,26 +46,17 @@ pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
     let log = note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(workspace, id).ok());
     let speech: Vec<_> = log.iter().flat_map(|log| log.speech()).collect();
     let at = speech.iter().position(|said| Some(said.id) == note.text("message"));
-    let conversation =
-        at.into_iter().flat_map(|at| speech.iter().take(at + 2).skip(at.saturating_sub(1))).map(|said| {
-            let who = said.name.unwrap_or(if said.is_owners() { "You" } else { "crab" });
-            format!(
-                "{} {who}: {}",
-                clock.local(said.time).strftime("%Y-%m-%d %H:%M"),
-                text::clip(&text::one_line(said.text), 100)
-            )
-        });
-    let mut line = vec![note.clone()];
-    let mut next = 0;
-    while let Some(names) =
-        line.get(next).map(|newer| newer.links("supersedes").into_iter().map(String::from).collect::<Vec<_>>())
-    {
-        for name in names {
-            let older = memory
-                .index
-                .notes_named(&name)?
-                .into_iter()
-                .find(|older| line.iter().all(|seen| seen.path != older.path));
+    let around = at.into_iter().flat_map(|at| speech.iter().take(at + 2).skip(at.saturating_sub(1)));
+    let conversation = around.map(|said| {
+        let who = said.name.unwrap_or(if said.is_owners() { "You" } else { "crab" });
+        let time = clock.local(said.time).strftime("%Y-%m-%d %H:%M");
+        format!("{time} {who}: {}", text::clip(&text::one_line(said.text), 100))
+    });
+    let (mut line, mut next) = (vec![note.clone()], 0);
+    while let Some(newer) = line.get(next).cloned() {
+        for name in newer.links("supersedes") {
+            let is_unseen = |older: &Note| line.iter().all(|seen| seen.path != older.path);
+            let older = memory.index.notes_named(name)?.into_iter().find(is_unseen);
             line.extend(older.filter(|older| !older.is_forgotten));
         }
         next += 1;
@@ -94,15 +86,13 @@ pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
 
 impl std::fmt::Display for Why {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let day = |day: Option<jiff::civil::Date>| day.map_or("an unknown day".into(), |day| day.to_string());
+        let day = |day: Option<Date>| day.map_or("an unknown day".into(), |day| day.to_string());
         write!(out, "{}\n\nStatus: {}, since {}\nOrigin: {}", self.text, self.status, day(self.date), self.origin)?;
         if self.model.is_none() && self.origin == Origin::Owner {
             write!(out, ", written without a model")?;
         }
-        let session = self
-            .session
-            .as_ref()
-            .map(|id| format!("{id}{}", if self.channel.is_none() { " (its log is gone)" } else { "" }));
+        let gone = if self.channel.is_none() { " (its log is gone)" } else { "" };
+        let session = self.session.as_ref().map(|id| format!("{id}{gone}"));
         let quote = self.quote.as_ref().map(|quote| format!("“{quote}”"));
         for (label, value) in [
             ("Quote", &quote),
@@ -171,11 +161,10 @@ pub fn why_answer(memory: &Memory, log: &Log) -> Result<String> {
                     recalled.iter().filter_map(|item| line(&item.key).transpose()).collect::<Result<_>>()?;
                 if at == last_turn { now = lines } else { earlier.extend(lines) }
             }
-            Event::Assistant(said) if at > last_turn => tools.extend(
-                said.calls
-                    .iter()
-                    .map(|call| format!("- {} {}", call.name, text::clip(&call.arguments.to_string(), 40))),
-            ),
+            Event::Assistant(said) if at > last_turn => {
+                let call = |call: &ToolCall| format!("- {} {}", call.name, text::clip(&call.arguments.to_string(), 40));
+                tools.extend(said.calls.iter().map(call))
+            }
             Event::ToolResult(result) if at > last_turn => {
                 tools.extend(result.text.lines().take(5).map(|line| format!("  {}", text::clip(line, 50))))
             }
@@ -188,14 +177,10 @@ pub fn why_answer(memory: &Memory, log: &Log) -> Result<String> {
         ("Recalled shortly before", earlier),
         ("Known from the start of the session", standing),
     ];
-    let parts: Vec<String> = groups
-        .iter()
-        .filter(|(_, lines)| !lines.is_empty())
-        .map(|(heading, lines)| format!("{heading}:\n{}", lines.join("\n")))
-        .collect();
-    Ok(if parts.is_empty() {
-        "That answer drew on no memory, only on this conversation and the model's own knowledge.".into()
-    } else {
-        parts.join("\n\n")
-    })
+    let parts = groups.iter().filter(|(_, lines)| !lines.is_empty());
+    let parts: Vec<String> = parts.map(|(heading, lines)| format!("{heading}:\n{}", lines.join("\n"))).collect();
+    if parts.is_empty() {
+        return Ok("That answer drew on no memory, only on this conversation and the model's own knowledge.".into());
+    }
+    Ok(parts.join("\n\n"))
 }

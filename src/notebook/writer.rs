@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::unfinished::{mark_finished, mark_unfinished, marks};
 use super::{Change, Edit, Memory, NoteRef, Op, changes, mirror, neighbours, new_change_id};
@@ -53,7 +53,7 @@ impl<'a> Notebook<'a> {
 
     /// Logs a change and makes it. One with nothing to do is not logged.
     pub(super) fn commit(&self, id: &str, summary: String, ops: Vec<Op>) -> Result<()> {
-        self.commit_change(Change { id: id.into(), summary, ops, ..Change::default() })
+        self.commit_change(Change::new(id, summary, ops))
     }
 
     pub(super) fn commit_change(&self, change: Change) -> Result<()> {
@@ -63,12 +63,9 @@ impl<'a> Notebook<'a> {
         self.make(&self.log(change)?).context("the change is recorded, and will be finished as soon as it can be")
     }
 
-    pub(super) fn log(&self, change: Change) -> Result<Change> {
-        let change = Change {
-            run: self.run.clone().unwrap_or_else(|| change.id.clone()),
-            session: self.session.clone(),
-            ..change
-        };
+    pub(super) fn log(&self, mut change: Change) -> Result<Change> {
+        change.run = self.run.clone().unwrap_or_else(|| change.id.clone());
+        change.session = self.session.clone();
         mark_unfinished(self.workspace, &change)?;
         changes(self.workspace).append(self.clock.now(), change.clone())?;
         Ok(change)
@@ -104,12 +101,8 @@ impl<'a> Notebook<'a> {
 
     /// Makes one edit that needs no planning. Returns `summary`.
     pub fn apply(&self, summary: String, op: Op) -> Result<String> {
-        let text = self.workspace.read(&op.path)?;
-        anyhow::ensure!(
-            op.edit.fits(text.as_deref()),
-            "nothing was changed: {} has that already, or lacks the line",
-            op.path.display()
-        );
+        let fits = op.edit.fits(self.workspace.read(&op.path)?.as_deref());
+        ensure!(fits, "nothing was changed: {} has that already, or lacks the line", op.path.display());
         self.commit_new(summary, vec![op])
     }
 
@@ -126,10 +119,8 @@ impl<'a> Notebook<'a> {
     /// One that still cannot be made holds up nothing else. `crab status` names it, and it is tried again.
     fn finish_changes(&self) {
         for (home, id, mark) in marks(self.workspace) {
-            match changes(self.workspace)
-                .last(|change| change.id == id)
-                .and_then(|it| it.map(|it| self.finish(it)).transpose())
-            {
+            let logged = changes(self.workspace).last(|change| change.id == id);
+            match logged.and_then(|it| it.map(|it| self.finish(it)).transpose()) {
                 // Another home may be about to log it.
                 Ok(None) if home != self.workspace.home_id() => {}
                 Ok(_) => drop(std::fs::remove_file(mark)),

@@ -116,12 +116,8 @@ pub(super) fn period(words: &str, today: Date) -> Option<Period> {
         [first, rest @ ..] => {
             let spelled = words.split(' ').map(|word| weekday(word).map_or(word, |day| weekday_name(day)));
             let spelled = spelled.collect::<Vec<_>>().join(" ");
-            let after_weekday = || {
-                weekday(first)
-                    .filter(|_| !words.contains(" and "))
-                    .and_then(|_| within(rest))
-                    .filter(|it| it.first == it.last)
-            };
+            let is_one_weekday = weekday(first).is_some() && !words.contains(" and ");
+            let after_weekday = || is_one_weekday.then(|| within(rest))?.filter(|it| it.first == it.last);
             found_in(spelled.trim_start_matches("on "), today).or_else(after_weekday)
         }
     }

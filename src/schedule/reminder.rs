@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use jiff::{Timestamp, tz::TimeZone};
-use serde::Serialize;
 
 use super::{Rule, properties};
 use crab_store::clock::Clock;
@@ -33,7 +32,7 @@ pub struct Reminder {
     pub created: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Unreadable {
     pub path: PathBuf,
     pub cause: String,
@@ -80,10 +79,9 @@ impl Reminder {
         let to = note.text("to").map(str::to_lowercase);
         let channels = [crab_channels::names(), vec!["terminal"]].concat();
         ensure!(to.as_deref().is_none_or(|to| channels.contains(&to)), "`to` is not one of {}", channels.join(", "));
-        let id = note.id().map(String::from);
         Ok(Some(Self {
             path: path.into(),
-            id,
+            id: note.id().map(String::from),
             text: note.statement(),
             rule,
             to,
@@ -128,11 +126,9 @@ pub fn cancel(workspace: &Workspace, clock: &Clock, name: &str) -> Result<String
     let all = read_all(workspace, &clock.zone()).0;
     let is_named =
         |it: &&Reminder| it.id.as_deref() == Some(name) || text::normalize(&it.name()) == text::normalize(name);
-    match all.iter().filter(is_named).collect::<Vec<_>>().as_slice() {
-        [only] => only.finish(workspace, "cancelled").map(|_| format!("Cancelled: {}", only.name())),
-        _ => bail!(
-            "“{name}” is not one reminder's name. They are: {:?}",
-            all.iter().map(Reminder::name).collect::<Vec<_>>()
-        ),
-    }
+    let [only] = all.iter().filter(is_named).collect::<Vec<_>>()[..] else {
+        let names: Vec<String> = all.iter().map(Reminder::name).collect();
+        bail!("“{name}” is not one reminder's name. They are: {names:?}");
+    };
+    only.finish(workspace, "cancelled").map(|_| format!("Cancelled: {}", only.name()))
 }

@@ -25,29 +25,24 @@ impl Wish {
     pub fn save(mut self, workspace: &Workspace, clock: &Clock, id: Option<&str>, has_gateway: bool) -> Result<String> {
         ensure!(!self.text.trim().is_empty(), "a reminder needs a text");
         let past = |start| format!("{} has passed, so no reminder was set", shown(clock, start));
-        let next = self
-            .rule
-            .after(clock.now())
-            .with_context(|| self.rule.start().map_or("that time never comes".into(), past))?;
+        let never = || self.rule.start().map_or("that time never comes".into(), past);
+        let next = self.rule.after(clock.now()).with_context(never)?;
         // Runs before now were never asked for.
         if self.rule.start().is_none_or(|start| start <= clock.now()) {
             self.rule.at = Some(self.rule.local(next));
         }
         let (owners, own_zone) = (clock.zone(), self.rule.zone.iana_name().filter(|_| self.rule.is_pinned));
         let new_id = format!("r{}", text::random_id(8));
-        let texts = [("id", id.unwrap_or(&new_id)), ("type", "reminder"), ("status", "active")]
-            .map(|(name, it)| (name, it.into()));
-        let texts =
-            texts.into_iter().chain(properties::of(&self.rule)).chain(own_zone.map(|name| ("timezone", name.into())));
-        let texts = texts.chain(self.to.clone().map(|to| ("to", to)));
-        let others = [
-            Some(("created", Property::Date(clock.today()))),
-            self.is_job.then_some(("job", Property::Checkbox(true))),
-            self.outside.then_some(("outside", Property::Checkbox(true))),
-        ];
+        let own = [("id", id.unwrap_or(&new_id)), ("type", "reminder"), ("status", "active")];
+        let mut values = Vec::from(own.map(|(name, it)| (name, Property::text(it))));
+        values.extend(properties::of(&self.rule).into_iter().map(|(name, it)| (name, Property::Text(it))));
+        values.extend(own_zone.map(|name| ("timezone", Property::text(name))));
+        values.extend(self.to.as_ref().map(|to| ("to", Property::text(to))));
+        values.push(("created", Property::Date(clock.today())));
+        values.extend(self.is_job.then_some(("job", Property::Checkbox(true))));
+        values.extend(self.outside.then_some(("outside", Property::Checkbox(true))));
         let mut content = format!("---\n---\n{}\n", self.text.trim());
-        for (name, value) in texts.map(|(name, text)| (name, Property::Text(text))).chain(others.into_iter().flatten())
-        {
+        for (name, value) in values {
             content = set_property(&content, name, Some(&value))?;
         }
         if id.is_none() || read_all(workspace, &owners).0.iter().all(|known| known.id.as_deref() != id) {

@@ -17,7 +17,7 @@ pub use plan::{Added, PagePlan};
 pub(super) use undo::undo_import;
 
 use super::people::HISTORY;
-use super::{Change, Edit, Notebook, Op, changes, new_change_id};
+use super::{Change, Edit, Notebook, Op, all_changes, new_change_id};
 use crab_store::memory::{Origin, Property, set_property};
 use crab_store::session::Log;
 use crab_store::text;
@@ -32,20 +32,13 @@ struct Finished {
 
 /// Notes these sessions down, before they are written, so that `undo` can find them.
 pub fn expect_sessions(notebook: &Notebook<'_>, logs: &[Log]) -> Result<()> {
-    let root = notebook.workspace.root();
-    let op = |log: &Log| Op {
-        path: log.path().strip_prefix(root).unwrap_or(log.path()).into(),
-        key: None,
-        edit: Edit::Import { session: log.id().into() },
-    };
-    let summary = format!("Imported: {}", text::count(logs.len(), "session"));
     if !logs.is_empty() {
-        notebook.log(Change {
-            id: new_change_id(),
-            summary,
-            ops: logs.iter().map(op).collect(),
-            ..Change::default()
-        })?;
+        let op = |log: &Log| {
+            let path = log.path().strip_prefix(notebook.workspace.root()).unwrap_or(log.path());
+            Op::at(path, Edit::Import { session: log.id().into() })
+        };
+        let summary = format!("Imported: {}", text::count(logs.len(), "session"));
+        notebook.log(Change::new(&new_change_id(), summary, logs.iter().map(op).collect()))?;
     }
     Ok(())
 }
@@ -56,7 +49,7 @@ pub fn add_pages(notebook: &Notebook<'_>, pages: Vec<Page>) -> Result<Added> {
     let mut seen: HashSet<String> = finished.since(Timestamp::MIN)?.into_iter().map(|it| it.value.run).collect();
     let finish = |run: &str| finished.append(store.clock.now(), Finished { run: run.into() });
     // A run that was cut short may have logged its last change and not made it.
-    for change in changes(&store.workspace).since(Timestamp::MIN)?.into_iter().rev().map(|record| record.value) {
+    for change in all_changes(&store.workspace)?.into_iter().rev() {
         let is_undone = change.takes_back().map(|undone| seen.insert(undone.clone()));
         if is_undone.is_none() && change.is_import() && seen.insert(change.run.clone()) {
             if !seen.contains(&change.id) && !change.is_forgotten() {
@@ -68,12 +61,7 @@ pub fn add_pages(notebook: &Notebook<'_>, pages: Vec<Page>) -> Result<Added> {
     let PagePlan { new, paths, added } = PagePlan::of(store, pages)?;
     for (id, path, page) in &new {
         let ops = ops(notebook.workspace, id, path, page, &paths)?;
-        notebook.edit_files(&notebook.log(Change {
-            id: id.clone(),
-            summary: page.summary(),
-            ops,
-            ..Change::default()
-        })?)?;
+        notebook.edit_files(&notebook.log(Change::new(id, page.summary(), ops))?)?;
         let Place::Skill(files) = &page.place else { continue };
         for program in files.iter().filter(|file| file.is_program) {
             let program = store.workspace.path(path.with_file_name(&program.path));
@@ -86,7 +74,7 @@ pub fn add_pages(notebook: &Notebook<'_>, pages: Vec<Page>) -> Result<Added> {
 
 fn ops(workspace: &Workspace, id: &str, path: &Path, page: &Page, paths: &HashMap<String, PathBuf>) -> Result<Vec<Op>> {
     let body = relinked(&page.body, paths);
-    let create = |path: PathBuf, text| Op { path, key: None, edit: Edit::Create { text } };
+    let create = |path: PathBuf, text| Op::at(path, Edit::Create { text });
     let present = workspace.read(path)?;
     let lines = match (&page.place, present) {
         (Place::Skill(files), _) => {

@@ -7,14 +7,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::page::LINK;
 use super::{Page, Place};
 use crate::notebook::names::{take_name, taken_names};
 use crate::notebook::people::HISTORY;
-use crate::notebook::{Edit, changes};
+use crate::notebook::{Change, Edit, all_changes};
 use crab_recall::digest;
 use crab_store::Store;
 use crab_store::memory::{Kind, journal, split_front_matter, title, tombstone};
@@ -40,6 +39,7 @@ pub struct PagePlan {
 }
 
 /// What an earlier import made of a page.
+#[derive(Default)]
 struct Earlier {
     wording: String,
     path: PathBuf,
@@ -95,13 +95,7 @@ impl PagePlan {
                 people.insert(text::normalize(&page.title), path.clone());
             }
             if is_new {
-                before.push(Earlier {
-                    wording,
-                    path: path.clone(),
-                    is_undone: false,
-                    is_forgotten: false,
-                    is_matched: true,
-                });
+                before.push(Earlier { wording, path: path.clone(), is_matched: true, ..Earlier::default() });
                 *plan.added.new.entry(page.noun()).or_default() += 1;
                 plan.new.push((id, path, page));
             } else {
@@ -114,10 +108,10 @@ impl PagePlan {
 
 /// By the start of their ids.
 fn earlier(workspace: &Workspace) -> Result<HashMap<String, Vec<Earlier>>> {
-    let all = changes(workspace).since(Timestamp::MIN)?;
-    let undone: HashSet<&String> = all.iter().filter_map(|record| record.value.takes_back()).collect();
+    let all = all_changes(workspace)?;
+    let undone: HashSet<&String> = all.iter().filter_map(Change::takes_back).collect();
     let mut earlier = HashMap::<String, Vec<Earlier>>::new();
-    for change in all.iter().map(|record| &record.value).filter(|change| change.is_import()) {
+    for change in all.iter().filter(|change| change.is_import()) {
         let Some((origin, _)) = change.id.split_once('-') else { continue };
         let text = match change.ops.first().map(|op| &op.edit) {
             Some(Edit::Create { text }) => split_front_matter(text).1,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::notebook::{Change, Edit, Notebook, Op, new_change_id};
+use crate::notebook::{Change, Edit, Notebook, Op};
 use crab_store::memory::{Note, title};
 use crab_store::session::{CloseReason, Entry, Event, Incoming, Log, Said};
 use crab_store::text::{self, BLANK};
@@ -16,13 +16,11 @@ pub fn undo_import(notebook: &Notebook<'_>, changes: &[&Change]) -> Result<Vec<S
     let workspace = notebook.workspace;
     let (mut sessions, mut entries, mut spared) = (0, 0, BTreeSet::new());
     let mut take_back = |change: &Change, ops: Vec<Op>, is_possible: bool| {
-        let summary = format!("{} “{}”", if is_possible { "Undid" } else { "Could not undo" }, change.summary);
         let is_page = change.imported_sessions().next().is_none();
         entries += usize::from(is_possible && is_page);
         let stays = |op: &&Op| !is_possible && workspace.path(&op.path).exists();
         spared.extend(ops.first().filter(stays).map(|op| op.path.clone()));
-        let (ops, undoes) = (if is_possible { ops } else { Vec::new() }, Some(change.id.clone()));
-        let undoing = notebook.log(Change { id: new_change_id(), summary, undoes, ops, ..Change::default() })?;
+        let undoing = notebook.log(change.undone_by(if is_possible { ops } else { Vec::new() }))?;
         if is_page {
             notebook.edit_files(&undoing)?;
             undoing.ops.iter().for_each(|op| remove_empty_skill_folders(workspace, &op.path));
