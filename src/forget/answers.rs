@@ -5,17 +5,17 @@
 
 use std::collections::BTreeSet;
 
+use crab_recall::note_key;
+use crab_store::memory::Kind;
 use serde_json::Value;
 
+use super::Survey;
 use super::findings::excerpt_at;
 use super::learned::{follow_journal, follow_learning};
 use super::lineage::files_of;
-use super::logs::{RawLog, calls, is, list, said, field};
-use super::survey::Survey;
+use super::logs::{RawLog, calls, field, is, list, said};
 use super::words::{TELLING, Words, follows_from, stems};
 use crate::tool::{Keeps, KeptIn};
-use crab_recall::note_key;
-use crab_store::memory::Kind;
 
 fn replies<'a>(turn: &[&'a Value]) -> impl Iterator<Item = &'a Value> {
     turn.iter().copied().filter(|entry| is(entry, "assistant") && !field(entry, "text").is_empty())

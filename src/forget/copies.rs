@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::Value;
-
-use super::findings::Findings;
-use super::logs::{INTENT, OP, RawLog, is, list, field};
-use super::survey::Survey;
-use super::syntax::Syntax;
-use super::words::{Words, is_structure};
 use crab_store::content::{Holds, Shape};
 use crab_store::memory::erasure::{Blanks, Cut, Erase, Spans, entry_key, is_answer, merged};
 use crab_store::text::BLANK;
 use crab_store::workspace::stem;
+use serde_json::Value;
+
+use super::logs::{INTENT, OP, RawLog, field, is, list};
+use super::syntax::Syntax;
+use super::words::{Words, is_structure};
+use super::{Findings, Survey};
 
 /// By JSON pointer.
 type Erasing = BTreeMap<String, Erase>;

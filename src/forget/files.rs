@@ -6,14 +6,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-
-use super::stream::{self, Found};
-use super::words::Words;
 use crab_store::Store;
 use crab_store::document;
 use crab_store::memory::erasure::{self, blank, move_aside};
 use crab_store::text::is_among;
 use crab_store::workspace::{Workspace, files, is_own_name};
+
+use super::stream::{self, Found};
+use super::words::Words;
 
 /// An archive is not searched beyond this, since a small one can unpack without end.
 const MOST_UNPACKED: u64 = 1 << 30;

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-
 use crab_store::text;
+use serde::{Deserialize, Serialize};
 
 const QUESTION: &str = "This cannot be undone. Answer yes to go ahead, or “keep 2 4” to take items off the list.";
 const START: &str = "To forget: ";

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use super::files;
-use super::lineage::files_of;
-use super::logs::{RawLog, is, list, field};
-use super::survey::{Source, Survey};
-use super::view::folded;
-use super::words::{TELLING, follows_from, stems};
 use crab_recall::{note_key, section_keys};
 use crab_store::memory::{Kind, Note, journal, title};
 use crab_store::session::Log;
 use crab_store::text::numbers;
+use serde_json::Value;
+
+use super::lineage::files_of;
+use super::logs::{RawLog, field, is, list};
+use super::survey::Source;
+use super::view::folded;
+use super::words::{TELLING, follows_from, stems};
+use super::{Survey, files};
 
 /// The lines and birthdays that learning put on people's pages.
 pub fn follow_learning(survey: &mut Survey<'_>, log: &RawLog) {

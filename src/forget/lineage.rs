@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use crab_store::workspace::without_boilerplate;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::logs::{is, list, field};
+use super::logs::{field, is, list};
 use super::phrases::is_distinctive;
 use super::view::folded;
 use super::words::Words;
-use crab_store::workspace::without_boilerplate;
 
 /// The letters by whose start a copy of a text is known, however it was clipped.
 const OPENING: usize = 80;

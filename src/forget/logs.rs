@@ -3,10 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use serde_json::Value;
-
-use crate::notebook::{Intent, Op};
-use crate::schedule::{self, beats};
 use crab_recall::message_key;
 use crab_store::Store;
 use crab_store::content::Shape;
@@ -14,6 +10,10 @@ use crab_store::memory::erasure::{Turns, entries};
 use crab_store::session::{Event, ToolCall};
 use crab_store::text::is_among;
 use crab_store::workspace::{Workspace, stem};
+use serde_json::Value;
+
+use crate::notebook::{Intent, Op};
+use crate::schedule::{self, beats};
 
 pub static OP: LazyLock<Shape> = LazyLock::new(Shape::of::<Op>);
 pub static INTENT: LazyLock<Shape> = LazyLock::new(Shape::of::<Intent>);

@@ -22,16 +22,16 @@ mod view;
 mod words;
 
 use anyhow::{Result, ensure};
-
-pub use findings::{Answer, Choice, Findings, numbers};
-pub use plan::Plan;
+use crab_store::config::UsageError;
+use crab_store::memory::title;
 
 use crate::notebook::Memory;
 use crate::tool::Catalog;
-use crab_store::config::UsageError;
-use crab_store::memory::title;
 use phrases::Phrases;
 use survey::Survey;
+
+pub use findings::{Answer, Choice, Findings, numbers};
+pub use plan::Plan;
 
 /// Finds what would go. Changes nothing but a cache.
 pub async fn survey<'a>(memory: &'a Memory, catalog: &'a Catalog, choice: &Choice) -> Result<Plan<'a>> {

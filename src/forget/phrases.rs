@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use crab_store::memory::erasure::{Spans, blank, merged};
+use crab_store::text::BLANK;
 use regex::{Regex, RegexBuilder};
 
 use super::view::{View, folded};
 use crate::notebook::Person;
-use crab_store::memory::erasure::{Spans, blank, merged};
-use crab_store::text::BLANK;
 
 /// A shorter phrase must end where a word does, or "Martin" would take "martini" with it.
 const MAY_BE_INFLECTED: usize = 10;

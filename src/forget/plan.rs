@@ -4,18 +4,17 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
-use super::findings::{Choice, Findings, excerpt_at};
-use super::logs::RawLog;
-use super::survey::Survey;
-use super::words::{Words, content_fields};
-use super::{copies, files, learned};
-use crate::notebook::{Memory, Notebook, keep_forgotten};
 use crab_store::Store;
 use crab_store::memory::erasure::{self, Erasure, Erasures, KEPT_FOLDER, Page, Spans, is_leftover, merged};
 use crab_store::memory::{Kind, Note, Property, journal, set_property, split_front_matter};
 use crab_store::text;
 use crab_store::workspace::{self, stem};
+
+use super::findings::excerpt_at;
+use super::logs::RawLog;
+use super::words::{Words, content_fields};
+use super::{Choice, Findings, Survey, copies, files, learned};
+use crate::notebook::{Memory, Notebook, keep_forgotten};
 
 const OWN_RECORDS: &str = "crab's own records";
 

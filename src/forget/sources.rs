@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::Value;
-
-use super::files;
-use super::findings::{Answer, Findings, excerpt_at};
-use super::logs::{RawLog, is, list, said, field};
-use super::phrases::{Phrases, is_distinctive};
-use super::survey::{Source, Survey};
-use super::view::folded;
-use super::words::{TELLING, follows_from};
 use crab_recall::message_key;
 use crab_store::memory::erasure::blank;
 use crab_store::memory::{Kind, Note, title};
 use crab_store::text;
+use serde_json::Value;
+
+use super::findings::excerpt_at;
+use super::logs::{RawLog, field, is, list, said};
+use super::phrases::is_distinctive;
+use super::survey::Source;
+use super::view::folded;
+use super::words::{TELLING, follows_from};
+use super::{Answer, Findings, Phrases, Survey, files};
 
 fn is_atomic(note: &Note) -> bool {
     Kind::ATOMIC.contains(&note.kind)

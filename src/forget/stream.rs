@@ -4,12 +4,13 @@ use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::path::Path;
 
+use crab_store::memory::erasure::{Spans, merged};
+use crab_store::text::BLANK;
+
 use super::findings::excerpt;
 use super::syntax::{Class, Scanner, Syntax};
 use super::view::View;
 use super::words::Words;
-use crab_store::memory::erasure::{Spans, merged};
-use crab_store::text::BLANK;
 
 const WINDOW: usize = 128 * 1024;
 /// Kept from the window before, to tell where a word starts.

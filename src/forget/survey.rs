@@ -3,20 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
-use super::files;
-use super::findings::{Choice, Findings, excerpt_at};
-use super::lineage::Lineage;
-use super::logs::{RawLog, calls, said};
-use super::view::folded;
-use super::words::{Local, Words};
-use crate::notebook::Memory;
-use crate::tool::{Catalog, Role};
 use crab_recall::note_key;
 use crab_store::Store;
 use crab_store::memory::{Kind, Note, Origin};
 use crab_store::workspace::is_litter;
+use serde_json::Value;
+
+use super::findings::excerpt_at;
+use super::lineage::Lineage;
+use super::logs::{RawLog, calls, said};
+use super::view::folded;
+use super::words::{Local, Words};
+use super::{Choice, Findings, files};
+use crate::notebook::Memory;
+use crate::tool::{Catalog, Role};
 
 /// A message that loses words.
 pub struct Source {
@@ -104,8 +104,7 @@ impl<'a> Survey<'a> {
         let what = says.map_or("deleted".into(), |body| format!("deleted, {}", excerpt_at(body, None)));
         let goes = is_new && self.findings.offer(&note.path.display().to_string(), &what);
         if goes {
-            self.findings.is_outside |=
-                note.kind == Kind::Knowledge || note.origin() == Origin::Outside;
+            self.findings.is_outside |= note.kind == Kind::Knowledge || note.origin() == Origin::Outside;
             self.words.names.push(note.name());
             self.notes.push(note);
         }

@@ -3,11 +3,10 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use crab_recall::fold;
 use encoding_rs::WINDOWS_1252;
 use regex::Regex;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
-
-use crab_recall::fold;
 
 /// Those of JSON, HTML, URLs and RTF.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {

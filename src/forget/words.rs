@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::phrases::{Phrases, is_distinctive};
-use super::view::folded;
 use crab_store::memory::erasure::{Spans, merged};
 use crab_store::memory::{split_front_matter, title};
 use crab_store::text::{self, BLANK, is_among};
 use crab_store::workspace::is_own_name;
+
+use super::Phrases;
+use super::phrases::is_distinctive;
+use super::view::folded;
 
 /// Among a note's properties, these are crab's own structure unless they hold a space.
 const OWN_PROPERTIES: &str = "id session message learned_by judged_by profile timezone pinned to model";

@@ -4,16 +4,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::kept;
 use crab_recall::note_key;
 use crab_store::content::{FileName, Structure, Words};
 use crab_store::memory::{Draft, Kind, Note, Property, set_property};
 use crab_store::text::{self, BLANK};
 use crab_store::workspace::{StateLog, Workspace, files};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::kept;
 
 const IMPORT_RUN: &str = "import-";
 

@@ -1,13 +1,13 @@
 //! Checklists in `lists/`, as Obsidian writes them: `- [ ] milk`.
 
 use anyhow::{Context, Result};
-
-use super::names::free_path;
-use super::{Edit, Notebook, Op};
 use crab_recall::fold;
 use crab_store::memory::{Draft, Kind, Note, Origin, title};
 use crab_store::text;
 use crab_store::workspace::Workspace;
+
+use super::names::free_path;
+use super::{Edit, Notebook, Op};
 
 #[derive(Default)]
 pub struct ListEdit {

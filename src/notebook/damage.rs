@@ -1,15 +1,15 @@
 //! Notes that were written by rule of thumb and may be wrong: finding them, and the edits that put them right.
 
 use anyhow::{Result, ensure};
+use crab_store::dates::{self, Lean};
+use crab_store::memory::{Kind, Note, Property, Status, title};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 use jiff::civil::Date;
 
 use super::names::{free_path, is_linked};
 use super::supersede::is_editable;
 use super::{Edit, Notebook, Op, adds_no_number};
-use crab_store::dates::{self, Lean};
-use crab_store::memory::{Kind, Note, Property, Status, title};
-use crab_store::text;
-use crab_store::workspace::Workspace;
 
 pub enum Damage {
     /// A day that nobody said stands in the note. `body` is the text without it.

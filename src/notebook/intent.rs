@@ -1,6 +1,8 @@
 //! What learning and tools ask for, and the edits that it comes to given the notes as they are now.
 
 use anyhow::Result;
+use crab_store::content::{Structure, Words};
+use crab_store::memory::{Draft, Kind, Note, Property, Status, journal, title};
 use jiff::{Timestamp, civil::Date};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,8 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::people::{contact, set_birthday};
 use super::supersede::{is_editable, retire};
 use super::{NoteRef, Notebook, Op, Person, Relation, changes, is_unfit, save};
-use crab_store::content::{Structure, Words};
-use crab_store::memory::{Draft, Kind, Note, Property, Status, journal, title};
 
 /// Learning logs these before it writes anything, so this is a stored format.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

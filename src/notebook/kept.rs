@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-
 use crab_store::memory::erasure::KEPT_FOLDER;
 use crab_store::workspace::{Workspace, files};
 

@@ -1,12 +1,12 @@
 //! Tasks, lists, the profile and search results, as the owner is shown them in a chat.
 
 use anyhow::{Context, Result};
-
-use super::{Memory, list_named, lists, marked, open_items};
 use crab_recall::Query;
 use crab_store::memory::{Kind, Note};
 use crab_store::text;
 use crab_store::workspace::Workspace;
+
+use super::{Memory, list_named, lists, marked, open_items};
 
 /// The parts of the owner's profile, in the order in which they are shown.
 pub const PROFILE_PARTS: [&str; 6] = ["name", "place", "work", "household", "languages", "preference"];

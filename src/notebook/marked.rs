@@ -1,10 +1,11 @@
 //! Tasks, list items and reminders that a model worded after it had read outside content.
 
-use super::lists;
-use crate::schedule;
 use crab_store::Store;
 use crab_store::memory::{Kind, Note, Origin, Status};
 use crab_store::workspace::Workspace;
+
+use super::lists;
+use crate::schedule;
 
 /// How `/search` flags a result.
 const FOUND_OUTSIDE: &str = "(outside content)";

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use crab_store::config::Home;
+use crab_store::workspace::files::{self, Stamp};
+use crab_store::{Store, text};
 use serde::{Deserialize, Serialize};
 
 use super::kept::{is_same, kept, prune};
 use super::{Change, Edit, Memory, Op, changes};
-use crab_store::config::Home;
-use crab_store::workspace::files::{self, Stamp};
-use crab_store::{Store, text};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Mirror {

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::Op;
 use crab_store::memory::{Kind, Note, title};
 use crab_store::text;
 use crab_store::workspace::{Workspace, stem};
+
+use super::Op;
 
 /// The pages at the top of the workspace, whose names no note may take.
 const TOP_PAGES: [&str; 4] = ["SOUL", "USER", "Home", "HEARTBEAT"];

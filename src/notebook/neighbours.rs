@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::Memory;
 use crab_store::memory::Kind;
 use crab_store::workspace::Workspace;
+
+use super::Memory;
 
 const POLL: Duration = Duration::from_millis(5);
 /// A home that hangs must not stop this one.

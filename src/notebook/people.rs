@@ -1,16 +1,16 @@
 //! A page per person: what they are called, how they are related, and when the owner was in touch.
 
 use anyhow::{Context, Result, ensure};
-use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
-
-use super::names::free_path;
-use super::{Edit, Notebook, Op};
 use crab_recall::fold;
 use crab_store::dates::{self, Lean};
 use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
 use crab_store::text;
 use crab_store::workspace::{Workspace, stem};
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::names::free_path;
+use super::{Edit, Notebook, Op};
 
 pub(super) const HISTORY: &str = "## History";
 
@@ -156,12 +156,7 @@ fn page_for(workspace: &Workspace, person: &Person, day: Date, ops: &mut Vec<Op>
 }
 
 /// The names of the pages that a new note is about: those of `people`, and of anyone known whom it names.
-pub(super) fn pages_for(
-    workspace: &Workspace,
-    draft: &Draft,
-    people: &[Person],
-    ops: &mut Vec<Op>,
-) -> Vec<String> {
+pub(super) fn pages_for(workspace: &Workspace, draft: &Draft, people: &[Person], ops: &mut Vec<Op>) -> Vec<String> {
     let mut about: Vec<String> = Vec::new();
     let mut firsts: Vec<String> = Vec::new();
     for person in people {

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use crab_store::memory::{Note, Property, Status, title};
+use crab_store::text;
+use crab_store::workspace::{StateLog, Workspace};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::supersede::retire;
 use super::{Edit, Notebook, Op};
-use crab_store::memory::{Note, Property, Status, title};
-use crab_store::text;
-use crab_store::workspace::{StateLog, Workspace};
 
 /// A line of `state/review`, which saves reading every note to find one that was accepted by hand.
 #[derive(Serialize, Deserialize)]

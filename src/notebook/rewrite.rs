@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use crab_store::text;
+use crab_store::workspace::files;
 
 use super::kept::{is_same, kept, prune};
 use super::{Edit, Notebook, Op};
-use crab_store::text;
-use crab_store::workspace::files;
 
 /// Writes a file for a tool. `edit` gets a copy of it, if it exists. Returns the receipt if that replaced any.
 pub fn rewrite(

@@ -3,6 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use crab_recall::Index;
+use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
+use crab_store::text;
+use crab_store::workspace::stem;
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,10 +16,6 @@ use super::people::pages_for;
 use super::review::await_review;
 use super::supersede::{is_editable, retire};
 use super::{NoteRef, Notebook, Op, Person, is_unfit};
-use crab_recall::Index;
-use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
-use crab_store::text;
-use crab_store::workspace::stem;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Saved {
@@ -66,8 +66,7 @@ pub fn save(notebook: &Notebook<'_>, draft: &Draft, people: &[Person], relation:
     let mut draft = draft.clone();
     let mut ops = Vec::new();
     // A page for someone is itself a belief, so a note that waits for review makes none.
-    let about =
-        pages_for(workspace, &draft, if draft.status == Status::Active { people } else { &[] }, &mut ops);
+    let about = pages_for(workspace, &draft, if draft.status == Status::Active { people } else { &[] }, &mut ops);
     draft.more.extend((!about.is_empty()).then(|| ("about".into(), Property::links(&about))));
     let path = free_path(workspace, draft.kind, &draft.title, &ops);
     let name = stem(&path);

@@ -1,14 +1,14 @@
 //! Catching up with what happened to the files behind crab's back.
 
 use anyhow::Result;
-
-use super::review::follow_acceptances;
-use super::supersede::retire_expired;
-use super::{Memory, Notebook, forget_mirror};
 use crab_store::Store;
 use crab_store::memory::erasure::Sweep;
 use crab_store::memory::tombstone;
 use crab_store::workspace::files;
+
+use super::review::follow_acceptances;
+use super::supersede::retire_expired;
+use super::{Memory, Notebook, forget_mirror};
 
 /// Follows up on whatever was forgotten and a sync brought back, on notes accepted by hand, and on notes whose last
 /// day has passed. If something must be blanked, `with_logs_held` is asked to run that while no log is appended to.

@@ -1,10 +1,10 @@
 //! Retiring a note that another takes the place of.
 
 use anyhow::Result;
+use crab_store::memory::{Note, Property, Status, title};
 use jiff::civil::Date;
 
 use super::{Notebook, Op, changes};
-use crab_store::memory::{Note, Property, Status, title};
 
 /// Properties that are not valid YAML are left for the owner to mend.
 pub(super) fn is_editable(note: &Note) -> bool {

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
+use crab_store::memory::{Kind, Note, Status};
+use crab_store::workspace::stem;
 
 use super::import::undo_import;
 use super::names::is_linked;
 use super::review::await_review;
 use super::{Change, Edit, Notebook, Op, all_changes, kept};
-use crab_store::memory::{Kind, Note, Status};
-use crab_store::workspace::stem;
 
 /// `id` names a change or a run. Without one it is the last run that has not been undone.
 ///

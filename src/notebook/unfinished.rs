@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use crab_store::workspace::{Workspace, files, is_litter};
 
 use super::{Change, Edit, Memory, changes, mirror};
-use crab_store::workspace::{Workspace, files, is_litter};
 
 const FOLDER: &str = "state/making";
 

@@ -1,15 +1,15 @@
 //! Why crab believes a note, and what an answer drew on.
 
 use anyhow::{Result, ensure};
-use jiff::civil::Date;
-use serde::Serialize;
-
-use super::Memory;
 use crab_recall::Query;
 use crab_store::Store;
 use crab_store::memory::{Kind, Note, Origin, Status};
 use crab_store::session::{Event, Log, ToolCall};
 use crab_store::text;
+use jiff::civil::Date;
+use serde::Serialize;
+
+use super::Memory;
 
 #[derive(Serialize)]
 pub struct Why {

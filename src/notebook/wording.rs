@@ -1,13 +1,13 @@
 //! From something that was said to a draft. Code never rewords it.
 
-use serde::Deserialize;
-
-use crate::schedule;
 use crab_store::Store;
 use crab_store::memory::{Draft, Kind, Origin, Property, Status, title};
 use crab_store::secret::{MASK, Masker};
 use crab_store::session::Quote;
 use crab_store::text::{self, BLANK};
+use serde::Deserialize;
+
+use crate::schedule;
 
 /// A note that rests on a quote. Without a model's `statement`, it is the quote's whole sentence.
 pub fn quoted(store: &Store, session: &str, kind: Kind, quote: &Quote, statement: Option<&str>) -> Draft {

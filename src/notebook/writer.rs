@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-
-use super::unfinished::{mark_finished, mark_unfinished, marks};
-use super::{Change, Edit, Memory, NoteRef, Op, changes, mirror, neighbours, new_change_id};
 use crab_recall::note_key;
 use crab_store::Store;
 use crab_store::clock::Clock;
 use crab_store::memory::{Kind, Note, title};
 use crab_store::workspace::{Record, Workspace, stem};
+
+use super::unfinished::{mark_finished, mark_unfinished, marks};
+use super::{Change, Edit, Memory, NoteRef, Op, changes, mirror, neighbours, new_change_id};
 
 /// Memory, held for one writer at a time.
 pub struct Notebook<'a> {

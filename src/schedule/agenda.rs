@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jiff::{Timestamp, ToSpan, civil::Date};
-use serde_json::{Value, json};
-
-use super::reminder::saved;
 use crab_store::clock::Clock;
 use crab_store::memory::{Kind, Note, Origin, Status, journal};
 use crab_store::text;
 use crab_store::workspace::Workspace;
+use jiff::{Timestamp, ToSpan, civil::Date};
+use serde_json::{Value, json};
+
+use super::reminder::saved;
 
 /// A birthday that was missed by more is not brought up.
 const BIRTHDAY_GRACE_DAYS: i64 = 3;

@@ -1,11 +1,12 @@
 //! The day, or the run of days, that some words name.
 
 use anyhow::{Result, ensure};
-use jiff::{Span, ToSpan, civil::Date};
-
-use super::words::{Unclear, meaningful, ordinal, read_span, tidy, weekday, weekday_name};
 use crab_store::dates::{self, Lean};
 use crab_store::text::is_among;
+use jiff::{Span, ToSpan, civil::Date};
+
+use super::read_span;
+use super::words::{Unclear, meaningful, ordinal, tidy, weekday, weekday_name};
 
 /// Both days are included.
 #[derive(Clone, Copy)]

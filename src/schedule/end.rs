@@ -4,11 +4,11 @@ use anyhow::{Context, Result, ensure};
 use jiff::civil::DateTime;
 use jiff::{Span, Timestamp, ToSpan};
 
-use super::day::{deadline, is_bare_weekday, period};
-use super::repeat::{Repeat, has_days, longest_seconds};
-use super::rule::{CLOSE_OF_DAY, Rule};
-use super::time_of_day;
-use super::words::{Unclear, number, read_span};
+use super::day::{is_bare_weekday, period};
+use super::repeat::{has_days, longest_seconds};
+use super::rule::CLOSE_OF_DAY;
+use super::words::{Unclear, number};
+use super::{Repeat, Rule, deadline, read_span, time_of_day};
 
 const MOST_RUNS: u16 = 1000;
 

@@ -4,16 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use crab_store::content::{FileName, Structure, Words};
+use crab_store::session::Conversation;
+use crab_store::workspace::{Record, StateLog, Workspace};
 use jiff::{Timestamp, civil::Date};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::leap::Leap;
-use super::mark::{Mark, Marks};
-use super::{Reminder, reminder};
-use crab_store::content::{FileName, Structure, Words};
-use crab_store::session::Conversation;
-use crab_store::workspace::{Record, StateLog, Workspace};
+use super::mark::Marks;
+use super::{Mark, Reminder, reminder};
 
 pub const TOPIC: &str = "schedule";
 

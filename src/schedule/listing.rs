@@ -1,12 +1,12 @@
 //! The reminders with their next runs, as they are shown.
 
 use anyhow::Result;
+use crab_store::clock::Clock;
+use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Ledger, Unreadable, read_all, repetition, shown};
-use crab_store::clock::Clock;
-use crab_store::workspace::Workspace;
 
 #[derive(Serialize)]
 pub struct Listed {

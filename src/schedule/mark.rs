@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crab_store::content::{FileName, Structure};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::leap::SLIP;
 use super::{Reminder, Repeat, Rule, properties, zone_named};
-use crab_store::content::{FileName, Structure};
 
 /// Runs are not counted beyond this many.
 const MOST_MISSED: usize = 1000;

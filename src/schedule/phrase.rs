@@ -1,14 +1,14 @@
 //! Times as people type them in English, taken apart into a `When`. Every word must be understood.
 
 use anyhow::{Result, bail, ensure};
+use crab_store::text::is_among;
 use jiff::civil::Time;
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 
 use super::time_of_day::{self, TimeOfDay};
 use super::wording::on_the_clock;
-use super::words::{HABITS, Unclear, is_time_word, meaningful, number, read_span, tidy, weekday};
-use super::{Repeat, Rule, When, end, zone, zone_meant};
-use crab_store::text::is_among;
+use super::words::{HABITS, Unclear, is_time_word, meaningful, number, tidy, weekday};
+use super::{Repeat, Rule, When, end, read_span, zone, zone_meant};
 
 const REWORDINGS: [(&str, &str); 6] = [
     (" each ", " every "),

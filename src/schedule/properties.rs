@@ -1,18 +1,17 @@
 //! A rule as the properties of a reminder's file.
 
 use anyhow::{Context, Result, bail, ensure};
+use crab_store::memory::{Note, Property};
+use crab_store::text::is_among;
 use jiff::civil::{Date, DateTime, date};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::day::period;
 use super::phrase::{self, Source, joined};
-use super::repeat::{Repeat, Skip};
-use super::rule::{CLOSE_OF_DAY, Rule};
+use super::rule::CLOSE_OF_DAY;
 use super::wording::{ending, on_the_clock, spelled, stamped};
-use super::words::{read_span, tidy};
-use super::{time_of_day, zone_named};
-use crab_store::memory::{Note, Property};
-use crab_store::text::is_among;
+use super::words::tidy;
+use super::{Repeat, Rule, Skip, read_span, time_of_day, zone_named};
 
 /// Each property, and what else people would call it.
 const PROPERTIES: [(&str, &str); 9] = [

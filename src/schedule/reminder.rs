@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use jiff::{Timestamp, tz::TimeZone};
-
-use super::{Rule, properties};
 use crab_store::clock::Clock;
 use crab_store::memory::{Kind, Note, Property, set_property, title};
 use crab_store::text;
 use crab_store::workspace::{Workspace, files, stem};
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::{Rule, properties};
 
 pub const FOLDER: &str = "reminders";
 const DONE_FOLDER: &str = "reminders/done";

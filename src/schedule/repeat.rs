@@ -1,13 +1,14 @@
 //! How a reminder repeats, and the days that it leaves out.
 
 use anyhow::{Result, anyhow, ensure};
+use crab_store::text::is_among;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::civil::{Date, Weekday};
 use jiff::{Span, ToSpan};
 
 use super::day::{on_or_after, period};
-use super::words::{meaningful, ordinal, read_span, weekday, weekdays};
-use crab_store::text::is_among;
+use super::read_span;
+use super::words::{meaningful, ordinal, weekday, weekdays};
 
 #[derive(Clone, Debug)]
 pub enum Repeat {

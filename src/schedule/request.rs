@@ -1,14 +1,14 @@
 //! Telling the time from the text in "Tuesday at 9 to call mum".
 
 use anyhow::{Result, bail, ensure};
+use crab_store::dates::{self, Lean};
+use crab_store::text::{self, is_among};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::day::from_now;
 use super::phrase::{Phrase, Source};
 use super::words::{FILLERS, HABITS, PARTS_OF_DAY, Unclear, is_time_word, is_unit, number, weekday};
 use super::{Rule, time_of_day};
-use crab_store::dates::{self, Lean};
-use crab_store::text::{self, is_among};
 
 const LONGEST_TIME: usize = 24;
 const ADVICE: &str = "Put the whole time first, in English: /remind Tuesday at 9 to call mum. \

@@ -5,7 +5,8 @@ use std::time::Duration;
 use jiff::civil::{Date, DateTime, Time, time};
 use jiff::{Span, Timestamp, ToSpan, tz::TimeZone};
 
-use super::repeat::{Repeat, Skip, has_days, longest_seconds};
+use super::repeat::{has_days, longest_seconds};
+use super::{Repeat, Skip};
 
 /// The time of an `until` that names only a day.
 pub(super) const CLOSE_OF_DAY: Time = time(23, 59, 59, 0);

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
+use crab_store::text::is_among;
 use jiff::ToSpan;
 use jiff::civil::{Time, time};
 use regex::Regex;
 
 use super::words::{FILLERS, is_month, is_unit, meaningful, number};
-use crab_store::text::is_among;
 
 const PARTS_OF_DAY: [(&str, i8); 7] =
     [("morning", 9), ("noon", 12), ("midday", 12), ("afternoon", 15), ("evening", 19), ("night", 20), ("midnight", 24)];

@@ -1,11 +1,11 @@
 //! Where the owner is, while that is not the configured time zone. It is kept in `state/timezone`.
 
 use anyhow::Result;
+use crab_store::clock::Clock;
+use crab_store::workspace::{StateLog, Workspace};
 use serde::{Deserialize, Serialize};
 
 use super::{shown, zone_meant, zone_named};
-use crab_store::clock::Clock;
-use crab_store::workspace::{StateLog, Workspace};
 
 /// This is a stored format.
 #[derive(Serialize, Deserialize)]

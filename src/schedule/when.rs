@@ -1,15 +1,14 @@
 //! A time named in parts, and the arithmetic that makes a rule of them.
 
 use anyhow::{Context, Result, bail, ensure};
+use crab_store::clock::Clock;
 use jiff::civil::{Date, DateTime, Time, time};
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime, tz::TimeZone};
 
 use super::day::{check_weekday, from_now, is_bare_weekday, offset, period, which_day};
-use super::repeat::{Repeat, Skip, has_days};
-use super::rule::Rule;
+use super::repeat::has_days;
 use super::words::{Unclear, is_month, tidy};
-use super::{end, shown, time_of_day, zone_meant};
-use crab_store::clock::Clock;
+use super::{Repeat, Rule, Skip, end, shown, time_of_day, zone_meant};
 
 const USUAL_TIME: Time = time(9, 0, 0, 0);
 

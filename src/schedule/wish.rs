@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-
-use super::{FOLDER, Rule, properties, read_all, repetition, shown};
 use crab_store::clock::Clock;
 use crab_store::memory::{Property, set_property, title};
 use crab_store::text;
 use crab_store::workspace::{Workspace, files, stem};
+
+use super::{FOLDER, Rule, properties, read_all, repetition, shown};
 
 /// A reminder that is yet to be written.
 pub struct Wish {

@@ -2,15 +2,15 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use crab_store::clock::Clock;
 use jiff::civil::{DateTime, Time, Weekday, date};
 use jiff::fmt::friendly::{Designator, Spacing, SpanPrinter};
 use jiff::{Span, Timestamp, ToSpan, tz::TimeZone};
 use regex::Regex;
 
-use super::repeat::{Days, Repeat, Skip};
-use super::rule::{CLOSE_OF_DAY, Rule};
+use super::rule::CLOSE_OF_DAY;
 use super::words::{listed, week, weekday_name};
-use crab_store::clock::Clock;
+use super::{Days, Repeat, Rule, Skip};
 
 /// More runs in a day than this are not listed one by one.
 const MOST_TIMES: usize = 8;

@@ -1,8 +1,7 @@
 //! The English words for times, and the smallest things that they name.
 
-use jiff::{Span, civil::Weekday};
-
 use crab_store::text::{self, is_among};
+use jiff::{Span, civil::Weekday};
 
 const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 const MONTHS: &str = "january february march april may june july august september october november december \

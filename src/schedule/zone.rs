@@ -1,9 +1,8 @@
 //! What time zones are called.
 
 use anyhow::{Context, Result, bail};
-use jiff::{Timestamp, tz::TimeZone};
-
 use crab_store::text::{self, is_among};
+use jiff::{Timestamp, tz::TimeZone};
 
 /// People write "EST" in summer too, and mean the clocks of New York.
 const ABBREVIATIONS: [(&str, &str); 17] = [

@@ -9,20 +9,20 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
-pub use page::{Page, Place, SkillFile};
-pub use plan::{Added, PagePlan};
-pub(super) use undo::undo_import;
-
-use super::people::HISTORY;
-use super::{Change, Edit, Notebook, Op, all_changes, new_change_id};
 use crab_store::memory::{Origin, Property, set_property};
 use crab_store::session::Log;
 use crab_store::text;
 use crab_store::workspace::{StateLog, Workspace, stem};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::people::HISTORY;
+use super::{Change, Edit, Notebook, Op, all_changes, new_change_id};
 use page::{mapped, relinked};
+
+pub use page::{Page, Place, SkillFile};
+pub use plan::{Added, PagePlan};
+pub(super) use undo::undo_import;
 
 /// A line of `state/imports`: every change of this run has been made.
 #[derive(Serialize, Deserialize)]

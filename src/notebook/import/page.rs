@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use jiff::civil::Date;
-use regex::{Captures, Regex};
-use serde::{Deserialize, Serialize};
-
 use crab_store::memory::{Kind, Property, title};
 use crab_store::secret::Masker;
 use crab_store::text;
 use crab_store::workspace::stem;
+use jiff::civil::Date;
+use regex::{Captures, Regex};
+use serde::{Deserialize, Serialize};
 
 pub(super) static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[\[(.+?)\]\]").expect("a valid pattern"));
 

@@ -7,6 +7,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use crab_recall::digest;
+use crab_store::Store;
+use crab_store::memory::{Kind, journal, split_front_matter, title, tombstone};
+use crab_store::text;
+use crab_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
 use super::page::LINK;
@@ -14,11 +19,6 @@ use super::{Page, Place};
 use crate::notebook::names::{take_name, taken_names};
 use crate::notebook::people::HISTORY;
 use crate::notebook::{Change, Edit, all_changes};
-use crab_recall::digest;
-use crab_store::Store;
-use crab_store::memory::{Kind, journal, split_front_matter, title, tombstone};
-use crab_store::text;
-use crab_store::workspace::Workspace;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Added {

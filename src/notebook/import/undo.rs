@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
-use crate::notebook::{Change, Edit, Notebook, Op};
 use crab_store::memory::{Note, title};
 use crab_store::session::{CloseReason, Entry, Event, Incoming, Log, Said};
 use crab_store::text::{self, BLANK};
 use crab_store::workspace::{Workspace, files, stem};
+
+use crate::notebook::{Change, Edit, Notebook, Op};
 
 /// `changes` are newest first. Returns the lines of the receipt.
 pub fn undo_import(notebook: &Notebook<'_>, changes: &[&Change]) -> Result<Vec<String>> {
