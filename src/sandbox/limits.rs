@@ -17,27 +17,10 @@ const THREADS_A_PROCESS: usize = 16;
 /// More tasks than this get the lowest priority, or they could starve the thread that counts them.
 const CROWD: usize = 32;
 
-#[derive(Clone, Copy)]
-pub enum Limit {
-    Memory(u64),
-    Processes(usize),
-    Threads(usize),
-}
-
-impl std::fmt::Display for Limit {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Memory(bytes) => write!(out, "{} MiB of memory (tools.memory)", bytes >> 20),
-            Self::Processes(count) => write!(out, "{count} processes (tools.processes)"),
-            Self::Threads(count) => write!(out, "{count} threads ({THREADS_A_PROCESS} times tools.processes)"),
-        }
-    }
-}
-
 /// Watches until it is dropped.
 pub struct Guard {
-    /// Told before the processes are killed.
-    pub passed: oneshot::Receiver<Limit>,
+    /// Told which limit, in words, before the processes are killed.
+    pub passed: oneshot::Receiver<String>,
     _running: mpsc::Sender<()>,
 }
 
@@ -56,10 +39,11 @@ pub fn guard(leader: Pid, limits: &ToolsConfig) -> std::io::Result<Guard> {
             }
             // A child that is about to run another program has its parent's memory for a moment.
             let is_over = family.holds_more_than(memory);
+            let is_lasting = std::mem::replace(&mut was_over, is_over) && is_over;
             let limit = match () {
-                () if family.members.len() > processes => Limit::Processes(processes),
-                () if tasks > threads => Limit::Threads(threads),
-                () if std::mem::replace(&mut was_over, is_over) && is_over => Limit::Memory(memory),
+                () if family.members.len() > processes => format!("{processes} processes (tools.processes)"),
+                () if tasks > threads => format!("{threads} threads ({THREADS_A_PROCESS} times tools.processes)"),
+                () if is_lasting => format!("{} MiB of memory (tools.memory)", memory >> 20),
                 () => continue,
             };
             family.freeze();

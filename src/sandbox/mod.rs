@@ -16,7 +16,6 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_current_process_group, kill
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
-pub use self::limits::Limit;
 #[cfg(target_os = "linux")]
 use self::linux::{is_available, restrict};
 use crab_store::Store;
@@ -91,7 +90,7 @@ pub enum End {
     Exited(ExitStatus),
     OutOfTime,
     TooMuchOutput,
-    OverLimit(Limit),
+    OverLimit(String),
 }
 
 /// Runs a shell command in `files/`. Returns what it wrote to both streams, and how it ended.
@@ -99,11 +98,8 @@ pub async fn run(store: &Store, command: &str, is_confined: bool, limit: Duratio
     let folder = store.workspace.path("files");
     // Programs run what they find in their home, so it is new each time, and for a command with the owner's
     // rights it lies where no confined one can write.
-    let scratch = tempfile::Builder::new().prefix(".tmp-").tempdir_in(if is_confined {
-        folder.clone()
-    } else {
-        store.home.run()
-    })?;
+    let above = if is_confined { folder.clone() } else { store.home.run() };
+    let scratch = tempfile::Builder::new().prefix(".tmp-").tempdir_in(above)?;
     let (writer, reader) = tokio::net::unix::pipe::pipe()?;
     let writer = writer.into_blocking_fd()?;
     let mut group = {
