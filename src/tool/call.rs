@@ -173,7 +173,6 @@ pub(super) fn given(argument: Option<String>) -> Option<String> {
     argument.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
-#[derive(Debug, Default)]
 pub struct Output {
     pub text: String,
     /// It holds outside content, which marks the session.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::notebook::Memory;
 use crate::notebook::marked::Marked;
 
 /// A tool's arguments, narrowed to those that can work now.
@@ -20,8 +21,12 @@ impl Form {
         Self { shapes: vec![schema], ..Self::default() }
     }
 
-    pub(super) fn any_of(shapes: impl IntoIterator<Item = Value>, known: Vec<String>) -> Self {
-        Self { shapes: Vec::from_iter(shapes), known, may_decline: false }
+    /// `names` are what there is to choose from. A marked one can be chosen, but is not shown.
+    pub(super) fn any_of(shapes: Vec<Value>, memory: &Memory, heading: &str, names: &[String]) -> Self {
+        let marked = Marked::read(&memory.store);
+        let names: Vec<&str> = names.iter().map(String::as_str).filter(|name| !marked.is_in(name)).collect();
+        let known = Vec::from_iter((!names.is_empty()).then(|| format!("{heading}: {}", names.join("; "))));
+        Self { shapes, known, may_decline: false }
     }
 
     pub(super) fn or_none(self) -> Self {
@@ -35,10 +40,4 @@ pub(super) fn text() -> Value {
 
 pub(super) fn some(item: Value) -> Value {
     json!({"type": "array", "items": item, "minItems": 1, "maxItems": 20})
-}
-
-/// A line of [`Form::known`], unless there is nothing to list. A marked name can be chosen, but is not shown.
-pub(super) fn listed(heading: &str, names: &[String], marked: &Marked) -> Vec<String> {
-    let names: Vec<&str> = names.iter().map(String::as_str).filter(|name| !marked.is_in(name)).collect();
-    Vec::from_iter((!names.is_empty()).then(|| format!("{heading}: {}", names.join("; "))))
 }

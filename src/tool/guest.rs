@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::gate::{Admission, Effect, Owner, Permit, Place, Stage, Trail, admit};
-use crate::notebook::{ItemKind, Memory, Notebook, Relation};
+use crate::notebook::{self, ItemKind, Memory, Notebook, Relation};
 use crab_recall::Query;
 use crab_store::memory::{Draft, Origin, Status, title};
 
@@ -51,7 +51,7 @@ async fn run(memory: &Memory, guest: Guest, _: Permit) -> Result<String> {
             let draft =
                 Draft::new(kind.unwrap_or_default().into(), &title::without_links(&text), memory.store.clock.today());
             let draft = Draft { status: Status::Proposed, origin: Origin::Outside, ..draft };
-            Ok(crate::notebook::save(&Notebook::open(memory).await?, &draft, &[], &Relation::New)?.receipt)
+            Ok(notebook::save(&Notebook::open(memory).await?, &draft, &[], &Relation::New)?.receipt)
         }
     }
 }

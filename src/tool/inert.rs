@@ -32,12 +32,7 @@ pub(super) fn effects_of_writing(call: &Call<'_>, path: &Path, more: &str) -> Ve
 pub(super) struct Pages(HashMap<PathBuf, Stamp>);
 
 impl Pages {
-    /// Nothing unless the model has read outside content.
-    pub fn before(call: &Call<'_>) -> Option<Self> {
-        call.has_read_outside.then(|| Self::now(call))
-    }
-
-    fn now(call: &Call<'_>) -> Self {
+    pub fn now(call: &Call<'_>) -> Self {
         let entries = walkdir::WalkDir::new(call.store.workspace.path("files")).into_iter().flatten();
         let pages = entries.filter(|entry| entry.file_type().is_file() && is_page(entry.path()));
         Self(pages.filter_map(|entry| Some((entry.path().into(), entry.path().metadata().ok()?.into()))).collect())

@@ -20,7 +20,7 @@ use call::{Call, Output, Tool, given};
 use catalog::{About, Links};
 pub use catalog::{Catalog, Keeps, KeptIn, Role, Settles};
 use form::Form;
-use gate::{Address, Confinement, Effect, Permit, Place, Scope};
+use gate::{Address, Confinement, Effect, Leads, Permit, Place, Scope, and, quoted_all};
 pub use gate::{Disarmer, Owner, Question, audit, permissions, quoted};
 pub use guest::Guest;
 pub use notes::is_task_done;

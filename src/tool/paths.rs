@@ -9,7 +9,7 @@ use crab_store::config::expand_tilde;
 use crab_store::memory::{Kind, Note, Origin, Status, journal};
 use crab_store::workspace::Workspace;
 
-#[derive(Debug, PartialEq)]
+#[derive(PartialEq)]
 pub(super) enum Zone {
     Files,
     /// The rest of the workspace, with the path from its top.

@@ -15,7 +15,7 @@ impl Tool for Remote {
     fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {
         Ok(match self.is_allowed {
             true => vec![Effect::Network(Address::Expected)],
-            false if self.says_it_destroys() => vec![Effect::Network(Address::Chosen), Effect::Destroy],
+            false if self.says_it_destroys => vec![Effect::Network(Address::Chosen), Effect::Destroy],
             false => vec![Effect::Network(Address::Chosen)],
         })
     }

@@ -70,7 +70,8 @@ impl Servers {
                 parameters: tool.schema_as_json_value(),
             },
             is_allowed: config.allow.iter().any(|allowed| *allowed == tool.name),
-            tool: tool.clone(),
+            says_it_destroys: tool.annotations.as_ref().is_some_and(|hints| hints.destructive_hint == Some(true)),
+            own_name: tool.name.to_string(),
             connection: connection.clone(),
         };
         Ok(slot.insert(connection.clone()).tools.iter().map(remote).collect())
@@ -118,18 +119,15 @@ async fn connect(store: &Store, config: &McpServer) -> Result<Connection> {
 pub struct Remote {
     pub spec: ToolSpec,
     pub is_allowed: bool,
-    tool: rmcp::model::Tool,
+    pub says_it_destroys: bool,
+    own_name: String,
     connection: Arc<Connection>,
 }
 
 impl Remote {
-    pub fn says_it_destroys(&self) -> bool {
-        self.tool.annotations.as_ref().is_some_and(|hints| hints.destructive_hint == Some(true))
-    }
-
     /// The result as text, and whether it is an error.
     pub async fn call(&self, store: &Store, arguments: JsonObject) -> Result<(String, bool)> {
-        let request = CallToolRequestParams::new(self.tool.name.clone()).with_arguments(arguments);
+        let request = CallToolRequestParams::new(self.own_name.clone()).with_arguments(arguments);
         let result = in_time(store, async { Ok(self.connection.client.call_tool(request).await?) }).await?;
         let mut parts: Vec<String> = result.content.iter().map(words).collect();
         parts.extend(result.structured_content.filter(|_| parts.is_empty()).map(|value| value.to_string()));

@@ -4,7 +4,6 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::StreamExt;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use url::Url;
 
@@ -70,12 +69,12 @@ pub(super) async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Re
     Ok(response)
 }
 
-pub(super) async fn body(response: reqwest::Response, most: usize) -> Result<Vec<u8>> {
+pub(super) async fn body(mut response: reqwest::Response, most: usize) -> Result<Vec<u8>> {
     let too_large = || format!("it is over the limit of {} MiB", most >> 20);
     ensure!(response.content_length().is_none_or(|length| length <= most as u64), too_large());
-    let (mut chunks, mut bytes) = (response.bytes_stream(), Vec::new());
-    while let Some(chunk) = chunks.next().await {
-        bytes.extend(chunk.map_err(reqwest::Error::without_url)?);
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        bytes.extend(chunk);
         ensure!(bytes.len() <= most, too_large());
     }
     Ok(bytes)

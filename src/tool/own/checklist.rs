@@ -5,7 +5,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::notebook::marked::Marked;
 use crate::notebook::{self, ListEdit, Memory, listing};
 use crate::tool::gate::{and, quoted_all};
 use crate::tool::{
@@ -51,14 +50,14 @@ impl Tool for Checklist {
         let names: Vec<String> = lists.iter().map(Note::name).collect();
         let mut shapes = vec![object(json!({ "new_list": form::text(), "add": form::some(words_of(said)) }))];
         shapes.push(object(json!({ "show": if names.is_empty() { form::text() } else { one_of(&names) } })));
-        shapes.extend(
-            (!names.is_empty()).then(|| object(json!({ "name": one_of(&names), "add": form::some(words_of(said)) }))),
-        );
+        if !names.is_empty() {
+            shapes.push(object(json!({ "name": one_of(&names), "add": form::some(words_of(said)) })));
+        }
         for list in lists.iter().filter(|list| !notebook::open_items(list).is_empty()) {
             let (name, items) = (one_of([list.name()]), form::some(one_of(notebook::open_items(list))));
             shapes.extend(["tick", "remove"].map(|act| object(json!({ "name": name, act: items }))));
         }
-        Ok(Form::any_of(shapes, form::listed("Lists", &names, &Marked::read(&memory.store))))
+        Ok(Form::any_of(shapes, memory, "Lists", &names))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
@@ -88,7 +87,7 @@ impl Tool for Checklist {
                     (*item, is_marked) = (words + Note::ITEM_MARK, true);
                 }
             }
-            let receipt = crate::notebook::update_list(&call.notebook().await?, &name, origin, &edit)?;
+            let receipt = notebook::update_list(&call.notebook().await?, &name, origin, &edit)?;
             return Ok(Output::receipts(vec![receipt], is_marked));
         }
         let name = name.unwrap_or_default();

@@ -25,11 +25,9 @@ impl Tool for EditFile {
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let Editing { path, new_text, .. } = call.parse()?;
-        let (path, is_in_files) = writable(call.store, &path)?;
-        Ok(if is_in_files {
-            inert::effects_of_writing(call, &path, &new_text)
-        } else {
-            vec![Effect::Write(Place::Folder)]
+        Ok(match writable(call.store, &path)? {
+            (path, true) => inert::effects_of_writing(call, &path, &new_text),
+            (_, false) => vec![Effect::Write(Place::Folder)],
         })
     }
 

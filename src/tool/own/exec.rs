@@ -48,7 +48,7 @@ impl Tool for Exec {
         let (command, limit) = (call.parse::<Arguments>()?.command, call.store.config.tools.timeout);
         let is_confined = !permit.covers(Effect::Run(Confinement::Unconfined));
         let running = call.notebook().await?.watch_files()?;
-        let pages = Pages::before(call);
+        let pages = call.has_read_outside.then(|| Pages::now(call));
         let ran = sandbox::run(call.store, &command, is_confined, limit).await;
         pages.map(|pages| call.tell(pages.make_inert(call)?)).transpose()?;
         let notebook = call.notebook().await?;

@@ -5,9 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::notebook::marked::Marked;
 use crate::notebook::{self, Intent, Memory, NoteRef};
-use crate::tool::{About, Call, Effect, Form, Output, Permit, Tool, form, notes, quoted};
+use crate::tool::{About, Call, Effect, Form, Output, Permit, Tool, notes, quoted};
 use crab_model::{Asking, object, one_of};
 use crab_store::memory::{Kind, Note, Status};
 
@@ -32,7 +31,7 @@ impl Tool for Finish {
     fn form(&self, memory: &Memory, _: &str) -> Result<Form> {
         let open = notes::open_names(memory, &[Kind::Task, Kind::Goal])?;
         let shape = (!open.is_empty()).then(|| object(json!({ "task": one_of(&open) })));
-        Ok(Form::any_of(shape, form::listed("Open tasks", &open, &Marked::read(&memory.store))).or_none())
+        Ok(Form::any_of(Vec::from_iter(shape), memory, "Open tasks", &open).or_none())
     }
 
     async fn is_meant(&self, model: &Asking<'_>, arguments: &Value, said: &str) -> Result<bool> {
@@ -52,7 +51,7 @@ impl Tool for Finish {
         let task = notes::meant(call, &call.parse::<Finished>()?.task, &[Kind::Task, Kind::Goal]).await?;
         let clock = &call.store.clock;
         let intent = Intent::Finish { id: notebook::new_change_id(), note: NoteRef::from(&task), day: clock.today() };
-        crate::notebook::carry_out(&call.notebook().await?, &[intent], clock.now())?;
+        notebook::carry_out(&call.notebook().await?, &[intent], clock.now())?;
         let is_done = Note::read(&call.store.workspace, &task.path)?.status() == Status::Done;
         ensure!(is_done, "nothing was changed: the properties of {} cannot be edited", task.path.display());
         Ok(Output::receipt(format!("Done: {}", task.name())))

@@ -36,12 +36,10 @@ async fn meant(call: &Call<'_>, about: Option<String>) -> Result<String> {
         return Ok(about);
     }
     let best = hits.into_iter().next().with_context(|| format!("I found nothing about “{about}” to forget."))?;
-    Ok(if best.path.starts_with("memory") {
-        best.id
-    } else if best.kind == "message" {
-        best.text
-    } else {
-        about
+    Ok(match best.kind.as_str() {
+        _ if best.path.starts_with("memory") => best.id,
+        "message" => best.text,
+        _ => about,
     })
 }
 

@@ -36,13 +36,11 @@ impl Tool for Message {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let Sending { text, channel } = call.parse()?;
+        let Sending { mut text, channel } = call.parse()?;
         let to = Recipient { channel: given(channel).map(|name| name.to_lowercase()), chat: None };
-        let text = if call.has_read_outside {
-            Disarmer::sending(call.store, call.catalog, call.session, &to).text(&text)
-        } else {
-            text
-        };
+        if call.has_read_outside {
+            text = Disarmer::sending(call.store, call.catalog, call.session, &to).text(&text);
+        }
         let parcel = Parcel::Message { to, text, outside: call.has_read_outside };
         call.session.append([Event::Parcel { id: new_id(), parcel }])?;
         let waits = !call.is_served && !call.store.config.channels.names.is_empty();

@@ -68,12 +68,8 @@ fn table() -> Vec<(Offered, u8, Arc<dyn Tool>)> {
 }
 
 pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
-    Catalog(
-        table()
-            .into_iter()
-            .map(|(offered, intents_at, tool)| Row { offered, intents_at, about: tool.about() })
-            .collect(),
-    )
+    let rows = table().into_iter().map(|(offered, intents_at, tool)| Row { offered, intents_at, about: tool.about() });
+    Catalog(rows.collect())
 });
 
 pub(super) fn named(name: &str) -> Option<Arc<dyn Tool>> {

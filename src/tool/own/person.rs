@@ -92,37 +92,24 @@ impl Tool for People {
             );
             let contact = arguments.contact.map(|what| (notebook::happened(&what, clock.today()), what));
             let follow_up = arguments.follow_up.map(|day| day.parse()).transpose().context("`follow_up` is no date")?;
-            let edit = PersonEdit {
-                aliases: arguments.aliases.unwrap_or_default(),
-                birthday: arguments.birthday,
-                follow_up,
-                contact,
-            };
+            let aliases = arguments.aliases.unwrap_or_default();
+            let edit = PersonEdit { aliases, birthday: arguments.birthday, follow_up, contact };
             name = notebook::update_person(&notebook, &Person { name, relation: arguments.relation }, &edit)?;
         }
         let page = notebook::person(&call.store.workspace, &name)
             .with_context(|| format!("no one page is {name}'s; search memory instead"))?;
-        let query = Query {
-            person: Some(page.name()),
-            kinds: Kind::ATOMIC.map(|kind| kind.to_string()).into(),
-            limit: 20,
-            ..Query::default()
-        };
-        let notes = call.memory.index.search(&query)?;
-        let properties = ["relation", "aliases", "birthday", "follow_up"]
-            .into_iter()
-            .filter(|name| page.text(name).is_some())
-            .map(|name| format!("{name}: {}", page.list(name).join(", ")));
-        let lines: Vec<String> = [page.name()]
-            .into_iter()
-            .chain(properties)
-            .chain([page.body.clone()])
-            .chain(notes.iter().map(|hit| hit.line(clock)))
-            .collect();
         // The owner is to see each change that is made after outside content.
         if writes && call.has_read_outside {
             return Ok(Output::receipt(format!("Updated: {}", page.name())));
         }
+        let kinds = Kind::ATOMIC.map(|kind| kind.to_string()).into();
+        let notes = call.memory.index.search(&Query { person: Some(page.name()), kinds, limit: 20, ..Query::default() })?;
+        let mut lines = vec![page.name()];
+        for name in ["relation", "aliases", "birthday", "follow_up"] {
+            lines.extend(page.text(name).map(|_| format!("{name}: {}", page.list(name).join(", "))));
+        }
+        lines.push(page.body.clone());
+        lines.extend(notes.iter().map(|hit| hit.line(clock)));
         Ok(Output::marked(lines.join("\n"), page.origin() == Origin::Outside || notes.iter().any(|hit| hit.outside)))
     }
 }

@@ -98,18 +98,11 @@ impl Tool for Remember {
         };
         // Part of a sentence can say the opposite of the whole, so without approval the whole is kept.
         let may_reword = !call.has_read_outside || !permit.covers(Effect::Write(Place::OwnersWords));
-        let draft = notebook::quoted(
-            call.store,
-            &call.session.id,
-            kind.unwrap_or_default().into(),
-            &quote,
-            wording(call, &quote, text).filter(|_| may_reword).as_deref(),
-        );
-        let mut draft = Draft {
-            pinned: pinned == Some(true) && !quote.is_outside,
-            learned_by: Some(call.model.id.clone()),
-            ..draft
-        };
+        let wording = wording(call, &quote, text).filter(|_| may_reword);
+        let kind = kind.unwrap_or_default().into();
+        let mut draft = notebook::quoted(call.store, &call.session.id, kind, &quote, wording.as_deref());
+        draft.pinned = pinned == Some(true) && !quote.is_outside;
+        draft.learned_by = Some(call.model.id.clone());
         draft.more.extend((relation != Relation::New).then(|| ("judged_by".into(), Property::text(&call.model.id))));
         Ok(Output::receipt(notebook::save(&call.notebook().await?, &draft, &[], &relation)?.receipt))
     }

@@ -5,7 +5,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::notebook::marked::Marked;
 use crate::notebook::{self, Memory};
 use crate::schedule::{self, When, Wish};
 use crate::tool::gate::and;
@@ -109,7 +108,7 @@ impl Tool for Remind {
             role: Some(Role::Reminds),
             names_notes: true,
             settles: Settles::TasksNamed,
-            keeps: Some(Keeps { argument: "text", folder: crate::schedule::FOLDER, file: KeptIn::Any }),
+            keeps: Some(Keeps { argument: "text", folder: schedule::FOLDER, file: KeptIn::Any }),
             ..About::new::<Arguments>("remind", "Set, cancel or (with no arguments) list reminders.")
         }
     }
@@ -127,7 +126,7 @@ impl Tool for Remind {
         setting["required"] = json!(["when", "times", "text"]);
         let cancelling = (!names.is_empty()).then(|| object(json!({ "cancel": one_of(&names) })));
         let shapes = [setting, object(json!({ "show": { "const": true } }))].into_iter().chain(cancelling);
-        Ok(Form::any_of(shapes, form::listed("Reminders", &names, &Marked::read(&memory.store))))
+        Ok(Form::any_of(shapes.collect(), memory, "Reminders", &names))
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

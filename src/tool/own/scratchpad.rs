@@ -31,18 +31,14 @@ impl Tool for Scratchpad {
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let workspace = &call.store.workspace;
         let path = workspace.scratchpad(&call.session.id);
-        match call.parse::<Arguments>()?.add.filter(|text| !text.trim().is_empty()) {
-            Some(mut text) => {
-                // Obsidian loads a page's images.
-                if call.has_read_outside {
-                    text = call.disarmer().phrase(&text);
-                }
-                files::update(&path, |before| {
-                    Ok(Some(format!("{}{}\n", before.unwrap_or_default(), text.trim_end())))
-                })?;
-                Ok("Added.".to_owned().into())
-            }
-            None => Ok(workspace.read(&path)?.unwrap_or_else(|| "The scratchpad is empty.".into()).into()),
+        let Some(mut text) = call.parse::<Arguments>()?.add.filter(|text| !text.trim().is_empty()) else {
+            return Ok(workspace.read(&path)?.unwrap_or_else(|| "The scratchpad is empty.".into()).into());
+        };
+        // Obsidian loads a page's images.
+        if call.has_read_outside {
+            text = call.disarmer().phrase(&text);
         }
+        files::update(&path, |before| Ok(Some(format!("{}{}\n", before.unwrap_or_default(), text.trim_end()))))?;
+        Ok("Added.".to_owned().into())
     }
 }

@@ -5,7 +5,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::notebook::marked::Marked;
 use crate::notebook::{self, Memory, Relation, listing};
 use crate::schedule;
 use crate::tool::gate::and;
@@ -69,12 +68,10 @@ impl Tool for Tasks {
 
     fn form(&self, memory: &Memory, said: &str) -> Result<Form> {
         let open = notes::open_names(memory, &[Kind::Task])?;
-        let add = object(
-            json!({ "add": form::some(object(json!({ "text": words_of(said), "due": or_null(form::text()) }))) }),
-        );
+        let task = object(json!({ "text": words_of(said), "due": or_null(form::text()) }));
         let moving = (!open.is_empty()).then(|| object(json!({ "move": one_of(&open), "due": form::text() })));
-        let shapes = [add, object(json!({}))].into_iter().chain(moving);
-        Ok(Form::any_of(shapes, form::listed("Open tasks", &open, &Marked::read(&memory.store))).or_none())
+        let shapes = [object(json!({ "add": form::some(task) })), object(json!({}))].into_iter().chain(moving);
+        Ok(Form::any_of(shapes.collect(), memory, "Open tasks", &open).or_none())
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

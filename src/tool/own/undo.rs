@@ -43,10 +43,8 @@ impl Tool for Undo {
             .rfind(|act| act.has_worked())
             .filter(|act| call.catalog.role(act.call.tool()) == Some(Role::Reminds));
         if let Some(words) = set.and_then(|act| Some(text::normalize(act.call.tool_arguments()["text"].as_str()?))) {
-            let same = schedule::read_all(workspace, &clock.zone())
-                .0
-                .into_iter()
-                .filter(|it| text::normalize(&it.text) == words);
+            let (all, _) = schedule::read_all(workspace, &clock.zone());
+            let same = all.into_iter().filter(|it| text::normalize(&it.text) == words);
             let newest = same.max_by_key(|reminder| reminder.saved).context("That reminder is gone already.")?;
             return Ok(Output::receipt(schedule::cancel(workspace, clock, &newest.name())?));
         }
