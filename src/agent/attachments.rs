@@ -2,28 +2,22 @@
 
 use anyhow::{Result, ensure};
 
+use super::exchange::Exchange;
 use super::{history, images};
 use crab_model::{Profile, Recording, Router, Watch};
 use crab_store::Store;
-use crab_store::session::{Attachment, Event, Incoming, Session};
+use crab_store::session::{Attachment, Event, Incoming};
 
 /// The message with its recordings as words, or nothing if it holds nothing for a model. The owner is told of
 /// whatever the model will not get.
-pub(super) async fn open(
-    store: &Store,
-    router: &Router,
-    session: &Session,
-    message: &Incoming,
-    model: &Profile,
-    watch: Watch<'_>,
-) -> Result<Option<Incoming>> {
+pub(super) async fn open(exchange: Exchange<'_>, model: &Profile, watch: Watch<'_>) -> Result<Option<Incoming>> {
+    let Exchange { store, router, session, message, .. } = exchange;
     if message.attachments.is_empty() && message.left_out.is_empty() {
         return Ok(Some(message.clone()));
     }
     let recordings: Vec<_> = message.attachments.iter().filter(|file| file.media_type.starts_with("audio/")).collect();
     let mut notices = message.left_out.clone();
-    let is_heard = session.log().transcript(message).is_some();
-    if !is_heard {
+    if session.log().transcript(message).is_none() {
         let (mut words, mut outside) = (Vec::new(), Vec::new());
         for file in &recordings {
             match transcribe(store, router, file, watch).await {

@@ -49,12 +49,10 @@ impl Calls<'_> {
         is_cut_off: bool,
     ) -> Result<Option<Vec<Event>>> {
         let Exchange { store, tools, session, message, .. } = self.exchange;
-        if is_cut_off {
-            return session.append(calls.iter().map(|call| not_run(call, CUT_OFF))).map(|()| None);
-        }
         // Another home may have forgotten this message while the model was answering it.
-        if Erasures::of(&store.workspace).has_turn(&session.id, &message.id) {
-            return session.append(calls.iter().map(|call| not_run(call, FORGOTTEN))).map(|()| None);
+        if is_cut_off || Erasures::of(&store.workspace).has_turn(&session.id, &message.id) {
+            let why = if is_cut_off { CUT_OFF } else { FORGOTTEN };
+            return session.append(calls.iter().map(|call| not_run(call, why))).map(|()| None);
         }
         for (at, call) in calls.iter().enumerate() {
             (self.watch)(Progress::Status(call.tool().replace('_', " ")));

@@ -44,20 +44,16 @@ pub(super) async fn step(exchange: &Exchange<'_>, model: &Asking<'_>) -> Result<
     }
     let Some(words) = request_left(model, &standing).await? else { return conclude().await };
     let recalling = CATALOG.name_of(Role::Recalls).filter(|_| !standing.has_recalled && standing.calls.is_empty());
-    let intent = match intent(exchange, model, &standing, &words).await? {
-        intent
-            if intent == PERSONAL
-                && let Some(tool) = recalling =>
-        {
-            tool.into()
-        }
-        intent if intent == STATEMENT => return conclude().await,
-        intent if TALK.contains(&intent.as_str()) => return answer(Some(&intent)).await,
-        intent => intent,
+    let chosen = intent(exchange, model, &standing, &words).await?;
+    let intent = match (chosen.as_str(), recalling) {
+        (PERSONAL, Some(tool)) => tool,
+        (STATEMENT, _) => return conclude().await,
+        (talk, _) if TALK.contains(&talk) => return answer(Some(talk)).await,
+        (act, _) => act,
     };
     let is_new =
         |call: &ToolCall| standing.calls.iter().all(|it| it.name != call.name || it.arguments != call.arguments);
-    match call(exchange, model, &standing, &words, &intent).await?.filter(is_new) {
+    match call(exchange, model, &standing, &words, intent).await?.filter(is_new) {
         Some(call) => Ok(Reply { calls: vec![call], ..Reply::default() }),
         None => conclude().await,
     }
@@ -104,11 +100,8 @@ async fn intent(
     if chosen.value == PERSONAL && model.choose(asks()?, "it", &["asks", "tells"]).await?.value == "tells" {
         return Ok(STATEMENT.into());
     }
-    Ok(if chosen.sureness >= SURE_TO_ACT || TALK.contains(&chosen.value.as_str()) {
-        chosen.value
-    } else {
-        STATEMENT.into()
-    })
+    let is_taken = chosen.sureness >= SURE_TO_ACT || TALK.contains(&chosen.value.as_str());
+    Ok(if is_taken { chosen.value } else { STATEMENT.into() })
 }
 
 /// One of these tools, unless none fits.

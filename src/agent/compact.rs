@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::exchange::Exchange;
 use super::history;
 use crab_model::{Message, ModelError, Profile, Progress, Request, Router, Watch};
 use crab_store::config::Job;
@@ -12,13 +13,8 @@ use crab_store::{Store, text};
 const INSTRUCTION_TOKENS: usize = 300;
 
 /// Returns false if only the current turn is left.
-pub(super) async fn compact(
-    store: &Store,
-    router: &Router,
-    session: &Session,
-    model: &Profile,
-    watch: Watch<'_>,
-) -> Result<bool> {
+pub(super) async fn compact(exchange: Exchange<'_>, model: &Profile, watch: Watch<'_>) -> Result<bool> {
+    let Exchange { store, router, session, .. } = exchange;
     let turns = history::turns(&store.workspace, &session.log(), model);
     let sizes: Vec<usize> = turns.iter().map(|(_, messages)| messages.iter().map(Message::tokens).sum()).collect();
     // A provider may refuse less than the configured context, so the target follows the real size too.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{history, prefix};
 use crate::notebook::Memory;
 use crate::tool::{CATALOG, Disarmer, Tools};
-use crab_model::{ModelError, Profile, Request};
+use crab_model::{ModelError, Profile, Request, Router};
 use crab_store::Store;
 use crab_store::session::{Event, Incoming, Session};
 
@@ -13,6 +13,7 @@ use crab_store::session::{Event, Incoming, Session};
 pub(super) struct Exchange<'a> {
     pub store: &'a Store,
     pub memory: &'a Memory,
+    pub router: &'a Router,
     pub tools: &'a Tools,
     pub session: &'a Session,
     pub message: &'a Incoming,
@@ -34,6 +35,11 @@ impl<'a> Exchange<'a> {
             return Err(ModelError::Overflow("the conversation is longer than the model's context".into()));
         }
         Ok(request)
+    }
+
+    /// What the owner typed and spoke.
+    pub fn words(&self) -> String {
+        self.session.log().words(self.message).into()
     }
 
     pub fn is_errand(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::ToSpan;
-use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::notebook::Memory;
 use crate::notebook::listing::{PROFILE_PARTS, profile_part};
@@ -24,21 +24,6 @@ const DUE_SOON_DAYS: i64 = 7;
 /// Messages carried over from a session that silence ended.
 const CARRIED_MESSAGES: usize = 6;
 
-#[derive(Default, Serialize)]
-struct Standing {
-    profile: Vec<String>,
-    lessons: Vec<String>,
-    pinned: Vec<String>,
-    goals: Vec<String>,
-    tasks: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct Carried {
-    owner: bool,
-    text: String,
-}
-
 /// A fresh prefix, unless the log has one for this model.
 pub(super) fn missing(memory: &Memory, log: &Log, model: &Profile) -> Result<Option<Event>> {
     if log.prefix_position(&model.id).is_some() {
@@ -58,7 +43,7 @@ pub(super) fn missing(memory: &Memory, log: &Log, model: &Profile) -> Result<Opt
     let summary = log.compaction().map(|(summary, _)| summary);
     let mut shown = Vec::new();
     let (standing, left_out) = standing(memory, model, &mut shown)?;
-    let mut values = serde_json::json!({
+    let mut values = json!({
         "chooses": model.tools == Offer::Chosen,
         "channel": channel,
         "soul": own_file("SOUL.md")?,
@@ -95,16 +80,15 @@ fn skill_lines(workspace: &Workspace) -> Vec<String> {
     let lines =
         skills::all(workspace).into_iter().map(|it| format!("{}: {}", it.name, text::clip(&it.description, 25)));
     let mut bytes = 0;
-    lines
-        .take_while(|line| {
-            bytes += line.len();
-            bytes <= SKILL_BYTES
-        })
-        .collect()
+    let fitting = lines.take_while(|line| {
+        bytes += line.len();
+        bytes <= SKILL_BYTES
+    });
+    fitting.collect()
 }
 
 /// The groups take turns, so that many of one cannot crowd out the others. Also returns how many notes did not fit.
-fn standing(memory: &Memory, model: &Profile, shown: &mut Vec<String>) -> Result<(Standing, usize)> {
+fn standing(memory: &Memory, model: &Profile, shown: &mut Vec<String>) -> Result<(Value, usize)> {
     let soon = memory.store.clock.today().saturating_add(DUE_SOON_DAYS.days());
     let mut notes = memory.index.standing()?;
     notes.sort_by_key(|note| {
@@ -142,11 +126,11 @@ fn standing(memory: &Memory, model: &Profile, shown: &mut Vec<String>) -> Result
         }
     }
     let [lessons, pinned, goals, tasks, profile] = groups;
-    Ok((Standing { profile, lessons, pinned, goals, tasks }, left_out))
+    Ok((json!({ "profile": profile, "lessons": lessons, "pinned": pinned, "goals": goals, "tasks": tasks }), left_out))
 }
 
 /// The end of the session before this one, if the owner merely fell silent.
-fn carried(workspace: &Workspace, log: &Log, model: &Profile, shown: &mut Vec<String>) -> Vec<Carried> {
+fn carried(workspace: &Workspace, log: &Log, model: &Profile, shown: &mut Vec<String>) -> Vec<Value> {
     let Some(previous) = log.previous(workspace).filter(|previous| previous.closed() == Some(CloseReason::Idle)) else {
         return Vec::new();
     };
@@ -160,7 +144,7 @@ fn carried(workspace: &Workspace, log: &Log, model: &Profile, shown: &mut Vec<St
             break;
         }
         left = left.saturating_sub(text::tokens(&text));
-        carried.insert(0, Carried { owner: utterance.is_owners(), text });
+        carried.insert(0, json!({ "owner": utterance.is_owners(), "text": text }));
     }
     carried
 }

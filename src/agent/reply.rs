@@ -18,7 +18,7 @@ const COPIED_RUN: usize = 6;
 const SURE_OF_CLAIM: f32 = 0.6;
 const CHECKED_TOKENS: usize = 150;
 
-#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[derive(serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Fault {
     /// It is the owner's message again.
@@ -33,14 +33,11 @@ pub(super) async fn checked(
     model: &Asking<'_>,
     manner: Option<&str>,
 ) -> Result<Reply, ModelError> {
-    let language = match manner {
-        Some(_) => {
-            let words = exchange.session.log().words(exchange.message).to_owned();
-            model.language_of(&words).await?
-        }
-        None => String::new(),
-    };
-    let mut steering = manner.map(|manner| json!({ "manner": manner, "language": language }));
+    let mut steering = None;
+    if let Some(manner) = manner {
+        let language = model.language_of(&exchange.words()).await?;
+        steering = Some(json!({ "manner": manner, "language": language }));
+    }
     let (is_statement, mut is_second) = (manner == Some(STATEMENT), false);
     loop {
         if let Some(values) = steering {
@@ -50,10 +47,9 @@ pub(super) async fn checked(
         let Some(fault) = fault(exchange, model, &reply.text, is_statement).await? else { return Ok(reply) };
         model.tell(Progress::Restart);
         if std::mem::replace(&mut is_second, true) {
-            let words = if fault == Fault::Echo {
-                "Noted."
-            } else {
-                "I have not done anything about that. /help lists what I can do."
+            let words = match fault {
+                Fault::Echo => "Noted.",
+                Fault::Claim => "I have not done anything about that. /help lists what I can do.",
             };
             return Ok(by_code(exchange, words)?);
         }
@@ -77,8 +73,7 @@ async fn fault(
     reply: &str,
     is_statement: bool,
 ) -> Result<Option<Fault>, ModelError> {
-    let words = exchange.session.log().words(exchange.message).to_owned();
-    if is_statement && is_echo(&words, reply) {
+    if is_statement && is_echo(&exchange.words(), reply) {
         return Ok(Some(Fault::Echo));
     }
     let is_act = |act: &Act<'_>| act.has_worked() && CATALOG.role(act.call.tool()) != Some(Role::Recalls);

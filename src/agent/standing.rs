@@ -47,11 +47,10 @@ impl Standing {
         let is_safe = |told: &&String| log.has_read_outside() || !Marked::read(store).is_in(told);
         let last_step = log.turn_of(id).rfind(|event| matches!(event, Event::Steer { .. } | Event::ToolResult(_)));
         // Only a receipt is shown to the next question, so that a page cannot ask for anything.
-        let outcome =
-            |act: &crab_store::session::Act<'_>| match act.result.filter(|result| act.is_shown && !result.outside) {
-                Some(result) => short(&result.text),
-                None => short(&format!("{} {}", act.call.name, act.call.arguments)),
-            };
+        let outcome = |act: &Act<'_>| match act.result.filter(|result| act.is_shown && !result.outside) {
+            Some(result) => short(&result.text),
+            None => short(&format!("{} {}", act.call.name, act.call.arguments)),
+        };
         Self {
             is_told_by_code: log.messages_before(id).next().is_none_or(|(_, before)| log.is_obeyed(&before.id)),
             words,
@@ -74,19 +73,17 @@ impl Standing {
 
     /// The words from which an argument may be copied.
     pub fn said(&self, words: &str) -> String {
-        [Some(words), self.earlier.as_deref(), self.told.as_deref()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("\n")
+        let all = [Some(words), self.earlier.as_deref(), self.told.as_deref()];
+        all.into_iter().flatten().collect::<Vec<_>>().join("\n")
     }
 
     /// What a question about `words` is given, with `more` of its own.
     pub fn values(&self, words: &str, mut more: Value) -> Value {
-        let Self { earlier, told, files, done, .. } = self;
-        let own =
-            [("message", json!(words)), ("earlier", json!(earlier)), ("told", json!(told)), ("files", json!(files))];
-        own.into_iter().chain([("done", json!(done))]).for_each(|(name, value)| more[name] = value);
+        more["message"] = json!(words);
+        more["earlier"] = json!(self.earlier);
+        more["told"] = json!(self.told);
+        more["files"] = json!(self.files);
+        more["done"] = json!(self.done);
         more
     }
 }

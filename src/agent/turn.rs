@@ -33,7 +33,6 @@ pub struct Turn<'a> {
     pub stop: &'a CancellationToken,
 }
 
-#[derive(Debug, PartialEq)]
 pub enum TurnEnd {
     Ended,
     /// No model can answer now, for this reason. The message stays owed.
@@ -80,7 +79,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn steps<'w>(&'w self, watch: Watch<'w>, stream: &Mutex<Stream<'a>>) -> Result<TurnEnd> {
-        let (&Self { store, router, session, .. }, exchange) = (self, self.exchange());
+        let (&Self { router, session, .. }, exchange) = (self, self.exchange());
         let chosen = session.log().chosen_model().map(String::from);
         let job = session.log().errand().map_or(Job::Chat, |(_, errand)| errand.job);
         let first = match router.profiles(job, chosen.as_deref()) {
@@ -112,7 +111,7 @@ impl<'a> Turn<'a> {
             let Answer { value: reply, profile: model } = match answer {
                 Ok(answer) => answer,
                 Err(Failure { error: ModelError::Overflow(_), profile: Some(model), .. })
-                    if compact::compact(store, router, session, &model, watch).await? =>
+                    if compact::compact(exchange, &model, watch).await? =>
                 {
                     continue;
                 }
@@ -142,22 +141,18 @@ impl<'a> Turn<'a> {
 
     /// Opens the turn, and acts on the message if it answers a question. That may be all there is to do.
     async fn begin(&self, model: &Profile, watch: Watch<'_>) -> Result<Option<TurnEnd>> {
-        let (&Self { store, memory, router, session, .. }, exchange) = (self, self.exchange());
-        let Some(message) = attachments::open(store, router, session, self.message, model, watch).await? else {
+        let (&Self { store, memory, session, .. }, exchange) = (self, self.exchange());
+        let Some(message) = attachments::open(exchange, model, watch).await? else {
             return self.end(None, Outcome::Failed, None).map(Some);
         };
         memory.current_index().await?;
         let ruling =
             crab_store::session::ruling(&session.log(), &message, store.clock.now(), store.config.tools.approval);
+        let void = |why: &str| self.end(None, Outcome::Failed, Some(&format!("{why}, so nothing was run. Ask me again.")));
         let decided = match ruling {
             Some(Ruling::Given { call, consent }) => Some((call, consent)),
-            Some(void) => {
-                let why =
-                    if let Ruling::Expired = void { "That question has expired" } else { "No such question is open" };
-                return self
-                    .end(None, Outcome::Failed, Some(&format!("{why}, so nothing was run. Ask me again.")))
-                    .map(Some);
-            }
+            Some(Ruling::Expired) => return void("That question has expired").map(Some),
+            Some(_) => return void("No such question is open").map(Some),
             None => None,
         };
         let (mut events, _) = context::opening(memory, &session.log(), &message, model)?;
@@ -183,8 +178,8 @@ impl<'a> Turn<'a> {
     }
 
     fn exchange(&self) -> Exchange<'a> {
-        let Self { store, memory, tools, session, message, .. } = *self;
-        Exchange { store, memory, tools, session, message }
+        let Self { store, memory, router, tools, session, message, .. } = *self;
+        Exchange { store, memory, router, tools, session, message }
     }
 
     /// A crash can tear a write between an answer's or a question's line and the line that ends the turn.
