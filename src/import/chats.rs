@@ -31,11 +31,8 @@ pub struct Plan {
     pub people: People,
 }
 
-/// An earlier import may have kept neither a reply's mark nor a speaker's name.
-enum Amendment {
-    Outside,
-    Name(String),
-}
+/// A field and its value. An earlier import may have kept neither a reply's mark nor a speaker's name.
+type Amendment = (&'static str, Value);
 
 /// Adds the messages that are not there yet, with no way to undo it.
 pub fn store(workspace: &Workspace, chats: Vec<Chat>, masker: &Masker, clock: &Clock) -> Result<()> {
@@ -97,12 +94,12 @@ impl Plan {
             match &mut event {
                 Event::Assistant(said) if !said.outside && messages.get(&*said.id).is_some_and(|it| it.outside) => {
                     said.outside = true;
-                    amendments.insert(said.id.clone(), Amendment::Outside);
+                    amendments.insert(said.id.clone(), ("outside", true.into()));
                 }
                 // One that was emptied stays without a name.
                 Event::Message(said) if said.name.is_none() && !said.text.is_empty() && !said.text.contains(BLANK) => {
                     said.name = messages.get(&*said.id).and_then(|message| message.name.clone());
-                    amendments.extend(said.name.clone().map(|name| (said.id.clone(), Amendment::Name(name))));
+                    amendments.extend(said.name.clone().map(|name| (said.id.clone(), ("name", name.into()))));
                 }
                 _ => {}
             }
@@ -129,10 +126,8 @@ impl Plan {
 /// Nothing for a line that stays as it is.
 fn amended(line: &str, amendments: &HashMap<String, Amendment>) -> Option<String> {
     let mut entry: Value = serde_json::from_str(line).ok()?;
-    match amendments.get(entry["id"].as_str()?)? {
-        Amendment::Outside => entry["outside"] = true.into(),
-        Amendment::Name(name) => entry["name"] = name.as_str().into(),
-    }
+    let (field, value) = amendments.get(entry["id"].as_str()?)?;
+    entry[*field] = value.clone();
     Some(entry.to_string())
 }
 

@@ -24,7 +24,7 @@ pub use chats::{Plan, store};
 pub use people::{Claim, Names, People};
 pub use reader::{Form, Reader, Skipped, Source};
 
-use crate::notebook::{Added, Memory, Notebook, PagePlan};
+use crate::notebook::{self, Added, Memory, Notebook, PagePlan};
 use crab_store::Store;
 use crab_store::session::{Log, OPEN_FOLDER};
 
@@ -63,10 +63,10 @@ pub async fn run(memory: Arc<Memory>, batch: Batch) -> Result<Report> {
         let (Store { workspace, masker, clock, .. }, index) = (&*memory.store, &memory.index);
         let notebook = runtime.block_on(Notebook::open(&memory))?.in_run(&batch.run);
         let plan = Plan::of(workspace, batch.chats, masker, clock)?;
-        crate::notebook::expect_sessions(&notebook, &plan.new)?;
+        notebook::expect_sessions(&notebook, &plan.new)?;
         plan.write()?;
         let pages =
-            if batch.pages.is_empty() { Added::default() } else { crate::notebook::add_pages(&notebook, batch.pages)? };
+            if batch.pages.is_empty() { Added::default() } else { notebook::add_pages(&notebook, batch.pages)? };
         for session in &batch.claim.sessions {
             let mut log = Log::find(workspace, session)?;
             if let Some(event) = batch.claim.event(&log) {

@@ -22,6 +22,7 @@ const COMPACTION: &str = "[CONTEXT COMPACTION";
 pub(super) const UNATTENDED: &str = "the assistant was talking to itself";
 
 /// What was said, in order. Tool traffic, system prompts and reasoning are no part of it.
+#[derive(Default)]
 pub(super) struct Transcript {
     messages: Vec<Message>,
     /// For a message that has no time of its own.
@@ -54,13 +55,7 @@ impl<'a> Turn<'a> {
 
 impl Transcript {
     pub fn new(start: Option<Timestamp>) -> Self {
-        Self {
-            messages: Vec::new(),
-            last: start,
-            uses: HashMap::new(),
-            faults: Vec::new(),
-            exposure: Exposure::default(),
-        }
+        Self { last: start, ..Self::default() }
     }
 
     pub fn add(&mut self, Turn { id, role, name, time, content, shows_outside }: Turn<'_>) {

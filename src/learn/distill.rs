@@ -15,9 +15,8 @@ use crab_store::text;
 const MOST_CUES: usize = 8;
 
 pub(super) async fn ask(piece: &Piece<'_>) -> Result<Vec<Intent>> {
-    let items = reading::items(piece).await?;
     let (mut intents, mut endings) = (Vec::new(), Vec::new());
-    for item in items {
+    for item in reading::items(piece).await? {
         let Some(quote) = piece.find(&item.quote).filter(|quote| !was_carried_out(piece, quote, item.kind)) else {
             continue;
         };

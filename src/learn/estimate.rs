@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{logged, reflect, transcript};
+use super::{logged, transcript};
 use crab_model::Router;
 use crab_store::config::{Config, Job};
 use crab_store::session::{Log, Step};
@@ -15,7 +15,7 @@ const STEPS: [(Step, Job, usize, usize); 3] = [
     (Step::Reflect, Job::Reflect, 450, 60),
 ];
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Estimate {
     sessions: usize,
     calls: usize,
@@ -31,12 +31,7 @@ impl Estimate {
         self.sessions += 1;
         for (step, job, instructions, answer) in STEPS {
             let models = router.profiles(job, None)?;
-            let is_asked = match step {
-                Step::Journal => true,
-                Step::Distill => config.memory.distill,
-                _ => config.memory.distill && reflect::is_worthwhile(log),
-            };
-            if !is_asked || log.is_applied(step) {
+            if !logged::asks_model(config, log, step) || log.is_applied(step) {
                 continue;
             }
             let lines = transcript::lines(log, step);

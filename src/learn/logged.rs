@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
+use crab_store::config::Config;
 use crab_store::session::{Event, Log, Step};
 
 /// The wait after each failure. After the last, only `crab learn` tries again.
@@ -23,6 +24,17 @@ pub fn next_try(log: &Log) -> Option<Timestamp> {
     match failures.last() {
         Some((time, _)) => RETRY_AFTER.get(failures.len() - 1).map(|wait| *time + *wait),
         None => Some(Timestamp::MIN),
+    }
+}
+
+/// Whether a step has anything to ask of a model.
+pub(super) fn asks_model(config: &Config, log: &Log, step: Step) -> bool {
+    match step {
+        Step::Journal => true,
+        Step::Distill => config.memory.distill,
+        // A correction takes a second message.
+        Step::Reflect => config.memory.distill && log.speech().filter(|said| said.is_owners()).count() > 1,
+        Step::Archive => false,
     }
 }
 

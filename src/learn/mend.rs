@@ -6,7 +6,7 @@ use super::reconcile;
 use crate::notebook::damage::{self, Damage};
 use crate::notebook::{Memory, Notebook};
 use crate::schedule;
-use crab_model::{Asking, ModelError, Router};
+use crab_model::{Asking, Router};
 use crab_store::config::Job;
 use crab_store::memory::Note;
 use crab_store::session::{Log, Quote};
@@ -24,7 +24,7 @@ pub async fn mend<'a>(memory: &'a Memory, router: &'a Router) -> Result<Vec<Stri
             Damage::SharedDeadline(task) => {
                 let said = &message_of(workspace, task);
                 let ask = |model: Asking<'a>| async move {
-                    Ok::<_, ModelError>(reconcile::timing(&model, &task.statement(), said).await?.day)
+                    Ok(reconcile::timing(&model, &task.statement(), said).await?.day)
                 };
                 let when = router.attempt(Job::Distill, None, &|_| (), ask).await?.value;
                 let due = when.as_deref().zip(task.told()).and_then(|(when, day)| schedule::deadline(when, day).ok());
@@ -32,7 +32,7 @@ pub async fn mend<'a>(memory: &'a Memory, router: &'a Router) -> Result<Vec<Stri
             }
             Damage::UnjudgedSuperseding { old, new } => {
                 let ask = |model: Asking<'a>| async move {
-                    Ok::<_, ModelError>(reconcile::conflicts(&model, old, new).await?)
+                    Ok(reconcile::conflicts(&model, old, new).await?)
                 };
                 let answer = router.attempt(Job::Distill, None, &|_| (), ask).await?;
                 damage::rejudge(&notebook().await?, old, new, &answer.profile.id, answer.value)?

@@ -4,8 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::transcript::{Line, Voice};
-use crate::notebook;
-use crate::notebook::Memory;
+use crate::notebook::{self, Memory};
 use crab_model::{Asking, Request, one_of};
 use crab_store::memory::{Draft, Kind};
 use crab_store::session::{Quote, Session};
@@ -95,7 +94,7 @@ impl Piece<'_> {
     }
 
     /// The journal's page for this session, if it has a section there.
-    pub fn source(&self) -> Option<jiff::civil::Date> {
+    fn source(&self) -> Option<jiff::civil::Date> {
         let day = self.store.clock.local(self.session.log().header.time).date();
         self.store.workspace.path(crab_store::memory::journal::path(day)).exists().then_some(day)
     }

@@ -102,13 +102,10 @@ pub(super) async fn items(piece: &Piece<'_>) -> Result<Vec<Item>> {
         let choices: Vec<&str> = CLASSES.iter().map(|(class, ..)| *class).chain([TRIVIAL]).collect();
         let question = piece.model.question("sort", json!({ "note": item.statement }))?;
         let class = piece.model.choose(question, "class", &choices).await?;
-        match class.value.as_str() {
-            TRIVIAL if class.sureness >= SURE_TO_DROP => {}
-            chosen => {
-                let (_, kind, part) = *CLASSES.iter().find(|(class, ..)| *class == chosen).unwrap_or(&CLASSES[0]);
-                (item.kind, item.topic) = (kind, part.filter(|_| class.sureness >= SURE_OF_PROFILE).map(String::from));
-                items.push(item);
-            }
+        if class.value != TRIVIAL || class.sureness < SURE_TO_DROP {
+            let (_, kind, part) = *CLASSES.iter().find(|(name, ..)| *name == class.value).unwrap_or(&CLASSES[0]);
+            (item.kind, item.topic) = (kind, part.filter(|_| class.sureness >= SURE_OF_PROFILE).map(String::from));
+            items.push(item);
         }
     }
     for item in items.iter_mut().filter(|item| item.kind != ItemKind::Done) {

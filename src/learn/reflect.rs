@@ -8,7 +8,6 @@ use super::{Piece, reconcile};
 use crate::notebook::Intent;
 use crab_model::schema_for;
 use crab_store::memory::Kind;
-use crab_store::session::Log;
 
 #[derive(Deserialize, JsonSchema)]
 struct Reflected {
@@ -20,11 +19,6 @@ struct Reflected {
 struct Lesson {
     quote: String,
     lesson: String,
-}
-
-/// A correction takes a second message.
-pub(super) fn is_worthwhile(log: &Log) -> bool {
-    log.speech().filter(|utterance| utterance.is_owners()).count() > 1
 }
 
 pub(super) async fn ask(piece: &Piece<'_>) -> Result<Vec<Intent>> {

@@ -21,12 +21,8 @@ impl Report {
     pub fn of(workspace: &Workspace, log: &Log) -> Result<Self> {
         let (run, start) = run_of(log);
         let changes = notebook::changes(workspace).lately(start)?.into_iter().map(|record| record.value);
-        Ok(Self(
-            changes
-                .filter(|change| change.run == run && change.id != journal::people_id(log))
-                .map(|change| change.summary)
-                .collect(),
-        ))
+        let own = changes.filter(|change| change.run == run && change.id != journal::people_id(log));
+        Ok(Self(own.map(|change| change.summary).collect()))
     }
 }
 
@@ -58,12 +54,6 @@ pub(super) fn news(store: &Store, log: &Log) -> Result<Option<Event>> {
     // A note that waits for review is named after somebody else's words.
     let text = format!("{}\n/undo takes this back.", lines.join("\n"));
     let outside = log.messages().any(|(_, message)| message.outside.is_some()) || Marked::read(store).is_in(&text);
-    Ok((!lines.is_empty()).then_some(Event::Announcement {
-        id,
-        text,
-        route,
-        outside,
-        is_last_resort: false,
-        choices: Vec::new(),
-    }))
+    let news = Event::Announcement { id, text, route, outside, is_last_resort: false, choices: Vec::new() };
+    Ok((!lines.is_empty()).then_some(news))
 }

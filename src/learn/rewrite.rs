@@ -7,7 +7,7 @@ use jiff::{ToSpan, civil::Date};
 
 use super::{Piece, transcript};
 use crate::notebook::{Memory, Notebook};
-use crab_model::{Asking, ModelError, Progress, Router, Watch};
+use crab_model::{Asking, Progress, Router, Watch};
 use crab_store::config::Job;
 use crab_store::memory::erasure::Erasures;
 use crab_store::memory::journal;
@@ -35,8 +35,7 @@ pub async fn rewrite_journal(
             continue;
         }
         let names = super::journal::named(workspace, &session.log());
-        let has_people = !session.log().is_learned() || names.is_empty();
-        let people = (!has_people).then(|| journal::people_line(&names));
+        let people = (session.log().is_learned() && !names.is_empty()).then(|| journal::people_line(&names));
         let lines: Vec<String> = people.into_iter().chain(journal::entry_lines(&entry, round)).collect();
         // If more is forgotten meanwhile, this round's gap is gone and nothing is written.
         let _notebook = Notebook::open(memory).await?;
@@ -64,10 +63,8 @@ async fn entry<'a>(memory: &'a Memory, router: &'a Router, session: &Session, wa
         let (before, rest) = lines.split_at(done);
         let ask = |model: Asking<'a>| async move {
             let lines = &rest[..transcript::fitting(rest, &model.profile, Step::Journal)];
-            let paragraph =
-                super::journal::ask(&Piece { store: &memory.store, memory, session, before, lines, model: &model })
-                    .await?;
-            Ok::<_, ModelError>((paragraph, lines.len()))
+            let piece = Piece { store: &memory.store, memory, session, before, lines, model: &model };
+            Ok((super::journal::ask(&piece).await?, lines.len()))
         };
         let (paragraph, read) = router.attempt(Job::Journal, None, watch, ask).await?.value;
         paragraphs.push(paragraph);

@@ -7,14 +7,14 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::json;
 
-use super::logged::{progress, results, run_of};
+use super::logged::{asks_model, progress, results, run_of};
 use super::{Piece, distill, journal, reflect, report, rewrite_journal, transcript};
-use crate::notebook::{Intent, Memory, Notebook};
-use crab_model::{Asking, ModelError, Progress, Router, Watch};
+use crate::notebook::{self, Intent, Memory, Notebook};
+use crab_model::{Asking, Progress, Router, Watch};
 use crab_store::Store;
 use crab_store::config::Job;
 use crab_store::memory::erasure::Erasures;
-use crab_store::session::{Event, Log, OPEN_FOLDER, Session, Step};
+use crab_store::session::{Event, OPEN_FOLDER, Session, Step};
 use crab_store::workspace::files;
 
 /// Does the steps that are left. After an error the rest is still owed.
@@ -51,34 +51,28 @@ impl<'a> Learning<'a> {
     /// One step, to its end. It does not count if a copy of the log brings more messages meanwhile.
     async fn take_step(&self, step: Step) -> Result<()> {
         let Self { store, session, .. } = *self;
-        let (makes_notes, round) = (store.config.memory.distill, session.log().learning_round());
-        let is_current = |log: &Log| log.learning_round() == round;
-        match step {
-            Step::Journal => {
-                self.ask_each_piece(step, Job::Journal).await?;
-                let entry = journal::entry(store, &session.log());
-                self.carry_out(entry.as_slice()).await?;
-            }
-            Step::Distill if makes_notes => self.ask_each_piece(step, Job::Distill).await?,
-            Step::Reflect if makes_notes && reflect::is_worthwhile(&session.log()) => {
-                self.ask_each_piece(step, Job::Reflect).await?
-            }
-            Step::Distill | Step::Reflect => {}
-            Step::Archive => {
-                let people = journal::people(store, &session.log());
-                self.carry_out(people.as_slice()).await?;
-                let pad = store.workspace.scratchpad(&session.id);
-                if pad.exists() {
-                    files::rename(&pad, &store.workspace.path(format!("scratchpads/archive/{}.md", session.id)))?;
-                }
-                let news = report::news(store, &session.log())?;
-                return session.append_if(is_current, news.into_iter().chain([Event::Applied { step }])).map(drop);
-            }
+        let round = session.log().learning_round();
+        if asks_model(&store.config, &session.log(), step) {
+            self.ask_each_piece(step).await?;
         }
-        session.append_if(is_current, [Event::Applied { step }]).map(drop)
+        let mut news = None;
+        if step == Step::Journal {
+            let entry = journal::entry(store, &session.log());
+            self.carry_out(entry.as_slice()).await?;
+        } else if step == Step::Archive {
+            let people = journal::people(store, &session.log());
+            self.carry_out(people.as_slice()).await?;
+            let pad = store.workspace.scratchpad(&session.id);
+            if pad.exists() {
+                files::rename(&pad, &store.workspace.path(format!("scratchpads/archive/{}.md", session.id)))?;
+            }
+            news = report::news(store, &session.log())?;
+        }
+        let events = news.into_iter().chain([Event::Applied { step }]);
+        session.append_if(|log| log.learning_round() == round, events).map(drop)
     }
 
-    async fn ask_each_piece(&self, step: Step, job: Job) -> Result<()> {
+    async fn ask_each_piece(&self, step: Step) -> Result<()> {
         let Self { store, memory, router, session, watch } = *self;
         let (mut lines, mut erasures) = (Vec::new(), None);
         let round = session.log().learning_round();
@@ -96,10 +90,10 @@ impl<'a> Learning<'a> {
                 return Ok(());
             }
             let part = if done > 0 { format!(" ({}%)", done * 100 / lines.len()) } else { String::new() };
-            let doing = match step {
-                Step::Journal => "writing the journal",
-                Step::Distill => "distilling notes",
-                _ => "reflecting",
+            let (job, doing) = match step {
+                Step::Journal => (Job::Journal, "writing the journal"),
+                Step::Distill => (Job::Distill, "distilling notes"),
+                _ => (Job::Reflect, "reflecting"),
             };
             watch(Progress::Status(format!("{doing}{part}")));
             let (before, rest) = lines.split_at(done);
@@ -111,12 +105,7 @@ impl<'a> Learning<'a> {
                     Step::Distill => json!(distill::ask(&piece).await?),
                     _ => json!(reflect::ask(&piece).await?),
                 };
-                Ok::<_, ModelError>(Event::Learned {
-                    step,
-                    through: done + lines.len(),
-                    model: model.profile.id.clone(),
-                    result,
-                })
+                Ok(Event::Learned { step, through: done + lines.len(), model: model.profile.id.clone(), result })
             };
             let learned = router.attempt(job, None, watch, ask).await?.value;
             // Another home may have forgotten what the model was reading. The piece is then read again.
@@ -130,7 +119,7 @@ impl<'a> Learning<'a> {
     async fn current_lines(&self, step: Step) -> Result<Vec<transcript::Line>> {
         let Self { store, memory, session, .. } = *self;
         if Erasures::of(&store.workspace).name_log(&Path::new(OPEN_FOLDER).join(&session.id)) {
-            crate::notebook::keep_forgotten(&Notebook::open(memory).await?)?;
+            notebook::keep_forgotten(&Notebook::open(memory).await?)?;
             session.refresh()?;
         }
         Ok(transcript::lines(&session.log(), step))
@@ -141,10 +130,7 @@ impl<'a> Learning<'a> {
             return Ok(());
         }
         let (run, start) = run_of(&self.session.log());
-        crate::notebook::carry_out(
-            &Notebook::open(self.memory).await?.for_session(&self.session.id).in_run(&run),
-            intents,
-            start,
-        )
+        let notebook = Notebook::open(self.memory).await?.for_session(&self.session.id).in_run(&run);
+        notebook::carry_out(&notebook, intents, start)
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::reconcile::nearest;
-use crate::notebook::{self, Edit, Intent, Memory, NoteRef, Notebook, Relation};
+use crate::notebook::{self, Edit, Intent, Memory, Notebook, Relation};
 use crab_model::{Answer, Message, Profile, Progress, Request, Router, Watch};
 use crab_store::config::Job;
 use crab_store::memory::{Draft, Kind, Note, Origin, Property, Status, journal, title};
@@ -86,11 +86,8 @@ pub async fn tidy(memory: &Memory, router: &Router, watch: Watch<'_>) -> Result<
             }
             watch(Progress::Status("tidying memory".into()));
             passes.append(clock.now(), Pass::Started)?;
-            let room = Profile::least_room(&models);
-            let (run, intents) = (
-                format!("tidy-{}", text::random_id(4)),
-                decide(memory, router, fresh, MOST_TOKENS.min(room * 2 / 5)).await?,
-            );
+            let budget = MOST_TOKENS.min(Profile::least_room(&models) * 2 / 5);
+            let (run, intents) = (format!("tidy-{}", text::random_id(4)), decide(memory, router, fresh, budget).await?);
             passes.append(clock.now(), Pass::Decided { run: run.clone(), intents: intents.clone() })?;
             (run, intents)
         }
@@ -113,12 +110,8 @@ async fn decide(memory: &Memory, router: &Router, fresh: Vec<Note>, budget: usiz
     memory.current_index().await?;
     let workspace = &memory.store.workspace;
     let line = |note: &Note| {
-        format!(
-            "{}, {}: {}",
-            note.dated().unwrap_or_default(),
-            note.kind,
-            text::clip(&text::one_line(&note.statement()), 60)
-        )
+        let statement = text::clip(&text::one_line(&note.statement()), 60);
+        format!("{}, {}: {statement}", note.dated().unwrap_or_default(), note.kind)
     };
     let (mut notes, mut spent) = (Vec::<Note>::new(), 0);
     for note in fresh {
@@ -143,11 +136,8 @@ async fn decide(memory: &Memory, router: &Router, fresh: Vec<Note>, budget: usiz
         Ok(Request { messages: vec![Message::user(workspace.prompt("tidy", &values)?)], ..Request::default() })
     };
     let Answer { value, profile } = router.structured::<Findings>(Job::Reflect, &build, &|_| ()).await?;
-    Ok(if profile.batch < ENOUGH_NOTES {
-        Vec::new()
-    } else {
-        intents(memory.store.clock.today(), &profile, &notes, value)
-    })
+    let is_able = profile.batch >= ENOUGH_NOTES;
+    Ok(if is_able { intents(memory.store.clock.today(), &profile, &notes, value) } else { Vec::new() })
 }
 
 /// Newest first, without what was written after reading outside content.
@@ -183,28 +173,18 @@ fn intents(today: Date, model: &Profile, notes: &[Note], findings: Findings) -> 
     // Accepting it keeps the newer statement alone. The owner may edit it first, or reject it and keep both.
     let contradictions = findings.contradictions.iter().filter_map(|pair| {
         let (older, newer) = by_age(pair)?;
-        let draft = Draft {
-            quote: newer.text("quote").map(String::from),
-            ..proposal(newer.kind, &newer.statement(), &pair.reason)
-        };
-        Some(Intent::Note {
-            draft: Box::new(draft),
-            people: Vec::new(),
-            relation: Relation::Supersedes(vec![NoteRef::from(older), NoteRef::from(newer)]),
-        })
+        let mut draft = proposal(newer.kind, &newer.statement(), &pair.reason);
+        draft.quote = newer.text("quote").map(String::from);
+        let relation = Relation::Supersedes(vec![older.into(), newer.into()]);
+        Some(Intent::Note { draft: Box::new(draft), people: Vec::new(), relation })
     });
     let patterns = findings.patterns.iter().map(|pattern| proposal(Kind::Fact, &pattern.statement, &pattern.reason));
     let identity = findings.identity.iter().map(|change| {
         let mut draft = proposal(Kind::Reflection, &change.line, &change.reason);
         let file = if matches!(change.file, IdentityFile::Soul) { "SOUL" } else { "USER" };
         draft.more.push(("changes".into(), Property::Text(title::link(file))));
-        draft.more.extend(
-            change
-                .instead_of
-                .iter()
-                .filter(|old| !old.trim().is_empty())
-                .map(|old| ("instead_of".into(), Property::text(old.trim()))),
-        );
+        let old = change.instead_of.as_deref().map(str::trim).filter(|old| !old.is_empty());
+        draft.more.extend(old.map(|old| ("instead_of".into(), Property::text(old))));
         draft
     });
     let proposals =

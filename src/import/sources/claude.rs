@@ -16,16 +16,15 @@ fn read(reader: &mut Reader<'_>) -> Result<()> {
     export::read(reader, |reader, holds, record, shown| {
         let record: Value = parse(record).unwrap_or_default();
         if holds == Holds::Memories {
-            let projects = record["project_memories"].as_object().into_iter().flat_map(|projects| projects.values());
-            let projects =
-                projects.chain([&record["project_memories"]]).map(|it| ("What Claude remembered of a project", it));
-            for (title, prose) in
-                [("What Claude remembered", &record["conversations_memory"])].into_iter().chain(projects)
-            {
+            let mut add = |title: &str, prose: &Value| {
                 if let Some(prose) = Some(text_of(prose)).filter(|prose| !prose.is_empty()) {
                     markdown::add_note(reader, &reader.root.clone(), Kind::Knowledge, title, &prose);
                 }
-            }
+            };
+            add("What Claude remembered", &record["conversations_memory"]);
+            let projects = &record["project_memories"];
+            let each = projects.as_object().into_iter().flat_map(|projects| projects.values());
+            each.chain([projects]).for_each(|prose| add("What Claude remembered of a project", prose));
             return Ok(());
         }
         let mut transcript = Transcript::new(reader.time(&record["created_at"]));

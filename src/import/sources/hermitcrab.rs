@@ -54,11 +54,8 @@ fn read(reader: &mut Reader<'_>) -> Result<()> {
             markdown::add_note(reader, &contact.path, Kind::Person, name, "");
         }
         let (day, how) = (met(reader, contact).unwrap_or(reader.clock.today()), contact.text("channel"));
-        let line = format!(
-            "- {day}: {}{}",
-            text::one_line(&contact.body),
-            how.map(|it| format!(" ({it})")).unwrap_or_default()
-        );
+        let how = how.map(|it| format!(" ({it})")).unwrap_or_default();
+        let line = format!("- {day}: {}{how}", text::one_line(&contact.body));
         let page = Page::new("contacts", Place::Contact, profile.as_deref().unwrap_or(name), &line);
         reader.page(page.with_id(contact.text("created_at")));
     }

@@ -53,13 +53,11 @@ fn database(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
         let id = id_of(&session["session_id"]).unwrap_or_default();
         let mut events = Vec::new();
         for row in database.rows("SELECT * FROM transcript_events WHERE session_id = ? ORDER BY seq", [&id])? {
-            match parse(row["event_json"].as_str().or(row["event_zstd"].as_str()).unwrap_or_default()) {
-                Ok(event) => events.push(event),
-                Err(_) => {
-                    reader.skip(format!("event {} of session {id}", row["seq"]), "not a JSON object");
-                    events.push(Value::Null);
-                }
+            let event = parse::<Value>(row["event_json"].as_str().or(row["event_zstd"].as_str()).unwrap_or_default());
+            if event.is_err() {
+                reader.skip(format!("event {} of session {id}", row["seq"]), "not a JSON object");
             }
+            events.push(event.unwrap_or_default());
         }
         add_session(reader, &id, &events);
     }
