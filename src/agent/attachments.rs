@@ -1,12 +1,11 @@
 //! Opens a message's files: recordings become words, and the owner is told of what no model will get.
 
 use anyhow::{Result, ensure};
-
-use super::exchange::Exchange;
-use super::{history, images};
 use crab_model::{Profile, Recording, Router, Watch};
 use crab_store::Store;
 use crab_store::session::{Attachment, Event, Incoming};
+
+use super::{Exchange, history, images};
 
 /// The message with its recordings as words, or nothing if it holds nothing for a model. The owner is told of
 /// whatever the model will not get.

@@ -1,15 +1,14 @@
 //! A turn's tool calls: running them, asking the owner about one, and acting on the answer.
 
 use anyhow::Result;
-
-use super::exchange::Exchange;
-use super::word_from_errand;
-use crate::tool::{Called, Caller, Owner, Question, quoted};
 use crab_model::{Profile, Progress, Watch};
 use crab_store::config::Job;
 use crab_store::memory::erasure::Erasures;
 use crab_store::session::{Consent, Event, Parcel, ToolCall, ToolResult, question_notice};
 use crab_store::text;
+
+use super::{Exchange, word_from_errand};
+use crate::tool::{Called, Caller, Owner, Question, quoted};
 
 const CUT_OFF: &str = "Your output was cut off, so this call was not run. Make it again, shorter.";
 const ASKED: &str = "Not run yet: the owner has been asked. If they allow it, you will be given its result.";

@@ -1,16 +1,16 @@
 //! A step of a turn as narrow questions, for a model that does badly at one open task: what the owner wants, then the
 //! arguments of the tool that does it, then whether they wanted anything else.
 
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use super::exchange::Exchange;
-use super::reply::{self, STATEMENT};
-use super::standing::Standing;
-use crate::tool::{CATALOG, Role, skills};
 use crab_model::{Asking, ModelError, Reply, ToolSpec, object, or_null, words_of};
 use crab_store::session::ToolCall;
 use crab_store::text;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Exchange;
+use super::reply::{self, STATEMENT};
+use super::standing::Standing;
+use crate::tool::{CATALOG, Role, skills};
 
 const PERSONAL: &str = "personal_question";
 /// The intents that need no tool. `prompts/choose.md` explains each, and `prompts/steer.md` says how it is answered.

@@ -1,13 +1,12 @@
 //! Makes room in a long session: a summary takes the place of its older turns, in the prompt only.
 
 use anyhow::Result;
-
-use super::exchange::Exchange;
-use super::history;
 use crab_model::{Message, ModelError, Profile, Progress, Request, Router, Watch};
 use crab_store::config::Job;
 use crab_store::session::{Event, Session};
 use crab_store::{Store, text};
+
+use super::{Exchange, history};
 
 /// What the prompt of the `compact` job needs besides the summary and the turns.
 const INSTRUCTION_TOKENS: usize = 300;

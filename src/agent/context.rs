@@ -3,16 +3,16 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-
-use super::{history, prefix};
-use crate::notebook::Memory;
-use crate::schedule;
 use crab_model::{Profile, Request, Router};
 use crab_recall::{Hit, OWNERS_PAGE, Recall, message_key};
 use crab_store::config::Job;
 use crab_store::session::{CloseReason, Event, GREETING_ID_START, Incoming, Log, Recalled};
 use crab_store::workspace::Workspace;
 use crab_store::{Store, text};
+
+use super::{history, prefix};
+use crate::notebook::Memory;
+use crate::schedule;
 
 /// Utterances before the message that help to say what it is about.
 const EARLIER_UTTERANCES: usize = 4;

@@ -1,13 +1,13 @@
 //! The message that is being answered, with what each step of its turn draws on.
 
 use anyhow::Result;
+use crab_model::{ModelError, Profile, Request, Router};
+use crab_store::Store;
+use crab_store::session::{Event, Incoming, Session};
 
 use super::{history, prefix};
 use crate::notebook::Memory;
 use crate::tool::{CATALOG, Disarmer, Tools};
-use crab_model::{ModelError, Profile, Request, Router};
-use crab_store::Store;
-use crab_store::session::{Event, Incoming, Session};
 
 #[derive(Clone, Copy)]
 pub(super) struct Exchange<'a> {

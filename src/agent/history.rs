@@ -1,12 +1,13 @@
 //! Turns a log into a request. The same log always gives the same request, and a longer log extends it.
 
-use super::images;
-use crate::tool::CATALOG;
 use crab_model::{Message, Profile, Request};
 use crab_store::config::Offer;
 use crab_store::session::{Entry, Event, Log, Outcome, Said};
 use crab_store::text;
 use crab_store::workspace::Workspace;
+
+use super::images;
+use crate::tool::CATALOG;
 
 const UNKNOWN_RESULT: &str =
     "This call was interrupted. Whether it took effect is unknown; check before you repeat it.";

@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-
 use crab_model::Image;
 use crab_store::session::{Attachment, Incoming};
 use crab_store::text;

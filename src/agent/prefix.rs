@@ -1,12 +1,6 @@
 //! The system prompt: made once for a session and model, then read from the log.
 
 use anyhow::Result;
-use jiff::ToSpan;
-use serde_json::{Value, json};
-
-use crate::notebook::Memory;
-use crate::notebook::listing::{PROFILE_PARTS, profile_part};
-use crate::tool::skills;
 use crab_model::Profile;
 use crab_recall::{OWNERS_PAGE, message_key, note_key};
 use crab_store::config::Offer;
@@ -14,6 +8,12 @@ use crab_store::memory::{Kind, Note};
 use crab_store::session::{CloseReason, Event, Log};
 use crab_store::text;
 use crab_store::workspace::Workspace;
+use jiff::ToSpan;
+use serde_json::{Value, json};
+
+use crate::notebook::Memory;
+use crate::notebook::listing::{PROFILE_PARTS, profile_part};
+use crate::tool::skills;
 
 /// Starts the line of a system prompt that names what it leaves out.
 const CUT: &str = "Too long to keep in mind all the time, and looked up when needed: ";

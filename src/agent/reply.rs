@@ -1,14 +1,14 @@
 //! The answer of a model that chooses its tools: told what kind is wanted, and checked before it stands.
 
 use anyhow::Result;
-use serde_json::json;
-use unicode_segmentation::UnicodeSegmentation;
-
-use super::exchange::Exchange;
-use crate::tool::{CATALOG, Role};
 use crab_model::{Asking, ModelError, Progress, Reply};
 use crab_store::session::{Act, Event};
 use crab_store::text;
+use serde_json::json;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::Exchange;
+use crate::tool::{CATALOG, Role};
 
 /// The intent of a message that asks for nothing.
 pub(super) const STATEMENT: &str = "statement";

@@ -1,10 +1,10 @@
 //! Where a turn stands, as the narrow questions about it need to know.
 
+use crab_store::session::{Act, Event, Log, ToolCall};
+use crab_store::{Store, text};
 use serde_json::{Value, json};
 
 use crate::notebook::marked::Marked;
-use crab_store::session::{Act, Event, Log, ToolCall};
-use crab_store::{Store, text};
 
 const MESSAGE_TOKENS: usize = 400;
 const FEW_WORDS: usize = 3;

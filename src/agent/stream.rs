@@ -1,7 +1,8 @@
 //! A reply on its way to the owner, before it is whole.
 
-use crate::tool::Disarmer;
 use crab_model::Progress;
+
+use crate::tool::Disarmer;
 
 #[derive(Default)]
 pub(super) struct Stream<'a> {

@@ -3,14 +3,6 @@
 use std::sync::Mutex;
 
 use anyhow::Result;
-use tokio_util::sync::CancellationToken;
-
-use super::calls::Calls;
-use super::exchange::Exchange;
-use super::stream::Stream;
-use super::{attachments, choose, compact, context, history, prefix, report};
-use crate::notebook::Memory;
-use crate::tool::Tools;
 use crab_model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Router, Watch};
 use crab_store::config::{Job, Offer};
 use crab_store::mutex::lock;
@@ -18,6 +10,13 @@ use crab_store::session::{
     Consent, Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id, question_notice,
 };
 use crab_store::{Store, text};
+use tokio_util::sync::CancellationToken;
+
+use super::calls::Calls;
+use super::stream::Stream;
+use super::{Exchange, attachments, choose, compact, context, history, prefix, report};
+use crate::notebook::Memory;
+use crate::tool::Tools;
 
 /// The same calls, this many times in a row, are a cycle.
 const CYCLE_REPEATS: usize = 3;
@@ -148,7 +147,8 @@ impl<'a> Turn<'a> {
         memory.current_index().await?;
         let ruling =
             crab_store::session::ruling(&session.log(), &message, store.clock.now(), store.config.tools.approval);
-        let void = |why: &str| self.end(None, Outcome::Failed, Some(&format!("{why}, so nothing was run. Ask me again.")));
+        let void =
+            |why: &str| self.end(None, Outcome::Failed, Some(&format!("{why}, so nothing was run. Ask me again.")));
         let decided = match ruling {
             Some(Ruling::Given { call, consent }) => Some((call, consent)),
             Some(Ruling::Expired) => return void("That question has expired").map(Some),

@@ -1,11 +1,11 @@
 //! What a reader hands to the writer.
 
+use crab_store::session::Speaker;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Claim;
 use crate::notebook::Page;
-use crab_store::session::Speaker;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Chat {

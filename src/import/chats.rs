@@ -4,16 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::Timestamp;
-use serde_json::Value;
-
-use super::{Chat, Message, People};
 use crab_recall::digest;
 use crab_store::clock::Clock;
 use crab_store::secret::Masker;
 use crab_store::session::{CloseReason, Conversation, Entry, Event, Header, Incoming, Log, Said, Speaker};
 use crab_store::text::BLANK;
 use crab_store::workspace::{Workspace, files, jsonl::FORMAT};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Chat, Message, People};
 
 const CHANNEL: &str = "import";
 

@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
+use crab_store::session::Speaker;
 use regex::Regex;
 use serde_json::Value;
-
-use crab_store::session::Speaker;
 
 /// Where a message's record keeps the calls that it made, its sources, or the files that came with it.
 const TRACES: [&str; 12] = [

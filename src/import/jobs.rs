@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use crab_store::memory::Property;
+use crab_store::text;
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::Value;
 
@@ -10,8 +12,6 @@ use super::Reader;
 use super::reader::time_in;
 use super::transcripts::id_of;
 use crate::notebook::{Page, Place};
-use crab_store::memory::Property;
-use crab_store::text;
 
 /// `cron/jobs.json`, without the jobs whose ids are in `apart_from`.
 pub(super) fn file(reader: &mut Reader<'_>, path: &Path, zone: Option<&str>, apart_from: &[String]) {

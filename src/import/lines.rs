@@ -6,10 +6,9 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use crab_store::text;
 use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
-
-use crab_store::text;
 
 const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_FILE_BYTES: usize = 64 << 20;

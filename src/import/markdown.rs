@@ -3,14 +3,14 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use crab_store::memory::{Kind, Property, Status, journal, split_front_matter};
+use crab_store::text;
+use crab_store::workspace::{is_litter, stem};
 use jiff::civil::Date;
 
 use super::Reader;
 use super::reader::{files, modified};
 use crate::notebook::{Page, Place, SkillFile};
-use crab_store::memory::{Kind, Property, Status, journal, split_front_matter};
-use crab_store::text;
-use crab_store::workspace::{is_litter, stem};
 
 /// OpenClaw's heading for scraps of chat that it copied without reading them.
 const SCRAPS: &str = "Promoted From Short-Term Memory";

@@ -17,6 +17,8 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
+use crab_store::Store;
+use crab_store::session::{Log, OPEN_FOLDER};
 use serde::{Deserialize, Serialize};
 
 pub use batch::{Batch, Chat, Message};
@@ -25,8 +27,6 @@ pub use people::{Claim, Names, People};
 pub use reader::{Form, Reader, Skipped, Source};
 
 use crate::notebook::{self, Added, Memory, Notebook, PagePlan};
-use crab_store::Store;
-use crab_store::session::{Log, OPEN_FOLDER};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
-
 use crab_store::config::UsageError;
 use crab_store::session::{Event, Log, Speaker};
 use crab_store::text;
+use serde::{Deserialize, Serialize};
 
 pub type Names = BTreeSet<String>;
 

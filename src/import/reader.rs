@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use crab_store::clock::Clock;
+use crab_store::memory::Property;
+use crab_store::secret::Masker;
+use crab_store::text;
+use crab_store::workspace::is_litter;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use regex::Regex;
 use serde_json::Value;
 
 use super::{Batch, Chat, lines};
 use crate::notebook::Page;
-use crab_store::clock::Clock;
-use crab_store::memory::Property;
-use crab_store::secret::Masker;
-use crab_store::text;
-use crab_store::workspace::is_litter;
 
 const BATCH_BYTES: usize = 2 << 20;
 const BATCH_CHATS: usize = 1000;

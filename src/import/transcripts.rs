@@ -4,6 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
+use crab_store::session::Speaker;
+use crab_store::text;
+use crab_store::workspace::stem;
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags, Params, types::ValueRef};
 use serde_json::Value;
@@ -11,9 +14,6 @@ use serde_json::Value;
 use super::export::MAX_RECORD_BYTES;
 use super::exposure::{Exposure, shows_outside};
 use super::{Chat, Message, Reader, lines};
-use crab_store::session::Speaker;
-use crab_store::text;
-use crab_store::workspace::stem;
 
 /// How the prompts start that a program wrote in the user's name, and its answers to itself.
 const MACHINERY: [&str; 5] = ["[cron:", "Read HEARTBEAT.md", "HEARTBEAT_OK", "NO_REPLY", COMPACTION];

@@ -1,16 +1,16 @@
 //! Facts, decisions, goals and tasks, each resting on the owner's words.
 
 use anyhow::Result;
-
-use super::reading::{self, Item, ItemKind, Named};
-use super::{Piece, reconcile};
-use crate::notebook::{self, Intent, Person, Relation, listing::PROFILE_PARTS};
-use crate::tool::{CATALOG, Settles};
 use crab_recall::fold;
 use crab_store::config::Review;
 use crab_store::memory::{Draft, Kind, Property};
 use crab_store::session::{Act, Quote};
 use crab_store::text;
+
+use super::reading::{self, Item, ItemKind, Named};
+use super::{Piece, reconcile};
+use crate::notebook::{self, Intent, Person, Relation, listing::PROFILE_PARTS};
+use crate::tool::{CATALOG, Settles};
 
 const MOST_CUES: usize = 8;
 

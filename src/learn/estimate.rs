@@ -1,12 +1,12 @@
 //! What learning some sessions is likely to cost, worked out without calling a model.
 
 use anyhow::Result;
-
-use super::{logged, transcript};
 use crab_model::Router;
 use crab_store::config::{Config, Job};
 use crab_store::session::{Log, Step};
 use crab_store::text::{count, tokens};
+
+use super::{logged, transcript};
 
 /// Each step's job, with the tokens that a call's instructions and its answer usually take.
 const STEPS: [(Step, Job, usize, usize); 3] = [

@@ -1,9 +1,6 @@
 //! The session's entry in the journal.
 
 use anyhow::Result;
-
-use super::{Piece, logged};
-use crate::notebook::{self, Intent};
 use crab_model::Request;
 use crab_store::memory::erasure::Erasures;
 use crab_store::memory::journal;
@@ -11,6 +8,9 @@ use crab_store::session::{Log, Step};
 use crab_store::text::BLANK;
 use crab_store::workspace::Workspace;
 use crab_store::{Store, text};
+
+use super::{Piece, logged};
+use crate::notebook::{self, Intent};
 
 const ATTEMPTS: usize = 2;
 

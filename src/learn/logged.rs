@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-use serde::de::DeserializeOwned;
-
 use crab_store::config::Config;
 use crab_store::session::{Event, Log, Step};
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 
 /// The wait after each failure. After the last, only `crab learn` tries again.
 const RETRY_AFTER: [Duration; 6] = [

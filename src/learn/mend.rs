@@ -1,17 +1,17 @@
 //! Puts right the notes that `crab doctor` doubts, in one run that `undo` takes back whole.
 
 use anyhow::Result;
-
-use super::reconcile;
-use crate::notebook::damage::{self, Damage};
-use crate::notebook::{Memory, Notebook};
-use crate::schedule;
 use crab_model::{Asking, Router};
 use crab_store::config::Job;
 use crab_store::memory::Note;
 use crab_store::session::{Log, Quote};
 use crab_store::text;
 use crab_store::workspace::Workspace;
+
+use super::reconcile;
+use crate::notebook::damage::{self, Damage};
+use crate::notebook::{Memory, Notebook};
+use crate::schedule;
 
 /// Returns a line for each change.
 pub async fn mend<'a>(memory: &'a Memory, router: &'a Router) -> Result<Vec<String>> {
@@ -31,9 +31,7 @@ pub async fn mend<'a>(memory: &'a Memory, router: &'a Router) -> Result<Vec<Stri
                 damage::set_deadline(&notebook().await?, task, when.as_deref().zip(due))?
             }
             Damage::UnjudgedSuperseding { old, new } => {
-                let ask = |model: Asking<'a>| async move {
-                    Ok(reconcile::conflicts(&model, old, new).await?)
-                };
+                let ask = |model: Asking<'a>| async move { Ok(reconcile::conflicts(&model, old, new).await?) };
                 let answer = router.attempt(Job::Distill, None, &|_| (), ask).await?;
                 damage::rejudge(&notebook().await?, old, new, &answer.profile.id, answer.value)?
             }

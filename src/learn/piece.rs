@@ -1,14 +1,14 @@
 //! What a learning step is given to look at, and the check that every note goes through.
 
 use anyhow::Result;
-use serde_json::{Value, json};
-
-use super::transcript::{Line, Voice};
-use crate::notebook::{self, Memory};
 use crab_model::{Asking, Request, one_of};
 use crab_store::memory::{Draft, Kind};
 use crab_store::session::{Quote, Session};
 use crab_store::{Store, text};
+use serde_json::{Value, json};
+
+use super::transcript::{Line, Voice};
+use crate::notebook::{self, Memory};
 
 /// Of each of the lines before a piece, which say what its "she" or its "yes" means.
 const EARLIER_TOKENS: usize = 50;

@@ -2,6 +2,8 @@
 //! them in one answer. One that takes a message at a time is asked for each part of an item in turn.
 
 use anyhow::Result;
+use crab_model::{object, one_of, or_null, schema_for, words_of};
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,8 +12,6 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::transcript::{Line, Voice};
 use super::{Piece, reconcile};
 use crate::notebook::listing::PROFILE_PARTS;
-use crab_model::{object, one_of, or_null, schema_for, words_of};
-use crab_store::text;
 
 const WORTH_KEEPING: [&str; 5] = ["fact", "plan", "task", "done", "feedback"];
 /// A longer message is read in parts, so that each answer fits a low output limit.

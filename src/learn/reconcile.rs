@@ -2,6 +2,11 @@
 //! may be done. A wrong change costs more than a missed one, so in doubt nothing changes.
 
 use anyhow::Result;
+use crab_model::{Asking, object, one_of};
+use crab_recall::Query;
+use crab_store::memory::{Draft, Kind, Note, Property};
+use crab_store::session::Quote;
+use crab_store::text;
 use jiff::civil::Date;
 use serde::Deserialize;
 use serde_json::json;
@@ -10,11 +15,6 @@ use super::Piece;
 use crate::notebook::{self, Intent, Memory, NoteRef, Person, Relation};
 use crate::schedule;
 use crate::tool::is_task_done;
-use crab_model::{Asking, object, one_of};
-use crab_recall::Query;
-use crab_store::memory::{Draft, Kind, Note, Property};
-use crab_store::session::Quote;
-use crab_store::text;
 
 const NEAREST: usize = 4;
 /// How sure a model must be of a verdict that changes a note.

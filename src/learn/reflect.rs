@@ -1,13 +1,13 @@
 //! Lessons from the owner's corrections, which stand in every later session's prompt.
 
 use anyhow::Result;
+use crab_model::schema_for;
+use crab_store::memory::Kind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Piece, reconcile};
 use crate::notebook::Intent;
-use crab_model::schema_for;
-use crab_store::memory::Kind;
 
 #[derive(Deserialize, JsonSchema)]
 struct Reflected {

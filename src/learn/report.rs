@@ -1,15 +1,15 @@
 //! What the owner is told of a learning.
 
 use anyhow::Result;
+use crab_store::Store;
+use crab_store::session::{Event, Log};
+use crab_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
 use super::journal;
 use super::logged::run_of;
 use crate::notebook;
 use crate::notebook::marked::Marked;
-use crab_store::Store;
-use crab_store::session::{Event, Log};
-use crab_store::workspace::Workspace;
 
 const MOST_TOLD: usize = 6;
 

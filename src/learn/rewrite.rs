@@ -3,10 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jiff::{ToSpan, civil::Date};
-
-use super::{Piece, transcript};
-use crate::notebook::{Memory, Notebook};
 use crab_model::{Asking, Progress, Router, Watch};
 use crab_store::config::Job;
 use crab_store::memory::erasure::Erasures;
@@ -14,6 +10,10 @@ use crab_store::memory::journal;
 use crab_store::session::{Log, Session, Step};
 use crab_store::text::BLANK;
 use crab_store::workspace::{Workspace, files};
+use jiff::{ToSpan, civil::Date};
+
+use super::{Piece, transcript};
+use crate::notebook::{Memory, Notebook};
 
 /// Fills the gaps that forgetting left. `censor` gets each new entry, for a caller that still knows the words.
 pub async fn rewrite_journal(

@@ -5,17 +5,17 @@
 use std::path::Path;
 
 use anyhow::Result;
-use serde_json::json;
-
-use super::logged::{asks_model, progress, results, run_of};
-use super::{Piece, distill, journal, reflect, report, rewrite_journal, transcript};
-use crate::notebook::{self, Intent, Memory, Notebook};
 use crab_model::{Asking, Progress, Router, Watch};
 use crab_store::Store;
 use crab_store::config::Job;
 use crab_store::memory::erasure::Erasures;
 use crab_store::session::{Event, OPEN_FOLDER, Session, Step};
 use crab_store::workspace::files;
+use serde_json::json;
+
+use super::logged::{asks_model, progress, results, run_of};
+use super::{Piece, distill, journal, reflect, report, rewrite_journal, transcript};
+use crate::notebook::{self, Intent, Memory, Notebook};
 
 /// Does the steps that are left. After an error the rest is still owed.
 pub async fn learn(memory: &Memory, router: &Router, session: &Session, watch: Watch<'_>) -> Result<()> {

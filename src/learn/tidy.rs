@@ -2,6 +2,11 @@
 //! repeats, all that it finds waits for the owner's review. A model that cannot take that many notes at once is not asked.
 
 use anyhow::Result;
+use crab_model::{Answer, Message, Profile, Progress, Request, Router, Watch};
+use crab_store::config::Job;
+use crab_store::memory::{Draft, Kind, Note, Origin, Property, Status, journal, title};
+use crab_store::workspace::{StateLog, Workspace};
+use crab_store::{Store, text};
 use jiff::{Timestamp, civil::Date};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,11 +14,6 @@ use serde_json::json;
 
 use super::reconcile::nearest;
 use crate::notebook::{self, Edit, Intent, Memory, Notebook, Relation};
-use crab_model::{Answer, Message, Profile, Progress, Request, Router, Watch};
-use crab_store::config::Job;
-use crab_store::memory::{Draft, Kind, Note, Origin, Property, Status, journal, title};
-use crab_store::workspace::{StateLog, Workspace};
-use crab_store::{Store, text};
 
 /// New notes since the last pass that make another worth its cost.
 const ENOUGH_NOTES: usize = 20;

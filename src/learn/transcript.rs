@@ -1,10 +1,9 @@
 //! A session's speech as lines that fit any model. Recalled text, tools and scratchpads are not in it.
 
-use serde::Serialize;
-
 use crab_model::Profile;
 use crab_store::session::{Log, Speaker, Step};
 use crab_store::text;
+use serde::Serialize;
 
 /// Logged results count lines, so this must not change.
 const LINE_TOKENS: usize = 400;

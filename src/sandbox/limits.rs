@@ -7,10 +7,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use crab_store::config::ToolsConfig;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, setpriority_pgrp};
 use tokio::sync::oneshot;
-
-use crab_store::config::ToolsConfig;
 
 const INTERVAL: Duration = Duration::from_millis(10);
 const THREADS_A_PROCESS: usize = 16;

@@ -12,13 +12,13 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use crab_store::Store;
 use rustix::process::{Pid, Signal, WaitOptions, kill_current_process_group, kill_process_group, wait};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
 #[cfg(target_os = "linux")]
 use self::linux::{is_available, restrict};
-use crab_store::Store;
 
 /// A command that writes more is stopped.
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;

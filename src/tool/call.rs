@@ -1,19 +1,18 @@
 //! What a tool is, what it is given, and what it gives back.
 
 use anyhow::{Context, Result, ensure};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-
-use super::catalog::{About, Catalog};
-use super::form::Form;
-use super::gate::leads::words;
-use super::gate::{Disarmer, Effect, Permit, Place, Scope, using};
-use super::servers::Servers;
-use crate::notebook::{Memory, Notebook};
 use crab_model::{Asking, Profile};
 use crab_store::config::Offer;
 use crab_store::session::{Event, Quote, Recipient, Session};
 use crab_store::{Store, text};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::gate::leads::words;
+use super::gate::{Disarmer, Effect, Permit, Place, Scope, using};
+use super::servers::Servers;
+use super::{About, Catalog, Form};
+use crate::notebook::{Memory, Notebook};
 
 const MAX_PART_TOKENS: usize = 8000;
 const RECENT_MESSAGES: usize = 3;

@@ -1,13 +1,12 @@
 //! What the tools say about themselves. The rest of crab asks here, and names none of them.
 
-use schemars::JsonSchema;
-use serde_json::Value;
-use unicode_segmentation::UnicodeSegmentation;
-
 use crab_model::{Profile, ToolSpec, schema_for};
 use crab_recall::fold;
 use crab_store::config::Offer;
 use crab_store::session::CALL_TOOL;
+use schemars::JsonSchema;
+use serde_json::Value;
+use unicode_segmentation::UnicodeSegmentation;
 
 /// A model with less room is offered only the first few tools, and finds the others on demand.
 const ROOM_FOR_ALL: usize = 5000;

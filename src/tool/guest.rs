@@ -1,12 +1,12 @@
 //! What another assistant may do through `crab mcp`: search, and propose a note.
 
 use anyhow::{Result, bail, ensure};
+use crab_recall::Query;
+use crab_store::memory::{Draft, Origin, Status, title};
 use serde::{Deserialize, Serialize};
 
 use super::gate::{Admission, Effect, Owner, Permit, Place, Stage, Trail, admit};
 use crate::notebook::{self, ItemKind, Memory, Notebook, Relation};
-use crab_recall::Query;
-use crab_store::memory::{Draft, Origin, Status, title};
 
 const MAX_RESULTS: usize = 50;
 const MAX_NOTE_BYTES: usize = 4000;

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
-use super::{Address, Call, Effect, Place};
 use crab_store::text;
 use crab_store::workspace::files::{self, Stamp};
+
+use super::{Address, Call, Effect, Place};
 
 const PAGES: [&str; 4] = ["md", "html", "htm", "svg"];
 /// A larger page is not read, and counts as loading something.

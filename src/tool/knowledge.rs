@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-
-use super::web;
 use crab_store::Store;
 use crab_store::document::{self, Document};
 use crab_store::memory::{Draft, Kind, Origin, Property, title};
 use crab_store::workspace::stem;
+
+use super::web;
 
 const MAX_TEXT_BYTES: usize = 4 << 20;
 

@@ -16,6 +16,8 @@ pub mod skills;
 mod toolbox;
 pub mod web;
 
+use crab_store::session::{Act, Log};
+
 use call::{Call, Output, Tool, given};
 use catalog::{About, Links};
 pub use catalog::{Catalog, Keeps, KeptIn, Role, Settles};
@@ -26,8 +28,6 @@ pub use guest::Guest;
 pub use notes::is_task_done;
 pub use own::CATALOG;
 pub use toolbox::{Called, Caller, Tools};
-
-use crab_store::session::{Act, Log};
 
 /// The words whose preview was shown in a message's turn.
 pub fn words_to_forget(log: &Log, message: &str) -> Option<String> {

@@ -1,15 +1,15 @@
 //! Which note a model means, and whether a task is really done.
 
 use anyhow::{Context, Result};
+use crab_model::{Asking, object};
+use crab_recall::Query;
+use crab_store::memory::{Kind, Note};
+use crab_store::text;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::Call;
 use crate::notebook::{Memory, marked};
-use crab_model::{Asking, object};
-use crab_recall::Query;
-use crab_store::memory::{Kind, Note};
-use crab_store::text;
 
 /// A model that chooses is shown no more open tasks than this.
 const MOST_SHOWN: usize = 40;

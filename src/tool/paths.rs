@@ -3,7 +3,6 @@
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-
 use crab_store::Store;
 use crab_store::config::expand_tilde;
 use crab_store::memory::{Kind, Note, Origin, Status, journal};

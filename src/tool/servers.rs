@@ -5,6 +5,11 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
+use crab_model::ToolSpec;
+use crab_store::Store;
+use crab_store::config::McpServer;
+use crab_store::mutex::lock;
+use crab_store::secret::SecretSource;
 use rmcp::model::{CallToolRequestParams, ContentBlock, JsonObject, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
@@ -12,11 +17,6 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use secrecy::ExposeSecret;
 
 use crate::sandbox::Group;
-use crab_model::ToolSpec;
-use crab_store::Store;
-use crab_store::config::McpServer;
-use crab_store::mutex::lock;
-use crab_store::secret::SecretSource;
 
 /// All that a server gets of crab's environment.
 const PASSED_ON: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"];

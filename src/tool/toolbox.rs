@@ -3,20 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
+use crab_model::{Profile, ToolSpec};
+use crab_store::Store;
+use crab_store::session::{Consent, Session, ToolCall, ToolResult};
 use serde_json::Value;
 
-use super::call::{Call, Output, Tool};
 use super::catalog::fit;
-use super::form::Form;
 use super::gate::{Admission, Effect, Owner, Question, Stage, Trail, admit, permissions};
 use super::guest::{self, Guest};
 use super::own::{self, CATALOG};
 use super::servers::Servers;
+use super::{Call, Form, Output, Tool};
 use crate::notebook::Memory;
 use crate::notebook::marked::Marked;
-use crab_model::{Profile, ToolSpec};
-use crab_store::Store;
-use crab_store::session::{Consent, Session, ToolCall, ToolResult};
 
 /// Of a server's tools, a model is shown this many to choose among.
 const MOST_REMOTE: usize = 12;

@@ -4,14 +4,13 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use crab_store::Store;
+use crab_store::document::{self, Document};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use url::Url;
 
-use super::gate::Leads;
 use super::gate::address::parse;
-use super::{Address, Call, Effect, Scope};
-use crab_store::Store;
-use crab_store::document::{self, Document};
+use super::{Address, Call, Effect, Leads, Scope};
 
 const TIME: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 8;

@@ -1,13 +1,13 @@
 //! Claude's export.
 
 use anyhow::{Context, Result};
+use crab_store::memory::Kind;
 use serde_json::Value;
 
 use crate::import::export::{self, Holds};
 use crate::import::lines::parse;
 use crate::import::transcripts::{Transcript, Turn, text_of};
 use crate::import::{Form, Reader, Source, markdown};
-use crab_store::memory::Kind;
 
 pub(super) const SOURCE: Source =
     Source { name: "claude", help: "Claude's export, in the same forms", form: Form::Export, read };

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
+use crab_recall::digest;
+use crab_store::memory::Kind;
 use regex::Regex;
 use serde_json::Value;
 
 use crate::import::lines::{self, parse};
 use crate::import::transcripts::{self, Database, Transcript, Turn, id_of};
 use crate::import::{Form, Reader, Source, jobs, markdown};
-use crab_recall::digest;
-use crab_store::memory::Kind;
 
 pub(super) const SOURCE: Source =
     Source { name: "hermes", help: "Hermes's home, usually ~/.hermes", form: Form::Home, read };

@@ -3,6 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
+use crab_store::memory::{Kind, Note, Property, Status, title};
+use crab_store::text;
+use crab_store::workspace::stem;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde_json::json;
@@ -11,9 +14,6 @@ use crate::import::reader::{files, modified};
 use crate::import::transcripts::{self, Database, Transcript, Turn};
 use crate::import::{Form, Reader, Source, jobs, markdown};
 use crate::notebook::{Page, Place};
-use crab_store::memory::{Kind, Note, Property, Status, title};
-use crab_store::text;
-use crab_store::workspace::stem;
 
 pub(super) const SOURCE: Source =
     Source { name: "hermitcrab", help: "HermitCrab's home, usually ~/.hermitcrab", form: Form::Home, read };

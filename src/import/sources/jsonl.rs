@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use crab_store::clock::Clock;
+use crab_store::session::Speaker;
+use crab_store::text;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use serde_json::{Map, Value};
 
 use crate::import::exposure::{Exposure, shows_outside};
 use crate::import::{Chat, Form, Message, Reader, Source, lines};
-use crab_store::clock::Clock;
-use crab_store::session::Speaker;
-use crab_store::text;
 
 pub(super) const SOURCE: Source = Source {
     name: "jsonl",

@@ -1,10 +1,10 @@
 //! nanobot's home.
 
 use anyhow::Result;
+use crab_store::workspace::stem;
 
 use crate::import::reader::files;
 use crate::import::{Form, Reader, Source, jobs, markdown, transcripts};
-use crab_store::workspace::stem;
 
 pub(super) const SOURCE: Source =
     Source { name: "nanobot", help: "nanobot's home, usually ~/.nanobot", form: Form::Home, read };

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use crab_store::workspace::stem;
 use regex::Regex;
 use serde_json::Value;
 
@@ -11,7 +12,6 @@ use crate::import::lines::parse;
 use crate::import::reader::files;
 use crate::import::transcripts::{Database, Transcript, Turn, id_of, text_of};
 use crate::import::{Form, Reader, Source, jobs, markdown};
-use crab_store::workspace::stem;
 
 pub(super) const SOURCE: Source =
     Source { name: "openclaw", help: "OpenClaw's home, usually ~/.openclaw", form: Form::Home, read };

@@ -3,11 +3,10 @@
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use crab_store::text;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 use url::Url;
-
-use crab_store::text;
 
 const MAX_ADDRESS_BYTES: usize = 2048;
 const OPENING: [char; 11] = ['(', '[', '<', '*', '_', '~', '"', '\'', '`', '|', '“'];

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
+use crab_store::Store;
+use crab_store::mutex::lock;
+use crab_store::workspace::{Record, StateLog, Workspace};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Effect;
-use crab_store::Store;
-use crab_store::mutex::lock;
-use crab_store::workspace::{Record, StateLog, Workspace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -4,12 +4,13 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use super::address::{DOTS, IMAGE, UNSPACED, broken, flat, is_address, readings, rendered, without_controls};
-use super::leads::Leads;
-use crate::tool::catalog::Catalog;
 use crab_store::Store;
 use crab_store::session::{Conversation, Recipient, Session};
 use crab_store::workspace::Workspace;
+
+use super::Leads;
+use super::address::{DOTS, IMAGE, UNSPACED, broken, flat, is_address, readings, rendered, without_controls};
+use crate::tool::Catalog;
 
 /// Some apps fetch each link for a preview, so a row of a page's links could spell something out. This many are
 /// left as they are in all that one request leads to.

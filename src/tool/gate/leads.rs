@@ -2,15 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use unicode_segmentation::UnicodeSegmentation;
-use url::Url;
-
-use super::address::{CLOSING, addresses, is_address, parse};
-use crate::tool::catalog::{Catalog, Links};
 use crab_store::config::Job;
 use crab_store::session::{Event, Leeway, Log, Parcel, Returned, Said, ToolCall};
 use crab_store::text;
 use crab_store::workspace::Workspace;
+use unicode_segmentation::UnicodeSegmentation;
+use url::Url;
+
+use super::address::{CLOSING, addresses, is_address, parse};
+use crate::tool::{Catalog, Links};
 
 /// Which link is opened tells the page's author a little, and a row of them could spell something out.
 const MOST_FOLLOWED: usize = 5;

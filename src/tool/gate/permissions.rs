@@ -1,13 +1,13 @@
 //! Standing permissions, in `state/permissions`. Only the owner's answer to a question makes one.
 
 use anyhow::{Result, ensure};
+use crab_store::Store;
+use crab_store::session::Log;
+use crab_store::workspace::{Record, StateLog, Workspace};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::quoted;
-use crab_store::Store;
-use crab_store::session::Log;
-use crab_store::workspace::{Record, StateLog, Workspace};
 
 /// Whom a call reaches, where that is narrow enough to be allowed beyond one call. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,8 @@
 //! How a question for approval is worded.
 
-use super::{Disarmer, Scope};
 use crab_store::session::{Choice, Consent};
+
+use super::{Disarmer, Scope};
 
 pub struct Question {
     /// The words after "May I".

@@ -1,8 +1,7 @@
 //! A model's words inside a sentence for the owner.
 
-use serde_json::Value;
-
 use crab_store::text;
+use serde_json::Value;
 
 /// A model's text as code, in which no markup works and nothing is invisible: what the owner reads is all that there is.
 pub fn quoted(words: &str) -> String {

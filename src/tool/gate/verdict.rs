@@ -1,8 +1,7 @@
 //! Decides whether a call may run. `docs/security.md` has the table in words.
 
-use serde::{Deserialize, Serialize};
-
 use crab_store::config::{Policy, Verdict};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,17 +1,17 @@
 //! Reads or changes a list.
 
 use anyhow::{Context, Result};
+use crab_model::{object, one_of, words_of};
+use crab_store::memory::{Note, Origin};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::{self, ListEdit, Memory, listing};
-use crate::tool::gate::{and, quoted_all};
 use crate::tool::{
-    About, Call, Effect, Form, Keeps, KeptIn, Links, Output, Permit, Settles, Tool, form, given, quoted,
+    About, Call, Effect, Form, Keeps, KeptIn, Links, Output, Permit, Settles, Tool, and, form, given, quoted,
+    quoted_all,
 };
-use crab_model::{object, one_of, words_of};
-use crab_store::memory::{Note, Origin};
 
 pub struct Checklist;
 

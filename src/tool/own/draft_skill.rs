@@ -1,13 +1,13 @@
 //! Saves a new skill. Later sessions obey it, so this always asks.
 
 use anyhow::{Result, ensure};
+use crab_store::memory::{Property, set_property};
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::notebook::{Edit, Op};
 use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool, quoted};
-use crab_store::memory::{Property, set_property};
-use crab_store::text;
 
 pub struct DraftSkill;
 

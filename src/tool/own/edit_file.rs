@@ -1,12 +1,12 @@
 //! Replaces one piece of a file.
 
 use anyhow::{Context, Result, ensure};
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::paths::writable;
 use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool, inert, quoted};
-use crab_store::text;
 
 pub struct EditFile;
 

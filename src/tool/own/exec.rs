@@ -1,6 +1,7 @@
 //! A shell command, in the sandbox unless the owner allows more.
 
 use anyhow::Result;
+use crab_model::object;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -9,7 +10,6 @@ use crate::notebook::Memory;
 use crate::sandbox::{self, End};
 use crate::tool::inert::Pages;
 use crate::tool::{About, Call, Confinement, Effect, Form, Output, Permit, Tool, form, quoted};
-use crab_model::object;
 
 pub struct Exec;
 

@@ -1,13 +1,13 @@
 //! Finds the tools that are not in the prompt. The model then calls one through `call_tool`.
 
 use anyhow::Result;
+use crab_model::ToolSpec;
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::catalog::fit;
 use crate::tool::{About, Call, Effect, Output, Permit, Role, Tool, skills};
-use crab_model::ToolSpec;
-use crab_store::text;
 
 const SHOWN_IN_FULL: usize = 4;
 

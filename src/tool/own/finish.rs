@@ -1,14 +1,14 @@
 //! Ends a task or a goal.
 
 use anyhow::{Result, ensure};
+use crab_model::{Asking, object, one_of};
+use crab_store::memory::{Kind, Note, Status};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::notebook::{self, Intent, Memory, NoteRef};
 use crate::tool::{About, Call, Effect, Form, Output, Permit, Tool, notes, quoted};
-use crab_model::{Asking, object, one_of};
-use crab_store::memory::{Kind, Note, Status};
 
 pub struct Finish;
 

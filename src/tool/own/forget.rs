@@ -1,6 +1,9 @@
 //! What /forget does, asked for in words.
 
 use anyhow::{Context, Result, ensure};
+use crab_model::{object, or_null, words_of};
+use crab_recall::{Query, message_key};
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -8,9 +11,6 @@ use serde_json::json;
 use crate::forget::{self, Choice};
 use crate::notebook::Memory;
 use crate::tool::{About, Call, Effect, Form, Output, Permit, Role, Settles, Tool, given};
-use crab_model::{object, or_null, words_of};
-use crab_recall::{Query, message_key};
-use crab_store::text;
 
 pub struct Forget;
 

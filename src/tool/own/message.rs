@@ -1,11 +1,11 @@
 //! A note to the owner on a channel. It is only logged here, and the gateway passes it on.
 
 use anyhow::{Result, ensure};
+use crab_store::session::{Event, Parcel, Recipient, new_id};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::{About, Call, Disarmer, Effect, Output, Permit, Place, Tool, given, quoted};
-use crab_store::session::{Event, Parcel, Recipient, new_id};
 
 pub struct Message;
 

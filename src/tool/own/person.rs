@@ -1,14 +1,13 @@
 //! Reads a person's page, or adds to it.
 
 use anyhow::{Context, Result, ensure};
+use crab_recall::Query;
+use crab_store::memory::{Kind, Origin};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::notebook::{self, Person, PersonEdit};
-use crate::tool::gate::and;
-use crate::tool::{About, Call, Effect, Keeps, KeptIn, Links, Output, Permit, Tool, given, quoted};
-use crab_recall::Query;
-use crab_store::memory::{Kind, Origin};
+use crate::tool::{About, Call, Effect, Keeps, KeptIn, Links, Output, Permit, Tool, and, given, quoted};
 
 pub struct People;
 
@@ -103,7 +102,8 @@ impl Tool for People {
             return Ok(Output::receipt(format!("Updated: {}", page.name())));
         }
         let kinds = Kind::ATOMIC.map(|kind| kind.to_string()).into();
-        let notes = call.memory.index.search(&Query { person: Some(page.name()), kinds, limit: 20, ..Query::default() })?;
+        let notes =
+            call.memory.index.search(&Query { person: Some(page.name()), kinds, limit: 20, ..Query::default() })?;
         let mut lines = vec![page.name()];
         for name in ["relation", "aliases", "birthday", "follow_up"] {
             lines.extend(page.text(name).map(|_| format!("{name}: {}", page.list(name).join(", "))));

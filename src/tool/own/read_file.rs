@@ -1,13 +1,13 @@
 //! Reads a text or a PDF, a part at a time.
 
 use anyhow::{Context, Result, ensure};
+use crab_store::document;
+use crab_store::memory::Note;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::paths::{Zone, is_trusted, locate};
 use crate::tool::{About, Call, Effect, Links, Output, Permit, Tool};
-use crab_store::document;
-use crab_store::memory::Note;
 
 pub struct ReadFile;
 

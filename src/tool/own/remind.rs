@@ -1,18 +1,17 @@
 //! Reminders. The model names the parts of a time, and code checks them and does the arithmetic.
 
 use anyhow::{Context, Result, ensure};
+use crab_model::{object, one_of, or_null, words_of};
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::{self, Memory};
 use crate::schedule::{self, When, Wish};
-use crate::tool::gate::and;
 use crate::tool::{
-    About, Call, Effect, Form, Keeps, KeptIn, Output, Permit, Place, Role, Settles, Tool, form, given, quoted,
+    About, Call, Effect, Form, Keeps, KeptIn, Output, Permit, Place, Role, Settles, Tool, and, form, given, quoted,
 };
-use crab_model::{object, one_of, or_null, words_of};
-use crab_store::text;
 
 const UNCLEAR: &str = "When should I remind you? I did not wholly understand the time.";
 

@@ -1,11 +1,11 @@
 //! Working notes for one session. They are archived, and never distilled or recalled.
 
 use anyhow::Result;
+use crab_store::workspace::files;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::{About, Call, Effect, Keeps, KeptIn, Output, Permit, Place, Tool};
-use crab_store::workspace::files;
 
 pub struct Scratchpad;
 

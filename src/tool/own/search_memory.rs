@@ -1,6 +1,9 @@
 //! A second look, when what was recalled for the turn is not enough.
 
 use anyhow::{Context, Result};
+use crab_model::object;
+use crab_recall::{Hit, Query, message_key};
+use crab_store::text;
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,9 +11,6 @@ use serde_json::json;
 
 use crate::notebook::Memory;
 use crate::tool::{About, Call, Effect, Form, Links, Output, Permit, Role, Tool, form, given};
-use crab_model::object;
-use crab_recall::{Hit, Query, message_key};
-use crab_store::text;
 
 const RESULTS: usize = 8;
 const TOKENS_EACH: usize = 200;

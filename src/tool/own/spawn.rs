@@ -1,17 +1,16 @@
 //! Starts a subagent. Its task is only logged here, and the gateway passes it on.
 
 use anyhow::{Result, ensure};
+use crab_model::object;
+use crab_store::config::Job;
+use crab_store::session::{Errand, Event, Log, Parcel, Recipient};
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::Memory;
-use crate::tool::gate::Leads;
-use crate::tool::{About, Call, Effect, Form, Output, Permit, Place, Tool, form, given, quoted};
-use crab_model::object;
-use crab_store::config::Job;
-use crab_store::session::{Errand, Event, Log, Parcel, Recipient};
-use crab_store::text;
+use crate::tool::{About, Call, Effect, Form, Leads, Output, Permit, Place, Tool, form, given, quoted};
 
 const MAX_SUBAGENTS: usize = 3;
 

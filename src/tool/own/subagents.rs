@@ -1,11 +1,11 @@
 //! Lists the subagents at work, or cancels one.
 
 use anyhow::{Result, ensure};
+use crab_store::session::{Event, Log, Parcel, new_id};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool, given, quoted};
-use crab_store::session::{Event, Log, Parcel, new_id};
 
 pub struct Subagents;
 

@@ -1,17 +1,16 @@
 //! What the owner has to do, from the moment that they say it.
 
 use anyhow::{Context, Result};
+use crab_model::{object, one_of, or_null, words_of};
+use crab_store::memory::{Draft, Kind, Note, Origin, Property, title};
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::{self, Memory, Relation, listing};
 use crate::schedule;
-use crate::tool::gate::and;
-use crate::tool::{About, Call, Effect, Form, Output, Permit, Settles, Tool, form, given, notes, quoted};
-use crab_model::{object, one_of, or_null, words_of};
-use crab_store::memory::{Draft, Kind, Note, Origin, Property, title};
-use crab_store::text;
+use crate::tool::{About, Call, Effect, Form, Output, Permit, Settles, Tool, and, form, given, notes, quoted};
 
 pub struct Tasks;
 

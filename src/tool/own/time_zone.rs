@@ -1,12 +1,12 @@
 //! Moves the owner's clock, and their reminders with it.
 
 use anyhow::Result;
+use crab_store::Store;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::schedule;
 use crate::tool::{About, Call, Effect, Output, Permit, Tool, quoted};
-use crab_store::Store;
 
 pub struct MoveZone;
 

@@ -1,13 +1,13 @@
 //! What /undo does, asked for in words.
 
 use anyhow::{Context, Result, ensure};
+use crab_store::session::Act;
+use crab_store::text;
 use schemars::JsonSchema;
 
 use crate::notebook;
 use crate::schedule;
 use crate::tool::{About, Call, Effect, Output, Permit, Place, Role, Settles, Tool};
-use crab_store::session::Act;
-use crab_store::text;
 
 pub struct Undo;
 

@@ -1,12 +1,12 @@
 //! Reads a page or a PDF from the web, a part at a time.
 
 use anyhow::{Context, Result};
+use crab_store::document::Document;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::gate::address;
 use crate::tool::{About, Call, Effect, Links, Output, Permit, Scope, Tool, quoted, web};
-use crab_store::document::Document;
 
 pub struct Fetch;
 

@@ -1,6 +1,8 @@
 //! Asks the owner's search engine, and reads its answer.
 
 use anyhow::{Context, Result, ensure};
+use crab_store::config::SearchEngine::{Brave, DuckDuckGo, SearXng};
+use crab_store::{Store, text};
 use schemars::JsonSchema;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
@@ -10,8 +12,6 @@ use url::Url;
 use crate::tool::gate::leads::{self, LINK};
 use crate::tool::web::{MAX_PAGE_BYTES, body, client, send};
 use crate::tool::{About, Address, Call, Effect, Links, Output, Permit, Scope, Tool, quoted};
-use crab_store::config::SearchEngine::{Brave, DuckDuckGo, SearXng};
-use crab_store::{Store, text};
 
 const RESULTS: usize = 8;
 

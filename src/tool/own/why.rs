@@ -1,13 +1,13 @@
 //! What /why does, asked for in words.
 
 use anyhow::Result;
+use crab_model::{object, or_null, words_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::{self, Memory};
 use crate::tool::{About, Call, Effect, Form, Output, Permit, Settles, Tool, given};
-use crab_model::{object, or_null, words_of};
 
 pub struct Why;
 

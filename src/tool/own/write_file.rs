@@ -1,12 +1,12 @@
 //! Writes a whole file, in `files/` or a folder that the owner added.
 
 use anyhow::Result;
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::paths::writable;
 use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool, inert, quoted};
-use crab_store::text;
 
 pub struct WriteFile;
 
