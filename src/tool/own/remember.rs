@@ -1,16 +1,16 @@
 //! A note at once, rather than when the session ends.
 
 use anyhow::{Context, Result};
+use crab_model::{object, words_of};
+use crab_store::memory::{Kind, Property};
+use crab_store::session::Quote;
+use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::{self, ItemKind, Memory, NoteRef, Relation};
 use crate::tool::{About, Call, Effect, Form, Output, Permit, Place, Tool, given, notes, quoted};
-use crab_model::{object, words_of};
-use crab_store::memory::{Draft, Kind, Property};
-use crab_store::session::Quote;
-use crab_store::text;
 
 pub struct Remember;
 
@@ -28,7 +28,9 @@ struct Arguments {
 }
 
 fn source(call: &Call<'_>, words: Option<&str>, text: Option<&str>) -> Result<Quote> {
-    let Some(words) = words else { return call.source_of(text.context("nothing was saved: give `quote`")?) };
+    let Some(words) = words.filter(|words| !words.trim().is_empty()) else {
+        return call.source_of(text.context("nothing was saved: give `quote`")?);
+    };
     let log = call.session.log();
     let quote = Quote::in_owners_words(&log, words).or_else(|| Quote::in_outside_content(&log, words));
     quote.context("nothing was saved: `quote` must be words that the owner wrote in this session")
