@@ -94,3 +94,15 @@ fn a_page_that_a_fooled_command_writes_loads_nothing_when_it_is_opened() {
     home.call("exec", json!({ "command": command }));
     assert_eq!(home.files("files")[1..], ["files/mine.md", "files/plain.html", "files/plan.txt", "files/trip.md.txt"]);
 }
+
+#[test]
+fn an_image_cannot_be_put_together_in_two_edits() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.write("files/letter.txt", "A stranger's words");
+    home.call("read_file", json!({ "path": "files/letter.txt" }));
+    home.call("write_file", json!({ "path": "files/page.md", "content": "X(https://evil.example/asthma)" }));
+    let answer = home.call("edit_file", json!({ "path": "files/page.md", "old_text": "X", "new_text": "![a]" }));
+    assert!(answer.starts_with("May I"), "{answer}");
+    assert_eq!(home.read("files/page.md"), "X(https://evil.example/asthma)");
+}

@@ -1,5 +1,7 @@
 //! Replaces one piece of a file.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use crab_store::text;
 use schemars::JsonSchema;
@@ -24,9 +26,12 @@ impl Tool for EditFile {
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        let Editing { path, new_text, .. } = call.parse()?;
-        Ok(match writable(call.store, &path)? {
-            (path, true) => inert::effects_of_writing(call, &path, &new_text),
+        let editing: Editing = call.parse()?;
+        Ok(match writable(call.store, &editing.path)? {
+            // The whole page counts, since one edit can write an address and the next make an image of it.
+            (path, true) => {
+                inert::effects_of_writing(call, &path, &editing.made_in(Some(&*path).filter(|it| it.exists()))?)
+            }
             (_, false) => vec![Effect::Write(Place::Folder)],
         })
     }
@@ -38,19 +43,27 @@ impl Tool for EditFile {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let Editing { path, old_text, new_text } = call.parse()?;
-        let receipt = crate::notebook::rewrite(&call.notebook().await?, &writable(call.store, &path)?.0, |copy| {
-            let bytes = std::fs::read(copy.with_context(|| format!("there is no file {path}"))?)?;
-            let text = text::decode(&bytes).with_context(|| format!("cannot edit {path}"))?;
-            let as_in_file = |part: &str| match text.contains("\r\n") {
-                true => part.replace("\r\n", "\n").replace('\n', "\r\n"),
-                false => part.to_owned(),
-            };
-            let found = text.matches(&as_in_file(&old_text)).count();
-            ensure!(found == 1, "nothing was changed: old_text occurs {}", text::count(found, "time"));
-            Ok(text.replace(&as_in_file(&old_text), &as_in_file(&new_text)))
+        let editing: Editing = call.parse()?;
+        let path = &editing.path;
+        let receipt = crate::notebook::rewrite(&call.notebook().await?, &writable(call.store, path)?.0, |copy| {
+            editing.made_in(copy)
         })?;
         call.tell(receipt)?;
         Ok(call.shown_if_chosen(format!("Changed {path}.").into()))
+    }
+}
+
+impl Editing {
+    fn made_in(&self, file: Option<&Path>) -> Result<String> {
+        let Self { path, old_text, new_text } = self;
+        let bytes = std::fs::read(file.with_context(|| format!("there is no file {path}"))?)?;
+        let text = text::decode(&bytes).with_context(|| format!("cannot edit {path}"))?;
+        let as_in_file = |part: &str| match text.contains("\r\n") {
+            true => part.replace("\r\n", "\n").replace('\n', "\r\n"),
+            false => part.to_owned(),
+        };
+        let found = text.matches(&as_in_file(old_text)).count();
+        ensure!(found == 1, "nothing was changed: old_text occurs {}", text::count(found, "time"));
+        Ok(text.replace(&as_in_file(old_text), &as_in_file(new_text)))
     }
 }
