@@ -14,13 +14,19 @@ use serde_json::Value;
 
 use crate::notebook::{Intent, Op};
 use crate::schedule::{self, beats};
+use crate::tool::permissions;
 
 pub static OP: LazyLock<Shape> = LazyLock::new(Shape::of::<Op>);
 pub static INTENT: LazyLock<Shape> = LazyLock::new(Shape::of::<Intent>);
 
 /// The logs under `state/` whose entries have marks of their own. Any other is still searched for sentences.
-static MARKED_LOGS: LazyLock<[(&str, Shape); 2]> =
-    LazyLock::new(|| [(schedule::TOPIC, Shape::of::<schedule::Entry>()), (beats::CHANNEL, Shape::of::<beats::Beat>())]);
+static MARKED_LOGS: LazyLock<[(&str, Shape); 3]> = LazyLock::new(|| {
+    [
+        (schedule::TOPIC, Shape::of::<schedule::Entry>()),
+        (permissions::TOPIC, Shape::of::<permissions::Entry>()),
+        (beats::CHANNEL, Shape::of::<beats::Beat>()),
+    ]
+});
 static UNMARKED: LazyLock<Shape> = LazyLock::new(Shape::default);
 
 pub struct RawLog {

@@ -278,3 +278,41 @@ fn none_of_crabs_own_words_or_dates_takes_its_structure_with_it() {
     home.say("do I keep bees?");
     assert!(model.last("chat").raw.contains("Keeps bees"));
 }
+
+#[test]
+fn single_words_in_crabs_own_records_go_too() {
+    let home = Home::with_config("");
+    let time = "2026-12-25T10:00:00Z";
+    let nudged = |key: &str| json!({ "time": time, "type": "nudged", "key": key, "day": "2026-12-25" });
+    let mut second = nudged("birthday:people/Old_Zanzibar.md");
+    second["sequence"] = "2026-12-25T10:00:00.000000001Z".into();
+    let host = json!({ "time": time, "scope": { "type": "host", "name": "zanzibar.example" }, "allowed": true });
+    for (topic, lines) in [
+        ("schedule", format!("{}\n{second}", nudged("birthday:people/Zanzibar.md"))),
+        ("permissions", host.to_string()),
+        ("heartbeat", json!({ "time": time, "said": "Zanzibar" }).to_string()),
+    ] {
+        home.write(&format!("state/{topic}/2026-12.other.jsonl"), format!("{{\"format\":1}}\n{lines}\n"));
+    }
+    home.run(&["memory", "forget", "Zanzibar", "--yes"]).ok();
+    assert_gone(&home, &["Zanzibar", "zanzibar"]);
+}
+
+#[test]
+fn an_erased_answer_keeps_its_id_and_spoils_no_other_sessions_prompt() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    home.say("hello");
+    let (export, prompt) = (tempfile::NamedTempFile::new().unwrap(), home.events("prefix"));
+    // The answer is also an example in the system prompt.
+    let said =
+        [("turn 1", "user", "Was I in Zanzibar?"), ("turn 2", "assistant", "I don't know, you haven't told me.")];
+    let lines = said.map(|(id, role, text)| {
+        json!({ "id": id, "session": "s", "time": "2023-05-08T13:56:00Z", "role": role, "text": text }).to_string()
+    });
+    std::fs::write(&export, lines.join("\n")).unwrap();
+    home.run(&["import", "jsonl", export.path().to_str().unwrap()]).ok();
+    home.run(&["memory", "forget", "Zanzibar", "--yes"]).ok();
+    let answer = home.events("assistant").into_iter().find(|it| it["id"].as_str().unwrap().contains("turn 2")).unwrap();
+    assert_eq!((answer["text"].as_str(), home.events("prefix")), (Some(crab_store::text::BLANK), prompt));
+}

@@ -2,18 +2,22 @@
 
 use anyhow::{Result, ensure};
 use crab_store::Store;
+use crab_store::content::Words;
 use crab_store::session::Log;
 use crab_store::workspace::{Record, StateLog, Workspace};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::quoted;
 
+pub const TOPIC: &str = "permissions";
+
 /// Whom a call reaches, where that is narrow enough to be allowed beyond one call. This is a stored format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", content = "name", rename_all = "snake_case")]
 pub enum Scope {
-    Host(String),
+    Host(#[schemars(with = "Words")] String),
     /// The owner's search engine.
     Search,
     /// `server/tool`.
@@ -38,8 +42,8 @@ impl Scope {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Entry {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Entry {
     scope: Scope,
     /// It holds in this session alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -57,7 +61,7 @@ pub struct Permission {
 }
 
 fn log(workspace: &Workspace) -> StateLog<Entry> {
-    StateLog::new(workspace, "permissions")
+    StateLog::new(workspace, TOPIC)
 }
 
 /// Those that were not taken back, oldest first.

@@ -52,6 +52,7 @@ pub enum Event {
     Message(Incoming),
     /// A message's recordings were heard. `text` stands for its own from here on: what was typed, then what was spoken.
     Transcribed {
+        #[schemars(with = "Structure")]
         message: String,
         #[schemars(with = "Words")]
         text: String,
@@ -62,6 +63,7 @@ pub enum Event {
     },
     /// The turn for a message began. `context` rides with it: the time, and what was recalled.
     Turn {
+        #[schemars(with = "Structure")]
         message: String,
         #[schemars(with = "Words")]
         context: String,
@@ -92,11 +94,13 @@ pub enum Event {
     ToolResult(ToolResult),
     /// Words by code for the owner. They are shown, and neither prompted with nor remembered.
     Notice {
+        #[schemars(with = "Structure")]
         id: String,
         #[schemars(with = "Words")]
         text: String,
         /// The message that it answers.
         #[serde(default, skip_serializing_if = "is_default")]
+        #[schemars(with = "Structure")]
         message: Option<String>,
         /// Answers that the owner may give, for a channel to offer as buttons.
         #[serde(default, skip_serializing_if = "is_default")]
@@ -105,6 +109,7 @@ pub enum Event {
     },
     /// Words that the owner did not ask for just now, such as a reminder. The next turn sees them.
     Announcement {
+        #[schemars(with = "Structure")]
         id: String,
         #[schemars(with = "Words")]
         text: String,
@@ -128,48 +133,58 @@ pub enum Event {
     },
     /// The message of this turn answers a question. If it is allowed, a result with the question's id follows.
     Decided {
+        #[schemars(with = "Structure")]
         question: String,
         allowed: bool,
     },
     /// Something for the gateway to pass on.
     Parcel {
+        #[schemars(with = "Structure")]
         id: String,
         parcel: Parcel,
     },
     Passed {
+        #[schemars(with = "Structure")]
         id: String,
     },
     /// A message that another process left unanswered is taken up.
     Resumed {
+        #[schemars(with = "Structure")]
         message: String,
     },
     /// No model could answer. The message stays owed.
     Stalled {
+        #[schemars(with = "Structure")]
         message: String,
         #[schemars(with = "Words")]
         cause: String,
     },
     /// Nothing more is owed for the message, except delivery.
     Ended {
+        #[schemars(with = "Structure")]
         message: String,
         #[schemars(with = "Structure")]
         outcome: Outcome,
     },
     /// The exact form in which a reply is sent, so that a repeat can be recognised.
     Payload {
+        #[schemars(with = "Structure")]
         reply: String,
         #[schemars(with = "Encoded")]
         payload: Value,
     },
     /// Logged before each try at sending a reply.
     Attempt {
+        #[schemars(with = "Structure")]
         reply: String,
     },
     Delivered {
+        #[schemars(with = "Structure")]
         reply: String,
     },
     /// The service refused a reply for good, and it is tried no more.
     Undeliverable {
+        #[schemars(with = "Structure")]
         reply: String,
         #[schemars(with = "Words")]
         cause: String,
@@ -183,6 +198,7 @@ pub enum Event {
     Compacted {
         #[schemars(with = "Words")]
         summary: String,
+        #[schemars(with = "Structure")]
         keep_from: String,
     },
     /// The session takes no more messages.

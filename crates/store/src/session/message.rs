@@ -20,6 +20,7 @@ pub fn new_id() -> String {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Incoming {
     /// The channel's own id where it has one, so that a repeat is known.
+    #[schemars(with = "Structure")]
     pub id: String,
     /// The sender's own words.
     #[schemars(with = "Words")]
@@ -91,6 +92,7 @@ pub enum MessageKind {
 /// What a model answered.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Said {
+    #[schemars(with = "Structure")]
     pub id: String,
     #[schemars(with = "Words")]
     pub text: String,
@@ -114,6 +116,7 @@ pub struct Said {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolCall {
+    #[schemars(with = "Structure")]
     pub id: String,
     #[schemars(with = "Structure")]
     pub name: String,
@@ -140,6 +143,7 @@ impl ToolCall {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolResult {
+    #[schemars(with = "Structure")]
     pub call: String,
     #[schemars(with = "Words")]
     pub text: String,

@@ -91,7 +91,8 @@ pub fn parse_items<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<Vec
 
 /// The fields that tell which entry is which in every copy of its log. Erasures store their values, so this is part
 /// of the stored format.
-pub const IDENTITY: [&str; 9] = ["time", "type", "id", "message", "call", "reply", "step", "through", "serial"];
+const IDENTITY: [&str; 10] =
+    ["time", "sequence", "type", "id", "message", "call", "reply", "step", "through", "serial"];
 
 pub fn identity(entry: &Value) -> String {
     let parts = IDENTITY.iter().filter_map(|name| match entry.get(name)? {
