@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use regex_automata::meta::Regex;
-use regex_automata::util::captures::Captures;
+use regex_automata::util::{captures::Captures, syntax};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::Value;
@@ -57,10 +57,14 @@ impl std::fmt::Display for SecretSource {
     }
 }
 
-/// Every command compiles these, and the optional engines would take several times as long to build.
+/// Every command compiles these, which takes several times as long with Unicode classes or the optional engines.
 fn pattern(pattern: &str) -> Regex {
     let config = Regex::config().auto_prefilter(false).onepass(false).dfa(false);
-    Regex::builder().configure(config).build(pattern).expect("a valid pattern")
+    Regex::builder()
+        .configure(config)
+        .syntax(syntax::Config::new().utf8(false))
+        .build(pattern)
+        .expect("a valid pattern")
 }
 
 /// Credentials that are known by their shape.
@@ -83,8 +87,8 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
 /// Credentials that are known by the words before them: "my wifi password is …", `user:…@host`.
 static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x)
-          (?i-u: \b(?:password|passwd|passphrase|passcode|passwort|senha|mot\ de\ passe|(?<pin>pin(?:\ code)?)|api[\ _-]?key|token)\b
+        r"(?x-u)
+          (?i: \b(?:password|passwd|passphrase|passcode|passwort|senha|mot\ de\ passe|(?<pin>pin(?:\ code)?)|api[\ _-]?key|token)\b
                  (?:\ (?:for|to|of|on|at)(?:\ [[:graph:]]+){1,4}?)?
                  (?:\ (?:is|was|ist|est)(?:\ now)?:?\ |\ ?[:=]\ ?) ) (?<value>[^\ \t\r\n]{4,})
         | ://[^\ \t\r\n/:@]+:(?<login>[^\ \t\r\n/@]+)@",
@@ -157,7 +161,9 @@ fn announced(text: &str, found: &Captures, is_secret: fn(&str) -> bool) -> Optio
     let fits_cue = found.get_group_by_name("pin").is_none() || is_digits(value);
     // The colon of "the password at https://…" announces nothing.
     let is_address = value.starts_with("//") && !value.contains('@');
-    (is_secret(value) && fits_cue && !is_quantity && !is_address).then_some(span.start..span.start + value.len())
+    let is_long = text.get(span.range())?.chars().count() >= 4;
+    (is_long && is_secret(value) && fits_cue && !is_quantity && !is_address)
+        .then_some(span.start..span.start + value.len())
 }
 
 /// Quotes and the marks of a sentence aside.
