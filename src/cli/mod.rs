@@ -135,9 +135,9 @@ fn run(command: Command) -> Result<()> {
     result
 }
 
-/// crab mostly waits, so two serve on any machine.
+/// crab mostly waits, so one worker serves on any machine. It is replaced whenever it waits for the disk.
 fn threads() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
 }
 
 /// glibc gives threads a heap each, and each keeps the most that it ever held, so a gateway would grow for days.
