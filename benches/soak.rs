@@ -72,7 +72,7 @@ fn main() {
         });
         home.run(&["learn"]).ok();
         model.forget_requests();
-        telegram.bot().calls.retain(|(method, _)| method == "sendMessage");
+        telegram.bot().calls.retain(|(method, _)| method.eq_ignore_ascii_case("sendMessage"));
         if (round + 1) % rounds.div_ceil(10) == 0 {
             let ((files, children), seconds) = (open_files_and_children(&gateway), start.elapsed().as_secs());
             println!("{:8} {seconds:8} {:13.1} {files:11} {children:9}", (round + 1) * ROUND, resident_mib(&gateway));
