@@ -22,10 +22,14 @@ fn may_leak(call: &Call<'_>, page: &str) -> bool {
     (page.contains("![") || page.contains('<')) && call.disarmer().finds_any(page)
 }
 
-/// Writing `more` to a file in `files/`.
-pub(super) fn effects_of_writing(call: &Call<'_>, path: &Path, more: &str) -> Vec<Effect> {
-    let leaks = call.has_read_outside && is_page(path) && may_leak(call, more);
-    [Effect::Write(Place::Scratch)].into_iter().chain(leaks.then_some(Effect::Network(Address::Chosen))).collect()
+/// Writing a file in `files/`. `content` gives all that it would hold, and is asked only if that matters.
+pub(super) fn effects_of_writing(
+    call: &Call<'_>,
+    path: &Path,
+    content: impl FnOnce() -> Result<String>,
+) -> Result<Vec<Effect>> {
+    let leaks = call.has_read_outside && is_page(path) && may_leak(call, &content()?);
+    Ok([Effect::Write(Place::Scratch)].into_iter().chain(leaks.then_some(Effect::Network(Address::Chosen))).collect())
 }
 
 /// The pages as they were before a command.

@@ -30,7 +30,7 @@ impl Tool for EditFile {
         Ok(match writable(call.store, &editing.path)? {
             // The whole page counts, since one edit can write an address and the next make an image of it.
             (path, true) => {
-                inert::effects_of_writing(call, &path, &editing.made_in(Some(&*path).filter(|it| it.exists()))?)
+                inert::effects_of_writing(call, &path, || editing.made_in(Some(&*path).filter(|it| it.exists())))?
             }
             (_, false) => vec![Effect::Write(Place::Folder)],
         })

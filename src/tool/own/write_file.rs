@@ -28,7 +28,7 @@ impl Tool for WriteFile {
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let Writing { path, content } = call.parse()?;
         Ok(match writable(call.store, &path)? {
-            (path, true) => inert::effects_of_writing(call, &path, &content),
+            (path, true) => inert::effects_of_writing(call, &path, || Ok(content))?,
             (path, false) => {
                 [Effect::Write(Place::Folder)].into_iter().chain(path.exists().then_some(Effect::Destroy)).collect()
             }
