@@ -10,7 +10,7 @@ use crate::notebook::Memory;
 use crate::tool::{CATALOG, Disarmer, Tools};
 
 #[derive(Clone, Copy)]
-pub(super) struct Exchange<'a> {
+pub struct Exchange<'a> {
     pub store: &'a Store,
     pub memory: &'a Memory,
     pub router: &'a Router,

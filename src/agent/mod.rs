@@ -16,6 +16,6 @@ mod stream;
 mod turn;
 
 pub use context::{Preview, preview};
-use exchange::Exchange;
+pub use exchange::Exchange;
 pub use report::{giving_up, word_from_errand};
 pub use turn::{Turn, TurnEnd};

@@ -3,31 +3,22 @@
 use std::sync::Mutex;
 
 use anyhow::Result;
-use crab_model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Router, Watch};
+use crab_model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Watch};
 use crab_store::config::{Job, Offer};
 use crab_store::mutex::lock;
-use crab_store::session::{
-    Consent, Event, Incoming, Outcome, Ruling, Said, Session, ToolCall, new_id, question_notice,
-};
-use crab_store::{Store, text};
+use crab_store::session::{Consent, Event, Outcome, Ruling, Said, ToolCall, new_id, question_notice};
+use crab_store::text;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::Calls;
 use super::stream::Stream;
 use super::{Exchange, attachments, choose, compact, context, history, prefix, report};
-use crate::notebook::Memory;
-use crate::tool::Tools;
 
 /// The same calls, this many times in a row, are a cycle.
 const CYCLE_REPEATS: usize = 3;
 
 pub struct Turn<'a> {
-    pub store: &'a Store,
-    pub memory: &'a Memory,
-    pub router: &'a Router,
-    pub tools: &'a Tools,
-    pub session: &'a Session,
-    pub message: &'a Incoming,
+    pub exchange: Exchange<'a>,
     pub watch: Watch<'a>,
     pub stop: &'a CancellationToken,
 }
@@ -42,8 +33,8 @@ impl<'a> Turn<'a> {
     /// An error means that the workspace failed, and the message stays owed.
     pub async fn run(&self) -> Result<TurnEnd> {
         let stream = Mutex::new(Stream::default());
-        let clock = &self.store.clock;
-        let limit = self.store.config.session.max_time;
+        let clock = &self.exchange.store.clock;
+        let limit = self.exchange.store.config.session.max_time;
         let deadline = tokio::sync::watch::Sender::new(clock.elapsed() + limit);
         let watch = |progress: Progress| {
             // Fetching the model is not the turn's time.
@@ -73,12 +64,12 @@ impl<'a> Turn<'a> {
 
     /// Ends the turn with a sentence for the owner in place of an answer.
     pub fn fail(&self, cause: &str) -> Result<TurnEnd> {
-        let notice = format!("I could not answer that: {}", self.store.masker.mask(cause));
+        let notice = format!("I could not answer that: {}", self.exchange.store.masker.mask(cause));
         self.end(None, Outcome::Failed, Some(&notice))
     }
 
     async fn steps<'w>(&'w self, watch: Watch<'w>, stream: &Mutex<Stream<'a>>) -> Result<TurnEnd> {
-        let (&Self { router, session, .. }, exchange) = (self, self.exchange());
+        let exchange @ Exchange { router, session, .. } = self.exchange;
         let chosen = session.log().chosen_model().map(String::from);
         let job = session.log().errand().map_or(Job::Chat, |(_, errand)| errand.job);
         let first = match router.profiles(job, chosen.as_deref()) {
@@ -89,7 +80,7 @@ impl<'a> Turn<'a> {
             return self.end(None, outcome, None);
         }
         // A turn is begun anew if a copy of the log has put another after it.
-        let is_begun = session.log().current_message().is_some_and(|current| current.id == self.message.id);
+        let is_begun = session.log().current_message().is_some_and(|current| current.id == self.exchange.message.id);
         if !is_begun && let Some(end) = self.begin(&first, watch).await? {
             return Ok(end);
         }
@@ -140,7 +131,7 @@ impl<'a> Turn<'a> {
 
     /// Opens the turn, and acts on the message if it answers a question. That may be all there is to do.
     async fn begin(&self, model: &Profile, watch: Watch<'_>) -> Result<Option<TurnEnd>> {
-        let (&Self { store, memory, session, .. }, exchange) = (self, self.exchange());
+        let exchange @ Exchange { store, memory, session, .. } = self.exchange;
         let Some(message) = attachments::open(exchange, model, watch).await? else {
             return self.end(None, Outcome::Failed, None).map(Some);
         };
@@ -177,15 +168,13 @@ impl<'a> Turn<'a> {
             .transpose()
     }
 
-    fn exchange(&self) -> Exchange<'a> {
-        let Self { store, memory, router, tools, session, message, .. } = *self;
-        Exchange { store, memory, router, tools, session, message }
-    }
-
     /// A crash can tear a write between an answer's or a question's line and the line that ends the turn.
     fn torn_end(&self) -> Option<Outcome> {
-        let log = self.session.log();
-        match log.turn_of(&self.message.id).rfind(|event| matches!(event, Event::Assistant(_) | Event::Asked { .. }))? {
+        let log = self.exchange.session.log();
+        match log
+            .turn_of(&self.exchange.message.id)
+            .rfind(|event| matches!(event, Event::Assistant(_) | Event::Asked { .. }))?
+        {
             Event::Assistant(said) if said.calls.is_empty() => Some(Outcome::Answered),
             Event::Asked { call } if log.has_reply(&question_notice(&call.id)) => Some(Outcome::Asked),
             _ => None,
@@ -193,8 +182,8 @@ impl<'a> Turn<'a> {
     }
 
     fn reason_to_halt(&self) -> Option<String> {
-        let log = self.session.log();
-        let steps: Vec<Vec<_>> = log.entries()[log.turn_position(&self.message.id)?..]
+        let log = self.exchange.session.log();
+        let steps: Vec<Vec<_>> = log.entries()[log.turn_position(&self.exchange.message.id)?..]
             .iter()
             .filter_map(|entry| match &entry.event {
                 Event::Assistant(said) => Some(said.calls.iter().map(|call| (&call.name, &call.arguments)).collect()),
@@ -208,21 +197,21 @@ impl<'a> Turn<'a> {
         if (1..=steps.len() / CYCLE_REPEATS).any(repeats_every) {
             return Some("I was repeating the same tool calls, so I stopped. Tell me how to go on.".into());
         }
-        let budget = self.store.config.budget.for_errand();
+        let budget = self.exchange.store.config.budget.for_errand();
         let spent = log.events().map(|event| if let Event::Assistant(said) = event { said.tokens } else { 0 });
         if log.errand().is_some() && spent.sum::<u64>() >= budget {
             return Some(format!("I used up my budget of {budget} tokens."));
         }
-        let limit = self.store.config.session.max_steps.get();
+        let limit = self.exchange.store.config.session.max_steps.get();
         (steps.len() >= limit)
             .then(|| format!("I stopped after {}. Say \"continue\" and I will go on.", text::count(limit, "step")))
     }
 
     fn said(&self, reply: Reply, model: &str) -> Said {
-        let masker = &self.store.masker;
+        let masker = &self.exchange.store.masker;
         let calls =
             reply.calls.into_iter().map(|call| ToolCall { arguments: masker.mask_json(call.arguments), ..call });
-        let (text, disarmer) = (masker.mask(reply.text.trim()), self.exchange().disarmer());
+        let (text, disarmer) = (masker.mask(reply.text.trim()), self.exchange.disarmer());
         let outside = disarmer.is_some();
         Said {
             id: new_id(),
@@ -236,10 +225,10 @@ impl<'a> Turn<'a> {
     }
 
     fn end(&self, last: impl IntoIterator<Item = Event>, outcome: Outcome, notice: Option<&str>) -> Result<TurnEnd> {
-        let (id, mut events) = (&self.message.id, Vec::from_iter(last));
-        let (report, close) = report::closing(&self.session.log(), &events, outcome, notice);
+        let (id, mut events) = (&self.exchange.message.id, Vec::from_iter(last));
+        let (report, close) = report::closing(&self.exchange.session.log(), &events, outcome, notice);
         events.extend(notice.map(|text| Event::notice(Some(id), text)).into_iter().chain(report));
-        self.session.append(events.into_iter().chain([Event::ended(id, outcome)]).chain(close))?;
+        self.exchange.session.append(events.into_iter().chain([Event::ended(id, outcome)]).chain(close))?;
         Ok(TurnEnd::Ended)
     }
 }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::lanes::{Lanes, end_as_stopped};
 use super::pause::{Pause, Paused};
 use super::{Channels, Feed, Keeper, Questions, Serving, Sessions};
-use crate::agent::{Turn, TurnEnd, word_from_errand};
+use crate::agent::{Exchange, Turn, TurnEnd, word_from_errand};
 use crate::notebook::Memory;
 use crate::tool::Tools;
 
@@ -55,16 +55,9 @@ impl Turns {
             let Some((session, message)) = self.lanes.begin(&lane, conversation, &stop) else { return Ok(()) };
             let _over = stop.clone().drop_guard();
             let (memory, router, tools) = (&*self.memory, &*self.router, &*self.tools);
-            let turn = Turn {
-                store: &memory.store,
-                memory,
-                router,
-                tools,
-                session: &session,
-                message: &message,
-                watch: &|_| (),
-                stop: &stop,
-            };
+            let exchange =
+                Exchange { store: &memory.store, memory, router, tools, session: &session, message: &message };
+            let turn = Turn { exchange, watch: &|_| (), stop: &stop };
             let stalled = match self.pause.guard(Box::pin(self.take_or_fail(&turn))).await {
                 Ok(Ok(TurnEnd::Ended)) => None,
                 Ok(Ok(TurnEnd::Stalled(cause))) => Some(Stalled::NoModel(cause)),
@@ -83,7 +76,7 @@ impl Turns {
 
     /// A fault that comes twice costs this one turn. If not even that can be logged, the message stays owed.
     async fn take_or_fail(&self, turn: &Turn<'_>) -> Result<TurnEnd> {
-        let Turn { session, message, .. } = *turn;
+        let Exchange { session, message, .. } = turn.exchange;
         let had_stalled = session.log().stall(&message.id).is_some();
         if session.has_inherited(&message.id) && !had_stalled {
             if session.log().resumptions(&message.id) >= MOST_RESUMPTIONS {
@@ -116,7 +109,7 @@ impl Turns {
     }
 
     async fn take(&self, turn: &Turn<'_>) -> Result<TurnEnd> {
-        let Turn { session, message, .. } = *turn;
+        let Exchange { session, message, .. } = turn.exchange;
         if self.questions.take_answer(session, message)? {
             return Ok(TurnEnd::Ended);
         }
