@@ -2,6 +2,7 @@
 
 mod call;
 mod catalog;
+mod connection;
 mod form;
 mod gate;
 mod guest;
@@ -27,6 +28,7 @@ pub use gate::{Disarmer, Owner, Question, audit, permissions, quoted};
 pub use guest::Guest;
 pub use notes::is_task_done;
 pub use own::CATALOG;
+pub use servers::Servers;
 pub use toolbox::{Called, Caller, Tools};
 
 /// The words whose preview was shown in a message's turn.

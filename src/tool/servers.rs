@@ -1,31 +1,15 @@
 //! The owner's MCP servers. Each starts when it is first needed, and its tools are named `server/tool`.
 
 use std::collections::BTreeMap;
-use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use crab_model::ToolSpec;
 use crab_store::Store;
-use crab_store::config::McpServer;
 use crab_store::mutex::lock;
-use crab_store::secret::SecretSource;
-use rmcp::model::{CallToolRequestParams, ContentBlock, JsonObject, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService};
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use secrecy::ExposeSecret;
+use rmcp::model::{CallToolRequestParams, ContentBlock, JsonObject};
 
-use crate::sandbox::Group;
-
-/// All that a server gets of crab's environment.
-const PASSED_ON: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"];
-
-struct Connection {
-    client: RunningService<RoleClient, ()>,
-    tools: Vec<rmcp::model::Tool>,
-    _process: Option<Group>,
-}
+use super::connection::Connection;
 
 /// Held while its server starts, so that there is one child for each.
 type Slot = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
@@ -56,10 +40,10 @@ impl Servers {
         let config = store.config.tools.mcp.get(server).with_context(|| format!("there is no server {server}"))?;
         let slot = lock(&self.0).entry(server.into()).or_default().clone();
         let mut slot = slot.lock().await;
-        let connection = match slot.take().filter(|connection| !connection.client.is_transport_closed()) {
+        let connection = match slot.take().filter(|connection| connection.is_open()) {
             Some(connection) => connection,
             None => {
-                let started = in_time(store, connect(store, config)).await;
+                let started = Connection::open(store, server, config).await;
                 Arc::new(started.with_context(|| format!("the MCP server {server} cannot be used"))?)
             }
         };
@@ -78,44 +62,6 @@ impl Servers {
     }
 }
 
-async fn in_time<T>(store: &Store, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let limit = store.config.tools.timeout;
-    tokio::select! {
-        done = work => done,
-        () = store.clock.reach(store.clock.now() + limit) => Err(anyhow!("no answer came in {} seconds", limit.as_secs())),
-    }
-}
-
-async fn connect(store: &Store, config: &McpServer) -> Result<Connection> {
-    let secret = |source: &SecretSource| anyhow::Ok(source.read(store.home.path())?.expose_secret().to_owned());
-    let lifecycle =
-        ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
-    let (client, process) = match &config.command {
-        Some(program) => {
-            let mut command = tokio::process::Command::new(crab_store::config::expand_tilde(program.as_ref())?);
-            command.args(&config.args).env_clear();
-            command.envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-            for (name, value) in &config.env {
-                command.env(name, SecretSource::try_from(value.clone()).map_or(Ok(value.clone()), |it| secret(&it))?);
-            }
-            // A model can write in `files/`, and launchers such as npx run what they find in their folder.
-            command.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-            let mut group = Group::start(&mut command).with_context(|| format!("cannot start {program}"))?;
-            let pipes = group.child.stdout.take().zip(group.child.stdin.take()).context("it has no pipes")?;
-            (().serve_with_lifecycle(pipes, lifecycle).await?, Some(group))
-        }
-        None => {
-            crab_store::tls::install();
-            let mut settings = StreamableHttpClientTransportConfig::with_uri(config.url.clone().unwrap_or_default());
-            if let Some(key) = &config.key {
-                settings = settings.auth_header(secret(key)?);
-            }
-            (().serve_with_lifecycle(StreamableHttpClientTransport::from_config(settings), lifecycle).await?, None)
-        }
-    };
-    Ok(Connection { tools: client.list_all_tools().await?, client, _process: process })
-}
-
 pub struct Remote {
     pub spec: ToolSpec,
     pub is_allowed: bool,
@@ -128,7 +74,7 @@ impl Remote {
     /// The result as text, and whether it is an error.
     pub async fn call(&self, store: &Store, arguments: JsonObject) -> Result<(String, bool)> {
         let request = CallToolRequestParams::new(self.own_name.clone()).with_arguments(arguments);
-        let result = in_time(store, async { Ok(self.connection.client.call_tool(request).await?) }).await?;
+        let result = self.connection.call(store, request).await?;
         let mut parts: Vec<String> = result.content.iter().map(words).collect();
         parts.extend(result.structured_content.filter(|_| parts.is_empty()).map(|value| value.to_string()));
         Ok((parts.join("\n"), result.is_error == Some(true)))

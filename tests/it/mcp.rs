@@ -66,3 +66,34 @@ fn one_crab_searches_anothers_memory_and_proposes_notes_over_stdio() {
     gateway.signal(rustix::process::Signal::TERM).ok();
     eventually("the server ended", || servers() == 0);
 }
+
+#[test]
+fn a_server_that_exits_at_the_probe_is_started_again_and_one_that_fails_is_quoted() {
+    let model = Model::start(obedient);
+    let probes = tempfile::NamedTempFile::new().unwrap();
+    let old = r#"while read -r line; do
+        id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+        case $line in
+            *server/discover*) echo "unknown method" | tee -a "$0" >&2; exit 1 ;;
+            *'"initialize"'*) result='{"protocolVersion":"2024-11-05","capabilities":{"tools":{}},"serverInfo":{"name":"old","version":"1"}}' ;;
+            *tools/list*) result='{"tools":[{"name":"ring","inputSchema":{"type":"object"}},{"name":"fall","inputSchema":{"type":"object"}}]}' ;;
+            *'"ring"'*) result='{"content":[{"type":"text","text":"Ding"}]}' ;;
+            *'"fall"'*) echo "the disk is full" >&2; exit 1 ;;
+            *) continue ;;
+        esac
+        echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
+    done"#;
+    let servers = json!({
+        "old": { "command": "/bin/sh", "args": ["-c", old, probes.path()], "allow": ["ring", "fall"] },
+        "shy": { "command": "/bin/sh", "args": ["-c", "echo \"$CODE is not valid\" >&2"], "env": { "CODE": "file:secrets/code" } },
+    });
+    let home = Home::new(&model, &format!("tools: {{ mcp: {servers} }}"));
+    std::fs::create_dir_all(home.path().join("secrets")).unwrap();
+    std::fs::write(home.path().join("secrets/code"), "tangerine-turnip-77").unwrap();
+    assert_eq!(home.call("old/ring", json!({})), "Ding");
+    assert!(home.call("old/fall", json!({})).ends_with("It last wrote:\nthe disk is full"));
+    let report = home.run(&["doctor"]).exits(1).out;
+    assert!(report.contains("old offers 2 tools") && report.contains(" is not valid"), "{report}");
+    assert!(!report.contains("tangerine") && !report.contains("unknown method"), "{report}");
+    assert_eq!(std::fs::read_to_string(probes.path()).unwrap().lines().count(), 1);
+}

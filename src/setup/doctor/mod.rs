@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use crab_channels::{self as channel, Channel};
+use crab_store::Store;
 use crab_store::config::{Config, Home, UsageError, edit};
 use crab_store::text::count;
 use crab_store::workspace::Workspace;
@@ -16,6 +17,7 @@ use futures_util::future::join_all;
 use crate::api::{self, Client};
 use crate::runtime::Status;
 use crate::sandbox;
+use crate::tool::Servers;
 pub use finding::{Finding, Level};
 use finding::{in_time, or_ok};
 pub use models::check as models;
@@ -45,8 +47,9 @@ pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
 
 async fn examine_running(client: &Client) -> Vec<Finding> {
     let status = in_time(client.ask_quietly(api::GetStatus)).await;
+    let is_paused = status.as_ref().is_ok_and(|status| status.paused);
     let models = async {
-        match status.as_ref().is_ok_and(|status| status.paused) {
+        match is_paused {
             true => vec![Finding::warning("models", "crab is paused, so none was tried", "Run `crab resume`.")],
             false => models(client.store.config.jobs.all(), &client.router).await,
         }
@@ -55,8 +58,11 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
         Ok(sections) => sections.iter().map(|(_, section)| section.open(&client.store)).collect(),
         Err(error) => vec![Err(error)],
     };
-    let (mut findings, channels) = tokio::join!(models, join_all(opened.into_iter().map(check_channel)));
-    findings.extend(channels.into_iter().flatten());
+    let channels = join_all(opened.into_iter().map(check_channel));
+    let servers = client.store.config.tools.mcp.keys().filter(|_| !is_paused);
+    let servers = join_all(servers.map(|name| check_server(&client.store, name)));
+    let (mut findings, channels, servers) = tokio::join!(models, channels, servers);
+    findings.extend(channels.into_iter().flatten().chain(servers));
     findings.push(match sandbox::check(&client.store) {
         Ok(()) => Finding::ok("sandbox", "commands can be confined"),
         Err(error) => {
@@ -108,6 +114,13 @@ async fn check_channel(channel: Result<std::sync::Arc<dyn Channel>>) -> Vec<Find
         findings.push(Finding::warning(name, "it has no owner, so nobody is answered", remedy));
     }
     findings
+}
+
+async fn check_server(store: &Store, name: &str) -> Finding {
+    match Servers::default().of(store, name).await {
+        Ok(tools) => Finding::ok("mcp", format!("{name} offers {}", count(tools.len(), "tool"))),
+        Err(error) => Finding::error("mcp", format!("{error:#}"), format!("Check tools.mcp.{name} in config.yaml.")),
+    }
 }
 
 fn backlog(status: &Status, has_channels: bool) -> Vec<Finding> {
