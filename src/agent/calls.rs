@@ -7,12 +7,13 @@ use crab_store::memory::erasure::Erasures;
 use crab_store::session::{Consent, Event, Parcel, ToolCall, ToolResult, question_notice};
 use crab_store::text;
 
-use super::{Exchange, word_from_errand};
+use super::{Exchange, silence, word_from_errand};
 use crate::tool::{Called, Caller, Owner, Question, quoted};
 
 const CUT_OFF: &str = "Your output was cut off, so this call was not run. Make it again, shorter.";
 const ASKED: &str = "Not run yet: the owner has been asked. If they allow it, you will be given its result.";
 const BEHIND: &str = "Not run, since an earlier call waits for the owner.";
+const NOT_ALONE: &str = "Not run: only a scheduled job can make this call, and only as its last.";
 const FORGOTTEN: &str = "Not run: the owner has had this erased meanwhile. Make no more calls.";
 const TOO_LONG: &str = "refused: it needs approval, and is too long for the owner to read";
 const MAX_QUESTION_BYTES: usize = 16_000;
@@ -54,6 +55,10 @@ impl Calls<'_> {
             return session.append(calls.iter().map(|call| not_run(call, why))).map(|()| None);
         }
         for (at, call) in calls.iter().enumerate() {
+            if call.tool() == silence::CALL {
+                session.append([not_run(call, NOT_ALONE)])?;
+                continue;
+            }
             (self.watch)(Progress::Status(call.tool().replace('_', " ")));
             match tools.call(self.caller(has_read_outside), Owner::HasNotSaid, call).await? {
                 Called::Ran { result, receipt } => self.log_result(result, receipt)?,

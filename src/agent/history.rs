@@ -6,7 +6,7 @@ use crab_store::session::{Entry, Event, Log, Outcome, Said};
 use crab_store::text;
 use crab_store::workspace::Workspace;
 
-use super::images;
+use super::{images, silence};
 use crate::tool::CATALOG;
 
 const UNKNOWN_RESULT: &str =
@@ -33,7 +33,9 @@ pub(super) fn request(workspace: &Workspace, log: &Log, model: &Profile) -> Requ
         _ => String::new(),
     };
     let messages = turns(workspace, log, model).into_iter().flat_map(|(_, messages)| messages).collect();
-    Request { system, messages, tools: CATALOG.specs(model), ..Request::default() }
+    let mut tools = CATALOG.specs(model);
+    tools.extend(silence::task(log).filter(|_| model.tools == Offer::Listed).map(|_| silence::spec()));
+    Request { system, messages, tools, ..Request::default() }
 }
 
 /// Each turn in the prompt, by its message's id. A message stands where its turn began, not where it arrived.

@@ -2,10 +2,8 @@
 
 use crab_store::config::Job;
 use crab_store::session::{CloseReason, Event, Incoming, Log, Outcome, Parcel};
-use crab_store::text;
 
-/// What a model answers when it has nothing to say. The second is the habit of other assistants' files.
-const SILENCE: [&str; 3] = ["nothing", "heartbeat_ok", ""];
+use super::silence;
 
 /// A message from an errand's session to whoever it reports to. `part` tells one from another.
 pub fn word_from_errand(log: &Log, part: &str, words: &str) -> Option<Event> {
@@ -48,18 +46,17 @@ pub(super) fn closing(
     outcome: Outcome,
     notice: Option<&str>,
 ) -> (Option<Event>, Option<Event>) {
-    let Some((_, errand)) = log.errand().filter(|_| outcome != Outcome::Asked) else { return (None, None) };
+    if log.errand().is_none() || outcome == Outcome::Asked {
+        return (None, None);
+    }
     let answer = log.events().chain(last).rev().find_map(|event| match event {
-        Event::Assistant(said) => Some(said.text.as_str()),
+        Event::Assistant(said) => Some(said),
         _ => None,
     });
-    let is_silence = |answer: &&str| {
-        errand.job != Job::Subagent && SILENCE.contains(&text::normalize(answer).trim_matches(['.', '*', '`', '"']))
-    };
     // Nobody can say "continue" to it.
     let fault = notice.map(|notice| notice.split(" Say \"continue\"").next().unwrap_or(notice));
     let fault = fault.map(|fault| format!("Work in the background did not finish. {fault}"));
-    let said = [answer.filter(|answer| !is_silence(answer)).map(String::from), fault];
+    let said = [answer.filter(|said| !silence::is_chosen(&said.calls)).map(|said| said.text.clone()), fault];
     let said = said.into_iter().flatten().filter(|_| outcome != Outcome::Stopped);
     let words = said.chain(receipts(log)).collect::<Vec<_>>().join("\n\n");
     (word_from_errand(log, "report", words.trim()).filter(|_| !words.trim().is_empty()), close(log))

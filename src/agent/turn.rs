@@ -6,13 +6,13 @@ use anyhow::Result;
 use crab_model::{Answer, Asking, Failure, ModelError, Profile, Progress, Reply, Watch};
 use crab_store::config::{Job, Offer};
 use crab_store::mutex::lock;
-use crab_store::session::{Consent, Event, Outcome, Ruling, Said, ToolCall, new_id, question_notice};
+use crab_store::session::{Consent, Event, Log, Outcome, Ruling, Said, ToolCall, new_id, question_notice};
 use crab_store::text;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::Calls;
 use super::stream::Stream;
-use super::{Exchange, attachments, choose, compact, context, history, prefix, report};
+use super::{Exchange, attachments, choose, compact, context, history, prefix, report, silence};
 
 /// The same calls, this many times in a row, are a cycle.
 const CYCLE_REPEATS: usize = 3;
@@ -89,9 +89,14 @@ impl<'a> Turn<'a> {
                 return self.end(None, Outcome::Limited, Some(&reason));
             }
             let step = |model: Asking<'w>| async move {
-                match model.profile.tools {
-                    Offer::Listed => model.complete(exchange.request(&model.profile)?).await,
-                    Offer::Chosen => choose::step(&exchange, &model).await,
+                let reply = match model.profile.tools {
+                    Offer::Listed => model.complete(exchange.request(&model.profile)?).await?,
+                    Offer::Chosen => choose::step(&exchange, &model).await?,
+                };
+                let task = silence::task(&session.log());
+                match task {
+                    Some(task) => silence::as_meant(&model, &task, reply).await,
+                    None => Ok(reply),
                 }
             };
             lock(stream).disarmer = exchange.disarmer();
@@ -117,7 +122,7 @@ impl<'a> Turn<'a> {
                 said.tokens = exchange.request(&model)?.tokens() as u64;
             }
             let (calls, outside) = (said.calls.clone(), said.outside);
-            if calls.is_empty() {
+            if is_last_step(&session.log(), &calls) {
                 let notice = cut_off
                     .then_some("The answer was cut off at the model's output limit. Say \"continue\" for the rest.");
                 return self.end(Some(Event::Assistant(said)), Outcome::Answered, notice);
@@ -175,7 +180,7 @@ impl<'a> Turn<'a> {
             .turn_of(&self.exchange.message.id)
             .rfind(|event| matches!(event, Event::Assistant(_) | Event::Asked { .. }))?
         {
-            Event::Assistant(said) if said.calls.is_empty() => Some(Outcome::Answered),
+            Event::Assistant(said) if is_last_step(&log, &said.calls) => Some(Outcome::Answered),
             Event::Asked { call } if log.has_reply(&question_notice(&call.id)) => Some(Outcome::Asked),
             _ => None,
         }
@@ -231,4 +236,8 @@ impl<'a> Turn<'a> {
         self.exchange.session.append(events.into_iter().chain([Event::ended(id, outcome)]).chain(close))?;
         Ok(TurnEnd::Ended)
     }
+}
+
+fn is_last_step(log: &Log, calls: &[ToolCall]) -> bool {
+    calls.is_empty() || (silence::is_chosen(calls) && silence::task(log).is_some())
 }

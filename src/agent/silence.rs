@@ -1,0 +1,63 @@
+//! A job or the heartbeat that has nothing to tell says so by a call, which ends its turn.
+
+use crab_model::{Asking, ModelError, Reply, ToolSpec, object};
+use crab_store::config::{Job, Offer};
+use crab_store::session::{Log, ToolCall};
+use crab_store::text;
+use serde_json::json;
+
+pub(super) const CALL: &str = "stay_silent";
+/// Whole answers that stand for the call. A model that is shown no tools is told of the first.
+const WORDS: [&str; 2] = ["nothing", "heartbeat_ok"];
+/// A message too many costs less than one that is withheld.
+const SURE: f32 = 0.7;
+const SHOWN_TOKENS: usize = 300;
+
+/// The task of a session that may keep silent. A subagent always reports.
+pub(super) fn task(log: &Log) -> Option<String> {
+    log.errand().filter(|(_, errand)| errand.job != Job::Subagent).map(|(message, _)| message.text.clone())
+}
+
+pub(super) fn spec() -> ToolSpec {
+    let description = "Finish and send the owner no message. Make this call alone.".into();
+    ToolSpec { name: CALL.into(), description, parameters: object(json!({})) }
+}
+
+pub(super) fn is_chosen(calls: &[ToolCall]) -> bool {
+    !calls.is_empty() && calls.iter().all(|call| call.tool() == CALL)
+}
+
+/// Adds the call to an answer by which the model meant it.
+pub(super) async fn as_meant(model: &Asking<'_>, task: &str, mut reply: Reply) -> Result<Reply, ModelError> {
+    if reply.calls.is_empty() && !reply.cut_off && is_meant(model, task, &reply.text).await? {
+        reply.calls.push(ToolCall { id: text::random_id(9), name: CALL.into(), arguments: json!({}) });
+    }
+    Ok(reply)
+}
+
+async fn is_meant(model: &Asking<'_>, task: &str, answer: &str) -> Result<bool, ModelError> {
+    if WORDS.contains(&text::normalize(answer).trim_matches(['.', '*', '`', '"'])) {
+        return Ok(true);
+    }
+    // Half an answer is too little to judge by, and so long a one has something to tell.
+    let is_in_doubt = model.profile.tools == Offer::Chosen || has_signal(task, answer);
+    if !is_in_doubt || text::tokens(answer) > SHOWN_TOKENS {
+        return Ok(false);
+    }
+    let values = json!({ "task": text::clip(&text::one_line(task), SHOWN_TOKENS), "answer": text::one_line(answer) });
+    match model.choose(model.question("silence", values)?, "report", &["news", "nothing"]).await {
+        Ok(verdict) => Ok(verdict.value == "nothing" && verdict.sureness >= SURE),
+        Err(ModelError::Rejected(_)) => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// Whether the answer starts or ends with a word in capitals that may be a signal, as `NO_REPLY` is to other assistants.
+fn has_signal(task: &str, answer: &str) -> bool {
+    let words = || answer.split_whitespace().map(|word| word.trim_matches(|it: char| !it.is_alphanumeric()));
+    [words().next(), words().next_back()].into_iter().flatten().any(|word| {
+        let is_named = task.contains(word) || WORDS.contains(&word.to_lowercase().as_str());
+        let is_code = word.contains('_') || answer.contains(&format!("[{word}]"));
+        word.contains(char::is_uppercase) && !word.contains(char::is_lowercase) && (is_named || is_code)
+    })
+}
