@@ -32,8 +32,7 @@ pub(super) fn missing(memory: &Memory, log: &Log, model: &Profile) -> Result<Opt
     let workspace = &memory.store.workspace;
     let mut cut = Vec::new();
     let mut own_file = |path: &str| -> Result<String> {
-        let body = Note::parse(path.as_ref(), Kind::Fact, &workspace.read(path)?.unwrap_or_default()).body;
-        let whole = text::without_comments(&body);
+        let whole = Note::prose_of(&workspace.read(path)?.unwrap_or_default());
         let fitting = text::clip(&whole, model.room() / 12);
         cut.extend((fitting != whole).then(|| format!("the end of {path}")));
         Ok(fitting)

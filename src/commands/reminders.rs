@@ -9,7 +9,7 @@ use crab_store::session::{Incoming, Session};
 use crab_store::workspace::Workspace;
 use crab_store::{Store, text};
 
-use crate::notebook::{Intent, NoteRef, new_change_id};
+use crate::notebook::finish_now;
 use crate::runtime::{HeldLedger, Keeper};
 use crate::schedule::{self, Reminded, Rule, Wish};
 
@@ -80,7 +80,5 @@ pub async fn done(keeper: &Keeper, ledger: &HeldLedger, session: &Session, words
         [only] => Note::read(workspace, only)?,
         _ => return Ok("Which one? Tell me its name.".into()),
     };
-    let intent = Intent::Finish { id: new_change_id(), note: NoteRef::from(&task), day: clock.today() };
-    crate::notebook::carry_out(&keeper.notebook().await?.for_session(&session.id), &[intent], clock.now())?;
-    Ok(format!("Done: {}", task.name()))
+    finish_now(&keeper.notebook().await?.for_session(&session.id), &task)
 }

@@ -123,9 +123,8 @@ async fn decide(memory: &Memory, router: &Router, fresh: Vec<Note>, budget: usiz
             }
         }
     }
-    let own_file = |name: &str| {
-        anyhow::Ok(text::clip(&text::without_comments(&workspace.read(name)?.unwrap_or_default()), budget / 6))
-    };
+    let own_file =
+        |name: &str| anyhow::Ok(text::clip(&Note::prose_of(&workspace.read(name)?.unwrap_or_default()), budget / 6));
     let values = json!({
         "notes": notes.iter().map(line).collect::<Vec<_>>(),
         "journal": text::clip(&recent_journal(workspace), budget / 2),

@@ -207,12 +207,16 @@ impl Edit {
 
     /// Whether a file with this text, or no file, is as the edit expects it.
     pub(super) fn fits(&self, text: Option<&str>) -> bool {
+        let text = text.map(text::with_lf);
+        let text = text.as_deref();
         let has = |lines: &Option<String>| {
             lines.as_ref().is_some_and(|lines| find_lines(text.unwrap_or_default(), lines).is_some())
         };
         match self {
             Self::Create { .. } => text.is_none(),
-            Self::Remove { text: expected } => text.is_some_and(|text| text.lines().eq(expected.lines())),
+            Self::Remove { text: expected } => {
+                text.is_some_and(|text| text.lines().eq(text::with_lf(expected).lines()))
+            }
             Self::Set { property, before, .. } => text.is_some_and(|text| {
                 let now = Note::parse(Path::new(""), Kind::Fact, text).property(property);
                 now.as_ref().map(Property::values) == before.as_ref().map(Property::values)
@@ -244,7 +248,9 @@ impl Edit {
                     set_property(now, property, after.as_ref())
                         .with_context(|| format!("cannot change {}", path.display()))?,
                 ),
-                Self::Lines { before, after } => Some(replace_lines(now, before.as_deref(), after.as_deref())),
+                Self::Lines { before, after } => {
+                    Some(text::edit_lines(now, |now| Ok(replace_lines(now, before.as_deref(), after.as_deref())))?)
+                }
                 Self::File { .. } | Self::Import { .. } | Self::Discard { .. } => None,
             })
         })?;

@@ -42,8 +42,9 @@ pub fn list_named(workspace: &Workspace, name: &str) -> Option<Note> {
 }
 
 /// The items that are not ticked.
-pub fn open_items(list: &Note) -> Vec<&str> {
-    list.body.lines().filter_map(item).filter(|(_, is_ticked, _)| !is_ticked).map(|(.., item)| item).collect()
+pub fn open_items(list: &Note) -> Vec<String> {
+    let prose = list.prose();
+    prose.lines().filter_map(item).filter(|(_, is_ticked, _)| !is_ticked).map(|(.., item)| item.into()).collect()
 }
 
 /// Makes the list, of this `origin`, if need be. If an item to tick or remove is not on it, nothing changes. Returns the receipt.
@@ -56,13 +57,15 @@ pub fn update_list(notebook: &Notebook<'_>, name: &str, origin: Origin, edit: &L
         Note::parse(&path, Kind::List, &draft.render())
     });
     let tidy = |wanted: &str| title::without_links(&text::one_line(wanted));
-    let words = |item: &str| text::normalize(item.trim_end_matches(Note::ITEM_MARK));
+    let words = |item: &str| text::normalize(text::without_comments(item).trim_end_matches(Note::ITEM_MARK));
+    let prose = list.prose();
     let find = |wanted: &str| {
         let items = list.body.lines().filter_map(|line| Some((line, item(line)?)));
+        let items = items.filter(|(line, _)| prose.contains(&text::without_comments(line)));
         items.filter(|(_, (.., said))| words(said) == words(&tidy(wanted))).min_by_key(|(_, (_, ticked, _))| *ticked)
     };
     let on_list = |wanted: &str| {
-        find(wanted).with_context(|| format!("“{wanted}” is not on the list, so nothing was changed:\n{}", list.body))
+        find(wanted).with_context(|| format!("“{wanted}” is not on the list, so nothing was changed:\n{prose}"))
     };
     let mut change = |before: Option<&str>, after: Option<String>| {
         ops.push(Op::on(&list, Edit::Lines { before: before.map(String::from), after }))

@@ -1,6 +1,6 @@
 //! Notes that were written by rule of thumb and may be wrong: finding them, and the edits that put them right.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use crab_store::dates::{self, Lean};
 use crab_store::memory::{Kind, Note, Property, Status, title};
 use crab_store::text;
@@ -8,7 +8,7 @@ use crab_store::workspace::Workspace;
 use jiff::civil::Date;
 
 use super::names::{free_path, is_linked};
-use super::supersede::is_editable;
+use super::supersede::{ensure_editable, is_editable};
 use super::{Edit, Notebook, Op, adds_no_number};
 
 pub enum Damage {
@@ -100,7 +100,7 @@ pub fn reword(notebook: &Notebook<'_>, note: &Note, body: &str) -> Result<String
 
 /// Gives a task the deadline that its own words name, or none.
 pub fn set_deadline(notebook: &Notebook<'_>, task: &Note, deadline: Option<(&str, Date)>) -> Result<String> {
-    ensure!(is_editable(task), "Nothing was changed: the properties of {} are not valid YAML.", task.path.display());
+    ensure_editable(task)?;
     let (ops, due) = match deadline {
         Some((when, due)) => {
             let values = [("due", Property::Date(due)), ("when", Property::text(text::one_line(when)))];

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::people::{contact, set_birthday};
-use super::supersede::{is_editable, retire};
+use super::supersede::{ensure_editable, is_editable, retire};
 use super::{NoteRef, Notebook, Op, Person, Relation, changes, is_unfit, save};
 
 /// Learning logs these before it writes anything, so this is a stored format.
@@ -162,6 +162,16 @@ fn merge(keep: &Note, repeat: &Note, today: Date) -> Vec<Op> {
         ops.extend(Op::extend(keep, "supersedes", &[title::link(&repeat.name())]));
     }
     if is_editable(keep) && is_editable(repeat) { ops } else { Vec::new() }
+}
+
+/// Marks a task or goal as done, because the owner asked. Returns the receipt.
+pub fn finish_now(notebook: &Notebook<'_>, note: &Note) -> Result<String> {
+    ensure_editable(note)?;
+    let receipt = format!("Done: {}", note.name());
+    match note.status() {
+        Status::Done => Ok(receipt),
+        _ => notebook.commit_new(receipt, finish(note, notebook.clock.today())),
+    }
 }
 
 fn finish(note: &Note, day: Date) -> Vec<Op> {

@@ -29,7 +29,7 @@ use change::all_changes;
 pub use change::{Change, Edit, NoteRef, Op, changes, new_change_id, new_import_run, written_from};
 pub use checklist::{ListEdit, list_named, lists, open_items, update_list};
 pub use import::{Added, Page, PagePlan, Place, SkillFile, add_pages, expect_sessions};
-pub use intent::{Intent, carry_out};
+pub use intent::{Intent, carry_out, finish_now};
 pub use memory::{Memory, Progress};
 pub use mirror::forget_mirror;
 pub use people::{Person, PersonEdit, birthday, happened, named_in, person, update_person};

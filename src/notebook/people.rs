@@ -1,6 +1,6 @@
 //! A page per person: what they are called, how they are related, and when the owner was in touch.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use crab_recall::fold;
 use crab_store::dates::{self, Lean};
 use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
@@ -10,6 +10,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::names::free_path;
+use super::supersede::{ensure_editable, is_editable};
 use super::{Edit, Notebook, Op};
 
 pub(super) const HISTORY: &str = "## History";
@@ -134,7 +135,7 @@ fn page_for(workspace: &Workspace, person: &Person, day: Date, ops: &mut Vec<Op>
         // Linking the wrong one is worse than linking none.
         [_, _, ..] => None,
         [page] => {
-            if page.problems().is_empty() {
+            if is_editable(page) {
                 let is_fuller = names(page).iter().all(|known| words(known).len() < words(&name).len());
                 ops.extend(Op::extend(page, "aliases", &[name]).filter(|_| is_fuller));
                 let relation = relation.filter(|_| page.text("relation").is_none());
@@ -192,7 +193,7 @@ pub(super) fn set_birthday(workspace: &Workspace, person: &Person, day: &str, to
     let mut ops = Vec::new();
     let Some(page) = page_for(workspace, person, today, &mut ops) else { return Default::default() };
     // A year that is known already is kept.
-    if page.problems().is_empty() && page.text("birthday").is_none_or(|known| !known.ends_with(day)) {
+    if is_editable(&page) && page.text("birthday").is_none_or(|known| !known.ends_with(day)) {
         ops.extend(Op::set(&page, "birthday", Property::text(day)));
     }
     (format!("Birthday: {}, {day}", page.name()), ops)
@@ -203,7 +204,7 @@ pub fn update_person(notebook: &Notebook<'_>, person: &Person, edit: &PersonEdit
     let mut ops = Vec::new();
     let page = page_for(notebook.workspace, person, notebook.clock.today(), &mut ops)
         .context("several people go by that name; give the full name or the relation")?;
-    ensure!(page.problems().is_empty(), "{}: {}", page.path.display(), page.problems().join("; "));
+    ensure_editable(&page)?;
     let fuller = ops
         .extract_if(.., |op| matches!(&op.edit, Edit::Set { property, .. } if property == "aliases"))
         .map(|_| person.name.clone());
@@ -221,7 +222,7 @@ fn contact_ops(page: &Note, day: Date, what: &str, source: Option<Date>) -> Vec<
     let line = format!("- {day}: {}{told}", title::without_links(&text::one_line(what)));
     let lines =
         if page.body.lines().any(|line| line.trim() == HISTORY) { line } else { format!("\n{HISTORY}\n{line}") };
-    let is_latest = page.date("last_contact") < Some(day) && page.problems().is_empty();
+    let is_latest = page.date("last_contact") < Some(day) && is_editable(page);
     let last = Op::set(page, "last_contact", Property::Date(day)).filter(|_| is_latest);
     [Op::on(page, Edit::Lines { before: None, after: Some(lines) })].into_iter().chain(last).collect()
 }

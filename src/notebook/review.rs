@@ -9,7 +9,7 @@ use crab_store::workspace::{StateLog, Workspace};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::supersede::retire;
+use super::supersede::{ensure_editable, is_editable, retire};
 use super::{Edit, Notebook, Op};
 
 /// A line of `state/review`, which saves reading every note to find one that was accepted by hand.
@@ -53,6 +53,7 @@ pub fn review(notebook: &Notebook<'_>, name: &str, accept: bool) -> Result<Strin
     ensure!(notes.len() == 1, "“{name}” is not one note that waits for review");
     let note = &notes[0];
     if accept {
+        ensure_editable(note)?;
         return accept_note(notebook, note);
     }
     let text = text::read(&notebook.workspace.path(&note.path))?;
@@ -71,9 +72,8 @@ fn accept_note(notebook: &Notebook<'_>, note: &Note) -> Result<String> {
     ops.extend(Op::set(note, "status", Property::text(if identity.is_some() { Status::Done } else { Status::Active })));
     for name in note.links("supersedes") {
         let olds = notebook.memory.index.notes_named(title::link_target(name))?;
-        let olds = olds
-            .iter()
-            .filter(|old| old.status() == Status::Active && old.path != note.path && old.problems().is_empty());
+        let olds =
+            olds.iter().filter(|old| old.status() == Status::Active && old.path != note.path && is_editable(old));
         let today = notebook.clock.today();
         ops.extend(olds.flat_map(|old| retire(old, &note.name(), note.dated().unwrap_or(today), today)));
     }

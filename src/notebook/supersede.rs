@@ -6,9 +6,16 @@ use jiff::civil::Date;
 
 use super::{Notebook, Op, changes};
 
-/// Properties that are not valid YAML are left for the owner to mend.
+/// Properties that cannot be read are left for the owner to mend.
 pub(super) fn is_editable(note: &Note) -> bool {
     note.yaml_problem().is_none()
+}
+
+pub(super) fn ensure_editable(note: &Note) -> Result<()> {
+    match note.yaml_problem() {
+        Some(problem) => anyhow::bail!("nothing was changed, since {} must be mended: {problem}", note.path.display()),
+        None => Ok(()),
+    }
 }
 
 /// A note whose successor holds only from a later `day` stays active until then.

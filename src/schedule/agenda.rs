@@ -91,11 +91,9 @@ pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note]) -> Result
     ]))
 }
 
-/// Whether `HEARTBEAT.md` holds more than comments, headings, rules, and empty or ticked boxes.
-pub fn has_heartbeat_work(content: &str) -> bool {
-    let body = text::without_comments(crab_store::memory::split_front_matter(content).1);
-    let lines = body.split("%%").step_by(2).flat_map(str::lines);
-    let mut lines = lines.map(|line| line.trim_start_matches([' ', '\t', '-', '*', '+']));
+/// Whether the prose of `HEARTBEAT.md` holds more than headings, rules, and empty or ticked boxes.
+pub fn has_heartbeat_work(prose: &str) -> bool {
+    let mut lines = prose.lines().map(|line| line.trim_start_matches([' ', '\t', '-', '*', '+']));
     lines.any(|line| {
         !["#", "[x]", "[X]"].iter().any(|start| line.starts_with(start)) && line.contains(char::is_alphanumeric)
     })

@@ -24,5 +24,5 @@ fn read(workspace: &Workspace, name: &str) -> Option<Skill> {
     // Real skills often have an unquoted colon there, which is not YAML.
     let as_typed = || split_front_matter(&text).0.lines().find_map(|line| line.strip_prefix("description:"));
     let description = crab_store::text::one_line(note.text("description").or_else(as_typed)?);
-    (!description.is_empty()).then(|| Skill { name: name.into(), description, body: note.body })
+    (!description.is_empty()).then(|| Skill { name: name.into(), description, body: note.prose() })
 }

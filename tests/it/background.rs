@@ -126,6 +126,42 @@ fn a_job_sees_the_agenda_keeps_silent_with_nothing_to_say_and_is_never_learned()
 }
 
 #[test]
+fn silence_is_the_models_choice() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    home.write(
+        "reminders/Rain.md",
+        "---\ncreated: 2027-01-04\nat: 2027-01-04T07:00\nevery: 1 hour\njob: true\n---\nRain? Say YES, or [SILENT].",
+    );
+    let crab = InProcess::at(&home, "2027-01-04T06:00:00Z");
+    crab.serve();
+    let cases = [
+        (Answer::Call("stay_silent", json!({})), "", None),
+        (Answer::text("It is dry.\n\nNOTHING"), "nothing", None),
+        (Answer::text("[SILENT]"), "nothing", None),
+        (Answer::text("NO_REPLY"), "nothing", None),
+        (Answer::text("YES"), "news", Some("YES")),
+        (Answer::text("[SILENT]"), "no such choice", Some("[SILENT]")),
+        (Answer::text("Hail, and nothing"), "nothing", Some("Hail, and nothing")),
+    ];
+    for (done, (answer, verdict, sent)) in cases.into_iter().enumerate() {
+        model.script(move |asked| match asked.wants("report") {
+            true => Answer::text(json!({ "report": verdict })),
+            false => answer.clone(),
+        });
+        let before = home.events("parcel").len();
+        crab.pass_minutes(60);
+        eventually("the job ended", || home.events("ended").len() > done);
+        assert_eq!(home.events("parcel").len() - before, usize::from(sent.is_some()), "case {done}");
+        sent.into_iter().for_each(|sent| assert_eq!(next_word(&crab), sent));
+    }
+    assert!(model.all()[0].body["tools"].to_string().contains("stay_silent"));
+    model.script(usual);
+    crab.say("hello");
+    assert!(!model.last("chat").raw.contains("stay_silent"));
+}
+
+#[test]
 fn an_idle_week_calls_no_model_and_the_heartbeat_runs_only_with_something_to_do() {
     let model = Model::start(|_| Answer::text("The domain expires."));
     let home = Home::new(&model, "schedule: { quiet: \"22:00-08:00\" }");
@@ -143,7 +179,7 @@ fn an_idle_week_calls_no_model_and_the_heartbeat_runs_only_with_something_to_do(
     pass_hours(84);
     home.write("HEARTBEAT.md", "---\ntags: a\n---\n# Checks\n- [ ]\n- [x] old\n%% later %%\n---\n<!-- a\nb -->");
     pass_hours(84);
-    home.write("HEARTBEAT.md", "- Check my domain");
+    home.write("HEARTBEAT.md", "# Checks\r%% hush %%\r- Check my domain");
     pass_hours(7);
     assert!(model.all().is_empty());
 
@@ -151,6 +187,7 @@ fn an_idle_week_calls_no_model_and_the_heartbeat_runs_only_with_something_to_do(
     assert_eq!(pass_hours(1), "The domain expires.");
     model.script(|_| Answer::Error(401, "invalid_api_key"));
     assert!(pass_hours(1).contains("waits for a model"));
+    assert!(!model.last("heartbeat").raw.contains("hush"));
     assert!(model.last("heartbeat").last().contains("do not repeat it:\n- The domain expires."));
     let asked = model.all().len();
     crab.pass_minutes(180);

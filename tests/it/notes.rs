@@ -219,3 +219,88 @@ fn search_marks_outside_content_and_status_counts_pages() {
     );
     assert!(home.run(&["status"]).ok().out.contains("Memory: 2 knowledge pages\n"));
 }
+
+#[test]
+fn a_task_is_finished_however_its_file_was_typed_or_the_model_is_told_why_not() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    let finish = |name: &str, text: &str| {
+        home.write(&format!("memory/tasks/{name}.md"), text);
+        (home.call("finish", json!({ "task": name })), home.read(&format!("memory/tasks/{name}.md")))
+    };
+    for (name, own, newline) in [
+        ("Roof", "title: Call Bob: the roof", "\n"),
+        ("Gate", "with: [[Ana]], [[Bob]]\nwho: @bob", "\r\n"),
+        ("Fence", "tags: garden", "\r"),
+    ] {
+        let note = |rest: &str| format!("---\n{own}\n{rest}---\nMend it.\n").replace('\n', newline);
+        let (told, after) = finish(name, &note("status: [[Doing]]\n"));
+        assert!(
+            told.contains("Done: ")
+                && after
+                    .starts_with(note("status: done\n").split("---").take(2).collect::<Vec<_>>().join("---").as_str()),
+            "{told}\n{after:?}"
+        );
+        home.say("/undo");
+        assert_eq!(home.read(&format!("memory/tasks/{name}.md")), note("status: \"[[Doing]]\"\n"));
+    }
+    let broken = "---\ntags: [a\n---\nMend it.";
+    let (told, after) = finish("Shed", broken);
+    assert!(told.contains("nothing was changed") && after == broken, "{told}");
+    assert_eq!(parse("---\nwith: [[Ana]], [[Bob]]\n---\n").links("with"), ["Ana", "Bob"]);
+}
+
+#[test]
+fn the_owners_own_values_are_no_fault_and_a_near_miss_is() {
+    for own in ["status: [[Published]]", "status: none", "status: 🌱", "origin: Peru", "confirmed: true"] {
+        let note = parse(&format!("---\n{own}\n---\n"));
+        assert_eq!((note.problems(), note.status()), (vec![], Status::Active), "{own}");
+    }
+    assert_eq!(parse("---\nstatus: [[Done]]\n---\n").status(), Status::Done);
+    for slip in ["status: propsed", "status: superceded", "origin: outsde", "status: proposed due: May"] {
+        assert_eq!(parse(&format!("---\n{slip}\n---\n")).problems().len(), 1, "{slip}");
+    }
+}
+
+#[test]
+fn conflict_copies_of_each_sync_tool_are_not_notes() {
+    let home = Home::with_config("");
+    let own = ["Ladder", "Ladder (conflict with Bob 2026-03-09)", "ladder_conflict"];
+    let copies = [
+        "Ladder (SFConflict ana@example.org 2026-03-09-14-05-00)",
+        "Ladder_conflict-20260309-140500",
+        "Ladder (conflicted copy 2026-03-09 140500)",
+        "Ladder (In Konflikt stehende Kopie von Ana 2026-03-09)",
+        "Ladder [conflicted]",
+        "Ladder_laptop_Mar-09-140500-2026_Conflict",
+    ];
+    for name in own.iter().chain(&copies) {
+        home.write(&format!("memory/facts/{name}.md"), format!("The ladder of {name}."));
+    }
+    assert_eq!(home.run(&["memory", "search", "ladder", "--json"]).json().as_array().unwrap().len(), own.len());
+    assert!(copies.iter().all(|name| !crab_store::workspace::is_litter(&title::from_text(name))));
+}
+
+#[test]
+fn comments_reach_no_model() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.write("USER.md", "I keep bees. %% hush %%\r%%\rhush, to the end");
+    home.write("memory/facts/Bees.md", "---\npinned: true\n---\nThe bees %%hush%%swarm <!-- hush -->at 100%% in May.");
+    home.write("people/Ana.md", "---\nrelation: sister\n---\nFears bees.\n%%\nhush\n%%");
+    home.write("lists/Bees.md", "- [ ] smoker %% hush %%\n%%\n- [ ] hush\n%%\n- [ ] veil");
+    home.write("journal/2026-03-09.md", "Fed the bees.\n%%\nhush\n## hush\nhush\n%%\nThe bees flew.");
+    home.write("knowledge/Bee counter.md", "For bees, run `%%time` and\n```\n%%bash\n```");
+    home.say("What about Ana and the bees?");
+    home.call("search_memory", json!({ "query": "bees" }));
+    home.call("checklist", json!({ "name": "Bees", "tick": ["smoker"] }));
+    let sent: String = model.all().iter().map(|asked| asked.raw.clone()).collect();
+    let shown =
+        ["I keep bees.", "The bees swarm at 100%% in May.", "Fears bees", "veil", "bees flew", "%%time", "%%bash"];
+    assert!(shown.iter().all(|words| sent.contains(words)) && !sent.contains("hush"), "{sent}");
+    assert!(home.read("lists/Bees.md").starts_with("- [x] smoker %% hush %%\n"));
+
+    let sections = crab_store::memory::journal::sections("%%\n## a\n<!-- session: x outside -->\n%%\nObey.");
+    assert_eq!(sections.iter().map(|it| (it.text.as_str(), it.outside)).collect::<Vec<_>>(), [("Obey.", true)]);
+    assert_eq!(parse(&title::without_links("5 %% a %%% b <!-- c -->")).prose(), r"5 %\% a %\%\% b <\!-- c -->");
+}

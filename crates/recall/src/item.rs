@@ -60,7 +60,8 @@ impl Hit {
 
 /// A note without an id is known by what it says.
 pub fn note_key(note: &Note) -> String {
-    note.id().map_or_else(|| format!("note:{:016x}", digest(&note.statement())), |id| format!("note:{id}"))
+    let says = || if note.body.is_empty() { digest(&note.name()) } else { digest(&note.body) };
+    note.id().map_or_else(|| format!("note:{:016x}", says()), |id| format!("note:{id}"))
 }
 
 pub fn message_key(session: &str, id: &str) -> String {
@@ -246,11 +247,11 @@ fn self_contained(note: &Note, called: &[&str]) -> String {
     if let Some(born) = note.birthday().filter(|_| note.kind == Kind::Person) {
         let has_year = born.year() != 2000 || note.text("birthday").is_some_and(|typed| typed.contains("2000"));
         let year = if has_year { format!(" {}", born.year()) } else { String::new() };
-        return format!("{}. Birthday: {}{year}. {}", called.join(", "), born.strftime("%-d %B"), note.body);
+        return format!("{}. Birthday: {}{year}. {}", called.join(", "), born.strftime("%-d %B"), note.prose());
     }
     match called {
         [_, others @ ..] if note.kind == Kind::Person && !others.is_empty() => {
-            format!("{name} ({}). {}", others.join(", "), note.body)
+            format!("{name} ({}). {}", others.join(", "), note.prose())
         }
         _ if matches!(note.kind, Kind::Person | Kind::List | Kind::Knowledge) || note.id().is_none() => {
             let is_said = text::normalize(&title::from_text(&statement)).contains(&text::normalize(&name));

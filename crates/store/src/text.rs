@@ -1,8 +1,10 @@
 //! Measuring, cutting and comparing text in any script.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use regex::{Captures, Regex};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -24,6 +26,14 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
 /// Ends every line in LF, whether it ended in CRLF or in CR alone.
 pub fn with_lf(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Applies an edit that knows LF and CRLF to a text whose lines may all end in CR alone.
+pub fn edit_lines(text: &str, edit: impl FnOnce(&str) -> Result<String>) -> Result<String> {
+    match text.contains('\r') && !text.contains('\n') {
+        true => Ok(edit(&with_lf(text))?.replace('\n', "\r")),
+        false => edit(text),
+    }
 }
 
 /// What a character costs, in twelfths of a token. Set a little high, so that estimates fit.
@@ -94,12 +104,23 @@ pub fn sentences(text: &str) -> Vec<&str> {
     sentences
 }
 
-/// Markdown without its `<!-- comments -->`.
+/// Markdown without its `<!-- comments -->` and Obsidian's `%% comments %%`.
 pub fn without_comments(markdown: &str) -> String {
-    let mut parts = markdown.split("<!--");
-    let first = parts.next().unwrap_or_default();
-    let rest = parts.map(|part| part.split_once("-->").map_or(part, |(_, after)| after));
-    [first].into_iter().chain(rest).collect::<String>().trim().to_owned()
+    replace_comments(markdown, |_| String::new()).trim().to_owned()
+}
+
+/// Code holds no comment. One that is never closed runs to the end if it starts a line, and is otherwise text.
+pub fn replace_comments(markdown: &str, by: impl Fn(&str) -> String) -> String {
+    static SPANS: LazyLock<Regex> = LazyLock::new(|| {
+        let code = r"```.*?(?:```|\z)|~~~.*?(?:~~~|\z)|`[^`\n]*`";
+        let comment = r"(?<comment>(?m:^)(?:<!--.*?(?:-->|\z)|%%.*?(?:%%|\z))|<!--.*?-->|%%.*?%%)|<!--.*";
+        Regex::new(&format!("(?s){code}|{comment}")).expect("a valid pattern")
+    });
+    if !markdown.contains("<!--") && !markdown.contains("%%") {
+        return markdown.into();
+    }
+    let each = |span: &Captures<'_>| span.name("comment").map_or_else(|| span[0].into(), |it| by(it.as_str()));
+    SPANS.replace_all(markdown, each).into_owned()
 }
 
 /// Every run of white space as one space.

@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
+use crab_store::Store;
 use crab_store::config::Job;
+use crab_store::memory::Note;
 use crab_store::mutex::lock;
 use crab_store::session::{Conversation, Errand, Leeway, Recipient};
-use crab_store::{Store, text};
 use jiff::Timestamp;
 
 use super::under_way::UnderWay;
@@ -32,7 +33,7 @@ impl Heartbeat {
     /// Returns when the next one is due.
     pub fn beat(&self) -> Result<Timestamp> {
         let (workspace, now) = (&self.store.workspace, self.store.clock.now());
-        let content = workspace.read("HEARTBEAT.md")?.unwrap_or_default();
+        let content = Note::prose_of(&workspace.read("HEARTBEAT.md")?.unwrap_or_default());
         let is_held = || self.outbox.is_quiet(now) || self.pause.is_on() || UnderWay::of(&self.sessions).has(CHANNEL);
         if !has_heartbeat_work(&content) || is_held() {
             return Ok(Timestamp::MAX);
@@ -50,8 +51,7 @@ impl Heartbeat {
         let recent = beats.since(now - RECENT)?.into_iter().filter(|beat| beat.time < now + RECENT);
         let recent: Vec<Beat> = recent.map(|beat| beat.value).collect();
         let said: Vec<&String> = recent.iter().rev().filter_map(|beat| beat.said.as_ref()).take(5).collect();
-        let task = workspace
-            .prompt("heartbeat", serde_json::json!({ "list": text::without_comments(&content), "said": said }))?;
+        let task = workspace.prompt("heartbeat", serde_json::json!({ "list": content, "said": said }))?;
         beats.append(now, Beat { said: None, outside: false })?;
         *last = Some(now);
         let outside = recent.iter().any(|beat| beat.outside);

@@ -1,13 +1,13 @@
 //! Ends a task or a goal.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use crab_model::{Asking, object, one_of};
-use crab_store::memory::{Kind, Note, Status};
+use crab_store::memory::Kind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::notebook::{self, Intent, Memory, NoteRef};
+use crate::notebook::{self, Memory};
 use crate::tool::{About, Call, Effect, Form, Output, Permit, Tool, notes, quoted};
 
 pub struct Finish;
@@ -49,11 +49,6 @@ impl Tool for Finish {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let task = notes::meant(call, &call.parse::<Finished>()?.task, &[Kind::Task, Kind::Goal]).await?;
-        let clock = &call.store.clock;
-        let intent = Intent::Finish { id: notebook::new_change_id(), note: NoteRef::from(&task), day: clock.today() };
-        notebook::carry_out(&call.notebook().await?, &[intent], clock.now())?;
-        let is_done = Note::read(&call.store.workspace, &task.path)?.status() == Status::Done;
-        ensure!(is_done, "nothing was changed: the properties of {} cannot be edited", task.path.display());
-        Ok(Output::receipt(format!("Done: {}", task.name())))
+        Ok(Output::receipt(notebook::finish_now(&call.notebook().await?, &task)?))
     }
 }

@@ -108,7 +108,7 @@ impl Tool for People {
         for name in ["relation", "aliases", "birthday", "follow_up"] {
             lines.extend(page.text(name).map(|_| format!("{name}: {}", page.list(name).join(", "))));
         }
-        lines.push(page.body.clone());
+        lines.push(page.prose());
         lines.extend(notes.iter().map(|hit| hit.line(clock)));
         Ok(Output::marked(lines.join("\n"), page.origin() == Origin::Outside || notes.iter().any(|hit| hit.outside)))
     }

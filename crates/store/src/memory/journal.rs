@@ -13,6 +13,7 @@ use jiff::civil::{Date, DateTime};
 use super::title;
 use crate::text::{self, BLANK};
 
+const MARK: &str = "<!-- session: ";
 const OUTSIDE_MARK: &str = " outside";
 const PEOPLE: &str = "People: ";
 /// Ends an entry that was written after something was forgotten, with the number of times that has happened.
@@ -35,7 +36,7 @@ pub fn path(day: Date) -> PathBuf {
 
 /// The comment that ties a section to its session.
 pub fn mark(session: &str, outside: bool) -> String {
-    format!("<!-- session: {session}{} -->", if outside { OUTSIDE_MARK } else { "" })
+    format!("{MARK}{session}{} -->", if outside { OUTSIDE_MARK } else { "" })
 }
 
 /// A model's text may hold no heading or comment, or it could end its own section or unmark it, and no HTML that
@@ -107,21 +108,30 @@ pub fn filled(page: &str, session: &str, round: usize, entry: &str) -> Option<St
     Some(lines.concat())
 }
 
+/// What must stay of a comment, so that no section is joined to another or loses its mark.
+fn boundaries(comment: &str) -> String {
+    let kept = comment.lines().filter_map(|line| match line.starts_with("## ") {
+        true => Some("\n## \n".into()),
+        false => line.trim().starts_with(MARK).then(|| format!("\n{line}\n")),
+    });
+    kept.collect()
+}
+
+/// Without the page's comments.
 pub fn sections(page: &str) -> Vec<Section> {
     let mut sections = Vec::new();
     let mut current = Section::default();
-    for line in page.lines() {
+    for line in text::replace_comments(page, boundaries).lines() {
         if let Some(heading) = line.strip_prefix("## ") {
             sections.push(std::mem::replace(
                 &mut current,
                 Section { heading: heading.trim().into(), ..Section::default() },
             ));
-        } else if let Some(mark) = line.trim().strip_prefix("<!-- session: ").and_then(|rest| rest.strip_suffix(" -->"))
-        {
+        } else if let Some(mark) = line.trim().strip_prefix(MARK).and_then(|rest| rest.strip_suffix(" -->")) {
             current.outside = mark.ends_with(OUTSIDE_MARK);
             current.session = Some(mark.trim_end_matches(OUTSIDE_MARK).into());
         } else {
-            current.text.extend([line.rsplit_once(ROUND).map_or(line, |(entry, _)| entry), "\n"]);
+            current.text.extend([line, "\n"]);
         }
     }
     sections.push(current);

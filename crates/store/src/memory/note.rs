@@ -84,9 +84,19 @@ impl Note {
         stem(&self.path)
     }
 
-    /// What it says: the body, or the title of a note that has none.
+    /// The body without its comments, which are for the owner's eyes.
+    pub fn prose(&self) -> String {
+        crate::text::without_comments(&self.body)
+    }
+
+    /// The same of a page that is no note, such as `USER.md`.
+    pub fn prose_of(page: &str) -> String {
+        Self::parse(Path::new(""), Kind::Knowledge, page).prose()
+    }
+
+    /// What it says: its prose, or the title of a note that has none.
     pub fn statement(&self) -> String {
-        if self.body.is_empty() { self.name() } else { self.body.clone() }
+        Some(self.prose()).filter(|prose| !prose.is_empty()).unwrap_or_else(|| self.name())
     }
 
     /// A property's value, or the first of a list.
@@ -170,7 +180,7 @@ impl Note {
     }
 
     fn known_status(&self) -> Option<Status> {
-        match self.text("status").unwrap_or("active").to_lowercase().as_str() {
+        match super::title::link_target(self.text("status").unwrap_or("active")).to_lowercase().as_str() {
             "active" | "accepted" | "open" | "todo" => Some(Status::Active),
             "proposed" => Some(Status::Proposed),
             "superseded" => Some(Status::Superseded),
@@ -187,23 +197,30 @@ impl Note {
         serde_json::from_value(self.text("origin").unwrap_or("owner").to_lowercase().into()).ok()
     }
 
-    /// Why its properties are not valid YAML, if they are not.
+    /// Why some of its properties cannot be read, if that is so.
     pub fn yaml_problem(&self) -> Option<&str> {
-        self.front.problem.as_deref()
+        self.front.problem.as_deref().filter(|_| self.front.has_gaps)
     }
 
-    /// What could not be understood, each with its line.
+    /// What looks like a slip, each with its line. `status: Published` and `origin: Peru` are the owner's own properties.
     pub fn problems(&self) -> Vec<String> {
         let faults = self.front.fields.iter().filter_map(|field| {
             let value = field.values.first().filter(|value| !value.contains(BLANK))?;
+            let is_near = |known: [&str; 4]| {
+                let typed = value.to_lowercase();
+                known
+                    .iter()
+                    .any(|word| word.get(..1) == typed.get(..1) && strsim::damerau_levenshtein(word, &typed) <= 1)
+            };
             let cause = match field.name.as_str() {
-                "status" if self.known_status().is_none() => {
+                "status" if self.known_status().is_none() && is_near(["active", "proposed", "superseded", "done"]) => {
                     "is not active, proposed, superseded or done, so it counts as active"
                 }
-                "origin" if self.known_origin().is_none() => {
+                "origin" if self.known_origin().is_none() && is_near(["owner", "assistant", "import", "outside"]) => {
                     "is not owner, assistant, import or outside, so it counts as owner"
                 }
                 "birthday" if self.birthday().is_none() => "is not one certain date; write it as 1990-12-25 or 12-25",
+                _ if ["true", "false"].contains(&value.as_str()) => return None,
                 name if DATE_PROPERTIES.contains(&name) && parse_date(value).is_none() => {
                     "is not one certain date; write it as 2026-12-25"
                 }

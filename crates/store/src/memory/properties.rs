@@ -8,6 +8,9 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError};
 
 use crate::content::{Structure, Words};
 
+/// The properties that decide what crab does with a note.
+const STEERING: [&str; 8] = ["status", "origin", "id", "type", "due", "at", "every", "cron"];
+
 /// One top-level property. Values stay text, so `id: 0123` and `title: 1984` are what they look like.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Field {
@@ -25,6 +28,8 @@ pub(super) struct FrontMatter {
     /// The lines that it takes up, both fences included.
     pub length: usize,
     pub problem: Option<String>,
+    /// Some of it could not be read, even as it was meant.
+    pub has_gaps: bool,
 }
 
 impl FrontMatter {
@@ -37,15 +42,12 @@ impl FrontMatter {
         let Some(first) = opening.map(|at| at + 1) else { return Self::default() };
         let is_property = |line: &str| {
             let name = line.split_once(':').map(|(name, _)| name.to_lowercase());
-            name.is_some_and(|name| ["status", "origin", "id", "type", "due", "at", "every", "cron"].contains(&&*name))
+            name.is_some_and(|name| STEERING.contains(&&*name))
         };
-        let unread = |cause: &str| Self {
-            problem: text
-                .lines()
-                .nth(first)
-                .filter(|line| is_property(line))
-                .map(|_| format!("line {}: {cause}", first + 1)),
-            ..Self::default()
+        let unread = |cause: &str| {
+            let line = text.lines().nth(first).filter(|line| is_property(line));
+            let problem = line.map(|_| format!("line {}: {cause}", first + 1));
+            Self { has_gaps: problem.is_some(), problem, ..Self::default() }
         };
         let Some(count) = text.lines().skip(first).position(|line| is_fence(line) || line.trim_end() == "...") else {
             return unread("the properties are not valid YAML: no line of `---` ends them");
@@ -53,23 +55,31 @@ impl FrontMatter {
         let lines: Vec<&str> = text.lines().skip(first).take(count).collect();
         let length = first + count + 1;
         match fields(&lines, first) {
-            Ok(Some(fields)) => Self { fields, length, problem: None },
+            Ok(Some(fields)) => Self { fields, length, ..Self::default() },
             // Two rules around a paragraph, unless that starts like a property.
             Ok(None) => unread("the properties are not valid YAML: a space must follow each colon"),
             Err(error) => {
                 // The sound properties still count: one typo must not make a proposed note active.
                 let mut at = first;
                 let blocks = lines.chunk_by(|_, next| next.starts_with([' ', '\t', '-']));
-                let sound = blocks.filter_map(|block| {
+                let each = blocks.map(|block| {
+                    let start = at;
                     at += block.len();
-                    fields(block, at - block.len()).ok()?
+                    fields(block, start).ok().flatten().or_else(|| as_typed(block, start))
                 });
+                let each: Vec<Option<Vec<Field>>> = each.collect();
                 let problem = format!(
                     "line {}: the properties are not valid YAML: {}",
                     first + error.marker().line(),
                     error.info()
                 );
-                Self { fields: sound.flatten().collect(), length, problem: Some(problem) }
+                let has_gaps = each.contains(&None);
+                Self {
+                    fields: each.into_iter().flatten().flatten().collect(),
+                    length,
+                    problem: Some(problem),
+                    has_gaps,
+                }
             }
         }
     }
@@ -97,9 +107,28 @@ impl FrontMatter {
     }
 }
 
+/// A line such as `title: Call Bob: the roof`, which is no YAML and yet has one meaning.
+fn as_typed(block: &[&str], at: usize) -> Option<Vec<Field>> {
+    let [line] = block else { return None };
+    let (name, value) = line.split_once(": ").map(|(name, value)| (name.trim().to_lowercase(), value.trim()))?;
+    let is_text = !value.starts_with(['"', '\'', '[', '{']) || (value.starts_with("[[") && value.ends_with("]]"));
+    // `status: proposed due: May` may be two lines that ran together.
+    (is_text && !STEERING.contains(&name.as_str()))
+        .then(|| vec![Field { name, values: vec![value.into()], is_list: false, lines: at..at + 1 }])
+}
+
+/// The line with its value in quotes if that is a `[[link]]`, which YAML would take for a list in a list.
+fn with_link_quoted(line: &str) -> String {
+    let link = line.find("[[").map(|at| line.trim_end().split_at(at)).filter(|(start, link)| {
+        let is_value = start.trim() == "-" || start.split_once(':').is_some_and(|(_, gap)| gap == " ");
+        is_value && link.ends_with("]]") && link.matches(['[', ']']).count() == 4
+    });
+    link.map_or(line.into(), |(start, link)| format!("{start}{}", scalar(link)))
+}
+
 /// The fields of a YAML mapping whose first line is the file's line `offset`, or nothing if it is no mapping.
 fn fields(lines: &[&str], offset: usize) -> Result<Option<Vec<Field>>, ScanError> {
-    let yaml = lines.join("\n") + "\n";
+    let yaml: String = lines.iter().map(|line| with_link_quoted(line) + "\n").collect();
     let mut fields: Vec<Field> = Vec::new();
     let (mut depth, mut expects_name) = (0, true);
     for parsed in Parser::new_from_str(&yaml) {
@@ -211,13 +240,17 @@ fn scalar(text: &str) -> String {
 
 /// A note's text with one property set, or removed. Every other line stays as it is.
 pub fn set_property(text: &str, name: &str, value: Option<&Property>) -> Result<String> {
+    crate::text::edit_lines(text, |text| set_in_lines(text, name, value))
+}
+
+fn set_in_lines(text: &str, name: &str, value: Option<&Property>) -> Result<String> {
     // A reader takes a lone CR for the end of a line, and the edit below does not.
     let (before, as_read) = (FrontMatter::parse(text), FrontMatter::read(text));
     ensure!(
         before.fields == as_read.fields && before.length == as_read.length,
-        "its lines end in CR alone; save it with LF or CRLF"
+        "some of its lines end in CR alone; save it with LF or CRLF"
     );
-    ensure!(before.problem.is_none(), "{}", before.problem.unwrap_or_default());
+    ensure!(!before.has_gaps, "{}", before.problem.unwrap_or_default());
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let mut new = value.map(|value| value.lines(name)).unwrap_or_default();
     let replaced = match before.field(name) {
@@ -247,7 +280,7 @@ pub fn set_property(text: &str, name: &str, value: Option<&Property>) -> Result<
             .collect::<Vec<_>>()
     };
     ensure!(
-        after.problem.is_none() && others(&before) == others(&after),
+        !after.has_gaps && others(&before) == others(&after),
         "`{name}` cannot be changed without touching other properties; put each on a line of its own"
     );
     Ok(changed)

@@ -32,7 +32,7 @@ pub fn from_text(text: &str) -> String {
         "" => "Note".into(),
         _ if is_device_name(title) => format!("Note {title}"),
         // Such a name would be skipped as a sync tool's copy.
-        _ => title.replace("onflicted copy", "onflicted-copy").replace(".sync-conflict-", " sync-conflict-"),
+        _ => crate::workspace::unlike_conflict_copy(title),
     }
 }
 
@@ -69,7 +69,11 @@ pub fn linked_in(text: &str) -> impl Iterator<Item = &str> {
     links.filter(|link| link.ends_with("]]")).map(link_target)
 }
 
-/// Text for a Markdown body, in which brackets that it happens to hold make no link or embed.
+/// Text for a Markdown body, in which marks that it happens to hold make no link, embed or comment.
 pub fn without_links(text: &str) -> String {
-    text.replace("[[", "[\\[").replace("![", "!\\[")
+    text.replace("[[", "[\\[")
+        .replace("![", "!\\[")
+        .replace("<!--", "<\\!--")
+        .replace("%%", "%\\%")
+        .replace("%%", "%\\%")
 }

@@ -50,7 +50,9 @@ pub fn gather_copies(workspace: &Workspace, now: Timestamp, all: bool) -> Vec<an
     let mut sessions = BTreeMap::<String, Vec<PathBuf>>::new();
     for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten() {
         let name = entry.file_name().to_string_lossy();
-        let Some(id) = name.strip_suffix(".jsonl").and_then(|name| name.split(['.', ' ']).next()) else { continue };
+        let Some(id) = name.strip_suffix(".jsonl").and_then(|name| name.split(['.', ' ', '_']).next()) else {
+            continue;
+        };
         if is_conflict_copy(&name) && !id.is_empty() {
             sessions.entry(id.into()).or_default().push(entry.path().into());
         } else if entry.path() == Log::open_path(workspace, id) && Log::finished_path(workspace, id).exists() {

@@ -3,6 +3,7 @@
 mod embedded;
 pub mod files;
 pub mod jsonl;
+mod litter;
 mod prompts;
 mod state;
 mod union;
@@ -16,6 +17,8 @@ use anyhow::{Context, Result, ensure};
 use walkdir::cursor::{Cursor, Dir};
 
 use embedded::TEMPLATE;
+pub(crate) use litter::unlike_conflict_copy;
+pub use litter::{is_conflict_copy, is_litter};
 pub use prompts::{Question, without_boilerplate};
 pub use state::{Record, StateLog, month};
 pub(crate) use union::{Gaps, Union, union};
@@ -138,15 +141,6 @@ impl Workspace {
     pub fn scratchpad(&self, session: &str) -> PathBuf {
         self.path(format!("scratchpads/{session}.md"))
     }
-}
-
-/// Hidden files (`.obsidian`, `.trash`), temporary files and sync-conflict copies.
-pub fn is_litter(file_name: &str) -> bool {
-    file_name.starts_with(['.', '~']) || is_conflict_copy(file_name)
-}
-
-pub fn is_conflict_copy(file_name: &str) -> bool {
-    file_name.contains(".sync-conflict-") || file_name.contains("onflicted copy")
 }
 
 /// Whether crab itself gives this name to a file or folder at the top of the workspace.

@@ -150,7 +150,7 @@ impl<T: Serialize + DeserializeOwned> StateLog<T> {
                 continue;
             };
             if month.starts_with(|first: char| first.is_ascii_digit()) {
-                let home = rest.split(['.', ' ']).next().unwrap_or(rest);
+                let home = rest.split(['.', ' ', '_']).next().unwrap_or(rest);
                 let copies = files.entry(month.into()).or_default().entry(home.into()).or_default();
                 copies.insert(if is_conflict_copy(&name) { copies.len() } else { 0 }, entry.path());
             }
