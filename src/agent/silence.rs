@@ -1,16 +1,15 @@
 //! A job or the heartbeat that has nothing to tell says so by a call, which ends its turn.
 
 use crab_model::{Asking, ModelError, Reply, ToolSpec, object};
-use crab_store::config::{Job, Offer};
+use crab_store::config::Job;
 use crab_store::session::{Log, ToolCall};
 use crab_store::text;
-use serde_json::json;
+use serde_json::{Value, json};
+use unicode_segmentation::UnicodeSegmentation;
 
 pub(super) const CALL: &str = "stay_silent";
 /// Whole answers that stand for the call. A model that is shown no tools is told of the first.
 const WORDS: [&str; 2] = ["nothing", "heartbeat_ok"];
-/// A message too many costs less than one that is withheld.
-const SURE: f32 = 0.7;
 const SHOWN_TOKENS: usize = 300;
 
 /// The task of a session that may keep silent. A subagent always reports.
@@ -40,24 +39,26 @@ async fn is_meant(model: &Asking<'_>, task: &str, answer: &str) -> Result<bool, 
         return Ok(true);
     }
     // Half an answer is too little to judge by, and so long a one has something to tell.
-    let is_in_doubt = model.profile.tools == Offer::Chosen || has_signal(task, answer);
-    if !is_in_doubt || text::tokens(answer) > SHOWN_TOKENS {
-        return Ok(false);
-    }
-    let values = json!({ "task": text::clip(&text::one_line(task), SHOWN_TOKENS), "answer": text::one_line(answer) });
-    match model.choose(model.question("silence", values)?, "report", &["news", "nothing"]).await {
-        Ok(verdict) => Ok(verdict.value == "nothing" && verdict.sureness >= SURE),
+    let Some(word) = signal(task, answer).filter(|_| text::tokens(answer) <= SHOWN_TOKENS) else { return Ok(false) };
+    let task = text::clip(&text::one_line(task), SHOWN_TOKENS);
+    let question =
+        model.question("silence", json!({ "task": task, "answer": text::one_line(answer), "word": word }))?;
+    // Saying what the word means first makes a small model's verdict sound.
+    let schema = object(json!({ "means": { "type": "string", "maxLength": 80 }, "has_news": { "type": "boolean" } }));
+    match model.held_to::<Value>(question, schema).await {
+        Ok(verdict) => Ok(verdict.value["has_news"] == false),
         Err(ModelError::Rejected(_)) => Ok(false),
         Err(error) => Err(error),
     }
 }
 
-/// Whether the answer starts or ends with a word in capitals that may be a signal, as `NO_REPLY` is to other assistants.
-fn has_signal(task: &str, answer: &str) -> bool {
+/// A word in capitals at the answer's end or start that may be a signal, as `NO_REPLY` is to other assistants.
+fn signal<'a>(task: &str, answer: &'a str) -> Option<&'a str> {
     let words = || answer.split_whitespace().map(|word| word.trim_matches(|it: char| !it.is_alphanumeric()));
-    [words().next(), words().next_back()].into_iter().flatten().any(|word| {
-        let is_named = task.contains(word) || WORDS.contains(&word.to_lowercase().as_str());
+    [words().next_back(), words().next()].into_iter().flatten().find(|word| {
+        let is_named = task.unicode_words().any(|own| own == *word) || WORDS.contains(&word.to_lowercase().as_str());
         let is_code = word.contains('_') || answer.contains(&format!("[{word}]"));
-        word.contains(char::is_uppercase) && !word.contains(char::is_lowercase) && (is_named || is_code)
+        let is_capitals = word.matches(char::is_uppercase).count() > 1 && !word.contains(char::is_lowercase);
+        is_capitals && (is_named || is_code)
     })
 }

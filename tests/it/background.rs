@@ -136,17 +136,17 @@ fn silence_is_the_models_choice() {
     let crab = InProcess::at(&home, "2027-01-04T06:00:00Z");
     crab.serve();
     let cases = [
-        (Answer::Call("stay_silent", json!({})), "", None),
-        (Answer::text("It is dry.\n\nNOTHING"), "nothing", None),
-        (Answer::text("[SILENT]"), "nothing", None),
-        (Answer::text("NO_REPLY"), "nothing", None),
-        (Answer::text("YES"), "news", Some("YES")),
-        (Answer::text("[SILENT]"), "no such choice", Some("[SILENT]")),
-        (Answer::text("Hail, and nothing"), "nothing", Some("Hail, and nothing")),
+        (Answer::Call("stay_silent", json!({})), json!(true), None),
+        (Answer::text("It is dry.\n\nNOTHING"), json!(false), None),
+        (Answer::text("[SILENT]"), json!(false), None),
+        (Answer::text("NO_REPLY"), json!(false), None),
+        (Answer::text("YES"), json!(true), Some("YES")),
+        (Answer::text("[SILENT]"), json!("perhaps"), Some("[SILENT]")),
+        (Answer::text("Hail, and nothing"), json!(false), Some("Hail, and nothing")),
     ];
     for (done, (answer, verdict, sent)) in cases.into_iter().enumerate() {
-        model.script(move |asked| match asked.wants("report") {
-            true => Answer::text(json!({ "report": verdict })),
+        model.script(move |asked| match asked.wants("has_news") {
+            true => Answer::text(json!({ "means": "", "has_news": verdict })),
             false => answer.clone(),
         });
         let before = home.events("parcel").len();
