@@ -47,7 +47,8 @@ impl Pages {
         let mut written = Self::now(call).0;
         written.retain(|path, stamp| {
             let is_small = path.metadata().is_ok_and(|file| file.len() <= MAX_CHECKED_BYTES);
-            let is_safe = || is_small && text::read(path).is_ok_and(|page| !may_leak(call, &page));
+            // A browser may take what is not UTF-8 for other text than crab would.
+            let is_safe = || is_small && std::fs::read_to_string(path).is_ok_and(|page| !may_leak(call, &page));
             self.0.get(path) != Some(stamp) && !is_safe()
         });
         for path in written.keys() {

@@ -105,7 +105,7 @@ fn hermitcrab(folder: &str) -> Old {
     note("reminders/odd", "title: Odd; schedule_kind: cron; cron_expr: often", "Never.");
     old.write(&format!("{folder}/memory/tasks/empty.md"), "");
     old.write(&format!("{folder}/SOUL.md"), "Be playful.");
-    old.write(&format!("{folder}/memory/facts/bad.md"), b"caf\xe9");
+    old.write(&format!("{folder}/memory/facts/bad.md"), b"\xff\xd8\0");
     let job = |id| json!({ "id": id, "name": "Brief", "schedule": { "kind": "cron", "expr": "30 7 * * 1-5", "tz": "Asia/Tokyo" }, "payload": { "kind": "agent_turn", "message": "Write my brief." } });
     old.write("cron/jobs.json", json!({ "jobs": [job("twin"), job("own")] }).to_string());
     let messages = [("user", "I swim on Thursdays"), ("tool", "Saved"), ("assistant", "Noted.")];
@@ -144,7 +144,7 @@ fn both_layouts_of_hermitcrab_come_in_whole_once_and_can_be_undone() {
         let all = "2 messages in 1 session, 2 contacts, 2 decisions, 2 facts, 1 identity section, 1 journal section, \
                    1 list, 2 person pages, 4 reminders, 1 task.\n";
         assert_eq!((output.out, dry.out), (format!("Imported {all}"), format!("Would import {all}")));
-        holds(&output.err, &["bad.md: it is not UTF-8", "odd.md: `often` is not a cron", "config.json: settings"]);
+        holds(&output.err, &["bad.md: it is not text", "odd.md: `often` is not a cron", "config.json: settings"]);
         assert_eq!(listing(), old_files);
         let coffee =
             ["origin: import", "created: 2025-07-01", "mood: calm", "[[Tomé (2)]]", "source: \"[[2025-07-01]]\""];

@@ -9,6 +9,7 @@ mod choosing;
 mod configuration;
 mod crashes;
 mod email;
+mod encodings;
 mod faults;
 mod forgetting;
 mod frozen;

@@ -5,22 +5,42 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use regex::{Captures, Regex};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
 /// What stands where `forget` took something out. It is plain text in YAML, file names and links.
 pub const BLANK: &str = "(forgotten)";
 
-/// Reads a file that a person may have saved: UTF-8, or whatever its byte-order mark names.
+/// Reads a text file that a person may have saved, in any common encoding.
 pub fn read(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     decode(&bytes).with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(!malformed, "it is not UTF-8 text; save it again as UTF-8");
+    let (text, used, malformed) = encoding(bytes).decode(bytes);
+    ensure!(!malformed, "its text is damaged; save it again as UTF-8");
+    if used != UTF_8 {
+        ensure!(!text.contains(|it| matches!(it, '\0'..='\x08' | '\x0e'..='\x19')), "it is not text");
+        // One stray byte in UTF-8 would garble every other accent, and the next update would save that.
+        let sound = bytes.utf8_chunks().flat_map(|it| it.valid().chars()).filter(|it| !it.is_ascii()).count();
+        let stray = bytes.utf8_chunks().filter(|it| !it.invalid().is_empty()).count();
+        ensure!(sound <= stray || Encoding::for_bom(bytes).is_some(), "it mixes encodings; save it again as UTF-8");
+    }
     Ok(text.into_owned())
+}
+
+/// What a browser would take these bytes for, unless they start with a byte-order mark.
+pub fn encoding(bytes: &[u8]) -> &'static Encoding {
+    // The detector says the same, many times slower.
+    if str::from_utf8(bytes).is_ok() {
+        return UTF_8;
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    detector.guess(None, Utf8Detection::Allow)
 }
 
 /// Ends every line in LF, whether it ended in CRLF or in CR alone.

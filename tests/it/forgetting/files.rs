@@ -20,7 +20,7 @@ fn zipped(name: &str, content: &str) -> Vec<u8> {
 #[test]
 fn the_words_are_erased_however_they_are_encoded() {
     let cases: [(&str, &[u8], &[u8]); 9] = [
-        ("knowledge/Old.md", b"Caf\xe9 with Jos\xe9 Nu\xf1ez.", b"Caf\xe9 with (forgotten)."),
+        ("knowledge/Old.md", b"Caf\xe9 with Jos\xe9 Nu\xf1ez.", b"Caf\xc3\xa9 with (forgotten)."),
         ("files/a.json", br#"{"a": ["x\nJos\u00e9 Nu\u00F1ez"],  "b": 1}"#, br#"{"a": ["x\n(forgotten)"],  "b": 1}"#),
         ("files/b.json", br#""{\"a\": \"Jos\\u00e9 Nunez\"}""#, br#""{\"a\": \"(forgotten)\"}""#),
         ("files/c.html", b"<p>Jos&eacute;&nbsp;Nu&#xF1;ez</p>", b"<p>(forgotten)</p>"),

@@ -74,7 +74,7 @@ fn each_fault_is_named_with_its_remedy_and_no_secret() {
     home.run(&["agent", "-m", "hello"]).exits(1);
     home.write("memory/facts/Bad.md", "---\nid: a\ntags: [x\n---\nSee [[Nobody]].");
     home.write("reminders/Soon.md", "---\nat: whenever\n---\n");
-    home.write("people/Latin.md", b"Jos\xe9");
+    home.write("people/Photo.md", b"\xff\xd8\0");
     home.write("journal/2026-01-01.sync-conflict-20260101-101010-ABCDEFG.md", "");
     let expected = [
         "error permissions: other users may read",
@@ -86,7 +86,7 @@ fn each_fault_is_named_with_its_remedy_and_no_secret() {
         "warning backlog: 1 message to answer",
         "error notes: memory/facts/Bad.md: line",
         "error reminders: reminders/Soon.md",
-        "Latin.md: it is not UTF-8",
+        "Photo.md: it is not text",
         "warning links: memory/facts/Bad.md links to [[Nobody]]",
         "error conflicts: journal/2026-01-01.sync-conflict",
     ];
