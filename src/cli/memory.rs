@@ -98,8 +98,8 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             print(&ask(client, api::Save(draft)).await?.receipt)
         }
         Command::Save { source } => {
-            let draft = crate::tool::knowledge::draft(&client.store, &source, source.as_ref()).await?;
-            print(&ask(client, api::Keep(draft)).await?.receipt)
+            let (draft, gaps) = crate::tool::knowledge::draft(&client.store, &source, source.as_ref()).await?;
+            print(&(ask(client, api::Keep(draft)).await?.receipt + &gaps))
         }
         Command::List { kind, all, format } => {
             let notes = list(client, kind, all);

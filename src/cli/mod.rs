@@ -89,7 +89,7 @@ enum Command {
         workspace: Option<std::path::PathBuf>,
         command: String,
     },
-    /// Reads a page or a PDF from standard input
+    /// Reads a page or a document from standard input
     #[command(hide = true)]
     Extract { media_type: String, address: Option<String> },
 }
@@ -116,7 +116,7 @@ fn run(command: Command) -> Result<()> {
         Command::Infer => return crab_model::builtin::serve(),
         Command::Confine { workspace, command } => return crate::sandbox::confine(workspace.as_deref(), &command),
         Command::Extract { media_type, address } => {
-            return crab_store::document::extract(&media_type, address.as_deref());
+            return crab_extract::serve(&media_type, address.as_deref());
         }
         Command::Setup(command) => return setup::run(command, threads()?),
         Command::Completions { shell } => {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crab_store::Store;
 use crab_store::document;
 use crab_store::memory::erasure::{self, blank, move_aside};
-use crab_store::text::is_among;
+use crab_store::text::{self, is_among};
 use crab_store::workspace::{Workspace, files, is_own_name};
 
 use super::stream::{self, Found};
@@ -57,7 +57,7 @@ pub fn holds_no_words(path: &Path) -> bool {
 pub fn page(workspace: &Workspace, path: &Path) -> Option<(String, i64)> {
     let whole = workspace.path(path);
     let file = whole.metadata().ok().filter(|file| erasure::is_swept(path, file.len()))?;
-    Some((crab_store::text::read(&whole).ok()?, file.mtime()))
+    Some((text::read(&whole).ok()?, file.mtime()))
 }
 
 /// Nothing if what it says cannot be read, as in a picture.
@@ -73,9 +73,22 @@ pub async fn search(store: &Store, path: &Path, words: &Words) -> Option<Found> 
             let text = document::read(&store.home.program, document::PDF, &start[4..], None).await.ok()?.text;
             stream::copy(Path::new(""), text.as_bytes(), io::sink(), words).ok()?.places > 0
         }
-        _ => return stream::copy(path, file, io::sink(), words).ok().filter(|found| found.is_left || !found.is_binary),
+        _ => {
+            let found = stream::copy(path, file, io::sink(), words).ok().filter(|it| it.is_left || !it.is_binary)?;
+            return match (found.places == 0 && !found.is_left).then(|| in_old_encoding(&store.workspace.path(path))) {
+                Some(Some((_, text))) => stream::copy(path, text.as_bytes(), io::sink(), words).ok(),
+                _ => Some(found),
+            };
+        }
     };
     Some(Found { is_left, is_binary: true, ..Found::default() })
+}
+
+/// The bytes and text of a file that is not UTF-8. A stream finds only Latin words in those.
+fn in_old_encoding(whole: &Path) -> Option<(Vec<u8>, String)> {
+    whole.metadata().ok().filter(|file| file.len() <= document::MAX_BYTES as u64)?;
+    let bytes = std::fs::read(whole).ok().filter(|bytes| str::from_utf8(bytes).is_err())?;
+    text::decode(&bytes).ok().map(|text| (bytes, text))
 }
 
 /// Word, Excel, OpenDocument and EPUB files are ZIP archives of XML.
@@ -112,7 +125,13 @@ pub fn blank_in(workspace: &Workspace, path: &Path, words: &Words) -> Result<()>
         staged.persist(&whole)?;
         Ok(files::sync(&File::open(folder)?)?)
     };
-    replace().with_context(|| files::cannot_write(&whole))
+    replace().with_context(|| files::cannot_write(&whole))?;
+    let (Some((before, text)), mut after) = (in_old_encoding(&whole), Vec::new()) else { return Ok(()) };
+    if stream::copy(path, text.as_bytes(), &mut after, words)?.places > 0 {
+        let is_replaced = files::replace(&whole, Some(&before), &text::encode_like(&before, str::from_utf8(&after)?))?;
+        ensure!(is_replaced, "{} was saved meanwhile; forget it again", whole.display());
+    }
+    Ok(())
 }
 
 /// Where a file belongs whose name, or whose folder's name, holds the words.

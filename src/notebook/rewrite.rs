@@ -10,10 +10,10 @@ use super::kept::{is_same, kept, prune};
 use super::{Edit, Notebook, Op};
 
 /// Writes a file for a tool. `edit` gets a copy of it, if it exists. Returns the receipt if that replaced any.
-pub fn rewrite(
+pub fn rewrite<Content: AsRef<[u8]>>(
     notebook: &Notebook<'_>,
     path: &Path,
-    edit: impl FnOnce(Option<&Path>) -> Result<String>,
+    edit: impl FnOnce(Option<&Path>) -> Result<Content>,
 ) -> Result<Option<String>> {
     let workspace = notebook.workspace;
     if !path.exists() {

@@ -101,16 +101,10 @@ pub(super) async fn fetch(store: &Store, link: &str, keeps_host: bool) -> Result
             continue;
         }
         let stated = header(CONTENT_TYPE).unwrap_or("text/html".into()).to_lowercase();
-        let media_type = stated.split(';').next().unwrap_or_default().trim();
-        ensure!(document::is_readable(media_type), "it is {media_type}, not a page or a document");
-        let program = &store.home.program;
-        if media_type == document::PDF {
-            return document::read(program, media_type, &body(response, document::MAX_BYTES).await?, None).await;
-        }
-        let charset = stated.split_once("charset=").map_or("utf-8", |(_, name)| name.trim_matches(['"', ' ', ';']));
-        let encoding = encoding_rs::Encoding::for_label(charset.as_bytes()).unwrap_or(encoding_rs::UTF_8);
-        let bytes = body(response, MAX_PAGE_BYTES).await?;
-        return document::read(program, media_type, encoding.decode(&bytes).0.as_bytes(), Some(url.as_str())).await;
+        ensure!(!document::is_media(&stated), "it is a picture or a recording, not a page or a document");
+        let bytes =
+            body(response, if stated.starts_with("text/") { MAX_PAGE_BYTES } else { document::MAX_BYTES }).await?;
+        return document::read(&store.home.program, &stated, &bytes, Some(url.as_str())).await;
     }
     bail!("it redirects more than {MAX_REDIRECTS} times")
 }

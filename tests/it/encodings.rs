@@ -2,6 +2,7 @@
 
 use crab_store::text::decode;
 use crab_store::workspace::files;
+use serde_json::json;
 
 use crate::support::*;
 
@@ -45,4 +46,31 @@ fn a_note_in_an_old_encoding_reaches_the_model_and_keeps_its_words_when_updated(
     assert!(model.last("chat").raw.contains("Café Müller"));
     files::update(&home.workspace().join("USER.md"), |text| Ok(text.map(|text| format!("{text} 東京")))).unwrap();
     assert_eq!(home.read("USER.md"), "I run the Café Müller. 東京");
+}
+
+#[test]
+fn an_edited_file_stays_readable_for_the_program_that_saved_it() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    let cases: [(&[u8], &str, &[u8]); 3] = [
+        (b"Caf\xe9;12\r\n", "15 €", b"Caf\xe9;15 \x80\r\n"),
+        (b"Caf\xe9;12\r\n", "東", "\u{feff}Café;東\r\n".as_bytes()),
+        ("\u{feff}Café;12".as_bytes(), "15", "\u{feff}Café;15".as_bytes()),
+    ];
+    for (before, new, after) in cases {
+        home.write("files/costs.csv", before);
+        home.call("edit_file", json!({ "path": "files/costs.csv", "old_text": "12", "new_text": new }));
+        assert_eq!(std::fs::read(home.workspace().join("files/costs.csv")).unwrap(), after);
+    }
+}
+
+#[test]
+fn words_are_forgotten_in_any_encoding_that_can_be_read() {
+    let home = Home::with_config("");
+    let saved = |name: &str| encoding_rs::WINDOWS_1251.encode(&format!("{name} любит чай с лимоном.")).0.into_owned();
+    let paths = ["files/guests.csv", "knowledge/Guests.md"];
+    paths.iter().for_each(|path| home.write(path, saved("Анна Петрова")));
+    home.run(&["memory", "forget", "Анна Петрова", "--yes"]).ok();
+    assert_eq!(std::fs::read(home.workspace().join(paths[0])).unwrap(), saved("(forgotten)"));
+    assert_eq!(home.read(paths[1]), "(forgotten) любит чай с лимоном.");
 }

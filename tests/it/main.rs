@@ -8,6 +8,7 @@ mod builtin;
 mod choosing;
 mod configuration;
 mod crashes;
+mod documents;
 mod email;
 mod encodings;
 mod faults;

@@ -102,7 +102,7 @@ fn documents_are_kept_under_safe_names_and_read_as_outside_content() {
     telegram.expect("I did not keep a file: Bad Request: invalid file");
     assert_eq!((home.files("files").len(), model.all().len()), (3, 3));
     telegram.receive(OWNER, json!({"document": telegram.file(Some("cut.pdf"), "%PDF-1.4\n1 0")}));
-    telegram.expect("the PDF is damaged or locked");
+    telegram.expect("the PDF is damaged");
     telegram.receive(OWNER, json!({"document": telegram.file(Some("a.png"), "no picture")}));
     telegram.expect("models take only JPEG");
 }

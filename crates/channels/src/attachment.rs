@@ -1,7 +1,7 @@
 //! Keeping the files that come with a message, under `files/`.
 
 use crab_store::Store;
-use crab_store::document;
+use crab_store::document::{self, TYPES, UNKNOWN_TYPE};
 use crab_store::memory::title;
 use crab_store::session::{Attachment, Incoming};
 use crab_store::text;
@@ -11,31 +11,6 @@ use sha2::{Digest, Sha256};
 pub const MAX_BYTES: usize = document::MAX_BYTES;
 /// How much of a message's documents is logged with it. The files hold the rest.
 pub const MAX_OUTSIDE_TOKENS: usize = 30_000;
-const UNKNOWN_TYPE: &str = "application/octet-stream";
-/// The first row with an extension gives its type, and the first row with a type gives its extension.
-const TYPES: [(&str, &str); 21] = [
-    ("jpg", "image/jpeg"),
-    ("jpeg", "image/jpeg"),
-    ("png", "image/png"),
-    ("gif", "image/gif"),
-    ("webp", "image/webp"),
-    ("ogg", "audio/ogg"),
-    ("mp3", "audio/mpeg"),
-    ("m4a", "audio/mp4"),
-    ("m4a", "audio/x-m4a"),
-    ("aac", "audio/aac"),
-    ("wav", "audio/wav"),
-    ("webm", "audio/webm"),
-    ("mp4", "video/mp4"),
-    ("pdf", "application/pdf"),
-    ("json", "application/json"),
-    ("txt", "text/plain"),
-    ("md", "text/markdown"),
-    ("csv", "text/csv"),
-    ("ics", "text/calendar"),
-    ("html", "text/html"),
-    ("eml", "message/rfc822"),
-];
 
 /// A file as its sender described it.
 #[derive(Default)]
@@ -63,9 +38,16 @@ pub async fn attach(store: &Store, message: &mut Incoming, file: File) {
         return leave_out(message, name, &format!("it could not be saved ({})", error.root_cause()));
     }
 
-    if document::is_readable(&media_type) {
+    if !document::is_media(&media_type) {
         match document::read(&store.home.program, &media_type, &file.bytes, None).await {
-            Ok(read) => add_outside(message, &format!("{path}:\n{}", read.text.trim())),
+            Ok(read) if read.text.trim().is_empty() => {
+                message.left_out.push(format!("I kept {path}, but it is empty."))
+            }
+            Ok(read) => {
+                add_outside(message, &format!("{path}:\n{}", read.text.trim()));
+                let gaps = read.gaps.join("; ");
+                message.left_out.extend((!gaps.is_empty()).then(|| format!("I could not read all of {path}: {gaps}.")));
+            }
             Err(error) => message.left_out.push(format!("I kept {path}, but could not read it: {error}.")),
         }
     }
@@ -100,9 +82,9 @@ fn describe(name: &str, stated_type: Option<&str>) -> (String, String, String) {
 
     let stated = stated_type.and_then(|stated| stated.split(';').next()).unwrap_or_default().trim().to_lowercase();
     let is_plain = stated.len() < 100 && stated.bytes().all(|byte| byte.is_ascii_graphic());
-    let media_type = match is_plain && stated.contains('/') && stated != UNKNOWN_TYPE {
+    let media_type = match is_plain && stated.contains('/') && !stated.ends_with("/octet-stream") {
         true => stated.as_str(),
-        false => TYPES.iter().find(|row| row.0 == extension).map_or(UNKNOWN_TYPE, |row| row.1),
+        false => document::type_of(&extension).unwrap_or(UNKNOWN_TYPE),
     };
     let extension = match extension.as_str() {
         "" => TYPES.iter().find(|row| row.1 == media_type).map_or("bin", |row| row.0),

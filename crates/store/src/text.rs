@@ -21,9 +21,9 @@ pub fn read(path: &Path) -> Result<String> {
 
 pub fn decode(bytes: &[u8]) -> Result<String> {
     let (text, used, malformed) = encoding(bytes).decode(bytes);
+    ensure!((used == UTF_8 && !malformed) || !is_binary(&text), "it is not text");
     ensure!(!malformed, "its text is damaged; save it again as UTF-8");
     if used != UTF_8 {
-        ensure!(!text.contains(|it| matches!(it, '\0'..='\x08' | '\x0e'..='\x19')), "it is not text");
         // One stray byte in UTF-8 would garble every other accent, and the next update would save that.
         let sound = bytes.utf8_chunks().flat_map(|it| it.valid().chars()).filter(|it| !it.is_ascii()).count();
         let stray = bytes.utf8_chunks().filter(|it| !it.invalid().is_empty()).count();
@@ -32,10 +32,24 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(text.into_owned())
 }
 
+/// Whether it holds control characters that neither a text file nor a terminal's log does.
+pub fn is_binary(text: &str) -> bool {
+    let controls = text.bytes().filter(|byte| matches!(byte, 1..=6 | 0x0e..=0x19)).count();
+    text.contains('\0') || controls * 100 > text.len()
+}
+
+/// `text` in the encoding of the file that held `before`, since the program that wrote that will read it again. If that
+/// would not read back the same, it is UTF-8 with a byte-order mark, by which Excel and browsers know it.
+pub fn encode_like(before: &[u8], text: &str) -> Vec<u8> {
+    let bytes = encoding(before).encode(text).0;
+    let is_sound = Encoding::for_bom(before).is_none() && decode(&bytes).is_ok_and(|read| read == text);
+    if is_sound { bytes.into() } else { format!("\u{feff}{text}").into() }
+}
+
 /// What a browser would take these bytes for, unless they start with a byte-order mark.
-pub fn encoding(bytes: &[u8]) -> &'static Encoding {
-    // The detector says the same, many times slower.
-    if str::from_utf8(bytes).is_ok() {
+fn encoding(bytes: &[u8]) -> &'static Encoding {
+    // The detector is slow, and has nothing to add about UTF-8 or a picture.
+    if str::from_utf8(bytes).is_ok() || bytes.contains(&0) {
         return UTF_8;
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);

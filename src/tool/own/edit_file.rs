@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use crab_store::document::Kind;
 use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,9 +30,9 @@ impl Tool for EditFile {
         let editing: Editing = call.parse()?;
         Ok(match writable(call.store, &editing.path)? {
             // The whole page counts, since one edit can write an address and the next make an image of it.
-            (path, true) => {
-                inert::effects_of_writing(call, &path, || editing.made_in(Some(&*path).filter(|it| it.exists())))?
-            }
+            (path, true) => inert::effects_of_writing(call, &path, || {
+                text::decode(&editing.made_in(Some(&*path).filter(|it| it.exists()))?)
+            })?,
             (_, false) => vec![Effect::Write(Place::Folder)],
         })
     }
@@ -54,16 +55,17 @@ impl Tool for EditFile {
 }
 
 impl Editing {
-    fn made_in(&self, file: Option<&Path>) -> Result<String> {
+    fn made_in(&self, file: Option<&Path>) -> Result<Vec<u8>> {
         let Self { path, old_text, new_text } = self;
         let bytes = std::fs::read(file.with_context(|| format!("there is no file {path}"))?)?;
         let text = text::decode(&bytes).with_context(|| format!("cannot edit {path}"))?;
+        ensure!(Kind::of("text/plain", &bytes) != Kind::Pdf, "cannot edit {path}: it is a PDF");
         let as_in_file = |part: &str| match text.contains("\r\n") {
             true => part.replace("\r\n", "\n").replace('\n', "\r\n"),
             false => part.to_owned(),
         };
         let found = text.matches(&as_in_file(old_text)).count();
         ensure!(found == 1, "nothing was changed: old_text occurs {}", text::count(found, "time"));
-        Ok(text.replace(&as_in_file(old_text), &as_in_file(new_text)))
+        Ok(text::encode_like(&bytes, &text.replace(&as_in_file(old_text), &as_in_file(new_text))))
     }
 }

@@ -62,7 +62,8 @@ impl Tool for Exec {
             End::OverLimit(limit) => format!("It was stopped for passing the limit of {limit}.\n"),
             End::TooMuchOutput => format!("It was stopped after {} KiB of output.\n", sandbox::MAX_OUTPUT_BYTES >> 10),
         };
+        let printed = crab_store::text::decode(&output).unwrap_or_else(|_| String::from_utf8_lossy(&output).into());
         // It may have read any file that was ever saved.
-        Ok(Output::marked(call.part_of(&(end + &String::from_utf8_lossy(&output)), None)?, !output.is_empty()))
+        Ok(Output::marked(call.part_of(&(end + &printed), None)?, !output.is_empty()))
     }
 }

@@ -1,4 +1,4 @@
-//! Reads a text or a PDF, a part at a time.
+//! Reads a text, a page or a document, a part at a time.
 
 use anyhow::{Context, Result, ensure};
 use crab_store::document;
@@ -15,6 +15,7 @@ pub struct ReadFile;
 struct Reading {
     path: String,
     part: Option<usize>,
+    html_source: Option<bool>,
 }
 
 #[async_trait::async_trait]
@@ -23,7 +24,7 @@ impl Tool for ReadFile {
         About {
             intents: &[("read_file", &[])],
             links: Links::InNotes,
-            ..About::new::<Reading>("read_file", "Read text or a PDF. Paths start at the workspace.")
+            ..About::new::<Reading>("read_file", "Read text or a document. Paths start at the workspace.")
         }
     }
 
@@ -32,13 +33,14 @@ impl Tool for ReadFile {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (Reading { path: typed, part }, store) = (call.parse()?, call.store);
+        let (Reading { path: typed, part, html_source }, store) = (call.parse()?, call.store);
         let (path, zone) = locate(store, &typed)?;
         if let Zone::Workspace(inside) = &zone {
             ensure!(!Note::read(&store.workspace, inside).is_ok_and(|note| note.is_forgotten), "it was forgotten");
         }
-        let read =
-            document::read_file(&store.home.program, &path).await.with_context(|| format!("cannot read {typed}"))?;
+        let read = document::read_file(&store.home.program, &path, html_source == Some(true))
+            .await
+            .with_context(|| format!("cannot read {typed}"))?;
         Ok(Output::marked(call.part_of(&read.text, part)?, !is_trusted(&store.workspace, &zone)))
     }
 }

@@ -11,7 +11,7 @@ pub struct SaveKnowledge;
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
-    /// A link, or the path of a PDF, text file or attachment
+    /// A link, or the path of a document or attachment
     source: String,
 }
 
@@ -44,12 +44,12 @@ impl Tool for SaveKnowledge {
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let source = call.parse::<Arguments>()?.source;
         let file = if is_link(&source) { Default::default() } else { paths::locate(call.store, &source)?.0 };
-        let mut draft = drafted(call.store, &source, &file, permit.is_standing()).await?;
+        let (mut draft, gaps) = drafted(call.store, &source, &file, permit.is_standing()).await?;
         // A model can have written the file, and so its title.
         if call.has_read_outside && !is_link(&source) {
             draft.title = call.disarmer().phrase(&draft.title);
         }
-        let text = crate::notebook::keep(&call.notebook().await?, &draft)?.receipt;
+        let text = crate::notebook::keep(&call.notebook().await?, &draft)?.receipt + &gaps;
         Ok(Output { text, outside: true, is_receipt: call.has_read_outside })
     }
 }

@@ -1,4 +1,4 @@
-//! Reads a page or a PDF from the web, a part at a time.
+//! Reads a page or a document from the web, a part at a time.
 
 use anyhow::{Context, Result};
 use crab_store::document::Document;
@@ -23,7 +23,7 @@ impl Tool for Fetch {
             intents: &[("fetch_url", &[])],
             opens: |arguments| arguments["url"].as_str(),
             links: Links::OnPage,
-            ..About::new::<Fetching>("web_fetch", "Read a web page or PDF.")
+            ..About::new::<Fetching>("web_fetch", "Read a web page or document.")
         }
     }
 
@@ -41,7 +41,7 @@ impl Tool for Fetch {
 
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let Fetching { url, part } = call.parse()?;
-        let Document { title, text } =
+        let Document { title, text, .. } =
             web::fetch(call.store, &url, permit.is_standing()).await.context("cannot fetch it")?;
         let heading = title.map(|title| format!("# {title}\n\n")).unwrap_or_default();
         Ok(call.part_of(&(heading + &text), part)?.into())

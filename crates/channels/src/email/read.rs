@@ -58,11 +58,24 @@ fn parse(raw: &[u8], own_address: &str) -> Result<(Words, Vec<File>)> {
     let files = mail.attachments().map(|part| File {
         name: part.attachment_name().map(String::from),
         media_type: media_type(part),
-        bytes: part.contents().into(),
+        bytes: as_sent(raw, part).unwrap_or_else(|| part.contents().into()),
         is_own_voice: false,
     });
     let files = files.filter(|file| !file.media_type.as_ref().is_some_and(|kind| kind.ends_with("-signature")));
     Ok((Words::of(&mail, own_address), files.collect()))
+}
+
+/// The bytes of a text file that the parser spoiled, as it does when the mail names no charset for it.
+fn as_sent(raw: &[u8], part: &MessagePart<'_>) -> Option<Vec<u8>> {
+    part.text_contents().filter(|text| part.is_text() && text.contains(char::REPLACEMENT_CHARACTER))?;
+    let body = raw.get(part.offset_body as usize..part.offset_end as usize)?;
+    match part.encoding {
+        mail_parser::Encoding::Base64 => mail_parser::decoders::base64::base64_decode(body),
+        mail_parser::Encoding::QuotedPrintable => {
+            mail_parser::decoders::quoted_printable::quoted_printable_decode(body)
+        }
+        mail_parser::Encoding::None => Some(body.into()),
+    }
 }
 
 fn media_type(part: &MessagePart<'_>) -> Option<String> {
