@@ -11,6 +11,8 @@ fn text_is_read_in_the_encoding_that_it_was_saved_in() {
     let samples = [
         ("windows-1252", "Café"),
         ("windows-1252", "Name;Betrag\r\nMüller;12,50 €\r\n“Größe”;3\r\n"),
+        ("windows-1252", "item,price\ntea,£3\ncake,£4"),
+        ("windows-1252", "1\u{a0}234,50\u{a0}€"),
         ("windows-1250", "Příliš žluťoučký kůň úpěl ďábelské ódy."),
         ("windows-1251", "Анна любит чай с лимоном."),
         ("shift_jis", "品名,数量\nりんご,3\n"),

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use regex::{Captures, Regex};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, IBM866, UTF_8, WINDOWS_1252};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -54,7 +54,10 @@ fn encoding(bytes: &[u8]) -> &'static Encoding {
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Allow)
+    // It weighs only letters. Unaided, it reads the prices £3 as Polish Ł3, and 3 € with a no-break space as DOS Cyrillic.
+    let has_pounds = bytes.windows(2).any(|pair| matches!(pair, [0xa3, b'0'..=b'9' | b')']));
+    let guess = detector.guess(has_pounds.then_some(b"uk"), Utf8Detection::Allow);
+    if guess == IBM866 && bytes.windows(3).all(|three| three.iter().any(u8::is_ascii)) { WINDOWS_1252 } else { guess }
 }
 
 /// Ends every line in LF, whether it ended in CRLF or in CR alone.

@@ -66,6 +66,9 @@ fn words_are_neither_joined_nor_changed() {
     check("<dl><dt>Size<dd>12<dd>15</dl><header>a</header><footer>b</footer>", "Size\n\n12\n\n15\n\na\n\nb");
     check("<p>10<sup>2</sup> is <s>99</s> 2*50, says <a name=x>ana_s</a>", "10^2 is ~~99~~ 2*50, says ana_s");
     check("<a href='c?d=1&amp;e_f=2'><h3>Tea</h3><p>3</p></a>", "[Tea 3](https://shop.example/a/c?d=1&e_f=2)");
+    check("<style>p { display: flex }</style><p><u>12</u><u>15</u></p>", "12 15");
+    check("<span class=name>Tea</span><span class=price>12</span>", "Tea 12");
+    check("<ul><li>Hours<table><tr><td>12<td>15</table></ul>", "Hours\n\n| 12 | 15 |\n| --- | --- |");
     check(r"<pre>a\.b</pre>", "```\na\\.b\n```");
 }
 

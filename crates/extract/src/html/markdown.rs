@@ -1,7 +1,7 @@
 //! Markdown by dom_query, which knows few elements and runs the text of the others together.
 
 use anyhow::Result;
-use dom_query::Document as Dom;
+use dom_query::{Document as Dom, NodeRef};
 use regex::{Captures, Regex};
 
 use super::tables;
@@ -10,7 +10,7 @@ const BLOCKS: &str = "address, aside, center, dd, details, dialog, dt, fieldset,
     header, hgroup, legend, main, menu, nav, noscript, search, summary, textarea";
 /// What is laid out apart from its neighbours, and so needs no space in the markup.
 const APART: &str = "div, p, li, br, h1, h2, h3, h4, h5, h6, section, article, button, label, option, input, svg text, \
-    a + a, a :is(td, th), :is(.flex, .inline-flex, .grid, .d-flex, [style*=flex], [style*=grid]) > *, .block";
+    a + a, a :is(td, th), :is(.flex, .inline-flex, .grid, .d-flex, [style*=flex], [style*=grid]) > *, .block, [style*=block]";
 const MARKED: [(&str, &str, &str); 3] = [("sup", "^", ""), ("del, s, strike", "~~", "~~"), ("rt", "(", ")")];
 
 pub fn of(dom: &Dom) -> Result<String> {
@@ -32,6 +32,13 @@ pub fn of(dom: &Dom) -> Result<String> {
     for node in dom.select(APART).filter(":not(pre *, code *)").nodes() {
         node.insert_before(&text(" "));
         node.insert_after(&text(" "));
+    }
+    // Styles in another file usually part two such labels, as a name and its price.
+    for label in dom.select("span + span[class], span[class] + span").filter(":not(pre *, code *)").nodes() {
+        let is_word = |node: &NodeRef<'_>| node.is_element() && node.normalized_char_count() > 1;
+        if is_word(label) && label.prev_sibling().as_ref().is_some_and(is_word) {
+            label.insert_before(&text(" "));
+        }
     }
     tables::make_plain(dom)?;
     Ok(plain(&dom.md(Some(&["head", "img"]))))

@@ -1,9 +1,9 @@
 //! A page as Markdown: all that a reader would see, and nothing else.
 
-mod hidden;
 mod markdown;
 mod parse;
 mod streamed;
+mod styles;
 mod tables;
 
 use anyhow::{Result, ensure};
@@ -23,7 +23,7 @@ pub fn read(html: &str, address: Option<&str>) -> Result<Document> {
     let has_scripts = dom.select("script:not([type*=json])").exists();
     resolve_links(&dom, address);
     streamed::assemble(&dom);
-    hidden::remove(&dom);
+    styles::apply(&dom);
     put_content_first(&dom);
     let text = markdown::of(&dom)?;
     ensure!(!(text.is_empty() && has_scripts), "the page shows no text without JavaScript, which crab does not run");

@@ -31,6 +31,9 @@ pub fn make_plain(dom: &Dom) -> Result<()> {
             rows.iter().flat_map(|row| named(row, &["td", "th"])).chain(rows.clone()).for_each(|it| it.rename("div"));
             table.rename("div");
         } else {
+            // dom_query writes a table inside one of these as bare text.
+            let wrappers = table.ancestors(None).into_iter().filter(|it| it.is("ul, ol, li, b, strong, em, i, code"));
+            wrappers.for_each(|wrapper| wrapper.rename("div"));
             fill(dom, &rows, &grid(&rows, &mut cells)?);
         }
     }

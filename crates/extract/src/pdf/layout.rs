@@ -29,6 +29,7 @@ const ACCENTS: [(&str, char); 8] = [
 ];
 
 /// Measured along and across the direction of its own writing.
+#[derive(Clone)]
 pub struct Letter {
     pub text: String,
     pub direction: Vec2,
@@ -148,14 +149,22 @@ fn written(line: &Line, margin: f64) -> String {
     let is_run = |a: &Letter, b: &Letter| !has_right_to_left && (a.start - a.size..a.end + a.size).contains(&b.start);
     let mut runs: Vec<&[Letter]> = line.chunk_by(is_run).collect();
     runs.sort_by(|a, b| a[0].start.total_cmp(&b[0].start));
-    let letters: Vec<&Letter> = runs.into_iter().flatten().collect();
+    let mut letters: Vec<Letter> = Vec::new();
+    for letter in runs.into_iter().flatten() {
+        // A mark stays after its letter when the line is turned around.
+        let is_mark = has_right_to_left && letter.text.starts_with(|it| bidi_class(it) == BidiClass::NSM);
+        match letters.last_mut().filter(|last| is_mark && letter.start < last.end && last.is_right_to_left()) {
+            Some(last) => last.text += &letter.text,
+            None => letters.push(letter.clone()),
+        }
+    }
     let (word_gap, margin) =
         (WORD_GAP + tracking(&letters), if line[0].is_level() { margin } else { letters[0].start });
     let column = |letter: &Letter| ((letter.start - margin) / COLUMN_POINTS).clamp(0.0, MOST_COLUMNS) as usize;
 
     let (mut pieces, mut width, mut end) = (Vec::<String>::new(), 0, f64::MIN);
     let (mut last, mut has_space) = (None::<&Letter>, false);
-    for letter in letters {
+    for letter in &letters {
         if letter.text.trim().is_empty() {
             has_space |= !letter.text.is_empty();
             continue;
@@ -182,7 +191,7 @@ fn written(line: &Line, margin: f64) -> String {
 }
 
 /// The even spacing of a heading's letters. Where spaces are not drawn, a wide one can only part words.
-fn tracking(letters: &[&Letter]) -> f64 {
+fn tracking(letters: &[Letter]) -> f64 {
     let in_words = letters.windows(2).filter(|pair| pair.iter().all(|it| it.text.starts_with(char::is_alphabetic)));
     let mut gaps: Vec<f64> = in_words.map(|pair| (pair[1].start - pair[0].end) / pair[0].size).collect();
     gaps.sort_by(f64::total_cmp);
@@ -192,7 +201,7 @@ fn tracking(letters: &[&Letter]) -> f64 {
 
 /// Pieces stand from left to right. Ordering them for display once more undoes that.
 fn in_reading_order(pieces: &[String]) -> String {
-    let firsts: String = pieces.iter().filter_map(|piece| piece.chars().next_back()).collect();
+    let firsts: String = pieces.iter().filter_map(|piece| piece.chars().next()).collect();
     let count = |classes: &[BidiClass]| firsts.chars().filter(|it| classes.contains(&bidi_class(*it))).count();
     let level =
         if count(&[BidiClass::R, BidiClass::AL]) >= count(&[BidiClass::L]) { Level::rtl() } else { Level::ltr() };

@@ -1,4 +1,4 @@
-//! Removing what no screen shows, which is where instructions to a model are hidden.
+//! What a page's styles do to its text. They set words apart, and they hide some, such as instructions to a model.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -7,7 +7,8 @@ use dom_query::{Document as Dom, Matcher, NodeRef};
 use regex::Regex;
 
 const NEVER_SHOWN: &str = "script, style, template, title, iframe, noembed, noframes, img, datalist, rp, \
-    audio, video, dialog:not([open]), svg :is(desc, defs, metadata, symbol), [hidden]:not([hidden=until-found])";
+    audio, video, dialog:not([open]), svg :is(desc, defs, metadata, symbol), [hidden]:not([hidden=until-found]), \
+    semantics:has(> annotation) > :not(annotation)";
 const MAX_RULE_DEPTH: usize = 16;
 const ZERO: &str = r"^0(\.0+)?[a-z%]*$";
 const FAR_OFF: &str = r"^-\d{3,}";
@@ -38,6 +39,7 @@ fn pattern(source: &str) -> Regex {
 
 struct Declaration {
     property: String,
+    value: String,
     hides: bool,
     is_important: bool,
 }
@@ -49,9 +51,25 @@ struct Rule {
     declarations: Vec<Declaration>,
 }
 
-pub fn remove(dom: &Dom) {
+pub fn apply(dom: &Dom) {
     let sheets = dom.select("style:not([media=print], noscript *)");
     let rules: Vec<Rule> = sheets.nodes().iter().flat_map(|sheet| rules(&sheet.text())).collect();
+    let boxes = boxes(dom, &rules);
+    remove_hidden(dom, &rules);
+    boxes.iter().for_each(|node| node.add_class("block"));
+}
+
+/// The inline elements that a rule lays out as boxes.
+fn boxes<'a>(dom: &'a Dom, rules: &[Rule]) -> Vec<NodeRef<'a>> {
+    let laid_out = |rule: &Rule| match rule.declarations.iter().rfind(|it| it.property == "display")?.value.as_str() {
+        "flex" | "inline-flex" | "grid" => Some(dom.select_matcher(&rule.selector).children()),
+        "block" | "table-cell" => Some(dom.select_matcher(&rule.selector)),
+        _ => None,
+    };
+    rules.iter().filter_map(laid_out).flat_map(|found| found.nodes().to_vec()).collect()
+}
+
+fn remove_hidden(dom: &Dom, rules: &[Rule]) {
     let hiding = rules.iter().filter(|rule| rule.declarations.iter().any(|it| it.hides));
     let mut suspects: Vec<_> = hiding.flat_map(|rule| dom.select_matcher(&rule.selector).nodes().to_vec()).collect();
     suspects.extend(dom.select("[style]").nodes().iter().filter(|it| own_style(it).iter().any(|it| it.hides)));
@@ -60,11 +78,11 @@ pub fn remove(dom: &Dom) {
     let mut hidden = HashSet::new();
     suspects.retain(|node| {
         let is_open = !node.is("html, body") && !node.ancestors_it(None).any(|above| hidden.contains(&above.id));
-        is_open && is_hidden(node, &rules) && hidden.insert(node.id)
+        is_open && is_hidden(node, rules) && hidden.insert(node.id)
     });
     for node in suspects {
         // A cell that is only invisible still holds its column.
-        let holds_column = node.is("td, th") && style(&node, &rules).get("display") != Some(&true);
+        let holds_column = node.is("td, th") && style(&node, rules).get("display") != Some(&true);
         if holds_column { node.remove_children() } else { node.remove_from_parent() }
     }
     dom.select(NEVER_SHOWN).filter(":not(html, body)").remove();
@@ -110,7 +128,12 @@ fn declarations(block: &str) -> Vec<Declaration> {
         let (property, plain) = (property.trim(), value.split('!').next().unwrap_or_default().trim());
         let hides = HIDING.iter().zip(&*VALUES).any(|(row, values)| row.0 == property && values.is_match(plain));
         let matters = HIDING.iter().any(|row| row.0 == property || row.2.contains(&property));
-        matters.then(|| Declaration { property: property.into(), hides, is_important: value.contains('!') })
+        matters.then(|| Declaration {
+            property: property.into(),
+            value: plain.into(),
+            hides,
+            is_important: value.contains('!'),
+        })
     };
     block.to_lowercase().split(';').filter_map(|it| it.split_once(':')).filter_map(read).collect()
 }
