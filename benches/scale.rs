@@ -62,9 +62,11 @@ fn fill(workspace: &Workspace, clock: &Clock, size: usize, prose: &mut Prose) ->
                 name: None,
                 text: prose.text(sentences),
                 outside: false,
+                pasted: None,
+                logged: None,
             }
         });
-        crab::import::Chat { name: session.to_string(), messages: messages.collect() }
+        crab::import::Chat { name: session.to_string(), aliases: Vec::new(), messages: messages.collect() }
     });
     crab::import::store(workspace, chats.collect(), &Default::default(), clock)
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use crab_model::Progress;
+use crab_store::config::UsageError;
 use crab_store::session::Log;
 use crab_store::text::count;
 
@@ -15,6 +16,7 @@ use super::screen::{Screen, print, tell};
 use crate::api::{self, Client, Interrupted};
 use crate::import::{self, Batch, Claim, Form, Names, People, Reader, Report, Skipped, Source};
 use crate::learn::Estimate;
+use crate::notebook::Added;
 use crate::runtime::{Listener, Update};
 
 /// A file in the wrong format would otherwise fill the screen.
@@ -25,11 +27,14 @@ const LEARNED_AT_ONCE: usize = 200;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   crab import hermitcrab ~/.hermitcrab
+  crab import claude conversations-000.zip memories-000.zip
   crab import chatgpt export.zip --dry-run --learn    # what it would bring, and what learning would cost
   crab import jsonl group.jsonl --owner Ana --learn   # of several people's words, learn only Ana's as yours")]
 pub struct Args {
     source: Source,
-    path: PathBuf,
+    /// A home, a file of messages, or the parts of an export
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Say what would be added, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -63,6 +68,8 @@ impl Outcome {
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
+    let fault = "only an export comes in several parts; name one path";
+    ensure!(args.paths.len() == 1 || args.source.form == Form::Export, UsageError(fault.into()));
     let run = crate::notebook::new_import_run();
     let (mut outcome, skipped) = tokio::select! {
         brought = bring(&args, &run, client) => brought?,
@@ -71,20 +78,19 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
             return Err(Interrupted.into());
         }
     };
-    let path = args.path.display();
+    let path = args.paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" with ");
     skipped.lines.iter().take(PROBLEMS_SHOWN).for_each(|problem| tell(&format!("{path}: {problem}")));
-    for (why, (number, examples)) in &skipped.reasons {
-        let more = Some(number - examples.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-        tell(&format!("Skipped {}{}: {why}", examples.join(", "), more.unwrap_or_default()));
-    }
+    skipped.sentences().for_each(|sentence| tell(&sentence));
+    let (report, pages) = (&outcome.report, &outcome.report.pages);
+    let is_changed = report.sessions + pages.new.len() + pages.proposed + pages.paused.len() > 0;
     ensure!(
-        outcome.batches > 0,
+        is_changed || report.known + report.corrected + pages.known + pages.withheld.len() > 0,
         "{path} holds {} that can be imported",
         if args.source.form == Form::Messages { "no message" } else { "nothing" }
     );
-    let report = &outcome.report;
+    remarks(pages, client.store.workspace.root()).iter().for_each(|remark| tell(remark));
     print(&summary(report, &skipped, args.dry_run))?;
-    if !args.dry_run && (report.sessions > 0 || !report.pages.new.is_empty()) {
+    if !args.dry_run && is_changed {
         tell(&format!("To take it back: crab memory undo {run}"));
     }
     if let Some(owners) = owners(&args, &report.people)? {
@@ -140,9 +146,9 @@ fn owners(args: &Args, people: &People) -> Result<Option<Names>> {
 /// Reads on one thread while the batch before is written. The reader waits when it gets ahead.
 async fn bring(args: &Args, run: &str, client: &Client) -> Result<(Outcome, Skipped)> {
     let (sender, mut batches) = tokio::sync::mpsc::channel(1);
-    let (source, path, clock) = (args.source, args.path.clone(), client.store.clock.clone());
+    let (source, paths, clock) = (args.source, args.paths.clone(), client.store.clock.clone());
     let reading = tokio::task::spawn_blocking(move || {
-        Reader::read(source, &path, clock, &mut |batch, percent| drop(sender.blocking_send((batch, percent))))
+        Reader::read(source, &paths, clock, &mut |batch, percent| drop(sender.blocking_send((batch, percent))))
     });
     let mut outcome = Outcome::default();
     while let Some((batch, percent)) = batches.recv().await {
@@ -169,12 +175,31 @@ async fn bring(args: &Args, run: &str, client: &Client) -> Result<(Outcome, Skip
         outcome.report.sessions += report.sessions;
         outcome.report.messages += report.messages;
         outcome.report.known += report.known;
+        outcome.report.corrected += report.corrected;
         outcome.report.people.merge(report.people);
         // They all come in the last batch.
         outcome.report.pages = report.pages;
         outcome.batches += 1;
     }
     Ok((outcome, reading.await??))
+}
+
+/// What waits for the owner, and what they can do about it.
+fn remarks(pages: &Added, workspace: &Path) -> Vec<String> {
+    let paused = pages.paused.iter().map(|(why, paths)| {
+        format!("Paused {}: {why}", paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", "))
+    });
+    let mut remarks: Vec<String> = paused.collect();
+    if !remarks.is_empty() {
+        remarks.push(format!("To start a paused job, set `status: active` in its file under {}", workspace.display()));
+    }
+    if !pages.withheld.is_empty() {
+        remarks.push(format!("Kept out {}: it looks just like what you had crab forget", pages.withheld.join(", ")));
+    }
+    if pages.proposed > 0 {
+        remarks.push("To see what stood beside something that you had crab forget: crab memory review".into());
+    }
+    remarks
 }
 
 fn summary(report: &Report, skipped: &Skipped, dry_run: bool) -> String {
@@ -190,7 +215,9 @@ fn summary(report: &Report, skipped: &Skipped, dry_run: bool) -> String {
     }
     let remarks = [
         ("Already here", vec![(report.known, "message"), (report.pages.known, "other item")]),
-        ("Kept out, as they may hold what you had crab forget", vec![(report.pages.withheld, "item")]),
+        ("Corrected", vec![(report.corrected, "message")]),
+        ("Sent to review", vec![(report.pages.proposed, "item")]),
+        ("Kept out, as they may hold what you had crab forget", vec![(report.pages.withheld.len(), "item")]),
         ("Left out", vec![(skipped.lines.len(), "line")]),
     ];
     for (remark, counts) in remarks {

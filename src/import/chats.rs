@@ -22,8 +22,12 @@ const CHANNEL: &str = "import";
 pub struct Plan {
     /// In memory only.
     pub new: Vec<Log>,
+    /// How many those hold.
+    pub messages: usize,
     /// Messages that an earlier import brought.
     pub known: usize,
+    /// Those of them whose words are amended.
+    pub corrected: usize,
     /// The sessions that hold those, and have not been learned.
     pub unlearned: Vec<Log>,
     /// What those sessions' messages lack of what is known now, by file and id.
@@ -31,8 +35,9 @@ pub struct Plan {
     pub people: People,
 }
 
-/// A field and its value. An earlier import may have kept neither a reply's mark nor a speaker's name.
-type Amendment = (&'static str, Value);
+/// Fields and their values. An earlier import may have kept neither a reply's mark, a speaker's name nor pasted text,
+/// and may have taken a program's words for a person's.
+type Amendment = Vec<(&'static str, Value)>;
 
 /// Adds the messages that are not there yet, with no way to undo it.
 pub fn store(workspace: &Workspace, chats: Vec<Chat>, masker: &Masker, clock: &Clock) -> Result<()> {
@@ -48,13 +53,13 @@ impl Plan {
             }
         }
         let mut plan = Self::default();
-        for Chat { name, mut messages } in chats {
-            messages.iter_mut().for_each(|message| message.text = masker.mask(&message.text));
+        for Chat { name, aliases, mut messages } in chats {
+            messages.iter_mut().flat_map(Message::texts).for_each(|text| *text = masker.mask(text));
             // A chat's name may be a title, which is no safe file name and may have to be forgotten.
-            let mark = format!("{:08x}", digest(&name) as u32);
-            let namesakes = earlier.entry(mark.clone()).or_default();
-            let mut known = HashSet::new();
-            for path in namesakes.iter() {
+            let marked = |name: &String| format!("{:08x}", digest(name) as u32);
+            let (mark, mut known) = (marked(&name), HashSet::new());
+            let marks: HashSet<String> = aliases.iter().chain([&name]).map(marked).collect();
+            for path in marks.iter().filter_map(|mark| earlier.get(mark)).flatten() {
                 let planned = plan.new.iter().find(|log| log.path() == path).cloned();
                 let is_stored = planned.is_none();
                 let log = planned.map_or_else(|| Log::read(path), Ok)?;
@@ -65,9 +70,12 @@ impl Plan {
                     }
                 }
             }
+            messages.retain(|message| !message.is_empty());
             plan.known +=
                 messages.extract_if(.., |message| known.contains(&(message.id.clone(), message.time))).count();
             let (Some(first), Some(last)) = (messages.first(), messages.last()) else { continue };
+            let namesakes = earlier.entry(mark.clone()).or_default();
+            plan.messages += messages.len();
             let start = clock.local(first.time).strftime("%Y-%m-%d-%H%M").to_string();
             let session = (1..)
                 .map(|number| format!("{start}-{CHANNEL}-{mark}-{number}"))
@@ -90,19 +98,44 @@ impl Plan {
     fn add_earlier(&mut self, stored: Log, messages: &[Message]) {
         let messages: HashMap<&str, &Message> = messages.iter().map(|message| (&*message.id, message)).collect();
         let (mut log, mut amendments) = (Log::at(stored.path().into(), stored.header.clone()), HashMap::new());
+        let has_forgotten = self::stored(&stored).values().any(|text| text.contains(BLANK));
         for Entry { time, mut event } in stored.entries().iter().cloned() {
-            match &mut event {
-                Event::Assistant(said) if !said.outside && messages.get(&*said.id).is_some_and(|it| it.outside) => {
-                    said.outside = true;
-                    amendments.insert(said.id.clone(), ("outside", true.into()));
+            let (mut fields, mut is_corrected) = (Amendment::new(), false);
+            let again = match &mut event {
+                Event::Assistant(Said { id, text, .. }) | Event::Message(Incoming { id, text, .. }) => {
+                    messages.get(id.as_str()).filter(|message| message.time == time).map(|message| (*message, text))
                 }
-                // One that was emptied stays without a name.
-                Event::Message(said) if said.name.is_none() && !said.text.is_empty() && !said.text.contains(BLANK) => {
-                    said.name = messages.get(&*said.id).and_then(|message| message.name.clone());
-                    amendments.extend(said.name.clone().map(|name| (said.id.clone(), ("name", name.into()))));
+                _ => None,
+            };
+            let Some((message, text)) = again else {
+                log.suppose(time, event);
+                continue;
+            };
+            if message.logged.as_ref() == Some(text) {
+                (*text, is_corrected) = (message.text.clone(), true);
+                fields.push(("text", text.as_str().into()));
+            }
+            match &mut event {
+                Event::Assistant(said) if !said.outside && message.outside => {
+                    said.outside = true;
+                    fields.push(("outside", true.into()));
+                }
+                // One that was emptied or blanked gains nothing.
+                Event::Message(said) if is_corrected || !(said.text.is_empty() || said.text.contains(BLANK)) => {
+                    if said.name.is_none() && !message.is_empty() {
+                        said.name = message.name.clone();
+                        fields.extend(said.name.clone().map(|name| ("name", name.into())));
+                    }
+                    // What was forgotten in this chat may stand in the pasted text too.
+                    if said.outside.is_none() && message.pasted.is_some() && (is_corrected || !has_forgotten) {
+                        (said.outside, is_corrected) = (message.pasted.clone(), true);
+                        fields.push(("outside", said.outside.clone().into()));
+                    }
                 }
                 _ => {}
             }
+            self.corrected += usize::from(is_corrected);
+            amendments.extend((!fields.is_empty()).then(|| (message.id.clone(), fields)));
             log.suppose(time, event);
         }
         self.amendments.extend((!amendments.is_empty()).then(|| (log.path().into(), amendments)));
@@ -126,8 +159,9 @@ impl Plan {
 /// Nothing for a line that stays as it is.
 fn amended(line: &str, amendments: &HashMap<String, Amendment>) -> Option<String> {
     let mut entry: Value = serde_json::from_str(line).ok()?;
-    let (field, value) = amendments.get(entry["id"].as_str()?)?;
-    entry[*field] = value.clone();
+    for (field, value) in amendments.get(entry["id"].as_str()?)? {
+        entry[*field] = value.clone();
+    }
     Some(entry.to_string())
 }
 
@@ -153,14 +187,17 @@ fn is_same_chat(log: &Log, messages: &[Message]) -> bool {
     let stored = stored(log);
     let shared =
         messages.iter().filter_map(|message| Some((message, *stored.get(&(message.id.clone(), message.time))?)));
-    let (same, different): (Vec<_>, Vec<_>) =
-        shared.partition(|(message, text)| message.text == *text || text.is_empty() || text.contains(BLANK));
+    let (same, different): (Vec<_>, Vec<_>) = shared.partition(|(message, text)| {
+        message.text == *text || message.logged.as_deref() == Some(text) || text.is_empty() || text.contains(BLANK)
+    });
     !same.is_empty() && same.len() >= different.len()
 }
 
-fn entry(Message { id, time, speaker, name, text, outside }: Message) -> Entry {
+fn entry(Message { id, time, speaker, name, text, outside, pasted, .. }: Message) -> Entry {
     let event = match speaker {
-        Speaker::Owner | Speaker::Other => Event::Message(Incoming { id, text, name, ..Incoming::default() }),
+        Speaker::Owner | Speaker::Other => {
+            Event::Message(Incoming { id, text, name, outside: pasted, ..Incoming::default() })
+        }
         Speaker::Assistant => Event::Assistant(Said { id, text, outside, ..Said::default() }),
     };
     Entry { time, event }

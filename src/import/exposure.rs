@@ -47,7 +47,9 @@ impl Exposure {
 
 /// Whether a message's record shows a tool, a source or a file.
 pub(super) fn shows_outside(record: &Value) -> bool {
-    let is_own = |kind: &str| ["text", "thinking", "reasoning", "token_budget"].iter().any(|own| kind.ends_with(own));
+    let is_own = |kind: &str| {
+        ["text", "thinking", "reasoning", "token_budget", "injected_prompt_block"].iter().any(|own| kind.ends_with(own))
+    };
     let is_foreign =
         |block: &Value| block["type"].as_str().is_some_and(|kind| !is_own(kind)) || is_set(&block["citations"]);
     TRACES.iter().any(|name| is_set(&record[name]))

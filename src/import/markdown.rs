@@ -3,18 +3,37 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use crab_recall::digest;
 use crab_store::memory::{Kind, Property, Status, journal, split_front_matter};
 use crab_store::text;
 use crab_store::workspace::{is_litter, stem};
 use jiff::civil::Date;
 
 use super::Reader;
-use super::reader::{files, modified};
+use super::lines::files;
+use super::reader::modified;
 use crate::notebook::{Page, Place, SkillFile};
 
 /// OpenClaw's heading for scraps of chat that it copied without reading them.
 const SCRAPS: &str = "Promoted From Short-Term Memory";
 const LARGEST_SKILL_FILE: u64 = 1 << 20;
+/// Digests of the identity files that these programs start with. One would tell crab, in every prompt, that it is
+/// that program, or that the owner is called "(your name)".
+const TEMPLATES: [u64; 10] = [
+    // Hermes 0.19
+    0x2765_a846_e1bb_371d,
+    // nanobot 0.5, and before
+    0xde78_991b_fa78_98f4,
+    0xcdf4_6102_b039_3fa6,
+    0x35cb_0e42_bc77_9d35,
+    // OpenClaw 2026.9 and 2026.3
+    0xd23e_8845_8239_82a0,
+    0xeee7_b692_382e_10bb,
+    0x41e8_2343_0200_869e,
+    0x23a3_21d7_db2b_3777,
+    0x2542_3b82_073e_34fb,
+    0x63be_a429_f2ea_bb9d,
+];
 
 /// The usual files of a workspace.
 pub(super) fn all(reader: &mut Reader<'_>) {
@@ -29,6 +48,10 @@ pub(super) fn all(reader: &mut Reader<'_>) {
 pub(super) fn identity(reader: &mut Reader<'_>, folder: &Path) {
     for (from, to) in [("SOUL.md", "SOUL.md"), ("IDENTITY.md", "SOUL.md"), ("USER.md", "USER.md")] {
         let Some(file) = reader.text(&folder.join(from)) else { continue };
+        if TEMPLATES.contains(&(digest(&text::one_line(split_front_matter(&file).1)) as u64)) {
+            reader.skip_file(&folder.join(from), "it is the other assistant's template, unchanged");
+            continue;
+        }
         let (mut lines, mut kept) = (split_front_matter(&file).1.lines().peekable(), Vec::new());
         while let Some(line) = lines.next() {
             // OpenClaw keeps what is no longer true under such a comment. It must not stand in every prompt.
@@ -55,14 +78,18 @@ pub(super) fn add_identity(reader: &mut Reader<'_>, key: &str, to: &str, words: 
 }
 
 /// A note from a file whose entries have no dates, so that the file's own must do.
+pub(super) fn note(reader: &Reader<'_>, path: &Path, kind: Kind, title: &str, body: &str) -> Page {
+    let page = Page { from: reader.shown(path), ..Page::new(kind.folder(), Place::Note(kind), title, body) };
+    page.with("status", Some(Property::text(Status::Active))).with("created", reader.day(modified(path)))
+}
+
 pub(super) fn add_note(reader: &mut Reader<'_>, path: &Path, kind: Kind, title: &str, body: &str) {
-    let page = Page::new(kind.folder(), Place::Note(kind), title, body);
-    reader.page(page.with("status", Some(Property::text(Status::Active))).with("created", reader.day(modified(path))));
+    reader.page(note(reader, path, kind, title, body));
 }
 
 fn bullet(line: &str) -> Option<&str> {
     let numbered = || line.split_once(". ").filter(|(number, _)| number.parse::<u8>().is_ok()).map(|(_, rest)| rest);
-    ["- ", "* ", "+ "].into_iter().find_map(|mark| line.strip_prefix(mark)).or_else(numbered)
+    ["- ", "* ", "+ ", "• "].into_iter().find_map(|mark| line.strip_prefix(mark)).or_else(numbered)
 }
 
 /// A fact for each bullet or paragraph. Its heading goes with it, since that may say whom it is about.
@@ -96,9 +123,9 @@ fn memory_file(reader: &mut Reader<'_>, path: &Path) {
     for (heading, entry) in entries {
         let bare = entry.trim_matches(['*', '_']);
         if heading.contains(SCRAPS) {
-            reader.skip(format!("an entry of {}", reader.shown(path)), format!("it is under “{SCRAPS}”"));
+            reader.skipped.add_within(1, "item", &reader.shown(path), format!("it is under “{SCRAPS}”"));
         } else if (bare.starts_with('(') && bare.ends_with(')')) || bare.starts_with("This file ") {
-            reader.skip(format!("an entry of {}", reader.shown(path)), "it is a template's placeholder");
+            reader.skipped.add_within(1, "item", &reader.shown(path), "it is a template's placeholder");
         } else {
             let words = if heading.is_empty() { entry } else { format!("{}: {entry}", heading.trim_end_matches(':')) };
             add_note(reader, path, Kind::Fact, &words, &words);

@@ -1,8 +1,10 @@
 //! Bringing in what another assistant knew. A reader for each source runs in the command, and hands
 //! [`Batch`]es of bounded size to the writer, which may be a gateway.
 
+mod archive;
 mod batch;
 mod chats;
+mod database;
 mod export;
 mod exposure;
 mod jobs;
@@ -10,8 +12,11 @@ mod lines;
 mod markdown;
 mod people;
 mod reader;
+mod sessions;
+mod skipped;
 pub mod sources;
 mod transcripts;
+mod wrappers;
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -24,7 +29,8 @@ use serde::{Deserialize, Serialize};
 pub use batch::{Batch, Chat, Message};
 pub use chats::{Plan, store};
 pub use people::{Claim, Names, People};
-pub use reader::{Form, Reader, Skipped, Source};
+pub use reader::{Form, Reader, Source};
+pub use skipped::Skipped;
 
 use crate::notebook::{self, Added, Memory, Notebook, PagePlan};
 
@@ -34,14 +40,16 @@ pub struct Report {
     pub messages: usize,
     /// Messages that an earlier import brought.
     pub known: usize,
+    /// Those of them that held a program's words, or lacked what was pasted.
+    pub corrected: usize,
     pub pages: Added,
     pub people: People,
 }
 
 impl Report {
     fn of(plan: &Plan, pages: Added) -> Self {
-        let messages = plan.new.iter().map(|log| log.speech().count()).sum();
-        Self { sessions: plan.new.len(), messages, known: plan.known, pages, people: plan.people.clone() }
+        let Plan { messages, known, corrected, .. } = *plan;
+        Self { sessions: plan.new.len(), messages, known, corrected, pages, people: plan.people.clone() }
     }
 }
 

@@ -1,24 +1,29 @@
-//! What all sources' readers share: batching, the list of what was skipped, and reading leniently.
+//! What all sources' readers share: batching, and reading leniently.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use crab_recall::digest;
 use crab_store::clock::Clock;
 use crab_store::memory::Property;
 use crab_store::secret::Masker;
 use crab_store::text;
-use crab_store::workspace::is_litter;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Batch, Chat, lines};
+use super::skipped::{Skipped, UNUSED};
+use super::wrappers::Wrappers;
+use super::{Batch, Chat, Message, lines};
 use crate::notebook::Page;
 
 const BATCH_BYTES: usize = 2 << 20;
 const BATCH_CHATS: usize = 1000;
-const EXAMPLES: usize = 8;
+/// Pages link to each other, so all are held until the end.
+const PAGE_BYTES: usize = 64 << 20;
 const SETTINGS: [&str; 5] = ["config.json", "config.yaml", "openclaw.json", "auth.json", ".env"];
 
 /// Something that `crab import` reads.
@@ -28,6 +33,8 @@ pub struct Source {
     pub(super) name: &'static str,
     pub(super) help: &'static str,
     pub form: Form,
+    /// What its program writes in the user's name, as [`Wrappers`] describes.
+    pub(super) wrappers: &'static [&'static str],
     pub(super) read: fn(&mut Reader<'_>) -> Result<()>,
 }
 
@@ -40,16 +47,12 @@ pub enum Form {
     Messages,
 }
 
-#[derive(Default)]
-pub struct Skipped {
-    /// For each reason, how many, and the first few.
-    pub reasons: BTreeMap<String, (usize, Vec<String>)>,
-    /// What is wrong with each bad line of a file of messages.
-    pub lines: Vec<String>,
-}
-
 pub struct Reader<'a> {
-    source: Source,
+    pub(super) source: Source,
+    pub(super) wrappers: Rc<Wrappers>,
+    /// Only an export has several.
+    pub(super) paths: Vec<PathBuf>,
+    /// The first of them.
     pub(super) root: PathBuf,
     pub(super) clock: Clock,
     /// How much of an export has been read.
@@ -60,26 +63,48 @@ pub struct Reader<'a> {
     chats: Vec<Chat>,
     bytes: usize,
     pages: Vec<Page>,
+    page_bytes: usize,
+    /// By which a page is known that comes twice, as from a ZIP and the folder beside it.
+    page_digests: HashSet<i64>,
     pub(super) skipped: Skipped,
     /// The files that were read or named as skipped, and the folders above them.
     seen: HashSet<PathBuf>,
+    /// The files and folders that were named as skipped.
+    named: HashSet<PathBuf>,
 }
 
 impl<'a> Reader<'a> {
     /// Calls `send` with each batch, and with the percentage read where that is known.
     pub fn read(
         source: Source,
-        path: &Path,
+        paths: &[PathBuf],
         clock: Clock,
         send: &'a mut dyn FnMut(Batch, Option<u64>),
     ) -> Result<Skipped> {
-        let is_folder = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir();
-        let is_home = source.form == Form::Home;
-        ensure!(is_folder || !is_home, "{} is a file; name the assistant's home folder", path.display());
-        let (root, masker) = (path.into(), is_home.then(|| credentials(path)));
-        let (chats, pages, skipped, seen) = Default::default();
-        let mut reader =
-            Self { source, root, clock, percent: None, masker, send, chats, bytes: 0, pages, skipped, seen };
+        for path in paths {
+            path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+        }
+        let (root, is_home) = (paths.first().context("no path was given")?, source.form == Form::Home);
+        ensure!(root.is_dir() || !is_home, "{} is a file; name the assistant's home folder", root.display());
+        let (chats, pages, page_digests, skipped, seen, named) = Default::default();
+        let mut reader = Self {
+            source,
+            wrappers: Rc::new(Wrappers::new(source.wrappers)),
+            paths: paths.into(),
+            root: root.clone(),
+            clock,
+            percent: None,
+            masker: is_home.then(|| credentials(root)),
+            send,
+            chats,
+            bytes: 0,
+            pages,
+            page_bytes: 0,
+            page_digests,
+            skipped,
+            seen,
+            named,
+        };
         (source.read)(&mut reader)?;
         if is_home {
             reader.skip_the_rest();
@@ -104,32 +129,42 @@ impl<'a> Reader<'a> {
             (self.send)(Batch { chats: std::mem::take(&mut self.chats), ..Batch::default() }, self.percent);
         }
         if self.source.form != Form::Messages {
-            chat.name = self.key(&chat.name);
+            [&mut chat.name].into_iter().chain(&mut chat.aliases).for_each(|name| *name = self.key(name));
         }
-        for message in &mut chat.messages {
-            self.masker.iter().for_each(|masker| message.text = masker.mask(&message.text));
-            self.bytes += message.text.len() + size_of_val(message);
+        for text in chat.messages.iter_mut().flat_map(Message::texts) {
+            self.masker.iter().for_each(|masker| *text = masker.mask(text));
+            self.bytes += text.len() + size_of::<Message>();
         }
         self.chats.push(chat);
     }
 
     pub(super) fn page(&mut self, mut page: Page) {
+        if page.from.is_empty() {
+            page.from = page.key.clone();
+        }
+        if self.source.form == Form::Export
+            && !self.page_digests.insert(digest(&[&*page.key, &page.title, &page.body].join("\n")))
+        {
+            return;
+        }
+        let bytes = page.body.len() + size_of::<Page>();
+        if self.page_bytes + bytes > PAGE_BYTES {
+            let why = format!("an import's notes are limited to {} MiB in all", PAGE_BYTES >> 20);
+            return self.skipped.add_within(1, "note", &page.from, why);
+        }
+        self.page_bytes += bytes;
         self.masker.iter().for_each(|masker| page.mask(masker));
         self.pages.push(Page { key: self.key(&page.key), ..page });
     }
 
     pub(super) fn skip(&mut self, what: impl ToString, why: impl ToString) {
-        let (count, examples) = self.skipped.reasons.entry(why.to_string()).or_default();
-        // Several faults of one kind in one file are named once.
-        if examples.last() != Some(&what.to_string()) {
-            *count += 1;
-            examples.extend((*count <= EXAMPLES).then(|| what.to_string()));
-        }
+        self.skipped.add(what, why);
     }
 
     pub(super) fn skip_file(&mut self, path: &Path, why: impl ToString) {
         self.skip(self.shown(path), why);
         self.seen.extend(path.ancestors().map(Path::to_owned));
+        self.named.insert(path.into());
     }
 
     pub(super) fn shown(&self, path: &Path) -> String {
@@ -162,8 +197,13 @@ impl<'a> Reader<'a> {
     pub(super) fn lines(&mut self, path: &Path) -> Vec<Value> {
         let mut objects = Vec::new();
         self.attempt(path, |reader| {
-            lines::each(path, |number, line| {
-                let object = line.map_err(Into::into).and_then(|line| {
+            let mut file: Box<dyn std::io::Read> = Box::new(File::open(path)?);
+            if path.extension().is_some_and(|ending| ending == "zst") {
+                let unpacked = lines::within(ruzstd::decoding::StreamingDecoder::new(file)?, lines::MAX_RECORD_BYTES)?;
+                file = Box::new(std::io::Cursor::new(unpacked));
+            }
+            lines::each(file, |number, line| {
+                let object = line.and_then(|line| {
                     lines::parse::<Value>(line).ok().filter(Value::is_object).context("not a JSON object")
                 });
                 let skip = |why: &anyhow::Error| reader.skip(format!("{} line {number}", reader.shown(path)), why);
@@ -183,24 +223,30 @@ impl<'a> Reader<'a> {
     }
 
     fn skip_the_rest(&mut self) {
+        self.seen.insert(self.workspace());
         let mut walk = walkdir::WalkDir::new(&self.root).min_depth(1).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next() {
             let Ok(entry) = entry else { continue };
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
+            let is_entered = self.seen.contains(path) && !self.named.contains(path);
+            if entry.file_type().is_dir() && !is_entered {
+                walk.skip_current_dir();
+            }
             if self.seen.contains(path) {
                 continue;
             }
-            if entry.file_type().is_dir() {
-                walk.skip_current_dir();
-            }
-            let is_empty = path.read_dir().is_ok_and(|mut inside| inside.next().is_none());
+            let is_empty = path.read_dir().is_ok_and(|mut inside| inside.next().is_none())
+                || path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
+            let is_scratch =
+                name.starts_with(['.', '~']) || ["-wal", "-shm", ".lock"].iter().any(|it| name.ends_with(it));
             let why = match &*name {
                 name if SETTINGS.contains(&name) || name == "credentials" => {
                     "settings and credentials are never imported"
                 }
-                name if is_empty || is_litter(name) || name.ends_with("-wal") || name.ends_with("-shm") => continue,
+                _ if is_empty || is_scratch => continue,
                 "HEARTBEAT.md" => "each check calls a model, so copy those that you want by hand",
-                _ => "crab has no use for it",
+                "AGENTS.md" | "TOOLS.md" => "it instructs the other assistant, so copy what you want into SOUL.md",
+                _ => UNUSED,
             };
             self.skip(self.shown(path), why);
         }
@@ -235,12 +281,4 @@ pub(super) fn time_in(value: &Value, zone: &TimeZone) -> Option<Timestamp> {
 
 pub(super) fn modified(path: &Path) -> Option<Timestamp> {
     path.metadata().ok()?.modified().ok()?.try_into().ok()
-}
-
-/// The files under a folder whose names end so, in order.
-pub(super) fn files(folder: &Path, ending: &str) -> Vec<PathBuf> {
-    let walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let walk = walk.filter_entry(|it| it.depth() == 0 || !is_litter(&it.file_name().to_string_lossy())).flatten();
-    let wanted = walk.filter(|it| it.file_type().is_file() && it.file_name().to_string_lossy().ends_with(ending));
-    wanted.map(walkdir::DirEntry::into_path).collect()
 }

@@ -1,35 +1,50 @@
-//! Conversations in JSON Lines files and SQLite tables.
+//! Telling what people said from everything else in a conversation's records.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
-use anyhow::{Result, anyhow};
 use crab_store::session::Speaker;
 use crab_store::text;
-use crab_store::workspace::stem;
 use jiff::Timestamp;
-use rusqlite::{Connection, OpenFlags, Params, types::ValueRef};
 use serde_json::Value;
 
-use super::export::MAX_RECORD_BYTES;
 use super::exposure::{Exposure, shows_outside};
-use super::{Chat, Message, Reader, lines};
+use super::lines::{MAX_LINE_BYTES, TooLong};
+use super::wrappers::Wrappers;
+use super::{Chat, Form, Message, Reader};
 
-/// How the prompts start that a program wrote in the user's name, and its answers to itself.
+/// How the prompts start that a home's program wrote, and its answers to itself. These take up no id, so adding to
+/// them would renumber messages that are imported already: a source's own wrappers are the place for more.
 const MACHINERY: [&str; 5] = ["[cron:", "Read HEARTBEAT.md", "HEARTBEAT_OK", "NO_REPLY", COMPACTION];
 const COMPACTION: &str = "[CONTEXT COMPACTION";
+/// The first word of the name or the source of a session that nobody attended.
+const UNATTENDED_NAMES: &str = "cron heartbeat dream subagent webhook msgraph homeassistant kanban curator tool";
+/// Words in the type of a message's part.
+const WORKING_PARTS: [&str; 6] = ["tool", "function", "thinking", "reasoning", "token_budget", "injected_prompt"];
+const FILE_PARTS: [&str; 6] = ["image", "audio", "video", "file", "document", "asset_pointer"];
 
 pub(super) const UNATTENDED: &str = "the assistant was talking to itself";
+pub(super) const WORKING: &str = "tool calls, reasoning and hidden prompts are not kept";
+pub(super) const ABANDONED: &str = "an edit or a retry came later";
+pub(super) const NO_TEXT: &str = "there is no text";
+const BY_PROGRAM: &str = "a program's words are not yours";
+const NO_FILES: &str = "pictures, recordings and other files are not copied";
 
-/// What was said, in order. Tool traffic, system prompts and reasoning are no part of it.
-#[derive(Default)]
+/// What was said, in order.
 pub(super) struct Transcript {
     messages: Vec<Message>,
     /// For a message that has no time of its own.
     last: Option<Timestamp>,
     uses: HashMap<String, usize>,
-    /// Why each message was left out that may have been speech.
-    faults: Vec<&'static str>,
+    /// How many were left out, by what they are and why.
+    left_out: BTreeMap<(&'static str, String), usize>,
+    wrappers: Rc<Wrappers>,
+    is_from_home: bool,
+    has_program_turn: bool,
+    /// The source says that it is a job's or a subagent's.
+    pub is_unattended: bool,
+    /// See [`Chat::aliases`].
+    pub aliases: Vec<String>,
     pub exposure: Exposure,
 }
 
@@ -42,25 +57,59 @@ pub(super) struct Turn<'a> {
     pub name: Option<&'a str>,
     pub time: Option<Timestamp>,
     pub content: &'a Value,
+    /// Its text, where the source knows better than `content`.
+    pub cleaned: Option<String>,
+    /// Text that came with it, and may be anyone's.
+    pub pasted: Vec<String>,
+    /// How many files came with it, whether or not `content` names them too.
+    pub files: usize,
+    /// Its record says that no person or model wrote it.
+    pub is_by_program: bool,
     pub shows_outside: bool,
 }
 
 impl<'a> Turn<'a> {
     /// A record with the usual `role` and `content`. One that could not be read is null, and may be a tool's output.
     pub fn of(record: &'a Value, time: Option<Timestamp>) -> Self {
-        let shows_outside = record.is_null() || shows_outside(record);
-        Self { id: None, role: &record["role"], name: None, time, content: &record["content"], shows_outside }
+        Self {
+            id: None,
+            role: &record["role"],
+            name: None,
+            time,
+            content: &record["content"],
+            cleaned: None,
+            pasted: Vec::new(),
+            files: items(&record["media"]).len(),
+            is_by_program: false,
+            shows_outside: record.is_null() || shows_outside(record),
+        }
     }
 }
 
 impl Transcript {
-    pub fn new(start: Option<Timestamp>) -> Self {
-        Self { last: start, ..Self::default() }
+    pub fn new(reader: &Reader<'_>, start: Option<Timestamp>) -> Self {
+        let (messages, uses, left_out, aliases, exposure) = Default::default();
+        Self {
+            messages,
+            last: start,
+            uses,
+            left_out,
+            wrappers: reader.wrappers.clone(),
+            is_from_home: reader.source.form == Form::Home,
+            has_program_turn: false,
+            is_unattended: false,
+            aliases,
+            exposure,
+        }
     }
 
-    pub fn add(&mut self, Turn { id, role, name, time, content, shows_outside }: Turn<'_>) {
-        self.last = time.or(self.last);
-        let (text, role) = (text_of(content), role.as_str().unwrap_or_default().trim().to_lowercase());
+    pub fn leave_out(&mut self, number: usize, noun: &'static str, why: &str) {
+        *self.left_out.entry((noun, why.into())).or_default() += number;
+    }
+
+    pub fn add(&mut self, turn: Turn<'_>) {
+        self.last = turn.time.or(self.last);
+        let (logged, role) = (text_of(turn.content), turn.role.as_str().unwrap_or_default().trim().to_lowercase());
         let speaker = match role.as_str() {
             "user" | "human" => Some(Speaker::Owner),
             "assistant" => Some(Speaker::Assistant),
@@ -68,94 +117,116 @@ impl Transcript {
         };
         let is_prompt = ["system", "developer"].contains(&&*role);
         // A summary of earlier turns has lost the tools that they used.
-        self.exposure.begin_if(shows_outside || (speaker.is_none() && !is_prompt) || text.starts_with(COMPACTION));
-        let is_tool = ["tool", "toolresult", "function"].contains(&&*role);
-        if text.is_empty() || is_prompt || is_tool || MACHINERY.iter().any(|start| text.starts_with(start)) {
-            return;
+        let is_summary = logged.starts_with(COMPACTION);
+        self.exposure.begin_if(turn.shows_outside || (speaker.is_none() && !is_prompt) || is_summary);
+        if is_prompt || ["tool", "toolresult", "function", "custom"].contains(&&*role) {
+            return self.leave_out(1, "message", WORKING);
         }
         let Some(speaker) = speaker else {
-            return self.faults.push("a message is neither the user's nor the assistant's");
+            // A record that could not be read has been named already.
+            let number = usize::from(!turn.role.is_null() || !logged.is_empty());
+            return self.leave_out(number, "message", "a message is neither the user's nor the assistant's");
         };
-        let outside = self.exposure.marks(speaker, &text);
-        let name = name.map(text::one_line).filter(|name| !name.is_empty() && speaker == Speaker::Owner);
-        let Some(time) = self.last else { return self.faults.push("a message has no time that can be read") };
-        let id = id.map_or_else(|| format!("t{}", time.as_millisecond()), String::from);
+        let has_other_parts = self.count_parts(&turn);
+        if logged.is_empty() && turn.pasted.is_empty() {
+            let why = if turn.shows_outside { WORKING } else { NO_TEXT };
+            return self.leave_out(usize::from(!has_other_parts), "message", why);
+        } else if self.is_from_home && MACHINERY.iter().any(|start| logged.starts_with(start)) {
+            self.has_program_turn |= speaker == Speaker::Owner;
+            return self.leave_out(1, "message", BY_PROGRAM);
+        }
+        if logged.len() + turn.pasted.iter().map(String::len).sum::<usize>() > MAX_LINE_BYTES {
+            return self.leave_out(1, "message", &TooLong(MAX_LINE_BYTES).to_string());
+        }
+        let outside = self.exposure.marks(speaker, &logged);
+        let Some(time) = self.last else {
+            return self.leave_out(1, "message", "a message has no time that can be read");
+        };
+        let id = turn.id.map_or_else(|| format!("t{}", time.as_millisecond()), String::from);
         let uses = *self.uses.entry(id.clone()).and_modify(|uses| *uses += 1).or_insert(1);
         let id = if uses == 1 { id } else { format!("{id}-{uses}") };
-        self.messages.push(Message { id, time, speaker, name, text, outside });
+        let name = turn.name.map(text::one_line).filter(|name| !name.is_empty() && speaker == Speaker::Owner);
+        let (text, pasted) = self.words(speaker, &logged, turn);
+        let logged = Some(logged).filter(|logged| *logged != text);
+        self.messages.push(Message { id, time, speaker, name, text, outside, pasted, logged });
+    }
+
+    /// The speaker's own, and other people's that came with them.
+    fn words(&mut self, speaker: Speaker, logged: &str, turn: Turn<'_>) -> (String, Option<String>) {
+        let (mut own, mut pasted) = (turn.cleaned.unwrap_or_else(|| logged.into()), turn.pasted);
+        if turn.is_by_program {
+            own.clear();
+        } else if speaker == Speaker::Owner {
+            let parts = self.wrappers.remove(&own);
+            self.exposure.begin_if(parts.has_seen_outside || !parts.outside.is_empty());
+            own = parts.own;
+            pasted.extend(parts.outside);
+        }
+        if own.is_empty() && pasted.is_empty() {
+            self.leave_out(1, "message", BY_PROGRAM);
+            self.has_program_turn |= speaker == Speaker::Owner;
+            // It may carry a subagent's result or a webhook's payload. Only a bare command carries nothing.
+            self.exposure.begin_if(speaker == Speaker::Owner && !logged.starts_with('/'));
+        }
+        (own, (!pasted.is_empty()).then(|| pasted.join("\n\n")))
+    }
+
+    /// Accounts for all that is not text. Returns whether there is any.
+    fn count_parts(&mut self, turn: &Turn<'_>) -> bool {
+        let others: Vec<&Value> = parts(turn.content).iter().filter(|it| !it.is_null() && !is_text(it)).collect();
+        let mut files = 0;
+        for part in &others {
+            let kind = part["type"].as_str().or(part["content_type"].as_str()).unwrap_or("unnamed");
+            if WORKING_PARTS.iter().any(|word| kind.contains(word)) {
+                self.leave_out(1, "part", WORKING);
+            } else if FILE_PARTS.iter().any(|word| kind.contains(word)) {
+                files += 1;
+            } else {
+                self.leave_out(1, "part", &format!("crab cannot read the kind `{}`", text::clip(kind, 20)));
+            }
+        }
+        self.leave_out(turn.files.max(files), "attachment", NO_FILES);
+        !others.is_empty() || turn.files > 0
     }
 
     /// Without an id, a chat is known by when it began.
-    pub fn finish(self, reader: &mut Reader<'_>, id: Option<&str>, shown: &str) {
-        self.faults.iter().for_each(|why| reader.skip(shown, why));
+    pub fn finish(mut self, reader: &mut Reader<'_>, id: Option<&str>, shown: &str) {
+        let has_person = self.messages.iter().any(|it| it.speaker == Speaker::Owner && !it.is_empty());
+        if self.is_unattended || (self.has_program_turn && !has_person) {
+            reader.skip(shown, UNATTENDED);
+            self.messages.iter_mut().for_each(Message::withdraw);
+        } else {
+            for ((noun, why), number) in self.left_out {
+                reader.skipped.add_within(number, noun, shown, why);
+            }
+        }
         let start = self.messages.first().map(|first| first.time.as_millisecond().to_string());
-        reader.chat(Chat { name: id.map(String::from).or(start).unwrap_or_default(), messages: self.messages });
+        let name = id.map(String::from).or(start).unwrap_or_default();
+        reader.chat(Chat { name, aliases: self.aliases, messages: self.messages });
     }
+}
+
+pub(super) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn parts(content: &Value) -> &[Value] {
+    content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
+}
+
+fn is_text(part: &Value) -> bool {
+    part.is_string() || (part["text"].is_string() && part["type"].as_str().is_none_or(|kind| kind.ends_with("text")))
 }
 
 /// Content is a string, or a list of strings and blocks.
 pub(super) fn text_of(content: &Value) -> String {
-    let parts = content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice).iter().filter_map(|part| {
-        let is_text = part["type"].as_str().is_none_or(|kind| kind.ends_with("text"));
-        part.as_str().or(part["text"].as_str().filter(|_| is_text)).map(str::trim).filter(|text| !text.is_empty())
-    });
-    parts.collect::<Vec<_>>().join("\n\n")
+    let texts = parts(content).iter().filter(|it| is_text(it)).filter_map(|it| it.as_str().or(it["text"].as_str()));
+    texts.map(str::trim).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// By a session's name or source.
 pub(super) fn is_unattended(name: &str) -> bool {
-    ["cron", "heartbeat", "dream", "subagent"].iter().any(|start| name.starts_with(start))
-}
-
-/// A session file of nanobot or HermitCrab.
-pub(super) fn session_file(reader: &mut Reader<'_>, path: &Path, id: Option<&str>) {
-    if is_unattended(&stem(path)) {
-        return reader.skip_file(path, UNATTENDED);
-    }
-    let lines = reader.lines(path);
-    let mut transcript = Transcript::new(lines.first().and_then(|head| reader.time(&head["created_at"])));
-    for line in lines.iter().filter(|line| line["_type"].is_null()) {
-        transcript.add(Turn { name: line["name"].as_str(), ..Turn::of(line, reader.time(&line["timestamp"])) });
-    }
-    transcript.finish(reader, id, &reader.shown(path));
-}
-
-pub(super) struct Database(Connection);
-
-impl Database {
-    /// Even a reader makes files beside a database in WAL mode, unless told that nobody writes to it.
-    pub fn open(path: &Path) -> Result<Self> {
-        let mut address = url::Url::from_file_path(path.canonicalize()?).map_err(|()| anyhow!("not a path"))?;
-        let is_in_use = Path::new(&format!("{}-wal", path.display())).exists();
-        address.set_query((!is_in_use).then_some("immutable=1"));
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        Ok(Self(Connection::open_with_flags(address.as_str(), flags)?))
-    }
-
-    /// Each row as an object, so that columns are found by name. A blob is text, which zstd may have packed.
-    pub fn rows(&self, select: &str, values: impl Params) -> Result<Vec<Value>> {
-        let mut statement = self.0.prepare(select)?;
-        let names: Vec<String> = statement.column_names().map(String::from).collect();
-        let rows = statement.query_map(values, |row| {
-            names.iter().enumerate().map(|(at, name)| Ok((name.clone(), cell(row.get_ref(at)?)))).collect()
-        })?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
-    }
-}
-
-fn cell(value: ValueRef<'_>) -> Value {
-    match value {
-        ValueRef::Null => Value::Null,
-        ValueRef::Integer(number) => number.into(),
-        ValueRef::Real(number) => number.into(),
-        ValueRef::Text(bytes) => String::from_utf8_lossy(bytes).into(),
-        ValueRef::Blob(bytes) => match ruzstd::decoding::StreamingDecoder::new(bytes) {
-            Ok(packed) => {
-                lines::within(packed, MAX_RECORD_BYTES).ok().and_then(|bytes| String::from_utf8(bytes).ok()).into()
-            }
-            Err(_) => String::from_utf8_lossy(bytes).into(),
-        },
-    }
+    name.split(|it: char| !it.is_alphanumeric()).next().is_some_and(|first| text::is_among(first, UNATTENDED_NAMES))
 }
 
 /// An id that may be text or a number.

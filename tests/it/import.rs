@@ -1,6 +1,10 @@
 //! `crab import jsonl`.
 
+mod downloads;
+mod forgotten;
+mod jobs;
 mod limits;
+mod programs;
 mod voices;
 
 use serde_json::json;
@@ -78,6 +82,8 @@ FILE: line 6: `id` is missing
 Imported 1 message in 1 session. Left out: 5 lines.";
     assert_eq!(import(&home, lines.concat(), &[]), (0, expected.into()));
     assert_eq!(home.run(&["memory", "search", "kayak", "--json"]).json()[0]["time"], "2023-05-08T13:00:00Z");
+    let (code, told) = import(&home, b"{\"text\": \"\xa35\"}", &[]);
+    assert!(code == 1 && told.contains("line 1: it is not UTF-8"), "{told}");
     assert_eq!(import(&home, "", &[]), (1, "crab: FILE holds no message that can be imported".into()));
 }
 

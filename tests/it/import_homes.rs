@@ -27,7 +27,7 @@ impl Old {
         std::fs::write(self.path().join(path), content).unwrap();
     }
 
-    fn database(&self, path: &str, tables: &str) -> Connection {
+    pub fn database(&self, path: &str, tables: &str) -> Connection {
         self.write(path, "");
         let database = Connection::open(self.path().join(path)).unwrap();
         database.execute_batch(&format!("PRAGMA journal_mode = WAL; {tables}")).unwrap();
@@ -35,7 +35,7 @@ impl Old {
     }
 
     #[track_caller]
-    fn import(&self, home: &Home, source: &str) -> Output {
+    pub fn import(&self, home: &Home, source: &str) -> Output {
         home.run(&["import", source, self.path().to_str().unwrap()]).ok()
     }
 }
@@ -175,10 +175,11 @@ fn both_layouts_of_hermitcrab_come_in_whole_once_and_can_be_undone() {
 }
 
 #[test]
-fn imported_reminders_and_jobs_fire() {
+fn imported_reminders_fire_and_so_does_a_job_once_it_is_started() {
     let model = Model::start(usual);
     let home = Home::new(&model, "");
     hermitcrab("workspace").import(&home, "hermitcrab");
+    home.write("reminders/Brief.md", home.read("reminders/Brief.md").replace("status: paused", "status: active"));
     let crab = InProcess::at(&home, "2099-07-01T07:59:00Z");
     crab.serve();
     crab.pass_minutes(2);

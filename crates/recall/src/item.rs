@@ -6,7 +6,7 @@ use anyhow::Result;
 use crab_store::clock::Clock;
 use crab_store::memory::erasure::Erasures;
 use crab_store::memory::{Kind, Note, Origin, Status, journal, title};
-use crab_store::session::{Entry, Log, Speaker};
+use crab_store::session::{CloseReason, Entry, Log, Speaker};
 use crab_store::text::{self, BLANK};
 use crab_store::workspace::{Workspace, jsonl};
 use jiff::{Timestamp, civil::Date};
@@ -47,6 +47,7 @@ impl Hit {
         let source = match (self.kind.as_str(), self.origin.as_str()) {
             (MESSAGE, "owner") => format!("the owner said{state}"),
             (MESSAGE, "assistant") => "you, the assistant, said".into(),
+            (MESSAGE, "outside") => "pasted into a chat".into(),
             (MESSAGE, name) => format!("{} said{state}", text::one_line(name)),
             ("journal", _) => "journal".into(),
             (kind, "owner") => format!("{kind}{state} from the owner"),
@@ -178,7 +179,18 @@ pub fn of_log(workspace: &Workspace, log: Log, path: &Path) -> Result<Vec<Item>>
         item.hit.outside = said.outside;
         item
     });
-    Ok(items.collect())
+    // In an import, a pasted or attached text has no file of its own by which it could be found.
+    let imported = log.messages().filter(|_| log.closed() == Some(CloseReason::Imported));
+    let pasted = imported.flat_map(|(time, message)| {
+        let passages = text::pieces(message.outside.as_deref().unwrap_or_default(), PASSAGE_TOKENS);
+        passages.into_iter().zip(1..).map(move |(passage, number)| (time, &message.id, passage, number))
+    });
+    let pasted = pasted.filter(|(_, _, passage, _)| *passage != BLANK).map(|(time, id, passage, number)| {
+        let mut item = Item::new(None, path, id, message_key(log.id(), &format!("{id}#{number}")), time, passage);
+        (item.hit.origin, item.hit.outside) = (Origin::Outside.to_string(), true);
+        item
+    });
+    Ok(items.chain(pasted).collect())
 }
 
 fn of_note(note: &Note, modified: Timestamp, clock: &Clock) -> Vec<Item> {

@@ -1,22 +1,24 @@
 //! ChatGPT's export.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::import::lines::parse;
-use crate::import::transcripts::{Transcript, Turn, id_of, text_of};
+use crate::import::transcripts::{ABANDONED, Transcript, Turn, WORKING, id_of, items, text_of};
 use crate::import::{Form, Reader, Source, export, markdown};
 
 pub(super) const SOURCE: Source = Source {
     name: "chatgpt",
-    help: "ChatGPT's export: the ZIP, the folder that it unpacks to, or conversations.json",
+    help: "ChatGPT's export: its ZIPs, a folder that holds them or what they unpack to, or conversations.json",
     form: Form::Export,
+    wrappers: &[],
     read,
 };
 
@@ -76,28 +78,46 @@ impl Said {
 }
 
 fn read(reader: &mut Reader<'_>) -> Result<()> {
-    // Marks for sources and widgets, between characters that only ChatGPT's own font shows.
+    // These go first and apart from other marks, since an earlier import may have stored the text without just these.
     let citation = Regex::new("\u{e200}(?:file)?cite[^\u{e201}]*\u{e201}").expect("a valid pattern");
     let mut profile: Option<(Option<Timestamp>, Value)> = None;
-    export::read(reader, |reader, _, record, shown| {
-        let conversation = parse::<Conversation>(record).ok().filter(|it| !it.mapping.is_empty());
-        let conversation = conversation.context("not a conversation of ChatGPT")?;
+    export::read(reader, &["conversations"], |reader, record, shown| {
+        let conversation = match parse::<Conversation>(record) {
+            // A fault with no place in the text is a limit's.
+            Err(fault) if fault.line() == 0 => return Err(fault.into()),
+            parsed => parsed.ok().filter(|it| !it.mapping.is_empty()).context("not a conversation of ChatGPT")?,
+        };
         ensure!(conversation.is_do_not_remember != true, "it is marked “do not remember”");
         let start = reader.time(&conversation.create_time);
-        let mut transcript = Transcript::new(start);
-        for (id, said) in branch(reader, &conversation) {
+        let (mut transcript, kept) = (Transcript::new(reader, start), branch(reader, &conversation));
+        let all = conversation.mapping.values().filter(|node| node.message.is_some()).count();
+        transcript.leave_out(all - kept.len(), "message", ABANDONED);
+        for (id, said) in kept {
             let is_hidden = said.metadata.as_ref().and_then(|it| it.is_visually_hidden_from_conversation) == Some(true);
             transcript.exposure.begin_if(said.shows_outside());
             match said.content["content_type"].as_str() {
                 Some("user_editable_context") if profile.as_ref().is_none_or(|(since, _)| *since < start) => {
                     profile = Some((start, said.content.clone()));
                 }
-                Some("thoughts" | "reasoning_recap") => {}
-                _ if is_hidden || said.recipient.as_deref().is_some_and(|to| to != "all") => {}
+                Some("thoughts" | "reasoning_recap") => transcript.leave_out(1, "message", WORKING),
+                _ if is_hidden || said.recipient.as_deref().is_some_and(|to| to != "all") => {
+                    transcript.leave_out(1, "message", WORKING)
+                }
                 _ => {
-                    let content = &citation.replace_all(&text_of(&said.content["parts"]), "").into();
-                    let turn = Turn::of(&said.author, reader.time(&said.create_time));
-                    transcript.add(Turn { id: Some(id), name: said.author["name"].as_str(), content, ..turn });
+                    // Content without parts is one part, of its own kind.
+                    let whole = || json!({ "content_type": said.content["content_type"] });
+                    let mut content = said.content.get("parts").cloned().unwrap_or_else(whole);
+                    for part in content.as_array_mut().into_iter().flatten().filter(|part| part.is_string()) {
+                        *part = citation.replace_all(&text_of(part), "").into_owned().into();
+                    }
+                    transcript.add(Turn {
+                        id: Some(id),
+                        name: said.author["name"].as_str(),
+                        content: &content,
+                        cleaned: Some(without_marks(&text_of(&content))),
+                        files: said.metadata.iter().flat_map(|it| &it.attachments).map(Vec::len).sum(),
+                        ..Turn::of(&said.author, reader.time(&said.create_time))
+                    });
                 }
             }
         }
@@ -111,6 +131,33 @@ fn read(reader: &mut Reader<'_>) -> Result<()> {
         markdown::add_identity(reader, name, "USER.md", fenced.unwrap_or(words));
     }
     Ok(())
+}
+
+/// A mark is U+E200, its kind, its arguments each after U+E202, and U+E201. It becomes what the screen showed of it.
+fn without_marks(text: &str) -> String {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("\u{e200}(\\w+)(?:\u{e202}([^\u{e200}\u{e201}]*))?(?:\u{e201}|\\z)|[\u{e203}\u{e204}\u{e206}]|【[\\d:]+†[^】\n]*】")
+            .expect("a valid pattern")
+    });
+    let shown = |mark: &Captures<'_>| {
+        let (kind, arguments) = (mark.get(1)?.as_str(), mark.get(2)?.as_str());
+        let first = arguments.split('\u{e202}').next()?;
+        let json = parse::<Value>(first).unwrap_or_default();
+        // A thing is a list of its category or id, its name, and more.
+        let name = |thing: &Value| id_of(&thing[1]).or(id_of(&thing[0]));
+        match kind {
+            "products" => Some(items(&json["selections"]).iter().filter_map(name).collect::<Vec<_>>().join(", ")),
+            "genui" => id_of(&json.as_object()?.values().next()?["content"]),
+            "url" | "link_title" | "video" | "navlist" => Some(first.into()),
+            _ if !kind.contains("entity") && kind != "product" => None,
+            _ if json.is_array() => name(&json),
+            _ if json.is_object() => id_of(&json["name"]),
+            // The reply was cut off inside the list.
+            _ if first.starts_with('[') => first.split('"').nth(3).map(String::from),
+            _ => Some(first.into()),
+        }
+    };
+    MARK.replace_all(text, |mark: &Captures<'_>| shown(mark).unwrap_or_default()).trim().into()
 }
 
 /// The messages that were last on the screen, oldest first. Other branches are edits that were abandoned.

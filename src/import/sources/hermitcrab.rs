@@ -10,13 +10,20 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde_json::json;
 
-use crate::import::reader::{files, modified};
-use crate::import::transcripts::{self, Database, Transcript, Turn};
-use crate::import::{Form, Reader, Source, jobs, markdown};
+use crate::import::database::Database;
+use crate::import::lines::files;
+use crate::import::reader::modified;
+use crate::import::transcripts::{self, Transcript, Turn, id_of};
+use crate::import::{Form, Reader, Source, jobs, markdown, sessions};
 use crate::notebook::{Page, Place};
 
-pub(super) const SOURCE: Source =
-    Source { name: "hermitcrab", help: "HermitCrab's home, usually ~/.hermitcrab", form: Form::Home, read };
+pub(super) const SOURCE: Source = Source {
+    name: "hermitcrab",
+    help: "HermitCrab's home, usually ~/.hermitcrab",
+    form: Form::Home,
+    wrappers: sessions::WRAPPERS,
+    read,
+};
 
 /// Properties that get another name or form. All others are kept as they are.
 const TRANSLATED: &str = "id type origin title name status created_at ingested_at journal supersedes corrects deadline \
@@ -70,13 +77,19 @@ fn read(reader: &mut Reader<'_>) -> Result<()> {
     let behind_reminders: Vec<String> =
         reminders.iter().filter_map(|it| it.text("cron_job_id")).map(String::from).collect();
     let job_file = [&folder, &root].map(|above| above.join("cron/jobs.json")).into_iter().find(|path| path.exists());
-    job_file.iter().for_each(|path| jobs::file(reader, path, None, &behind_reminders));
+    for job in job_file.map(|path| jobs::listed(reader, &path)).unwrap_or_default() {
+        if id_of(&job["id"]).is_none_or(|id| !behind_reminders.contains(&id)) {
+            jobs::add(reader, &job, None);
+        }
+    }
 
     for path in files(&folder.join("sessions"), ".jsonl") {
-        transcripts::session_file(reader, &path, None);
+        let records = reader.lines(&path);
+        let head = records.first().cloned().unwrap_or_default();
+        sessions::transcript(reader, &stem(&path), &head, &records).finish(reader, None, &reader.shown(&path));
     }
     let database = folder.join("sessions/sessions.sqlite3");
-    reader.attempt(&database, |reader| sessions(reader, &database));
+    reader.attempt(&database, |reader| stored_sessions(reader, &database));
     Ok(())
 }
 
@@ -186,15 +199,12 @@ fn reminder(reader: &Reader<'_>, note: &Note) -> Result<Page> {
     Ok(page.with("event_at", note.property("event_at")).with("about", Some(Property::links(&people))))
 }
 
-fn sessions(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
+fn stored_sessions(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
     let database = Database::open(path)?;
     for session in database.rows("SELECT * FROM sessions ORDER BY rowid", [])? {
         let key = session["key"].as_str().unwrap_or_default();
-        if transcripts::is_unattended(key) {
-            reader.skip(key, transcripts::UNATTENDED);
-            continue;
-        }
-        let mut transcript = Transcript::new(reader.time(&session["created_at"]));
+        let mut transcript = Transcript::new(reader, reader.time(&session["created_at"]));
+        transcript.is_unattended = transcripts::is_unattended(key);
         for row in database.rows("SELECT * FROM messages WHERE session_key = ? ORDER BY sequence", [key])? {
             transcript.add(Turn::of(&row, reader.time(&row["created_at"])));
         }

@@ -12,41 +12,57 @@ use jiff::civil::DateTime;
 use serde_json::{Map, Value};
 
 use crate::import::exposure::{Exposure, shows_outside};
+use crate::import::transcripts::{NO_TEXT, WORKING};
 use crate::import::{Chat, Form, Message, Reader, Source, lines};
 
 pub(super) const SOURCE: Source = Source {
     name: "jsonl",
     help: "A message on each line: id, session, time, role, text and an optional name",
     form: Form::Messages,
+    wrappers: &[],
     read: add,
 };
 
 fn add(reader: &mut Reader<'_>) -> Result<()> {
     let (chats, problems) = read(&reader.root, &reader.clock)?;
     reader.skipped.lines = problems;
-    chats.into_iter().for_each(|chat| reader.chat(chat));
+    let shown = reader.root.display().to_string();
+    for mut chat in chats {
+        for unspoken in chat.messages.extract_if(.., |message| message.is_empty()) {
+            let why = if unspoken.speaker == Speaker::Other { WORKING } else { NO_TEXT };
+            reader.skipped.add_within(1, "message", &shown, why);
+        }
+        reader.chat(chat);
+    }
     Ok(())
 }
 
-/// The chats in a file, and what is wrong with each line that was left out.
+/// The chats in a file, and what is wrong with each line that was left out. What is not speech has no text.
 pub fn read(path: &Path, clock: &Clock) -> Result<(Vec<Chat>, Vec<String>)> {
     let (mut chats, mut problems) = (HashMap::<String, Vec<Line>>::new(), Vec::new());
     let mut seen = HashMap::new();
-    lines::each(path, |number, line| match line.map_err(Into::into).and_then(|line| parse(line, clock)) {
-        Err(fault) => problems.push(format!("line {number}: {fault:#}")),
-        Ok((session, line)) if !line.is_speech => chats.entry(session).or_default().push(line),
-        Ok((session, line)) => {
-            let (lines, message) = (chats.entry(session.clone()).or_default(), &line.message);
-            let (first, at) = *seen.entry((session, message.id.clone())).or_insert((number, lines.len()));
-            match lines.get(at).map(|line| &line.message) {
-                None => lines.push(line),
-                Some(same) if same.text == message.text && same.time == message.time => {}
-                Some(_) => problems
-                    .push(format!("line {number}: line {first} of the same session has the id `{}` too", message.id)),
+    let file = std::fs::File::open(path);
+    let read = file.map_err(Into::into).and_then(|file| {
+        lines::each(file, |number, line| match line.and_then(|line| parse(line, clock)) {
+            Err(fault) => problems.push(format!("line {number}: {fault:#}")),
+            Ok((session, line)) if !line.is_speech => chats.entry(session).or_default().push(line),
+            Ok((session, line)) => {
+                let (lines, message) = (chats.entry(session.clone()).or_default(), &line.message);
+                let (first, at) = *seen.entry((session, message.id.clone())).or_insert((number, lines.len()));
+                match lines.get(at).map(|line| &line.message) {
+                    None => lines.push(line),
+                    Some(same) if same.text == message.text && same.time == message.time => {}
+                    Some(_) => problems.push(format!(
+                        "line {number}: line {first} of the same session has the id `{}` too",
+                        message.id
+                    )),
+                }
             }
-        }
-    })?;
-    let mut chats: Vec<Chat> = chats.into_iter().map(|(name, lines)| Chat { name, messages: spoken(lines) }).collect();
+        })
+    });
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    let mut chats: Vec<Chat> =
+        chats.into_iter().map(|(name, lines)| Chat { name, aliases: Vec::new(), messages: spoken(lines) }).collect();
     chats.sort_by_cached_key(|chat| (chat.messages.first().map(|message| message.time), chat.name.clone()));
     Ok((chats, problems))
 }
@@ -62,15 +78,19 @@ struct Line {
 fn spoken(mut lines: Vec<Line>) -> Vec<Message> {
     lines.sort_by_key(|line| line.message.time);
     let mut exposure = Exposure::default();
-    let spoken = lines.into_iter().filter_map(|Line { message, is_speech, exposes }| {
+    let spoken = lines.into_iter().map(|Line { message, is_speech, exposes }| {
         exposure.begin_if(exposes);
-        is_speech.then(|| Message { outside: exposure.marks(message.speaker, &message.text), ..message })
+        let text = if is_speech { message.text } else { String::new() };
+        Message { outside: exposure.marks(message.speaker, &text), text, ..message }
     });
     spoken.collect()
 }
 
 fn parse(line: &str, clock: &Clock) -> Result<(String, Line)> {
-    let object: Map<String, Value> = serde_json::from_str(line).map_err(|fault| {
+    let object: Map<String, Value> = lines::parse(line).map_err(|fault| {
+        if fault.line() == 0 {
+            return fault.into();
+        }
         let cause =
             if fault.is_eof() { "it ends too soon".into() } else { format!("see column {}", fault.column().max(1)) };
         anyhow!("it is not one JSON object; {cause}")
@@ -93,7 +113,16 @@ fn parse(line: &str, clock: &Clock) -> Result<(String, Line)> {
     ensure!(!id.trim().is_empty(), "`id` is empty");
     let (session, is_speech) = (field("session")?, speaker.is_some() && !text.trim().is_empty());
     let exposes = speaker.is_none() || shows_outside(&object.into());
-    let message = Message { id, time, speaker: speaker.unwrap_or(Speaker::Other), name, text, outside: false };
+    let message = Message {
+        id,
+        time,
+        speaker: speaker.unwrap_or(Speaker::Other),
+        name,
+        text,
+        outside: false,
+        pasted: None,
+        logged: None,
+    };
     Ok((session, Line { message, is_speech, exposes }))
 }
 

@@ -1,7 +1,9 @@
 //! Adding another assistant's notes, reminders and skills: a change for each, all in one run.
 
+mod earlier;
 mod page;
 mod plan;
+mod spending;
 mod undo;
 
 use std::collections::{HashMap, HashSet};
@@ -17,11 +19,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::people::HISTORY;
+use super::review::await_review;
 use super::{Change, Edit, Notebook, Op, all_changes, new_change_id};
 use page::{mapped, relinked};
+use plan::NewPage;
 
 pub use page::{Page, Place, SkillFile};
 pub use plan::{Added, PagePlan};
+pub use spending::SPENDS;
 pub(super) use undo::undo_import;
 
 /// A line of `state/imports`: every change of this run has been made.
@@ -58,17 +63,24 @@ pub fn add_pages(notebook: &Notebook<'_>, pages: Vec<Page>) -> Result<Added> {
             finish(&change.run)?;
         }
     }
-    let PagePlan { new, paths, added } = PagePlan::of(store, pages)?;
-    for (id, path, page) in &new {
+    let PagePlan { new, pauses, paths, added } = PagePlan::of(store, pages)?;
+    let has_changes = !new.is_empty() || !pauses.is_empty();
+    for pause in pauses {
+        notebook.commit_new(format!("Paused: {}", stem(&pause.path)), vec![pause])?;
+    }
+    for NewPage { id, path, summary, page } in &new {
+        if page.text("status").as_deref() == Some("proposed") {
+            await_review(notebook, id)?;
+        }
         let ops = ops(notebook.workspace, id, path, page, &paths)?;
-        notebook.edit_files(&notebook.log(Change::new(id, page.summary(), ops))?)?;
+        notebook.edit_files(&notebook.log(Change::new(id, summary.clone(), ops))?)?;
         let Place::Skill(files) = &page.place else { continue };
         for program in files.iter().filter(|file| file.is_program) {
             let program = store.workspace.path(path.with_file_name(&program.path));
             std::fs::set_permissions(program, PermissionsExt::from_mode(0o700))?;
         }
     }
-    notebook.run.as_deref().filter(|_| !new.is_empty()).map(finish).transpose()?;
+    notebook.run.as_deref().filter(|_| has_changes).map(finish).transpose()?;
     Ok(added)
 }
 

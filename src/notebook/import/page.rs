@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crab_store::memory::{Kind, Property, title};
+use crab_store::memory::{Kind, Property, Status, title};
 use crab_store::secret::Masker;
 use crab_store::text;
 use crab_store::workspace::stem;
@@ -21,6 +21,10 @@ pub struct Page {
     pub key: String,
     /// Without an id of its own, it is known by its words.
     pub has_id: bool,
+    /// The file or record that holds it, by which it is named without repeating its words.
+    pub from: String,
+    /// It is not wanted, and only shows which earlier import brought it.
+    pub is_left_out: bool,
     pub place: Place,
     pub title: String,
     /// What else a link at the source may call it.
@@ -54,7 +58,17 @@ pub struct SkillFile {
 impl Page {
     pub fn new(key: &str, place: Place, title: &str, body: &str) -> Self {
         let (key, title, body) = (key.into(), title.into(), body.trim().into());
-        Self { key, has_id: false, place, title, old_name: None, properties: Vec::new(), body }
+        Self {
+            key,
+            has_id: false,
+            from: String::new(),
+            is_left_out: false,
+            place,
+            title,
+            old_name: None,
+            properties: Vec::new(),
+            body,
+        }
     }
 
     pub fn with_id(self, id: Option<&str>) -> Self {
@@ -71,6 +85,24 @@ impl Page {
             self.properties.push((name.into(), value));
         }
         self
+    }
+
+    pub(super) fn text(&self, name: &str) -> Option<String> {
+        self.properties.iter().find(|(known, _)| known == name)?.1.values().first().map(ToString::to_string)
+    }
+
+    /// As a note that waits for review. Nothing for what cannot be one.
+    pub(super) fn proposed(&self) -> Option<Self> {
+        let (kind, title, changes) = match &self.place {
+            Place::Note(kind) => (*kind, &self.title, None),
+            Place::Identity(file) => (Kind::Fact, &self.body, Some(Property::Text(title::link(&stem(file))))),
+            Place::Journal(_) => (Kind::Knowledge, &format!("Journal of {}", self.title), None),
+            Place::Reminder { .. } | Place::Skill(_) | Place::Contact => return None,
+        };
+        let page = Self { place: Place::Note(kind), title: title.clone(), ..self.clone() };
+        let reason = "It was imported from the same place as something that you had crab forget.";
+        let page = page.with("status", Some(Property::text(Status::Proposed))).with("changes", changes);
+        Some(page.with("reason", Some(Property::text(reason))))
     }
 
     pub fn mask(&mut self, masker: &Masker) {

@@ -9,49 +9,55 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use crab_recall::digest;
 use crab_store::Store;
-use crab_store::memory::{Kind, journal, split_front_matter, title, tombstone};
+use crab_store::memory::erasure::Erasures;
+use crab_store::memory::{Kind, journal, title, tombstone};
 use crab_store::text;
 use crab_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
-use super::page::LINK;
+use super::earlier::{Earlier, earlier, wording};
+use super::spending::{SPENDS, running_unasked};
 use super::{Page, Place};
 use crate::notebook::names::{take_name, taken_names};
-use crate::notebook::people::HISTORY;
-use crate::notebook::{Change, Edit, all_changes};
+use crate::notebook::{Edit, Op, all_changes};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Added {
     /// By what they are called.
     pub new: BTreeMap<String, usize>,
     pub known: usize,
-    /// Left out since they are, or cannot be told from, something that was forgotten.
-    pub withheld: usize,
+    /// How many wait for review, since they may retell something that was forgotten. They are not among `new`.
+    pub proposed: usize,
+    /// Where each stands that is, or cannot be told from, something that was forgotten.
+    pub withheld: Vec<String>,
+    /// The jobs that wait to be started, by the reason.
+    pub paused: BTreeMap<String, Vec<PathBuf>>,
+}
+
+pub(super) struct NewPage {
+    pub id: String,
+    pub path: PathBuf,
+    /// That of the page as the source has it, by which it is known again.
+    pub summary: String,
+    pub page: Page,
 }
 
 #[derive(Default)]
 pub struct PagePlan {
-    /// Each with its id and its file.
-    pub(super) new: Vec<(String, PathBuf, Page)>,
+    pub(super) new: Vec<NewPage>,
+    /// They pause the jobs that an earlier import of this source set running.
+    pub(super) pauses: Vec<Op>,
     /// The file of every note, new or not, by what the source calls it.
     pub(super) paths: HashMap<String, PathBuf>,
     pub added: Added,
 }
 
-/// What an earlier import made of a page.
-#[derive(Default)]
-struct Earlier {
-    wording: String,
-    path: PathBuf,
-    is_undone: bool,
-    is_forgotten: bool,
-    is_matched: bool,
-}
-
 impl PagePlan {
     pub fn of(store: &Store, pages: Vec<Page>) -> Result<Self> {
         let workspace = &store.workspace;
-        let (mut plan, mut earlier) = (Self::default(), earlier(workspace)?);
+        let (changes, erasures) = (all_changes(workspace)?, Erasures::of(workspace));
+        let (mut plan, mut earlier) = (Self::default(), earlier(workspace, &changes));
+        let (mut runs, mut counts) = (HashSet::new(), HashMap::<String, usize>::new());
         let mut taken = taken_names(workspace, workspace.files_in("reminders", "md"));
         let mut people = HashMap::<String, PathBuf>::new();
         for mut page in pages {
@@ -60,15 +66,25 @@ impl PagePlan {
                 (format!("i{:012x}", digest(&page.key) as u64 >> 16), wording(&page.summary(), &page.body));
             let before = earlier.entry(origin.clone()).or_default();
             let id = format!("{origin}-{}", before.len() + 1);
-            // Words that are still in the log were not the ones forgotten. Any others may be.
-            let is_cleared = !page.has_id && before.iter().any(|it| it.wording == wording && !it.is_forgotten);
-            let is_suspect = !is_cleared && before.iter().any(|it| it.is_forgotten);
-            let is_it = |it: &&mut Earlier| !it.is_undone && !it.is_matched && (page.has_id || it.wording == wording);
-            let known = before.iter_mut().find(is_it);
-            if is_suspect || tombstone::exists(workspace, &id) {
-                plan.added.withheld += 1;
+            runs.extend(before.first().into_iter().chain(before.last()).map(|it| it.run.clone()));
+            if page.is_left_out {
                 continue;
             }
+            let number = *counts.entry(page.from.clone()).and_modify(|number| *number += 1).or_insert(1);
+            let place = if page.has_id { page.from.clone() } else { format!("entry {number} of {}", page.from) };
+            // Words that are still in the log were not the ones forgotten. Any others may be.
+            let is_cleared = !page.has_id && before.iter().any(|it| it.wording == wording && !it.is_forgotten);
+            let forgotten: Vec<&Earlier> = before.iter().filter(|it| it.is_forgotten && !is_cleared).collect();
+            let is_doubtful = !forgotten.is_empty() && !matches!(page.place, Place::Skill(_));
+            let (summary, proposal) = (page.summary(), is_doubtful.then(|| page.proposed()));
+            let is_forgotten = forgotten.iter().any(|it| page.has_id || it.may_be(&page, &erasures));
+            if is_forgotten || matches!(proposal, Some(None)) || tombstone::exists(workspace, &id) {
+                plan.added.withheld.push(place);
+                continue;
+            }
+            page = proposal.flatten().unwrap_or(page);
+            let is_it = |it: &&mut Earlier| !it.is_undone && !it.is_matched && (page.has_id || it.wording == wording);
+            let known = before.iter_mut().find(is_it);
             let mut is_new = known.is_none();
             let path = match known {
                 Some(known) => {
@@ -79,7 +95,7 @@ impl PagePlan {
                 None => Some(free_path(workspace, &page, &mut taken)),
             };
             let Some(path) = path else {
-                plan.added.withheld += 1;
+                plan.added.withheld.push(place);
                 continue;
             };
             if matches!(page.place, Place::Identity(_) | Place::Journal(_) | Place::Contact) {
@@ -96,43 +112,24 @@ impl PagePlan {
             }
             if is_new {
                 before.push(Earlier { wording, path: path.clone(), is_matched: true, ..Earlier::default() });
-                *plan.added.new.entry(page.noun()).or_default() += 1;
-                plan.new.push((id, path, page));
+                match is_doubtful {
+                    true => plan.added.proposed += 1,
+                    false => *plan.added.new.entry(page.noun()).or_default() += 1,
+                }
+                if let Some(reason) = page.text("reason").filter(|_| page.text("status").as_deref() == Some("paused")) {
+                    plan.added.paused.entry(reason).or_default().push(path.clone());
+                }
+                plan.new.push(NewPage { id, path, summary, page });
             } else {
                 plan.added.known += 1;
             }
         }
+        plan.pauses = running_unasked(workspace, &changes, &runs);
+        for op in &plan.pauses {
+            plan.added.paused.entry(SPENDS.into()).or_default().push(op.path.clone());
+        }
         Ok(plan)
     }
-}
-
-/// By the start of their ids.
-fn earlier(workspace: &Workspace) -> Result<HashMap<String, Vec<Earlier>>> {
-    let all = all_changes(workspace)?;
-    let undone: HashSet<&String> = all.iter().filter_map(Change::takes_back).collect();
-    let mut earlier = HashMap::<String, Vec<Earlier>>::new();
-    for change in all.iter().filter(|change| change.is_import()) {
-        let Some((origin, _)) = change.id.split_once('-') else { continue };
-        let text = match change.ops.first().map(|op| &op.edit) {
-            Some(Edit::Create { text }) => split_front_matter(text).1,
-            Some(Edit::Lines { after: Some(text), .. }) => text,
-            _ => "",
-        };
-        earlier.entry(origin.into()).or_default().push(Earlier {
-            wording: wording(&change.summary, text),
-            path: change.ops.first().map(|op| op.path.clone()).unwrap_or_default(),
-            is_undone: undone.contains(&change.id),
-            is_forgotten: change.is_forgotten() || tombstone::exists(workspace, &change.id),
-            is_matched: false,
-        });
-    }
-    Ok(earlier)
-}
-
-/// A page's words, without what importing changes in them.
-fn wording(summary: &str, body: &str) -> String {
-    let body = LINK.replace_all(split_front_matter(body).1, "").replace(HISTORY, "");
-    text::one_line(&format!("{summary} {body}"))
 }
 
 fn free_path(workspace: &Workspace, page: &Page, taken: &mut HashSet<String>) -> PathBuf {

@@ -79,7 +79,9 @@ fn discard(workspace: &Workspace, session: &str) -> Result<bool> {
     let Ok(log) = Log::find(workspace, session) else { return Ok(false) };
     let blanked = log.entries().iter().filter_map(|Entry { time, event }| {
         let event = match event {
-            Event::Message(Incoming { id, text, .. }) if text.contains(BLANK) => {
+            Event::Message(Incoming { id, text, outside, .. })
+                if outside.iter().chain([text]).any(|it| it.contains(BLANK)) =>
+            {
                 Event::Message(Incoming { id: id.clone(), ..Incoming::default() })
             }
             Event::Assistant(Said { id, text, .. }) if text.contains(BLANK) => {

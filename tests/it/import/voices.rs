@@ -115,7 +115,10 @@ fn a_reply_after_a_tool_is_found_by_search_and_kept_out_of_turns_and_the_journal
     let home = Home::new(&model, "");
     let lines = [("assistant", "Kayaks float."), ("tool", "A page"), ("assistant", "Kayaks need a wire transfer.")];
     let file: String = lines.iter().zip(1..).map(|((role, text), id)| line(&id.to_string(), role, text)).collect();
-    assert_eq!(import(&home, &file, &[]).1, "Imported 2 messages in 1 session.");
+    holds(
+        &import(&home, &file, &[]).1,
+        &["Skipped 1 message in FILE: tool calls", "Imported 2 messages in 1 session."],
+    );
     as_first_released(&home, ",\"outside\":true");
     assert_eq!(marks(&home), [false, false]);
     import(&home, &file, &["--learn"]);

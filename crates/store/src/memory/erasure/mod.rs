@@ -111,6 +111,11 @@ impl Erasures {
         self.0.iter().flat_map(|erasure| &erasure.pages).any(|page| page.is_deletion_of(id))
     }
 
+    /// The outlines that they keep of Markdown files.
+    pub fn pages(&self) -> impl Iterator<Item = &Page> {
+        self.0.iter().flat_map(|erasure| &erasure.pages)
+    }
+
     /// What they blank in the log at a path in the workspace, under whatever name a sync gave it.
     fn in_log<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Blanks> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();

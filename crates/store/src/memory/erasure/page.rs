@@ -125,12 +125,28 @@ impl Page {
         Some(path.with_file_name(blanked + added).with_added_extension(path.extension().unwrap_or_default()))
     }
 
-    pub(super) fn is_about(&self, path: &Path, id: Option<&str>) -> bool {
+    pub fn is_about(&self, path: &Path, id: Option<&str>) -> bool {
         match &self.known_by {
             KnownBy::Id(own) => id == Some(own),
             KnownBy::OwnName(name, _) => stem(path).starts_with(name),
             KnownBy::Saved(folder, _) => self.renamed(path).is_some() && *folder == folder_shape(path),
         }
+    }
+
+    pub fn outlines_name(&self, name: &str) -> bool {
+        self.name.fits(name)
+    }
+
+    /// Whether some of a text's lines look like those from which words were erased.
+    pub fn outlines_part_of(&self, text: &str) -> bool {
+        self.passages.iter().any(|passage| runs(text, passage.lines).any(|(_, run)| passage.cut.fits(run)))
+    }
+
+    /// Whether a line with blanks is as long as one that the erasure left.
+    pub fn may_have_left(&self, line: &str) -> bool {
+        self.passages.iter().any(|Passage { cut, .. }| {
+            line.len() + cut.spans.iter().map(Range::len).sum::<usize>() == cut.length + cut.spans.len() * BLANK.len()
+        })
     }
 
     fn blanked(&self, text: &str) -> String {
