@@ -235,3 +235,40 @@ async fn a_machine_that_is_too_small_hears_the_alternatives_and_downloads_nothin
     assert_eq!(server.requests(""), [""; 0]);
     ask(&named(&machine, "builtin/some/tiny"), &say("hi")).await;
 }
+
+#[test]
+fn a_logins_token_goes_to_the_hub_alone_and_one_that_has_expired_is_done_without() {
+    use crate::support::{Home, Running, telegram::serve};
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let host = |name: &'static str, onward: String| {
+        let seen = seen.clone();
+        serve(axum::Router::new().fallback(async move |uri: Uri, headers: HeaderMap| {
+            let token = headers.get("authorization").map_or("", |it| it.to_str().unwrap());
+            seen.lock().unwrap().push(format!("{name} {token}"));
+            match (uri.path(), token) {
+                (_, "Bearer expired") => StatusCode::UNAUTHORIZED.into_response(),
+                ("/last", _) => StatusCode::NOT_FOUND.into_response(),
+                _ => Redirect::temporary(&onward).into_response(),
+            }
+        }))
+    };
+    let (store, _store) = host("store", "/last".into());
+    let (hub, _hub) = host("hub", store);
+    let home = Home::with_config("jobs: { chat: builtin/some/gated }");
+    std::fs::create_dir_all(home.path().join(".cache/huggingface")).unwrap();
+    for (file, token) in [(".cache/huggingface/token", "usual\n"), ("token", "in-home"), ("old", "expired")] {
+        std::fs::write(home.path().join(file), token).unwrap();
+    }
+    for (variable, value, sent) in [
+        ("HF_TOKEN", "", &["hub Bearer usual"][..]),
+        ("HF_TOKEN", "set", &["hub Bearer set"]),
+        ("HF_HOME", "~", &["hub Bearer in-home"]),
+        ("HF_TOKEN_PATH", "~/old", &["hub Bearer expired", "hub "]),
+        ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", &["hub "]),
+    ] {
+        let mut command = home.command(&["agent", "-m", "hi"]);
+        command.env("HF_ENDPOINT", &hub).env(variable, value);
+        Running::start(command).wait().exits(1);
+        assert_eq!(std::mem::take(&mut *seen.lock().unwrap())[..sent.len() + 2], [sent, &["store "; 2]].concat());
+    }
+}

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use crab_store::workspace::files::{self, cannot_write};
-use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use reqwest::header::{AUTHORIZATION, LOCATION};
+use reqwest::{Client, RequestBuilder, Response, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
@@ -15,6 +16,7 @@ use crate::{ModelError, Progress, Trouble, Watch};
 
 /// A mirror may fetch a whole file before it sends the first byte.
 const SILENCE: Duration = Duration::from_secs(300);
+const MOST_REDIRECTS: usize = 10;
 const PULSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
@@ -28,7 +30,9 @@ pub struct Hub {
 
 #[derive(Debug, thiserror::Error)]
 pub enum FetchError {
-    #[error("the hub refused {url} ({status}): check the model's name, and set HF_TOKEN if it is gated")]
+    #[error(
+        "the hub refused {url} ({status}): check the model's name, and if it is gated, run `hf auth login` or set HF_TOKEN"
+    )]
     Refused { url: String, status: StatusCode },
     #[error("cannot download the model: {0:#}")]
     Passing(anyhow::Error),
@@ -91,9 +95,18 @@ impl Hub {
         let caches =
             folder("XDG_CACHE_HOME").unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"));
         let home = folder("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
+        let login = || {
+            let is_off = variable("HF_HUB_DISABLE_IMPLICIT_TOKEN").map(|it| it.to_lowercase());
+            let is_off = is_off.is_some_and(|it| ["1", "on", "yes", "true"].contains(&it.as_str()));
+            let token = crab_store::text::read(&folder("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token"))).ok()?;
+            (!is_off && token.split_whitespace().count() == 1).then_some(token)
+        };
         Self {
             endpoint: variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into()),
-            token: variable("HF_TOKEN").map(|token| token.trim().into()),
+            token: variable("HF_TOKEN")
+                .or_else(|| variable("HUGGING_FACE_HUB_TOKEN"))
+                .or_else(login)
+                .map(|token| token.trim().into()),
             cache: folder("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub")),
             assets: folder("HF_ASSETS_CACHE").unwrap_or_else(|| home.join("assets")).join("crab"),
         }
@@ -114,7 +127,8 @@ impl Hub {
     ) -> Result<PathBuf, FetchError> {
         watch(Progress::Status(format!("looking up {repository}")));
         crab_store::tls::install();
-        let client = Client::builder().connect_timeout(Duration::from_secs(20)).read_timeout(SILENCE).build()?;
+        let client = Client::builder().connect_timeout(Duration::from_secs(20)).read_timeout(SILENCE);
+        let client = client.redirect(redirect::Policy::none()).build()?;
         let api = |path: &str| self.get(&client, &format!("api/models/{repository}/{path}"));
         let Revision { sha: Hash(commit) } = send(api("revision/main")).await?.json().await?;
         let mut entries: Vec<Entry> = send(api(&format!("tree/{commit}"))).await?.json().await?;
@@ -178,16 +192,31 @@ async fn lock(path: &Path, watch: Watch<'_>) -> Result<File> {
     }
 }
 
+/// Redirects are followed here, since reqwest gives the token back when another host redirects within itself.
 async fn send(request: RequestBuilder) -> Result<Response, FetchError> {
     let (client, request) = request.build_split();
-    let request = request.context("HF_ENDPOINT or HF_TOKEN is malformed")?;
+    let mut request = request.context("HF_ENDPOINT or HF_TOKEN is malformed")?;
     let url = request.url().path().to_owned();
-    let response = client.execute(request).await?;
-    match response.status() {
-        status if matches!(status.as_u16(), 401 | 403 | 404 | 410 | 451) => Err(FetchError::Refused { url, status }),
-        status if !status.is_success() => Err(FetchError::Passing(anyhow!("the hub answered {status} for {url}"))),
-        _ => Ok(response),
+    for _ in 0..MOST_REDIRECTS {
+        let response = client.execute(request.try_clone().expect("it has no body")).await?;
+        let next = response.headers().get(LOCATION).and_then(|to| response.url().join(to.to_str().ok()?).ok());
+        match response.status() {
+            status if status.is_success() => return Ok(response),
+            status if let Some(next) = next.filter(|_| status.is_redirection()) => {
+                if next.origin() != request.url().origin() {
+                    request.headers_mut().remove(AUTHORIZATION);
+                }
+                *request.url_mut() = next;
+            }
+            // A login that has expired must not bar a public model.
+            StatusCode::UNAUTHORIZED if request.headers_mut().remove(AUTHORIZATION).is_some() => {}
+            status if matches!(status.as_u16(), 401 | 403 | 404 | 410 | 451) => {
+                return Err(FetchError::Refused { url, status });
+            }
+            status => return Err(FetchError::Passing(anyhow!("the hub answered {status} for {url}"))),
+        }
     }
+    Err(FetchError::Passing(anyhow!("the hub redirects {url} without end")))
 }
 
 /// Fetches what `part` still lacks.
