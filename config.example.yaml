@@ -10,7 +10,7 @@
 #     key: env:WORK_KEY              # every secret is env:NAME, or file:PATH relative to this folder
 
 # models:                            # also: max_tokens, temperature, small, tools, batch, patience, options
-#   fast: { model: "ollama/qwen3:4b", context: 8192, reasoning: none }
+#   fast: { model: "ollama/qwen3:4b-instruct", context: 8192 }
 #   big: { model: work/big, price: { input: 3.00, output: 15.00 } }     # US dollars per million tokens
 
 # jobs:                              # a name or provider/model; a list is tried in order

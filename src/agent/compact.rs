@@ -27,12 +27,15 @@ pub(super) async fn compact(exchange: Exchange<'_>, model: &Profile, watch: Watc
     let (mut summary, dropped) = dropped_turns(session, &keep_from);
 
     watch(Progress::Status("summarising the conversation so far".into()));
-    let summarisers = router.profiles(Job::Compact, None).unwrap_or_default();
-    let room = summarisers.iter().map(Profile::room).min().unwrap_or(model.room());
-    let length = (room.min(model.room()) / 8).min(800);
-    for piece in text::pieces(&dropped, room.saturating_sub(length + INSTRUCTION_TOKENS).max(length)) {
-        summary = match summarise(store, router, &summary, piece, length).await {
-            Ok(longer) => longer,
+    let least_room = || router.profiles(Job::Compact, None).map_or(model.room(), |all| Profile::least_room(&all));
+    let (length, mut rest) = ((least_room().min(model.room()) / 8).min(800), dropped.as_str());
+    while !rest.is_empty() {
+        let room = least_room();
+        let piece = text::pieces(rest, room.saturating_sub(length + INSTRUCTION_TOKENS).max(length))[0];
+        (summary, rest) = match summarise(store, router, &summary, piece, length).await {
+            Ok(longer) => (longer, rest.split_at(piece.len()).1),
+            // The refusal has shown how much the model can take.
+            Err(_) if least_room() < room / 8 * 7 => continue,
             // The turn goes on regardless: the full log stays, and recall finds what the summary lacks.
             Err(error) => {
                 tracing::warn!("a long session was shortened without a full summary: {error:#}");

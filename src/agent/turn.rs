@@ -84,6 +84,7 @@ impl<'a> Turn<'a> {
         if !is_begun && let Some(end) = self.begin(&first, watch).await? {
             return Ok(end);
         }
+        let mut room = first.room();
         loop {
             if let Some(reason) = self.reason_to_halt() {
                 return self.end(None, Outcome::Limited, Some(&reason));
@@ -105,9 +106,11 @@ impl<'a> Turn<'a> {
             last_word.into_iter().for_each(self.watch);
             let Answer { value: reply, profile: model } = match answer {
                 Ok(answer) => answer,
+                // With nothing to compact, a prompt still shrinks to fit a context that has just come to light.
                 Err(Failure { error: ModelError::Overflow(_), profile: Some(model), .. })
-                    if compact::compact(exchange, &model, watch).await? =>
+                    if compact::compact(exchange, &model, watch).await? || model.room() < room =>
                 {
+                    room = room.min(model.room());
                     continue;
                 }
                 Err(failure) if matches!(failure.error, ModelError::Passing { .. } | ModelError::Unavailable(_)) => {

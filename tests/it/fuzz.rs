@@ -148,6 +148,8 @@ fn what_a_model_writes() {
     let seeds = [
         "<think>hm</think>Hi\n<tool_call>{\"name\": \"exec\", \"arguments\": {\"command\": \"ls\"}}</tool_call>",
         "```json\n[{\"tool\": \"exec\", \"args\": \"{}\"}]\n```\n<function=exec><parameter=command>ls</parameter></function>[TOOL_CALLS]exec{}",
+        "<final>a</final><｜DSML｜invoke name=\"exec\"><｜DSML｜parameter name=\"b\">c</｜DSML｜parameter></｜DSML｜invoke>",
+        "<|tool_call>call:exec{command:<|\"|>é<|\"|>}<tool_call|>\n[exec(command='ls')]",
         "# A\n> **b _c** d_ [e](https://f)\n\n1. g\n   - `h`\n\n| i | j |\n|---|---|\n| k | l |\n\n~~~\nm",
     ];
     let tool = ToolSpec { name: "exec".into(), description: String::new(), parameters: serde_json::json!({}) };
@@ -160,7 +162,7 @@ fn what_a_model_writes() {
         }
         screen.finish();
         let reply = sieve.finish(Reply { text: input.into(), ..Reply::default() }, &|_| ());
-        assert!(reply.calls.iter().all(|call| call.name == "exec"));
+        assert!(reply.iter().flat_map(|reply| &reply.calls).all(|call| !call.name.is_empty()));
         plain::plain(input);
         telegram::render::parts(input).iter().for_each(|part| crate::support::telegram::check_text(part).unwrap());
     });

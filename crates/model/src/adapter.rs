@@ -8,31 +8,12 @@ use crab_store::mutex::lock;
 use crab_store::workspace::Workspace;
 use serde_json::json;
 
+use super::lessons::{DAY, Lack, Lesson, Lessons};
 use super::meter::Meter;
 use super::sieve::Sieve;
+use super::wordings::{Meaning, REASONING, Words};
 use super::{Message, Model, ModelError, Profile, Progress, Reply, Request, Schema, Trouble, Watch};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Lack {
-    Tools,
-    Schemas,
-    Images,
-    /// It no longer accepts the reasoning that it wrote.
-    Replay,
-    /// Its reasoning leaves nothing of a low output limit.
-    Brevity,
-}
-
-/// How providers word their refusal of something that a request can do without.
-const REFUSALS: [(Lack, &[&str]); 4] = [
-    (
-        Lack::Tools,
-        &["not support tools", "--jinja", "--enable-auto-tool-choice", "support tool use", "calling` is not"],
-    ),
-    (Lack::Schemas, &["response_format", "response format", "schema", "output_config", "output format", "json mode"]),
-    (Lack::Images, &["image", "multimodal", "vision", "content must be a string"]),
-    (Lack::Replay, &["different conversation", "signature", "`thinking`", "encrypted"]),
-];
 const THOUGHT_TOO_LONG: &str = "it reached its output limit before answering; raise its `max_tokens`";
 
 pub struct Adapter {
@@ -41,18 +22,34 @@ pub struct Adapter {
     workspace: Workspace,
     /// Grows when a request succeeds only without something.
     lacks: Mutex<HashSet<Lack>>,
+    lessons: Option<Arc<Lessons>>,
     has_taken_schema: AtomicBool,
 }
 
 impl Adapter {
     /// `known` is what the model is known to lack.
-    pub fn new(model: Arc<dyn Model>, workspace: &Workspace, known: impl IntoIterator<Item = Lack>) -> Self {
+    pub fn new(
+        model: Arc<dyn Model>,
+        workspace: &Workspace,
+        known: impl IntoIterator<Item = Lack>,
+        lessons: Option<Arc<Lessons>>,
+    ) -> Self {
         let (profile, lacks) = (model.profile(), Mutex::new(HashSet::from_iter(known)));
-        Self { model, profile, workspace: workspace.clone(), lacks, has_taken_schema: AtomicBool::default() }
+        Self { model, profile, workspace: workspace.clone(), lacks, lessons, has_taken_schema: AtomicBool::default() }
     }
 
     pub fn takes_schemas(&self) -> bool {
-        !lock(&self.lacks).contains(&Lack::Schemas)
+        !self.lacks().contains(&Lack::Schemas)
+    }
+
+    fn lacks(&self) -> HashSet<Lack> {
+        let learned = self.lessons.iter().flat_map(|lessons| lessons.all()).filter_map(|lesson| match lesson {
+            Lesson::Lacks(lack) => Some(lack),
+            // It may think, though it was told not to.
+            Lesson::Without(field) if field == REASONING => Some(Lack::Brevity),
+            _ => None,
+        });
+        learned.chain(lock(&self.lacks).clone()).collect()
     }
 
     pub async fn complete<'a>(
@@ -61,32 +58,42 @@ impl Adapter {
         meter: &(dyn Fn(usize) -> Meter<'a> + Sync),
         watch: Watch<'_>,
     ) -> Result<Reply, ModelError> {
-        let mut lacks = lock(&self.lacks).clone();
+        self.lessons.iter().for_each(|lessons| lessons.reload());
+        let (mut lacks, mut found) = (self.lacks(), Vec::new());
         let mut reply = loop {
             let sent = self.adapt(request.clone(), &lacks)?;
             match self.attempt(request, &sent, meter(sent.tokens()), watch).await {
                 Ok(reply) => break reply,
                 Err(error) => match lack_behind(&error, &sent) {
                     Some(lack) if lacks.insert(lack) => {
-                        tracing::debug!("{}: without {lack:?}: {error}", self.profile.id)
+                        tracing::debug!("{}: without {lack:?}: {error}", self.profile.id);
+                        found.push((lack, error));
                     }
                     _ => return Err(error),
                 },
             }
         };
-        if lacks.remove(&Lack::Images)
+        if lacks.contains(&Lack::Images)
             && matches!(request.messages.last(), Some(Message::User { images, .. }) if !images.is_empty())
         {
             watch(Progress::Notice(format!("{} could not look at the image.", self.profile.id)));
         }
-        // The fault may have lain in that one image or that one history, so neither is remembered.
-        lacks.remove(&Lack::Replay);
-        // Nor is a refused schema, if the model has taken another.
         self.has_taken_schema.fetch_or(request.schema.is_some() && !lacks.contains(&Lack::Schemas), Relaxed);
-        lacks.retain(|lack| *lack != Lack::Schemas || !self.has_taken_schema.load(Relaxed));
-        lock(&self.lacks).extend(lacks);
+        found.iter().for_each(|(lack, error)| self.remember(*lack, error));
         settle_ids(&mut reply, request);
         Ok(reply)
+    }
+
+    /// `error` went away once the request did without what the model seemed to lack.
+    fn remember(&self, lack: Lack, error: &ModelError) {
+        let is_outright = !error.is(Trouble::Blunder) && !Words::new(&error.to_string()).mean(Meaning::OddSchema);
+        match (lack, &self.lessons) {
+            // The fault may have lain in that one image, history or schema.
+            (Lack::Images | Lack::Replay, _) => {}
+            (Lack::Schemas, _) if self.has_taken_schema.load(Relaxed) => {}
+            (Lack::Tools | Lack::Schemas, Some(lessons)) if is_outright => lessons.learn(Lesson::Lacks(lack), DAY),
+            _ => drop(lock(&self.lacks).insert(lack)),
+        }
     }
 
     /// One request, metered, with reasoning and tool calls kept out of both the stream and the reply.
@@ -115,7 +122,7 @@ impl Adapter {
         }
         let result = result.and_then(|mut reply| reply.failure.take().map_or(Ok(reply), Err));
         let may_be_silent = matches!(asked.messages.last(), Some(Message::Result { .. }));
-        let result = result.map(|reply| sieve.finish(reply, watch)).and_then(|reply| match reply {
+        let result = result.and_then(|reply| sieve.finish(reply, watch)).and_then(|reply| match reply {
             _ if !reply.text.is_empty() || !reply.calls.is_empty() => Ok(reply),
             Reply { cut_off: true, .. } => Err(ModelError::Rejected(THOUGHT_TOO_LONG.into())),
             _ if may_be_silent => Ok(reply),
@@ -168,7 +175,7 @@ impl Adapter {
 }
 
 fn lack_behind(error: &ModelError, sent: &Request) -> Option<Lack> {
-    let cause = error.to_string().to_lowercase();
+    let (cause, words) = (error.to_string(), Words::new(&error.to_string()));
     let used = |lack: Lack| match lack {
         Lack::Tools => !sent.tools.is_empty(),
         Lack::Schemas => sent.schema.is_some(),
@@ -178,9 +185,10 @@ fn lack_behind(error: &ModelError, sent: &Request) -> Option<Lack> {
         Lack::Replay => sent.messages.iter().any(|sent| matches!(sent, Message::Assistant { reasoning: Some(_), .. })),
         Lack::Brevity => sent.max_tokens.is_some(),
     };
-    let refused = REFUSALS.iter().filter(|(_, words)| words.iter().any(|words| cause.contains(words)));
-    let mut lacks = refused.map(|(lack, _)| *lack).chain((cause == THOUGHT_TOO_LONG).then_some(Lack::Brevity));
-    lacks.find(|lack| used(*lack) && !matches!(error, ModelError::Overflow(_)))
+    let lacks = [Lack::Tools, Lack::Schemas, Lack::Images, Lack::Replay].into_iter();
+    let refused = lacks.filter(|lack| words.mean(Meaning::Lacks(*lack)));
+    let mut lacks = refused.chain((cause == THOUGHT_TOO_LONG).then_some(Lack::Brevity));
+    lacks.find(|lack| used(*lack) && !matches!(error, ModelError::Overflow(_)) && !error.is(Trouble::Outage))
 }
 
 /// Keeps a provider's id only if it is too long to be a counter and every other provider would take it.

@@ -5,6 +5,8 @@ use std::time::Duration;
 use crab_store::config::Job;
 use serde::{Deserialize, Serialize};
 
+const REFUSED_KEY: &str = "its key was refused";
+
 /// Each message names the cause and holds no secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 pub enum ModelError {
@@ -51,6 +53,15 @@ impl From<anyhow::Error> for ModelError {
 impl ModelError {
     pub(super) fn cannot(job: Job) -> Self {
         Self::Unavailable(format!("only providers of kind openai {job}"))
+    }
+
+    pub(super) fn refused_key(cause: &str) -> Self {
+        Self::Unavailable(format!("{REFUSED_KEY}: {cause}"))
+    }
+
+    /// If so, no other model of that provider will do better.
+    pub fn is_refused_key(&self) -> bool {
+        matches!(self, Self::Unavailable(cause) if cause.contains(REFUSED_KEY))
     }
 
     pub(super) fn silence(length: Duration) -> Self {

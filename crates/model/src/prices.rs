@@ -1,6 +1,6 @@
 //! Whether a model is paid for, and at what price.
 
-use crab_store::config::{Home, Price, Service};
+use crab_store::config::{Dialect, Home, Price, Service};
 
 use super::wire::{PriceList, is_nearby};
 
@@ -37,8 +37,8 @@ impl Billing {
             () if is_named && !is_hosted => false,
             () => service.key.is_some() || is_hosted && !rates().is_empty(),
         };
-        let list =
-            (is_paid && (!is_named || vendor.name == "openrouter")).then(|| PriceList::new(service, model, home));
+        let list = (is_paid && (!is_named || vendor.dialect == Dialect::OpenRouter))
+            .then(|| PriceList::new(service, model, home));
         Self { is_paid, may_report_cost, rates: if is_paid { rates() } else { Vec::new() }, list }
     }
 
@@ -54,6 +54,10 @@ impl Billing {
             list.refresh().await;
         }
     }
+}
+
+pub fn is_known(vendor: &str, model: &str) -> bool {
+    !rates(vendor, model).is_empty()
 }
 
 fn rates(vendor: &str, model: &str) -> Vec<(u64, Price)> {

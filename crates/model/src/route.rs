@@ -6,30 +6,31 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crab_store::clock::Clock;
 use crab_store::config::{Config, GENERIC, Home, NamedModel, Service, UsageError};
 use crab_store::mutex::lock;
 use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
-use super::adapter::{Adapter, Lack};
+use super::adapter::Adapter;
 use super::builtin::Builtin;
+use super::lessons::{Lack, Lessons};
 use super::patience::{Pace, Place};
 use super::prices::Billing;
 use super::wire::{self, Remote, is_nearby};
-use super::{Model, ModelError, Patience, Profile, Trouble};
+use super::{Model, ModelError, Patience, Profile, Trouble, names};
 
 /// For this long, a model that fell silent is asked only when the others have failed.
 const LAST_AFTER_SILENCE: Duration = Duration::from_mins(2);
 /// Billions of parameters below which a model counts as small.
 const SMALL_BELOW: f64 = 7.0;
-/// Parts of the names of models that think before they answer unless told not to.
-const THINKERS: [&str; 13] =
-    ["gpt-5", "gpt-6", "gpt-oss", "o1", "o3", "o4", "gemini", "claude", "deepseek", "qwen3", "glm", "grok", "think"];
 
 pub struct Route {
     pub model: Arc<dyn Model>,
     pub adapter: Adapter,
     pub billing: Billing,
+    /// The built-in model refuses nothing.
+    pub lessons: Option<Arc<Lessons>>,
     pace: Pace,
     /// Whether the owner has heard that another model stands in for this one.
     pub failure_told: AtomicBool,
@@ -44,36 +45,47 @@ impl Route {
         config: &Config,
         home: &Home,
         workspace: &Workspace,
+        clock: &Clock,
         program: &Path,
     ) -> Result<Self, UsageError> {
-        let named = config.model(name)?;
-        let (provider, id) = named.model.split_once('/').unwrap_or((&named.model, ""));
+        let mut named = config.model(name)?;
+        let whole_name = named.model.clone();
+        let (provider, id) = whole_name.split_once('/').unwrap_or((&whole_name, ""));
         if provider == "builtin" {
             let model = Arc::new(Builtin::new(&named, program.into(), home));
-            let adapter = Adapter::new(model.clone(), workspace, [Lack::Tools]);
-            return Ok(Self::of(model, adapter, Billing::default(), Pace::default()));
+            let adapter = Adapter::new(model.clone(), workspace, [Lack::Tools], None);
+            return Ok(Self::of(model, adapter, Billing::default(), None, Pace::default()));
         }
         let service = config.providers.service(provider)?;
+        // Told to stop, such a model thinks in its answer instead.
+        named.reasoning.take_if(|effort| effort == "none" && service.vendor.always_thinks(id));
         let thinks = match named.reasoning.as_deref() {
             Some(effort) => effort != "none",
-            None => THINKERS.iter().any(|part| id.to_lowercase().contains(part)),
+            None => names::thinks(id),
         };
         let profile = profile(&named, &service, thinks)?;
-        let relayed = service.vendor.relayed_suffix.is_some_and(|suffix| id.ends_with(suffix));
+        let relayed = service.vendor.relays(id);
         let billing = Billing::new(id, named.price, &service, relayed, home);
         let pace = Pace { set: named.patience, thinks, is_nearby: is_nearby(&service.url) && !relayed };
         let lacks = [(relayed || !service.vendor.schemas).then_some(Lack::Schemas), thinks.then_some(Lack::Brevity)];
-        let model = Arc::new(Remote::new(wire::format(&service, id), service, &named, profile, home));
-        let adapter = Adapter::new(model.clone(), workspace, lacks.into_iter().flatten());
-        Ok(Self::of(model, adapter, billing, pace))
+        let lessons = Arc::new(Lessons::new(&service, &named, home, clock));
+        let model = Arc::new(Remote::new(wire::format(&service, id), service, &named, profile, lessons.clone(), home));
+        let adapter = Adapter::new(model.clone(), workspace, lacks.into_iter().flatten(), Some(lessons.clone()));
+        Ok(Self::of(model, adapter, billing, Some(lessons), pace))
     }
 
-    fn of(model: Arc<dyn Model>, adapter: Adapter, billing: Billing, pace: Pace) -> Self {
+    fn of(
+        model: Arc<dyn Model>,
+        adapter: Adapter,
+        billing: Billing,
+        lessons: Option<Arc<Lessons>>,
+        pace: Pace,
+    ) -> Self {
         let (failure_told, resting, silence) = Default::default();
-        Self { model, adapter, billing, pace, failure_told, resting, silence }
+        Self { model, adapter, billing, lessons, pace, failure_told, resting, silence }
     }
 
-    /// Asked for each time, since the built-in model learns which weights it runs only on its first call.
+    /// Asked for each time, since a call may show a smaller context, or which weights the built-in model runs.
     pub fn profile(&self) -> Profile {
         self.model.profile()
     }
@@ -116,35 +128,6 @@ fn profile(named: &NamedModel, service: &Service, thinks: bool) -> Result<Profil
     if max_tokens >= context {
         return Err(UsageError(format!("{}: max_tokens fills the context of {context}; set `context`", named.model)));
     }
-    let is_small = billions(&named.model).is_some_and(|size| size < SMALL_BELOW);
+    let is_small = names::billions(&named.model).is_some_and(|size| size < SMALL_BELOW);
     Ok(Profile::new(named.model.clone(), context, max_tokens, named, is_small))
-}
-
-/// The size that a model's name states, as in `qwen3:1.7b`, `SmolLM2-135M` or `gemma3n:e2b`.
-fn billions(name: &str) -> Option<f64> {
-    let size = |word: &str| match word.trim_start_matches('e').strip_suffix('b') {
-        Some(billions) => billions.parse::<f64>().ok(),
-        // `1m` is a context length.
-        None => word.strip_suffix('m')?.parse::<f64>().ok().filter(|millions| *millions >= 50.0).map(|m| m / 1000.0),
-    };
-    name.to_lowercase().trim_end_matches(".gguf").split(['/', ':', '-', '_', ' ']).filter_map(size).reduce(f64::max)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn sizes_are_read_from_names() {
-        for (name, size) in [
-            ("ollama/qwen3:1.7b", Some(1.7)),
-            ("x/SmolLM2-135M-Instruct", Some(0.135)),
-            ("x/Qwen3-30B-A3B", Some(30.0)),
-            ("ollama/gemma3n:e2b", Some(2.0)),
-            ("x/Qwen2.5-14B-Instruct-1M", Some(14.0)),
-            ("x/llama-3.2-1b.gguf", Some(1.0)),
-            ("ollama/mixtral:8x7b", None),
-            ("openai/gpt-4o-mini", None),
-        ] {
-            assert_eq!(super::billions(name), size, "{name}");
-        }
-    }
 }

@@ -78,6 +78,17 @@ impl Router {
         Ok(self.routes(job, None)?[0].billing.price(0))
     }
 
+    /// What crab does differently for a model because of its provider's refusals, each as "leaves out temperature".
+    pub fn lessons(&self, name: &str) -> Vec<String> {
+        let routes = self.routes(Job::Chat, Some(name)).unwrap_or_default();
+        routes.iter().flat_map(|route| &route.lessons).flat_map(|it| it.all()).map(|it| it.to_string()).collect()
+    }
+
+    pub(super) fn forget_lessons(&self, name: &str) {
+        let routes = self.routes(Job::Chat, Some(name)).unwrap_or_default();
+        routes.iter().flat_map(|route| &route.lessons).for_each(|lessons| lessons.forget());
+    }
+
     /// An overflow comes back at once, so that the caller can shorten the prompt and call again.
     pub async fn call(
         &self,
@@ -150,7 +161,7 @@ impl Router {
         let mut routes = lock(&self.routes);
         let route = |name: String| {
             if !routes.contains_key(&name) {
-                let route = Route::new(&name, &self.config, &self.home, &self.workspace, &self.program);
+                let route = Route::new(&name, &self.config, &self.home, &self.workspace, &self.clock, &self.program);
                 routes.insert(name.clone(), Arc::new(route.map_err(|fault| ModelError::Unavailable(fault.0))?));
             }
             Ok(routes[&name].clone())
@@ -173,10 +184,11 @@ impl Router {
         // A turn that reaches its time limit is over, where one that finds no model stays owed.
         let time = if job.is_learning() { SILENCE_IN_LEARNING } else { self.config.session.max_time * 3 / 4 };
         let (mut time_left, mut hurried) = (time, None);
+        let mut may_refit = job.is_learning();
         while let Some(route) = waiting.pop_front() {
             failed.retain(|(other, _)| !Arc::ptr_eq(other, &route));
             let (start, place) = (Instant::now(), Place { models_after: waiting.len() as u32, time_left });
-            let (spending, clock) = (&self.spending, &self.clock);
+            let (spending, clock, room) = (&self.spending, &self.clock, route.profile().room());
             let result = ask(Assignment { job, route: route.clone(), place, spending, clock, watch }).await;
             let was_silent = result.as_ref().is_err_and(|error| error.is(Trouble::Silence));
             route.set_silence(was_silent.then(|| (self.clock.now(), place)));
@@ -196,7 +208,11 @@ impl Router {
                 time_left = time_left.saturating_sub(start.elapsed()).max(time / 10);
                 hurried = hurried.or_else(|| (!waiting.is_empty()).then(|| route.clone()));
             } else if matches!(error, ModelError::Overflow(_)) {
-                waiting.clear();
+                // Learning has nothing to compact, but cuts its work to the context that has just come to light.
+                match route.profile().room() < room && std::mem::take(&mut may_refit) {
+                    true => waiting.push_front(route.clone()),
+                    false => waiting.clear(),
+                }
             } else if waiting.is_empty() {
                 // It was hurried for the sake of models that turned out not to work.
                 waiting.extend(hurried.take());

@@ -3,16 +3,30 @@
 use crab_store::session::ToolCall;
 
 use super::text_calls::{self, Found};
-use super::{Progress, Reply, Request, ToolSpec, Watch};
+use super::{ModelError, Progress, Reply, Request, ToolSpec, Trouble, Watch, native_markup};
 
-const REASONING_TAGS: [(&str, &str); 7] = [
+const REASONING_TAGS: [(&str, &str); 11] = [
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
     ("<thought>", "</thought>"),
     ("<reasoning>", "</reasoning>"),
     ("[THINK]", "[/THINK]"),
     ("<|channel>thought", "<channel|>"),
-    ("<|channel|>analysis", "<|channel|>final<|message|>"),
+    ("<|channel|>analysis", "<|end|>"),
+    ("<|open|>think<|sep|>", "<|close|>think<|sep|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<seed:think>", "</seed:think>"),
+    ("<mm:think>", "</mm:think>"),
+];
+/// What some models put around the answer itself.
+const ANSWER_TAGS: [(&str, &str); 7] = [
+    ("<final>", "</final>"),
+    ("<final_answer>", "</final_answer>"),
+    ("<|start|>assistant<|channel|>final<|message|>", "<|return|>"),
+    ("<|channel|>final<|message|>", "<|end|>"),
+    ("<|open|>response<|sep|>", "<|close|>response<|sep|>"),
+    ("<|open|>message<|sep|>", "<|close|>message<|sep|>"),
+    ("<|START_RESPONSE|>", "<|END_RESPONSE|>"),
 ];
 /// Some templates open the reasoning themselves, so that only its end is seen.
 const LONE_END: &str = "</think>\n";
@@ -40,6 +54,8 @@ pub struct Sieve<'a> {
     held: String,
     text: String,
     calls: Vec<ToolCall>,
+    is_garbled: bool,
+    in_answer_tag: bool,
     in_fence: bool,
     line: Line,
     false_tags: usize,
@@ -67,16 +83,19 @@ impl<'a> Sieve<'a> {
     }
 
     /// Sifts the whole reply, and leaves the watcher with exactly its text.
-    pub fn finish(&mut self, mut reply: Reply, watch: Watch<'_>) -> Reply {
+    pub fn finish(&mut self, mut reply: Reply, watch: Watch<'_>) -> Result<Reply, ModelError> {
         // A model that has made real calls only mentions those in its text.
         let tools = if reply.calls.is_empty() { self.tools } else { &[] };
         let shown = std::mem::take(&mut self.shown);
         *self = Self { tools, structured: self.structured, held: reply.text, shown, ..Self::default() };
         self.sift(true);
+        if self.is_garbled && reply.calls.is_empty() && self.calls.is_empty() {
+            return Err(Trouble::Blunder.error("it wrote a tool call as text that cannot be read"));
+        }
         self.show(watch);
         reply.text = self.shown.clone();
         reply.calls.append(&mut self.calls);
-        reply
+        Ok(reply)
     }
 
     pub fn retract(&mut self, watch: Watch<'_>) {
@@ -99,7 +118,11 @@ impl<'a> Sieve<'a> {
         let held = std::mem::take(&mut self.held);
         let mut rest = held.as_str();
         while !rest.is_empty() {
-            let (plain, marked) = rest.split_at(rest.find(['<', '[', '{', '`']).unwrap_or(rest.len()));
+            // A server may have taken the marks from around Gemma's `call:`.
+            let bare = rest
+                .find(|it: char| !it.is_whitespace())
+                .filter(|at| self.text.is_empty() && rest.as_bytes()[*at] == b'c');
+            let (plain, marked) = rest.split_at(bare.or_else(|| rest.find(['<', '[', '{', '`'])).unwrap_or(rest.len()));
             self.keep(plain);
             rest = marked;
             match self.step(marked, ended) {
@@ -126,7 +149,8 @@ impl<'a> Sieve<'a> {
 
     /// Deals with what `rest` starts with and returns what follows, or nothing if it is too early to tell.
     fn step<'t>(&mut self, rest: &'t str, ended: bool) -> Option<&'t str> {
-        let mut tags = REASONING_TAGS.iter().map(|(open, _)| *open).chain([LONE_END, "```"]);
+        let answer_tags = ANSWER_TAGS.iter().flat_map(|(open, close)| [*open, *close]);
+        let mut tags = REASONING_TAGS.iter().map(|(open, _)| *open).chain(answer_tags).chain([LONE_END, "```"]);
         if rest.is_empty() || !ended && tags.any(|tag| tag.len() > rest.len() && tag.starts_with(rest)) {
             return None;
         }
@@ -147,7 +171,30 @@ impl<'a> Sieve<'a> {
                 Some(None) => self.false_tags += 1,
                 None => {}
             }
-            match text_calls::find(rest, self.tools, starts_line || introduced, ended) {
+            for (open, close) in ANSWER_TAGS.iter().filter(|_| !self.structured) {
+                // In the middle of a sentence, a tag with no partner is only spoken of.
+                let (after, is_tag) = match (rest.strip_prefix(open), rest.strip_prefix(close)) {
+                    (Some(after), _) => (after, starts_line || after.contains(close)),
+                    (_, Some(after)) => (after, self.in_answer_tag || ended && after.trim().is_empty()),
+                    _ => continue,
+                };
+                if is_tag {
+                    self.in_answer_tag = rest.starts_with(open);
+                    return Some(after);
+                } else if !ended {
+                    return None;
+                }
+                self.false_tags += 1;
+            }
+            let apart = starts_line || introduced;
+            let native = (first || !self.structured).then(|| native_markup::find(rest, self.tools, apart, ended));
+            match native.flatten().unwrap_or_else(|| text_calls::find(rest, self.tools, apart, ended)) {
+                // After a word, the marks are spoken of.
+                Found::Garbled if self.line.last.is_some_and(char::is_alphanumeric) => self.false_tags += 1,
+                Found::Garbled => {
+                    self.is_garbled = true;
+                    return Some("");
+                }
                 Found::Calls(calls, after) => {
                     self.calls.extend(calls);
                     return Some(after);

@@ -3,7 +3,7 @@
 use crab_store::session::ToolCall;
 use serde_json::{Map, Value};
 
-use super::ToolSpec;
+use super::{ToolSpec, call_literals};
 
 /// What opens a call and what, if anything, closes it.
 const TAGS: [(&str, &str); 9] = [
@@ -17,7 +17,7 @@ const TAGS: [(&str, &str); 9] = [
     ("<|tool_call|>", "<|/tool_call|>"),
     ("[TOOL_CALLS]", "[/TOOL_CALLS]"),
 ];
-const FENCES: [&str; 5] = ["```json", "```tool_call", "```tool_code", "```xml", "```\n"];
+const FENCES: [&str; 4] = ["```json", "```tool_call", "```xml", "```\n"];
 const NAME_KEYS: [&str; 4] = ["name", "tool", "function", "tool_name"];
 const ARGUMENT_KEYS: [&str; 5] = ["arguments", "parameters", "args", "input", "params"];
 /// Of tags and fences within each other.
@@ -29,6 +29,8 @@ pub enum Found<'a> {
     TooEarly,
     /// A call's tag, with no call in it.
     FalseTag,
+    /// Markup that can only be meant as a call, and cannot be read.
+    Garbled,
     Nothing,
 }
 
@@ -73,13 +75,13 @@ fn find_within<'a>(text: &'a str, tools: &[ToolSpec], apart: bool, ended: bool, 
     }
 }
 
-fn leading_json(text: &str) -> serde_json::Result<(Value, &str)> {
+pub fn leading_json(text: &str) -> serde_json::Result<(Value, &str)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter();
     let value = values.next().unwrap_or_else(|| serde_json::from_str(""))?;
     Ok((value, text.split_at(values.byte_offset()).1))
 }
 
-fn from_json(value: &Value, tools: &[ToolSpec], tagged: bool) -> Option<Vec<ToolCall>> {
+pub fn from_json(value: &Value, tools: &[ToolSpec], tagged: bool) -> Option<Vec<ToolCall>> {
     if let Value::Array(all) = value {
         let calls: Option<Vec<_>> = all.iter().map(|one| from_json(one, tools, tagged)).collect();
         return Some(calls?.concat()).filter(|calls| !calls.is_empty());
@@ -123,15 +125,19 @@ fn from_markup(inside: &str, tools: &[ToolSpec], depth: usize) -> Option<Vec<Too
         }
         return Some(all).filter(|all| !all.is_empty());
     }
+    let is_offered = |call: &ToolCall| tools.iter().any(|tool| tool.name == call.name);
+    if inside.split_once('(').is_some_and(|(name, _)| tools.iter().any(|tool| tool.name == name)) {
+        return Some(call_literals::read(inside)).filter(|calls| !calls.is_empty() && calls.iter().all(is_offered));
+    }
     let (name, rest) = inside.split_at(inside.find(['>', '<', '[', '{', '\n']).unwrap_or(inside.len()));
     let tool = tools.iter().find(|tool| tool.name == name.trim().trim_matches('"'))?;
     let rest = rest.trim_start_matches('>').trim_start_matches("[ARGS]").trim();
-    let elements = if rest.starts_with('<') { elements(rest, tool) } else { None };
+    let elements = if rest.starts_with('<') { elements(rest, Some(tool)) } else { None };
     Some(vec![call(tool, elements.map_or_else(|| arguments(rest), Value::Object))])
 }
 
 /// `<parameter=key>value</parameter>`, `<parameter name="key">…` or `<arg_key>key</arg_key><arg_value>…`.
-fn elements(mut rest: &str, tool: &ToolSpec) -> Option<Map<String, Value>> {
+pub fn elements(mut rest: &str, tool: Option<&ToolSpec>) -> Option<Map<String, Value>> {
     let mut given = Map::new();
     while !rest.is_empty() {
         let (key, (text, after)) = match rest.strip_prefix("<arg_key>") {
@@ -141,11 +147,13 @@ fn elements(mut rest: &str, tool: &ToolSpec) -> Option<Map<String, Value>> {
             }
             None => {
                 let (key, value) = rest.strip_prefix("<parameter")?.split_once('=')?.1.split_once('>')?;
-                (key.trim_matches('"'), value.split_once("</parameter>")?)
+                (key.trim_start_matches('"'), value.split_once("</parameter>")?)
             }
         };
         let text = text.strip_prefix('\n').and_then(|text| text.strip_suffix('\n')).unwrap_or(text);
-        let is_text = tool.parameters["properties"][key]["type"].to_string().contains("string");
+        let (key, attributes) = key.split_once('"').unwrap_or((key, ""));
+        let is_text = ["string=\"true\"", "type=\"string\""].iter().any(|mark| attributes.contains(mark))
+            || tool.is_some_and(|tool| tool.parameters["properties"][key]["type"].to_string().contains("string"));
         given.insert(key.into(), serde_json::from_str(text).ok().filter(|_| !is_text).unwrap_or_else(|| text.into()));
         rest = after.trim_start();
     }

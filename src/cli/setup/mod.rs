@@ -4,6 +4,7 @@ mod backup;
 mod choose_models;
 mod doctor;
 mod onboard;
+mod pick_models;
 mod prompts;
 mod service;
 

@@ -22,7 +22,7 @@ const QUIET_HOURS: &str = "22:00-08:00";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Ask nothing: keep what is set, take a running Ollama or the built-in model, and nothing in the cloud
+    /// Ask nothing: keep what is set, take a model server of your own or the built-in model, and nothing in the cloud
     #[arg(short, long)]
     yes: bool,
     /// Where the notes go

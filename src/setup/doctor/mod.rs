@@ -20,7 +20,8 @@ use crate::sandbox;
 use crate::tool::Servers;
 pub use finding::{Finding, Level};
 use finding::{in_time, or_ok};
-pub use models::check as models;
+
+pub use models::{adjustments, check as models, try_models};
 
 /// `opened` is what came of opening the home as any other command does.
 pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {

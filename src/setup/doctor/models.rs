@@ -1,9 +1,9 @@
-//! Whether each job's models answer. Each is asked once, for a few tokens and with nothing of the owner's.
+//! Whether each job's models answer. Each is asked for a few tokens, with nothing of the owner's.
 
 use std::collections::BTreeMap;
 
-use crab_model::Router;
 use crab_model::builtin::Hub;
+use crab_model::{Failure, ModelError, Router, Shortfall, trial};
 use crab_store::config::Job;
 
 use super::{Finding, in_time};
@@ -11,6 +11,23 @@ use super::{Finding, in_time};
 const CHECK: &str = "models";
 
 pub async fn check(jobs: impl IntoIterator<Item = (Job, Vec<String>)>, router: &Router) -> Vec<Finding> {
+    each(jobs, router, false).await
+}
+
+/// Also asks each for a tool call and a structured answer. One that answers and falls short there is only warned of.
+pub async fn try_models(jobs: impl IntoIterator<Item = (Job, Vec<String>)>, router: &Router) -> Vec<Finding> {
+    each(jobs, router, true).await
+}
+
+/// What a model's refusals have changed, as the end of a sentence.
+pub fn adjustments(router: &Router, name: &str) -> String {
+    match router.lessons(name).join(" and ") {
+        lessons if lessons.is_empty() => lessons,
+        lessons => format!("; since its provider refuses otherwise, crab {lessons}"),
+    }
+}
+
+async fn each(jobs: impl IntoIterator<Item = (Job, Vec<String>)>, router: &Router, is_trial: bool) -> Vec<Finding> {
     let mut uses: BTreeMap<String, Vec<Job>> = BTreeMap::new();
     for (job, names) in jobs {
         // A recording goes to the whole list, not to each model.
@@ -25,21 +42,37 @@ pub async fn check(jobs: impl IntoIterator<Item = (Job, Vec<String>)>, router: &
             findings.push(Finding::warning(CHECK, message, "The first chat downloads it: run `crab agent`."));
             continue;
         }
-        let probe = router.probe(jobs[0], (jobs[0] != Job::Transcribe).then_some(&name));
-        findings.push(match in_time(async { Ok(probe.await?) }).await {
-            Ok(()) => Finding::ok(CHECK, format!("{what} answers")),
-            Err(error) => {
-                let cause = format!("{error:#}");
-                let message = format!("{what} does not answer: {}", cause.trim_start_matches(&format!("{name}: ")));
-                Finding::error(
-                    CHECK,
-                    message,
-                    "Start its server or renew its key, or choose another with `crab onboard`.",
-                )
+        let is_builtin = router.profiles(jobs[0], Some(&name)).is_ok_and(|it| it[0].id.starts_with("builtin/"));
+        let verdict =
+            if is_trial && !is_builtin { trial(router, &name).await } else { greet(router, jobs[0], &name).await };
+        findings.push(match verdict {
+            Ok(()) => Finding::ok(CHECK, format!("{what} answers{}", adjustments(router, &name))),
+            Err(Shortfall::NoAnswer(error)) => {
+                let message =
+                    format!("{what} does not answer: {}", error.to_string().trim_start_matches(&format!("{name}: ")));
+                Finding::error(CHECK, message, remedy(&error))
+            }
+            Err(shortfall) => {
+                Finding::warning(CHECK, format!("{what} {shortfall}"), "Choose another with `crab onboard`.")
             }
         });
     }
     findings
+}
+
+async fn greet(router: &Router, job: Job, name: &str) -> Result<(), Shortfall> {
+    let probe = router.probe(job, (job != Job::Transcribe).then_some(name));
+    in_time(async { Ok(probe.await?) }).await.map_err(|error| {
+        Shortfall::NoAnswer(error.downcast::<Failure>().map_or_else(ModelError::from, |failure| failure.error))
+    })
+}
+
+fn remedy(error: &ModelError) -> &'static str {
+    match error {
+        _ if error.is_refused_key() => "Renew its key; `crab onboard` can store the new one.",
+        ModelError::Passing { .. } => "Check that its server is running, or try again later.",
+        _ => "Put that right, or choose another model with `crab onboard`.",
+    }
 }
 
 /// A check should not start a download of gigabytes.

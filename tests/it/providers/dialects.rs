@@ -119,12 +119,12 @@ fn anthropic(said: &Said, request: &Value) -> Vec<Value> {
 fn gemini(said: &Said) -> Vec<Value> {
     let mut parts = vec![json!({"text": THOUGHT, "thought": true})];
     parts.extend(pieces(&said.text).iter().map(|piece| json!({"text": piece})));
-    parts.extend(said.calls.iter().enumerate().map(
-        |(index, arguments)| match json!({"name": "weather", "args": arguments}) {
+    parts.extend(said.calls.iter().enumerate().map(|(index, arguments)| {
+        match json!({"id": format!("own{index}"), "name": "weather", "args": arguments}) {
             call if index == 0 => json!({"functionCall": call, "thoughtSignature": SIGNATURE}),
             call => json!({"functionCall": call}),
-        },
-    ));
+        }
+    }));
     let usage = json!({"promptTokenCount": 1000, "cachedContentTokenCount": 600, "candidatesTokenCount": 20, "thoughtsTokenCount": 30});
     let end = json!({"candidates": [{"finishReason": if said.cut_off { "MAX_TOKENS" } else { "STOP" }}], "usageMetadata": usage});
     parts

@@ -274,3 +274,58 @@ async fn a_low_limit_is_lifted_for_a_model_that_turns_out_to_think() {
     assert_eq!(rig.chat(&Request { max_tokens: Some(100), ..ask("Hi") }).await.unwrap().text, "Short.");
     assert_eq!(server.requests().iter().map(|sent| sent["max_tokens"].clone()).collect::<Vec<_>>(), [100, 8192]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn gemini_gets_its_own_ids_back_and_none_where_they_are_refused() {
+    let (server, rig) = rig(Wire::Gemini, [two_calls(), say("Sunny.")]).await;
+    let mut request = ask("Weather?");
+    let reply = rig.chat(&request).await.unwrap();
+    follow(&mut request, &reply);
+    rig.chat(&request).await.unwrap();
+    let contents = &server.requests()[1]["contents"];
+    assert_eq!(
+        [&contents[1]["parts"][2]["functionCall"]["id"], &contents[2]["parts"][1]["functionResponse"]["id"]],
+        ["own1"; 2]
+    );
+
+    // The stand-in has only a model that wants ids, so it refuses these.
+    let has_ids = || conversation(server.requests().last().unwrap()).contains(r#""id""#);
+    rig.call(Job::Chat, Some("gemini/gemini-2.5-flash"), &request).await.unwrap_err();
+    assert!(!has_ids());
+    server.then([refuse(r#"Unknown name "id" at 'contents[1].parts[1].function_call': Cannot find field."#)]);
+    rig.chat(&request).await.unwrap_err();
+    assert!(!has_ids() && server.take_refusals().len() >= 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn responses_gets_each_message_back_with_its_phase_and_cache_writes_are_paid_for() {
+    let message =
+        |phase, text| json!({"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]});
+    let usage =
+        json!({"input_tokens": 1_000_000, "input_tokens_details": {"cache_write_tokens": 400_000}, "output_tokens": 1});
+    let output = [message("commentary", "Let me see."), message("final_answer", "Sunny.")];
+    let whole = Step::json(200, json!({"object": "response", "output": output, "usage": usage}));
+    let server = StandIn::start(Wire::Responses, [whole, two_calls(), say("Done.")]).await;
+    let yaml = "models: { m: { model: p/gpt-5.6, price: { input: 1, output: 0 } } }\njobs: { chat: m }";
+    let (rig, mut request) = (Rig::new(&[("p", &server)], yaml), ask("Weather?"));
+    let reply = rig.chat(&request).await.unwrap();
+    assert!(reply.text == "Let me see.\n\nSunny." && (rig.tallies()[0].cost - 1.1).abs() < 1e-9);
+    follow(&mut request, &reply);
+    let reply = rig.chat(&request).await.unwrap();
+    follow(&mut request, &reply);
+    rig.chat(&request).await.unwrap();
+    let sent = server.requests().pop().unwrap();
+    let said = sent["input"].as_array().unwrap().iter().filter(|item| item["role"] == "assistant");
+    let expected = json!([["Let me see.", "commentary"], ["Sunny.", "final_answer"], ["Looking.", "commentary"]]);
+    assert_eq!(Value::from_iter(said.map(|item| json!([item["content"], item["phase"]]))), expected);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_model_that_cannot_stop_thinking_is_not_told_to() {
+    for (model, think) in [("qwen3:4b", Value::Null), ("qwen3:8b", json!(false))] {
+        let server = StandIn::start(Wire::Ollama, [say("Yes.")]).await;
+        let yaml = format!("models: {{ m: {{ model: 'ollama/{model}', reasoning: none }} }}\njobs: {{ chat: m }}");
+        Rig::new(&[("ollama", &server)], &yaml).hello().await.unwrap();
+        assert_eq!(server.requests()[0]["think"], think);
+    }
+}

@@ -5,6 +5,7 @@ mod commands;
 mod dialects;
 mod formats;
 mod prices;
+mod refusals;
 mod routing;
 mod rules;
 mod silence;

@@ -138,7 +138,7 @@ fn responses(body: &Value) -> Verdict {
             pending.call(&item["call_id"], &item["name"])
         }
         Some("function_call_output") => pending.result(&item["call_id"]),
-        _ => pending.none().and(only(item, "role content")),
+        _ => pending.none().and(only(item, "type role content phase")),
     })?;
     pending.none()
 }
@@ -206,9 +206,9 @@ fn gemini(body: &Value) -> Verdict {
                     .iter()
                     .any(|valid| part["thoughtSignature"] == *valid);
                 need(signed || !pending.0.is_empty(), "the call is missing a thought_signature")?;
-                need(call["args"].is_object(), "bad args").and(pending.call(&call["name"], &call["name"]))?;
+                need(call["args"].is_object(), "bad args").and(pending.call(&call["id"], &call["name"]))?;
             } else if let Some(result) = part.get("functionResponse") {
-                need(result["response"].is_object(), "bad response").and(pending.result(&result["name"]))?;
+                need(result["response"].is_object(), "bad response").and(pending.result(&result["id"]))?;
             } else {
                 need(part["text"] != "", "empty text").and(only(part, "text inlineData")).and(pending.none())?;
             }

@@ -114,6 +114,10 @@ impl StandIn {
                 state.listings += 1;
                 return respond(wire, Step::json(200, serde_json::json!({"data": state.models})), &Value::Null);
             }
+            if uri.path() == "/api/ps" {
+                let loaded = serde_json::json!({"models": [{"name": "big:latest", "context_length": 4096}]});
+                return respond(wire, Step::json(200, loaded), &Value::Null);
+            }
             let body: Value = serde_json::from_str(&body).unwrap();
             state.requests.push(body.clone());
             let step = match rules::check(wire, &uri.to_string(), &headers, &body) {

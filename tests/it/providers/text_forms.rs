@@ -47,6 +47,77 @@ async fn known_forms_of_a_call_are_parsed_and_an_invented_receipt_dropped() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn calls_in_a_models_own_markup_are_run_and_never_shown() {
+    let arguments = json!({"city": "Faro (PT): it's {1}", "days": 2});
+    let dsml = r#"<¦invoke name="weather">
+<¦parameter name="city" string="true">CITY</¦parameter>
+<¦parameter name="days" string="false">2</¦parameter>
+</¦invoke>"#;
+    let bars = |mark: &str| format!("<¦tool_calls>\n{dsml}\n{dsml}\n</¦tool_calls>").replace('¦', mark);
+    let kimi = "<|tool_call_begin|>functions.weather:0<|tool_call_argument_begin|>ARGS<|tool_call_end|>";
+    let gemma = r#"<|tool_call>call:weather{city:<|"|>CITY<|"|>,days:2}<tool_call|>"#;
+    for (written, calls) in [
+        (&*bars("｜DSML｜"), 2),
+        (&bars("｜｜DSML｜｜"), 2),
+        (&bars(" | DSML | "), 2),
+        (
+            "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>weather\n```json\nARGS\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
+            1,
+        ),
+        (
+            "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>weather<｜tool▁sep｜>ARGS<｜tool▁call▁end｜><｜tool▁calls▁end｜>Done!",
+            1,
+        ),
+        (&format!("<|tool_calls_section_begin|>{kimi}{kimi}<|tool_calls_section_end|>"), 2),
+        (
+            r#"<|open|>tools<|sep|><|open|>call tool="weather" index="1"<|sep|><|open|>argument key="city" type="string"<|sep|>CITY<|close|>argument<|sep|><|open|>argument key="days" type="number"<|sep|>2<|close|>argument<|sep|><|close|>call<|sep|><|close|>tools<|sep|>"#,
+            1,
+        ),
+        (&gemma.repeat(2), 2),
+        ("<start_function_call>call:weather{city:<escape>CITY<escape>,days:2}<end_function_call>", 1),
+        ("```tool_code\nprint(default_api.weather(city=\"CITY\", days=2))\n```", 1),
+        ("```tool_code\n{\"name\": \"weather\", \"arguments\": ARGS}\n```", 1),
+        (r#"<|tool_call_start|>[weather(city='Faro (PT): it\'s {1}', days=2)]<|tool_call_end|>"#, 1),
+        (r#"[weather(city="CITY", days=2), weather(days=2, city="CITY")]"#, 2),
+        (
+            "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>commentary to=functions.weather <|constrain|>json<|message|>ARGS<|call|>",
+            1,
+        ),
+        (&format!("<minimax:tool_call>\n{}\n</minimax:tool_call>", dsml.replace('¦', "")), 1),
+        (
+            "<seed:tool_call><function=weather><parameter=city>CITY</parameter><parameter=days>2</parameter></function></seed:tool_call>",
+            1,
+        ),
+        (r#"<|START_ACTION|>[{"tool_name": "weather", "parameters": ARGS}]<|END_ACTION|>"#, 1),
+        (r#"[TOOL_REQUEST]{"name": "weather", "arguments": ARGS}[END_TOOL_REQUEST]"#, 1),
+    ] {
+        let written =
+            written.replace("ARGS", &arguments.to_string()).replace("CITY", arguments["city"].as_str().unwrap());
+        assert_eq!(
+            sift(&format!("One moment.\n{written}")).await,
+            ("One moment.".into(), vec![arguments.clone(); calls]),
+            "{written}"
+        );
+    }
+    assert_eq!(sift(r#"call:weather{city:"Faro"}"#).await, (String::new(), vec![json!({"city": "Faro"})]));
+    for broken in [
+        r#"<|tool_call>call:weather{city:<|"|>Fa"#,
+        r#"<｜DSML｜invoke name="weather"><｜DSML｜parameter name="city">Fa"#,
+    ] {
+        assert!(matches!(sift(broken).await, (text, calls) if text.is_empty() && calls[0].is_string()), "{broken}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn markup_that_gives_no_call_is_asked_for_again() {
+    let call = r#"<|tool_call>call:weather{}<tool_call|>"#;
+    for (written, tools) in [("Looking. <｜DSML｜tool_calls>\nhm", ask("").tools), (call, Vec::new())] {
+        let server = StandIn::start(Wire::Generic, [say(written), say("Sunny.")]).await;
+        assert_eq!(Rig::of(&server).chat(&Request { tools, ..ask("Weather?") }).await.unwrap().text, "Sunny.");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn arguments_keep_their_types_and_are_never_repaired() {
     let typed = "<function=weather><parameter=city>1984</parameter><parameter=days>2</parameter></function>";
     assert_eq!(sift(typed).await.1, [json!({"city": "1984", "days": 2})]);
@@ -67,6 +138,9 @@ async fn what_only_looks_like_a_call_or_a_tag_is_left_alone() {
         "```html\n<think>kept</think>\n```\n[a link](x), [[Ana]], 1 < 2, {braces} and []",
         "```json\n{\"a\": [1, 2]}\n```\nThat is the file.",
         "It ends with <thi",
+        "[weather (optional)] Kimi puts <|tool_call_begin|> before each call.",
+        "call me when the <final> round is over, or see [weather](x)",
+        "Kimi writes `<|tool_call_begin|>`, and Gemini `<final>a</final>`.",
         "The <think> tag is never closed here.",
     ] {
         assert_eq!(sift(written).await, (written.into(), vec![]));
@@ -82,6 +156,10 @@ async fn reasoning_is_kept_out_of_replies() {
         "Unopened, as the template did that.\n</think>\n\nIt is sunny.",
         "<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>It is sunny.",
         "It is sunny.\n<think>And then",
+        "<think>a</think>\n<final>\nIt is sunny.\n</final>",
+        "It is <final>sunny.</final>",
+        "<final>It is sunny.",
+        "<|open|>think<|sep|>a<|close|>think<|sep|><|open|>response<|sep|>It is sunny.<|close|>response<|sep|><|close|>message<|sep|>",
     ] {
         assert_eq!(sift(written).await, ("It is sunny.".into(), vec![]), "{written}");
     }

@@ -6,6 +6,7 @@ use std::os::fd::FromRawFd;
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::routing::{get, post};
 use serde_json::{Value, json};
 
@@ -15,20 +16,86 @@ use crate::support::*;
 
 const STARTER: &str = include_str!("../../../config.example.yaml");
 
-/// Has these models, by gigabytes. One called `broken` does not answer.
+/// Has these models, by gigabytes. Each name that says so has its fault.
 fn ollama(models: &[(&str, u64)]) -> (String, tokio::runtime::Runtime) {
     let tags =
         json!({"models": Vec::from_iter(models.iter().map(|(name, size)| json!({"name": name, "size": size << 30})))});
-    let chat = async |axum::Json(asked): axum::Json<Value>| match asked["model"] == "broken" {
-        true => (axum::http::StatusCode::NOT_FOUND, json!({"error": "model not found"}).to_string()),
-        false => (
-            axum::http::StatusCode::OK,
-            format!("{}\n", json!({"message": {"content": "OK"}, "done": true, "done_reason": "stop"})),
-        ),
+    let chat = async |axum::Json(asked): axum::Json<Value>| {
+        let (model, tool) = (asked["model"].as_str().unwrap(), &asked["tools"][0]["function"]["name"]);
+        let message = match model {
+            "broken" => return (StatusCode::NOT_FOUND, json!({"error": "model not found"}).to_string()),
+            "vast" => {
+                return (
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    json!({"error": "model requires more system memory"}).to_string(),
+                );
+            }
+            _ if tool == "set_lamp" && model != "callless" => {
+                json!({"tool_calls": [{"function": {"name": tool, "arguments": {}}}]})
+            }
+            _ if asked["format"].is_object() && model != "formless" => json!({"content": r#"{"colour": "red"}"#}),
+            _ => json!({"content": "OK"}),
+        };
+        (StatusCode::OK, format!("{}\n", json!({"message": message, "done": true, "done_reason": "stop"})))
     };
     let app =
         axum::Router::new().route("/api/tags", get(async move || axum::Json(tags))).route("/api/chat", post(chat));
     crate::support::telegram::serve(app)
+}
+
+/// Groq on the free plan, which counts the output limit. What crab would propose for chat has retired.
+fn groq() -> (String, tokio::runtime::Runtime) {
+    let names = ["whisper-large-v3", "openai/gpt-oss-safeguard-20b", "typo-90b", "new-70b", "openai/gpt-oss-20b"];
+    let list = async move |headers: HeaderMap| match headers["authorization"] == "Bearer found-in-the-environment" {
+        true => (StatusCode::OK, axum::Json(json!({"data": names.map(|id| json!({"id": id}))}))),
+        false => (StatusCode::UNAUTHORIZED, axum::Json(json!({"error": {"message": "Invalid API Key"}}))),
+    };
+    let chat = async |axum::Json(asked): axum::Json<Value>| {
+        let size = asked.to_string().len() as u64 / 4 + asked["max_tokens"].as_u64().unwrap();
+        let refusal = |status, message: String| (status, axum::Json(json!({"error": {"message": message}})));
+        let message = match &asked["tools"][0]["function"]["name"] {
+            _ if asked["model"] == "typo-90b" => return refusal(StatusCode::NOT_FOUND, "no such model".into()),
+            _ if size > 8000 => {
+                let words =
+                    format!("Request too large on tokens per minute (TPM): Limit 8000, Requested {size}, sorry");
+                return refusal(StatusCode::PAYLOAD_TOO_LARGE, words);
+            }
+            tool if tool == "set_lamp" => json!({"tool_calls": [{"function": {"name": tool, "arguments": "{}"}}]}),
+            _ => json!({"content": r#"{"colour": "red"}"#}),
+        };
+        (StatusCode::OK, axum::Json(json!({"choices": [{"message": message, "finish_reason": "stop"}]})))
+    };
+    crate::support::telegram::serve(
+        axum::Router::new().route("/models", get(list)).route("/chat/completions", post(chat)),
+    )
+}
+
+/// Gemini, with its list in two pages. Only Flash-Lite has any quota.
+fn gemini() -> (String, tokio::runtime::Runtime) {
+    let answer = async |uri: Uri, body: String| {
+        let model = |name: &str, method: &str| json!({"name": format!("models/{name}"), "supportedGenerationMethods": [method]});
+        let chats = |names: &[&str]| Vec::from_iter(names.iter().map(|name| model(name, "generateContent")));
+        let part = match uri.to_string() {
+            uri if uri.ends_with("pageToken=more") => {
+                let models = chats(&["gemini-2.5-flash-lite", "gemini-3.5-flash-lite", "gemini-3.8-flash-lite-tts"]);
+                return (StatusCode::OK, axum::Json(json!({"models": models})));
+            }
+            uri if uri.contains("/models?") => {
+                let models = [chats(&["gemini-3.1-pro-preview"]), vec![model("gemini-9-flash", "bidiGenerateContent")]];
+                return (StatusCode::OK, axum::Json(json!({"models": models.concat(), "nextPageToken": "more"})));
+            }
+            uri if !uri.contains("flash-lite:") => {
+                return (
+                    StatusCode::TOO_MANY_REQUESTS,
+                    axum::Json(json!({"error": {"message": "Quota exceeded, limit: 0"}})),
+                );
+            }
+            _ if body.contains("functionDeclarations") => json!({"functionCall": {"name": "set_lamp", "args": {}}}),
+            _ => json!({"text": r#"{"colour": "red"}"#}),
+        };
+        (StatusCode::OK, axum::Json(json!({"candidates": [{"content": {"parts": [part]}, "finishReason": "STOP"}]})))
+    };
+    crate::support::telegram::serve(axum::Router::new().fallback(answer))
 }
 
 fn command(home: &Home, ollama: &str, options: &[&str]) -> Command {
@@ -72,6 +139,31 @@ fn yes_picks_nothing_in_the_cloud_and_nothing_that_does_not_answer() {
     }
     let home = Home::with_config("jobs: { chat: ollama/broken }");
     assert_says(&Running::start(command(&home, &address, &["--yes"])).wait().exits(1).err, &["does not answer"]);
+}
+
+#[test]
+fn yes_goes_on_to_the_next_model_and_says_what_each_lacked() {
+    let models = [("vast", 99), ("callless", 20), ("formless", 9), ("qwen3:4b", 3), ("qwen3:4b-instruct", 3)];
+    let ((address, _server), home) = (ollama(&models), Home::with_config(""));
+    let said = Running::start(command(&home, &address, &["--yes"])).wait().ok().err;
+    assert_says(
+        &said,
+        &[
+            "more system memory",
+            "callless answers, but did not call a tool",
+            "formless answers, but gave no structured",
+        ],
+    );
+    assert_eq!(
+        [&settings(&home)["jobs"]["chat"][0], &settings(&home)["jobs"]["distill"][0]],
+        ["ollama/qwen3:4b-instruct"; 2]
+    );
+
+    let home = Home::with_config("jobs: { chat: ollama/callless }");
+    assert_says(
+        &Running::start(command(&home, &address, &["--yes"])).wait().ok().err,
+        &["warning", "did not call a tool"],
+    );
 }
 
 #[test]
@@ -135,28 +227,52 @@ impl Drop for Terminal {
     }
 }
 
-#[test]
-fn the_wizard_asks_before_using_a_key_tries_the_models_and_pairs() {
-    let (model, relay) = (
-        Model::start(|asked| if asked.job == "typo" { Answer::Error(404, "no such model") } else { usual(asked) }),
-        Relay::start(),
-    );
-    let home = Home::with_config(&format!(
-        "# mine\nproviders:\n  groq: {{ url: {:?} }}\nchannels:\n  nostr: {{ relays: [{:?}] }}\n",
-        model.url, relay.url
-    ));
-    let mut terminal = Terminal::start(command(&home, "127.0.0.1:1", &[]));
+/// Up to the choice of models.
+fn wizard(home: &Home) -> Terminal {
+    let mut terminal = Terminal::start(command(home, "127.0.0.1:1", &[]));
     terminal.answer("keep its notes", "\r");
     terminal.answer("time zone", "Europe/Lisbon\r");
     terminal.answer("quiet hours", "\r");
-    for strong in ["typo", "strong"] {
-        assert!(model.asked("strong").is_empty());
-        terminal.answer("with the key in env:GROQ_API_KEY", "groq\r");
-        terminal.answer("The strong model", &format!("{strong}\r"));
-        terminal.answer("The cheap model", "cheap\r");
-        terminal.answer("Use the key that was found?", "\r");
-        eventually("the model was tried", || !model.asked(strong).is_empty());
-    }
+    terminal
+}
+
+#[test]
+fn a_free_gemini_key_gets_the_newest_model_that_has_quota() {
+    let (url, _server) = gemini();
+    let home = Home::with_config(&format!("providers: {{ gemini: {{ url: '{url}' }} }}"));
+    let mut terminal = wizard(&home);
+    terminal.answer("Which models", "gemini\r");
+    terminal.answer("The key", "free\r");
+    terminal.answer("The strong model", "\r");
+    assert_says(
+        &terminal.answer("The cheap model", "\r"),
+        &["gemini-3.1-pro-preview does not answer: the key's plan has no quota"],
+    );
+    terminal.answer("Pair a phone?", "");
+    assert_eq!(settings(&home)["jobs"]["chat"][0], "gemini/gemini-3.5-flash-lite");
+}
+
+#[test]
+fn the_wizard_asks_before_using_a_key_tries_the_models_and_pairs() {
+    let ((url, _server), relay) = (groq(), Relay::start());
+    let home = Home::with_config(&format!(
+        "# mine\nproviders:\n  groq: {{ url: {:?} }}\nchannels:\n  nostr: {{ relays: [{:?}] }}\n",
+        url, relay.url
+    ));
+    let mut terminal = wizard(&home);
+    terminal.answer("with the key in env:GROQ_API_KEY", "groq\r");
+    terminal.answer("Use the key that was found?", "n\r");
+    terminal.answer("The key:", "a-wrong-key\r");
+    assert_says(&terminal.answer("with the key in env:GROQ_API_KEY", "groq\r"), &["its key was refused"]);
+    terminal.answer("Use the key that was found?", "\r");
+    let offered = terminal.answer("new-70b", "typo\r");
+    assert!(!offered.contains("whisper") && !offered.contains("safeguard"), "{offered}");
+    eventually("it asked again", || {
+        let shown = String::from_utf8_lossy(&terminal.unread.lock().unwrap()).into_owned();
+        shown.split_once("no such model").is_some_and(|(_, after)| after.contains("new-70b"))
+    });
+    terminal.answer("", "new\r");
+    terminal.answer("The cheap model", "\r");
     terminal.answer("Pair a phone?", "\r");
     let screen = terminal.answer("Waiting", "");
     let word = |start: &str| screen.split_whitespace().find(|word| word.starts_with(start)).unwrap();
@@ -170,7 +286,8 @@ fn the_wizard_asks_before_using_a_key_tries_the_models_and_pairs() {
 
     let (all, key) = (settings(&home), home.path().join("secrets/groq.key"));
     assert_eq!((read(&key).as_str(), mode(&key)), ("found-in-the-environment", 0o600));
-    assert_eq!([&all["jobs"]["chat"][0], &all["jobs"]["distill"][0]], ["groq/strong", "groq/cheap"]);
+    assert_eq!([&all["jobs"]["chat"][0], &all["jobs"]["distill"][0]], ["groq/new-70b", "groq/openai/gpt-oss-20b"]);
+    assert!(home.places_holding("a-wrong-key").is_empty());
     assert_eq!([&all["timezone"], &all["schedule"]["quiet"]], ["Europe/Lisbon", "22:00-08:00"]);
     assert_eq!(all["providers"]["groq"]["key"], "file:secrets/groq.key");
     assert!(home.path().join("crab/SOUL.md").exists() && read(home.path().join("config.yaml")).starts_with("# mine"));

@@ -10,11 +10,8 @@ use super::{Format, Remote};
 use crate::{Message, Request};
 
 pub const FORMAT: Format = Format {
-    address: Address {
-        path: |base, _| format!("{}/v1/messages", base.trim_end_matches("/messages").trim_end_matches("/v1")),
-        key_header: ("x-api-key", ""),
-        headers: &[("anthropic-version", "2023-06-01")],
-    },
+    address: address(|base, _| format!("{}/messages", root(base))),
+    models: address(|base, _| format!("{}/models?limit=1000", root(base))),
     write,
     read,
     places_options: false,
@@ -24,6 +21,14 @@ pub const FORMAT: Format = Format {
 /// Models up to 4.5 think to a budget of tokens. Later ones refuse that, and take an effort.
 const BUDGETED: [&str; 5] = ["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5"];
 const LEAST_BUDGET: usize = 1024;
+
+const fn address(path: fn(&str, &str) -> String) -> Address {
+    Address { path, key_header: ("x-api-key", ""), headers: &[("anthropic-version", "2023-06-01")] }
+}
+
+fn root(base: &str) -> String {
+    format!("{}/v1", base.trim_end_matches("/messages").trim_end_matches("/v1"))
+}
 
 fn write(remote: &Remote, request: &Request) -> Value {
     let history = history(request);

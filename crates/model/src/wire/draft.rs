@@ -17,6 +17,8 @@ pub struct Draft {
     pub last: bool,
     /// The model has said why it stopped.
     pub stopped: bool,
+    /// It is Ollama's imitation of OpenAI that answers.
+    pub is_from_ollama: bool,
     cut_off: bool,
     failure: Option<ModelError>,
 }
@@ -60,6 +62,10 @@ impl Draft {
     pub fn decline(&mut self, why: &str) {
         self.failure = Some(ModelError::Rejected(format!("it declined to answer ({why})")));
         self.stopped = true;
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.text.is_empty() && self.calls.is_empty() && self.reasoning.is_empty()
     }
 
     /// A list within `reasoning`.

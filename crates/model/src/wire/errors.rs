@@ -7,30 +7,24 @@ use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 use serde_json::Value;
 
 use super::json::items;
+use crate::wordings::{Meaning, Words};
 use crate::{ModelError, Trouble};
 
-const OVERFLOW: [&str; 12] = [
-    "longer than the context",
-    "context_length_exceeded",
-    "exceed_context_size",
-    "maximum context length",
-    "exceeds the context",
-    "exceeded max context length",
-    "exceed context limit",
-    "prompt is too long",
-    "prompt too long",
-    "input token count",
-    "maximum model length",
-    "reduce the length of the messages",
-];
-const SPENT: [&str; 5] =
-    ["insufficient_quota", "credit balance is too low", "usage limits", "spend_limit_reached", "perday"];
-const REFUSED_KEY: [&str; 4] = ["api_key_invalid", "invalid_api_key", "authentication_error", "api key not valid"];
-/// A model's own slips, which Groq reports as a 400 and Ollama as a 500.
-const SLIPS: [&str; 3] = ["tool_use_failed", "json_validate_failed", "error parsing tool call"];
 const LONGEST_REST: Duration = Duration::from_hours(1);
 
-pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &[u8], place: &str) -> ModelError {
+/// An error, with the provider's own words if it has any.
+pub struct Fault {
+    pub error: ModelError,
+    pub words: Words,
+}
+
+impl From<ModelError> for Fault {
+    fn from(error: ModelError) -> Self {
+        Self { error, words: Words::default() }
+    }
+}
+
+pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &[u8], place: &str) -> Fault {
     let json: Value = serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into());
     let json = items(&json).first().unwrap_or(&json);
     let error = json.get("error").unwrap_or(json);
@@ -46,7 +40,7 @@ pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &[u8], place: 
 }
 
 /// An error inside an answer that began as a success.
-pub fn of_event(event: &Value) -> Option<ModelError> {
+pub fn of_event(event: &Value) -> Option<Fault> {
     let event = items(event).first().unwrap_or(event);
     let places = [&event["error"], &event["choices"][0]["error"], &event["response"]["error"]];
     let bare = (event["type"] == "error" || event["object"] == "error").then_some(event);
@@ -60,36 +54,55 @@ pub fn of_event(event: &Value) -> Option<ModelError> {
 fn message(error: &Value) -> String {
     let said = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
     let said = said.map_or_else(|| error.to_string(), String::from);
+    let unnamed = error["param"].as_str().filter(|field| !said.contains(field));
+    let said = unnamed.map_or_else(|| said.clone(), |field| format!("{said} ({field})"));
     // OpenRouter keeps there what the provider behind it said.
     error["metadata"]["raw"].as_str().map_or_else(|| said.clone(), |raw| format!("{said}: {raw}"))
 }
 
-fn classify(code: u16, error: &Value, cause: String, retry_after: Option<Duration>) -> ModelError {
-    let all = error.to_string().to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| all.contains(phrase));
+/// Every part of an error, without JSON's quotes and escapes. Some quote the request as `input`.
+fn flattened(error: &Value) -> String {
+    match error {
+        Value::String(text) => text.clone(),
+        Value::Array(all) => Vec::from_iter(all.iter().map(flattened)).join(": "),
+        Value::Object(fields) => {
+            let fields = fields.iter().filter(|(key, _)| !["input", "failed_generation"].contains(&key.as_str()));
+            Vec::from_iter(fields.map(|(key, value)| format!("{key}: {}", flattened(value)))).join("; ")
+        }
+        other => other.to_string(),
+    }
+}
+
+fn classify(code: u16, error: &Value, cause: String, retry_after: Option<Duration>) -> Fault {
+    let words = Words::new(&flattened(error));
+    let says = |meaning| words.mean(meaning);
     // Gemini gives its delay in the body.
     let delay = items(&error["details"])
         .iter()
         .find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?, 1.0));
     let retry_after = retry_after.or(delay);
     let passing = |cause, trouble| ModelError::Passing { cause, retry_after, trouble };
-    match code {
-        _ if says(&SLIPS) => passing(cause, Trouble::Blunder),
-        _ if says(&["in_flight_budget_exhausted"]) => passing(cause, Trouble::Outage),
-        _ if code == 402 || says(&SPENT) => ModelError::Unavailable(format!("its quota or credit is spent: {cause}")),
-        _ if code == 401 || says(&REFUSED_KEY) => ModelError::Unavailable(format!("its key was refused: {cause}")),
-        _ if code == 413 || code != 429 && says(&OVERFLOW) => ModelError::Overflow(cause),
-        // No wait helps a request that is over a whole minute's allowance.
-        429 if says(&["request too large"]) => ModelError::Overflow(cause),
-        408 | 409 | 425 | 429 | 498 | 503 | 529 => passing(cause, Trouble::Outage),
-        500.. => passing(cause, if says(&["overloaded"]) { Trouble::Outage } else { Trouble::Breakdown }),
-        403 if says(&["flagged"]) => ModelError::Rejected(cause),
-        300..400 | 403..=405 | 407 | 410 => ModelError::Unavailable(cause),
-        _ if says(&["model_not_found", "model_decommissioned", "not a valid model", "model not exist"]) => {
-            ModelError::Unavailable(cause)
+    let error = match code {
+        _ if says(Meaning::Slip) => passing(cause, Trouble::Blunder),
+        _ if says(Meaning::Busy) => passing(cause, Trouble::Outage),
+        402.. if says(Meaning::NoQuota) => {
+            ModelError::Unavailable(format!("the key's plan has no quota for it: {cause}"))
         }
+        _ if code == 402 || says(Meaning::Spent) => {
+            ModelError::Unavailable(format!("its quota or credit is spent: {cause}"))
+        }
+        _ if code == 401 || says(Meaning::RefusedKey) => ModelError::refused_key(&cause),
+        _ if says(Meaning::AnswerTooLong) => ModelError::Rejected(cause),
+        413 | 429 if says(Meaning::OverAllowance) => ModelError::Overflow(cause),
+        _ if code == 413 || code != 429 && says(Meaning::Full) => ModelError::Overflow(cause),
+        408 | 409 | 425 | 429 | 498 | 503 | 529 => passing(cause, Trouble::Outage),
+        _ if says(Meaning::Unusable) => ModelError::Unavailable(cause),
+        500.. => passing(cause, if says(Meaning::Overloaded) { Trouble::Outage } else { Trouble::Breakdown }),
+        403 if says(Meaning::Flagged) => ModelError::Rejected(cause),
+        300..400 | 403..=405 | 407 | 410 => ModelError::Unavailable(cause),
         _ => ModelError::Rejected(cause),
-    }
+    };
+    Fault { error, words }
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

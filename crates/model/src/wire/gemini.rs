@@ -1,5 +1,7 @@
 //! Gemini's own `streamGenerateContent`.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use super::draft::{Draft, DraftCall};
@@ -10,22 +12,31 @@ use super::{Format, Remote};
 use crate::{Message, Request, Usage};
 
 pub const FORMAT: Format = Format {
-    address: Address {
-        path: |base, model| {
-            let base = base.trim_end_matches("/openai").trim_end_matches("/v1beta");
-            format!("{base}/v1beta/models/{}:streamGenerateContent?alt=sse", model.trim_start_matches("models/"))
-        },
-        key_header: ("x-goog-api-key", ""),
-        headers: &[],
-    },
+    address: address(|base, model| {
+        format!("{}/{}:streamGenerateContent?alt=sse", models(base), model.trim_start_matches("models/"))
+    }),
+    models: address(|base, _| format!("{}?pageSize=1000", models(base))),
     write,
     read,
     places_options: false,
     takes_tasks: false,
 };
 
+/// Their models refuse an id on a call. Later ones match each result to its call by it.
+const WITHOUT_IDS: [&str; 2] = ["gemini-1", "gemini-2"];
+
+const fn address(path: fn(&str, &str) -> String) -> Address {
+    Address { path, key_header: ("x-goog-api-key", ""), headers: &[] }
+}
+
+fn models(base: &str) -> String {
+    format!("{}/v1beta/models", base.trim_end_matches("/openai").trim_end_matches("/v1beta"))
+}
+
 fn write(remote: &Remote, request: &Request) -> Value {
-    let contents = turns(&history(request), parts).into_iter();
+    let mut history = history(request);
+    restore_ids(&mut history, !WITHOUT_IDS.iter().any(|old| remote.name.contains(old)));
+    let contents = turns(&history, parts).into_iter();
     let contents =
         contents.map(|(by_model, parts)| json!({"role": if by_model { "model" } else { "user" }, "parts": parts}));
     let tools = request.tools.iter().map(
@@ -51,7 +62,32 @@ fn write(remote: &Remote, request: &Request) -> Value {
     })
 }
 
+/// Gives calls and results the ids that the model made, where crab has replaced them, or none if none is `wanted`.
+fn restore_ids(history: &mut [Message], wanted: bool) {
+    let mut own_ids = HashMap::new();
+    for message in history {
+        match message {
+            Message::Assistant { calls, reasoning, .. } => {
+                for (place, call) in calls.iter_mut().enumerate() {
+                    let own =
+                        reasoning.as_ref().and_then(|kept| kept["ids"][place].as_str()).filter(|id| !id.is_empty());
+                    let id = if wanted { own.unwrap_or(&call.id).to_owned() } else { String::new() };
+                    own_ids.insert(std::mem::replace(&mut call.id, id.clone()), id);
+                }
+            }
+            Message::Result { call, .. } => *call = own_ids.remove(call).unwrap_or_default(),
+            Message::User { .. } => {}
+        }
+    }
+}
+
 fn parts(message: &Message) -> Vec<Value> {
+    let identified = |id: &str, mut fields: Value| {
+        if !id.is_empty() {
+            fields["id"] = id.into();
+        }
+        fields
+    };
     let said = |text: &str| (!text.is_empty()).then(|| json!({"text": text}));
     match message {
         Message::User { text, images } => {
@@ -61,17 +97,16 @@ fn parts(message: &Message) -> Vec<Value> {
         }
         Message::Assistant { text, calls, reasoning } => {
             let mut calls: Vec<_> =
-                calls.iter().map(|call| json!({"functionCall": {"name": call.name, "args": call.arguments}})).collect();
+                calls.iter().map(|call| json!({"functionCall": identified(&call.id, json!({"name": call.name, "args": call.arguments}))})).collect();
             if let Some(first) = calls.first_mut() {
                 let signature = reasoning.as_ref().and_then(|kept| kept["signature"].as_str());
                 first["thoughtSignature"] = signature.unwrap_or(UNSIGNED).into();
             }
             said(text).into_iter().chain(calls).collect()
         }
-        Message::Result { name, text, error, .. } => {
-            vec![
-                json!({"functionResponse": {"name": name, "response": {if *error { "error" } else { "output" }: text}}}),
-            ]
+        Message::Result { call, name, text, error } => {
+            let result = json!({"name": name, "response": {if *error { "error" } else { "output" }: text}});
+            vec![json!({"functionResponse": identified(call, result)})]
         }
     }
 }
@@ -82,6 +117,7 @@ fn read(draft: &mut Draft, event: &Value) {
         draft.text += text(&part["text"]);
         if let Some(call) = part.get("functionCall") {
             draft.calls.push(DraftCall::whole(&call["id"], &call["name"], &call["args"]));
+            draft.kept("ids").push(call["id"].clone());
             if let Some(signature) = part.get("thoughtSignature") {
                 draft.reasoning.entry("signature").or_insert(signature.clone());
             }

@@ -16,7 +16,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::errors;
+use super::errors::{self, Fault};
 use crate::{ModelError, Trouble};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,6 +43,8 @@ impl Address {
 pub fn api_root(base: &str) -> &str {
     base.trim_end_matches("/chat/completions").trim_end_matches("/responses")
 }
+
+pub const MODELS: Address = Address::bearer(|base, _| format!("{}/models", api_root(base)));
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -86,13 +88,13 @@ impl Endpoint {
         &self,
         request: impl FnOnce(&Client, Url) -> RequestBuilder,
         read: impl FnMut(&Value) -> ControlFlow<()>,
-    ) -> Result<End, ModelError> {
+    ) -> Result<End, Fault> {
         let key = self.key()?;
         let result = async { self.receive(self.send(request, key.as_ref()).await?, read).await }.await;
         // Providers quote the key that they refuse.
-        result.map_err(|error| {
+        result.map_err(|Fault { error, words }| {
             let cause = Masker::new(key).mask(&error.to_string());
-            error.reworded(crab_store::text::clip(&crab_store::text::one_line(&cause), 150))
+            Fault { error: error.reworded(crab_store::text::clip(&crab_store::text::one_line(&cause), 150)), words }
         })
     }
 
@@ -103,7 +105,7 @@ impl Endpoint {
             answer = event.clone();
             ControlFlow::Break(())
         };
-        self.ask(request, read).await?;
+        self.ask(request, read).await.map_err(|fault| fault.error)?;
         Ok(answer)
     }
 
@@ -167,7 +169,7 @@ impl Endpoint {
         &self,
         mut response: Response,
         mut read: impl FnMut(&Value) -> ControlFlow<()>,
-    ) -> Result<End, ModelError> {
+    ) -> Result<End, Fault> {
         let status = response.status();
         if !status.is_success() {
             let mut body = Vec::new();

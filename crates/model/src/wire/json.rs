@@ -17,6 +17,25 @@ pub fn merge(target: &mut Value, patch: Value) {
     }
 }
 
+/// Takes away what is at a pointer in which `*` is every item, and an object that this empties. False if nothing was there.
+pub fn remove(target: &mut Value, pointer: &str) -> bool {
+    let pointer = pointer.trim_start_matches('/');
+    match (target, pointer.split_once('/')) {
+        (Value::Array(all), Some(("*", rest))) => {
+            all.iter_mut().map(|item| remove(item, rest)).filter(|it| *it).count() > 0
+        }
+        (Value::Object(fields), Some((key, rest))) => {
+            let was_there = fields.get_mut(key).is_some_and(|inner| remove(inner, rest));
+            if was_there && fields[key] == json!({}) {
+                fields.shift_remove(key);
+            }
+            was_there
+        }
+        (Value::Object(fields), None) => fields.shift_remove(pointer).is_some(),
+        _ => false,
+    }
+}
+
 pub fn without_nulls(fields: Value) -> Value {
     let mut object = json!({});
     merge(&mut object, fields);

@@ -7,16 +7,20 @@ mod gemini;
 mod history;
 mod http;
 mod json;
+mod listing;
 mod ollama;
 mod openai;
 mod price_list;
+mod refusals;
 mod remote;
 mod responses;
+mod silent_overflow;
 mod tasks;
 
 use crab_store::config::{ProviderKind, Service};
 
 pub use http::is_nearby;
+pub use listing::{Listed, list};
 pub use price_list::PriceList;
 use remote::Format;
 pub use remote::Remote;

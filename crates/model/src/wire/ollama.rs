@@ -10,14 +10,17 @@ use super::{Format, Remote, openai};
 use crate::{Message, Request};
 
 pub const FORMAT: Format = Format {
-    address: Address::bearer(|base, _| {
-        format!("{}/api/chat", base.trim_end_matches("/chat").trim_end_matches("/api").trim_end_matches("/v1"))
-    }),
+    address: Address::bearer(|base, _| format!("{}/api/chat", root(base))),
+    models: Address::bearer(|base, _| format!("{}/api/tags", root(base))),
     write,
     read,
     places_options: true,
     takes_tasks: false,
 };
+
+fn root(base: &str) -> &str {
+    base.trim_end_matches("/chat").trim_end_matches("/api").trim_end_matches("/v1")
+}
 
 fn write(remote: &Remote, request: &Request) -> Value {
     let system = (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));

@@ -1,16 +1,18 @@
 //! `/chat/completions`, as OpenAI and most others speak it.
 
+use crab_store::config::Dialect;
 use serde_json::{Value, json};
 
 use super::draft::{Draft, DraftCall};
 use super::history::{UNSIGNED, history};
-use super::http::Address;
+use super::http::{Address, MODELS};
 use super::json::{cost, extend, items, list, merge, number, text, without_nulls};
 use super::{Format, Remote};
 use crate::{Message, Request, ToolSpec, Usage};
 
 pub const FORMAT: Format = Format {
     address: Address::bearer(|base, _| format!("{}/chat/completions", base.trim_end_matches("/chat/completions"))),
+    models: MODELS,
     write,
     read,
     places_options: false,
@@ -35,13 +37,14 @@ fn write(remote: &Remote, request: &Request) -> Value {
     });
     body[if reasons(&remote.name) { "max_completion_tokens" } else { "max_tokens" }] = remote.limit(request).into();
     let effort = remote.effort();
-    let particular = match remote.vendor.name {
-        "openrouter" => json!({
+    let particular = match remote.vendor.dialect {
+        Dialect::OpenRouter => json!({
             "reasoning": effort.map(|effort| json!({"effort": effort})),
             "provider": schema.map(|_| json!({"require_parameters": true})),
             "cache_control": remote.name.starts_with("anthropic/").then(|| json!({"type": "ephemeral"})),
         }),
-        "deepseek" if effort == Some("none") => json!({"thinking": {"type": "disabled"}}),
+        Dialect::DeepSeek if effort == Some("none") => json!({"thinking": {"type": "disabled"}}),
+        Dialect::Template if effort == Some("none") => json!({"chat_template_kwargs": {"enable_thinking": false}}),
         // These refuse tools and reasoning together here.
         _ if gpt_generation(&remote.name) >= (5, 4) && !request.tools.is_empty() => json!({"reasoning_effort": "none"}),
         _ => json!({"reasoning_effort": effort}),
@@ -56,7 +59,7 @@ pub fn reasons(name: &str) -> bool {
 }
 
 /// `(5, 4)` for `gpt-5.4-mini`. The o-series counts as the first of generation 5, and other makers' models as none.
-fn gpt_generation(name: &str) -> (u32, u32) {
+pub fn gpt_generation(name: &str) -> (u32, u32) {
     let version = name.strip_prefix("gpt-").and_then(|rest| rest.split('-').next()).unwrap_or_default();
     let (major, minor) = version.split_once('.').unwrap_or((version, "0"));
     match name.as_bytes() {
@@ -92,7 +95,8 @@ fn write_message(remote: &Remote, message: &Message) -> Value {
                 call
             });
             // DeepSeek wants this field even on what another model wrote.
-            let wanted = (remote.vendor.name == "deepseek" || remote.name.starts_with("deepseek-v")).then_some("");
+            let wanted =
+                (remote.vendor.dialect == Dialect::DeepSeek || remote.name.starts_with("deepseek-v")).then_some("");
             without_nulls(json!({
                 "role": "assistant",
                 "content": text,
@@ -118,6 +122,7 @@ fn read(draft: &mut Draft, event: &Value) {
     if !text(&delta["refusal"]).is_empty() {
         draft.decline("refusal");
     }
+    draft.is_from_ollama |= event["system_fingerprint"] == "fp_ollama";
     draft.stop(&choice["finish_reason"]);
     draft.last = choice["message"].is_object() && choice["delta"].is_null();
     if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
@@ -125,7 +130,7 @@ fn read(draft: &mut Draft, event: &Value) {
         draft.usage = Usage {
             input,
             cached: number(&details["cached_tokens"]).max(number(&usage["prompt_cache_hit_tokens"])),
-            cache_writes: number(&details["cache_write_tokens"]),
+            cache_writes: number(&details["cache_write_tokens"]).max(number(&details["cache_creation_input_tokens"])),
             // Some count the reasoning only in the total.
             output: number(&usage["completion_tokens"]).max(number(&usage["total_tokens"]).saturating_sub(input)),
             cost: cost(usage),

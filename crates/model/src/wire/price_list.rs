@@ -8,10 +8,9 @@ use crab_store::workspace::files;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::http::{Address, Endpoint, api_root};
+use super::http::{Endpoint, MODELS};
 use super::json::items;
 
-static MODELS: Address = Address::bearer(|base, _| format!("{}/models", api_root(base)));
 const FRESH: Duration = Duration::from_hours(24);
 const TIMEOUT: Duration = Duration::from_secs(3);
 /// Dollars a token. A figure above this is in another unit.

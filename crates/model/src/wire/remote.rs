@@ -1,29 +1,36 @@
 //! A model at a provider, spoken to in one of the formats.
 
 use std::ops::ControlFlow;
-use std::sync::Mutex;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crab_store::config::{Home, Job, NamedModel, Service, Vendor};
-use crab_store::mutex::lock;
 use serde_json::Value;
 
 use super::draft::Draft;
-use super::http::{Address, End, Endpoint};
+use super::errors::Fault;
+use super::http::{Address, End, Endpoint, is_nearby};
 use super::json::{merge, without_nulls};
-use super::tasks;
+use super::refusals::{self, Remedy};
+use super::{silent_overflow, tasks};
+use crate::lessons::{DAY, HOUR, Lesson, Lessons};
+use crate::wordings::Meaning;
 use crate::{
     Billed, Model, ModelError, Patience, Profile, Progress, Recording, Reply, Request, Trouble, Watch, schema,
 };
 
-/// Fields that a server may refuse by name, and that a request can do without.
-const DISPENSABLE: [&str; 4] = ["stream_options", "temperature", "reasoning_effort", "think"];
+/// Of one request, each after a refusal that taught something.
+const MOST_RESENDS: usize = 8;
+/// A smaller context than this is not believed, since no prompt would be left.
+const LEAST_CONTEXT: usize = 1024;
 /// How long the count of tokens is waited for once the answer is whole.
 const WAIT_FOR_COUNT: Duration = Duration::from_secs(10);
 
 /// A way to write a chat request, and a way to read each event of the answer.
 pub struct Format {
     pub address: Address,
+    /// Where its servers list their models.
+    pub models: Address,
     pub write: fn(&Remote, &Request) -> Value,
     pub read: fn(&mut Draft, &Value),
     /// Whether `write` places the owner's `options` itself. If not, they are laid over what it wrote.
@@ -39,15 +46,25 @@ pub struct Remote {
     /// The model's name at the provider.
     pub name: String,
     pub settings: NamedModel,
+    /// As configured, whatever has been learned since.
     pub profile: Profile,
-    refused_fields: Mutex<Vec<&'static str>>,
+    lessons: Arc<Lessons>,
+    is_nearby: bool,
 }
 
 impl Remote {
-    pub fn new(format: &'static Format, service: Service, named: &NamedModel, profile: Profile, home: &Home) -> Self {
+    pub fn new(
+        format: &'static Format,
+        service: Service,
+        named: &NamedModel,
+        profile: Profile,
+        lessons: Arc<Lessons>,
+        home: &Home,
+    ) -> Self {
         let name = named.model.split_once('/').unwrap_or_default().1.to_owned();
+        let is_nearby = is_nearby(&service.url);
         let (vendor, endpoint) = (service.vendor, Endpoint::new(service, &format.address, &name, home));
-        Self { format, endpoint, vendor, name, settings: named.clone(), profile, refused_fields: Mutex::default() }
+        Self { format, endpoint, vendor, name, settings: named.clone(), profile, lessons, is_nearby }
     }
 
     fn endpoint_for(&self, job: Job) -> Result<&Endpoint, ModelError> {
@@ -80,7 +97,49 @@ impl Remote {
         Some(json)
     }
 
-    async fn exchange(&self, body: &Value, patience: Patience, watch: Watch<'_>) -> Result<Reply, ModelError> {
+    /// `room` is for the answer to this one request.
+    fn body(&self, request: &Request, lessons: &[Lesson], room: usize) -> Value {
+        let learned = lessons.iter().filter_map(|lesson| match lesson {
+            Lesson::Answer(most) => Some(*most),
+            Lesson::Context(_) => Some(self.profile().max_tokens),
+            _ => None,
+        });
+        let most = learned.fold(room, usize::min);
+        // Written anew, since a budget for thinking is a share of the limit.
+        let lowered = (most < self.limit(request)).then(|| Request { max_tokens: Some(most), ..request.clone() });
+        let mut body = without_nulls((self.format.write)(self, lowered.as_ref().unwrap_or(request)));
+        if !self.format.places_options {
+            merge(&mut body, self.settings.options.clone().into());
+        }
+        refusals::apply(lessons, most, &mut body);
+        body
+    }
+
+    fn learn_context(&self, tokens: Option<usize>) {
+        if let Some(tokens) = tokens.map(|it| it.max(LEAST_CONTEXT)).filter(|it| *it < self.profile().context) {
+            self.lessons.learn(Lesson::Context(tokens), if self.is_nearby { HOUR } else { DAY });
+        }
+    }
+
+    /// The reply, failed if its counts show that the context was full.
+    async fn unless_overflowed(&self, request: &Request, body: &Value, draft: Draft) -> Reply {
+        let (is_from_ollama, mut reply) = (draft.is_from_ollama, draft.finish(None));
+        let signs = match is_from_ollama {
+            true => silent_overflow::at_ollama(&self.endpoint, &self.name, request, &reply).await,
+            false => silent_overflow::elsewhere(request, &reply, refusals::limit_in(body), self.profile().context),
+        };
+        self.learn_context(signs.context);
+        if signs.overflowed {
+            let size = signs.context.map(|tokens| format!(" of {tokens} tokens")).unwrap_or_default();
+            reply
+                .failure
+                .get_or_insert(ModelError::Overflow(format!("the prompt does not fit the server's context{size}")));
+        }
+        reply
+    }
+
+    /// The answer, if it began, and what ended it early.
+    async fn exchange(&self, body: &Value, patience: Patience, watch: Watch<'_>) -> (Option<Draft>, Option<Fault>) {
         let (mut draft, mut has_begun) = (Draft::default(), false);
         let (allowed, mut renewed) = tokio::sync::watch::channel(patience.first);
         let read = |event: &Value| {
@@ -107,19 +166,16 @@ impl Remote {
         let streamed = tokio::select! {
             biased;
             end = self.endpoint.ask(|client, url| client.post(url).json(body), read) => end,
-            error = silence => Err(error),
+            error = silence => Err(error.into()),
         };
         let failure = match streamed {
             // Only the count of tokens can follow the reason for stopping.
-            Ok(_) | Err(ModelError::Passing { .. }) if draft.stopped => None,
+            Ok(_) | Err(Fault { error: ModelError::Passing { .. }, .. }) if draft.stopped => None,
             Ok(End::Marked) => None,
-            Ok(End::Closed) => Some(Trouble::Breakdown.error("its answer broke off")),
+            Ok(End::Closed) => Some(Trouble::Breakdown.error("its answer broke off").into()),
             Err(error) => Some(error),
         };
-        match failure {
-            Some(error) if !has_begun => Err(error),
-            failure => Ok(draft.finish(failure)),
-        }
+        (has_begun.then_some(draft), failure)
     }
 }
 
@@ -152,22 +208,37 @@ fn has_words(event: &Value) -> bool {
 #[async_trait::async_trait]
 impl Model for Remote {
     fn profile(&self) -> Profile {
-        self.profile.clone()
+        let Some(context) = self.lessons.context() else { return self.profile.clone() };
+        let share = if self.settings.max_tokens.is_some() { 2 } else { 4 };
+        Profile { context, max_tokens: self.profile.max_tokens.min(context / share), ..self.profile.clone() }
     }
 
     async fn complete(&self, request: &Request, watch: Watch<'_>) -> Result<Reply, ModelError> {
-        let mut body = without_nulls((self.format.write)(self, request));
-        if !self.format.places_options {
-            merge(&mut body, self.settings.options.clone().into());
-        }
+        let (mut tried, mut room, mut resends) = (Vec::<(Lesson, Duration)>::new(), usize::MAX, 0..MOST_RESENDS);
         loop {
-            merge(&mut body, lock(&self.refused_fields).iter().map(|field| (*field, Value::Null)).collect());
-            let result = self.exchange(&body, request.patience, watch).await;
-            let Err(ModelError::Rejected(cause)) = &result else { return result };
-            let refused = DISPENSABLE.into_iter().find(|field| cause.contains(field) && body.get(field).is_some());
-            let Some(field) = refused else { return result };
-            tracing::warn!("{} refuses `{field}`, so it is left out", self.profile.id);
-            lock(&self.refused_fields).push(field);
+            let lessons = [self.lessons.all(), tried.iter().map(|(lesson, _)| lesson.clone()).collect()].concat();
+            let body = self.body(request, &lessons, room);
+            let (draft, fault) = self.exchange(&body, request.patience, watch).await;
+            let Some(fault) = fault else {
+                for (lesson, lasting) in tried {
+                    tracing::warn!("{} refused a request, so crab {lesson}", self.profile.id);
+                    self.lessons.learn(lesson, lasting);
+                }
+                return Ok(self.unless_overflowed(request, &body, draft.unwrap_or_default()).await);
+            };
+            if let ModelError::Overflow(_) = fault.error {
+                self.learn_context(fault.words.number(Meaning::Holds, "most"));
+            }
+            let may_resend = draft.as_ref().is_none_or(Draft::is_blank) && resends.next().is_some();
+            match may_resend.then(|| refusals::remedy(&fault, request, &body)).flatten() {
+                Some(Remedy::Fit(tokens)) => room = tokens,
+                // Neither name will do.
+                Some(Remedy::Try(Lesson::OtherLimitName, lasting)) if lessons.contains(&Lesson::OtherLimitName) => {
+                    tried.push((Lesson::NoLimit, lasting));
+                }
+                Some(Remedy::Try(lesson, lasting)) => tried.push((lesson, lasting)),
+                None => return draft.map(|draft| draft.finish(Some(fault.error.clone()))).ok_or(fault.error),
+            }
         }
     }
 

@@ -57,13 +57,18 @@ impl Providers {
         Ok(Service { vendor, url, usual_url: own_url.is_none(), key })
     }
 
+    /// The names that have an entry.
+    pub fn declared(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).filter(|name| *name != "builtin")
+    }
+
     /// Every name that may stand before a model's.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str).chain(VENDORS.iter().map(|vendor| vendor.name)).chain(["builtin"])
     }
 
     pub(super) fn check(&self) -> Result<(), UsageError> {
-        self.0.keys().filter(|name| *name != "builtin").try_for_each(|name| self.service(name).map(drop))
+        self.declared().try_for_each(|name| self.service(name).map(drop))
     }
 
     /// Every key that a provider may be sent, whether or not a job uses that provider.

@@ -14,10 +14,21 @@ pub enum ProviderKind {
     Ollama,
 }
 
+/// What a vendor adds to `/chat/completions`, chiefly to control reasoning.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    Plain,
+    OpenRouter,
+    DeepSeek,
+    /// The server passes a switch to the model's chat template.
+    Template,
+}
+
 #[derive(Debug)]
 pub struct Vendor {
     pub name: &'static str,
     pub kind: ProviderKind,
+    pub dialect: Dialect,
     pub url: &'static str,
     /// Where its key usually is. The first that is set is used.
     pub key_variables: &'static [&'static str],
@@ -31,15 +42,31 @@ pub struct Vendor {
     /// Whether its answers may say what they cost.
     pub reports_cost: bool,
     /// Ends the names of the models that it passes on to servers elsewhere, which ignore schemas.
-    pub relayed_suffix: Option<&'static str>,
+    pub(super) relayed_suffix: Option<&'static str>,
+    /// Models that think even when told not to.
+    pub(super) thinkers: &'static [&'static str],
+    /// What to propose for chat and for the cheap jobs. Each name stands for its other versions too.
+    pub strong: &'static [&'static str],
+    pub cheap: &'static [&'static str],
     /// Where the environment says that it is.
     pub(super) host: fn() -> Option<String>,
+}
+
+impl Vendor {
+    pub fn relays(&self, model: &str) -> bool {
+        self.relayed_suffix.is_some_and(|suffix| model.ends_with(suffix))
+    }
+
+    pub fn always_thinks(&self, model: &str) -> bool {
+        self.thinkers.contains(&model)
+    }
 }
 
 /// Any server that speaks `/chat/completions`.
 pub const GENERIC: Vendor = Vendor {
     name: "",
     kind: ProviderKind::OpenAi,
+    dialect: Dialect::Plain,
     url: "",
     key_variables: &[],
     context: 32_768,
@@ -48,6 +75,9 @@ pub const GENERIC: Vendor = Vendor {
     cached_share: 1.0,
     reports_cost: true,
     relayed_suffix: None,
+    thinkers: &[],
+    strong: &[],
+    cheap: &[],
     host: || None,
 };
 
@@ -61,20 +91,28 @@ const HOSTED: Vendor = Vendor { context: 128_000, refused_keywords: BOUNDS, ..GE
 #[rustfmt::skip]
 pub const VENDORS: &[Vendor] = &[
     Vendor { name: "openai", url: "https://api.openai.com/v1", key_variables: &["OPENAI_API_KEY"],
+             strong: &["gpt-6.2-sol", "gpt-5.6"], cheap: &["gpt-6-luna", "gpt-5.4-mini"],
              refused_keywords: LENGTHS, ..HOSTED },
     Vendor { name: "anthropic", url: "https://api.anthropic.com", key_variables: &["ANTHROPIC_API_KEY"],
+             strong: &["claude-opus-5-5", "claude-sonnet-5-5"], cheap: &["claude-haiku-5-5"],
              kind: ProviderKind::Anthropic, context: 200_000, cached_share: 0.1, ..HOSTED },
+    // A free key has no quota for Pro.
     Vendor { name: "gemini", url: "https://generativelanguage.googleapis.com", kind: ProviderKind::Gemini,
+             strong: &["gemini-flash-latest", "gemini-pro-latest"], cheap: &["gemini-flash-lite-latest"],
              key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"], context: 200_000, ..HOSTED },
     Vendor { name: "ollama", url: "http://127.0.0.1:11434", kind: ProviderKind::Ollama, context: 8192,
+             thinkers: &["qwen3:4b", "qwen3:30b", "qwen3:235b"],
              reports_cost: false, relayed_suffix: Some("cloud"), host: ollama_host, ..GENERIC },
     Vendor { name: "openrouter", url: "https://openrouter.ai/api/v1", key_variables: &["OPENROUTER_API_KEY"],
-             ..HOSTED },
+             strong: &["anthropic/claude-opus-5.5", "openai/gpt-6.2-sol"],
+             cheap: &["anthropic/claude-haiku-5.5", "openai/gpt-6-luna"], dialect: Dialect::OpenRouter, ..HOSTED },
     Vendor { name: "deepseek", url: "https://api.deepseek.com", key_variables: &["DEEPSEEK_API_KEY"],
+             strong: &["deepseek-v4-pro"], cheap: &["deepseek-flash"], dialect: Dialect::DeepSeek,
              schemas: false, ..HOSTED },
-    Vendor { name: "groq", url: "https://api.groq.com/openai/v1", key_variables: &["GROQ_API_KEY"], ..HOSTED },
-    Vendor { name: "llama-server", url: "http://127.0.0.1:8080/v1", ..GENERIC },
-    Vendor { name: "vllm", url: "http://127.0.0.1:8000/v1", ..GENERIC },
+    Vendor { name: "groq", url: "https://api.groq.com/openai/v1", key_variables: &["GROQ_API_KEY"],
+             strong: &["openai/gpt-oss-120b"], cheap: &["openai/gpt-oss-20b"], ..HOSTED },
+    Vendor { name: "llama-server", url: "http://127.0.0.1:8080/v1", dialect: Dialect::Template, ..GENERIC },
+    Vendor { name: "vllm", url: "http://127.0.0.1:8000/v1", dialect: Dialect::Template, ..GENERIC },
 ];
 
 pub(super) fn variable(name: &str) -> Option<String> {
