@@ -11,7 +11,7 @@ done
 # shellcheck source=scripts/real-servers.sh
 source scripts/real-servers.sh
 [ -x "$tools/ollama/bin/ollama" ] || micromamba create --quiet -y -p "$tools/ollama" -c conda-forge 'ollama=*=cpu*'
-[ -x "$tools/llama/bin/llama-server" ] || micromamba create --quiet -y -p "$tools/llama" -c conda-forge llama.cpp
+[ -x "$tools/llama/bin/llama-server" ] || micromamba create --quiet -y -p "$tools/llama" -c conda-forge 'llama.cpp=*=cpu*'
 npm --prefix tests/real install --silent --no-package-lock
 
 npm --prefix tests/real run --silent check

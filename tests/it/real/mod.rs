@@ -2,6 +2,7 @@
 
 mod builtin;
 mod llama_cpp;
+mod llama_server;
 mod mcp;
 mod nostr;
 mod ollama;

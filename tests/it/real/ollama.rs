@@ -2,6 +2,7 @@
 //!
 //! `OLLAMA` is the program, and `OLLAMA_WEIGHTS` a folder with a SmolLM2 Instruct model as safetensors.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crab_model::{Message, ModelError, Request, Router};
@@ -15,6 +16,7 @@ use crate::support::{Home, Running, eventually, free_port};
 
 /// ChatML. The smallest model calls a tool only by imitation, so it is shown examples.
 const MODELFILE: &str = r#"FROM ./weights
+PARAMETER num_thread 1
 PARAMETER stop "<|im_end|>"
 TEMPLATE """<|im_start|>system
 {{ .System }}<|im_end|>
@@ -31,7 +33,7 @@ TEMPLATE """<|im_start|>system
 """
 "#;
 
-fn modelfile() -> String {
+pub fn examples() -> String {
     let turn = |asked: &str, answer: &str| {
         format!("<|im_start|>user\n{asked}<|im_end|>\n<|im_start|>assistant\n{answer}<|im_end|>\n")
     };
@@ -44,17 +46,18 @@ fn modelfile() -> String {
     };
     let question = chat("What is the capital of Italy?", "The capital of Italy is Rome.");
     let calls = [call("my bike is green"), question, call("I like tea"), call("my dog is called Rex")];
-    MODELFILE.replace("CALLS", &calls.concat())
+    calls.concat()
 }
 
-struct Ollama {
+pub struct Ollama {
     server: Option<Running>,
     address: String,
     store: tempfile::TempDir,
 }
 
 impl Ollama {
-    fn start() -> Self {
+    /// `context` is what the server uses unless a request can set its own.
+    pub fn start(context: usize, examples: &str) -> Self {
         let mut ollama =
             Self { server: None, address: format!("127.0.0.1:{}", free_port()), store: tempfile::tempdir().unwrap() };
         // Copied, because Ollama refuses the links that a Hugging Face cache is made of.
@@ -63,11 +66,23 @@ impl Ollama {
         for file in std::fs::read_dir(std::env::var("OLLAMA_WEIGHTS").expect("OLLAMA_WEIGHTS")).unwrap().flatten() {
             std::fs::copy(file.path(), weights.join(file.file_name())).unwrap();
         }
-        std::fs::write(ollama.store.path().join("Modelfile"), modelfile()).unwrap();
-        ollama.server = Some(Running::start(ollama.command(&["serve"])));
+        std::fs::write(ollama.store.path().join("Modelfile"), MODELFILE.replace("CALLS", examples)).unwrap();
+        let mut serve = ollama.command(&["serve"]);
+        serve.env("OLLAMA_CONTEXT_LENGTH", context.to_string());
+        ollama.server = Some(Running::start(serve));
         eventually("Ollama served", || std::net::TcpStream::connect(&ollama.address).is_ok());
-        Running::start(ollama.command(&["create", "smol"])).wait().ok();
+        Running::start(ollama.command(&["create", "smol", "--quantize", "q8_0"])).wait().ok();
         ollama
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.store.path()
+    }
+
+    /// The GGUF file that it has made.
+    pub fn weights(&self) -> PathBuf {
+        let shown = Running::start(self.command(&["show", "smol", "--modelfile"])).wait().ok().out;
+        shown.lines().find_map(|line| line.strip_prefix("FROM ")).unwrap().into()
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
@@ -96,7 +111,7 @@ impl Drop for Ollama {
 #[test]
 #[ignore = "needs Ollama and SmolLM2's weights; run by scripts/test-real.sh"]
 fn chat_a_tool_call_and_learning_work_through_each_api() {
-    let ollama = Ollama::start();
+    let ollama = Ollama::start(4096, &examples());
     for (kind, path) in [("ollama", ""), ("openai", "/v1"), ("responses", "/v1")] {
         println!("{kind}");
         let home = ollama.home(kind, path, "smol");
@@ -126,17 +141,66 @@ fn chat_a_tool_call_and_learning_work_through_each_api() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs Ollama and SmolLM2's weights; run by scripts/test-real.sh"]
-async fn a_prompt_that_is_too_long_is_refused_and_not_silently_cut() {
-    let ollama = Ollama::start();
-    let home = ollama.home("ollama", "", "smol");
+/// Asks after an earlier turn of twice so many tokens. The error is an overflow's.
+pub fn after_long_turn(home: &Home, pairs: usize) -> Result<String, String> {
     let opened = crab_store::config::Home::open(home.path()).unwrap();
     let config = Config::load(&opened.config_path(), crab_channels::sections).unwrap();
     let workspace = Workspace::open(&home.workspace(), opened.id()).unwrap();
     let router = Router::new(&config, &opened, &workspace, &Clock::system(config.zone()), "unused".into());
-    let messages = vec![Message::user("one two ".repeat(3000)), Message::assistant("Yes."), Message::user("Hello")];
+    let messages = vec![Message::user("one two ".repeat(pairs)), Message::assistant("Yes."), Message::user("Hello")];
     let request = Request { messages, ..Request::default() };
-    let failure = router.call(Job::Chat, None, &|_| Ok(request.clone()), &|_| {}).await.unwrap_err();
-    assert!(matches!(failure.error, ModelError::Overflow(_)), "{failure:?}");
+    let answer = tokio::runtime::Runtime::new().unwrap().block_on(router.call(
+        Job::Chat,
+        None,
+        &|_| Ok(request.clone()),
+        &|_| {},
+    ));
+    answer.map(|answer| answer.value.text).map_err(|failure| match failure.error {
+        ModelError::Overflow(cause) => cause,
+        other => panic!("{other:?}"),
+    })
+}
+
+/// A chat that outgrows a context of which crab has not been told.
+pub fn outgrow_context(home: &Home, tokens: usize) {
+    for part in 1..=3 {
+        home.say(&format!("Here is part {part} of my story. {}", "We went up to it and on. ".repeat(80)));
+    }
+    assert!(!home.events("compacted").is_empty());
+    let doctor = home.run(&["doctor"]).out;
+    assert!(doctor.contains(&format!("keeps requests to {tokens} tokens")), "{doctor}");
+}
+
+#[test]
+#[ignore = "needs Ollama and SmolLM2's weights; run by scripts/test-real.sh"]
+fn a_prompt_that_is_too_long_is_never_silently_cut() {
+    let ollama = Ollama::start(2048, "");
+    for (kind, path) in [("ollama", ""), ("openai", "/v1")] {
+        after_long_turn(&ollama.home(kind, path, "smol"), 3000).unwrap_err();
+    }
+    let home = ollama.home("openai", "/v1", "smol");
+    home.reconfigure("context: 4096, max_tokens: 120", "max_tokens: 16");
+    outgrow_context(&home, 2048);
+}
+
+#[test]
+#[ignore = "needs Ollama and SmolLM2's weights; run by scripts/test-real.sh"]
+fn onboarding_tries_each_model_and_refused_reasoning_is_left_out() {
+    let ollama = Ollama::start(2048, &examples());
+    Running::start(ollama.command(&["cp", "smol", "smol:135m"])).wait().ok();
+    let home = Home::with_config("");
+    let mut onboard = home.command(&["onboard", "--yes"]);
+    onboard.env("OLLAMA_HOST", &ollama.address);
+    let said = Running::start(onboard).wait().ok().err;
+    assert!(said.contains("Chat goes to ollama/smol"), "{said}");
+
+    for (kind, path) in [("ollama", ""), ("openai", "/v1")] {
+        let home = ollama.home(kind, path, "smol");
+        home.reconfigure("max_tokens: 120", "max_tokens: 16, reasoning: high");
+        let doctor = home.run(&["doctor"]).out;
+        assert!(
+            doctor.contains("answers; since its provider refuses otherwise, crab leaves out reasoning"),
+            "{doctor}"
+        );
+    }
 }
