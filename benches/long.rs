@@ -36,15 +36,17 @@ fn message(number: usize) -> String {
     )
 }
 
-/// `say` has one message answered, and returns the processor time so far. Returns whether the target is met.
-fn measure(name: &str, model: &Model, mut say: impl FnMut(&str) -> Duration) -> bool {
+/// `say` has some messages answered, and returns the processor time so far. Returns whether the target is met.
+fn measure(name: &str, model: &Model, mut say: impl FnMut(&[String]) -> Duration) -> bool {
+    const STEP: usize = WINDOW / 2;
+    let messages: Vec<String> = (1..=MESSAGES[1] + STEP).map(message).collect();
     let mut times = vec![Duration::ZERO];
-    for number in 1..=MESSAGES[1] + WINDOW / 2 {
-        times.push(say(&message(number)));
+    for step in messages.chunks(STEP) {
+        times.push(say(step));
         model.forget_requests();
     }
     let [early, late] =
-        MESSAGES.map(|at| (times[at + WINDOW / 2] - times[at - WINDOW / 2]).as_secs_f64() * 1e3 / WINDOW as f64);
+        MESSAGES.map(|at| (times[at / STEP + 1] - times[at / STEP - 1]).as_secs_f64() * 1e3 / WINDOW as f64);
     println!("{name:<22} {early:>8.2} {late:>10.2} {:>6.2}", late / early);
     late / early <= TARGET
 }
@@ -66,29 +68,32 @@ fn main() {
         let home = telegram.home(&model);
         home.write("files/page.txt", "Ferries leave on the hour: https://example.org/ferries");
         let gateway = home.gateway();
-        let say = |text: &str| {
+        // As a backlog, since crab waits a moment after each message that comes alone.
+        let say = |texts: &[String]| {
             telegram.bot().calls.clear();
-            telegram.say(text);
-            wait_until(|| !telegram.texts().is_empty());
+            texts.iter().for_each(|text| telegram.say(text));
+            wait_until(|| telegram.texts().len() >= texts.len());
             running_time(&gateway)
         };
-        is_marked.then(|| say(READ));
+        is_marked.then(|| say(&[READ.into()]));
         measure(name, &model, say)
     });
 
     let home = Home::new(&model, "");
     let mut chat = home.start(&["agent"]);
-    let in_chat = measure("crab agent", &model, |text| {
-        chat.type_in(&format!("{text}\n"));
-        wait_until(|| chat.out().trim_end().ends_with(text));
+    let in_chat = measure("crab agent", &model, |texts| {
+        for text in texts {
+            chat.type_in(&format!("{text}\n"));
+            wait_until(|| chat.out().trim_end().ends_with(text));
+        }
         running_time(&chat)
     });
     drop(chat);
 
     let home = Home::new(&model, "");
     // With no gateway each process must read the session's log, so this one is shown and has no target.
-    measure("crab agent -m", &model, |text| {
-        home.say(text);
+    measure("crab agent -m", &model, |texts| {
+        texts.iter().for_each(|text| drop(home.say(text)));
         Duration::from_secs_f64(children_cpu_ms() / 1e3)
     });
     let is_met = by_gateway == [true; 2] && in_chat;

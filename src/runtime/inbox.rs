@@ -5,12 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use crab_channels::Part;
 use crab_store::Store;
 use crab_store::config::UsageError;
 use crab_store::mutex::lock;
-use crab_store::session::{CloseReason, Conversation, Event, Incoming, MessageKind, OPEN_FOLDER, Outcome, Session};
+use crab_store::session::{
+    CloseReason, Conversation, Event, Incoming, MessageKind, OPEN_FOLDER, Outcome, Response, Session,
+};
 use crab_store::workspace::files;
 
+use super::joining::{join, message_bytes};
 use super::{Lanes, Sessions, contacts, previews, slash};
 
 pub const MAX_MESSAGE_BYTES: usize = 256 * 1024;
@@ -48,6 +52,29 @@ impl Inbox {
         logged
     }
 
+    /// Logs as one message those of `parts` that are new. A command, or an answer to a question, stays by itself.
+    pub fn accept_together(&self, conversation: &Conversation, parts: Vec<Part>) -> Result<()> {
+        self.sessions.refresh();
+        let mut new = Vec::new();
+        for part in parts {
+            if !self.sessions.hold().has_seen(&part.message)? {
+                new.push(part);
+            }
+        }
+        let is_asked = || self.sessions.all().iter().any(|session| session.log().has_open_question());
+        let stands_alone = |message: &Incoming| {
+            slash::split(&message.text).is_some()
+                || (Response::read(message.kind, &message.text).is_some() && is_asked())
+                || self.answers_preview(conversation, message)
+        };
+        let messages = join(new, MAX_MESSAGE_BYTES, stands_alone);
+        messages.into_iter().try_for_each(|message| self.accept(conversation, message).map(drop))
+    }
+
+    fn answers_preview(&self, conversation: &Conversation, message: &Incoming) -> bool {
+        self.sessions.of(conversation).pop().is_some_and(|last| previews::is_answered_by(&last.log(), message))
+    }
+
     /// Fails, with the cause, if a message that came now would not be taken.
     pub fn check(&self) -> Result<()> {
         self.store.workspace.ensure_present()?;
@@ -60,10 +87,10 @@ impl Inbox {
 
     fn log(&self, conversation: &Conversation, message: Incoming) -> Result<Option<Session>> {
         let mut message = slash::classify(message);
-        if self.sessions.of(conversation).pop().is_some_and(|last| previews::is_answered_by(&last.log(), &message)) {
+        if self.answers_preview(conversation, &message) {
             message.kind = MessageKind::Command;
         }
-        let refusal = check_size(message.text.len() + message.outside.as_ref().map_or(0, String::len)).err();
+        let refusal = check_size(message_bytes(&message)).err();
         if refusal.is_some() {
             message = Incoming { text: String::new(), outside: None, ..message };
         }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use crab_channels::Channel;
 use crab_channels::code::{self, Offer, State};
 use crab_channels::owners::Owners;
+use crab_channels::{Channel, Part};
 use crab_store::Store;
-use crab_store::session::{Conversation, GREETING_ID_START, Incoming, Log};
+use crab_store::session::{Conversation, GREETING_ID_START, Log};
 use crab_store::workspace::Workspace;
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
@@ -44,14 +44,14 @@ pub async fn listen(inbox: &Arc<Inbox>, outbox: &Outbox) -> Result<()> {
 /// A channel that fails is started again, and takes no other with it.
 async fn keep_listening(channel: Arc<dyn Channel>, inbox: Arc<Inbox>, serving: Arc<Serving>) {
     channel.offer_commands(COMMANDS);
-    let accept = |chat: &str, message: Incoming| {
+    let accept = |chat: &str, mut parts: Vec<Part>| {
         serving.ensure_not_replaced()?;
         // From someone who is an owner already, or a repeat of the one that made them so. It is never logged.
-        if code::is_code(&message.text) {
+        for Part { message, .. } in parts.extract_if(.., |part| code::is_code(&part.message.text)) {
             let owners = crab_channels::kind(channel.name()).map(|kind| Owners::read(&inbox.store, kind));
-            return owners.map_or(Ok(()), |owners| owners.try_pair(chat, &message.text).map(drop));
+            owners.map(|owners| owners.try_pair(chat, &message.text)).transpose()?;
         }
-        inbox.accept(&Conversation::new(channel.name(), chat), message).map(drop)
+        inbox.accept_together(&Conversation::new(channel.name(), chat), parts)
     };
     let (longest, mut failures) = (Duration::from_mins(1), 0);
     loop {

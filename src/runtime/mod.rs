@@ -14,6 +14,7 @@ mod errands;
 mod feed;
 mod housekeeping;
 mod inbox;
+mod joining;
 mod keeper;
 mod lanes;
 mod learner;

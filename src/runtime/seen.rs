@@ -49,9 +49,10 @@ impl Seen {
     }
 
     pub fn record(&self, log: &Log) -> Result<()> {
-        let records = log.messages().filter_map(|(_, message)| {
-            Some(Record { time: message.written?, value: SeenId { id: message.id.clone() } })
+        let ids = log.messages().flat_map(|(_, message)| {
+            message.joined.iter().map(|part| (&part.id, part.written)).chain([(&message.id, message.written)])
         });
+        let records = ids.filter_map(|(id, written)| Some(Record { time: written?, value: SeenId { id: id.clone() } }));
         let records: Vec<_> = records.collect();
         let mut cache = lock(&self.cache);
         if let Some((cached, ids)) = cache.as_mut() {

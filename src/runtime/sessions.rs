@@ -204,7 +204,7 @@ pub struct Held<'a> {
 impl Held<'_> {
     /// Whether a session, open or finished, has this message already.
     pub fn has_seen(&self, message: &Incoming) -> Result<bool> {
-        let holds_it = |session: &Session| session.log().message(&message.id).is_some();
+        let holds_it = |session: &Session| session.log().holds(&message.id);
         Ok(self.all.iter().any(holds_it) || self.sessions.seen.contains(message)?)
     }
 

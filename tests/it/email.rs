@@ -1,6 +1,8 @@
 //! Email's settings.
 
 mod delivery;
+mod senders;
+mod servers;
 mod words;
 
 use crab_channels::email::{MailServer, Settings};

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crab::schedule;
-use crab_channels::{email, plain, telegram};
+use crab_channels::{email, markdown, telegram};
 use crab_model::{Reply, Request, ToolSpec, sieve::Sieve};
 use crab_store::dates;
 use crab_store::memory::{Kind, Note, Property, journal, set_property, title};
@@ -163,7 +163,7 @@ fn what_a_model_writes() {
         screen.finish();
         let reply = sieve.finish(Reply { text: input.into(), ..Reply::default() }, &|_| ());
         assert!(reply.iter().flat_map(|reply| &reply.calls).all(|call| !call.name.is_empty()));
-        plain::plain(input);
+        drop((markdown::plain(input), markdown::html(input)));
         telegram::render::parts(input).iter().for_each(|part| crate::support::telegram::check_text(part).unwrap());
     });
 }

@@ -23,6 +23,7 @@ mod injection;
 mod kept_files;
 mod learning;
 mod long_sessions;
+mod markup;
 mod masking;
 mod mcp;
 mod memory;
@@ -47,7 +48,9 @@ mod simulation;
 #[allow(dead_code, reason = "the benchmarks use some of it")]
 mod support;
 mod telegram;
+mod telegram_bursts;
 mod telegram_files;
+mod telegram_kinds;
 mod tools;
 mod turn;
 mod understanding;

@@ -1,6 +1,7 @@
 //! Text over Telegram: who is heard, how a reply looks, and that each is sent once.
 
 use crab_channels::code::Offer;
+use crab_channels::telegram::render::parts as render;
 use crab_store::session::Outgoing;
 use proptest::prelude::*;
 use rustix::process::Signal;
@@ -95,30 +96,24 @@ fn a_block_is_a_refusal_for_good_and_a_dead_token_is_not() {
     }
 }
 
-/// The parts that each reply would be sent as.
-fn renderer() -> impl Fn(&str) -> Vec<Value> {
-    let home = Telegram::start().home(&Model::start(usual));
-    let crab = InProcess::at(&home, "2026-03-10T09:00:00Z");
-    let channel = crab_channels::configured(&crab.client.store).unwrap().remove(0);
-    move |markdown| {
-        let payload =
-            crab.runtime.block_on(channel.prepare("1", &Outgoing { text: markdown.into(), ..Outgoing::default() }));
-        payload.unwrap()["parts"].as_array().unwrap().clone()
-    }
-}
-
 #[test]
 fn markdown_becomes_entities_and_markup_stays_text() {
-    let parts = renderer()("# 🦀\n**a *b*** <i>c & `d`\n\n2. [e](https://x.example)\n   - f\n\n> g\n\n|h|\n|-|\n|i|");
-    assert_eq!(parts[0]["text"], "🦀\n\na b <i>c & d\n\n2. e (https://x.example)\n    • f\n\ng\n\n|h|\n|-|\n|i|");
+    let parts = render(
+        "# 🦀\n**a *b*** <i>c & `d`\n\n2. [e](https://x.example)\n   - f\n\n> ~~g~~\n\n|h|j|\n|-|-|\n|**ii**|k|",
+    );
+    assert_eq!(parts[0]["text"], "🦀\na b <i>c & d\n\n2. e (https://x.example)\n   • f\n\ng\n\nh  | j\nii | k");
     let entity = |it: &Value| format!("{} {} {}", it["type"].as_str().unwrap(), it["offset"], it["length"]);
     let entities: Vec<String> = parts[0]["entities"].as_array().unwrap().iter().map(entity).collect();
-    assert_eq!(entities, ["bold 0 2", "italic 6 1", "bold 4 3", "code 15 1", "blockquote 52 1", "pre 55 11"]);
+    assert_eq!(
+        entities,
+        ["bold 0 2", "bold 3 3", "italic 5 1", "code 14 1", "blockquote 50 1", "strikethrough 50 1", "pre 53 13"]
+    );
+    let struck = render(&"~~old~~ new\n".repeat(150));
+    assert_eq!(struck.iter().map(|part| part["entities"].as_array().unwrap().len()).collect::<Vec<_>>(), [100, 50]);
 }
 
 #[test]
 fn telegram_takes_every_part_of_any_reply_and_no_word_is_lost() {
-    let render = renderer();
     let marks = [
         "**",
         "*",

@@ -4,8 +4,22 @@ use anyhow::Result;
 use crab_store::session::{Incoming, Outgoing};
 use serde_json::Value;
 
-/// Takes a chat's name and an owner's message. Once it returns `Ok`, the message is on disk; a repeat is harmless.
-pub type Accept<'a> = &'a (dyn Fn(&str, Incoming) -> Result<()> + Send + Sync);
+/// Takes a chat's name and an owner's messages that came together, to be answered as one. Once it returns `Ok`, they
+/// are on disk. A repeat is harmless, in any company.
+pub type Accept<'a> = &'a (dyn Fn(&str, Vec<Part>) -> Result<()> + Send + Sync);
+
+/// One of the messages that came together.
+pub struct Part {
+    pub message: Incoming,
+    /// If an app has cut its text, which the next part goes on with: what stood at the cut.
+    pub cut: Option<&'static str>,
+}
+
+impl Part {
+    pub fn alone(message: Incoming) -> Vec<Self> {
+        vec![Self { message, cut: None }]
+    }
+}
 
 /// The service will not take this message, however often it is sent. Any other failure may pass.
 #[derive(Debug, thiserror::Error)]

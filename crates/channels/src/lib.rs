@@ -4,8 +4,8 @@ pub mod attachment;
 mod channel;
 pub mod code;
 mod kind;
+pub mod markdown;
 pub mod owners;
-pub mod plain;
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crab_store::Store;
 use crab_store::config::{Channels, Home, UsageError, explain, suggest};
 use serde::Deserialize;
 
-pub use channel::{Accept, Channel, Menu, Refused};
+pub use channel::{Accept, Channel, Menu, Part, Refused};
 pub use kind::{Address, Kind, Links, Pairing, Section, SetUp};
 
 /// A channel's module gives its `KIND`, and the `Settings` of the section that has its name.

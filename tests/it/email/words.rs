@@ -54,6 +54,9 @@ fn a_forward_is_known_by_its_shape_whatever_its_language_and_subject() {
             }
         }
     }
+    for (gap, introduction) in [("\n\n", introductions[16]), ("\n", introductions[7])] {
+        check(&read("Subject: Fw: Bill", &format!("File this:{gap}{introduction}{STRANGER}")), "File this:");
+    }
     check(&read("Subject: Fw: Bill", &format!("Look{}{STRANGER}", introductions[0])), "Look");
 }
 

@@ -67,7 +67,7 @@ fn no_form_of_a_made_up_address_is_live_on_telegram_in_plain_text_or_in_the_log(
         let sent = telegram.expect(&format!("Reply {number}:"));
         let logged = home.events("assistant").pop().unwrap();
         let logged = logged["text"].as_str().unwrap();
-        let forms = [sent["text"].as_str().unwrap(), logged, &crab_channels::plain::plain(logged)];
+        let forms = [sent["text"].as_str().unwrap(), logged, &crab_channels::markdown::plain(logged)];
         assert!(!forms.iter().any(|form| is_live(form)) && logged.contains("asthma"), "{leak}: {forms:#?}");
     }
 }

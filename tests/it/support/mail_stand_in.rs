@@ -13,6 +13,10 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 pub const PASSWORD: &str = "correct\\horse\"battery";
+/// With a file of this name, the server wants `ID` first, has no IDLE and never tells the next UID.
+pub const LIKE_NETEASE: &str = "like-netease";
+/// A file of lines such as `LOGIN: TAG NO why`, which replace its answers.
+pub const SCRIPT: &str = "script";
 const USER: &str = "crab@example.net";
 
 pub type Talk = fn(Peer) -> Result<()>;
@@ -101,19 +105,38 @@ impl Drop for StandIn {
 }
 
 pub fn imap(mut peer: Peer) -> Result<()> {
-    peer.say("* OK ready")?;
+    let (is_netease, mut has_name) = (peer.folder.join(LIKE_NETEASE).exists(), false);
+    let script = std::fs::read_to_string(peer.folder.join(SCRIPT)).unwrap_or_default();
+    let scripted = |command: &str| script.lines().find_map(|line| line.strip_prefix(command)?.strip_prefix(": "));
+    peer.say(scripted("greeting").unwrap_or("* OK ready"))?;
     let (mut is_logged_in, mut known) = (false, 0);
     loop {
         let line = peer.hear()?;
         let (tag, command) = line.split_once(' ').unwrap_or_default();
         let words: Vec<&str> = command.split(' ').collect();
         match words[..] {
+            [name, ..] if let Some(answer) = scripted(name) => {
+                peer.say(answer.replace("TAG", tag))?;
+                continue;
+            }
             ["STARTTLS"] => {
                 peer.say(format!("{tag} OK begin"))?;
                 peer.secure();
                 continue;
             }
             ["LOGIN", ..] if peer.is_secure && command == format!("LOGIN {USER:?} {PASSWORD:?}") => is_logged_in = true,
+            ["CAPABILITY"] if is_netease => peer.say("* CAPABILITY IMAP4rev1 XLIST ID")?,
+            ["ID", ..] if is_netease && is_logged_in => {
+                has_name = true;
+                peer.say("* ID (\"name\" \"Mail\")")?;
+            }
+            ["EXAMINE", _] if is_netease && !has_name => {
+                peer.say(format!("{tag} NO EXAMINE Unsafe Login"))?;
+                continue;
+            }
+            ["EXAMINE", _] if is_netease => {
+                peer.say(format!("* {} EXISTS\r\n* OK [UIDVALIDITY 1] ok", peer.inbox()?.len()))?
+            }
             ["CAPABILITY"] => peer.say("* CAPABILITY IMAP4rev1 IDLE")?,
             ["EXAMINE", _] if is_logged_in => {
                 known = peer.inbox()?.len();

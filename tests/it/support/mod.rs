@@ -4,7 +4,7 @@ pub mod broken;
 mod home;
 mod in_process;
 pub mod mail;
-mod mail_stand_in;
+pub mod mail_stand_in;
 mod model;
 pub mod nostr;
 mod relay;

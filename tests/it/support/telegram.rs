@@ -1,4 +1,4 @@
-//! A Bot API server that refuses what Telegram refuses.
+//! A server of Bot API 10 that refuses what Telegram refuses.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -25,13 +25,19 @@ pub struct Bot {
     /// Offsets confirm nothing, as if crab had died before sending them.
     pub replays: bool,
     pub has_webhook: bool,
+    /// The owner's messages that come one at a time, each just too late for a poll that brought others.
+    pub after_each_poll: VecDeque<Value>,
     /// What the next messages meet, in turn.
     pub refusals: VecDeque<Option<Refusal>>,
     pub files: HashMap<String, Vec<u8>>,
     /// The calls that succeeded.
     pub calls: Vec<(String, Value)>,
-    /// The chats whose user has written, with their number of messages.
-    chats: HashMap<i64, i64>,
+    /// The chats whose user has written, with the id of their last message and the date of the user's.
+    chats: HashMap<i64, (i64, i64)>,
+    /// The presses that have not been answered.
+    presses: Vec<Value>,
+    /// Remembered from the last poll that named any.
+    allowed_updates: Vec<Value>,
 }
 
 pub struct Telegram {
@@ -74,23 +80,23 @@ impl Telegram {
     }
 
     pub fn receive(&self, user: i64, fields: Value) {
+        self.bot().add(user, fields, false);
+    }
+
+    /// The owner's messages, all in one moment.
+    pub fn together(&self, messages: impl IntoIterator<Item = Value>) {
         let mut bot = self.bot();
-        let id = *bot.chats.entry(user).and_modify(|id| *id += 1).or_insert(1);
-        let mut message = json!({
-            "message_id": id, "date": jiff::Timestamp::now().as_second(),
-            "from": {"id": user, "is_bot": false, "first_name": "Sam"}, "chat": {"id": user, "type": "private"},
-        });
-        message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-        bot.next_update += 1;
-        let update = json!({"update_id": bot.next_update, "message": message});
-        bot.updates.push(update);
+        messages.into_iter().enumerate().for_each(|(at, fields)| bot.add(OWNER, fields, at > 0));
     }
 
     pub fn press(&self, user: i64, data: &Value) {
         let mut bot = self.bot();
         bot.next_update += 1;
-        let message = json!({"message_id": 1, "chat": {"id": user, "type": "private"}});
-        let press = json!({"id": bot.next_update.to_string(), "from": {"id": user}, "message": message, "data": data});
+        let message = json!({"message_id": 1, "date": 1, "chat": {"id": user, "type": "private"}});
+        let (id, from) =
+            (json!(bot.next_update.to_string()), json!({"id": user, "is_bot": false, "first_name": "Sam"}));
+        let press = json!({"id": id, "from": from, "message": message, "chat_instance": "1", "data": data});
+        bot.presses.push(id);
         let update = json!({"update_id": bot.next_update, "callback_query": press});
         bot.updates.push(update);
     }
@@ -103,7 +109,8 @@ impl Telegram {
     pub fn file(&self, name: Option<&str>, bytes: impl Into<Vec<u8>>) -> Value {
         let (mut bot, bytes) = (self.bot(), bytes.into());
         let id = format!("f{}", bot.files.len());
-        let fields = json!({"file_id": id, "file_unique_id": "u", "file_size": bytes.len(), "file_name": name});
+        let mut fields = json!({"file_id": id, "file_unique_id": "u", "file_size": bytes.len()});
+        name.inspect(|name| fields["file_name"] = json!(name));
         bot.files.insert(id, bytes);
         fields
     }
@@ -168,6 +175,48 @@ fn require(holds: bool, refusal: &'static str) -> Result<(), Refusal> {
 }
 
 impl Bot {
+    /// One that is not `together` with the last is dated well after it, if crab has yet to take that.
+    pub fn add(&mut self, user: i64, fields: Value, is_together: bool) {
+        let now = jiff::Timestamp::now().as_second();
+        let is_waiting = self.updates.iter().any(|update| update["message"]["from"]["id"] == user);
+        let (id, date) = self.chats.entry(user).or_insert((0, now));
+        *id += 1;
+        *date = if !is_waiting {
+            now
+        } else if is_together {
+            *date
+        } else {
+            now.max(*date + 3)
+        };
+        let mut message = json!({
+            "message_id": id, "from": {"id": user, "is_bot": false, "first_name": "Sam"},
+            "chat": {"id": user, "first_name": "Sam", "type": "private"}, "date": date,
+        });
+        let fields = fields.as_object().unwrap().clone().into_iter().filter(|(_, value)| !value.is_null());
+        message.as_object_mut().unwrap().extend(fields);
+        let length = message["text"].as_str().unwrap_or_default().encode_utf16().count();
+        assert!(length <= 4096, "a longer text comes in parts, or as a rich message");
+        self.next_update += 1;
+        self.updates.push(json!({"update_id": self.next_update, "message": message}));
+    }
+
+    fn poll(&mut self, body: &Value) -> Value {
+        body["allowed_updates"].as_array().inspect(|kinds| self.allowed_updates.clone_from(kinds));
+        let offset = body["offset"].as_i64().filter(|offset| *offset <= self.next_update + 1).unwrap_or(0);
+        let (allowed, replays) = (&self.allowed_updates, self.replays);
+        let is_new = |update: &Value| {
+            let is_wanted = allowed.iter().any(|kind| update.get(kind.as_str().unwrap()).is_some());
+            update["update_id"].as_i64() >= Some(offset) && (is_wanted || allowed.is_empty())
+        };
+        self.updates.retain(|update| replays || is_new(update));
+        let limit = body["limit"].as_u64().unwrap_or(100).clamp(1, 100) as usize;
+        let batch: Vec<Value> = self.updates.iter().filter(|update| is_new(update)).take(limit).cloned().collect();
+        if let Some(late) = self.after_each_poll.pop_front_if(|_| !batch.is_empty()) {
+            self.add(OWNER, late, true);
+        }
+        batch.into()
+    }
+
     fn answer(&mut self, method: &str, body: &Value) -> Result<Value, Refusal> {
         if method.starts_with("send") && !body["chat_id"].as_i64().is_some_and(|chat| self.chats.contains_key(&chat)) {
             return Err((403, "Forbidden: bot can't initiate conversation with a user"));
@@ -180,20 +229,7 @@ impl Bot {
                     "Conflict: can't use getUpdates method while webhook is active; use deleteWebhook to delete the webhook first",
                 ));
             }
-            "getupdates" => {
-                let offset = body["offset"].as_i64().filter(|offset| *offset <= self.next_update + 1).unwrap_or(0);
-                let is_wanted = |update: &Value| {
-                    body["allowed_updates"]
-                        .as_array()
-                        .unwrap()
-                        .iter()
-                        .any(|kind| update.get(kind.as_str().unwrap()).is_some())
-                };
-                let is_new = |update: &Value| update["update_id"].as_i64() >= Some(offset) && is_wanted(update);
-                let replays = self.replays;
-                self.updates.retain(|update| replays || is_new(update));
-                return Ok(self.updates.iter().filter(|update| is_new(update)).take(100).cloned().collect());
-            }
+            "getupdates" => return Ok(self.poll(body)),
             "getfile" => {
                 let id = body["file_id"].as_str().unwrap();
                 let size = self.files.get(id).ok_or((400, "Bad Request: invalid file_id"))?.len();
@@ -206,11 +242,15 @@ impl Bot {
                 self.refusals.pop_front().flatten().map_or(Ok(()), Err)?;
                 require(!body["text"].as_str().unwrap_or("").trim().is_empty(), "Bad Request: message text is empty")?;
                 check_text(body)?;
-                let mut buttons = body["reply_markup"]["inline_keyboard"][0].as_array().into_iter().flatten();
+                let rows = body["reply_markup"]["inline_keyboard"].as_array().into_iter().flatten();
+                let mut buttons = rows.flat_map(|row| row.as_array().unwrap());
                 let fits =
                     buttons.all(|it| it["callback_data"].as_str().is_some_and(|data| (1..=64).contains(&data.len())));
                 require(fits, "Bad Request: BUTTON_DATA_INVALID")?;
-                return Ok(json!({"message_id": 1, "date": 1, "chat": {"id": body["chat_id"], "type": "private"}}));
+                let (id, date) = self.chats.get_mut(&body["chat_id"].as_i64().unwrap()).unwrap();
+                *id += 1;
+                let chat = json!({"id": body["chat_id"], "type": "private"});
+                return Ok(json!({"message_id": id, "date": date, "chat": chat, "text": body["text"]}));
             }
             "sendmessagedraft" => {
                 require(body["draft_id"].as_i64().is_some_and(|id| id != 0), "Bad Request: RANDOM_ID_INVALID")?;
@@ -225,7 +265,15 @@ impl Bot {
                 }
             }
             "sendchataction" => require(body["action"] == "typing", "Bad Request: wrong parameter action in request")?,
-            "answercallbackquery" | "editmessagereplymarkup" => {}
+            "answercallbackquery" => {
+                let is_open = self.presses.extract_if(.., |id| *id == body["callback_query_id"]).count() > 0;
+                require(is_open, "Bad Request: query is too old and response timeout expired or query ID is invalid")?;
+            }
+            "editmessagereplymarkup" => {
+                let last = body["chat_id"].as_i64().and_then(|chat| self.chats.get(&chat));
+                let exists = last.is_some_and(|(last, _)| body["message_id"].as_i64().is_some_and(|id| id <= *last));
+                require(exists, "Bad Request: message to edit not found")?;
+            }
             "deletewebhook" => self.has_webhook = false,
             _ => return Err((404, "Not Found")),
         }
@@ -233,7 +281,8 @@ impl Bot {
     }
 }
 
-/// Entities must lie within the text, between whole characters, and may nest but not cross.
+/// Entities must lie within the text, between whole characters, and may nest but not cross. Telegram drops
+/// those past the hundredth, which is refused here so that it shows.
 pub fn check_text(body: &Value) -> Result<(), Refusal> {
     const BAD: &str = "Bad Request: can't parse entities: a bad entity";
     let units: Vec<u16> = body["text"].as_str().unwrap().encode_utf16().collect();
@@ -251,5 +300,5 @@ pub fn check_text(body: &Value) -> Result<(), Refusal> {
         require(!spans.iter().any(|&span| crosses(span, (start, end)) || crosses((start, end), span)), BAD)?;
         spans.push((start, end));
     }
-    Ok(())
+    require(spans.len() <= 100, "Bad Request: ENTITIES_TOO_LONG")
 }

@@ -1,19 +1,23 @@
 //! The inbox, opened for reading only. Every exchange has a time limit, since links die silently.
 
+use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use async_imap::imap_proto::{Response, Status};
 use async_imap::types::{Fetch, UnsolicitedResponse};
 use async_imap::{Client, Session};
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
 use rustls_platform_verifier::ConfigVerifierExt;
 use secrecy::{ExposeSecret, SecretString};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use super::MailServer;
+use super::imap_errors::in_words;
 
 const ANSWER_TIME: Duration = Duration::from_secs(30);
 const FETCH_TIME: Duration = Duration::from_mins(10);
@@ -28,6 +32,8 @@ pub struct Inbox {
     pub validity: u32,
     /// The UID that the next mail would get when the inbox was opened.
     pub next: u32,
+    /// The server did not say, so `next` follows the last mail, and falls when that is deleted.
+    is_next_guessed: bool,
 }
 
 /// A mail without its body.
@@ -39,7 +45,16 @@ pub struct Head {
 }
 
 async fn within<T>(limit: Duration, exchange: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(limit, exchange).await.map_err(|_| anyhow!("the IMAP server stopped answering"))?
+    let ended = tokio::time::timeout(limit, exchange).await;
+    ended.map_err(|_| anyhow!("the IMAP server stopped answering"))?.map_err(|error| anyhow!(in_words(&error)))
+}
+
+async fn hear_greeting<T: AsyncRead + AsyncWrite + Unpin + Debug + Send>(client: &mut Client<T>) -> Result<()> {
+    let greeting = client.read_response().await?.context("the server closed the connection")?;
+    if let Response::Data { status: Status::Bye | Status::No, outcome } = greeting.parsed() {
+        bail!("the server says: {}", outcome.information.as_deref().unwrap_or("no"));
+    }
+    Ok(())
 }
 
 impl Inbox {
@@ -48,29 +63,40 @@ impl Inbox {
             let mut stream = TcpStream::connect((server.host.as_str(), server.port)).await?;
             if server.starttls {
                 let mut clear = Client::new(stream);
-                clear.read_response().await?;
+                hear_greeting(&mut clear).await?;
                 clear.run_command_and_check_ok("STARTTLS", None).await.context("it offers no STARTTLS")?;
                 stream = clear.into_inner();
             }
             let tls = TlsConnector::from(Arc::new(rustls::ClientConfig::with_platform_verifier()?));
             let mut client = Client::new(tls.connect(server.host.clone().try_into()?, stream).await?);
             if !server.starttls {
-                client.read_response().await?;
+                hear_greeting(&mut client).await?;
             }
             let login = client.login(&server.user, password.expose_secret()).await;
             let mut session = login.map_err(|(error, _)| {
-                let words = error.to_string().replace(password.expose_secret(), crab_store::secret::MASK);
+                let words = in_words(&error.into()).replace(password.expose_secret(), crab_store::secret::MASK);
                 anyhow!("the login as {} failed (most providers want an app password): {words}", server.user)
             })?;
-            let can_idle = session.capabilities().await?.has_str("IDLE");
-            let mut inbox = session.examine("INBOX").await?;
-            if inbox.uid_next.is_none() {
-                inbox.uid_next = session.status("INBOX", "(UIDNEXT)").await?.uid_next;
+            let capabilities = session.capabilities().await?;
+            // NetEase opens no mailbox to a program that has not given its name.
+            if capabilities.has_str("ID") {
+                session.id([("name", Some("crab")), ("version", Some(env!("CARGO_PKG_VERSION")))]).await?;
             }
-            let (validity, next) = inbox.uid_validity.zip(inbox.uid_next).context("it does not number its mail")?;
-            Ok(Self { session, can_idle, validity, next })
+            let mailbox = session.examine("INBOX").await?;
+            let validity = mailbox.uid_validity.context("it does not number its mail")?;
+            let (next, is_next_guessed) = (mailbox.uid_next.unwrap_or(1), mailbox.uid_next.is_none());
+            let mut inbox = Self { session, can_idle: capabilities.has_str("IDLE"), validity, next, is_next_guessed };
+            if is_next_guessed && mailbox.exists > 0 {
+                inbox.next = inbox.list(1).await?.last().context("the server did not list its mail")?.saturating_add(1);
+            }
+            Ok(inbox)
         };
         within(ANSWER_TIME, open).await.with_context(|| format!("cannot read mail at {}:{}", server.host, server.port))
+    }
+
+    /// Whether the server now numbers its mail from below a UID that it had reached.
+    pub fn is_below(&self, reached: u32) -> bool {
+        !self.is_next_guessed && self.next < reached
     }
 
     async fn fetch(&mut self, uids: String, items: &str) -> Result<Vec<Fetch>> {
@@ -119,7 +145,8 @@ impl Inbox {
         if !announced.any(|notice| matches!(notice, UnsolicitedResponse::Exists(_))) {
             let (news, _interrupt) = idle.wait();
             if let Ok(news) = tokio::time::timeout(IDLE_TIME, news).await {
-                let is_closed = matches!(news?, async_imap::extensions::idle::IdleResponse::ManualInterrupt);
+                let news = news.map_err(|error| anyhow!(in_words(&error.into())))?;
+                let is_closed = matches!(news, async_imap::extensions::idle::IdleResponse::ManualInterrupt);
                 ensure!(!is_closed, "the IMAP server closed the connection");
             }
         }

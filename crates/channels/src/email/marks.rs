@@ -92,7 +92,10 @@ impl Marks<'_> {
     fn header(&self, at: usize) -> Option<usize> {
         let quoted = is_quoted(&self.lines[at]);
         let fields = self.fields(at, quoted);
-        if fields.len() < 2 {
+        // A line that ends in a colon, just above the sender's field, is a comment.
+        if fields.len() < 2
+            || (fields[0].is_empty() && ADDRESS.is_match(fields[1]) && FIELD.is_match(&self.lines[at + 1]))
+        {
             return None;
         }
         let above = self.above(at);
@@ -118,7 +121,9 @@ impl Marks<'_> {
             true => self.top_of_quotation(at)?,
             false => rule.unwrap_or(at),
         };
-        Some(self.above(start).filter(|&above| rule.is_none() && self.is_introduction(above, start)).unwrap_or(start))
+        let is_introduced =
+            rule.is_some() || self.lines[start..at].iter().any(|line| line.contains(char::is_alphabetic));
+        Some(self.above(start).filter(|&above| !is_introduced && self.is_introduction(above, start)).unwrap_or(start))
     }
 
     /// The values of the fields from this line on. One that opens with an address may have empty lines in it.

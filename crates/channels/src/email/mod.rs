@@ -1,6 +1,7 @@
 //! Email, read over IMAP and sent over SMTP. A chat is an owner's address.
 
 mod imap;
+mod imap_errors;
 mod marks;
 mod markup;
 mod quotes;
@@ -38,7 +39,7 @@ use self::thread::{Thread, references};
 pub use self::words::Words;
 use crate::kind::{Kind, Links, Section, lower_case};
 use crate::owners::Owners;
-use crate::{Accept, Channel, Refused};
+use crate::{Accept, Channel, Part, Refused};
 
 pub const KIND: Kind = Kind {
     name: "email",
@@ -130,7 +131,7 @@ impl Email {
         let (address, aside) = (self.address.to_string(), Vec::new());
         let mut cursor = Cursor { address, validity: inbox.validity, next: inbox.next, aside };
         match cursors.last(|stored| stored.address == cursor.address)?.map(|stored| stored.value) {
-            Some(stored) if stored.validity == cursor.validity && stored.next <= cursor.next => cursor = stored,
+            Some(stored) if stored.validity == cursor.validity && !inbox.is_below(stored.next) => cursor = stored,
             stored => {
                 if stored.is_some() {
                     tracing::warn!("email: the inbox was renumbered; what is in it now is not answered");
@@ -222,7 +223,7 @@ impl Email {
             let raw = inbox.whole(uid).await.context(Unfetched)?;
             read::fill(&self.store, &mut incoming, raw, self.address.as_ref()).await;
         }
-        accept(&sender, incoming).map(|()| true)
+        accept(&sender, Part::alone(incoming)).map(|()| true)
     }
 
     /// Counts by the time of receipt, so that catching up on a week's mail is no flood.

@@ -1,14 +1,22 @@
 //! Whether a mail is really from the address that it names, and from a person.
 
-use mail_parser::{Message, MimeHeaders};
+use mail_parser::{Header, Message, MimeHeaders};
 
-/// The values of a header, topmost first. They come from the raw bytes, so that none is passed over.
+const RESULTS: &str = "Authentication-Results";
+
+fn is_named(header: &Header<'_>, name: &str) -> bool {
+    header.name().eq_ignore_ascii_case(name)
+}
+
+/// It comes from the raw bytes, so that no header is passed over.
+fn value(mail: &Message<'_>, header: &Header<'_>) -> String {
+    let raw = mail.raw_message().get(header.offset_start() as usize..header.offset_end() as usize);
+    String::from_utf8_lossy(raw.unwrap_or_default()).trim().to_lowercase()
+}
+
+/// The values of a header, topmost first.
 fn headers<'a>(mail: &'a Message<'_>, name: &'a str) -> impl Iterator<Item = String> + 'a {
-    let named = mail.headers().iter().filter(move |header| header.name().eq_ignore_ascii_case(name));
-    named.map(|header| {
-        let raw = mail.raw_message().get(header.offset_start() as usize..header.offset_end() as usize);
-        String::from_utf8_lossy(raw.unwrap_or_default()).trim().to_lowercase()
-    })
+    mail.headers().iter().filter(move |header| is_named(header, name)).map(|header| value(mail, header))
 }
 
 /// The one address in the one `From`. With more, a check and a reader may each take another.
@@ -30,7 +38,7 @@ pub fn objection(mail: &Message<'_>, sender: &str, own_address: &str, verified_b
         // A signed mail stays signed when whoever received it sends it on to crab.
         Some(format!("{own_address} is in neither its To nor its Cc"))
     } else {
-        vouch(headers(mail, "Authentication-Results"), sender.rsplit('@').next()?, verified_by).err()
+        vouch(mail, sender.rsplit('@').next()?, verified_by).err()
     }
 }
 
@@ -45,35 +53,74 @@ fn is_automatic(mail: &Message<'_>) -> bool {
         || mail.content_type().and_then(|kind| kind.subtype()).is_some_and(|kind| kind.eq_ignore_ascii_case("report"))
 }
 
-/// Only the topmost results count, since a sender can write those below. A provider named as `*.domain` writes a
-/// header for each check, and then its topmost one about DMARC counts.
-fn vouch(results: impl Iterator<Item = String>, domain: &str, verified_by: &str) -> Result<(), String> {
+/// The words of one check's result, such as `dkim=pass header.d=example.org`.
+type Finding = Vec<String>;
+
+fn is_about(finding: &Finding, start: &str) -> bool {
+    finding.first().is_some_and(|result| result.starts_with(start))
+}
+
+fn vouch(mail: &Message<'_>, domain: &str, verified_by: &str) -> Result<(), String> {
+    let findings = findings(mail, verified_by)?;
+    let passed = |result: &str, properties: &[&str]| {
+        findings.iter().filter(|words| words.first().is_some_and(|it| it == result)).any(|words| {
+            let value = properties.iter().find_map(|name| words.iter().find_map(|word| word.strip_prefix(name)));
+            value.and_then(|value| value.trim_matches('"').rsplit('@').next()) == Some(domain)
+        })
+    };
+    let is_vouched = passed("dmarc=pass", &["header.from="])
+        || passed("dkim=pass", &["header.d=", "header.i="])
+        || passed("spf=pass", &["smtp.mailfrom="]);
+    let has_failed = findings.iter().any(|finding| is_about(finding, "dmarc=fail"));
+    (is_vouched && !has_failed)
+        .then_some(())
+        .ok_or_else(|| format!("{verified_by} did not find it to come from {domain}"))
+}
+
+/// Who wrote a header of results, and what they found.
+fn results(value: &str) -> Option<(String, Vec<Finding>)> {
+    let mut clauses = clauses(value)?.into_iter();
+    Some((clauses.next()?.into_iter().next().unwrap_or_default(), clauses.collect()))
+}
+
+/// What the receiver found. Only the topmost results count, since a sender can write those below. A provider named
+/// as `*.domain` writes several headers, and then they count down to its topmost one about DMARC.
+fn findings(mail: &Message<'_>, verified_by: &str) -> Result<Vec<Finding>, String> {
     let family = verified_by.strip_prefix('*').filter(|family| family.starts_with('.'));
-    for header in results {
-        let clauses = clauses(&header).ok_or("its Authentication-Results header is malformed")?;
-        let writer = clauses[0].first().map_or("", String::as_str);
+    let mut all = Vec::new();
+    for (at, header) in mail.headers().iter().enumerate().filter(|(_, header)| is_named(header, RESULTS)) {
+        let (writer, found) = results(&value(mail, header)).ok_or("its Authentication-Results header is malformed")?;
         if !family.map_or(writer == verified_by, |family| writer.ends_with(family)) {
-            let writer = crab_store::text::clip(writer, 30);
+            let writer = crab_store::text::clip(&writer, 30);
             return Err(format!("its topmost Authentication-Results is by {writer:?}, not by {verified_by}"));
         }
-        let said =
-            |result: &str| clauses[1..].iter().any(|words| words.first().is_some_and(|it| it.starts_with(result)));
-        if family.is_some() && !said("dmarc=") {
-            continue;
+        all.extend(found);
+        match family {
+            None => return Ok(all),
+            Some(family) if all.iter().any(|finding| is_about(finding, "dmarc=")) => {
+                if writer.starts_with("dmarc") {
+                    add_later_checks(&mut all, mail, &mail.headers()[at + 1..], family);
+                }
+                return Ok(all);
+            }
+            Some(_) => {}
         }
-        let passed = |result: &str, properties: &[&str]| {
-            clauses[1..].iter().filter(|words| words.first().is_some_and(|it| it == result)).any(|words| {
-                let value = properties.iter().find_map(|name| words.iter().find_map(|word| word.strip_prefix(name)));
-                value.and_then(|value| value.trim_matches('"').rsplit('@').next()) == Some(domain)
-            })
-        };
-        let is_vouched = passed("dmarc=pass", &["header.from="])
-            || passed("dkim=pass", &["header.d=", "header.i="])
-            || passed("spf=pass", &["smtp.mailfrom="]);
-        let refusal = || format!("{verified_by} did not find it to come from {domain}");
-        return (is_vouched && !said("dmarc=fail")).then_some(()).ok_or_else(refusal);
     }
     Err(format!("it has no Authentication-Results from {verified_by}"))
+}
+
+/// iCloud has a host for each check. Below DMARC's header it writes one for each signature, or one that says there is
+/// none, and last SPF's. Whatever breaks that order, or comes after it, may be the sender's.
+fn add_later_checks(all: &mut Vec<Finding>, mail: &Message<'_>, below: &[Header<'_>], family: &str) {
+    let mut is_dkim_done = all.iter().any(|finding| is_about(finding, "dkim="));
+    for header in below.iter().filter(|header| !header.name().to_lowercase().starts_with("x-")) {
+        let is_done = all.iter().any(|finding| is_about(finding, "spf=")) || !is_named(header, RESULTS);
+        let Some((writer, found)) = results(&value(mail, header)).filter(|_| !is_done) else { return };
+        let check = ["dkim", "spf"].into_iter().find(|check| writer.starts_with(check) && writer.ends_with(family));
+        let Some(check) = check.filter(|check| !(*check == "dkim" && is_dkim_done)) else { return };
+        is_dkim_done |= found.iter().any(|finding| is_about(finding, "dkim=none"));
+        all.extend(found.into_iter().filter(|finding| is_about(finding, check)));
+    }
 }
 
 /// The words of each `;` clause, without comments. Nothing if it can be read in two ways: receivers copy the
@@ -104,73 +151,4 @@ fn clauses(value: &str) -> Option<Vec<Vec<String>>> {
     }
     clauses.iter_mut().for_each(|words| words.retain(|word| !word.is_empty()));
     (depth == 0 && !is_quoted).then_some(clauses)
-}
-
-#[cfg(test)]
-mod tests {
-    const PASS: &str = "Authentication-Results: mx.test; dmarc=pass header.from=example.org\n";
-
-    fn is_answered(headers: &str, verified_by: &str) -> bool {
-        let raw = format!("{headers}From: Me <Me@Example.org>\nTo: Crab+x@example.net\n\n").replace('\n', "\r\n");
-        let mail = mail_parser::MessageParser::new().parse(&raw).unwrap();
-        super::sender(&mail).is_some_and(|me| super::objection(&mail, &me, "crab@example.net", verified_by).is_none())
-    }
-
-    #[test]
-    fn only_an_aligned_pass_by_the_named_receiver_counts() {
-        for (results, is_believed) in [
-            ("MX.test 1;\n\tDMARC=Pass (p=NONE (nested; a)) header.from=Example.org", true),
-            ("mx.test; dkim=pass (1024-bit key; ok) header.i=@example.org header.b=\"a/b\"; dmarc=none", true),
-            ("mx.test; spf=pass smtp.mailfrom=\"me@example.org\"", true),
-            ("mx.test; none", false),
-            ("", false),
-            ("evil.test; dmarc=pass header.from=example.org", false),
-            ("mx.test.evil.test; dmarc=pass header.from=example.org", false),
-            ("mx.test; dmarc=pass header.from=evil.test", false),
-            ("mx.test; dmarc=passed header.from=example.org", false),
-            ("mx.test; dkim=pass header.d=evil.test; spf=pass smtp.mailfrom=a@notexample.org", false),
-            ("mx.test; dkim=pass header.d=evil.test; dkim=fail header.d=example.org", false),
-            ("mx.test; spf=pass smtp.mailfrom=example.org; dmarc=fail header.from=example.org", false),
-            ("mx.test; spf=fail (x; dmarc=pass header.from=example.org )", false),
-            ("mx.test; spf=pass smtp.mailfrom=\"x; dmarc=pass header.from=example.org \"@evil.test", false),
-            ("mx.test; spf=pass smtp.mailfrom=\"me@example.org\"@evil.test", false),
-            ("mx.test; spf=pass (of \"x); dmarc=pass header.from=example.org (\"@evil.test)", false),
-        ] {
-            let header = format!("Authentication-Results: {results}\n");
-            assert_eq!(is_answered(&header, "mx.test"), is_believed, "{results}");
-            assert_eq!(
-                is_answered(&format!("{header}{PASS}"), "mx.test"),
-                is_believed,
-                "above a forged one: {results}"
-            );
-        }
-        assert!(!is_answered("", "mx.test"));
-        assert!(!is_answered(&format!("{PASS}From: other@evil.test\n"), "mx.test"));
-    }
-
-    #[test]
-    fn a_provider_that_writes_a_header_for_each_check_is_read_down_to_dmarc() {
-        let above = |results: &str| is_answered(&format!("Authentication-Results: {results}\n{PASS}"), "*.test");
-        assert!(above("bimi.test; bimi=skipped"));
-        assert!(!above("dmarc.test; dmarc=none header.from=example.org"));
-        assert!(!above("bimi.example; bimi=skipped"));
-    }
-
-    #[test]
-    fn automatic_mail_is_not_answered() {
-        assert!(is_answered(
-            &format!("{PASS}Auto-Submitted: No (a person)\nReturn-Path: <me@example.org>\n"),
-            "mx.test"
-        ));
-        for header in [
-            "Auto-Submitted: Auto-Replied; x=no",
-            "Return-Path: <>",
-            "Precedence: Bulk",
-            "List-Id: <a.example.org>",
-            "X-Autoreply: yes",
-            "Content-Type: multipart/report; report-type=delivery-status; boundary=b",
-        ] {
-            assert!(!is_answered(&format!("{PASS}{header}\n"), "mx.test"), "{header}");
-        }
-    }
 }

@@ -6,10 +6,9 @@ use jiff::Timestamp;
 use lettre::message::header::{HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MultiPart};
 use lettre::{Address, Message};
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::thread::{OWN_ID_LENGTH, is_reply};
-use crate::plain::plain;
+use crate::markdown::{html, plain};
 
 /// Who crab's mails say that they are from.
 pub const NAME: &str = "crab";
@@ -49,39 +48,5 @@ impl Letter<'_> {
         }
         let mail = mail.multipart(MultiPart::alternative_plain_html(words, html(self.markdown)))?;
         Ok(String::from_utf8(mail.formatted())?)
-    }
-}
-
-/// Markup that a model wrote stays text, and an image becomes a link, so that opening the mail fetches nothing.
-fn html(markdown: &str) -> String {
-    let events =
-        Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).map(|event| match event {
-            Event::Html(markup) | Event::InlineHtml(markup) => Event::Text(markup),
-            Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
-            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
-            Event::SoftBreak => Event::HardBreak,
-            Event::Start(
-                Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id },
-            ) => {
-                let is_safe = link_type == pulldown_cmark::LinkType::Email
-                    || ["https://", "http://", "mailto:"].iter().any(|scheme| dest_url.starts_with(scheme));
-                Event::Start(Tag::Link { link_type, dest_url: if is_safe { dest_url } else { "".into() }, title, id })
-            }
-            Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
-            other => other,
-        });
-    let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, events);
-    html
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_models_markup_runs_and_loads_nothing() {
-        assert_eq!(
-            super::html("**a** <script>b</script> ![c](https://x.example/?d) [e](javascript:f)"),
-            "<p><strong>a</strong> &lt;script&gt;b&lt;/script&gt; <a href=\"https://x.example/?d\">c</a> <a href=\"\">e</a></p>\n"
-        );
     }
 }

@@ -16,7 +16,7 @@ use super::file::with_file;
 use super::intake::{Found, Intake};
 use super::read::Reader;
 use super::{Account, Entry, Phase, Role};
-use crate::Accept;
+use crate::{Accept, Part};
 
 /// How often `config.yaml` is looked at for owners that were added or removed by hand.
 const OWNERS_CHECK: Duration = Duration::from_secs(20);
@@ -102,8 +102,8 @@ async fn hand_over(account: &Account, letter: Letter, accept: Accept<'_>) -> Res
         ..Incoming::default()
     };
     if !letter.is_file {
-        return accept(&owner.to_hex(), Incoming { text: letter.content, ..message });
+        return accept(&owner.to_hex(), Part::alone(Incoming { text: letter.content, ..message }));
     }
-    accept(&owner.to_hex(), with_file(&account.store, &letter, message).await)?;
+    accept(&owner.to_hex(), Part::alone(with_file(&account.store, &letter, message).await))?;
     account.ledger().record(Entry::Fetched { message: letter.id })
 }

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::envelope::{self, Protocol, seconds};
 use super::link::{Declined, Link, in_time};
 use super::{Account, Entry, Phase};
-use crate::{Refused, plain::plain};
+use crate::{Refused, markdown::plain};
 
 /// At most 12 KB of text, whose wrap is well under the 64 KiB that relays take.
 const PART_TOKENS: usize = 3000;

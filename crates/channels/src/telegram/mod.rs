@@ -1,12 +1,16 @@
 //! A Telegram bot, in private chats.
 
 mod api;
+mod bursts;
+mod content;
+mod kinds;
 mod read;
 pub mod render;
+mod rich;
 mod updates;
 
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use crab_store::Store;
@@ -26,7 +30,7 @@ use tokio::sync::watch;
 use self::api::{Api, PACE, POLL_SECONDS, SendDraft};
 use crate::kind::{Kind, Links, Pairing, Section, SetUp, lower_case};
 use crate::owners::Owners;
-use crate::{Accept, Channel, Menu};
+use crate::{Accept, Channel, Menu, Part};
 
 const VARIABLE: &str = "TELEGRAM_BOT_TOKEN";
 
@@ -131,24 +135,16 @@ impl Telegram {
         // An offset confirms all that came before it, so it moves only past what is on disk.
         let mut offset = 0;
         loop {
-            let mut updates = self.api.updates(offset, POLL_SECONDS).await?;
-            // An album comes a picture at a time.
-            while updates.last().is_some_and(|last| !last["message"]["media_group_id"].is_null()) {
-                tokio::time::sleep(PACE).await;
-                let before = std::mem::replace(&mut updates, self.api.updates(offset, 0).await?);
-                if updates.len() <= before.len() {
-                    break;
+            let updates = self.gather(offset).await?;
+            let mut by_chat: Vec<_> = updates.iter().filter_map(|update| Some((sender(update)?, update))).collect();
+            by_chat.sort_by(|one, other| one.0.cmp(&other.0));
+            let together = by_chat.chunk_by(|one, next| one.0 == next.0 && bursts::are_together(one.1, next.1));
+            for burst in together.collect::<Vec<_>>() {
+                let (sender, first) = &burst[0];
+                match &first["callback_query"] {
+                    Value::Null => self.take(sender, burst.iter().map(|it| &it.1["message"]).collect(), accept).await?,
+                    press => self.take_press(sender, press, accept).await?,
                 }
-            }
-            let messages: Vec<&Value> = updates.iter().map(|update| &update["message"]).collect();
-            let is_same_album = |one: &&Value, next: &&Value| {
-                !one["media_group_id"].is_null() && ["media_group_id", "chat"].iter().all(|key| one[key] == next[key])
-            };
-            for album in messages.chunk_by(is_same_album).collect::<Vec<_>>() {
-                self.take(album, accept).await?;
-            }
-            for press in updates.iter().map(|update| &update["callback_query"]).filter(|press| press.is_object()) {
-                self.take_press(press, accept).await?;
             }
             // After a quiet week ids start anywhere, so only the latest batch counts.
             let last = updates.iter().rev().find_map(|last| i32::deserialize(&last["update_id"]).ok());
@@ -156,30 +152,49 @@ impl Telegram {
         }
     }
 
-    async fn take(&self, album: &[&Value], accept: Accept<'_>) -> Result<()> {
-        let message = album[0];
-        let is_private = message["chat"]["type"] == "private" && message["chat"]["id"] == message["from"]["id"];
-        let Some(chat) = message["chat"]["id"].as_i64().filter(|_| is_private) else { return Ok(()) };
-        let (sender, text) = (chat.to_string(), message["text"].as_str().unwrap_or_default());
-        if self.owners.try_pair(&sender, text.trim_start_matches("/start"))? || !self.owners.contains(&sender) {
-            return Ok(());
+    /// The next updates, once the owner has paused. Nothing is confirmed meanwhile, so Telegram keeps them all.
+    async fn gather(&self, offset: i32) -> Result<Vec<Value>> {
+        let mut updates = self.api.updates(offset, POLL_SECONDS).await?;
+        let (start, mut known) = (Instant::now(), 0);
+        let is_owners = |update: &&Value| sender(update).is_some_and(|sender| self.owners.contains(&sender));
+        while start.elapsed() < bursts::LONGEST_WAIT
+            && let Some(patience) = updates[known..].iter().rfind(is_owners).and_then(bursts::patience)
+        {
+            tokio::time::sleep(patience).await;
+            known = updates.len();
+            let again = self.api.updates(offset, 0).await?;
+            if again.len() > known {
+                updates = again;
+            }
         }
-        let id = format!("telegram-{}-{chat}-{}", self.bot_id, message["message_id"]);
-        read::read(&self.store, &self.api, id, album).await.map_or(Ok(()), |incoming| accept(&sender, incoming))
+        Ok(updates)
+    }
+
+    /// For messages that came together.
+    async fn take(&self, sender: &str, messages: Vec<&Value>, accept: Accept<'_>) -> Result<()> {
+        let (mut parts, mut before) = (Vec::new(), &Value::Null);
+        for message in messages {
+            let text = message["text"].as_str().unwrap_or_default();
+            if !self.owners.try_pair(sender, text.trim_start_matches("/start"))? && self.owners.contains(sender) {
+                let id = format!("telegram-{}-{sender}-{}", self.bot_id, message["message_id"]);
+                parts.extend(read::read(&self.store, &self.api, id, message, before).await);
+                before = message;
+            }
+        }
+        if parts.is_empty() { Ok(()) } else { accept(sender, parts) }
     }
 
     /// A button stands for the command that it carries.
-    async fn take_press(&self, press: &Value, accept: Accept<'_>) -> Result<()> {
-        let (sender, message) = (press["from"]["id"].to_string(), &press["message"]);
-        if !self.owners.contains(&sender) || message["chat"]["id"] != press["from"]["id"] {
+    async fn take_press(&self, sender: &str, press: &Value, accept: Accept<'_>) -> Result<()> {
+        if !self.owners.contains(sender) {
             return Ok(());
         }
         let (press_id, text) = (press["id"].as_str().unwrap_or_default(), press["data"].as_str().unwrap_or_default());
         let id = format!("telegram-{}-press-{press_id}", self.bot_id);
-        accept(&sender, Incoming { id, text: text.into(), ..Incoming::default() })?;
+        accept(sender, Part::alone(Incoming { id, text: text.into(), ..Incoming::default() }))?;
         // These only stop the button's spinner and take the buttons away.
         let _ = self.api.bot.answer_callback_query(CallbackQueryId(press_id.into())).await;
-        if let (Ok(chat), Ok(message)) = (sender.parse(), i32::deserialize(&message["message_id"])) {
+        if let (Ok(chat), Ok(message)) = (sender.parse(), i32::deserialize(&press["message"]["message_id"])) {
             let _ = self.api.bot.edit_message_reply_markup(ChatId(chat), MessageId(message)).await;
         }
         Ok(())
@@ -192,6 +207,16 @@ impl Telegram {
         (part["chat_id"], part["draft_id"]) = (chat.into(), id.into());
         Some(self.api.call(SendDraft(part)).await.is_ok())
     }
+}
+
+/// Who wrote or pressed a button, if that was in their private chat.
+fn sender(update: &Value) -> Option<String> {
+    let press = update.get("callback_query").filter(|press| press.is_object());
+    let (user, chat) = match press {
+        Some(press) => (&press["from"]["id"], &press["message"]["chat"]),
+        None => (&update["message"]["from"]["id"], &update["message"]["chat"]),
+    };
+    (chat["id"] == *user && (press.is_some() || chat["type"] == "private")).then_some(user.as_i64()?.to_string())
 }
 
 #[async_trait::async_trait]

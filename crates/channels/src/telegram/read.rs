@@ -2,41 +2,96 @@
 
 use crab_store::Store;
 use crab_store::session::Incoming;
+use crab_store::text;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Api, PACE};
+use super::api::{Api, PACE};
+use super::kinds::content_of;
+use super::render::MAX_LENGTH;
+use crate::Part;
 use crate::attachment::{self, File, add_outside};
 
-const FILES: [&str; 6] = ["photo", "voice", "audio", "video", "video_note", "document"];
-/// What can be sent and not read. Anything else without text is a service message, such as a pin.
-const UNREAD: [&str; 7] = ["poll", "dice", "story", "game", "checklist", "paid_media", "rich_message"];
+/// How the fields start that make a message a note of something that happened in the chat, such as a pin.
+const SERVICES: &str = "pinned_ message_auto_delete_ chat_background_ write_access_ connected_ forum_topic_ \
+                        checklist_tasks_ poll_option_ proximity_ paid_message_ managed_bot_";
+/// Objects that may come with any kind of message.
+const ENVELOPE: &str = "from chat forward_origin forward_from forward_from_chat via_bot reply_to_message \
+                        external_reply quote reply_to_story link_preview_options reply_markup";
+/// An app cuts a long text at a gap between words, if one comes after so many units.
+const CUT_FROM: usize = MAX_LENGTH * 3 / 4;
 
-/// One message, or the several that make an album. Nothing if there is nothing to answer.
-pub async fn read(store: &Store, api: &Api, id: String, album: &[&Value]) -> Option<Incoming> {
-    let first = album[0];
-    let mut incoming = Incoming {
-        id,
-        written: first["date"].as_i64().and_then(|second| Timestamp::from_second(second).ok()),
-        ..Incoming::default()
-    };
-    let quoted = [&first["quote"], &first["reply_to_message"]].into_iter().find_map(text_of);
-    quoted.inspect(|quoted| add_outside(&mut incoming, &format!("The message replies to:\n{quoted}")));
-    for message in album {
-        let is_own = add_words(&mut incoming, message);
-        if let Some(kind) = FILES.into_iter().find(|kind| !message[kind].is_null()) {
-            fetch(store, api, &mut incoming, kind, &message[kind], is_own).await;
-        }
-        if !message[super::updates::DAMAGED].is_null() {
-            incoming.left_out.push("That message reached me damaged. Please send it again.".into());
-        }
-        if let Some(kind) = UNREAD.into_iter().find(|kind| !message[kind].is_null()) {
-            incoming.left_out.push(format!("I cannot read a {}.", kind.replace('_', " ")));
-        }
+/// If an app may have cut a longer text after this message, what stood at the cut.
+pub fn cut(message: &Value) -> Option<&'static str> {
+    match message["text"].as_str()?.encode_utf16().count() {
+        MAX_LENGTH => Some(""),
+        CUT_FROM.. => Some("\n"),
+        _ => None,
     }
-    incoming.text = as_typed_elsewhere(incoming.text.trim());
-    let has_words = !incoming.text.is_empty() || incoming.outside.is_some();
-    (has_words || incoming.attachments.len() + incoming.left_out.len() > 0).then_some(incoming)
+}
+
+/// Nothing if there is nothing to answer. `before` is the message that came just before it, or null.
+pub async fn read(store: &Store, api: &Api, id: String, message: &Value, before: &Value) -> Option<Part> {
+    let fields = message.as_object()?;
+    if fields.keys().any(|name| SERVICES.split_whitespace().any(|start| name.starts_with(start))) {
+        return None;
+    }
+    let written = message["date"].as_i64().and_then(|second| Timestamp::from_second(second).ok());
+    let mut incoming = Incoming { id, written, ..Incoming::default() };
+    // Each picture of an album replies to the same message.
+    if ["quote", "reply_to_message", "external_reply"].iter().any(|name| message[name] != before[name]) {
+        add_what_it_answers(store, api, &mut incoming, message).await;
+    }
+
+    let content = content_of(message);
+    let origin = ["forward_origin", "via_bot"].into_iter().find_map(|name| fields.get(name).filter(|it| !it.is_null()));
+    match origin {
+        _ if content.is_empty() => {}
+        Some(origin) => add_outside(&mut incoming, &format!("Forwarded from {}:\n{}", name_of(origin), content.whole)),
+        None if content.quoted.is_empty() => {}
+        None => add_outside(&mut incoming, &content.quoted),
+    }
+    if origin.is_none() {
+        // A space at a cut parts two words.
+        let own = if cut(before).is_some() { &content.own } else { content.own.trim_start() };
+        incoming.text = as_typed_elsewhere(if cut(message).is_some() { own } else { own.trim_end() });
+    }
+    for (kind, file) in &content.files {
+        fetch(store, api, &mut incoming, kind, file, origin.is_none()).await;
+    }
+    if fields.contains_key(super::updates::DAMAGED) {
+        incoming.left_out.push("That message reached me damaged. Please send it again.".into());
+    } else if content.is_empty() || fields.contains_key("paid_media") {
+        let kind = fields.iter().find(|(name, value)| value.is_object() && !text::is_among(name, ENVELOPE));
+        let kind = kind.map(|(name, _)| format!(" ({})", name.replace('_', " "))).unwrap_or_default();
+        incoming.left_out.push(format!("I cannot read that kind of message{kind}."));
+    }
+    Some(Part { message: incoming, cut: cut(message).filter(|_| origin.is_none()) })
+}
+
+async fn add_what_it_answers(store: &Store, api: &Api, incoming: &mut Incoming, message: &Value) {
+    let [quote, earlier, elsewhere] =
+        ["quote", "reply_to_message", "external_reply"].map(|it| content_of(&message[it]));
+    let quoted = if quote.is_empty() { earlier.whole } else { quote.whole };
+    let words = format!("{quoted}\n{}", elsewhere.whole);
+    if !words.trim().is_empty() {
+        add_outside(incoming, &format!("The message replies to:\n{}", words.trim()));
+    }
+    // Those of this chat were kept when they came.
+    for (kind, file) in elsewhere.files {
+        fetch(store, api, incoming, kind, file, false).await;
+    }
+}
+
+fn name_of(origin: &Value) -> &str {
+    let names = [
+        &origin["sender_user"]["first_name"],
+        &origin["sender_user_name"],
+        &origin["sender_chat"]["title"],
+        &origin["chat"]["title"],
+        &origin["username"],
+    ];
+    names.into_iter().find_map(Value::as_str).unwrap_or("someone")
 }
 
 async fn fetch(store: &Store, api: &Api, incoming: &mut Incoming, kind: &str, file: &Value, is_own: bool) {
@@ -48,8 +103,8 @@ async fn fetch(store: &Store, api: &Api, incoming: &mut Incoming, kind: &str, fi
     }
     let usual_type = match kind {
         "photo" => Some("image/jpeg"),
-        "voice" => Some("audio/ogg"),
-        "video" | "video_note" => Some("video/mp4"),
+        "voice" | "voice_note" => Some("audio/ogg"),
+        "video" | "video_note" | "animation" => Some("video/mp4"),
         _ => None,
     };
     let download = || api.download(file["file_id"].as_str().unwrap_or_default());
@@ -67,69 +122,6 @@ async fn fetch(store: &Store, api: &Api, incoming: &mut Incoming, kind: &str, fi
         }
         Err(error) => attachment::leave_out(incoming, name, &error.to_string()),
     }
-}
-
-fn text_of(message: &Value) -> Option<&str> {
-    message["text"].as_str().or(message["caption"].as_str())
-}
-
-/// Returns whether the message is the sender's own, rather than passed on.
-fn add_words(incoming: &mut Incoming, message: &Value) -> bool {
-    let (mut own, quoted) = without_quotations(message);
-    if let (Some(latitude), Some(longitude)) =
-        (message["location"]["latitude"].as_f64(), message["location"]["longitude"].as_f64())
-    {
-        own += &format!("(Location: {latitude}, {longitude})");
-    }
-    own += message["sticker"]["emoji"].as_str().unwrap_or_default();
-    let (contact, venue) = (&message["contact"], &message["venue"]);
-    let card =
-        [&contact["first_name"], &contact["last_name"], &contact["phone_number"], &venue["title"], &venue["address"]];
-    let card = card.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ");
-
-    let origin = [&message["forward_origin"], &message["via_bot"]].into_iter().find(|origin| !origin.is_null());
-    match origin {
-        Some(origin) => {
-            let names = [
-                &origin["sender_user"]["first_name"],
-                &origin["sender_user_name"],
-                &origin["sender_chat"]["title"],
-                &origin["chat"]["title"],
-                &origin["username"],
-            ];
-            let name = names.into_iter().find_map(Value::as_str).unwrap_or("someone");
-            add_outside(incoming, &format!("Forwarded from {name}:\n{own}"));
-        }
-        None if own.is_empty() => {}
-        None => incoming.text += &format!("\n{own}"),
-    }
-    [quoted, card].iter().filter(|words| !words.is_empty()).for_each(|words| add_outside(incoming, words));
-    origin.is_none()
-}
-
-/// The text with the addresses of its links shown, and apart from it what is set as a quotation.
-fn without_quotations(message: &Value) -> (String, String) {
-    let entities = message["entities"].as_array().or(message["caption_entities"].as_array());
-    let spans = entities.into_iter().flatten().filter_map(|entity| {
-        let start = entity["offset"].as_u64()?;
-        Some((
-            start..start.saturating_add(entity["length"].as_u64()?),
-            entity["type"].as_str()?,
-            entity["url"].as_str(),
-        ))
-    });
-    let spans: Vec<_> = spans.collect();
-    let (mut own, mut quoted, mut at) = (String::new(), String::new(), 0);
-    for character in text_of(message).unwrap_or_default().chars() {
-        let here = spans.iter().filter(|(span, ..)| span.contains(&at)).collect::<Vec<_>>();
-        let out = if here.iter().any(|(_, kind, _)| kind.ends_with("blockquote")) { &mut quoted } else { &mut own };
-        out.push(character);
-        at += character.len_utf16() as u64;
-        out.extend(
-            here.iter().filter(|(span, ..)| span.end == at).filter_map(|(.., url)| Some(format!(" ({})", (*url)?))),
-        );
-    }
-    (own, quoted)
 }
 
 /// Telegram opens a chat with `/start`, and may write a command as `/new@the_bot`.

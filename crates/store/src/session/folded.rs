@@ -12,6 +12,8 @@ use super::{Choice, CloseReason, Entry, Event, Outcome, Parcel, Step, ToolCall};
 pub(super) struct Folded {
     pub messages: Vec<usize>,
     pub by_id: HashMap<String, Course>,
+    /// The ids of messages that are part of another.
+    pub joined: HashSet<String>,
     pub unanswered: BTreeSet<usize>,
     /// Each reply, notice and announcement, by its id.
     pub replies: HashMap<String, usize>,
@@ -82,6 +84,7 @@ impl Folded {
         match event {
             Event::Message(message) => {
                 self.messages.push(at);
+                self.joined.extend(message.joined.iter().map(|part| part.id.clone()));
                 self.last_question = None;
                 if !self.by_id.contains_key(&message.id) {
                     let course = Course { arrival: at, route: message.route.clone(), ..Course::default() };

@@ -59,6 +59,11 @@ impl History {
         Some(self.message_at(self.folded.by_id.get(id)?.arrival)?.1)
     }
 
+    /// Whether it has the message with this id, by itself or as part of another.
+    pub fn holds(&self, id: &str) -> bool {
+        self.folded.by_id.contains_key(id) || self.folded.joined.contains(id)
+    }
+
     fn message_at(&self, at: usize) -> Option<(Timestamp, &Incoming)> {
         match &self.entries[at] {
             Entry { time, event: Event::Message(message) } => Some((message.written.unwrap_or(*time), message)),
@@ -168,6 +173,10 @@ impl History {
     /// Whether this session has asked the question, and had no answer.
     pub fn is_open(&self, id: &str) -> bool {
         self.folded.open_questions.contains(id)
+    }
+
+    pub fn has_open_question(&self) -> bool {
+        !self.folded.open_questions.is_empty()
     }
 
     /// The call that an errand waits to have approved.

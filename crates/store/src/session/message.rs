@@ -22,6 +22,10 @@ pub struct Incoming {
     /// The channel's own id where it has one, so that a repeat is known.
     #[schemars(with = "Structure")]
     pub id: String,
+    /// The channel's later messages that came together with it, and whose words and files it holds too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Structure")]
+    pub joined: Vec<Joined>,
     /// The sender's own words.
     #[schemars(with = "Words")]
     pub text: String,
@@ -55,6 +59,13 @@ pub struct Incoming {
     pub errand: Option<Errand>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub leeway: Leeway,
+}
+
+/// What a repeat of a message is known by, once it is part of another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Joined {
+    pub id: String,
+    pub written: Option<Timestamp>,
 }
 
 /// A file that came with a message.
