@@ -62,7 +62,10 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 pub async fn pair(client: &Client, kind: &Kind, relays: &[String]) -> Result<()> {
     let (name, store) = (kind.name, &client.store);
     let address = match kind.pairing.as_ref().map(|pairing| &pairing.set_up) {
-        Some(SetUp::Itself(set_up)) => Some(set_up(store, relays)?),
+        Some(SetUp::Itself(blank)) => {
+            tell("Trying the relays…");
+            Some(crab_channels::set_up(store, name, blank(), relays).await?)
+        }
         _ if relays.is_empty() => None,
         _ => bail!(UsageError("--relay is for Nostr only".into())),
     };
@@ -99,7 +102,7 @@ pub async fn pair(client: &Client, kind: &Kind, relays: &[String]) -> Result<()>
 }
 
 fn show(address: Option<&Address>, code: &str) -> Result<()> {
-    if let Some(Address { text, link }) = address {
+    if let Some(Address { text, link, .. }) = address {
         let qr =
             QrCode::with_error_correction_level(link, EcLevel::L).context("the address is too long for a QR code")?;
         // Scanners want dark on light. Without colour, a dark terminal is the likelier.
@@ -110,6 +113,7 @@ fn show(address: Option<&Address>, code: &str) -> Result<()> {
     }
     let whom = if address.is_some() { "it" } else { "your bot" };
     print(&format!("Send {whom} this code as a private message:\n\n    {code}\n"))?;
+    address.iter().flat_map(|address| &address.faults).for_each(|fault| tell(&format!("Warning: {fault}")));
     tell(&format!("Waiting. The code works once, for {} minutes.", LIFETIME.as_secs() / 60));
     Ok(())
 }

@@ -1,11 +1,6 @@
 //! What is said over Nostr, by whom, and in which protocol.
 
-use std::sync::{Arc, Mutex};
-
-use aes_gcm::aead::consts::{U12, U16};
-use aes_gcm::{AeadInPlace, AesGcm, KeyInit, aes::Aes256};
 use rustix::process::Signal;
-use sha2::{Digest, Sha256};
 
 use crate::support::nostr::*;
 use crate::support::*;
@@ -40,7 +35,7 @@ fn each_protocol_is_answered_in_kind_and_nip04_is_warned_of_once() {
 }
 
 #[test]
-fn strangers_forgeries_and_groups_reach_no_model() {
+fn strangers_and_forgeries_reach_no_model() {
     let (model, relay) = (Model::start(usual), Relay::start());
     let (home, phone) = paired(&model, &[&relay]);
     let (stranger, owner) = (Phone::new(phone.crab), phone.keys.public_key());
@@ -57,8 +52,7 @@ fn strangers_forgeries_and_groups_reach_no_model() {
     relay.put(&stranger.wrap_seal(&seal, Timestamp::now()));
     relay.put(&resigned(phone.message_at(NIP04, "forged event", Timestamp::now())));
     relay.put(&phone.wrap_built(phone.rumor("no seal").finalize_unsigned(owner), Kind::TextNote));
-    relay.put(&phone.wrap(phone.rumor("group").tag(Tag::public_key(stranger.keys.public_key()))));
-    relay.put(&phone.wrap(EventBuilder::new(Kind::Reaction, "+").tag(Tag::public_key(phone.crab))));
+    relay.put(&stranger.wrap(EventBuilder::new(Kind::Custom(9), "unreadable").tag(Tag::public_key(phone.crab))));
     // A stranger's list must not draw the owner's replies away either.
     let mut list = stranger.list(Kind::InboxRelays, &[&["relay", "ws://127.0.0.1:1"]], Timestamp::now());
     list.pubkey = owner;
@@ -127,64 +121,6 @@ fn an_unprompted_message_is_never_downgraded() {
         let _gateway = home.gateway();
         assert_eq!(phone.expect(&relay, "Call mum").kind, expected);
     }
-}
-
-#[test]
-fn an_owners_file_is_fetched_once_and_checked_and_a_strangers_never() {
-    let (key, nonce) = ([7; 32], [9; 16]);
-    let (mut usual_nonce, mut long_nonce) = (b"Gate code 4711".to_vec(), b"Room 12".to_vec());
-    let proof =
-        AesGcm::<Aes256, U12>::new(&key.into()).encrypt_in_place_detached(&[9; 12].into(), b"", &mut usual_nonce);
-    usual_nonce.extend(proof.unwrap());
-    let proof = AesGcm::<Aes256, U16>::new(&key.into()).encrypt_in_place_detached(&nonce.into(), b"", &mut long_nonce);
-    long_nonce.extend(proof.unwrap());
-
-    let (fetched, runtime) = (Arc::new(Mutex::new(Vec::new())), tokio::runtime::Runtime::new().unwrap());
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let (address, log, files) =
-        (listener.local_addr().unwrap(), fetched.clone(), [usual_nonce.clone(), long_nonce.clone()]);
-    let app = axum::Router::new().fallback(async move |uri: axum::http::Uri| {
-        log.lock().unwrap().push(uri.path().to_owned());
-        match uri.path() {
-            "/12" => files[0].clone(),
-            "/huge" => vec![0; 21 << 20],
-            _ => files[1].clone(),
-        }
-    });
-    runtime.spawn(async move { axum::serve(listener, app).await });
-    let file = |from: &Phone, name: &str, bytes: &[u8], nonce: &[u8]| {
-        let tags = [
-            ["p", &from.crab.to_hex()],
-            ["file-type", "text/plain"],
-            ["encryption-algorithm", "aes-gcm"],
-            ["decryption-key", &hex::encode(key)],
-            ["decryption-nonce", &hex::encode(nonce)],
-            ["x", &hex::encode(Sha256::digest(bytes))],
-        ]
-        .map(|tag| Tag::parse(tag).unwrap());
-        from.wrap(EventBuilder::new(Kind::Custom(15), format!("http://{address}/{name}")).tags(tags))
-    };
-
-    let (model, relay) = (Model::start(usual), Relay::start());
-    let (home, phone) = paired(&model, &[&relay]);
-    let gateway = listening(&home);
-    relay.put(&file(&Phone::new(phone.crab), "stranger", &long_nonce, &nonce));
-    relay.put(&file(&phone, "12", &usual_nonce, &nonce[..12]));
-    relay.put(&file(&phone, "16", &long_nonce, &nonce));
-    relay.put(&file(&phone, "swapped", &usual_nonce, &nonce));
-    relay.put(&file(&phone, "huge", &long_nonce, &nonce));
-    phone.expect(&relay, "does not match its hash");
-    phone.expect(&relay, "over the limit");
-    phone.ask(&relay, NIP17, "thanks");
-    gateway.signal(Signal::TERM).ok();
-    let _gateway = listening(&home);
-    phone.ask(&relay, NIP17, "again");
-
-    let mut kept: Vec<String> = home.files("files").iter().map(|path| home.read(path)).collect();
-    kept.sort();
-    assert_eq!(kept, ["Gate code 4711", "Room 12"]);
-    assert_eq!(*fetched.lock().unwrap(), ["/12", "/16", "/swapped", "/huge"]);
-    assert!(home.places_holding(&hex::encode(key)).is_empty());
 }
 
 #[test]

@@ -26,7 +26,13 @@ fn a_reply_that_no_relay_takes_is_tried_as_the_same_event_until_one_does() {
     let _gateway = home.gateway();
     phone.expect(&relay, "Echo: two");
     assert_eq!(phone.texts(&relay), ["Echo: one", "Echo: two"]);
-    let first_try = relay.state().offered.iter().find(|(kind, _)| *kind == NIP17).unwrap().1;
+    let first_try = relay
+        .state()
+        .offered
+        .iter()
+        .find(|it| it.tags.public_keys().any(|key| key == phone.keys.public_key()))
+        .unwrap()
+        .id;
     assert!(relay.mail(&phone.keys).iter().any(|event| event.id == first_try));
 }
 

@@ -1,11 +1,14 @@
 // A Nostr app in the terminal, on nostr-tools: each line of input is a message, and replies are printed.
 // At the end of input it stays until it has had as many replies as it sent messages.
 
+import { createCipheriv, randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
 
-import { finalizeEvent, generateSecretKey, getPublicKey, nip04, nip17, nip19 } from "nostr-tools";
+import { finalizeEvent, generateSecretKey, getPublicKey, nip04, nip17, nip19, nip59 } from "nostr-tools";
 import { Relay, useWebSocketImplementation } from "nostr-tools/relay";
 import WebSocket from "ws";
 
@@ -14,8 +17,9 @@ const USAGE = `usage: node phone.js --key FILE [--to NPUB --relay URL] [--own-re
   --relay      a relay that crab reads
   --own-relay  read replies there instead, and say so in relay lists published on --relay
   --nip04      write NIP-04 messages, not NIP-17
-  --replies    how many replies to wait for`;
-const [NIP04, GIFT_WRAP, RELAY_LIST, INBOX_LIST] = [4, 1059, 10002, 10050];
+  --replies    how many replies to wait for
+With NIP-17, the line "!reply 2 TEXT" replies to the second message shown, and "!file TEXT" sends TEXT as a file.`;
+const [NIP04, FILE, GIFT_WRAP, RELAY_LIST, INBOX_LIST] = [4, 15, 1059, 10002, 10050];
 const ACKNOWLEDGEMENT = "Working on it…";
 
 const { values: options } = parseArgs({
@@ -48,11 +52,44 @@ const crab = String(nip19.decode(options.to).data);
 const signed = (kind, tags, content = "") =>
   finalizeEvent({ kind, tags, content, created_at: Math.ceil(Date.now() / 1000) }, secret);
 
-/** @type {(event: import("nostr-tools").Event) => { pubkey: string, content: string }} */
+/** @type {(event: import("nostr-tools").Event) => { id: string, pubkey: string, content: string }} */
 const opened = (event) =>
   event.kind === GIFT_WRAP
     ? nip17.unwrapEvent(event, secret)
-    : { pubkey: event.pubkey, content: nip04.decrypt(secret, event.pubkey, event.content) };
+    : { id: event.id, pubkey: event.pubkey, content: nip04.decrypt(secret, event.pubkey, event.content) };
+
+/**
+ * Serves `text` on loopback, encrypted and tagged as 0xchat does it.
+ * @param {string} text
+ */
+async function fileMessage(text) {
+  const [key, nonce] = [randomBytes(32), randomBytes(16)];
+  const cipher = createCipheriv("aes-256-gcm", Uint8Array.from(key), Uint8Array.from(nonce));
+  const sealed = cipher.update(text, "utf8", "hex") + cipher.final("hex") + cipher.getAuthTag().toString("hex");
+  const server = createServer((_, response) => response.end(sealed, "hex")).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
+  const tags = [
+    ["p", crab],
+    ["file-type", "text/plain"],
+    ["encryption-algorithm", "aes-gcm"],
+    ["decryption-key", key.toString("hex")],
+    ["decryption-nonce", nonce.toString("hex")],
+  ];
+  return nip59.wrapEvent({ kind: FILE, content: `http://127.0.0.1:${port}/file`, tags }, secret, crab);
+}
+
+/** @type {string[]} */
+const shownIds = [];
+
+/** @param {string} line */
+function wrapped(line) {
+  const [, number, reply] = line.match(/^!reply (\d+) (.*)/) ?? [];
+  if (reply) {
+    return nip17.wrapEvent(secret, { publicKey: crab }, reply, undefined, { eventId: shownIds[Number(number) - 1] });
+  }
+  return line.startsWith("!file ") ? fileMessage(line.slice(6)) : nip17.wrapEvent(secret, { publicKey: crab }, line);
+}
 
 useWebSocketImplementation(WebSocket);
 const outbox = await Relay.connect(options.relay);
@@ -75,6 +112,7 @@ await new Promise((caughtUp) => {
       const message = opened(event);
       if (isLive && message.pubkey === crab) {
         console.log(`crab (${event.kind === NIP04 ? "NIP-04" : "NIP-17"}): ${message.content}`);
+        shownIds.push(message.id);
         received += Number(message.content !== ACKNOWLEDGEMENT);
         leaveIfDone();
       }
@@ -86,7 +124,7 @@ for await (const line of createInterface({ input: process.stdin })) {
   if (line.trim()) {
     const event = options.nip04
       ? signed(NIP04, [["p", crab]], nip04.encrypt(secret, crab, line))
-      : nip17.wrapEvent(secret, { publicKey: crab }, line);
+      : await wrapped(line);
     await outbox.publish(event);
     console.error(`sent: ${line}`);
     sent += 1;

@@ -39,8 +39,8 @@ pub struct Pairing {
 }
 
 pub enum SetUp {
-    /// It needs no account. This adds its section to the configuration, with any relays that are given.
-    Itself(fn(&Arc<Store>, &[String]) -> Result<Address>),
+    /// It needs no account. This gives the section for a configuration that has none yet.
+    Itself(fn() -> Box<dyn Section>),
     /// The owner gives the section's `token`, and is asked for it in these words. `usual` is its variable.
     Token { question: &'static str, usual: &'static str },
 }
@@ -50,9 +50,12 @@ pub struct Address {
     pub text: String,
     /// For a QR code.
     pub link: String,
+    /// What pairing goes ahead in spite of.
+    pub faults: Vec<String>,
 }
 
 /// A channel's part of `config.yaml`.
+#[async_trait::async_trait(?Send)]
 pub trait Section {
     /// The key under which its secret is named, and where that is read from.
     fn secret(&self) -> (&'static str, SecretSource);
@@ -63,6 +66,11 @@ pub trait Section {
     }
 
     fn open(&self, store: &Arc<Store>) -> Result<Arc<dyn Channel>>;
+
+    /// For [`SetUp::Itself`]: tries the service, and writes the section to the configuration with these relays added.
+    async fn set_up(&self, _store: &Arc<Store>, _relays: &[String]) -> Result<Address> {
+        anyhow::bail!("this channel does not set itself up")
+    }
 }
 
 /// For ids in which neither letter case nor the space around them counts.

@@ -86,6 +86,12 @@ pub fn configured(store: &Arc<Store>) -> Result<Vec<Arc<dyn Channel>>> {
     read(&store.home)?.iter().map(|(_, section)| section.open(store)).collect()
 }
 
+/// Readies a channel that needs no account for pairing. `blank` is what its [`SetUp::Itself`] gives.
+pub async fn set_up(store: &Arc<Store>, name: &str, blank: Box<dyn Section>, relays: &[String]) -> Result<Address> {
+    let written = if store.config.channels.names.contains(&name) { read(&store.home)? } else { Vec::new() };
+    written.into_iter().find(|(own, _)| *own == name).map_or(blank, |(_, section)| section).set_up(store, relays).await
+}
+
 /// A token that was set since the configuration was loaded would not be masked, so it does not count.
 pub fn for_pairing(store: &Arc<Store>, name: &str) -> Result<Arc<dyn Channel>> {
     let needs_token = pairable().any(|(kind, it)| kind.name == name && matches!(it.set_up, SetUp::Token { .. }));

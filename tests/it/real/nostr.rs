@@ -101,6 +101,24 @@ fn a_reminder_that_fell_due_while_the_gateway_was_down_comes_once_with_no_model(
 }
 
 #[test]
+#[ignore = "needs nostr-relay and Node; run by scripts/test-real.sh"]
+fn a_file_that_another_library_encrypts_is_read_and_a_reply_finds_its_message() {
+    let (model, relay) = (Model::start(usual), PythonRelay::new());
+    let (_running, home) = (relay.start(), Home::new(&model, ""));
+    let (pair, crab, code) = offer(&home, &["--relay", &relay.url]);
+    let mut phone = phone(&home, &["--to", &crab.to_bech32().unwrap(), "--relay", &relay.url], &format!("{code}\n"));
+    pair.wait().ok();
+    let _gateway = listening(&home);
+    for (line, answer) in [("one\n", "Echo: one"), ("two\n", "Echo: two"), ("!reply 2 why?\n", "why?")] {
+        phone.type_in(line);
+        expect(&phone, answer);
+    }
+    assert_eq!(home.events("message")[2]["outside"], "The message replies to:\nEcho: one");
+    phone.type_in("!file Gate code 4711\n");
+    eventually("the file was answered", || model.last("chat").last().contains("Gate code 4711"));
+}
+
+#[test]
 #[ignore = "needs nostr-relay; run by scripts/test-real.sh"]
 fn the_doctors_message_to_itself_comes_back() {
     let relay = PythonRelay::new();

@@ -38,8 +38,8 @@ fn a_sound_home_passes_and_its_gateway_ignores_the_test_message() {
     );
     assert_eq!(faults(&home, 0), [""; 0]);
     assert_eq!(model.all().len(), 7);
-    assert_eq!(relay.of_kind(NIP17).len(), 1);
     phone.ask(&relay, NIP17, "hello");
+    assert_eq!((home.events("message").len(), relay.mail(&phone.keys).len()), (1, 1));
     assert_eq!(heard(&model), ["Say OK.", "hello"]);
     home.run(&["pause"]).ok();
     assert_eq!(

@@ -4,7 +4,7 @@ use nostr::prelude::{EventId, UnsignedEvent, UnwrappedGift, nip04, nip44};
 
 use super::{Home, Model, Running, eventually};
 
-pub use super::relay::{Relay, SignIn};
+pub use super::relay::{Gate, Relay, SignIn};
 pub use nostr::prelude::{
     Event, EventBuilder, FinalizeEvent, FinalizeUnsignedEvent, Keys, Kind, PublicKey, Tag, Timestamp, ToBech32,
 };

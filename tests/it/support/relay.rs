@@ -8,6 +8,7 @@ use nostr::prelude::*;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::server::{Request, Response};
 
 use super::{eventually, free_port};
 
@@ -23,12 +24,31 @@ pub enum SignIn {
     Always,
 }
 
+/// How a relay that takes messages keeps them from readers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gate {
+    /// It answers as if it had none.
+    Silent,
+    /// As nostr-rs-relay: silent until the challenge that it opens with is answered.
+    SilentUntilSignedIn,
+    /// As strfry with `serviceUrl` set.
+    Strfry,
+    /// As strfry comes, which can accept no sign-in.
+    StockStrfry,
+    /// It demands a sign-in, and sends no challenge.
+    NoChallenge,
+}
+
 pub struct State {
     /// The most stored events that one request gets.
     pub page: usize,
     pub sign_in: SignIn,
-    /// The id of each event that a client has sent, with its kind.
-    pub offered: Vec<(Kind, EventId)>,
+    /// The kinds that are gated. Even a client that has signed in gets only its own.
+    pub gates: HashMap<Kind, Gate>,
+    /// As a personal inbox, it takes messages for this key alone.
+    pub only_for: Option<PublicKey>,
+    /// Each event that a client has sent.
+    pub offered: Vec<Event>,
     max_bytes: usize,
     /// Newest first.
     events: BTreeSet<Event>,
@@ -69,10 +89,16 @@ impl Relay {
         Self::with(|_| ())
     }
 
+    pub fn gated(gate: Gate, kinds: &[Kind]) -> Self {
+        Self::with(|relay| relay.gates = kinds.iter().map(|kind| (*kind, gate)).collect())
+    }
+
     pub fn with(set_up: impl FnOnce(&mut State)) -> Self {
         let mut state = State {
             page: 500,
             sign_in: SignIn::Never,
+            gates: HashMap::new(),
+            only_for: None,
             offered: Vec::new(),
             max_bytes: 65_536,
             events: BTreeSet::new(),
@@ -106,7 +132,7 @@ impl Relay {
         runtime.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 let (state, url) = (state.clone(), url.clone());
-                tokio::spawn(Client { state, url, is_signed_in: false, following: HashMap::new() }.attend(stream));
+                tokio::spawn(Client { state, url, signed_in: None, following: HashMap::new() }.attend(stream));
             }
         });
         self.running = Some(runtime);
@@ -138,21 +164,32 @@ impl Relay {
 struct Client {
     state: Arc<Mutex<State>>,
     url: RelayUrl,
-    is_signed_in: bool,
+    signed_in: Option<PublicKey>,
     following: HashMap<SubscriptionId, Filter>,
 }
 
 impl Client {
     async fn attend(mut self, stream: TcpStream) -> anyhow::Result<()> {
         stream.set_nodelay(true)?;
-        let mut socket = tokio_tungstenite::accept_async(stream).await?;
+        let mut is_named = false;
+        #[allow(clippy::result_large_err, reason = "the library sets the type")]
+        let note_name = |request: &Request, response: Response| {
+            is_named = request.headers().contains_key("user-agent");
+            Ok(response)
+        };
+        let mut socket = tokio_tungstenite::accept_hdr_async(stream, note_name).await?;
+        anyhow::ensure!(is_named, "the proxies of some relays turn such a client away");
+        if self.state.lock().unwrap().gates.values().any(|gate| *gate == Gate::SilentUntilSignedIn) {
+            socket.send(Message::text(RelayMessage::auth(CHALLENGE).as_json())).await?;
+        }
         let (sender, mut news) = mpsc::unbounded_channel();
         self.state.lock().unwrap().clients.push(sender);
         loop {
             let answers: Vec<RelayMessage<'static>> = tokio::select! {
                 biased;
                 Some(event) = news.recv() => {
-                    let following = self.following.iter().filter(|(_, filter)| matches(filter, &event));
+                    let may_read = self.may_read(&self.state.lock().unwrap(), &event);
+                    let following = self.following.iter().filter(|(_, filter)| may_read && matches(filter, &event));
                     following.map(|(id, _)| RelayMessage::event(id.clone(), event.clone())).collect()
                 }
                 frame = socket.next() => match frame.transpose()? {
@@ -167,22 +204,37 @@ impl Client {
         }
     }
 
+    fn may_read(&self, state: &State, event: &Event) -> bool {
+        let is_party = |key| event.pubkey == key || event.tags.public_keys().any(|named| named == key);
+        state.gates.get(&event.kind).is_none_or(|gate| *gate != Gate::Silent && self.signed_in.is_some_and(is_party))
+    }
+
     fn answer(&mut self, message: ClientMessage<'_>) -> Vec<RelayMessage<'static>> {
         let mut state = self.state.lock().unwrap();
-        let sign_in = if self.is_signed_in { SignIn::Never } else { state.sign_in };
+        let sign_in = if self.signed_in.is_some() { SignIn::Never } else { state.sign_in };
         match message {
+            ClientMessage::Auth(proof) if state.gates.values().any(|gate| *gate == Gate::StockStrfry) => {
+                vec![RelayMessage::ok(
+                    proof.id,
+                    false,
+                    "error: relay needs serviceUrl to be configured before AUTH can work",
+                )]
+            }
             ClientMessage::Auth(proof) => {
-                self.is_signed_in = proof.verify().is_ok() && is_valid_auth_event(&proof, &self.url, CHALLENGE);
-                vec![RelayMessage::ok(proof.id, self.is_signed_in, "")]
+                let is_sound = proof.verify().is_ok() && is_valid_auth_event(&proof, &self.url, CHALLENGE);
+                self.signed_in = is_sound.then_some(proof.pubkey);
+                vec![RelayMessage::ok(proof.id, is_sound, "")]
             }
             ClientMessage::Event(event) => {
                 let refuse = |reason| RelayMessage::ok(event.id, false, reason);
-                state.offered.push((event.kind, event.id));
+                state.offered.push((*event).clone());
                 if matches!(sign_in, SignIn::ToWrite | SignIn::Always) {
                     vec![RelayMessage::auth(CHALLENGE), refuse("auth-required: sign in")]
                 } else if event.verify().is_err() {
                     vec![refuse("invalid: a bad signature")]
-                } else if event.as_json().len() > state.max_bytes {
+                } else if event.as_json().len() > state.max_bytes
+                    || state.only_for.is_some_and(|key| event.tags.public_keys().all(|it| it != key))
+                {
                     vec![refuse("blocked: not that")]
                 } else {
                     state.put(&event);
@@ -197,7 +249,17 @@ impl Client {
                 } else if self.following.len() >= MAX_SUBSCRIPTIONS {
                     return vec![RelayMessage::closed(id, "rate-limited: too many subscriptions")];
                 }
-                let stored = state.query(&filter).take(state.page).map(|event| RelayMessage::event(id.clone(), event));
+                let refusal =
+                    RelayMessage::closed(id.clone(), "ERROR: auth-required: requested filter requires authentication");
+                let gates: Option<Vec<&Gate>> =
+                    filter.kinds.iter().flatten().map(|kind| state.gates.get(kind)).collect();
+                match gates.unwrap_or_default().first().filter(|_| self.signed_in.is_none()) {
+                    Some(Gate::Strfry | Gate::StockStrfry) => return vec![RelayMessage::auth(CHALLENGE), refusal],
+                    Some(Gate::NoChallenge) => return vec![refusal],
+                    _ => {}
+                }
+                let stored = state.query(&filter).filter(|event| self.may_read(&state, event));
+                let stored = stored.take(state.page).map(|event| RelayMessage::event(id.clone(), event));
                 let answers = stored.chain([RelayMessage::eose(id.clone())]).collect();
                 self.following.insert(id, filter);
                 answers

@@ -8,9 +8,13 @@ use anyhow::Result;
 use crab_store::Store;
 use crab_store::mutex::lock;
 use nostr::prelude::{Keys, PublicKey, RelayUrl};
+use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::envelope::{Letter, SKEW, seconds};
+use super::envelope::{Letter, Protocol, SKEW, seconds};
+use super::link::Link;
+use super::proof::{Evidence, Prober, Verdict, Verdicts};
+use super::relays::Lists;
 use super::{Ledger, Relays, Role};
 use crate::owners::Owners;
 
@@ -24,8 +28,7 @@ pub enum Phase {
     /// Connecting, or asking for the owners' lists.
     Asking,
     CatchingUp,
-    /// With why the relay refused some kinds, if it did.
-    Live(Option<String>),
+    Live,
     /// A directory between visits.
     Resting,
     Failed(String),
@@ -43,6 +46,9 @@ pub struct Account {
     pub keys: Keys,
     pub owners: Owners,
     pub relays: Relays,
+    pub prober: Prober,
+    /// What this process last found. A relay that is down keeps its verdict.
+    verdicts: watch::Sender<Verdicts>,
     ledger: Mutex<Ledger>,
     board: Mutex<Board>,
 }
@@ -50,7 +56,8 @@ pub struct Account {
 impl Account {
     pub fn new(store: &Arc<Store>, keys: Keys, owners: Owners, relays: Relays) -> Result<Self> {
         let ledger = Mutex::new(Ledger::load(store, keys.public_key())?);
-        Ok(Self { store: store.clone(), keys, owners, relays, ledger, board: Mutex::default() })
+        let (prober, verdicts) = (Prober::new(keys.clone(), store.clock.clone()), watch::Sender::default());
+        Ok(Self { store: store.clone(), keys, owners, relays, prober, verdicts, ledger, board: Mutex::default() })
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -78,6 +85,62 @@ impl Account {
             plan.extend(listed.map(|url| (url.clone(), Role::Messages)));
         }
         plan
+    }
+
+    /// Where the owners' replies must go.
+    pub fn reply_relays(&self) -> Vec<(RelayUrl, Protocol)> {
+        let of = |owner| {
+            let mut ledger = self.ledger();
+            let protocol = ledger.peer(owner).best();
+            self.relays.to_reach(ledger.peer(owner), protocol).needed.into_iter().map(move |url| (url, protocol))
+        };
+        self.owner_keys().into_iter().flat_map(of).collect()
+    }
+
+    pub fn verdicts(&self) -> Verdicts {
+        self.verdicts.borrow().clone()
+    }
+
+    pub fn withholds(&self, url: &RelayUrl, protocol: Protocol) -> bool {
+        matches!(self.verdicts.borrow().get(&(url.clone(), protocol)), Some(Verdict::Withholds(_)))
+    }
+
+    /// Whether something can be read there that crab looks for there.
+    pub fn counts(&self, url: &RelayUrl) -> bool {
+        let own = Protocol::BOTH.map(|protocol| self.relays.offered(protocol).contains(url));
+        let mut wanted = Protocol::BOTH.into_iter().zip(own).filter(|(_, is_own)| *is_own || own == [false; 2]);
+        wanted.any(|(protocol, _)| !self.withholds(url, protocol))
+    }
+
+    /// Finds out whether a relay carries a protocol, and notes it.
+    pub async fn judge(&self, link: &mut Link, url: &RelayUrl, protocol: Protocol, afresh: bool) -> Result<Verdict> {
+        let evidence = match afresh {
+            true => Evidence::Fresh,
+            false if self.withholds(url, protocol) => Evidence::AnyAtOnce,
+            false => Evidence::Any,
+        };
+        let verdict = self.prober.judge(link, protocol, evidence).await?;
+        let is_no_fault = matches!(verdict, Verdict::Refuses(_)) && !self.relays.offered(protocol).contains(url);
+        self.note(url, protocol, Some(verdict.clone()).filter(|_| !is_no_fault));
+        Ok(verdict)
+    }
+
+    pub fn note(&self, url: &RelayUrl, protocol: Protocol, verdict: Option<Verdict>) {
+        self.verdicts.send_modify(|verdicts| {
+            let key = (url.clone(), protocol);
+            let was_sound = verdicts.remove(&key).is_none_or(|old| old.fault().is_none());
+            if let Some(cause) = verdict.as_ref().and_then(Verdict::fault).filter(|_| was_sound) {
+                tracing::warn!("nostr: {url} ({}): {cause}", protocol.name());
+            }
+            verdicts.extend(verdict.map(|verdict| (key, verdict)));
+        });
+    }
+
+    /// crab's lists, once they differ from `last` and the relays that are being tried have had their chance.
+    pub async fn next_lists(&self, last: Option<Lists>) -> Lists {
+        drop(self.verdicts.subscribe().wait_for(|verdicts| Some(self.relays.lists(verdicts)) != last).await);
+        self.wait_out(&[Phase::Asking, Phase::CatchingUp]).await;
+        self.relays.lists(&self.verdicts.borrow())
     }
 
     /// Waits, within limits, until no relay is in one of `phases`.

@@ -1,51 +1,68 @@
-//! A message from crab to itself through each relay, which shows that the relay both takes and serves them.
-
-use std::collections::BTreeMap;
+//! Trying every relay for `crab pair` and `crab doctor`.
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
-use nostr::prelude::{Event, Filter, RelayUrl};
+use nostr::prelude::RelayUrl;
 
 use super::Account;
-use super::envelope::{self, Protocol, seconds};
-use super::ledger::Peer;
-use super::link::{Link, SignedIn, in_time};
+use super::envelope::Protocol;
+use super::link::{Link, in_time};
+use super::proof::{self, Evidence, Verdict, Verdicts};
 
-/// Fails if no relay carried it. Otherwise returns why any did not.
-pub async fn write_to_self(account: &Account) -> Result<Vec<String>> {
-    // A relay that serves both protocols is tried with the more private.
-    let relays: BTreeMap<RelayUrl, Protocol> = [Protocol::Nip04, Protocol::Nip17]
-        .into_iter()
-        .flat_map(|protocol| {
-            account.relays.to_reach(&Peer::default(), protocol).0.into_iter().map(move |url| (url, protocol))
-        })
-        .collect();
-    let tries = relays.iter().map(|(url, protocol)| in_time(url, round_trip(account, url, *protocol)));
-    let failures = join_all(tries).await.into_iter().filter_map(Result::err);
-    let faults: Vec<String> = failures.map(|error| format!("{error:#}")).collect();
-    ensure!(faults.len() < relays.len(), "no relay carried a message from crab to itself: {}", faults.join("; "));
-    Ok(faults)
+/// How crab's own relays fared.
+pub struct Survey(Verdicts);
+
+impl Survey {
+    /// Fails if no relay carries either protocol.
+    pub async fn take(account: &Account) -> Result<Self> {
+        let own = Protocol::BOTH.map(|it| account.relays.offered(it).iter().map(move |url| (url.clone(), it)));
+        let survey = Self(try_all(account, own.into_iter().flatten().collect()).await);
+        let faults = proof::faults(&survey.0).join("; ");
+        ensure!(
+            Protocol::BOTH.iter().any(|it| survey.has(*it)),
+            "no relay carried a message from crab to itself: {faults}"
+        );
+        Ok(survey)
+    }
+
+    fn has(&self, protocol: Protocol) -> bool {
+        self.0.iter().any(|((_, tried), verdict)| *tried == protocol && *verdict == Verdict::Carries)
+    }
+
+    /// How many of the protocols it carries.
+    pub fn score(&self, url: &RelayUrl) -> usize {
+        self.0.iter().filter(|((tried, _), verdict)| tried == url && **verdict == Verdict::Carries).count()
+    }
+
+    pub fn faults(&self) -> Vec<String> {
+        let missing = Protocol::BOTH.into_iter().filter(|protocol| !self.has(*protocol));
+        let missing = missing.map(|it| format!("no relay carried {}, which {}", it.name(), it.users()));
+        proof::faults(&self.0).into_iter().chain(missing).collect()
+    }
 }
 
-async fn round_trip(account: &Account, url: &RelayUrl, protocol: Protocol) -> Result<()> {
-    let (keys, now) = (&account.keys, seconds(account.store.clock.now()));
-    let sent = envelope::seal(keys, keys.public_key(), protocol, "crab doctor", now)?;
-    let mut link = Link::open(url, keys).await?;
-    link.publish(&sent).await?;
-    let filter = Filter::new().id(sent.id).kind(sent.kind).pubkey(keys.public_key());
-    // A relay may confirm an event before it has stored it.
-    for _ in 0..4 {
-        let mut is_back = false;
-        let mut take = |event: &Event| {
-            is_back |= event.id == sent.id && event.verify().is_ok();
-            Ok(())
+/// Fails if no relay carries a protocol that is in use. Otherwise returns what is wrong with any.
+pub async fn for_doctor(account: &Account) -> Result<Vec<String>> {
+    let mut theirs = account.reply_relays();
+    theirs.retain(|(url, protocol)| !account.relays.offered(*protocol).contains(url));
+    let (own, mut theirs) = tokio::join!(Survey::take(account), try_all(account, theirs));
+    let own = own?;
+    let mut used: Vec<Protocol> = account.owner_keys().iter().map(|it| account.ledger().peer(*it).best()).collect();
+    used.extend(used.is_empty().then_some(Protocol::Nip17));
+    ensure!(used.iter().all(|protocol| own.has(*protocol)), own.faults().join("; "));
+    theirs.retain(|_, verdict| matches!(verdict, Verdict::Withholds(_)));
+    let theirs =
+        proof::faults(&theirs).into_iter().map(|fault| format!("{fault}; your app lists it, so change it there"));
+    Ok(own.faults().into_iter().chain(theirs).collect())
+}
+
+async fn try_all(account: &Account, trials: Vec<(RelayUrl, Protocol)>) -> Verdicts {
+    let tries = trials.into_iter().map(|(url, protocol)| async move {
+        let judge = async {
+            account.prober.judge(&mut Link::open(&url, &account.keys).await?, protocol, Evidence::Fresh).await
         };
-        match link.read(&filter, false, &mut take).await {
-            Err(error) if error.is::<SignedIn>() => link.close_subscriptions().await?,
-            Err(error) => return Err(error),
-            Ok(_) if is_back => return Ok(()),
-            Ok(_) => tokio::time::sleep(std::time::Duration::from_millis(500)).await,
-        }
-    }
-    anyhow::bail!("it took the message and did not give it back")
+        let verdict = in_time(judge).await.unwrap_or_else(|error| Verdict::Withholds(format!("{error:#}")));
+        ((url, protocol), verdict)
+    });
+    join_all(tries).await.into_iter().collect()
 }

@@ -1,80 +1,150 @@
-//! Kind 15: a file that lies encrypted on a web server, with its key in the message.
+//! Fetching and decrypting the files that an owner's message names.
 
 use std::time::Duration;
 
-use aes_gcm::aead::consts::{U12, U16};
+use aes_gcm::aead::consts::{U12, U16, U24, U32};
 use aes_gcm::{AeadInPlace, AesGcm, KeyInit, aes::Aes256};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use crab_store::Store;
 use crab_store::session::Incoming;
+use reqwest::redirect::Policy;
 use sha2::{Digest, Sha256};
 
-use super::envelope::Letter;
+use super::link::USER_AGENT;
+use super::shape::{MAX_UPLOADS, Upload};
 use crate::attachment::{self, File};
 
-/// Later messages wait behind the file, to keep their order.
+/// For all of a message's files. Later messages wait behind them, to keep their order.
 const FETCH_TIME: Duration = Duration::from_secs(90);
 const TAG_BYTES: usize = 16;
+/// Names that apps and `infer` use, each with the one that the rest of crab knows.
+const ALIASES: [(&str, &str); 4] = [
+    ("audio/mp3", "audio/mpeg"),
+    ("audio/m4a", "audio/mp4"),
+    ("audio/opus", "audio/ogg"),
+    ("audio/x-wav", "audio/wav"),
+];
 
-/// The message with its file, or with the reason why it has none. Only ever called for an owner's.
-pub async fn with_file(store: &Store, letter: &Letter, mut message: Incoming) -> Incoming {
-    let fetched = tokio::time::timeout(FETCH_TIME, fetch(letter)).await.ok().context("fetching it took too long");
-    match fetched.flatten() {
-        Ok(bytes) => {
-            let file = File { media_type: letter.tag("file-type").map(String::from), bytes, ..File::default() };
-            attachment::attach(store, &mut message, file).await;
+/// Adds each file to the message, or the reason why it is missing.
+pub async fn attach_all(store: &Store, uploads: &[Upload], message: &mut Incoming) {
+    let end = tokio::time::Instant::now() + FETCH_TIME;
+    for upload in uploads.iter().take(MAX_UPLOADS) {
+        let fetched = tokio::time::timeout_at(end, fetch(upload)).await.ok().context("fetching it took too long");
+        match fetched.flatten() {
+            // It leads to a page, and stays a link in the text.
+            Ok(file) if upload.is_guessed && !file.media_type.as_deref().is_some_and(is_media) => {}
+            Ok(file) => attachment::attach(store, message, file).await,
+            Err(error) => attachment::leave_out(message, None, &error.to_string()),
         }
-        Err(error) => attachment::leave_out(&mut message, None, &error.to_string()),
     }
-    message
+    if uploads.len() > MAX_UPLOADS {
+        message.left_out.push(format!("I fetched only the first {MAX_UPLOADS} files of that message."));
+    }
 }
 
-async fn fetch(letter: &Letter) -> Result<Vec<u8>> {
-    let tag = |name: &str| {
-        let bytes = letter.tag(name).and_then(|value| hex::decode(value).ok());
-        bytes.with_context(|| format!("its `{name}` tag is missing or not hexadecimal"))
+fn is_media(media_type: &str) -> bool {
+    ["image/", "audio/", "video/"].iter().any(|start| media_type.starts_with(start))
+}
+
+async fn fetch(upload: &Upload) -> Result<File> {
+    let algorithm = upload.field("encryption-algorithm");
+    ensure!(algorithm.is_none_or(|it| it.eq_ignore_ascii_case("aes-gcm")), "it is not encrypted with AES-GCM");
+    let is_encrypted = algorithm.or(upload.field("decryption-key")).is_some();
+    let (served_type, mut bytes) = match upload.url.strip_prefix("data:").and_then(|it| it.split_once(";base64,")) {
+        Some((stated, data)) => (Some(stated.into()), BASE64_STANDARD.decode(data).ok().context("it is damaged")?),
+        None => download_patiently(upload).await?,
     };
-    ensure!(letter.tag("encryption-algorithm") == Some("aes-gcm"), "it is not encrypted with AES-GCM");
-    let (key, nonce, hash) = (tag("decryption-key")?, tag("decryption-nonce")?, tag("x")?);
+    let has_hash = |bytes: &[u8]| {
+        upload.field("x").is_none_or(|hash| hash.eq_ignore_ascii_case(&hex::encode(Sha256::digest(bytes))))
+    };
+    let was_right = has_hash(&bytes);
+    let decrypted = if is_encrypted { decrypt(upload, &mut bytes) } else { Ok(()) };
+    // The hash is meant to be of what is served, but the content's proves as much.
+    ensure!(was_right || has_hash(&bytes), "what the server sent does not match its hash");
+    decrypted?;
+
+    let stated = upload.stated_type().map(String::from).or(served_type.filter(|_| !is_encrypted));
+    let media_type = true_type(stated, &bytes);
+    // An address is mostly a hash, so its ending is used only for want of anything better.
+    let is_known = upload.stated_type().is_some() || media_type.as_deref().is_some_and(is_media);
+    let name = upload.extension().filter(|_| !is_known).map(|extension| format!("file.{extension}"));
+    Ok(File { name, media_type, bytes, is_own_voice: upload.is_own_voice })
+}
+
+/// 0xchat calls every picture a PNG and every recording an MP3, and transcribers go by the name.
+fn true_type(stated: Option<String>, bytes: &[u8]) -> Option<String> {
+    let may_differ = stated.as_deref().is_none_or(|it| is_media(it) || it == "application/octet-stream");
+    let found = infer::get(bytes).map(|found| found.mime_type()).filter(|_| may_differ);
+    let media_type = match found {
+        // Sound comes in the same containers as film.
+        Some(found) if stated.as_deref().is_some_and(|it| it.starts_with("audio/")) => {
+            found.replace("video/", "audio/")
+        }
+        Some(found) => found.into(),
+        None => stated?,
+    };
+    Some(ALIASES.iter().find(|(alias, _)| *alias == media_type).map_or(media_type, |(_, known)| (*known).into()))
+}
+
+fn decrypt(upload: &Upload, bytes: &mut Vec<u8>) -> Result<()> {
+    // NIP-17 names no encoding. Hex is the usual one, and 0xchat has used a nonce's text as it stands.
+    let readings = |name: &str| {
+        let value = upload.field(name).with_context(|| format!("its {name} tag is missing"))?;
+        let readings = [hex::decode(value).ok(), BASE64_STANDARD.decode(value).ok(), Some(value.into())];
+        anyhow::Ok(readings.into_iter().flatten())
+    };
+    let key = readings("decryption-key")?.find(|key| key.len() == 32).context("its key is not 32 bytes long")?;
+    let sealed = bytes.len().checked_sub(TAG_BYTES).context("it is cut short")?;
+    let proof = bytes.split_off(sealed);
+    let (key, proof) = (key.as_slice().into(), proof.as_slice().into());
+    // A wrong nonce fails the proof, and leaves the bytes as they were.
+    let opens = |nonce: Vec<u8>| match nonce.as_slice() {
+        it if it.len() == 12 => AesGcm::<Aes256, U12>::new(key).decrypt_in_place_detached(it.into(), b"", bytes, proof),
+        it if it.len() == 16 => AesGcm::<Aes256, U16>::new(key).decrypt_in_place_detached(it.into(), b"", bytes, proof),
+        it if it.len() == 24 => AesGcm::<Aes256, U24>::new(key).decrypt_in_place_detached(it.into(), b"", bytes, proof),
+        it if it.len() == 32 => AesGcm::<Aes256, U32>::new(key).decrypt_in_place_detached(it.into(), b"", bytes, proof),
+        _ => Err(aes_gcm::Error),
+    };
+    readings("decryption-nonce")?.map(opens).find_map(Result::ok).context("its key and nonce do not decrypt it")
+}
+
+async fn download_patiently(upload: &Upload) -> Result<(Option<String>, Vec<u8>)> {
     let may_pass = |error: &anyhow::Error| {
-        let error = error.downcast_ref::<reqwest::Error>();
-        error.is_some_and(|it| !it.is_builder() && it.status().is_none_or(|status| status.is_server_error()))
+        let error = error.downcast_ref::<reqwest::Error>().filter(|it| !it.is_builder() && !it.is_redirect());
+        error.is_some_and(|it| it.status().is_none_or(|status| status.is_server_error()))
     };
-    let mut downloaded = download(letter.content.trim()).await;
+    let mut downloaded = download(upload).await;
     for seconds in [1, 2, 4] {
         if downloaded.as_ref().is_err_and(may_pass) {
             tokio::time::sleep(Duration::from_secs(seconds)).await;
-            downloaded = download(letter.content.trim()).await;
+            downloaded = download(upload).await;
         }
     }
-    let mut bytes = downloaded.map_err(|error| match error.downcast::<reqwest::Error>() {
+    downloaded.map_err(|error| match error.downcast::<reqwest::Error>() {
         Ok(error) => anyhow!("it could not be fetched ({})", error.without_url()),
         Err(error) => error,
-    })?;
-    ensure!(Sha256::digest(&bytes)[..] == hash, "what the server sent does not match its hash");
-
-    ensure!(key.len() == 32, "its key is not 32 bytes long");
-    let sealed = bytes.len().checked_sub(TAG_BYTES).context("it is cut short")?;
-    let proof = bytes.split_off(sealed);
-    let (key, proof, nonce) = (key.as_slice().into(), proof.as_slice().into(), nonce.as_slice());
-    // Amethyst's nonce is longer than the usual one.
-    let decrypted = match nonce.len() {
-        12 => AesGcm::<Aes256, U12>::new(key).decrypt_in_place_detached(nonce.into(), b"", &mut bytes, proof),
-        16 => AesGcm::<Aes256, U16>::new(key).decrypt_in_place_detached(nonce.into(), b"", &mut bytes, proof),
-        _ => bail!("its nonce is neither 12 nor 16 bytes long"),
-    };
-    decrypted.ok().context("its key does not decrypt it")?;
-    Ok(bytes)
+    })
 }
 
-async fn download(url: &str) -> Result<Vec<u8>> {
+/// The type that the server states, and the bytes.
+async fn download(upload: &Upload) -> Result<(Option<String>, Vec<u8>)> {
+    // A pasted link may be a stranger's, whose server must not send crab on to a device on the owner's network.
+    let careful = Policy::custom(|step| {
+        let is_safe =
+            step.url().scheme() == "https" || step.previous().iter().all(|it| it.origin() == step.url().origin());
+        if is_safe { Policy::default().redirect(step) } else { step.error("it leads elsewhere") }
+    });
+    let redirects = if upload.is_guessed { careful } else { Policy::default() };
+    let client = reqwest::Client::builder().user_agent(USER_AGENT).redirect(redirects).build()?;
+    let mut response = client.get(&upload.url).send().await?.error_for_status()?;
+    let stated = response.headers().get("content-type").and_then(|it| it.to_str().ok()).map(str::to_lowercase);
     let limit = attachment::MAX_BYTES + TAG_BYTES;
-    let mut response = reqwest::Client::builder().build()?.get(url).send().await?.error_for_status()?;
     ensure!(response.content_length().is_none_or(|length| length <= limit as u64), attachment::too_large());
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         ensure!(bytes.len() + chunk.len() <= limit, attachment::too_large());
         bytes.extend_from_slice(&chunk);
     }
-    Ok(bytes)
+    Ok((stated, bytes))
 }

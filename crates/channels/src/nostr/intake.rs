@@ -10,6 +10,7 @@ use tokio::sync::{Notify, mpsc};
 
 use super::envelope::{self, Letter, SKEW};
 use super::relays::{self, LIST_KINDS};
+use super::shape::Shape;
 use super::{Account, Entry};
 use crate::code;
 
@@ -47,11 +48,14 @@ impl Intake {
         if lock(&self.opened).contains(&event.id) {
             return Ok(());
         }
-        let Some(letter) = envelope::open(&account.keys, owners, account.owners.is_pairing(), event) else {
+        let (is_pairing, now) = (account.owners.is_pairing(), account.store.clock.now());
+        let Some(letter) = envelope::open(&account.keys, owners, is_pairing, event, now) else {
             return Ok(());
         };
-        if code::is_code(&letter.content) {
-            if let Err(fault) = self.try_pair(account, &letter) {
+        if let Shape::Message { text, .. } = &letter.shape
+            && code::is_code(text)
+        {
+            if let Err(fault) = self.try_pair(account, &letter, text) {
                 self.queue(Found::Fault(fault));
             }
         } else if owners.contains(&letter.author) {
@@ -78,14 +82,14 @@ impl Intake {
         Ok(())
     }
 
-    fn try_pair(&self, account: &Account, letter: &Letter) -> Result<()> {
+    fn try_pair(&self, account: &Account, letter: &Letter, code: &str) -> Result<()> {
         let Letter { author: owner, protocol, written, .. } = *letter;
         // Held throughout, so that the greeting is not prepared before its protocol is known.
         let mut ledger = account.ledger();
         let was_stranger = !account.owners.contains(&owner.to_hex());
         // Codes of earlier days come up in every catch-up, and must not use up their sender's guesses.
         let is_recent = written >= account.store.clock.now() - code::LIFETIME - SKEW;
-        if is_recent && account.owners.try_pair(&owner.to_hex(), &letter.content)? {
+        if is_recent && account.owners.try_pair(&owner.to_hex(), code)? {
             self.replan.notify_one();
             ledger.record(Entry::Paired { owner, protocol, written, was_stranger })?;
             account.note_time(&mut ledger, letter);

@@ -29,7 +29,7 @@ pub enum Entry {
     Warned { owner: PublicKey },
     /// A message to the owner was dated ahead of the clock, to keep it after the one before.
     Dated { owner: PublicKey, second: u64 },
-    /// This message's file is not to be fetched again.
+    /// This message is dealt with, so its files are not fetched nor what it names looked up again.
     Fetched { message: EventId },
 }
 
@@ -52,6 +52,13 @@ pub struct Peer {
     pub last_second: u64,
     /// The time of their latest message, by their own clock.
     pub heard: u64,
+}
+
+impl Peer {
+    /// The protocol for a message that answers none. The owner has not chosen to expose it.
+    pub fn best(&self) -> Protocol {
+        self.protocol.unwrap_or(Protocol::Nip17)
+    }
 }
 
 pub struct Ledger {

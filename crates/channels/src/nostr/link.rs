@@ -13,17 +13,21 @@ use nostr::prelude::{
     SubscriptionId,
 };
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
+use tokio_tungstenite::tungstenite::{self, ClientRequestBuilder, Message, protocol::WebSocketConfig};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 use crate::Refused;
 
+/// The proxies in front of some servers turn away a client that does not name itself.
+pub const USER_AGENT: &str = concat!("crab/", env!("CARGO_PKG_VERSION"));
 /// How long a relay may take to answer.
 const PATIENCE: Duration = Duration::from_secs(15);
 /// Some relays accept a sign-in without saying so.
 const SIGN_IN_PATIENCE: Duration = Duration::from_secs(3);
 const PING_AFTER: Duration = Duration::from_secs(45);
 const MAX_SIGN_INS: usize = 20;
+/// strfry repeats its challenge with each refusal, even if no sign-in can succeed there.
+const MAX_FAILED_SIGN_INS: usize = 2;
 const MAX_FRAME_BYTES: usize = 8 << 20;
 
 /// What was asked before the sign-in may have been refused or silently withheld, and is to be asked again.
@@ -33,8 +37,13 @@ pub struct SignedIn;
 
 /// The relay turned a request down, and the connection lives on.
 #[derive(Debug, thiserror::Error)]
-#[error("it declined: {0}")]
+#[error("{0}")]
 pub struct Declined(String);
+
+/// The relay let a request go unanswered.
+#[derive(Debug, thiserror::Error)]
+#[error("it did not answer{0}")]
+pub struct Silent(String);
 
 /// Nothing more can be read on the connection.
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +57,9 @@ pub struct Link {
     /// The sign-in that the relay has yet to answer.
     signing_in: Option<EventId>,
     sign_ins: usize,
+    failed_sign_ins: usize,
+    /// The relay has asked for a sign-in, and has yet to give the challenge for it.
+    owes_challenge: bool,
     requests: usize,
     /// The subscriptions that are meant to stay open.
     following: Vec<SubscriptionId>,
@@ -60,20 +72,32 @@ fn quote(reason: &str) -> String {
     text::clip(&text::one_line(reason).replace(char::is_control, ""), 40)
 }
 
-/// Gives a whole exchange with a relay a time limit, and names the relay if it fails.
-pub async fn in_time(url: &RelayUrl, exchange: impl Future<Output = Result<()>>) -> Result<()> {
-    timeout(PATIENCE * 2, exchange).await.ok().context("it did not answer").flatten().with_context(|| url.to_string())
+/// Gives a whole exchange with a relay a time limit.
+pub async fn in_time<T>(exchange: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(PATIENCE * 2, exchange).await.ok().context("it did not answer").flatten()
 }
 
 impl Link {
     pub async fn open(url: &RelayUrl, keys: &Keys) -> Result<Self> {
         let limits =
             WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).max_frame_size(Some(MAX_FRAME_BYTES));
-        let connecting = Box::pin(tokio_tungstenite::connect_async_with_config(url.as_str(), Some(limits), true));
+        let request = ClientRequestBuilder::new(url.as_str().parse()?).with_header("User-Agent", USER_AGENT);
+        let connecting = Box::pin(tokio_tungstenite::connect_async_with_config(request, Some(limits), true));
         let connected = timeout(PATIENCE, connecting).await.context("cannot connect")?;
         let (socket, _) = connected.map_err(|error| anyhow!("cannot connect: {error}"))?;
         let (url, keys) = (url.clone(), keys.clone());
-        Ok(Self { socket, url, keys, signing_in: None, sign_ins: 0, requests: 0, following: Vec::new(), remark: None })
+        Ok(Self {
+            socket,
+            url,
+            keys,
+            signing_in: None,
+            sign_ins: 0,
+            failed_sign_ins: 0,
+            owes_challenge: false,
+            requests: 0,
+            following: Vec::new(),
+            remark: None,
+        })
     }
 
     pub async fn send(&mut self, message: ClientMessage<'_>) -> Result<()> {
@@ -90,23 +114,28 @@ impl Link {
         let mut may_ping = is_idle;
         loop {
             let usual = if may_ping { PING_AFTER } else { PATIENCE };
-            let patience = if self.signing_in.is_some() { SIGN_IN_PATIENCE } else { usual };
+            let patience = if self.signing_in.is_some() || self.owes_challenge { SIGN_IN_PATIENCE } else { usual };
             let frame = match timeout(patience, self.socket.next()).await {
                 Ok(Some(Ok(Message::Close(_))) | None) => bail!("the connection ended"),
                 Ok(Some(Err(tungstenite::Error::Capacity(_)))) => bail!(Oversized),
                 Ok(Some(frame)) => frame.map_err(|error| anyhow!("the connection ended: {error}"))?,
                 Err(_) if self.signing_in.take().is_some() => bail!(SignedIn),
+                Err(_) if std::mem::take(&mut self.owes_challenge) => {
+                    bail!(Declined(format!("it wants a sign-in and offers none{}", self.explanation())))
+                }
                 Err(_) if std::mem::take(&mut may_ping) => {
                     self.write(Message::Ping(Default::default())).await?;
                     continue;
                 }
-                Err(_) => bail!("it did not answer{}", self.explanation()),
+                Err(_) => bail!(Silent(self.explanation())),
             };
             may_ping = is_idle;
             // A flood on one relay leaves time for the others.
             tokio::task::yield_now().await;
             match RelayMessage::from_json(frame.into_data()) {
+                Ok(RelayMessage::Auth { .. }) if self.failed_sign_ins >= MAX_FAILED_SIGN_INS => {}
                 Ok(RelayMessage::Auth { challenge }) => {
+                    self.owes_challenge = false;
                     self.sign_ins += 1;
                     ensure!(self.sign_ins <= MAX_SIGN_INS, "it keeps asking for a sign-in{}", self.explanation());
                     let proof = ClientAuthentication::new(challenge, self.url.clone()).finalize(&self.keys)?;
@@ -116,8 +145,7 @@ impl Link {
                 Ok(RelayMessage::Ok { event_id, status, message }) if Some(event_id) == self.signing_in => {
                     self.signing_in = None;
                     self.remark = (!status).then(|| format!("sign-in failed: {}", quote(&message)));
-                    // After a failure the next refusal is final, or a relay could ask for ever.
-                    self.sign_ins = if status { self.sign_ins } else { self.sign_ins.max(MAX_SIGN_INS - 1) };
+                    self.failed_sign_ins += usize::from(!status);
                     bail!(SignedIn);
                 }
                 Ok(message) => return Ok(message),
@@ -130,9 +158,15 @@ impl Link {
         self.remark.as_ref().map(|remark| format!(": {remark}")).unwrap_or_default()
     }
 
-    /// Whether a refusal will be overtaken by a sign-in. strfry puts `ERROR: ` before the prefix.
-    fn awaits_sign_in(&self, reason: &str) -> bool {
-        reason.contains("auth-required") && (self.signing_in.is_some() || self.sign_ins == 0)
+    /// Fails, unless a sign-in will overtake the refusal. strfry puts `ERROR: ` before the prefix.
+    fn bear(&mut self, refusal: &str) -> Result<()> {
+        let wants_sign_in = refusal.contains("auth-required");
+        if wants_sign_in && (self.signing_in.is_some() || self.sign_ins == 0) {
+            (self.remark, self.owes_challenge) = (Some(quote(refusal)), self.sign_ins == 0);
+            return Ok(());
+        }
+        let failure = self.remark.clone().filter(|_| wants_sign_in && self.failed_sign_ins > 0);
+        bail!(Declined(failure.unwrap_or(quote(refusal))))
     }
 
     /// Passes on the stored events that match, and any that arrive meanwhile. With `follow`, new matches
@@ -156,13 +190,9 @@ impl Link {
                     take(&event)?;
                 }
                 RelayMessage::EndOfStoredEvents(ended) if *ended == id => break,
-                RelayMessage::Closed { message, .. } if self.awaits_sign_in(&message) => {
-                    self.remark = Some(quote(&message))
-                }
                 RelayMessage::Closed { subscription_id, message } if *subscription_id == id => {
-                    self.following.pop();
-                    let remark = self.remark.clone().filter(|_| message.contains("auth-"));
-                    bail!(Declined(remark.unwrap_or(quote(&message))));
+                    self.following.retain(|followed| *followed != id);
+                    self.bear(&message)?;
                 }
                 other => self.heed(other)?,
             }
@@ -214,7 +244,7 @@ impl Link {
                         return Ok(());
                     }
                     ensure!(!has(&["invalid", "pow", "blocked", "restricted", "mute"]), Refused(quote(&message)));
-                    ensure!(self.awaits_sign_in(&message), Declined(quote(&message)));
+                    self.bear(&message)?;
                 }
                 // nostr-rs-relay says no more than this about an event that is too large.
                 Ok(RelayMessage::Notice(notice)) if notice.contains("large") || notice.contains("size") => {

@@ -4,29 +4,29 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use crab_store::session::Incoming;
+use crab_store::session::Conversation;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use nostr::prelude::RelayUrl;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::envelope::{self, Letter, Route};
-use super::file::with_file;
+use super::envelope::{self, Letter};
 use super::intake::{Found, Intake};
 use super::read::Reader;
-use super::{Account, Entry, Phase, Role};
+use super::shape::Shape;
+use super::{Account, Entry, Phase, Role, message};
 use crate::{Accept, Part};
 
 /// How often `config.yaml` is looked at for owners that were added or removed by hand.
 const OWNERS_CHECK: Duration = Duration::from_secs(20);
 
-pub async fn read_all(account: &Account, accept: Accept<'_>) -> Result<()> {
+pub async fn read_all(account: &Account, channel: &str, accept: Accept<'_>) -> Result<()> {
     let (found, queue) = mpsc::unbounded_channel();
     let intake = Intake::new(found);
     tokio::select! {
         () = keep_reading(account, &intake) => Ok(()),
-        failed = pass_on(account, queue, accept) => failed,
+        failed = pass_on(account, channel, queue, accept) => failed,
     }
 }
 
@@ -59,7 +59,12 @@ async fn keep_reading(account: &Account, intake: &Intake) {
     }
 }
 
-async fn pass_on(account: &Account, mut queue: mpsc::UnboundedReceiver<Found>, accept: Accept<'_>) -> Result<()> {
+async fn pass_on(
+    account: &Account,
+    channel: &str,
+    mut queue: mpsc::UnboundedReceiver<Found>,
+    accept: Accept<'_>,
+) -> Result<()> {
     while let Some(first) = queue.recv().await {
         // Another relay, or a later page, may hold something that was written earlier.
         account.wait_out(&[Phase::Asking, Phase::CatchingUp]).await;
@@ -73,7 +78,7 @@ async fn pass_on(account: &Account, mut queue: mpsc::UnboundedReceiver<Found>, a
         }
         envelope::sort_as_written(&mut letters);
         for letter in letters {
-            hand_over(account, letter, accept).await?;
+            hand_over(account, channel, letter, accept).await?;
             tokio::task::yield_now().await;
         }
         cursors.into_iter().try_for_each(|cursor| account.ledger().record(cursor))?;
@@ -81,7 +86,7 @@ async fn pass_on(account: &Account, mut queue: mpsc::UnboundedReceiver<Found>, a
     Ok(())
 }
 
-async fn hand_over(account: &Account, letter: Letter, accept: Accept<'_>) -> Result<()> {
+async fn hand_over(account: &Account, channel: &str, letter: Letter, accept: Accept<'_>) -> Result<()> {
     let (owner, protocol) = (letter.author, letter.protocol);
     {
         let mut ledger = account.ledger();
@@ -95,15 +100,13 @@ async fn hand_over(account: &Account, letter: Letter, accept: Accept<'_>) -> Res
             ledger.record(Entry::Wrote { owner, protocol })?;
         }
     }
-    let message = Incoming {
-        id: letter.id.to_hex(),
-        written: Some(letter.written),
-        route: Some(serde_json::to_value(Route { protocol })?),
-        ..Incoming::default()
-    };
-    if !letter.is_file {
-        return accept(&owner.to_hex(), Part::alone(Incoming { text: letter.content, ..message }));
+    let chat = owner.to_hex();
+    if let Some(message) = message::of(&account.store, Conversation::new(channel, &chat), &letter).await {
+        accept(&chat, Part::alone(message))?;
     }
-    accept(&owner.to_hex(), Part::alone(with_file(&account.store, &letter, message).await))?;
+    let is_plain = matches!(&letter.shape, Shape::Message { uploads, .. } if uploads.is_empty());
+    if matches!(letter.shape, Shape::Signal) || (is_plain && letter.target().is_none()) {
+        return Ok(());
+    }
     account.ledger().record(Entry::Fetched { message: letter.id })
 }

@@ -2,20 +2,24 @@
 
 mod account;
 mod check;
+mod earlier;
 mod envelope;
 mod file;
 mod intake;
 mod ledger;
 mod link;
 mod listen;
+mod message;
+mod proof;
 mod read;
 mod relays;
 mod send;
+mod shape;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use crab_store::config::{UsageError, edit, lenient};
 use crab_store::mutex::lock;
 use crab_store::secret::SecretSource;
@@ -30,7 +34,8 @@ use crate::kind::{Address, Kind, Links, Pairing, Section, SetUp, lower_case};
 use crate::owners::Owners;
 use crate::{Accept, Channel};
 use account::{Account, Phase};
-use envelope::{Protocol, Route};
+use check::Survey;
+use envelope::Route;
 use ledger::{Entry, Ledger};
 use relays::{Relays, Role};
 use send::Sender;
@@ -38,7 +43,7 @@ use send::Sender;
 pub const KIND: Kind = Kind {
     name: "nostr",
     links: Links::Previewed,
-    pairing: Some(Pairing { app: "a Nostr app", set_up: SetUp::Itself(set_up) }),
+    pairing: Some(Pairing { app: "a Nostr app", set_up: SetUp::Itself(|| Box::<Settings>::default()) }),
     proof: "a private message to itself came back",
     canonical: |id| PublicKey::parse(id.trim()).map_or_else(|_| lower_case(id), |key| key.to_hex()),
     display: |id| PublicKey::parse(id.trim()).map_or_else(|_| id.into(), npub),
@@ -48,7 +53,7 @@ const OWN_KEY: &str = "secrets/nostr.key";
 /// A turn that takes longer is acknowledged, since Nostr has no sign for typing.
 const SLOW_TURN: Duration = Duration::from_secs(20);
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// Left out, crab makes a key of its own.
@@ -59,6 +64,7 @@ pub struct Settings {
     owners: Vec<String>,
 }
 
+#[async_trait::async_trait(?Send)]
 impl Section for Settings {
     fn secret(&self) -> (&'static str, SecretSource) {
         ("key", self.key.clone().unwrap_or_else(|| SecretSource::File(OWN_KEY.into())))
@@ -67,19 +73,26 @@ impl Section for Settings {
     fn open(&self, store: &Arc<Store>) -> Result<Arc<dyn Channel>> {
         Ok(Arc::new(Nostr::new(store, self)?))
     }
-}
 
-/// Gives the configuration a Nostr section, and the home a key.
-fn set_up(store: &Arc<Store>, relays: &[String]) -> Result<Address> {
-    relays.iter().try_for_each(|url| relay(url).map(drop).map_err(UsageError))?;
-    let (path, keys) = (store.home.config_path(), |key| ["channels", KIND.name, key]);
-    if !relays.is_empty() {
-        edit::change_list(&path, &keys("relays"), |url| relays.iter().any(|it| it == url), relays)?;
-    } else if !store.config.channels.names.contains(&KIND.name) {
-        edit::change_list(&path, &keys("owners"), |_| false, &[])?;
+    /// Gives the home a key. The configuration is changed only once a relay has passed, since any that is set there
+    /// takes the place of the defaults.
+    async fn set_up(&self, store: &Arc<Store>, relays: &[String]) -> Result<Address> {
+        relays.iter().try_for_each(|url| relay(url).map(drop).map_err(UsageError))?;
+        let mut settings = self.clone();
+        settings.relays.retain(|url| !relays.contains(url));
+        settings.relays.extend_from_slice(relays);
+        let nostr = Nostr::new(store, &settings)?;
+        let survey = Survey::take(&nostr.account).await;
+        let survey =
+            survey.map_err(|error| anyhow!("{error}. Check the network, or name another with `crab pair --relay`"))?;
+        let (path, keys) = (store.home.config_path(), |key| ["channels", KIND.name, key]);
+        if !relays.is_empty() {
+            edit::change_list(&path, &keys("relays"), |url| relays.iter().any(|it| it == url), relays)?;
+        } else if !store.config.channels.names.contains(&KIND.name) {
+            edit::change_list(&path, &keys("owners"), |_| false, &[])?;
+        }
+        Ok(nostr.address(&survey))
     }
-    let written: Value = serde_saphyr::from_str(&text::read(&path)?)?;
-    Ok(Nostr::new(store, &Settings::deserialize(&written["channels"][KIND.name])?)?.address())
 }
 
 struct Nostr {
@@ -125,11 +138,14 @@ impl Nostr {
         Ok(Self { account, sender, hints, acknowledged: Mutex::default() })
     }
 
-    fn address(&self) -> Address {
+    /// It names the two relays that carry the most.
+    fn address(&self, survey: &Survey) -> Address {
         let key = self.account.keys.public_key();
-        let with_relays = Nip19Profile::new(key, self.hints.iter().take(2).cloned()).to_bech32().ok();
+        let mut hints: Vec<RelayUrl> = self.hints.iter().filter(|url| survey.score(url) > 0).cloned().collect();
+        hints.sort_by_key(|url| std::cmp::Reverse(survey.score(url)));
+        let with_relays = Nip19Profile::new(key, hints.into_iter().take(2)).to_bech32().ok();
         let link = with_relays.filter(|_| !self.hints.is_empty()).unwrap_or(npub(key));
-        Address { text: npub(key), link: format!("nostr:{link}") }
+        Address { text: npub(key), link: format!("nostr:{link}"), faults: survey.faults() }
     }
 
     /// A workspace that was moved without its key leaves the phone writing to an address that nobody reads.
@@ -158,15 +174,14 @@ impl Channel for Nostr {
         }
         tracing::info!("nostr: crab is {}", npub(self.account.keys.public_key()));
         self.changed_key().inspect(|warning| tracing::warn!("nostr: {warning}"));
-        listen::read_all(&self.account, accept).await
+        listen::read_all(&self.account, KIND.name, accept).await
     }
 
     async fn prepare(&self, chat: &str, reply: &Outgoing) -> Result<Value> {
         let to = PublicKey::from_hex(chat)?;
         let protocol = match reply.answers {
             Some(_) => Route::protocol(reply.route.as_ref()),
-            // The owner has not chosen to expose this message, so it gets the best that they can read.
-            None => self.account.ledger().peer(to).protocol.unwrap_or(Protocol::Nip17),
+            None => self.account.ledger().peer(to).best(),
         };
         Ok(serde_json::to_value(self.sender.compose(to, protocol, &reply.text, true)?)?)
     }
@@ -191,19 +206,30 @@ impl Channel for Nostr {
     }
 
     async fn check(&self) -> Result<Vec<String>> {
-        Ok(check::write_to_self(&self.account).await?.into_iter().chain(self.changed_key()).collect())
+        Ok(check::for_doctor(&self.account).await?.into_iter().chain(self.changed_key()).collect())
     }
 
     fn health(&self) -> String {
-        let (own, changed_key, board) = (self.account.relays.own(), self.changed_key(), self.account.board());
-        let relays = board.relays.iter().filter(|(url, _)| own.get(url) != Some(&Role::Directory));
-        let live = relays.clone().filter(|(_, (phase, _))| matches!(phase, Phase::Live(_))).count();
-        let (all, address) = (text::count(relays.clone().count(), "relay"), npub(self.account.keys.public_key()));
-        let faults = relays.filter_map(|(url, (phase, _))| match phase {
-            Phase::Failed(cause) | Phase::Live(Some(cause)) => Some(format!("; {url}: {cause}")),
+        let account = &self.account;
+        let (own, replied_on, mut phases) =
+            (account.relays.own(), account.reply_relays(), account.board().relays.clone());
+        phases.retain(|url, _| own.get(url) != Some(&Role::Directory));
+        let live = phases.iter().filter(|(url, (phase, _))| *phase == Phase::Live && account.counts(url)).count();
+        let failed = phases.iter().filter_map(|(url, (phase, _))| match phase {
+            Phase::Failed(cause) => Some(format!("{url}: {cause}")),
             _ => None,
         });
-        let faults: String = faults.chain(changed_key.map(|warning| format!("; {warning}"))).collect();
-        format!("listening on {live} of {all} as {address}{faults}")
+        let mut verdicts = account.verdicts();
+        verdicts.retain(|key, _| match phases.get(&key.0) {
+            Some((phase, _)) => !matches!(phase, Phase::Failed(_)),
+            None => replied_on.iter().any(|(url, _)| *url == key.0),
+        });
+        let faults = failed.chain(proof::faults(&verdicts)).chain(self.changed_key());
+        let faults: String = faults.map(|fault| format!("; {fault}")).collect();
+        format!(
+            "listening on {live} of {} as {}{faults}",
+            text::count(phases.len(), "relay"),
+            npub(account.keys.public_key())
+        )
     }
 }

@@ -1,16 +1,17 @@
-//! Reading one relay: the owners' lists, then what was missed, then whatever comes.
+//! Reading one relay: the owners' lists, whether it serves messages, what was missed, then whatever comes.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use nostr::prelude::{ClientMessage, Event, Filter, Kind, PublicKey, RelayUrl, Timestamp};
 use tokio::time::Instant;
 
 use super::envelope::{BACKDATING, Protocol, seconds};
 use super::intake::{Found, Intake};
-use super::link::{Declined, Link, Oversized, SignedIn};
-use super::relays::{LIST_KINDS, Role};
+use super::link::{Declined, Link, Oversized, SignedIn, Silent};
+use super::proof::Verdict;
+use super::relays::{LIST_KINDS, Lists, Role};
 use super::{Account, Entry, Phase};
 
 const PAGE: usize = 500;
@@ -18,6 +19,8 @@ const PAGE: usize = 500;
 const OPEN_END: u64 = u32::MAX as u64;
 /// A connection is made afresh this often, which moves its cursors and revives a forgotten subscription.
 const REFRESH: Duration = Duration::from_hours(24);
+/// The same, for a relay that refuses or withholds something.
+const RETRY: Duration = Duration::from_mins(5);
 const DIRECTORY_REFRESH: Duration = Duration::from_hours(6);
 /// A connection that ends sooner than this has not shown that the relay works.
 const STEADY: Duration = Duration::from_secs(2);
@@ -49,7 +52,8 @@ impl Reader<'_> {
             let was_steady = live_since.is_some_and(|since: Instant| since.elapsed() >= STEADY);
             failures = if was_steady { 1 } else { failures.saturating_add(1) };
             let cause = format!("{error:#}");
-            if was_steady || cause != told {
+            // That it withholds has been told already.
+            if (was_steady || cause != told) && self.account.counts(&self.url) {
                 tracing::warn!("nostr: {}: {cause}", self.url);
             }
             told.clone_from(&cause);
@@ -66,52 +70,82 @@ impl Reader<'_> {
     /// `Ok` means that it is time to connect again.
     async fn connect(&self, live_since: &mut Option<Instant>) -> Result<()> {
         let mut link = Link::open(&self.url, &self.account.keys).await?;
-        loop {
-            match self.attend(&mut link, live_since).await {
+        let lists = loop {
+            let attended = match self.role {
+                Role::Messages => self.attend(&mut link, live_since).await.map(|()| None),
+                Role::Directory => self.visit(&mut link).await.map(Some),
+            };
+            match attended {
                 Err(error) if error.is::<SignedIn>() => link.close_subscriptions().await?,
-                Ok(()) if self.role == Role::Directory => break,
-                ended => return ended,
+                ended => break ended?,
             }
-        }
+        };
         drop(link);
-        self.enter(Phase::Resting);
-        tokio::time::sleep(DIRECTORY_REFRESH).await;
+        if lists.is_some() {
+            let _ = tokio::time::timeout(DIRECTORY_REFRESH, self.account.next_lists(lists)).await;
+        }
         Ok(())
     }
 
+    /// Returns the lists that the directory was given.
+    async fn visit(&self, link: &mut Link) -> Result<Lists> {
+        self.read_lists(link, false).await?;
+        self.enter(Phase::Resting);
+        let lists = self.account.next_lists(None).await;
+        self.publish_lists(link, &lists).await.map(|()| lists)
+    }
+
     async fn attend(&self, link: &mut Link, live_since: &mut Option<Instant>) -> Result<()> {
-        let account = self.account;
-        // A relay may carry only some kinds. Each has a request of its own, so that the others are served.
-        let mut refusal = None;
-        let mut unless_refused = |result: Result<()>| match result {
-            Err(error) if error.is::<Declined>() => {
-                refusal = Some(error);
-                Ok(false)
-            }
-            other => other.map(|()| true),
-        };
-        unless_refused(self.exchange_lists(link).await)?;
-        if self.role == Role::Directory {
-            return Ok(());
+        let (account, url) = (self.account, &self.url);
+        self.read_lists(link, false).await?;
+        let is_own = |protocol: &Protocol| account.relays.offered(*protocol).contains(url);
+        let mut is_sound = true;
+        for protocol in Protocol::BOTH.into_iter().filter(is_own) {
+            self.enter(Phase::CatchingUp);
+            is_sound &= account.judge(link, url, protocol, self.has_oversized).await? == Verdict::Carries;
         }
+        is_sound &= self.read_lists(link, true).await?;
         self.enter(Phase::CatchingUp);
-        let mut is_read = false;
-        for protocol in [Protocol::Nip17, Protocol::Nip04] {
-            is_read |= unless_refused(self.catch_up(link, protocol).await)?;
+        // A relay may carry only some kinds. Each has a request of its own, so that the others are served.
+        let mut refusals = Vec::new();
+        for protocol in Protocol::BOTH {
+            match self.catch_up(link, protocol).await {
+                Err(error) if error.is::<Declined>() || (error.is::<Silent>() && account.withholds(url, protocol)) => {
+                    account.note(url, protocol, Some(Verdict::declined(&error)));
+                    refusals.push(error);
+                }
+                Err(error) => return Err(error),
+                Ok(()) if is_own(&protocol) => {}
+                Ok(()) => account.note(url, protocol, None),
+            }
         }
-        let refresh = match refusal {
-            Some(refusal) if !is_read => return Err(refusal),
-            Some(_) => Duration::from_mins(5),
-            None => REFRESH,
-        };
-        self.enter(Phase::Live(refusal.map(|refusal| refusal.to_string())));
-        if live_since.replace(Instant::now()).is_none() {
-            tracing::info!("nostr: listening on {}", self.url);
+        if let [refusal, _] = &refusals[..] {
+            let cause = format!("it serves no private messages: {refusal}");
+            self.enter(Phase::Failed(cause.clone()));
+            // A phone may still look here for where to write instead.
+            self.publish_lists(link, &account.next_lists(None).await).await?;
+            bail!(cause);
         }
-        let (end, timer) = (account.store.clock.now() + refresh, Instant::now() + refresh);
+        self.enter(Phase::Live);
+        live_since.replace(Instant::now());
+        self.follow(link, if is_sound && refusals.is_empty() { REFRESH } else { RETRY }).await
+    }
+
+    /// Takes what comes for this long, and keeps the relay's copy of crab's lists up to date.
+    async fn follow(&self, link: &mut Link, time: Duration) -> Result<()> {
+        let account = self.account;
+        let (end, timer) = (account.store.clock.now() + time, Instant::now() + time);
+        let (mut next_lists, mut is_announced) = (Box::pin(account.next_lists(None)), false);
         loop {
             tokio::select! {
                 event = link.follow() => self.intake.take(account, &self.owners, &event?)?,
+                lists = &mut next_lists => {
+                    self.publish_lists(link, &lists).await?;
+                    next_lists = Box::pin(account.next_lists(Some(lists)));
+                    if !std::mem::replace(&mut is_announced, true) && account.counts(&self.url) {
+                        tracing::info!("nostr: listening on {}", self.url);
+                    }
+                }
                 () = account.store.clock.reach(end) => return Ok(()),
                 // In case the clock was set back.
                 () = tokio::time::sleep_until(timer) => return Ok(()),
@@ -119,8 +153,18 @@ impl Reader<'_> {
         }
     }
 
-    /// Follows the owners' relay lists, and gives the relay crab's profile and lists.
-    async fn exchange_lists(&self, link: &mut Link) -> Result<()> {
+    /// Takes in the owners' relay lists. False if the relay declines, which is no reason not to read messages.
+    async fn read_lists(&self, link: &mut Link, follow: bool) -> Result<bool> {
+        // crab's own key keeps the authors from being none, which would mean everyone.
+        let filter =
+            Filter::new().kinds(LIST_KINDS).authors(self.owners.clone()).author(self.account.keys.public_key());
+        unless_declined(
+            link.read(&filter, follow, &mut |event| self.intake.take(self.account, &self.owners, event)).await,
+        )
+    }
+
+    /// Gives the relay crab's profile and lists, unless it has them.
+    async fn publish_lists(&self, link: &mut Link, lists: &Lists) -> Result<()> {
         let (account, me) = (self.account, self.account.keys.public_key());
         let mut held = Vec::new();
         let mut take = |event: &Event| {
@@ -129,10 +173,12 @@ impl Reader<'_> {
             }
             self.intake.take(account, &self.owners, event)
         };
-        let filter = Filter::new().kinds(LIST_KINDS).kind(Kind::Metadata).authors(self.owners.clone()).author(me);
-        link.read(&filter, true, &mut take).await?;
+        let filter = Filter::new().kinds(LIST_KINDS).kind(Kind::Metadata).author(me);
+        if !unless_declined(link.read(&filter, false, &mut take).await)? {
+            return Ok(());
+        }
         let (started, now) = (seconds(account.started()), seconds(account.store.clock.now()));
-        let events = account.relays.to_publish(&account.keys, &held, started, now)?;
+        let events = lists.to_publish(&account.keys, &held, started, now)?;
         if events.is_empty() {
             return Ok(());
         }
@@ -140,7 +186,7 @@ impl Reader<'_> {
             link.send(ClientMessage::event(event)).await?;
         }
         // A refusal is no reason not to read. One more answer shows that the relay has had them.
-        link.read(&filter, false, &mut |event| self.intake.take(account, &self.owners, event)).await.map(drop)
+        self.read_lists(link, false).await.map(drop)
     }
 
     /// Follows a protocol's messages, and reads back to where the relay was last read. What is followed names no time,
@@ -216,5 +262,12 @@ impl Reader<'_> {
             }
         }
         Ok(())
+    }
+}
+
+fn unless_declined<T>(result: Result<T>) -> Result<bool> {
+    match result {
+        Err(error) if error.is::<Declined>() => Ok(false),
+        other => other.map(|_| true),
     }
 }

@@ -1,19 +1,19 @@
 //! Which relays are used for what, and how crab and the owner tell each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use nostr::prelude::{
     Event, FinalizeEvent, InboxRelayList, IntoEventBuilder, Keys, Kind, Metadata, RelayList, RelayUrl, Tag, Timestamp,
 };
 
-use super::Protocol;
+use super::envelope::Protocol;
 use super::ledger::{List, Peer};
+use super::proof::{Verdict, Verdicts};
 
-/// Where the phone apps that speak NIP-17 keep their own inboxes.
-const INBOX: [&str; 3] = ["wss://auth.nostr1.com", "wss://relay.0xchat.com", "wss://nos.lol"];
-/// The home relays of the apps that speak only NIP-04.
-const GENERAL: [&str; 3] = ["wss://relay.damus.io", "wss://relay.primal.net", "wss://nos.lol"];
+// `docs/nostr.md` says what the choice rests on.
+const INBOX: [&str; 3] = ["wss://nos.lol", "wss://auth.nostr1.com", "wss://relay.primal.net"];
+const GENERAL: [&str; 2] = ["wss://nos.lol", "wss://relay.primal.net"];
 const DIRECTORIES: [&str; 3] = ["wss://purplepag.es", "wss://user.kindpag.es", "wss://indexer.coracle.social"];
 /// Of each of the owner's lists.
 const MAX_LISTED: usize = 8;
@@ -27,6 +27,23 @@ pub enum Role {
     Directory,
 }
 
+/// Where crab tells phones to write, in each protocol.
+#[derive(Clone, PartialEq)]
+pub struct Lists {
+    inbox: Vec<RelayUrl>,
+    general: Vec<RelayUrl>,
+}
+
+/// Where a message to an owner goes.
+pub struct Reach {
+    /// One of these must carry it.
+    pub needed: Vec<RelayUrl>,
+    /// These get a copy at once.
+    pub copies: Vec<RelayUrl>,
+    /// Where else their app may look, if the needed ones serve nothing.
+    pub spare: Vec<RelayUrl>,
+}
+
 pub struct Relays {
     inbox: Vec<RelayUrl>,
     general: Vec<RelayUrl>,
@@ -35,9 +52,9 @@ pub struct Relays {
 
 impl Relays {
     pub fn new(configured: Vec<RelayUrl>) -> Self {
-        let known = |urls: [&str; 3]| urls.iter().filter_map(|url| RelayUrl::parse(url).ok()).collect();
+        let known = |urls: &[&str]| urls.iter().filter_map(|url| RelayUrl::parse(url).ok()).collect();
         match configured.is_empty() {
-            true => Self { inbox: known(INBOX), general: known(GENERAL), directories: known(DIRECTORIES) },
+            true => Self { inbox: known(&INBOX), general: known(&GENERAL), directories: known(&DIRECTORIES) },
             false => Self { inbox: configured.clone(), general: configured, directories: Vec::new() },
         }
     }
@@ -47,19 +64,42 @@ impl Relays {
         directories.chain(self.inbox.iter().chain(&self.general).map(|url| (url.clone(), Role::Messages))).collect()
     }
 
-    /// The relays of which one must confirm a message, and others that get a copy.
-    pub fn to_reach(&self, peer: &Peer, protocol: Protocol) -> (Vec<RelayUrl>, Vec<RelayUrl>) {
-        let listed = |kind: Kind| peer.lists.get(&kind.as_u16()).map(|list| list.read.clone()).unwrap_or_default();
-        let (inbox, general) = (listed(Kind::InboxRelays), listed(Kind::RelayList));
-        let (theirs, mut own) = match protocol {
-            Protocol::Nip17 if !inbox.is_empty() => (inbox, Vec::new()),
-            Protocol::Nip17 => (general, self.inbox.clone()),
-            Protocol::Nip04 => (general, self.general.clone()),
-        };
-        own.retain(|url| !theirs.contains(url));
-        if theirs.is_empty() { (own, theirs) } else { (theirs, own) }
+    /// crab's own relays for a protocol, whether or not they carry it.
+    pub fn offered(&self, protocol: Protocol) -> &[RelayUrl] {
+        match protocol {
+            Protocol::Nip17 => &self.inbox,
+            Protocol::Nip04 => &self.general,
+        }
     }
 
+    /// Only relays that have given a message back are named.
+    pub fn lists(&self, verdicts: &Verdicts) -> Lists {
+        let [inbox, general] = Protocol::BOTH.map(|protocol| {
+            let carries = |url: &&RelayUrl| verdicts.get(&((*url).clone(), protocol)) == Some(&Verdict::Carries);
+            self.offered(protocol).iter().filter(carries).cloned().collect()
+        });
+        Lists { inbox, general }
+    }
+
+    pub fn to_reach(&self, peer: &Peer, protocol: Protocol) -> Reach {
+        let listed = |kind: Kind| peer.lists.get(&kind.as_u16()).map(|list| list.read.clone()).unwrap_or_default();
+        let (inbox, general, own) = (listed(Kind::InboxRelays), listed(Kind::RelayList), self.offered(protocol));
+        let has_inbox = protocol == Protocol::Nip17 && !inbox.is_empty();
+        let mut spare: BTreeSet<RelayUrl> = general.iter().chain(own).cloned().collect();
+        let needed = if has_inbox {
+            inbox
+        } else if general.is_empty() {
+            own.to_vec()
+        } else {
+            general
+        };
+        spare.retain(|url| !needed.contains(url));
+        let spare = Vec::from_iter(spare);
+        Reach { needed, copies: if has_inbox { Vec::new() } else { spare.clone() }, spare }
+    }
+}
+
+impl Lists {
     /// Those of crab's profile and lists that a relay lacks, given what it `holds`.
     pub fn to_publish(&self, keys: &Keys, holds: &[Event], started: Timestamp, now: Timestamp) -> Result<Vec<Event>> {
         let held = |kind| holds.iter().filter(|event| event.kind == kind).max_by_key(|event| event.created_at);
@@ -71,7 +111,8 @@ impl Relays {
         }
         let inbox = InboxRelayList::new(self.inbox.clone()).into_event_builder();
         let general = RelayList::new(self.general.iter().map(|url| (url.clone(), None))).into_event_builder();
-        for list in [inbox, general] {
+        // With no relay to name, the old list is as good as any.
+        for list in [inbox, general].into_iter().filter(|list| !list.tags.is_empty()) {
             let held = held(list.kind);
             if held.is_none_or(|held| held.tags != list.tags) {
                 // Of two in the same second, a relay keeps the lower id rather than the later.
@@ -106,8 +147,18 @@ mod tests {
         let set = Relays::new(vec![url.clone()]);
         assert_eq!(set.own(), [(url.clone(), Role::Messages)].into());
         for protocol in [Protocol::Nip04, Protocol::Nip17] {
-            assert_eq!(set.to_reach(&Peer::default(), protocol), (vec![url.clone()], Vec::new()));
-            assert!(!defaults.to_reach(&Peer::default(), protocol).0.is_empty());
+            let reach = set.to_reach(&Peer::default(), protocol);
+            assert_eq!((reach.needed, reach.spare), (vec![url.clone()], Vec::new()));
+        }
+    }
+
+    #[test]
+    fn a_phone_that_knows_the_last_releases_lists_still_reaches_two_defaults() {
+        let inbox = ["wss://auth.nostr1.com", "wss://relay.0xchat.com", "wss://nos.lol"];
+        let general = ["wss://relay.damus.io", "wss://relay.primal.net", "wss://nos.lol"];
+        for (protocol, known) in [(Protocol::Nip17, inbox), (Protocol::Nip04, general)] {
+            let defaults = Relays::new(Vec::new());
+            assert_eq!(defaults.offered(protocol).iter().filter(|url| known.contains(&url.as_str())).count(), 2);
         }
     }
 }

@@ -1,19 +1,20 @@
-//! Turning a reply into events, and getting a relay that the owner reads to take them.
+//! Turning a reply into events, and getting them onto a relay from which the owner can read them.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use crab_store::mutex::lock;
 use crab_store::text;
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use nostr::prelude::{Event, Keys, Kind, PublicKey, RelayUrl, Timestamp};
+use nostr::prelude::{Event, EventId, Kind, PublicKey, RelayUrl, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::envelope::{self, Protocol, seconds};
-use super::link::{Declined, Link, in_time};
+use super::link::{Declined, Link, Oversized, in_time};
+use super::proof::Verdict;
 use super::{Account, Entry, Phase};
 use crate::{Refused, markdown::plain};
 
@@ -34,11 +35,26 @@ const NIP04_WARNING: &str = "Your app sends NIP-04 messages. Their text is encry
 pub struct Payload {
     protocol: Protocol,
     events: Vec<Event>,
+    /// What the owner's app knows each as, which cannot be read off a wrap.
+    #[serde(default)]
+    ids: Vec<EventId>,
     /// The last event is the warning about NIP-04.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     warns: bool,
 }
 
+impl Payload {
+    pub fn holds(&self, id: EventId) -> bool {
+        self.ids.contains(&id)
+    }
+}
+
+/// The relay has the event, and has not shown that it would give it to anyone.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Withheld(String);
+
+type Tries = FuturesUnordered<tokio::task::JoinHandle<Result<()>>>;
 type Writer = tokio::sync::Mutex<Option<(Link, Instant)>>;
 
 pub struct Sender {
@@ -60,12 +76,13 @@ impl Sender {
         parts.retain(|part| !part.trim().is_empty());
         let warns = may_warn && protocol == Protocol::Nip04 && !self.account.ledger().peer(to).is_warned;
         parts.extend(warns.then_some(NIP04_WARNING));
-        let mut events = Vec::new();
+        let mut sealed = Vec::new();
         for part in parts {
             let time = self.next_time(to, protocol)?;
-            events.push(envelope::seal(&self.account.keys, to, protocol, part.trim(), time)?);
+            sealed.push(envelope::seal(&self.account.keys, to, protocol, part.trim(), time)?);
         }
-        Ok(Payload { protocol, events, warns })
+        let (ids, events) = sealed.into_iter().unzip();
+        Ok(Payload { protocol, events, ids, warns })
     }
 
     /// Later than all before it in the chat: equal text in one second would share an id, and be shown once.
@@ -89,21 +106,41 @@ impl Sender {
         if !self.account.ledger().peer(to).lists.contains_key(&list.as_u16()) {
             self.account.wait_out(&[Phase::Asking]).await;
         }
-        let (needed, others) = self.account.relays.to_reach(self.account.ledger().peer(to), payload.protocol);
-        for event in payload.events {
-            // Tasks of their own, so that the slower relays get their copies after the first has confirmed.
-            let start = |url: &RelayUrl| {
-                let writer = lock(&self.writers).entry(url.clone()).or_default().clone();
-                tokio::spawn(publish(writer, url.clone(), self.account.keys.clone(), event.clone()))
-            };
-            let needed: FuturesUnordered<_> = needed.iter().map(start).collect();
-            others.iter().for_each(|url| drop(start(url)));
-            first_confirmation(needed).await?;
+        let reach = self.account.relays.to_reach(self.account.ledger().peer(to), payload.protocol);
+        for event in &payload.events {
+            let needed = self.start(&reach.needed, event, Some(payload.protocol));
+            drop(self.start(&reach.copies, event, None));
+            let Err(mut failures) = first_confirmation(needed).await else { continue };
+            if failures.iter().any(|failure| failure.is::<Withheld>()) {
+                // While one of the owner's relays is only down, the reply stays owed to it.
+                let is_hopeless = failures.iter().all(|failure| failure.is::<Withheld>() || failure.is::<Refused>());
+                match first_confirmation(self.start(&reach.spare, event, Some(payload.protocol))).await {
+                    Ok(()) if is_hopeless => continue,
+                    spare => failures.extend(spare.err().into_iter().flatten()),
+                }
+            }
+            let mut causes: Vec<String> = failures.iter().map(|failure| format!("{failure:#}")).collect();
+            causes.sort();
+            // A relay that is down may be gone for good, so it does not keep a refusal from counting.
+            ensure!(!failures.iter().any(|failure| failure.is::<Refused>()), Refused(causes.join("; ")));
+            bail!(causes.join("; "))
         }
         if payload.warns {
             self.account.ledger().record(Entry::Warned { owner: to })?;
         }
         Ok(())
+    }
+
+    /// Tasks of their own, so that the slower relays get their copies after the first has confirmed.
+    fn start(&self, urls: &[RelayUrl], event: &Event, prove: Option<Protocol>) -> Tries {
+        let start = |url: &RelayUrl| {
+            let writer = lock(&self.writers).entry(url.clone()).or_default().clone();
+            let (account, url, event) = (self.account.clone(), url.clone(), event.clone());
+            tokio::spawn(async move {
+                in_time(publish(&account, &writer, &url, &event, prove)).await.with_context(|| url.to_string())
+            })
+        };
+        urls.iter().map(start).collect()
     }
 }
 
@@ -116,38 +153,47 @@ fn within_bytes(mut piece: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-async fn first_confirmation(mut tries: FuturesUnordered<tokio::task::JoinHandle<Result<()>>>) -> Result<()> {
+async fn first_confirmation(mut tries: Tries) -> Result<(), Vec<anyhow::Error>> {
     let mut failures = Vec::new();
     while let Some(result) = tries.next().await {
-        match result? {
+        match result.unwrap_or_else(|panic| Err(anyhow!(panic))) {
             Ok(()) => return Ok(()),
             Err(failure) => failures.push(failure),
         }
     }
-    let mut causes: Vec<String> = failures.iter().map(|failure| format!("{failure:#}")).collect();
-    causes.sort();
-    // A relay that is down may be gone for good, so it does not keep a refusal from counting.
-    ensure!(!failures.iter().any(|failure| failure.is::<Refused>()), Refused(causes.join("; ")));
-    bail!(causes.join("; "))
+    Err(failures)
 }
 
-async fn publish(writer: Arc<Writer>, url: RelayUrl, keys: Keys, event: Event) -> Result<()> {
-    let publish = async {
-        let mut kept = writer.lock().await;
-        let mut reused = kept.take().filter(|(_, used)| used.elapsed() < REUSE).map(|(link, _)| link);
-        loop {
-            let is_fresh = reused.is_none();
-            let mut link = match reused.take() {
-                Some(link) => link,
-                None => Link::open(&url, &keys).await?,
-            };
-            match link.publish(&event).await {
-                Ok(()) => *kept = Some((link, Instant::now())),
-                Err(error) if is_fresh || error.is::<Refused>() || error.is::<Declined>() => return Err(error),
-                Err(_) => continue,
-            }
-            return Ok(());
+/// With `prove`, the relay must also serve that protocol. Only the owner may read their own, so crab's stand in.
+async fn publish(
+    account: &Account,
+    writer: &Writer,
+    url: &RelayUrl,
+    event: &Event,
+    prove: Option<Protocol>,
+) -> Result<()> {
+    let mut kept = writer.lock().await;
+    let mut reused = kept.take().filter(|(_, used)| used.elapsed() < REUSE).map(|(link, _)| link);
+    let mut link = loop {
+        let is_fresh = reused.is_none();
+        let mut link = match reused.take() {
+            Some(link) => link,
+            None => Link::open(url, &account.keys).await?,
+        };
+        match link.publish(event).await {
+            Ok(()) => break link,
+            Err(error) if is_fresh || error.is::<Refused>() || error.is::<Declined>() => return Err(error),
+            Err(_) => {}
         }
     };
-    in_time(&url, publish).await
+    if let Some(protocol) = prove {
+        match account.judge(&mut link, url, protocol, false).await {
+            Ok(Verdict::Carries | Verdict::Refuses(_)) => {}
+            Ok(Verdict::Withholds(cause)) => bail!(Withheld(cause)),
+            Err(error) if error.is::<Oversized>() => return Ok(()),
+            Err(error) => bail!(Withheld(format!("{error:#}"))),
+        }
+    }
+    *kept = Some((link, Instant::now()));
+    Ok(())
 }
