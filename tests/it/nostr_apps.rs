@@ -213,6 +213,17 @@ fn a_pictures_address_from_primal_or_damus_is_fetched_and_other_links_are_not() 
 }
 
 #[test]
+fn a_pictures_address_stays_a_link_if_the_owner_limits_the_network() {
+    let mut chat = Chat::start();
+    chat.gateway.take().unwrap().signal(rustix::process::Signal::TERM).ok();
+    chat.home.reconfigure("jobs:\n", "tools: { policy: { network: ask } }\njobs:\n");
+    chat.gateway = Some(listening(&chat.home));
+    let link = chat.site.put("/a.jpg", "image/jpeg", JPEG);
+    assert_eq!(chat.send(4, &link, &[])["text"], link);
+    assert!(chat.site.asked().is_empty());
+}
+
+#[test]
 fn a_recording_is_named_for_what_it_is_and_only_a_voice_note_is_the_owners_words() {
     let chat = Chat::start();
     let heard = |event: Event| {

@@ -46,6 +46,7 @@ pub enum Meaning {
 }
 
 pub const REASONING: &str = "reasoning";
+pub const STORE: &str = "store";
 
 /// Patterns for an error in lower case, where `#` is a number. Among rows of one meaning, the first that matches holds.
 #[rustfmt::skip]
@@ -105,7 +106,7 @@ const WORDINGS: &[(Meaning, &str)] = &[
      r#"name \W*id\b|function_?(call|response)\W+id\b|\bid\b.{0,60}function.?(call|response)"#),
     (Field("phase", &["/input/*/phase"]), r"\bphase\b"),
     (Field("include", &["/include"]), r#"['"`]include['"`]|: include\b|reasoning.encrypted_content|encrypted content is not supp"#),
-    (Field("store", &["/store"]), r#"['"`]store['"`]|: store\b"#),
+    (Field(STORE, &["/store"]), r#"['"`]store['"`]|: store\b"#),
     (Field("strict", &["/tools/*/strict", "/response_format/json_schema/strict", "/text/format/strict"]),
      r#"['"`.]strict\b"#),
     (Field("earlier reasoning", &["/messages/*/reasoning_content", "/messages/*/reasoning_details"]),

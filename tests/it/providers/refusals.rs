@@ -313,3 +313,15 @@ async fn a_plan_without_quota_for_a_model_is_not_waited_for() {
     let said = block_in_place(|| home.run(&["doctor"]).exits(1).out);
     assert!(said.contains("plan has no quota for it") && server.requests().len() == 1, "{said}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_wish_that_nothing_be_stored_is_left_out_only_where_it_is_unknown() {
+    for (refusal, stores) in [
+        ("Items are not persisted when `store` is set to false.", vec![false]),
+        ("Unknown parameter: 'store'", vec![false, true]),
+    ] {
+        let server = StandIn::start(Wire::Responses, [refuse(400, refusal), say("Yes.")]).await;
+        let _ = Rig::with_config(&config(&server, "")).hello().await;
+        assert_eq!(Vec::from_iter(server.requests().iter().map(|sent| sent["store"] != false)), stores);
+    }
+}

@@ -7,6 +7,8 @@ use aes_gcm::{AeadInPlace, AesGcm, KeyInit, aes::Aes256};
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crab_store::Store;
+use crab_store::config::Verdict;
+use crab_store::document::is_media;
 use crab_store::session::Incoming;
 use reqwest::redirect::Policy;
 use sha2::{Digest, Sha256};
@@ -29,7 +31,9 @@ const ALIASES: [(&str, &str); 4] = [
 /// Adds each file to the message, or the reason why it is missing.
 pub async fn attach_all(store: &Store, uploads: &[Upload], message: &mut Incoming) {
     let end = tokio::time::Instant::now() + FETCH_TIME;
-    for upload in uploads.iter().take(MAX_UPLOADS) {
+    // What may be a mere link stays one, if the owner wants a say in which pages are opened.
+    let may_guess = store.config.tools.policy.network.is_none_or(|verdict| verdict == Verdict::Allow);
+    for upload in uploads.iter().take(MAX_UPLOADS).filter(|upload| may_guess || !upload.is_guessed) {
         let fetched = tokio::time::timeout_at(end, fetch(upload)).await.ok().context("fetching it took too long");
         match fetched.flatten() {
             // It leads to a page, and stays a link in the text.
@@ -41,10 +45,6 @@ pub async fn attach_all(store: &Store, uploads: &[Upload], message: &mut Incomin
     if uploads.len() > MAX_UPLOADS {
         message.left_out.push(format!("I fetched only the first {MAX_UPLOADS} files of that message."));
     }
-}
-
-fn is_media(media_type: &str) -> bool {
-    ["image/", "audio/", "video/"].iter().any(|start| media_type.starts_with(start))
 }
 
 async fn fetch(upload: &Upload) -> Result<File> {

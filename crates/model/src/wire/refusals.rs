@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::errors::Fault;
 use super::json::remove;
 use crate::lessons::{DAY, HOUR, Lack, Lesson};
-use crate::wordings::{self, Meaning, REASONING, Words};
+use crate::wordings::{self, Meaning, REASONING, STORE, Words};
 use crate::{Message, ModelError, Request, Trouble};
 
 /// Where the formats put the output limit.
@@ -68,6 +68,8 @@ pub fn remedy(Fault { error, words }: &Fault, request: &Request, body: &Value) -
             .then(|| Remedy::Try(Lesson::Without(name.into()), lasting))
     };
     let named = words.named().into_iter().find_map(|named| match named {
+        // Without it the provider may keep the conversation, so a mere mention is not enough.
+        Meaning::Field(STORE, _) if !words.mean(Meaning::Unsupported) => None,
         Meaning::Field(name, places) => without(name, places, DAY),
         _ if stated.is_none() && sent > 0 && words.mean(Meaning::Unsupported) => {
             let has_other_name = LIMITS[..2].iter().any(|place| body.pointer(place).is_some());
