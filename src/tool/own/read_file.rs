@@ -15,7 +15,8 @@ pub struct ReadFile;
 struct Reading {
     path: String,
     part: Option<usize>,
-    html_source: Option<bool>,
+    // A page keeps its markup.
+    raw: Option<bool>,
 }
 
 #[async_trait::async_trait]
@@ -24,7 +25,7 @@ impl Tool for ReadFile {
         About {
             intents: &[("read_file", &[])],
             links: Links::InNotes,
-            ..About::new::<Reading>("read_file", "Read text or a document. Paths start at the workspace.")
+            ..About::new::<Reading>("read_file", "Read any document. Paths start at the workspace.")
         }
     }
 
@@ -33,12 +34,12 @@ impl Tool for ReadFile {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (Reading { path: typed, part, html_source }, store) = (call.parse()?, call.store);
+        let (Reading { path: typed, part, raw }, store) = (call.parse()?, call.store);
         let (path, zone) = locate(store, &typed)?;
         if let Zone::Workspace(inside) = &zone {
             ensure!(!Note::read(&store.workspace, inside).is_ok_and(|note| note.is_forgotten), "it was forgotten");
         }
-        let read = document::read_file(&store.home.program, &path, html_source == Some(true))
+        let read = document::read_file(&store.home.program, &path, raw == Some(true))
             .await
             .with_context(|| format!("cannot read {typed}"))?;
         Ok(Output::marked(call.part_of(&read.text, part)?, !is_trusted(&store.workspace, &zone)))

@@ -45,7 +45,7 @@ impl Tool for SearchMemory {
         About {
             role: Some(Role::Recalls),
             links: Links::InNotes,
-            ..About::new::<Arguments>("search_memory", "Search notes, the journal and all past conversations.")
+            ..About::new::<Arguments>("search_memory", "Search notes, journal and all past chats.")
         }
     }
 

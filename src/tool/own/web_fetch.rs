@@ -23,7 +23,7 @@ impl Tool for Fetch {
             intents: &[("fetch_url", &[])],
             opens: |arguments| arguments["url"].as_str(),
             links: Links::OnPage,
-            ..About::new::<Fetching>("web_fetch", "Read a web page or document.")
+            ..About::new::<Fetching>("web_fetch", "Read a web page or file.")
         }
     }
 

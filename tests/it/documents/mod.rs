@@ -51,7 +51,7 @@ fn a_file_reads_the_same_attached_saved_and_fetched() {
         eventually("it was answered", || phone.events("delivered").len() > number);
         assert!(phone.events("message")[number]["outside"].as_str().unwrap().contains(&format!(":\n{text}")), "{name}");
     }
-    assert!(home.call("read_file", json!({ "path": "files/b.html", "html_source": true })).contains("<meta"));
+    assert!(home.call("read_file", json!({ "path": "files/b.html", "raw": true })).contains("<meta"));
 }
 
 #[test]
