@@ -55,7 +55,7 @@ pub fn list(workspace: &Workspace, name: &str) -> Result<String> {
         return Ok(all());
     }
     let list = list_named(workspace, name).with_context(|| format!("There is no list named “{name}”.\n{}", all()))?;
-    let items = bullets(open_items(&list).into_iter(), "Nothing is left on it.");
+    let items = bullets(open_items(&list), "Nothing is left on it.");
     Ok(format!("{}:\n{items}", list.name()))
 }
 
