@@ -1,6 +1,6 @@
 //! A job or the heartbeat that has nothing to tell says so by a call, which ends its turn.
 
-use crab_model::{Asking, ModelError, Reply, ToolSpec, object};
+use crab_model::{Asking, ModelError, Reply, ToolSpec, object, one_of};
 use crab_store::config::Job;
 use crab_store::session::{Log, ToolCall};
 use crab_store::text;
@@ -10,6 +10,8 @@ use unicode_segmentation::UnicodeSegmentation;
 pub(super) const CALL: &str = "stay_silent";
 /// Whole answers that stand for the call. A model that is shown no tools is told of the first.
 const WORDS: [&str; 2] = ["nothing", "heartbeat_ok"];
+/// Of words beside the signal. A message too many costs less than a lost one.
+const SURE_TO_WITHHOLD: f32 = 0.8;
 const SHOWN_TOKENS: usize = 300;
 
 /// The task of a session that may keep silent. A subagent always reports.
@@ -43,10 +45,10 @@ async fn is_meant(model: &Asking<'_>, task: &str, answer: &str) -> Result<bool, 
     let task = text::clip(&text::one_line(task), SHOWN_TOKENS);
     let question =
         model.question("silence", json!({ "task": task, "answer": text::one_line(answer), "word": word }))?;
-    // Saying what the word means first makes a small model's verdict sound.
-    let schema = object(json!({ "means": { "type": "string", "maxLength": 80 }, "has_news": { "type": "boolean" } }));
+    let schema = object(json!({ "word": one_of(["code", "content"]), "warns": { "type": "boolean" } }));
+    let least = if answer.unicode_words().count() > 1 { SURE_TO_WITHHOLD } else { 0.0 };
     match model.held_to::<Value>(question, schema).await {
-        Ok(verdict) => Ok(verdict.value["has_news"] == false),
+        Ok(verdict) => Ok(verdict.value == json!({ "word": "code", "warns": false }) && verdict.sureness >= least),
         Err(ModelError::Rejected(_)) => Ok(false),
         Err(error) => Err(error),
     }

@@ -136,17 +136,18 @@ fn silence_is_the_models_choice() {
     let crab = InProcess::at(&home, "2027-01-04T06:00:00Z");
     crab.serve();
     let cases = [
-        (Answer::Call("stay_silent", json!({})), json!(true), None),
-        (Answer::text("It is dry.\n\nNOTHING"), json!(false), None),
-        (Answer::text("[SILENT]"), json!(false), None),
-        (Answer::text("NO_REPLY"), json!(false), None),
-        (Answer::text("YES"), json!(true), Some("YES")),
-        (Answer::text("[SILENT]"), json!("perhaps"), Some("[SILENT]")),
-        (Answer::text("Hail, and nothing"), json!(false), Some("Hail, and nothing")),
+        (Answer::Call("stay_silent", json!({})), ("content", false), None),
+        (Answer::text("It is dry.\n\nNOTHING"), ("code", false), None),
+        (Answer::text("[SILENT]"), ("code", false), None),
+        (Answer::text("NO_REPLY"), ("code", false), None),
+        (Answer::text("YES"), ("content", false), Some("YES")),
+        (Answer::text("[SILENT]"), ("perhaps", false), Some("[SILENT]")),
+        (Answer::text("Hail, and nothing"), ("code", false), Some("Hail, and nothing")),
+        (Answer::text("Rain! NOTHING"), ("code", true), Some("Rain! NOTHING")),
     ];
     for (done, (answer, verdict, sent)) in cases.into_iter().enumerate() {
-        model.script(move |asked| match asked.wants("has_news") {
-            true => Answer::text(json!({ "means": "", "has_news": verdict })),
+        model.script(move |asked| match asked.wants("warns") {
+            true => Answer::text(json!({ "word": verdict.0, "warns": verdict.1 })),
             false => answer.clone(),
         });
         let before = home.events("parcel").len();
