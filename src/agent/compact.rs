@@ -31,9 +31,9 @@ pub(super) async fn compact(exchange: Exchange<'_>, model: &Profile, watch: Watc
     let (length, mut rest) = ((least_room().min(model.room()) / 8).min(800), dropped.as_str());
     while !rest.is_empty() {
         let room = least_room();
-        let piece = text::pieces(rest, room.saturating_sub(length + INSTRUCTION_TOKENS).max(length))[0];
+        let (piece, after) = text::first_piece(rest, room.saturating_sub(length + INSTRUCTION_TOKENS).max(length));
         (summary, rest) = match summarise(store, router, &summary, piece, length).await {
-            Ok(longer) => (longer, rest.split_at(piece.len()).1),
+            Ok(longer) => (longer, after),
             // The refusal has shown how much the model can take.
             Err(_) if least_room() < room / 8 * 7 => continue,
             // The turn goes on regardless: the full log stays, and recall finds what the summary lacks.

@@ -110,18 +110,22 @@ pub fn clip(text: &str, budget: usize) -> String {
 pub fn pieces(text: &str, budget: usize) -> Vec<&str> {
     let mut pieces = Vec::new();
     let mut rest = text;
-    while let Some(first) = rest.graphemes(true).next() {
-        let (fits, over) = split_at_tokens(rest, budget);
-        let last_sentence = fits.split_sentence_bound_indices().last().map(|(at, _)| at);
-        let end = match last_sentence {
-            Some(at) if at > 0 && !over.is_empty() => at,
-            _ => fits.len().max(first.len()),
-        };
-        let (piece, after) = rest.split_at(end);
+    while !rest.is_empty() {
+        let (piece, after) = first_piece(rest, budget);
         pieces.push(piece);
         rest = after;
     }
     pieces
+}
+
+/// The first of [`pieces`], and the rest.
+pub fn first_piece(text: &str, budget: usize) -> (&str, &str) {
+    let (fits, over) = split_at_tokens(text, budget);
+    let last_sentence = fits.split_sentence_bound_indices().last().map(|(at, _)| at);
+    text.split_at(match last_sentence {
+        Some(at) if at > 0 && !over.is_empty() => at,
+        _ => fits.len().max(text.graphemes(true).next().map_or(0, str::len)),
+    })
 }
 
 /// The sentences of a text with the space between them, so that they add up to it.

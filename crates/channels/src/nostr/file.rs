@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crab_store::Store;
 use crab_store::config::Verdict;
-use crab_store::document::is_media;
+use crab_store::document::{UNKNOWN_TYPE, is_media};
 use crab_store::session::Incoming;
 use reqwest::redirect::Policy;
 use sha2::{Digest, Sha256};
@@ -74,7 +74,7 @@ async fn fetch(upload: &Upload) -> Result<File> {
 
 /// 0xchat calls every picture a PNG and every recording an MP3, and transcribers go by the name.
 fn true_type(stated: Option<String>, bytes: &[u8]) -> Option<String> {
-    let may_differ = stated.as_deref().is_none_or(|it| is_media(it) || it == "application/octet-stream");
+    let may_differ = stated.as_deref().is_none_or(|it| is_media(it) || it == UNKNOWN_TYPE);
     let found = infer::get(bytes).map(|found| found.mime_type()).filter(|_| may_differ);
     let media_type = match found {
         // Sound comes in the same containers as film.
