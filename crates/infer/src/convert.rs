@@ -12,11 +12,11 @@ use candle_core::quantized::{GgmlDType, QTensor, ggml_file};
 use candle_core::safetensors::MmapedSafetensors;
 use candle_core::{DType, Device, Tensor};
 use rayon::prelude::*;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::once::{self, read, read_json};
 use crate::vocabulary::{CONTROL, MARKUP, ORDINARY};
-use crate::{Progress, Watch, gguf, network};
+use crate::{Progress, Watch, network};
 
 /// Change it when the same input would give a different file.
 const VERSION: &str = "2";
@@ -102,28 +102,16 @@ impl Safetensors {
     /// The GGUF file in `folder` for these files, made now if need be.
     pub fn converted(&self, folder: &Path, watch: Watch<'_>) -> Result<PathBuf> {
         let files = self.shards.iter().chain([&self.config, &self.tokenizer, &self.tokenizer_config]);
-        let path = folder.join(gguf::identity(VERSION, files.chain(&self.template))? + ".gguf");
-        if path.exists() {
-            return Ok(path);
-        }
-        watch(Progress::Status("quantising the model, once only".into()));
-        let lock = std::fs::create_dir_all(folder).and_then(|()| File::create(folder.join("quantise.lock")));
-        let lock = lock.with_context(|| cannot_write(folder))?;
-        lock.lock()?;
-        if !path.exists() {
-            // One name for all models, so that what an interrupted run left behind is written over.
-            let part = folder.join("quantise.incomplete");
-            self.convert(&part, watch).inspect_err(|_| drop(std::fs::remove_file(&part)))?;
-            std::fs::rename(&part, &path).with_context(|| cannot_write(&path))?;
-        }
-        Ok(path)
+        let name = once::identity(VERSION, files.chain(&self.template))? + ".gguf";
+        once::made(folder, "quantise", &name, |file| self.convert(file, watch))
     }
 
-    fn convert(&self, to: &Path, watch: Watch<'_>) -> Result<()> {
+    fn convert(&self, to: &mut BufWriter<File>, watch: Watch<'_>) -> Result<()> {
         #[derive(Deserialize)]
         struct Kind {
             model_type: String,
         }
+        watch(Progress::Status("quantising the model, once only".into()));
         network::check_architecture(&read_json::<Kind>(&self.config)?.model_type)?;
         let config: Config = read_json(&self.config)?;
         let mut tensors = Vec::from_iter(rope_divisors(&config)?.map(|tensor| ("rope_freqs.weight".into(), tensor)));
@@ -142,15 +130,9 @@ impl Safetensors {
             watch(Progress::Status(format!("quantising the model, once only: {}%", (done + 1) * 100 / names.len())));
         }
 
-        let write = || -> Result<()> {
-            let metadata: Vec<_> = metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
-            let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
-            let mut file = BufWriter::new(File::create(to)?);
-            gguf_file::write(&mut file, &metadata, &tensors)?;
-            #[expect(clippy::disallowed_methods, reason = "this crate has no async threads")]
-            Ok(file.into_inner()?.sync_all()?)
-        };
-        write().with_context(|| cannot_write(to))
+        let metadata: Vec<_> = metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
+        let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+        gguf_file::write(to, &metadata, &tensors).context("cannot write the quantised model")
     }
 
     fn chat_template(&self, settings: &serde_json::Value) -> Result<String> {
@@ -283,16 +265,4 @@ fn describe_tokenizer(
         ("add_bos_token", Value::Bool(adds_start)),
     ];
     Ok(values.into_iter().chain(start).map(|(key, value)| (format!("tokenizer.ggml.{key}"), value)).collect())
-}
-
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_str(&read(path)?).with_context(|| format!("cannot understand {}", path.display()))
-}
-
-fn read(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }

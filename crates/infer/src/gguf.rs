@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::BufReader;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +11,6 @@ use anyhow::{Context, Result, anyhow, ensure};
 use candle_core::Device;
 use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::quantized::{GgmlDType, QTensor, ggml_file};
-use sha2::{Digest, Sha256};
 
 pub struct Gguf {
     file: Arc<File>,
@@ -25,16 +24,6 @@ pub struct Stored {
     pub kind: GgmlDType,
     pub rows: usize,
     pub columns: usize,
-}
-
-/// A short name that changes when `version` or any of the files does.
-pub fn identity(version: &str, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<String> {
-    let mut identity = Sha256::new_with_prefix(version);
-    for path in paths {
-        let (path, file) = (path.as_ref(), path.as_ref().metadata()?);
-        identity.update(format!("{path:?} {} {} {}", file.len(), file.mtime(), file.mtime_nsec()));
-    }
-    Ok(hex::encode(&identity.finalize()[..8]))
 }
 
 impl Gguf {

@@ -1,16 +1,20 @@
-//! Runs small chat models on a CPU.
+//! Runs small models on a CPU.
 //!
 //! An [`Engine`] loads a GGUF file (`gguf`, made by `convert` if need be) and answers a [`Task`]: it lays the
 //! messages out as tokens (`template`, `vocabulary`), reuses what it has read before (`prefixes`, `shelf`), and
 //! chooses token after token (`generate`, `guess`) from the scores of the `network`.
+//!
+//! An [`Encoder`] loads safetensors, and turns texts into vectors or scores.
 
 mod convert;
+mod encoder;
 mod engine;
 mod generate;
 mod gguf;
 mod guess;
 mod merges;
 mod network;
+mod once;
 mod prefixes;
 mod shelf;
 mod task;
@@ -18,6 +22,7 @@ mod template;
 mod vocabulary;
 
 pub use self::convert::Safetensors;
+pub use self::encoder::{Encoder, EncoderFiles};
 pub use self::engine::Engine;
 pub use self::generate::BATCH;
 pub use self::gguf::Gguf;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::shelf::Shelf;
-use crate::{Cache, Prompt, Shelves, Task, gguf};
+use crate::{Cache, Prompt, Shelves, Task, once};
 
 /// Change it when the same tokens would give a different file.
 const VERSION: &str = "1";
@@ -30,7 +30,7 @@ struct Kept {
 
 impl Prefixes {
     pub fn new(weights: &Path, empty: Cache) -> Result<Self> {
-        Ok(Self { model: gguf::identity(VERSION, [weights])?, empty, kept: Vec::new() })
+        Ok(Self { model: once::identity(VERSION, [weights])?, empty, kept: Vec::new() })
     }
 
     /// A cache with as much of the start of `prompt` as any holds. Others are dropped until, with the prompt read,

@@ -47,29 +47,37 @@ impl Kernel {
         // Its threads spin between calls. A token makes hundreds, so waking a thread for each would show.
         candle_core::utils::barrier_pool().execute(|_| {
             while let Some(item) = next() {
-                match self {
-                    Self::Portable => work(item),
-                    // SAFETY, of both: a network is loaded only with a kernel that the CPU has.
-                    #[cfg(target_arch = "x86_64")]
-                    Self::Avx2 => unsafe { with_avx2(&work, item) },
-                    #[cfg(target_arch = "x86_64")]
-                    Self::Avx512 => unsafe { with_avx512(&work, item) },
-                }
+                self.run(
+                    #[inline(always)]
+                    || work(item),
+                );
             }
         });
+    }
+
+    /// Does `work` on this core. It must be marked as for [`Self::share`].
+    pub(crate) fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        match self {
+            Self::Portable => work(),
+            // SAFETY, of both: a network is loaded only with a kernel that the CPU has.
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => unsafe { with_avx2(work) },
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => unsafe { with_avx512(work) },
+        }
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,f16c")]
-fn with_avx2<T>(work: &impl Fn(T), item: T) {
-    work(item);
+fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512bw,avx512vnni")]
-fn with_avx512<T>(work: &impl Fn(T), item: T) {
-    work(item);
+fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }
 
 /// Starts a cache line, so that no vector in it straddles two.

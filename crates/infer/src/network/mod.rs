@@ -6,7 +6,7 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod cache;
-mod cores;
+pub(crate) mod cores;
 mod matrix;
 #[cfg(target_arch = "x86_64")]
 mod packed;
