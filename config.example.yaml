@@ -1,6 +1,8 @@
 # crab's settings. Every key is optional: as it stands, crab runs its built-in model on this machine.
 
 # workspace: ~/Documents/crab        # default: workspace/ beside this file
+# vault: ~/Notes                     # your own notes, or off; default: the Obsidian vault around the workspace
+# vault_ignore: [Private, Work/HR]   # notes and folders there that crab never reads
 # timezone: Europe/Lisbon            # default: the system's
 
 # providers:                         # ollama, llama-server, vllm, openai, anthropic, gemini, openrouter, deepseek

@@ -1,11 +1,12 @@
-//! Time and memory at 10,000 and at 100,000 notes, with as many messages.
+//! Time and memory at 10,000 and at 100,000 notes, with as many messages, or at 5,000 and 50,000 notes in a vault.
 //!
-//! `cargo bench --bench scale [-- SIZE]`
+//! `cargo bench --bench scale [-- [vault] [SIZE]]`
 //!
 //! The text is made up. Its words follow Zipf's law, and so do the queries', so most queries hold
 //! a word that thousands of items share.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +14,7 @@ use crab_recall::{Index, Query, Recall};
 use crab_store::clock::Clock;
 use crab_store::memory::{Draft, Kind};
 use crab_store::session::Speaker;
+use crab_store::vault::VaultPlace;
 use crab_store::workspace::Workspace;
 use jiff::tz::TimeZone;
 
@@ -71,6 +73,23 @@ fn fill(workspace: &Workspace, clock: &Clock, size: usize, prose: &mut Prose) ->
     crab::import::store(workspace, chats.collect(), &Default::default(), clock)
 }
 
+/// Notes of about 250 words, with properties, three headings, links and now and then a task, a hundred to a folder.
+fn fill_vault(root: &Path, size: usize, prose: &mut Prose) -> Result<()> {
+    std::fs::create_dir_all(root.join(".obsidian"))?;
+    std::fs::write(root.join(".obsidian/app.json"), r#"{"userIgnoreFilters": ["Archive/", "/draft/"]}"#)?;
+    for number in 0..size {
+        let (folder, [tag, link]) = (root.join(format!("Area {}", number / 100)), [prose.word(), prose.word()]);
+        let mut note = format!("---\ntags: [{tag}]\nrelated: \"[[{link}]]\"\n---\n");
+        for _ in 0..3 {
+            note += &format!("## {}\n{}[[{}]]\n\n", prose.word(), prose.text(6), prose.word());
+        }
+        note.extend((number % 10 == 0).then(|| format!("- [ ] {} 📅 2027-03-01\n", prose.sentence(5))));
+        std::fs::create_dir_all(&folder)?;
+        std::fs::write(folder.join(format!("{} {number}.md", prose.word())), note)?;
+    }
+    Ok(())
+}
+
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
     let start = Instant::now();
     work().map(|_| start.elapsed())
@@ -85,14 +104,22 @@ fn report(what: &str, mut times: Vec<Duration>) {
     );
 }
 
-fn measure(size: usize) -> Result<()> {
+fn measure(size: usize, is_vault: bool) -> Result<()> {
     let (folder, clock, mut prose) =
         (tempfile::tempdir()?, Clock::system(TimeZone::UTC), Prose(fastrand::Rng::with_seed(1)));
     let (workspace, cache) = (Workspace::open(&folder.path().join("workspace"), "bench")?, folder.path().join("cache"));
-    fill(&workspace, &clock, size, &mut prose)?;
+    let (workspace, changing) = if is_vault {
+        let root = folder.path().join("vault");
+        fill_vault(&root, size, &mut prose)?;
+        println!("{size} notes in a vault");
+        (workspace.with_vault(VaultPlace::new(&root, folder.path(), &[])?), root.join("Changing.md"))
+    } else {
+        fill(&workspace, &clock, size, &mut prose)?;
+        println!("{size} notes and {size} messages");
+        (workspace, "memory/facts/Changing.md".into())
+    };
     // Making the data took memory that the index does not.
     let _ = std::fs::write("/proc/self/clear_refs", "5");
-    println!("{size} notes and {size} messages");
     let search = |index: &Index, text: &str| {
         index.refresh(&|_, _| {})?;
         index.search(&Query { text: text.into(), ..Query::default() })
@@ -100,6 +127,7 @@ fn measure(size: usize) -> Result<()> {
     let open = || Index::open(&workspace, &cache, &clock);
     println!("  {:<28}{:.1?}", "full rebuild", timed(|| open()?.rebuild(&|_, _| {}))?);
     println!("  {:<28}{} MB", "index on disk", cache.join("index/index.sqlite").metadata()?.len() / 1_000_000);
+    report("a start with no change", (0..5).map(|_| timed(|| open()?.refresh(&|_, _| {}))).collect::<Result<_>>()?);
     report(
         "search without a gateway",
         (0..5).map(|_| timed(|| search(&open()?, &prose.sentence(8)))).collect::<Result<_>>()?,
@@ -115,7 +143,7 @@ fn measure(size: usize) -> Result<()> {
     report("a turn's recall", queries.iter().map(|text| timed(|| recall(text))).collect::<Result<_>>()?);
     let change = |number: usize| {
         let (start, word) = (Instant::now(), format!("{number}x"));
-        std::fs::write(workspace.path("memory/facts/Changing.md"), &word)?;
+        std::fs::write(workspace.path(&changing), &word)?;
         while search(&index, &word)?.is_empty() {
             ensure!(start.elapsed() < Duration::from_secs(10), "a changed file was not found");
         }
@@ -129,8 +157,12 @@ fn measure(size: usize) -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    match std::env::args().skip(1).find(|word| !word.starts_with("--")) {
-        Some(size) => measure(size.parse().ok().filter(|&size| size > 0).context("SIZE is a number of notes")?),
-        None => [10_000, 100_000].into_iter().try_for_each(measure),
-    }
+    let mut words = std::env::args().skip(1).filter(|word| !word.starts_with("--")).peekable();
+    let is_vault = words.next_if_eq("vault").is_some();
+    let sizes = match words.next() {
+        Some(size) => vec![size.parse().ok().filter(|&size| size > 0).context("SIZE is a number of notes")?],
+        None if is_vault => vec![5000, 50_000],
+        None => vec![10_000, 100_000],
+    };
+    sizes.into_iter().try_for_each(|size| measure(size, is_vault))
 }

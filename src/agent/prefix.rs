@@ -52,6 +52,7 @@ pub(super) fn missing(memory: &Memory, log: &Log, model: &Profile) -> Result<Opt
         "carried": if summary.is_none() { carried(workspace, log, model, &mut shown) } else { Vec::new() },
         "summary": summary,
         "errand": log.errand().map(|(_, errand)| errand.job),
+        "vault": workspace.vault().map(|vault| vault.root.to_string_lossy()),
         "skills": skill_lines(workspace),
         "is_first": !memory.index.knows_more_than(log.path())?,
     });

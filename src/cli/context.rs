@@ -58,7 +58,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
         }));
         let reasons: Vec<String> = recalled
             .iter()
-            .map(|hit| format!("{} {} (score {:.1}): {}", hit.kind, hit.id, hit.score, hit.why.join("; ")))
+            .map(|hit| format!("{} {} (score {:.1}): {}", hit.kind, hit.place(), hit.score, hit.why.join("; ")))
             .collect();
         parts.push(format!(
             "=== Why these memories\n{}",

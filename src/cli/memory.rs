@@ -1,10 +1,13 @@
 //! `crab memory`.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use crab_recall::{Hit, Query};
 use crab_store::config::UsageError;
 use crab_store::memory::{Kind, Note, Status};
 use crab_store::text;
+use crab_store::vault::Vault;
 use jiff::civil::Date;
 
 use super::amend::described;
@@ -36,7 +39,7 @@ pub enum Command {
     },
     /// List the current notes
     List {
-        /// Only this kind, such as task or journal
+        /// Only this kind, such as task or journal, or note for those in your vault
         #[arg(long, value_parser = kind)]
         kind: Option<Kind>,
         /// Also those that are superseded, done or waiting for review
@@ -136,9 +139,10 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             }
             let line = |hit: &Hit| {
                 let text = text::clip(&text::one_line(&hit.text), 60);
+                let heading = hit.heading.as_ref().map(|heading| format!(" › {heading}")).unwrap_or_default();
                 let mark = if hit.outside { " (outside content)" } else { "" };
                 format!(
-                    "{}  {:<10}  {text}\n{:24}{}{mark}",
+                    "{}  {:<10}  {text}\n{:24}{}{heading}{mark}",
                     client.store.clock.local(hit.time).date(),
                     hit.kind,
                     "",
@@ -151,6 +155,13 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
 }
 
 fn list(client: &Client, kind: Option<Kind>, all: bool) -> Vec<Note> {
+    if kind == Some(Kind::Note) {
+        let Ok(vault) = Vault::open(&client.store.workspace).inspect_err(|error| tell(&format!("{error:#}"))) else {
+            return Vec::new();
+        };
+        let paths = BTreeSet::from_iter(vault.notes_in(vault.root()));
+        return paths.iter().filter_map(|path| Some(vault.read(path).ok()?.note)).collect();
+    }
     let is_wanted = |found: Kind| kind.map_or(found != Kind::Journal, |kind| found == kind);
     let paths = Note::paths(&client.store.workspace).filter(|path| Kind::of(path).is_some_and(is_wanted));
     let read = paths.filter_map(|path| {
@@ -165,7 +176,10 @@ fn list(client: &Client, kind: Option<Kind>, all: bool) -> Vec<Note> {
 }
 
 fn warn_of_problems(note: &Note) {
-    note.problems().iter().for_each(|problem| tell(&format!("{}: {problem}", note.path.display())));
+    note.problems()
+        .iter()
+        .filter(|_| note.path.is_relative())
+        .for_each(|problem| tell(&format!("{}: {problem}", note.path.display())));
 }
 
 /// The one note with this title, id, alias or path.
@@ -176,6 +190,12 @@ async fn find(client: &Client, name: &str) -> Result<Note> {
     }
     let mut notes = index.notes_named(crab_store::memory::title::link_target(name).trim_end_matches(".md"))?;
     notes.retain(|note| !note.is_forgotten);
+    if let Ok(vault) = Vault::open(&client.store.workspace)
+        && notes.is_empty()
+        && let Some(path) = notebook::vault_note(&client.memory, &vault, name)?
+    {
+        return Ok(vault.read(&path)?.note);
+    }
     if notes.len() > 1 {
         let paths: Vec<String> = notes.iter().map(|note| note.path.display().to_string()).collect();
         bail!("{} notes go by that name; give one of their paths:\n{}", notes.len(), paths.join("\n"));

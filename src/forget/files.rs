@@ -10,6 +10,7 @@ use crab_store::Store;
 use crab_store::document;
 use crab_store::memory::erasure::{self, blank, move_aside};
 use crab_store::text::{self, is_among};
+use crab_store::vault;
 use crab_store::workspace::{Workspace, files, is_own_name};
 
 use super::stream::{self, Found};
@@ -28,15 +29,18 @@ pub fn is_linked_out(workspace: &Workspace, path: &Path) -> bool {
     !may_follow(path) && workspace.path(path).is_symlink()
 }
 
-/// Every file, hidden ones and conflict copies too, and every linked folder that is not entered.
+/// Every file, hidden ones and conflict copies too, and every linked folder that is not entered. In a workspace that is
+/// the vault too, the owner's own are left out.
 pub fn all(workspace: &Workspace) -> Vec<PathBuf> {
     let relative = |path: &Path| path.strip_prefix(workspace.root()).unwrap_or(path).to_owned();
     let mut closed = Vec::new();
     let walk = walkdir::WalkDir::new(workspace.root()).follow_links(true).sort_by_file_name().into_iter();
     let walk = walk.filter_entry(|entry| {
         let is_closed = entry.file_type().is_dir() && entry.path_is_symlink() && !may_follow(&relative(entry.path()));
-        closed.extend(is_closed.then(|| relative(entry.path())));
-        entry.file_name() != ".git" && !is_closed
+        let is_hidden = relative(entry.path()).to_string_lossy().starts_with('.');
+        let is_owners = entry.depth() > 0 && !is_hidden && vault::is_owners(workspace, entry.path());
+        closed.extend((is_closed && !is_owners).then(|| relative(entry.path())));
+        entry.file_name() != ".git" && !is_closed && !is_owners
     });
     let files = walk.filter_map(Result::ok).filter(|entry| entry.file_type().is_file());
     let files: Vec<PathBuf> = files.map(|entry| relative(entry.path())).collect();

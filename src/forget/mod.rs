@@ -18,6 +18,7 @@ mod sources;
 mod stream;
 mod survey;
 mod syntax;
+mod vault;
 mod view;
 mod words;
 
@@ -44,6 +45,7 @@ pub async fn survey<'a>(memory: &'a Memory, catalog: &'a Catalog, choice: &Choic
     sources::find_messages(&mut survey);
     sources::spare_kept_pages(&mut survey);
     answers::follow(&mut survey);
+    vault::look(&mut survey);
     Plan::of(survey).await
 }
 

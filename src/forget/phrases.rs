@@ -21,7 +21,7 @@ const ESCAPINGS: usize = 2;
 static SCAFFOLD: LazyLock<Regex> = LazyLock::new(|| {
     let parts = [
         r"\(forgotten\)|\A/[a-z]+(?: |\z)",
-        r"\d{4}-\d\d-\d\d-\d{4}-[a-z]+-[a-z0-9-]+|\[\[(?:\d{4}-\d\d-\d\d|\w+\.base[^\]\n]*)\]\]",
+        r"\d{4}-\d\d-\d\d-\d{4}-[a-z]+-[a-z0-9-]+|\[\[(?:\d{4}-\d\d-\d\d(?: crab)?|\w+\.base[^\]\n]*)\]\]",
         r"<!-- (?:session|after forgetting): [^>\n]*-->|^## \d\d:\d\d [a-z]+$|^## History$|^People:|^- \d{4}-\d\d-\d\d:",
         r"(?:^|“)(?:Remembered [a-z]+:|Journal:(?: linked| [\d-]+)?|(?:Confirmed|Contact|Birthday|Updated|Done):)",
         r"(?:memory/[a-z]+|people|lists|knowledge|journal|reminders|files)/|^Reminder set for|\d\d:\d\d \(\w+/[a-zA-Z_]+\)",

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crab_store::memory::erasure::{Spans, merged};
-use crab_store::memory::{split_front_matter, title};
+use crab_store::memory::{journal, split_front_matter, title};
 use crab_store::text::{self, BLANK, is_among};
 use crab_store::workspace::is_own_name;
 
@@ -28,7 +28,7 @@ pub const TELLING: usize = 6;
 
 pub fn is_structure(property: &str, value: &str) -> bool {
     let value = title::link_target(value.trim().trim_matches(['"', '\''])).to_lowercase();
-    let is_typed = is_among(&value, OWN_WORDS) || value.parse::<jiff::civil::Date>().is_ok();
+    let is_typed = is_among(&value, OWN_WORDS) || journal::day_named(&value).is_some();
     is_among(property, SETTINGS)
         || (is_among(property, OWN_PROPERTIES) && !value.contains(' '))
         || (is_among(property, TYPED_PROPERTIES) && is_typed)

@@ -6,11 +6,10 @@ use crab_store::memory::erasure::Erasures;
 use crab_store::memory::journal;
 use crab_store::session::{Log, Step};
 use crab_store::text::BLANK;
-use crab_store::workspace::Workspace;
 use crab_store::{Store, text};
 
 use super::{Piece, logged};
-use crate::notebook::{self, Intent};
+use crate::notebook::{self, Intent, Memory};
 
 const ATTEMPTS: usize = 2;
 
@@ -51,15 +50,15 @@ pub(super) fn entry(store: &Store, log: &Log) -> Option<Intent> {
 }
 
 /// Links from the section to the people whom the owner named. It comes last, once their pages exist.
-pub(super) fn people(store: &Store, log: &Log) -> Option<Intent> {
-    let names = named(&store.workspace, log);
-    let day = store.clock.local(log.header.time).date();
+pub(super) fn people(memory: &Memory, log: &Log) -> Option<Intent> {
+    let names = named(memory, log);
+    let day = memory.store.clock.local(log.header.time).date();
     (!names.is_empty()).then(|| Intent::JournalPeople { id: people_id(log), day, mark: mark(log), names })
 }
 
-pub(super) fn named(workspace: &Workspace, log: &Log) -> Vec<String> {
+pub(super) fn named(memory: &Memory, log: &Log) -> Vec<String> {
     let said: Vec<&str> = log.speech().filter(|said| said.is_owners()).map(|said| said.text).collect();
-    notebook::named_in(workspace, &said.join("\n"))
+    notebook::named_in(memory, &said.join("\n"))
 }
 
 pub(super) fn people_id(log: &Log) -> String {

@@ -96,7 +96,7 @@ impl Piece<'_> {
     /// The journal's page for this session, if it has a section there.
     fn source(&self) -> Option<jiff::civil::Date> {
         let day = self.store.clock.local(self.session.log().header.time).date();
-        self.store.workspace.path(crab_store::memory::journal::path(day)).exists().then_some(day)
+        self.store.workspace.path(crab_store::vault::journal_page(&self.store.workspace, day)).exists().then_some(day)
     }
 
     /// Nothing if it, or the sentence that it quotes, holds a secret. A statement with a number that nobody said gives

@@ -9,6 +9,7 @@ use crab_store::memory::erasure::Erasures;
 use crab_store::memory::journal;
 use crab_store::session::{Log, Session, Step};
 use crab_store::text::BLANK;
+use crab_store::vault::journal_page;
 use crab_store::workspace::{Workspace, files};
 use jiff::{ToSpan, civil::Date};
 
@@ -34,7 +35,7 @@ pub async fn rewrite_journal(
         if entry.trim().is_empty() {
             continue;
         }
-        let names = super::journal::named(workspace, &session.log());
+        let names = super::journal::named(memory, &session.log());
         let people = (session.log().is_learned() && !names.is_empty()).then(|| journal::people_line(&names));
         let lines: Vec<String> = people.into_iter().chain(journal::entry_lines(&entry, round)).collect();
         // If more is forgotten meanwhile, this round's gap is gone and nothing is written.
@@ -48,7 +49,7 @@ pub async fn rewrite_journal(
 /// A session's id starts with its day, which may be another in the zone in which it was learned.
 fn page_with_gap(workspace: &Workspace, session: &str, round: usize) -> Option<PathBuf> {
     let day: Date = session.get(..10)?.parse().ok()?;
-    let pages = [0, -1, 1].map(|days| workspace.path(journal::path(day.saturating_add(days.days()))));
+    let pages = [0, -1, 1].map(|days| workspace.path(journal_page(workspace, day.saturating_add(days.days()))));
     let has_gap = |page: &String| journal::filled(page, session, round, "").is_some();
     pages.into_iter().find(|page| crab_store::text::read(page).ok().as_ref().is_some_and(has_gap))
 }

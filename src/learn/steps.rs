@@ -60,7 +60,7 @@ impl<'a> Learning<'a> {
             let entry = journal::entry(store, &session.log());
             self.carry_out(entry.as_slice()).await?;
         } else if step == Step::Archive {
-            let people = journal::people(store, &session.log());
+            let people = journal::people(self.memory, &session.log());
             self.carry_out(people.as_slice()).await?;
             let pad = store.workspace.scratchpad(&session.id);
             if pad.exists() {

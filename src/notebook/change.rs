@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kept;
+use super::splice::Splice;
 
 const IMPORT_RUN: &str = "import-";
 
@@ -67,6 +68,7 @@ pub enum Edit {
         #[schemars(with = "Words")]
         after: Option<String>,
     },
+    Splice(Splice),
     /// A file of any kind, replaced or deleted by a tool. Each name is that of a copy in `state/kept`.
     File {
         before: Option<String>,
@@ -199,6 +201,7 @@ impl Edit {
             Self::Remove { text } => Self::Create { text },
             Self::Set { property, before, after } => Self::Set { property, before: after, after: before },
             Self::Lines { before, after } => Self::Lines { before: after, after: before },
+            Self::Splice(splice) => Self::Splice(splice.inverse()),
             Self::File { before, after } => Self::File { before: after, after: before },
             Self::Import { session } => Self::Discard { session },
             Self::Discard { session } => Self::Import { session },
@@ -226,11 +229,13 @@ impl Edit {
             Self::Lines { before, after } => {
                 has(before) && !(has(after) && after.as_ref().map(String::len) > before.as_ref().map(String::len))
             }
+            Self::Splice(splice) => text.is_some_and(|text| splice.made_in(text).is_some()),
             Self::File { .. } | Self::Import { .. } | Self::Discard { .. } => false,
         }
     }
 
     pub(super) fn make(&self, workspace: &Workspace, path: &Path) -> Result<()> {
+        let is_owners = path.is_absolute();
         let path = &workspace.path(path);
         if let Self::File { before, after } = self {
             return kept::make(workspace, path, before.as_deref(), after.as_deref());
@@ -239,7 +244,7 @@ impl Edit {
             let is_as_expected = self.fits(text::read(path).ok().as_deref());
             return if is_as_expected { files::remove(path) } else { Ok(()) };
         }
-        files::update(path, |text| {
+        let edit = |text: Option<&str>| {
             let now = text.unwrap_or_default();
             Ok(match self {
                 _ if !self.fits(text) => None,
@@ -251,9 +256,16 @@ impl Edit {
                 Self::Lines { before, after } => {
                     Some(text::edit_lines(now, |now| Ok(replace_lines(now, before.as_deref(), after.as_deref())))?)
                 }
+                Self::Splice(splice) => {
+                    Some(text::edit_lines(now, |now| Ok(splice.made_in(now).unwrap_or(now.into())))?)
+                }
                 Self::File { .. } | Self::Import { .. } | Self::Discard { .. } => None,
             })
-        })?;
+        };
+        if is_owners {
+            return files::update_as_saved(path, edit);
+        }
+        files::update(path, edit)?;
         // A day's page is made by its first entry, and goes with its last.
         let is_in_journal = path.parent().is_some_and(|folder| folder.ends_with(Kind::Journal.folder()));
         if is_in_journal && path.metadata().is_ok_and(|file| file.len() == 0) { files::remove(path) } else { Ok(()) }

@@ -16,6 +16,14 @@ pub struct ListEdit {
     pub remove: Vec<String>,
 }
 
+impl ListEdit {
+    pub(super) fn receipt(&self, list: &str) -> String {
+        let parts = [("Added to", &self.add), ("Ticked on", &self.tick), ("Taken off", &self.remove)];
+        let parts = parts.iter().filter(|(_, items)| !items.is_empty());
+        parts.map(|(verb, items)| format!("{verb} {list}: {}", items.join(", "))).collect::<Vec<_>>().join("\n")
+    }
+}
+
 /// A line's start up to its box, whether it is ticked, and its item.
 fn item(line: &str) -> Option<(&str, bool, &str)> {
     let (start, rest) = line.split_once('[')?;
@@ -86,9 +94,5 @@ pub fn update_list(notebook: &Notebook<'_>, name: &str, origin: Origin, edit: &L
         change(Some(on_list(wanted)?.0), None);
     }
     notebook.commit_new(format!("Updated: {}", list.name()), ops)?;
-    let parts = [("Added to", &edit.add), ("Ticked on", &edit.tick), ("Taken off", &edit.remove)];
-    let parts = parts.iter().filter(|(_, items)| !items.is_empty());
-    let lines: Vec<String> =
-        parts.map(|(verb, items)| format!("{verb} {}: {}", list.name(), items.join(", "))).collect();
-    Ok(lines.join("\n"))
+    Ok(edit.receipt(&list.name()))
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use crab_store::content::{Structure, Words};
 use crab_store::memory::{Draft, Kind, Note, Property, Status, journal, title};
+use crab_store::vault::{daily_link, journal_page};
 use jiff::{Timestamp, civil::Date};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -126,8 +127,8 @@ fn plan_and_commit(notebook: &Notebook<'_>, intent: &Intent) -> Result<()> {
                 None => return Ok(()),
             }
         }
-        Intent::Contact { person, day, what, source, .. } => contact(workspace, person, *day, what, *source),
-        Intent::Birthday { person, day, .. } => set_birthday(workspace, person, day, clock.today()),
+        Intent::Contact { person, day, what, source, .. } => contact(memory, person, *day, what, *source),
+        Intent::Birthday { person, day, .. } => set_birthday(memory, person, day, clock.today()),
         Intent::Merge { keep, repeat, .. } => {
             match memory.resolve(keep)?.filter(is_active).zip(memory.resolve(repeat)?.filter(is_active)) {
                 Some((keep, repeat)) if keep.path != repeat.path => {
@@ -137,17 +138,22 @@ fn plan_and_commit(notebook: &Notebook<'_>, intent: &Intent) -> Result<()> {
             }
         }
         Intent::Journal { day, section, .. } => {
-            let page = workspace.read(journal::path(*day))?.unwrap_or_default();
+            let page = workspace.read(journal_page(workspace, *day))?.unwrap_or_default();
             let session = journal::sections(section).pop().and_then(|section| section.session);
             if journal::sections(&page).iter().any(|written| written.session == session) {
                 return Ok(());
             }
-            let section = format!("{}{section}", if page.trim().is_empty() { "" } else { "\n" });
-            (format!("Journal: {day}"), vec![Op::lines(journal::path(*day), None, Some(section))])
+            let properties = |link| format!("---\n{}\n---\n", Property::Text(link).lines("day").concat());
+            let start = match page.trim().is_empty() {
+                true => daily_link(workspace, *day).map(properties).unwrap_or_default(),
+                false => "\n".into(),
+            };
+            let section = format!("{start}{section}");
+            (format!("Journal: {day}"), vec![Op::lines(journal_page(workspace, *day), None, Some(section))])
         }
         Intent::JournalPeople { day, mark, names, .. } => {
             let lines = format!("{mark}\n{}", journal::people_line(names));
-            let op = Op::lines(journal::path(*day), Some(mark.clone()), Some(lines));
+            let op = Op::lines(journal_page(workspace, *day), Some(mark.clone()), Some(lines));
             (format!("Journal: linked {}", names.join(", ")), vec![op])
         }
     };

@@ -1,12 +1,14 @@
 //! The notes and their index, for reading. A `Notebook` changes them.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
 use crab_recall::{Index, Query, note_key};
 use crab_store::Store;
-use crab_store::memory::{Note, Status};
+use crab_store::memory::{Kind, Note, Status};
+use crab_store::text;
 
 use super::NoteRef;
 
@@ -54,6 +56,14 @@ impl Memory {
         let notes =
             self.index.search(query)?.into_iter().filter_map(|hit| Note::read(&self.store.workspace, &hit.path).ok());
         Ok(notes.filter(|note| note.status() == Status::Active).collect())
+    }
+
+    /// The owner's own notes about people. One that cannot be read for now still has its name.
+    pub fn vault_people(&self) -> Vec<Note> {
+        let workspace = &self.store.workspace;
+        let paths = workspace.vault().and_then(|_| self.index.vault_people().ok()).unwrap_or_default();
+        let read = |path: PathBuf| Note::parse(&path, Kind::Person, &text::read(&path).unwrap_or_default());
+        paths.into_iter().map(read).collect()
     }
 
     /// The note as it is today. The owner may have renamed it.

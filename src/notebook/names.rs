@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crab_store::memory::{Kind, Note, title};
 use crab_store::text;
+use crab_store::vault::Vault;
 use crab_store::workspace::{Workspace, stem};
 
 use super::Op;
@@ -12,10 +13,12 @@ use super::Op;
 /// The pages at the top of the workspace, whose names no note may take.
 const TOP_PAGES: [&str; 4] = ["SOUL", "USER", "Home", "HEARTBEAT"];
 
-/// The names that the notes, the top pages and `others` have, normalised. Links and Windows both ignore case, and a
-/// link does not say which folder it means.
+/// The names that the notes, those of the vault around them, the top pages and `others` have, normalised. Links and
+/// Windows both ignore case, and a link does not say which folder it means.
 pub(super) fn taken_names(workspace: &Workspace, others: impl Iterator<Item = PathBuf>) -> HashSet<String> {
-    let paths = Note::paths(workspace).chain(others).chain(TOP_PAGES.map(PathBuf::from));
+    let around = Vault::open(workspace).ok().filter(|vault| workspace.root().starts_with(vault.root()));
+    let owners = around.iter().flat_map(|vault| vault.notes_in(vault.root()));
+    let paths = Note::paths(workspace).chain(owners).chain(others).chain(TOP_PAGES.map(PathBuf::from));
     paths.map(|path| text::normalize(&stem(&path))).collect()
 }
 

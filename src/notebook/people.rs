@@ -5,13 +5,14 @@ use crab_recall::fold;
 use crab_store::dates::{self, Lean};
 use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
 use crab_store::text;
-use crab_store::workspace::{Workspace, stem};
+use crab_store::vault::{Vault, journal_page};
+use crab_store::workspace::stem;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::names::free_path;
 use super::supersede::{ensure_editable, is_editable};
-use super::{Edit, Notebook, Op};
+use super::{Edit, Memory, Notebook, Op};
 
 pub(super) const HISTORY: &str = "## History";
 
@@ -31,11 +32,19 @@ pub struct PersonEdit {
     pub contact: Option<(Date, String)>,
 }
 
-fn pages(workspace: &Workspace) -> Vec<Note> {
-    let pages = Note::all_of(workspace, Kind::Person);
+fn pages(memory: &Memory) -> Vec<Note> {
+    let pages = Note::all_of(&memory.store.workspace, Kind::Person);
     let mut pages: Vec<Note> = pages.filter(|page| page.status() == Status::Active).collect();
+    let mut owners = memory.vault_people();
+    owners.retain(|own| pages.iter().all(|page| fold(&page.name()) != fold(&own.name())));
+    pages.extend(owners);
     pages.sort_by(|a, b| a.path.cmp(&b.path));
     pages
+}
+
+/// A page in the owner's vault is linked to, and changed only when they ask.
+fn is_crabs(page: &Note) -> bool {
+    page.path.is_relative()
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -57,8 +66,8 @@ impl Person {
 }
 
 /// The pages of the people whom a text names. A name that several pages go by counts for none.
-pub fn named_in(workspace: &Workspace, text: &str) -> Vec<String> {
-    let (pages, said) = (pages(workspace), words(text));
+pub fn named_in(memory: &Memory, text: &str) -> Vec<String> {
+    let (pages, said) = (pages(memory), words(text));
     let is_said = |name: &str| match words(name) {
         parts if parts.len() == 1 && Person::is_also_a_word(&parts[0]) => {
             text.split(|character: char| !character.is_alphanumeric()).skip(1).any(|word| word == name)
@@ -81,7 +90,7 @@ pub fn named_in(workspace: &Workspace, text: &str) -> Vec<String> {
 }
 
 /// The pages that a name may mean. "Ana" is "Ana Silva" unless the two stand differently to the owner.
-fn find(workspace: &Workspace, person: &Person) -> Vec<Note> {
+fn find(memory: &Memory, person: &Person) -> Vec<Note> {
     let wanted = words(&person.name);
     let relation = person.relation.as_deref().map(words).unwrap_or_default();
     let its_relation = |page: &Note| words(page.text("relation").unwrap_or_default());
@@ -89,7 +98,7 @@ fn find(workspace: &Workspace, person: &Person) -> Vec<Note> {
     let is_exact = |page: &Note| {
         words(&page.name()) == wanted || (wanted.len() > 1 && names(page).iter().any(|name| words(name) == wanted))
     };
-    let mut fitting = pages(workspace);
+    let mut fitting = pages(memory);
     fitting.retain(|page| {
         let fullest = names(page).iter().map(|name| words(name)).max_by_key(Vec::len).unwrap_or_default();
         let is_named = is_exact(page)
@@ -121,21 +130,21 @@ pub fn happened(day: &str, today: Date) -> Date {
     mentions.iter().find(|it| it.first == it.last && it.first <= today).map_or(today, |mention| mention.first)
 }
 
-pub fn person(workspace: &Workspace, name: &str) -> Option<Note> {
-    let [only] = find(workspace, &Person { name: name.into(), relation: None }).try_into().ok()?;
+pub fn person(memory: &Memory, name: &str) -> Option<Note> {
+    let [only] = find(memory, &Person { name: name.into(), relation: None }).try_into().ok()?;
     Some(only)
 }
 
 /// The person's page as it will be, with the ops that make or complete it added to `ops`.
-fn page_for(workspace: &Workspace, person: &Person, day: Date, ops: &mut Vec<Op>) -> Option<Note> {
+fn page_for(memory: &Memory, person: &Person, day: Date, ops: &mut Vec<Op>) -> Option<Note> {
     let name = text::one_line(&person.name);
     let relation = person.relation.as_deref().map(text::one_line).filter(|relation| !relation.is_empty());
-    match find(workspace, person).as_slice() {
+    match find(memory, person).as_slice() {
         _ if words(&name).is_empty() => None,
         // Linking the wrong one is worse than linking none.
         [_, _, ..] => None,
         [page] => {
-            if is_editable(page) {
+            if is_editable(page) && is_crabs(page) {
                 let is_fuller = names(page).iter().all(|known| words(known).len() < words(&name).len());
                 ops.extend(Op::extend(page, "aliases", &[name]).filter(|_| is_fuller));
                 let relation = relation.filter(|_| page.text("relation").is_none());
@@ -144,12 +153,13 @@ fn page_for(workspace: &Workspace, person: &Person, day: Date, ops: &mut Vec<Op>
             Some(page.clone())
         }
         [] => {
-            let is_taken = stem(&free_path(workspace, Kind::Person, &name, ops)) != title::from_text(&name);
+            let is_taken =
+                stem(&free_path(&memory.store.workspace, Kind::Person, &name, ops)) != title::from_text(&name);
             let wanted =
                 relation.as_ref().filter(|_| is_taken).map_or(name, |relation| format!("{} ({relation})", person.name));
             let mut draft = Draft::new(Kind::Person, "", day);
             draft.more.extend(relation.map(|relation| ("relation".into(), Property::Text(relation))));
-            let path = free_path(workspace, Kind::Person, &wanted, ops);
+            let path = free_path(&memory.store.workspace, Kind::Person, &wanted, ops);
             ops.push(Op::create(&path, &draft));
             Some(Note::parse(&path, Kind::Person, &draft.render()))
         }
@@ -157,43 +167,44 @@ fn page_for(workspace: &Workspace, person: &Person, day: Date, ops: &mut Vec<Op>
 }
 
 /// The names of the pages that a new note is about: those of `people`, and of anyone known whom it names.
-pub(super) fn pages_for(workspace: &Workspace, draft: &Draft, people: &[Person], ops: &mut Vec<Op>) -> Vec<String> {
+pub(super) fn pages_for(memory: &Memory, draft: &Draft, people: &[Person], ops: &mut Vec<Op>) -> Vec<String> {
     let mut about: Vec<String> = Vec::new();
     let mut firsts: Vec<String> = Vec::new();
     for person in people {
         let first = words(&person.name).into_iter().next().unwrap_or_default();
         if !firsts.contains(&first) {
-            about.extend(page_for(workspace, person, draft.created, ops).map(|page| page.name()));
+            about.extend(page_for(memory, person, draft.created, ops).map(|page| page.name()));
             firsts.push(first);
         }
     }
     let is_settled = |name: &String| words(name).first().is_some_and(|first| firsts.contains(first));
-    let mut named = named_in(workspace, &draft.body);
+    let mut named = named_in(memory, &draft.body);
     named.retain(|name| !is_settled(name) && !about.contains(name));
     [about, named].concat()
 }
 
 pub(super) fn contact(
-    workspace: &Workspace,
+    memory: &Memory,
     person: &Person,
     day: Date,
     what: &str,
     source: Option<Date>,
 ) -> (String, Vec<Op>) {
     let mut ops = Vec::new();
-    let Some(page) = page_for(workspace, person, day, &mut ops) else { return Default::default() };
+    let Some(page) = page_for(memory, person, day, &mut ops) else { return Default::default() };
     // One line a day is enough, and learning a session again adds none.
-    if !page.body.lines().any(|line| line.starts_with(&format!("- {day}"))) {
+    if is_crabs(&page) && !page.body.lines().any(|line| line.starts_with(&format!("- {day}"))) {
+        let source = source.map(|day| stem(&journal_page(&memory.store.workspace, day)));
         ops.extend(contact_ops(&page, day, what, source));
     }
     (format!("Contact: {}, {day}", page.name()), ops)
 }
 
-pub(super) fn set_birthday(workspace: &Workspace, person: &Person, day: &str, today: Date) -> (String, Vec<Op>) {
+pub(super) fn set_birthday(memory: &Memory, person: &Person, day: &str, today: Date) -> (String, Vec<Op>) {
     let mut ops = Vec::new();
-    let Some(page) = page_for(workspace, person, today, &mut ops) else { return Default::default() };
+    let Some(page) = page_for(memory, person, today, &mut ops) else { return Default::default() };
     // A year that is known already is kept.
-    if is_editable(&page) && page.text("birthday").is_none_or(|known| !known.ends_with(day)) {
+    if is_crabs(&page) && is_editable(&page) && page.text("birthday").is_none_or(|known| !known.ends_with(day)) {
         ops.extend(Op::set(&page, "birthday", Property::text(day)));
     }
     (format!("Birthday: {}, {day}", page.name()), ops)
@@ -202,9 +213,14 @@ pub(super) fn set_birthday(workspace: &Workspace, person: &Person, day: &str, to
 /// Makes the page if need be. Returns its name.
 pub fn update_person(notebook: &Notebook<'_>, person: &Person, edit: &PersonEdit) -> Result<String> {
     let mut ops = Vec::new();
-    let page = page_for(notebook.workspace, person, notebook.clock.today(), &mut ops)
+    let page = page_for(notebook.memory, person, notebook.clock.today(), &mut ops)
         .context("several people go by that name; give the full name or the relation")?;
     ensure_editable(&page)?;
+    if !is_crabs(&page) {
+        Vault::open(notebook.workspace)?;
+        let relation = person.relation.as_deref().filter(|_| page.text("relation").is_none());
+        ops.extend(relation.and_then(|it| Op::set(&page, "relation", Property::Text(text::one_line(it)))));
+    }
     let fuller = ops
         .extract_if(.., |op| matches!(&op.edit, Edit::Set { property, .. } if property == "aliases"))
         .map(|_| person.name.clone());
@@ -217,8 +233,8 @@ pub fn update_person(notebook: &Notebook<'_>, person: &Person, edit: &PersonEdit
     Ok(page.name())
 }
 
-fn contact_ops(page: &Note, day: Date, what: &str, source: Option<Date>) -> Vec<Op> {
-    let told = source.map(|source| format!(" ({})", title::link(&source.to_string()))).unwrap_or_default();
+fn contact_ops(page: &Note, day: Date, what: &str, source: Option<String>) -> Vec<Op> {
+    let told = source.map(|source| format!(" ({})", title::link(&source))).unwrap_or_default();
     let line = format!("- {day}: {}{told}", title::without_links(&text::one_line(what)));
     let lines =
         if page.body.lines().any(|line| line.trim() == HISTORY) { line } else { format!("\n{HISTORY}\n{line}") };

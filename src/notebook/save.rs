@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use crab_recall::Index;
-use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
+use crab_store::memory::{Draft, Kind, Note, Property, Status, journal, title};
 use crab_store::text;
+use crab_store::vault::journal_page;
 use crab_store::workspace::stem;
 use jiff::civil::Date;
 use schemars::JsonSchema;
@@ -66,8 +67,11 @@ pub fn save(notebook: &Notebook<'_>, draft: &Draft, people: &[Person], relation:
     let mut draft = draft.clone();
     let mut ops = Vec::new();
     // A page for someone is itself a belief, so a note that waits for review makes none.
-    let about = pages_for(workspace, &draft, if draft.status == Status::Active { people } else { &[] }, &mut ops);
+    let about = pages_for(memory, &draft, if draft.status == Status::Active { people } else { &[] }, &mut ops);
     draft.more.extend((!about.is_empty()).then(|| ("about".into(), Property::links(&about))));
+    if let Some(day) = draft.source.take_if(|day| journal_page(workspace, *day) != journal::path(*day)) {
+        draft.more.push(("source".into(), Property::Text(title::link(&stem(&journal_page(workspace, day))))));
+    }
     let path = free_path(workspace, draft.kind, &draft.title, &ops);
     let name = stem(&path);
     let old_names: Vec<String> = olds.iter().map(Note::name).collect();

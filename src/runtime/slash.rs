@@ -14,7 +14,7 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("/learned", "show what the last session taught"),
     ("/search", "search notes and conversations for the words after it"),
     ("/profile", "show what I keep in mind about you"),
-    ("/tasks", "list the open tasks"),
+    ("/tasks", "list the open tasks, or those with some words"),
     ("/list", "show your lists, or the one that you name"),
     ("/remind", "set a reminder: /remind Tuesday at 9 to call mum"),
     ("/reminders", "list the reminders, or `cancel` one by name"),

@@ -17,6 +17,8 @@ use crate::notebook::Memory;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
     pub workspace: PathBuf,
+    /// Where the owner's own notes are and how many, or why they are not read.
+    pub vault: Option<String>,
     pub gateway_running: bool,
     /// Why the running gateway takes no messages.
     pub gateway_fault: Option<String>,
@@ -69,6 +71,8 @@ impl Status {
         }
         Ok(Self {
             workspace: store.workspace.root().into(),
+            vault: crab_store::vault::standing(store)
+                .map(|it| [it.says].into_iter().chain(it.remedy).collect::<Vec<_>>().join(". ")),
             gateway_running: gateway.is_some(),
             gateway_fault: gateway.and_then(|(inbox, _)| Some(format!("{:#}", inbox.check().err()?))),
             paused: super::pause::was_paused(&store.workspace)?,
@@ -114,6 +118,7 @@ impl std::fmt::Display for Status {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let joined = |parts: Vec<String>, none: &str| if parts.is_empty() { none.to_owned() } else { parts.join(", ") };
         writeln!(out, "Workspace: {}", self.workspace.display())?;
+        self.vault.iter().try_for_each(|vault| writeln!(out, "Vault: {vault}"))?;
         let elsewhere = self.served_by.as_ref().map(|home| format!(" here; home {home} serves this workspace"));
         let gateway = if self.gateway_running { "running" } else { "not running" };
         writeln!(out, "Gateway: {gateway}{}", elsewhere.unwrap_or_default())?;
@@ -129,6 +134,7 @@ impl std::fmt::Display for Status {
         )?;
         let noun = |kind: &str, number| match kind {
             "person" if number > 1 => format!("{number} people"),
+            "note" => count(number, "vault note"),
             "knowledge" => count(number, "knowledge page"),
             _ => count(number, kind),
         };

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use crab_store::clock::Clock;
-use crab_store::memory::{Kind, Note, Origin, Status, journal};
+use crab_store::memory::{Kind, Note, Origin, Status, journal, split_front_matter};
 use crab_store::text;
+use crab_store::vault::journal_page;
 use crab_store::workspace::Workspace;
 use jiff::{Timestamp, ToSpan, civil::Date};
 use serde_json::{Value, json};
@@ -28,10 +29,11 @@ pub struct Nudge {
     pub saved: Timestamp,
 }
 
-/// What has come due by `until`, oldest first. `standing` holds the open tasks.
+/// What has come due by `until`, oldest first. `standing` holds the open tasks, and the vault's people.
 pub fn nudges(workspace: &Workspace, standing: &[Note], today: Date, until: Date) -> Vec<Nudge> {
     let people = Note::all_of(workspace, Kind::Person);
-    let people: Vec<Note> = people.filter(|page| page.status() == Status::Active).collect();
+    let mut people: Vec<Note> = people.filter(|page| page.status() == Status::Active).collect();
+    people.extend(standing.iter().filter(|note| note.kind == Kind::Person && note.path.is_absolute()).cloned());
     let nudge = |note: &Note, property: &str, day: Date, what: String| Nudge {
         key: format!("{property}:{}", note.id().map_or_else(|| note.path.display().to_string(), String::from)),
         day,
@@ -78,7 +80,8 @@ pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note]) -> Result
     let reminders = reminders.filter_map(|it| Some(format!("{} ({})", it.name, it.local?)));
     let mut entries = Vec::new();
     for day in today.series((-1).days()).take(3) {
-        let sections = journal::sections(&workspace.read(journal::path(day))?.unwrap_or_default());
+        let sections =
+            journal::sections(split_front_matter(&workspace.read(journal_page(workspace, day))?.unwrap_or_default()).1);
         let own = sections.into_iter().rev().filter(|section| !section.outside);
         entries.extend(own.map(|section| format!("{day}: {}", text::clip(&text::one_line(&section.text), 100))));
     }

@@ -13,8 +13,11 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
     let span = |length: Duration| format!("{:#}", jiff::SignedDuration::try_from(length).unwrap_or_default());
     let hours = |hours: Hours| format!("{}-{}", hours.from.strftime("%H:%M"), hours.until.strftime("%H:%M"));
     let word = |value: &dyn std::fmt::Debug| format!("{value:?}").to_lowercase();
+    let workspace = home.workspace_path(config)?;
+    let vault = home.vault_path(config, &workspace.canonicalize().unwrap_or(workspace.clone()))?;
     let mut all = json!({
-        "workspace": home.workspace_path(config)?.to_string_lossy(),
+        "workspace": workspace.to_string_lossy(),
+        "vault": vault.as_deref().map_or("off".into(), |vault| vault.to_string_lossy()),
         "timezone": config.zone().iana_name(),
         "jobs": {},
         "session": {

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use crab_model::{Asking, Profile};
 use crab_store::config::Offer;
+use crab_store::memory::title;
 use crab_store::session::{Event, Quote, Recipient, Session};
-use crab_store::{Store, text};
+use crab_store::{Store, text, vault};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -113,6 +114,17 @@ impl Call<'_> {
             true => (self.disarmer().phrase(text), true),
             false => (text.into(), false),
         }
+    }
+
+    /// The same for the owner's own notes, where each line is marked. Plugins run code that they find in a note.
+    pub(super) fn kept_in_vault(&self, text: &str) -> (String, bool) {
+        let (text, is_marked) = self.kept(text);
+        let marked = |line: &str| {
+            let words = title::without_links(line.trim_start_matches(['#', ' ']));
+            words.replace(['`', '~'], "'").replace('<', "&lt;") + vault::MARK
+        };
+        let lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
+        (if is_marked { lines.map(marked).collect::<Vec<_>>().join("\n") } else { text }, is_marked)
     }
 
     pub(super) fn has_made_up_address(&self) -> bool {

@@ -16,6 +16,8 @@ pub struct About {
     /// What an owner often wants of it, as `prompts/choose.md` names that. Each intent takes the shapes of the tool's
     /// form that have one of its keys, or every shape if it has none. The key "" is for the shape with no arguments.
     pub intents: &'static [(&'static str, &'static [&'static str])],
+    /// Its intents are offered only to an owner who has one.
+    pub needs_vault: bool,
     pub role: Option<Role>,
     /// Its receipts and errors name tasks, lists and reminders, some of which may be marked.
     pub names_notes: bool,
@@ -49,7 +51,17 @@ impl About {
 
     pub(super) fn of(spec: ToolSpec) -> Self {
         let (links, settles) = (Links::Unknown, Settles::Nothing);
-        Self { spec, intents: &[], role: None, names_notes: false, opens: |_| None, links, settles, keeps: None }
+        Self {
+            spec,
+            intents: &[],
+            needs_vault: false,
+            role: None,
+            names_notes: false,
+            opens: |_| None,
+            links,
+            settles,
+            keeps: None,
+        }
     }
 }
 
@@ -154,8 +166,8 @@ impl Catalog {
         self.0.iter().filter(|row| !row.offered.to(model)).map(|row| row.about.spec.clone())
     }
 
-    pub fn intents(&self) -> Vec<&str> {
-        let mut rows: Vec<&Row> = self.0.iter().collect();
+    pub fn intents(&self, has_vault: bool) -> Vec<&str> {
+        let mut rows: Vec<&Row> = self.0.iter().filter(|row| has_vault || !row.about.needs_vault).collect();
         rows.sort_by_key(|row| row.intents_at);
         rows.iter().flat_map(|row| row.about.intents).map(|(name, _)| *name).collect()
     }

@@ -1,25 +1,47 @@
 //! Which note a model means, and whether a task is really done.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use crab_model::{Asking, object};
 use crab_recall::Query;
 use crab_store::memory::{Kind, Note};
 use crab_store::text;
+use crab_store::vault::Task;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::Call;
-use crate::notebook::{Memory, marked};
+use crate::notebook::{self, Memory, marked};
 
 /// A model that chooses is shown no more open tasks than this.
 const MOST_SHOWN: usize = 40;
+/// A vault may have thousands, so it is shown only those that are near what was said.
+pub(super) const MOST_NEAR: usize = 8;
 
-pub(super) fn open_names(memory: &Memory, kinds: &[Kind]) -> Result<Vec<String>> {
+pub(super) enum ToDo {
+    Note(Note),
+    InVault(Task),
+}
+
+pub(super) fn open_names(memory: &Memory, kinds: &[Kind], said: &str) -> Result<Vec<String>> {
     let mut open = memory.index.standing()?;
     open.extend(marked::tasks(&memory.store.workspace));
     open.retain(|note| kinds.contains(&note.kind));
     open.sort_by_key(|note| std::cmp::Reverse(note.dated()));
-    Ok(open.iter().take(MOST_SHOWN).map(Note::name).collect())
+    let near = notebook::tasks_near(memory, said, MOST_NEAR)?;
+    Ok(open.iter().take(MOST_SHOWN).map(Note::name).chain(near.iter().map(Task::name)).collect())
+}
+
+/// The task or goal that a model means, among crab's and then in the vault.
+pub(super) async fn to_do(call: &Call<'_>, words: &str) -> Result<ToDo> {
+    let none = match meant(call, words, &[Kind::Task, Kind::Goal]).await {
+        Ok(note) => return Ok(ToDo::Note(note)),
+        Err(none) => none,
+    };
+    if let Some(task) = notebook::task_meant(notebook::vault_tasks(call.memory)?, words)? {
+        return Ok(ToDo::InVault(task));
+    }
+    let near: Vec<String> = notebook::tasks_near(call.memory, words, MOST_NEAR)?.iter().map(Task::name).collect();
+    Err(if near.is_empty() { none } else { anyhow!("{none}, and in the vault: {near:?}") })
 }
 
 /// The active note of one of these kinds that a model means by its title, or by its text as recalled.

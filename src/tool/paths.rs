@@ -6,13 +6,16 @@ use anyhow::{Context, Result, bail, ensure};
 use crab_store::Store;
 use crab_store::config::expand_tilde;
 use crab_store::memory::{Kind, Note, Origin, Status, journal};
-use crab_store::workspace::Workspace;
+use crab_store::vault::{self, Page, Vault};
+use crab_store::workspace::{Workspace, is_own_name};
 
 #[derive(PartialEq)]
 pub(super) enum Zone {
     Files,
     /// The rest of the workspace, with the path from its top.
     Workspace(PathBuf),
+    /// A note or a folder in the owner's vault, with its whole path.
+    Vault(PathBuf),
     /// One that the owner added.
     Folder,
 }
@@ -21,8 +24,16 @@ pub(super) enum Zone {
 pub(super) fn locate(store: &Store, typed: &str) -> Result<(PathBuf, Zone)> {
     let workspace = &store.workspace;
     let refusal = || format!("{typed} is outside the workspace and the folders that the owner added");
-    let path = resolved(&workspace.path(expand_tilde(typed.trim().as_ref())?)).with_context(refusal)?;
+    let given = expand_tilde(typed.trim().as_ref())?;
+    let path =
+        resolved(&in_vault(workspace, &given)?.unwrap_or_else(|| workspace.path(given))).with_context(refusal)?;
     ensure!(!store.private_paths().iter().any(|private| path.starts_with(private)), refusal());
+    if vault::is_owners(workspace, &path) {
+        ensure!(Vault::open(workspace)?.admits(&path), "{typed} is left out of what crab may use in the vault");
+        if path.is_dir() || vault::is_note(&path) {
+            return Ok((path.clone(), Zone::Vault(path)));
+        }
+    }
     let is_in = |folder: PathBuf| folder.canonicalize().is_ok_and(|folder| path.starts_with(folder));
     let mut added = store.config.tools.folders.iter().filter_map(|folder| expand_tilde(folder.as_ref()).ok());
     let zone = match path.strip_prefix(workspace.root()) {
@@ -39,13 +50,26 @@ pub(super) fn locate(store: &Store, typed: &str) -> Result<(PathBuf, Zone)> {
     Ok((path, zone))
 }
 
-/// Where a write would go, and whether that is in `files/`.
-pub(super) fn writable(store: &Store, typed: &str) -> Result<(PathBuf, bool)> {
+/// A relative path that names nothing in the workspace may start at the vault, or be the name of a note there.
+fn in_vault(workspace: &Workspace, given: &Path) -> Result<Option<PathBuf>> {
+    let is_plain = given.components().all(|part| matches!(part, Component::Normal(_)));
+    let is_free = is_plain && !given.starts_with("files") && !workspace.path(given).exists();
+    let Some(vault) = is_free.then(|| Vault::open(workspace).ok()).flatten() else { return Ok(None) };
+    let whole = vault.root().join(given);
+    if whole.exists() {
+        return Ok(Some(whole));
+    }
+    let is_crabs = given.iter().next().and_then(|top| top.to_str()).is_some_and(is_own_name);
+    Ok(vault.find(&given.to_string_lossy())?.or((vault::is_note(given) && !is_crabs).then_some(whole)))
+}
+
+/// Where a write would go.
+pub(super) fn writable(store: &Store, typed: &str) -> Result<(PathBuf, Zone)> {
     match locate(store, typed)? {
         (_, Zone::Workspace(_)) => {
             bail!("write under files/. Notes, logs, identity, skills and reminders change only through their own tools")
         }
-        (path, zone) => Ok((path, zone == Zone::Files)),
+        found => Ok(found),
     }
 }
 
@@ -60,6 +84,10 @@ fn resolved(path: &Path) -> Option<PathBuf> {
 
 /// Whether only the owner, or a model that had read nothing from outside, can have written a file or named a folder.
 pub(super) fn is_trusted(workspace: &Workspace, zone: &Zone) -> bool {
+    if let Zone::Vault(path) = zone {
+        let is_own = |page: Page| !page.is_outside && !page.note.body.contains(vault::MARK);
+        return path.is_dir() || Vault::open(workspace).and_then(|vault| vault.read(path)).is_ok_and(is_own);
+    }
     let Zone::Workspace(path) = zone else { return false };
     match Kind::of(path) {
         _ if workspace.path(path).is_dir() => true,
@@ -76,7 +104,7 @@ pub(super) fn is_trusted(workspace: &Workspace, zone: &Zone) -> bool {
             text.is_some_and(|text| !Note::parse(path, Kind::Task, &text).is_marked())
         }
         None => {
-            let is_own = path.to_str().is_some_and(crab_store::workspace::is_own_name);
+            let is_own = path.to_str().is_some_and(is_own_name);
             is_own || ["prompts", "skills"].iter().any(|folder| path.starts_with(folder))
         }
     }

@@ -56,4 +56,5 @@ mod telegram_kinds;
 mod tools;
 mod turn;
 mod understanding;
+mod vault;
 mod web;

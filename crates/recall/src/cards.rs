@@ -65,7 +65,7 @@ impl Card {
     fn class(&self) -> usize {
         match self.kind {
             None => usize::from(self.has(flag::BY_ASSISTANT)),
-            Some(Kind::Knowledge | Kind::Journal) => 2,
+            Some(Kind::Knowledge | Kind::Journal | Kind::Note) => 2,
             Some(_) => 3,
         }
     }

@@ -1,72 +1,29 @@
-//! Finding out which files changed: by looking at all of them, or by being told.
+//! Finding out which files changed, and putting them into the index.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
 use crab_store::clock::Clock;
-use crab_store::memory::Kind;
-use crab_store::mutex::lock;
 use crab_store::session::OPEN_FOLDER;
-use crab_store::workspace::{FolderWatch, Workspace, is_litter};
+use crab_store::vault::{Vault, is_note};
+use crab_store::workspace::Workspace;
 use jiff::Timestamp;
+use walkdir::cursor::Dir;
 use walkdir::os::unix::MetadataExt;
 use walkdir::{Metadata, metadata};
 
+use super::suspects::SESSIONS;
 use super::tail::{self, Gain};
 use super::write::Writer;
-use super::{Store, item, store};
+use super::{Store, item, reading, store};
 
-const SESSIONS: &str = "sessions";
 /// File times tick coarsely, so a file this fresh could change again and keep its stamp.
 const TICK: Duration = Duration::from_millis(20);
 /// The stamp of such a file. It matches none, so the file is read again.
 const UNSURE: i64 = 0;
-/// Past this many, looking at everything is as cheap, and the list stays bounded.
-const MOST_SUSPECTS: usize = 10_000;
-
-fn roots() -> impl Iterator<Item = PathBuf> {
-    Kind::ROOTS.into_iter().chain([SESSIONS, item::OWNERS_PAGE]).map(PathBuf::from)
-}
-
-/// Files and folders that may have changed, relative to the workspace.
-#[derive(Clone, Default)]
-pub struct Suspects(Arc<Mutex<BTreeSet<PathBuf>>>);
-
-impl Suspects {
-    pub fn add(&self, workspace: &Workspace, path: &Path) {
-        let path = path.strip_prefix(workspace.root()).unwrap_or(path);
-        if roots().any(|root| path.starts_with(root)) && !path.iter().any(|name| is_litter(&name.to_string_lossy())) {
-            let mut paths = lock(&self.0);
-            paths.insert(path.into());
-            if paths.len() > MOST_SUSPECTS {
-                *paths = roots().collect();
-            }
-        }
-    }
-
-    pub fn add_all(&self) {
-        lock(&self.0).extend(roots());
-    }
-
-    /// Empties the list. What lies in a listed folder is left out.
-    pub fn take(&self) -> Vec<PathBuf> {
-        let mut paths = Vec::from_iter(std::mem::take(&mut *lock(&self.0)));
-        paths.dedup_by(|path, folder| path.starts_with(folder));
-        paths
-    }
-}
-
-pub fn watch(workspace: &Workspace, suspects: &Suspects) -> Result<FolderWatch> {
-    let (watched, suspects) = (workspace.clone(), suspects.clone());
-    FolderWatch::start(workspace.root(), roots(), move |path| match path {
-        Some(path) => suspects.add(&watched, path),
-        None => suspects.add_all(),
-    })
-}
 
 /// The change time catches an edit that keeps the size and puts the modification time back.
 fn stamp(file: &Metadata) -> i64 {
@@ -75,26 +32,67 @@ fn stamp(file: &Metadata) -> i64 {
     parts.into_iter().fold(1, |stamp: i64, part| (stamp.rotate_left(23) ^ part).wrapping_mul(0x2545_f491_4f6c_dd1d))
 }
 
-/// The files at or under `scope` that are new, changed or gone.
-fn changed(store: &Store, workspace: &Workspace, scope: &Path) -> Result<Vec<PathBuf>> {
-    let bytes = scope.as_os_str().as_bytes();
-    // `0` is the character after `/`.
-    let select = "SELECT path, stamp FROM files WHERE (path = ? OR (path > ? AND path < ?)) AND stamp IS NOT NULL";
-    let bounds = [bytes.to_vec(), [bytes, b"/"].concat(), [bytes, b"0"].concat()];
-    let known = store.rows(select, bounds, |row| Ok((store::path_in(row, 0)?.into_os_string(), row.get(1)?)))?;
-    let mut known: HashMap<_, i64> = known.into_iter().collect();
-    let mut changed = Vec::new();
-    workspace.visit_files(scope, if scope.starts_with(SESSIONS) { "jsonl" } else { "md" }, |path, folder| {
+/// A note in the vault must also be read again if the settings that date it have changed.
+fn stamp_in(vault: &Vault<'_>) -> i64 {
+    item::digest(&format!("{:?}{}", vault.settings.daily.folder, vault.settings.daily.format))
+}
+
+/// The files at or under a folder, as the index has them. They are ticked off as they are seen.
+struct Survey {
+    unseen: HashMap<std::ffi::OsString, i64>,
+    changed: Vec<PathBuf>,
+}
+
+impl Survey {
+    fn of(store: &Store, scope: &Path) -> Result<Self> {
+        let bytes = scope.as_os_str().as_bytes();
+        // `0` is the character after `/`.
+        let select = "SELECT path, stamp FROM files WHERE (path = ? OR (path > ? AND path < ?)) AND stamp IS NOT NULL";
+        let bounds = [bytes.to_vec(), [bytes, b"/"].concat(), [bytes, b"0"].concat()];
+        let known = store.rows(select, bounds, |row| Ok((store::path_in(row, 0)?.into_os_string(), row.get(1)?)))?;
+        Ok(Self { unseen: known.into_iter().collect(), changed: Vec::new() })
+    }
+
+    fn see(&mut self, workspace: &Workspace, path: &Path, folder: Option<&Dir>, salt: i64) {
         let file = match folder.zip(path.file_name()) {
             Some((folder, name)) => folder.metadata(name),
             None => metadata(&workspace.path(path)),
         };
-        if known.remove(path.as_os_str()) != file.ok().as_ref().map(stamp) {
-            changed.push(path.to_owned());
+        if self.unseen.remove(path.as_os_str()) != file.ok().map(|file| stamp(&file) ^ salt) {
+            self.changed.push(path.to_owned());
         }
-    });
-    changed.extend(known.into_keys().map(PathBuf::from));
-    Ok(changed)
+    }
+}
+
+/// The files at or under `scope` that are new, changed or gone, and whether each is to be read.
+fn changed(
+    store: &Store,
+    workspace: &Workspace,
+    vault: Option<&Vault<'_>>,
+    scope: &Path,
+) -> Result<Vec<(PathBuf, bool)>> {
+    let place = workspace.vault().filter(|_| scope.is_absolute());
+    let scope = place.map(|place| &*place.root).filter(|root| root.starts_with(scope)).unwrap_or(scope);
+    let mut survey = Survey::of(store, scope)?;
+    match (place, vault) {
+        (None, _) => {
+            workspace.visit_files(scope, if scope.starts_with(SESSIONS) { "jsonl" } else { "md" }, |path, folder| {
+                survey.see(workspace, path, folder, 0);
+            })
+        }
+        (Some(_), Some(vault)) => {
+            let salt = stamp_in(vault);
+            vault.visit(scope, |step| {
+                if step.dir_entry().file_type().is_file() && is_note(step.dir_entry().path()) {
+                    survey.see(workspace, step.dir_entry().path(), step.parent(), salt);
+                }
+            });
+        }
+        // While the vault is away, what was read of it still serves.
+        (Some(place), None) => survey.unseen.retain(|path, _| place.ignores(path.as_ref())),
+    }
+    let gone = survey.unseen.into_keys().map(|path| (path.into(), false));
+    Ok(survey.changed.into_iter().map(|path| (path, true)).chain(gone).collect())
 }
 
 fn is_fresh(file: &Metadata) -> bool {
@@ -132,9 +130,11 @@ pub fn update(
     if let Some(at) = sessions.filter(|_| !is_thorough) {
         scopes.splice(at..=at, years.iter().map(|(year, _)| year.clone()).chain([OPEN_FOLDER.into()]));
     }
-    let mut paths = Vec::new();
+    scopes.retain(|scope| scope.is_relative() || workspace.vault().is_some());
+    let vault = scopes.iter().any(|scope| scope.is_absolute()).then(|| Vault::open(workspace).ok()).flatten();
+    let (mut paths, salt) = (Vec::new(), vault.as_ref().map_or(0, stamp_in));
     for scope in &scopes {
-        paths.extend(changed(store, workspace, scope)?);
+        paths.extend(changed(store, workspace, vault.as_ref(), scope)?);
     }
     if paths.is_empty() && years.is_empty() {
         return Ok(());
@@ -143,15 +143,17 @@ pub fn update(
     store.size_cache(paths.len())?;
     let whole = |items| Gain { after: None, items, reached: None };
     let mut writer = Writer::begin(store, clock)?;
-    for (done, path) in paths.iter().enumerate() {
-        match metadata(&workspace.path(path)).ok().filter(Metadata::is_file) {
+    for (done, (path, is_read)) in paths.iter().enumerate() {
+        match metadata(&workspace.path(path)).ok().filter(|file| *is_read && file.is_file()) {
             None => writer.replace(path, None, whole(Vec::new()))?,
             Some(file) => {
                 let modified = Timestamp::from_second(file.mtime()).unwrap_or_else(|_| clock.now());
-                let stamp = Some(if is_fresh(&file) { UNSURE } else { stamp(&file) });
-                let gain = match path.starts_with(OPEN_FOLDER) {
-                    true => tail::read(workspace, path, writer.tail(path)?),
-                    false => item::read(workspace, path, modified, clock).map(whole),
+                let vault = vault.as_ref().filter(|_| path.is_absolute());
+                let stamp = Some(if is_fresh(&file) { UNSURE } else { stamp(&file) ^ vault.map_or(0, |_| salt) });
+                let gain = match vault {
+                    Some(vault) => reading::of_vault(vault, path, modified, clock).map(whole),
+                    None if path.starts_with(OPEN_FOLDER) => tail::read(workspace, path, writer.tail(path)?),
+                    None => reading::of_workspace(workspace, path, modified, clock).map(whole),
                 };
                 let gain = gain.unwrap_or_else(|fault| {
                     tracing::warn!("not searchable: {fault:#}");

@@ -1,6 +1,6 @@
 //! Finding what was said and noted: a disposable index of the workspace, and one ranking over it.
 //!
-//! `item`, `words`, `write` and `follow` fill the `store`. A `search` and a `turn` read it in the same three steps:
+//! `reading`, `words`, `write` and `follow` fill the `store`. A `search` and a `turn` read it in the same three steps:
 //! `candidates` finds the items that may bear on a question, `rerank` orders them, and `choose` takes those that fit.
 
 mod candidates;
@@ -11,9 +11,11 @@ mod item;
 mod language;
 mod people;
 mod posting;
+mod reading;
 mod rerank;
 mod search;
 mod store;
+mod suspects;
 mod tail;
 mod traits;
 mod turn;
@@ -28,19 +30,21 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::{Context, Result};
 use crab_store::clock::Clock;
 use crab_store::memory::Note;
+use crab_store::vault::Task;
 use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
-pub use item::{Hit, OWNERS_PAGE, digest, message_key, note_key, section_keys};
+pub use item::{Hit, OWNERS_PAGE, digest, message_key, note_key};
+pub use reading::section_keys;
 pub use search::Query;
 pub use turn::Recall;
 pub use weights::Weights;
 pub use words::fold;
 
 use cards::{Card, Number, flag};
-use follow::Suspects;
 use item::Handle;
 use store::Store;
+use suspects::{Suspects, Watch};
 
 /// A watcher can miss events, so every file is still looked at this often.
 const RESCAN: std::time::Duration = std::time::Duration::from_secs(600);
@@ -61,7 +65,7 @@ pub struct Index {
 #[derive(Default)]
 struct State {
     store: Option<Store>,
-    watcher: Option<crab_store::workspace::FolderWatch>,
+    watcher: Option<Watch>,
     scanned: Option<Timestamp>,
     /// A writer is at work, and says what it changes.
     has_writer: bool,
@@ -105,7 +109,7 @@ impl Index {
 
     /// From now on `refresh` looks only at the files that changed.
     pub fn watch(&self) -> Result<()> {
-        let watcher = follow::watch(&self.workspace, &self.suspects).context("cannot watch the workspace")?;
+        let watcher = Watch::start(&self.workspace, &self.suspects).context("cannot watch the workspace")?;
         let mut state = self.state();
         (state.watcher, state.scanned) = (Some(watcher), None);
         Ok(())
@@ -174,14 +178,28 @@ impl Index {
 
     /// The notes of any status with this id, title, alias or key, whatever its case and accents.
     pub fn notes_named(&self, name_or_id: &str) -> Result<Vec<Note>> {
-        let paths = self.read(|store| {
+        Ok(self.read_notes(self.paths_named(name_or_id)?))
+    }
+
+    /// The same as paths, with those of the vault.
+    pub fn paths_named(&self, name_or_id: &str) -> Result<Vec<PathBuf>> {
+        self.read(|store| {
             let numbers = match name_or_id.starts_with("note:") {
                 true => store.with_handle(Handle::Id, name_or_id)?,
                 false => store.with_handle(Handle::Name, &item::handle_of(name_or_id))?,
             };
             numbers.into_iter().map(|number| Ok(store.hit(number)?.path)).collect()
-        })?;
-        Ok(self.read_notes(paths))
+        })
+    }
+
+    /// The open boxes in the vault.
+    pub fn vault_tasks(&self) -> Result<Vec<Task>> {
+        self.with_store(&mut self.state(), &|_, _| {}, |store| store.tasks())
+    }
+
+    /// The vault's notes about a person.
+    pub fn vault_people(&self) -> Result<Vec<PathBuf>> {
+        self.with_store(&mut self.state(), &|_, _| {}, |store| store.vault_people())
     }
 
     /// How many notes there are of each kind, and how many messages.
@@ -238,7 +256,8 @@ impl Index {
                 Some(store) => store,
                 None => {
                     // Days are stored as they fall in the owner's zone.
-                    let store = Store::open(&self.folder, self.clock.zone().iana_name().unwrap_or_default())?;
+                    let (zone, vault) = (self.clock.zone(), self.workspace.vault().map(|vault| &vault.root));
+                    let store = Store::open(&self.folder, &format!("{:?} {vault:?}", zone.iana_name()))?;
                     self.suspects.add_all();
                     self.update(&store, state.watcher.is_some(), progress)?;
                     store

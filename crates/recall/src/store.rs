@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crab_store::memory::Kind;
+use crab_store::vault::Task;
 use rusqlite::{Connection, Params, Row, params};
 
 use super::cards::{Card, Cards, Number, flag};
@@ -18,7 +19,7 @@ use super::item::{Handle, Hit, digest};
 use super::posting::Posting;
 
 /// Raise it with any change to the tables, or to what is put in them.
-const FORMAT: u32 = 7;
+const FORMAT: u32 = 8;
 /// The cards are packed anew once this many have had to be read from their rows.
 const MOST_UNPACKED: usize = 1000;
 /// Long enough for another process to rebuild a large index.
@@ -32,9 +33,11 @@ const TABLES: &str = "
     CREATE INDEX IF NOT EXISTS cards_by_version ON cards (version);
     CREATE INDEX IF NOT EXISTS cards_by_file ON cards (file);
     CREATE INDEX IF NOT EXISTS cards_standing ON cards (number) WHERE flags & 64;
+    CREATE INDEX IF NOT EXISTS cards_of_people ON cards (file) WHERE kind = 5;
     CREATE TABLE IF NOT EXISTS packed (only INTEGER PRIMARY KEY, version INTEGER, speakers TEXT, cards BLOB);
     CREATE TABLE IF NOT EXISTS years (path BLOB PRIMARY KEY, stamp INTEGER);
     CREATE TABLE IF NOT EXISTS hits (number INTEGER PRIMARY KEY, hit TEXT);
+    CREATE TABLE IF NOT EXISTS tasks (number INTEGER PRIMARY KEY, tasks TEXT);
     CREATE TABLE IF NOT EXISTS handles (handle INTEGER, number INTEGER, PRIMARY KEY (handle, number)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS links (word TEXT, number INTEGER, called TEXT, name TEXT);
     CREATE INDEX IF NOT EXISTS links_by_word ON links (word);
@@ -78,7 +81,7 @@ impl Store {
         }
         db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4000000")?;
         let found: String = db.query_row("SELECT identity FROM meta", [], |row| row.get(0))?;
-        anyhow::ensure!(found == identity, "it was made by another release, or for another workspace or time zone");
+        anyhow::ensure!(found == identity, "it was made by another release, or for another vault or time zone");
         Ok(Self { db, cards: Cards::default(), version: 0, unpacked: 0, inode: file.metadata()?.ino(), file })
     }
 
@@ -125,6 +128,20 @@ impl Store {
         const _: () = assert!(flag::STANDING == 64, "the index `cards_standing` holds this number");
         let select = "SELECT path FROM cards JOIN files ON file = id WHERE flags & 64 AND NOT flags & ?";
         self.rows(select, [flag::OUTSIDE], |row| path_in(row, 0))
+    }
+
+    pub fn tasks(&self) -> Result<Vec<Task>> {
+        let mut tasks = Vec::new();
+        for of_note in self.rows("SELECT tasks FROM tasks", [], |row| row.get::<_, String>(0))? {
+            tasks.append(&mut serde_json::from_str(&of_note)?);
+        }
+        Ok(tasks)
+    }
+
+    pub fn vault_people(&self) -> Result<Vec<PathBuf>> {
+        const _: () = assert!(Kind::Person as u8 == 5, "the index `cards_of_people` holds this number");
+        let select = "SELECT DISTINCT path FROM cards CROSS JOIN files ON file = id WHERE kind = 5 AND flags != 0";
+        Ok(self.rows(select, [], |row| path_in(row, 0))?.into_iter().filter(|path| path.is_absolute()).collect())
     }
 
     fn load_cards(&mut self) -> Result<()> {

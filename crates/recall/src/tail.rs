@@ -12,7 +12,8 @@ use crab_store::workspace::files::Stamp;
 use serde::{Deserialize, Serialize};
 
 use super::cards::Number;
-use super::item::{self, Item, digest};
+use super::item::{Item, digest};
+use super::reading::of_log;
 
 /// So many bytes before the place that was reached must be as they were.
 const OVERLAP: u64 = 512;
@@ -60,5 +61,5 @@ pub fn read(workspace: &Workspace, path: &Path, known: Option<Tail>) -> Result<G
     let is_chat = log.errand().is_none() && log.closed() != Some(CloseReason::Imported);
     let reached = Tail { stamp, inode, length: start + bytes.len() as u64, overlap: overlap(&bytes), card: 0 };
     let reached = (is_chat && !awaits_transcript && bytes.ends_with(b"\n")).then_some(reached);
-    Ok(Gain { after, items: item::of_log(workspace, log, path)?, reached })
+    Ok(Gain { after, items: of_log(workspace, log, path)?, reached })
 }

@@ -75,6 +75,7 @@ impl<'a> Writer<'a> {
         for (number, _) in &held[kept..] {
             self.run("UPDATE cards SET flags = 0, version = ? WHERE number = ?", params![self.version, number])?;
             self.run("DELETE FROM hits WHERE number = ?", [number])?;
+            self.run("DELETE FROM tasks WHERE number = ?", [number])?;
         }
         let mut previous = held[..kept].last().map_or(settled, |(number, _)| *number);
         for (item, digest) in items.iter().zip(digests).skip(kept) {
@@ -115,6 +116,9 @@ impl<'a> Writer<'a> {
         }
         for (kind, text) in &item.handles {
             self.run("INSERT OR IGNORE INTO handles VALUES (?, ?)", params![store::handle(*kind, text), number])?;
+        }
+        if !item.tasks.is_empty() {
+            self.run("INSERT INTO tasks VALUES (?, ?)", params![number, serde_json::to_string(&item.tasks)?])?;
         }
         let length = self.post(body, language, 0, |word| if word.asked { Field::Asked } else { Field::Told });
         let end = self.post(labels, language, length, |_| Field::Label);

@@ -12,6 +12,7 @@ pub mod session;
 mod store;
 pub mod text;
 pub mod tls;
+pub mod vault;
 pub mod workspace;
 
 pub use store::Store;

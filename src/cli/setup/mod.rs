@@ -2,6 +2,7 @@
 
 mod backup;
 mod choose_models;
+mod choose_vault;
 mod doctor;
 mod onboard;
 mod pick_models;

@@ -7,11 +7,12 @@ use anyhow::{Context, Result, ensure};
 use crab_channels::SetUp;
 use crab_store::config::{Config, Home, edit, expand_tilde};
 use crab_store::secret::SecretSource;
+use crab_store::{vault, workspace};
 use inquire::{Confirm, Select, Text, validator::Validation};
 use jiff::tz::TimeZone;
 
 use super::prompts::{ensure_terminal, secret_prompt};
-use super::{choose_models, service};
+use super::{choose_models, choose_vault, service};
 use crate::api::Interrupted;
 use crate::cli::asking::open;
 use crate::cli::pair;
@@ -28,21 +29,28 @@ pub struct Args {
     /// Where the notes go
     #[arg(long, value_name = "FOLDER")]
     workspace: Option<String>,
+    /// Your own notes, which crab may then read, or `off`
+    #[arg(long, value_name = "FOLDER")]
+    vault: Option<String>,
 }
 
-pub async fn run(Args { yes, workspace }: Args, home: &Home) -> Result<()> {
+pub async fn run(Args { yes, workspace, vault }: Args, home: &Home) -> Result<()> {
     let config = Config::load(&home.config_path(), crab_channels::sections)?;
     if !yes {
         ensure_terminal("`crab onboard --yes` asks nothing")?;
         tell("Enter takes the suggestion. Ctrl-C stops, and keeps your answers so far.");
     }
+    vault.iter().try_for_each(|typed| choose_vault::take(home, typed))?;
+    let asks_of_vault = !yes && vault.is_none();
     match workspace {
         Some(typed) => place_workspace(home, &config, &typed).await?,
         None if yes => {}
         None => place_workspace(home, &config, ask_workspace(home, &config)?.trim()).await?,
     }
+    asks_of_vault.then(|| choose_vault::hold_back(home)).transpose()?;
     set_time(home, &config, yes)?;
     let models_answer = choose_models::run(home, yes).await?;
+    asks_of_vault.then(|| choose_vault::ask(home, &config.vault)).transpose()?;
     if !yes {
         // Neither failure undoes the rest, and each has a command of its own to try again with.
         tolerate(offer_pairing(home).await)?;
@@ -50,7 +58,11 @@ pub async fn run(Args { yes, workspace }: Args, home: &Home) -> Result<()> {
     }
     let client = open(home.clone())?;
     tell(&format!("\nSettings: {}", home.config_path().display()));
-    tell(&format!("Notes: {} (in Obsidian, \"Open folder as vault\")", client.store.workspace.root().display()));
+    let root = client.store.workspace.root();
+    let how = if vault::around(root).is_some() { "" } else { " (in Obsidian, \"Open folder as vault\")" };
+    tell(&format!("Notes: {}{how}", root.display()));
+    vault::standing(&client.store).inspect(|vault| tell(&format!("Vault: {}", vault.says)));
+    (!asks_of_vault).then(|| choose_vault::explain(home)).transpose()?;
     if client.has_gateway().await {
         tell("The gateway is running. It reads its settings when it starts, so restart it after any change.");
     }
@@ -75,6 +87,8 @@ fn ask_workspace(home: &Home, config: &Config) -> Result<String> {
     let suggestion = if config.workspace.is_none() && is_hidden {
         let name = home.path().file_name().unwrap_or_default().to_string_lossy();
         let folder = if expand_tilde(Path::new("~/Documents"))?.is_dir() { "~/Documents" } else { "~" };
+        let folder =
+            <[_; 1]>::try_from(choose_vault::known()).map_or(folder.into(), |[only]| only.display().to_string());
         format!("{folder}/{}", if name.starts_with(".crab") { name.trim_start_matches('.') } else { "crab" })
     } else {
         config.workspace.as_deref().unwrap_or(&present).display().to_string()
@@ -90,6 +104,10 @@ async fn place_workspace(home: &Home, config: &Config, typed: &str) -> Result<()
     let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
     if real(&new) == real(&old) || config.workspace.as_deref() == Some(Path::new(typed)) {
         return Ok(());
+    }
+    // In the owner's vault, crab keeps to one folder of its own.
+    if vault::is_vault(&new) && !workspace::is_workspace(&new) {
+        return Box::pin(place_workspace(home, config, &Path::new(typed).join("crab").to_string_lossy())).await;
     }
     let value = if Path::new(typed).starts_with("~") { typed.into() } else { new.to_string_lossy() };
     // Tried first, so that a file which cannot be changed is not left naming a folder that has gone.

@@ -10,8 +10,9 @@ use anyhow::Result;
 use crab_recall::digest;
 use crab_store::Store;
 use crab_store::memory::erasure::Erasures;
-use crab_store::memory::{Kind, journal, title, tombstone};
+use crab_store::memory::{Kind, title, tombstone};
 use crab_store::text;
+use crab_store::vault::journal_page;
 use crab_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
@@ -135,7 +136,7 @@ impl PagePlan {
 fn free_path(workspace: &Workspace, page: &Page, taken: &mut HashSet<String>) -> PathBuf {
     let folder = match &page.place {
         Place::Identity(path) => return path.clone(),
-        Place::Journal(day) => return journal::path(*day),
+        Place::Journal(day) => return journal_page(workspace, *day),
         Place::Skill(_) => {
             let first = format!("skills/{}", title::from_text(&page.title));
             let mut folders = [first.clone()].into_iter().chain((2..).map(|number| format!("{first}-{number}")));

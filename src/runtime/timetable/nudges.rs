@@ -16,8 +16,8 @@ pub async fn nudge(memory: &Memory, ledger: &HeldLedger, outbox: &Outbox) -> Res
     if !store.config.schedule.nudges.hold(clock.local(now).time()) || outbox.is_quiet(now) {
         return Ok(());
     }
-    let tasks = crate::notebook::listing::open_tasks(memory).await?;
-    let mut nudges = schedule::nudges(&store.workspace, &tasks, today, today);
+    let notes = [crate::notebook::listing::open_tasks(memory).await?, memory.vault_people()].concat();
+    let mut nudges = schedule::nudges(&store.workspace, &notes, today, today);
     ledger.with(|ledger| {
         ledger.follow_clock(now)?;
         nudges.retain(|nudge| !ledger.has_nudged(&nudge.key, nudge.day));

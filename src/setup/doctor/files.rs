@@ -8,6 +8,7 @@ use crab_store::config::Home;
 use crab_store::memory::{Note, title};
 use crab_store::session::OPEN_FOLDER;
 use crab_store::text;
+use crab_store::vault::{Vault, is_owners};
 use crab_store::workspace::{Workspace, is_conflict_copy, jsonl};
 use regex::Regex;
 use rustix::fs::Access;
@@ -99,11 +100,13 @@ fn reminders(workspace: &Workspace) -> Vec<Finding> {
 /// As in Obsidian, a link names a file in any folder and in any letter case, and code holds no link.
 fn links(workspace: &Workspace, paths: &[PathBuf]) -> Vec<Finding> {
     let pattern = Regex::new(r"(?s)```.*?```|`[^`\n]*`|(?<link>\[\[[^\[\]\n]+\]\])").expect("a valid pattern");
-    let names = paths.iter().filter_map(|path| path.file_name()?.to_str());
+    let owners = Vault::open(workspace).map(|vault| vault.notes_in(vault.root())).unwrap_or_default();
+    let names = paths.iter().chain(&owners).filter_map(|path| path.file_name()?.to_str());
     let names: HashSet<String> = names.map(|name| text::normalize(name.trim_end_matches(".md"))).collect();
     let mut findings = Vec::new();
     for path in BTreeSet::from_iter(workspace.files_in("", "md")) {
-        let is_note = !NOT_NOTES.iter().any(|folder| path.starts_with(folder));
+        let is_note =
+            !NOT_NOTES.iter().any(|folder| path.starts_with(folder)) && !is_owners(workspace, &workspace.path(&path));
         let Some(Ok(Some(page))) = is_note.then(|| workspace.read(&path)) else { continue };
         let links = pattern.captures_iter(&page).filter_map(|found| found.name("link"));
         let targets: BTreeSet<&str> =

@@ -3,6 +3,7 @@
 mod files;
 mod finding;
 mod models;
+mod vault;
 
 use std::path::PathBuf;
 
@@ -39,6 +40,7 @@ pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
     findings.extend(files::permissions(home, &yaml, workspace.as_ref()));
     if let Ok(client) = &opened {
         findings.extend(examine_running(client).await);
+        findings.extend(vault::check(&client.store));
     }
     findings.extend(workspace.iter().flat_map(files::workspace));
     let masker = opened.map_or_else(|_| super::secrets::masker(home, &yaml), |client| client.store.masker.clone());

@@ -3,13 +3,14 @@
 use anyhow::{Context, Result};
 use crab_model::{object, one_of, words_of};
 use crab_store::memory::{Note, Origin};
+use crab_store::workspace::stem;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::{self, ListEdit, Memory, listing};
 use crate::tool::{
-    About, Call, Effect, Form, Keeps, KeptIn, Links, Output, Permit, Settles, Tool, and, form, given, quoted,
+    About, Call, Effect, Form, Keeps, KeptIn, Links, Output, Permit, Settles, Tool, and, form, given, notes, quoted,
     quoted_all,
 };
 
@@ -17,7 +18,7 @@ pub struct Checklist;
 
 #[derive(Deserialize, JsonSchema)]
 struct ListArguments {
-    /// Leave out to see which lists exist
+    /// Leave out to see all lists
     #[serde(alias = "new_list", alias = "show")]
     name: Option<String>,
     add: Option<Vec<String>>,
@@ -47,7 +48,7 @@ impl Tool for Checklist {
 
     fn form(&self, memory: &Memory, said: &str) -> Result<Form> {
         let lists = notebook::lists(&memory.store.workspace);
-        let names: Vec<String> = lists.iter().map(Note::name).collect();
+        let mut names: Vec<String> = lists.iter().map(Note::name).collect();
         let mut shapes = vec![object(json!({ "new_list": form::text(), "add": form::some(words_of(said)) }))];
         shapes.push(object(json!({ "show": if names.is_empty() { form::text() } else { one_of(&names) } })));
         if !names.is_empty() {
@@ -56,6 +57,11 @@ impl Tool for Checklist {
         for list in lists.iter().filter(|list| !notebook::open_items(list).is_empty()) {
             let (name, items) = (one_of([list.name()]), form::some(one_of(notebook::open_items(list))));
             shapes.extend(["tick", "remove"].map(|act| object(json!({ "name": name, act: items }))));
+        }
+        for task in notebook::tasks_near(memory, said, notes::MOST_NEAR)? {
+            let note = stem(&task.path);
+            shapes.push(object(json!({ "name": one_of([&note]), "tick": form::some(one_of([task.text])) })));
+            names.extend(Some(note).filter(|note| !names.contains(note)));
         }
         Ok(Form::any_of(shapes, memory, "Lists", &names))
     }
@@ -80,6 +86,13 @@ impl Tool for Checklist {
         if let Some(mut edit) = edit {
             let name = name.context("nothing was changed: name the list")?;
             let is_new = notebook::list_named(workspace, &name).is_none();
+            if is_new && let Some(list) = notebook::vault_list(call.memory, &name)? {
+                let kept: Vec<(String, bool)> = edit.add.iter().map(|item| call.kept_in_vault(item)).collect();
+                let is_marked = kept.iter().any(|(_, is_marked)| *is_marked);
+                edit.add = kept.into_iter().map(|(item, _)| item).collect();
+                let receipt = notebook::update_vault_list(&call.notebook().await?, &list, &edit)?;
+                return Ok(Output::receipts(vec![receipt], is_marked));
+            }
             let (name, mut is_marked) = if is_new { call.kept(&name) } else { (name, false) };
             let origin = if is_marked { Origin::Outside } else { Origin::Owner };
             for item in edit.add.iter_mut().filter(|item| !item.trim().is_empty()) {
@@ -92,6 +105,6 @@ impl Tool for Checklist {
         }
         let name = name.unwrap_or_default();
         let is_outside = notebook::list_named(workspace, &name).is_some_and(|list| list.origin() == Origin::Outside);
-        Ok(call.shown_if_chosen(Output::marked(listing::list(workspace, &name)?, is_outside)))
+        Ok(call.shown_if_chosen(Output::marked(listing::list(call.memory, &name)?, is_outside)))
     }
 }

@@ -8,7 +8,7 @@ use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tool::paths::writable;
+use crate::tool::paths::{Zone, writable};
 use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool, inert, quoted};
 
 pub struct EditFile;
@@ -30,10 +30,11 @@ impl Tool for EditFile {
         let editing: Editing = call.parse()?;
         Ok(match writable(call.store, &editing.path)? {
             // The whole page counts, since one edit can write an address and the next make an image of it.
-            (path, true) => inert::effects_of_writing(call, &path, || {
+            (path, Zone::Files) => inert::effects_of_writing(call, &path, || {
                 text::decode(&editing.made_in(Some(&*path).filter(|it| it.exists()))?)
             })?,
-            (_, false) => vec![Effect::Write(Place::Folder)],
+            (_, Zone::Vault(_)) => vec![Effect::Write(Place::Memory)],
+            _ => vec![Effect::Write(Place::Folder)],
         })
     }
 

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::notebook::{self, Memory};
+use crate::tool::notes::ToDo;
 use crate::tool::{About, Call, Effect, Form, Output, Permit, Tool, notes, quoted};
 
 pub struct Finish;
@@ -28,8 +29,8 @@ impl Tool for Finish {
         }
     }
 
-    fn form(&self, memory: &Memory, _: &str) -> Result<Form> {
-        let open = notes::open_names(memory, &[Kind::Task, Kind::Goal])?;
+    fn form(&self, memory: &Memory, said: &str) -> Result<Form> {
+        let open = notes::open_names(memory, &[Kind::Task, Kind::Goal], said)?;
         let shape = (!open.is_empty()).then(|| object(json!({ "task": one_of(&open) })));
         Ok(Form::any_of(Vec::from_iter(shape), memory, "Open tasks", &open).or_none())
     }
@@ -48,7 +49,11 @@ impl Tool for Finish {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let task = notes::meant(call, &call.parse::<Finished>()?.task, &[Kind::Task, Kind::Goal]).await?;
-        Ok(Output::receipt(notebook::finish_now(&call.notebook().await?, &task)?))
+        let task = notes::to_do(call, &call.parse::<Finished>()?.task).await?;
+        let notebook = call.notebook().await?;
+        Ok(Output::receipt(match task {
+            ToDo::Note(task) => notebook::finish_now(&notebook, &task)?,
+            ToDo::InVault(task) => notebook::tick_task(&notebook, &task)?,
+        }))
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tool::paths::{is_trusted, locate};
+use crate::tool::paths::{Zone, is_trusted, locate};
 use crate::tool::{About, Call, Effect, Output, Permit, Tool};
 
 const MAX_ENTRIES: usize = 500;
@@ -39,7 +39,8 @@ impl Tool for ListDir {
         for path in paths.iter().take(MAX_ENTRIES) {
             let Ok((_, zone)) = locate(call.store, &path.to_string_lossy()) else { continue };
             // A name is text too.
-            outside |= !is_trusted(&call.store.workspace, &zone) && !typed.trim_matches(['.', '/']).is_empty();
+            outside |= !is_trusted(&call.store.workspace, &zone)
+                && (matches!(zone, Zone::Vault(_)) || !typed.trim_matches(['.', '/']).is_empty());
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             lines.push(if path.is_dir() { format!("{name}/") } else { name.into() });
         }

@@ -10,6 +10,7 @@ mod finish;
 mod forget;
 mod list_dir;
 mod message;
+mod note;
 mod person;
 mod read_file;
 mod remember;
@@ -54,6 +55,7 @@ fn table() -> Vec<(Offered, u8, Arc<dyn Tool>)> {
         (WithRoom, 14, Arc::new(web_search::Search)),
         (WithRoom, 15, Arc::new(web_fetch::Fetch)),
         (Always, 0, Arc::new(find_tool::FindTool)),
+        (OnDemand, 4, Arc::new(note::OwnNote)),
         (OnDemand, 0, Arc::new(person::People)),
         (OnDemand, 0, Arc::new(scratchpad::Scratchpad)),
         (OnDemand, 9, Arc::new(time_zone::MoveZone)),

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use crab_recall::Query;
 use crab_store::memory::{Kind, Origin};
+use crab_store::vault::MARK;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -95,10 +96,10 @@ impl Tool for People {
             let edit = PersonEdit { aliases, birthday: arguments.birthday, follow_up, contact };
             name = notebook::update_person(&notebook, &Person { name, relation: arguments.relation }, &edit)?;
         }
-        let page = notebook::person(&call.store.workspace, &name)
+        let page = notebook::person(call.memory, &name)
             .with_context(|| format!("no one page is {name}'s; search memory instead"))?;
-        // The owner is to see each change that is made after outside content.
-        if writes && call.has_read_outside {
+        // The owner is to see each change that is made after outside content, or to a note of their own.
+        if writes && (call.has_read_outside || page.path.is_absolute()) {
             return Ok(Output::receipt(format!("Updated: {}", page.name())));
         }
         let kinds = Kind::ATOMIC.map(|kind| kind.to_string()).into();
@@ -110,6 +111,9 @@ impl Tool for People {
         }
         lines.push(page.prose());
         lines.extend(notes.iter().map(|hit| hit.line(clock)));
-        Ok(Output::marked(lines.join("\n"), page.origin() == Origin::Outside || notes.iter().any(|hit| hit.outside)))
+        Ok(Output::marked(
+            lines.join("\n"),
+            page.origin() == Origin::Outside || page.body.contains(MARK) || notes.iter().any(|hit| hit.outside),
+        ))
     }
 }

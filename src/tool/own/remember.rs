@@ -16,12 +16,12 @@ pub struct Remember;
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
-    /// The exact words that say it, from this conversation
+    /// The exact words, from this conversation
     quote: Option<String>,
     /// One sentence that stands alone
     text: Option<String>,
     kind: Option<ItemKind>,
-    /// The text of the note that this corrects
+    /// Text of the note it corrects
     replaces: Option<String>,
     /// Keep it in every prompt
     pinned: Option<bool>,
@@ -48,10 +48,7 @@ impl Tool for Remember {
         About {
             intents: &[("memorize_fact", &[])],
             names_notes: true,
-            ..About::new::<Arguments>(
-                "remember",
-                "Save or correct a note when asked to. The rest is learned after the session.",
-            )
+            ..About::new::<Arguments>("remember", "Save or correct a note if asked. The rest is learned later.")
         }
     }
 

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::notebook::{self, Memory, Relation, listing};
 use crate::schedule;
+use crate::tool::notes::ToDo;
 use crate::tool::{About, Call, Effect, Form, Output, Permit, Settles, Tool, and, form, given, notes, quoted};
 
 pub struct Tasks;
@@ -60,13 +61,13 @@ impl Tool for Tasks {
             settles: Settles::Tasks,
             ..About::new::<Arguments>(
                 "task",
-                "Add whatever the owner says they have to do. Move one to `due`, or list them.",
+                "Add what the owner says they have to do. Move one to `due`, or list them.",
             )
         }
     }
 
     fn form(&self, memory: &Memory, said: &str) -> Result<Form> {
-        let open = notes::open_names(memory, &[Kind::Task])?;
+        let open = notes::open_names(memory, &[Kind::Task], said)?;
         let task = object(json!({ "text": words_of(said), "due": or_null(form::text()) }));
         let moving = (!open.is_empty()).then(|| object(json!({ "move": one_of(&open), "due": form::text() })));
         let shapes = [object(json!({ "add": form::some(task) })), object(json!({}))].into_iter().chain(moving);
@@ -92,10 +93,14 @@ impl Tool for Tasks {
         let (Arguments { add, r#move, due }, store, memory) = (call.parse()?, call.store, call.memory);
         let (mut receipts, mut has_marked) = (Vec::new(), false);
         if let Some(name) = given(r#move) {
-            let task = notes::meant(call, &name, &[Kind::Task, Kind::Goal]).await?;
+            let task = notes::to_do(call, &name).await?;
             let when = deadline_words(call, due)?.context("To which day should I move it?")?;
             let day = schedule::deadline(&when, store.clock.today())?;
-            receipts.push(notebook::damage::set_deadline(&call.notebook().await?, &task, Some((&when, day)))?);
+            let notebook = call.notebook().await?;
+            receipts.push(match task {
+                ToDo::Note(task) => notebook::damage::set_deadline(&notebook, &task, Some((&when, day)))?,
+                ToDo::InVault(task) => notebook::move_task(&notebook, &task, day)?,
+            });
         }
         for NewTask { text, due } in add.unwrap_or_default() {
             let ((draft, is_marked), due) = (drafted(call, &text)?, deadline_words(call, due).unwrap_or_default());
@@ -105,7 +110,7 @@ impl Tool for Tasks {
             has_marked |= is_marked;
         }
         Ok(match receipts.is_empty() {
-            true => call.shown_if_chosen(listing::tasks(memory).await?.into()),
+            true => call.shown_if_chosen(call.part_of(&listing::tasks(memory, "").await?, None)?.into()),
             false => Output::receipts(receipts, has_marked),
         })
     }

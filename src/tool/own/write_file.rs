@@ -5,7 +5,7 @@ use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tool::paths::writable;
+use crate::tool::paths::{Zone, writable};
 use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool, inert, quoted};
 
 pub struct WriteFile;
@@ -28,10 +28,11 @@ impl Tool for WriteFile {
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let Writing { path, content } = call.parse()?;
         Ok(match writable(call.store, &path)? {
-            (path, true) => inert::effects_of_writing(call, &path, || Ok(content))?,
-            (path, false) => {
-                [Effect::Write(Place::Folder)].into_iter().chain(path.exists().then_some(Effect::Destroy)).collect()
-            }
+            (path, Zone::Files) => inert::effects_of_writing(call, &path, || Ok(content))?,
+            (path, zone) => [Effect::Write(if zone == Zone::Folder { Place::Folder } else { Place::Memory })]
+                .into_iter()
+                .chain(path.exists().then_some(Effect::Destroy))
+                .collect(),
         })
     }
 
@@ -44,6 +45,11 @@ impl Tool for WriteFile {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Writing { path, content } = call.parse()?;
+        if let (new, Zone::Vault(_)) = writable(call.store, &path)?
+            && !new.exists()
+        {
+            return Ok(Output::receipt(crate::notebook::make_note(&call.notebook().await?, &new, &content)?));
+        }
         call.tell(crate::notebook::rewrite(&call.notebook().await?, &writable(call.store, &path)?.0, |_| {
             Ok(content.clone())
         })?)?;

@@ -292,3 +292,46 @@ fn the_wizard_asks_before_using_a_key_tries_the_models_and_pairs() {
     assert_eq!(all["providers"]["groq"]["key"], "file:secrets/groq.key");
     assert!(home.path().join("crab/SOUL.md").exists() && read(home.path().join("config.yaml")).starts_with("# mine"));
 }
+
+/// In the home, and on Obsidian's list.
+fn vault_in(home: &Home) -> String {
+    let (vault, settings) = (home.path().join("Notes"), home.path().join(".config/obsidian"));
+    [&vault.join(".obsidian"), &settings].iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+    std::fs::write(vault.join("Lisbon.md"), "sardines").unwrap();
+    std::fs::write(settings.join("obsidian.json"), json!({"vaults": {"a1": {"path": vault}}}).to_string()).unwrap();
+    vault.to_str().unwrap().into()
+}
+
+#[test]
+fn the_wizard_finds_the_vault_names_who_would_see_it_and_asks() {
+    for (answer, is_read) in [("y\r", true), ("n\r", false)] {
+        let (url, _server) = gemini();
+        let home = Home::with_config(&format!("providers: {{ gemini: {{ url: '{url}' }} }}"));
+        let vault = vault_in(&home);
+        let mut terminal = wizard(&home);
+        terminal.answer("Which models", "gemini\r");
+        assert_eq!(settings(&home)["vault"], "off");
+        terminal.answer("The key", "free\r");
+        terminal.answer("The strong model", "\r");
+        terminal.answer("The cheap model", "\r");
+        assert_says(&terminal.answer("May crab read the vault", answer), &["go to gemini (127.0.0.1)"]);
+        terminal.answer("Pair a phone?", "");
+        assert_eq!(settings(&home)["workspace"], format!("{vault}/crab"));
+        assert_eq!(home.run(&["memory", "search", "sardines"]).out.contains("Lisbon"), is_read);
+    }
+}
+
+#[test]
+fn yes_reads_only_a_vault_that_is_named_and_keeps_to_one_folder_in_it() {
+    let home = Home::with_config(STARTER);
+    let vault = vault_in(&home);
+    let onboard = |home: &Home, more: &[&str]| {
+        Running::start(command(home, "127.0.0.1:1", &[&["--yes"], more].concat())).wait().ok().err
+    };
+    assert_says(&onboard(&home, &[]), &["To let crab read your vault"]);
+    assert_eq!(settings(&home)["vault"], "off");
+    assert_says(&onboard(&home, &["--vault", &vault]), &["Notes, 1 note", "stays on this machine"]);
+
+    assert_says(&onboard(&Home::with_config(STARTER), &["--workspace", &vault]), &["Notes/crab", "Notes, 1 note"]);
+    assert_eq!(std::fs::read_dir(vault).unwrap().count(), 3);
+}

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Config;
+use super::{Config, UsageError, VaultChoice};
+use crate::vault::{self, VaultPlace};
 use crate::workspace::{Workspace, files};
 
 const STARTER_CONFIG: &str = include_str!("../../config.example.yaml");
@@ -103,11 +104,30 @@ impl Home {
             root.display(),
             mark.display()
         );
+        if seen.is_none() && !Workspace::is_at(&root) && !Workspace::is_at(&self.path.join("workspace")) {
+            self.create_private(&self.vault_mark(), "")?;
+        }
         let workspace = Workspace::open(&root, self.id())?;
         if !was_seen && workspace.root() != self.path.canonicalize()?.join("workspace") {
             files::replace(&mark, seen.as_deref(), name)?;
         }
-        Ok(workspace)
+        let Some(vault) = self.vault_path(config, workspace.root())? else { return Ok(workspace) };
+        let place = VaultPlace::new(&vault, &self.path, &config.vault_ignore);
+        Ok(workspace.with_vault(place.map_err(|error| UsageError(format!("vault_ignore: {error:#}")))?))
+    }
+
+    /// Made with a home's first workspace. A home without it has never been told that a vault is read by default.
+    fn vault_mark(&self) -> PathBuf {
+        self.path.join("vault-by-default")
+    }
+
+    /// The vault that crab may read, given where the workspace really is.
+    pub fn vault_path(&self, config: &Config, workspace: &Path) -> Result<Option<PathBuf>> {
+        Ok(match &config.vault {
+            VaultChoice::At(path) => Some(self.path.join(expand_tilde(path)?)),
+            VaultChoice::Unsaid if self.vault_mark().exists() => vault::around(workspace).map(PathBuf::from),
+            VaultChoice::Unsaid | VaultChoice::Off => None,
+        })
     }
 
     pub fn workspace_path(&self, config: &Config) -> Result<PathBuf> {

@@ -8,6 +8,7 @@ mod models;
 mod providers;
 mod schedule;
 mod tools;
+mod vault;
 mod vendors;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ pub use models::*;
 pub use providers::*;
 pub use schedule::*;
 pub use tools::*;
+pub use vault::VaultChoice;
 pub use vendors::*;
 
 use crate::secret::{Masker, SecretSource};
@@ -31,6 +33,9 @@ use crate::secret::{Masker, SecretSource};
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub workspace: Option<PathBuf>,
+    pub vault: VaultChoice,
+    #[serde(deserialize_with = "lenient::list")]
+    pub vault_ignore: Vec<String>,
     #[serde(deserialize_with = "lenient::zone")]
     pub timezone: Option<TimeZone>,
     #[serde(deserialize_with = "lenient::section")]

@@ -13,6 +13,7 @@ use jiff::civil::{Date, DateTime};
 use super::title;
 use crate::text::{self, BLANK};
 
+const LONGER: &str = " crab";
 const MARK: &str = "<!-- session: ";
 const OUTSIDE_MARK: &str = " outside";
 const PEOPLE: &str = "People: ";
@@ -32,6 +33,16 @@ pub struct Section {
 
 pub fn path(day: Date) -> PathBuf {
     format!("journal/{day}.md").into()
+}
+
+/// For a page that must not have the name of the owner's daily note.
+pub fn longer_path(day: Date) -> PathBuf {
+    format!("journal/{day}{LONGER}.md").into()
+}
+
+/// The day of a page of either name.
+pub fn day_named(name: &str) -> Option<Date> {
+    name.trim_end_matches(LONGER).parse().ok()
 }
 
 /// The comment that ties a section to its session.

@@ -17,10 +17,12 @@ pub enum Kind {
     List,
     Knowledge,
     Journal,
+    /// In the owner's vault.
+    Note,
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Fact,
         Self::Decision,
         Self::Goal,
@@ -30,6 +32,7 @@ impl Kind {
         Self::List,
         Self::Knowledge,
         Self::Journal,
+        Self::Note,
     ];
 
     /// The kinds under `memory/`, whose notes each say one thing.
@@ -49,6 +52,7 @@ impl Kind {
             Self::List => "lists",
             Self::Knowledge => "knowledge",
             Self::Journal => "journal",
+            Self::Note => "notes",
         }
     }
 
@@ -56,7 +60,7 @@ impl Kind {
     pub fn of(path: &Path) -> Option<Self> {
         Self::ALL
             .into_iter()
-            .find(|kind| path.starts_with(kind.folder()))
+            .find(|kind| *kind != Self::Note && path.starts_with(kind.folder()))
             .or(path.starts_with("memory").then_some(Self::Fact))
     }
 

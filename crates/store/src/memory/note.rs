@@ -135,7 +135,7 @@ impl Note {
 
     /// The day from which it holds. A journal page is named after its day.
     pub fn dated(&self) -> Option<Date> {
-        self.date("valid_from").or_else(|| self.date("created")).or_else(|| self.name().parse().ok())
+        self.date("valid_from").or_else(|| self.date("created")).or_else(|| super::journal::day_named(&self.name()))
     }
 
     /// The day on which it was said, which may be before it holds.

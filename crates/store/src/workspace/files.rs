@@ -32,14 +32,27 @@ pub fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
 
 /// Changes a text file. `edit` gets its text, or nothing if it is missing, and returns the new text,
 /// or nothing to leave it. If the file is saved meanwhile, `edit` is run again on what was saved.
-pub fn update(path: &Path, mut edit: impl FnMut(Option<&str>) -> Result<Option<String>>) -> Result<()> {
+pub fn update(path: &Path, edit: impl FnMut(Option<&str>) -> Result<Option<String>>) -> Result<()> {
+    update_encoded(path, edit, |_, text| text.into())
+}
+
+/// The same, but the file keeps its encoding and its byte-order mark.
+pub fn update_as_saved(path: &Path, edit: impl FnMut(Option<&str>) -> Result<Option<String>>) -> Result<()> {
+    update_encoded(path, edit, crate::text::encode_like)
+}
+
+fn update_encoded(
+    path: &Path,
+    mut edit: impl FnMut(Option<&str>) -> Result<Option<String>>,
+    encode: fn(&[u8], &str) -> Vec<u8>,
+) -> Result<()> {
     // An edit belongs in a link's target, not in the link's place.
     let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     for _ in 0..UPDATE_ATTEMPTS {
         let before = read(path)?;
         let text = before.as_deref().map(crate::text::decode).transpose().with_context(|| cannot_write(path))?;
         let Some(after) = edit(text.as_deref())? else { return Ok(()) };
-        if replace(path, before.as_deref(), after.as_bytes())? {
+        if replace(path, before.as_deref(), &encode(before.as_deref().unwrap_or_default(), &after))? {
             return Ok(());
         }
     }

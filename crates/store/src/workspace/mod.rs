@@ -12,10 +12,12 @@ mod watch;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use walkdir::cursor::{Cursor, Dir};
 
+use crate::vault::VaultPlace;
 use embedded::TEMPLATE;
 pub(crate) use litter::unlike_conflict_copy;
 pub use litter::{is_conflict_copy, is_litter};
@@ -50,6 +52,7 @@ const VERSION_FILE: &str = "state/format.jsonl";
 pub struct Workspace {
     root: PathBuf,
     home_id: String,
+    vault: Option<Arc<VaultPlace>>,
 }
 
 impl Workspace {
@@ -63,7 +66,16 @@ impl Workspace {
         for (name, content) in TEMPLATE.iter().filter(|(name, _)| !root.join(name).exists()) {
             files::create(&root.join(name), content)?;
         }
-        Ok(Self { root: root.canonicalize()?, home_id: home_id.into() })
+        Ok(Self { root: root.canonicalize()?, home_id: home_id.into(), vault: None })
+    }
+
+    pub fn with_vault(self, vault: VaultPlace) -> Self {
+        Self { vault: Some(vault.into()), ..self }
+    }
+
+    /// The owner's own notes, if they have agreed that crab reads them.
+    pub fn vault(&self) -> Option<&VaultPlace> {
+        self.vault.as_deref()
     }
 
     /// Whether a workspace lies at `root`. The place where a drive is not mounted is empty, or missing.
@@ -141,6 +153,11 @@ impl Workspace {
     pub fn scratchpad(&self, session: &str) -> PathBuf {
         self.path(format!("scratchpads/{session}.md"))
     }
+}
+
+/// Whether any crab keeps its workspace in a folder. Obsidian Sync leaves out the logs, and copies the views.
+pub fn is_workspace(folder: &Path) -> bool {
+    folder.join(VERSION_FILE).exists() || ["SOUL.md", "Review.base"].iter().all(|name| folder.join(name).exists())
 }
 
 /// Whether crab itself gives this name to a file or folder at the top of the workspace.

@@ -23,6 +23,7 @@ pub struct FolderWatch {
     /// With what the root and the folders were when it started.
     watcher: Option<(RecommendedWatcher, Vec<Option<Identity>>)>,
     is_stale: Arc<AtomicBool>,
+    follows_links: bool,
 }
 
 impl FolderWatch {
@@ -34,9 +35,18 @@ impl FolderWatch {
         listener: impl Fn(Option<&Path>) + Send + Sync + 'static,
     ) -> Result<Self> {
         let folders = folders.into_iter().map(|folder| root.join(folder)).collect();
-        let mut watch =
-            Self { root: root.into(), folders, listener: Arc::new(listener), watcher: None, is_stale: Arc::default() };
+        let mut watch = Self::new(root, folders, true, Arc::new(listener));
         watch.attach().map(|()| watch)
+    }
+
+    /// Watches all of somebody else's folder, but not where its links lead, from the first call of `renew`. For as long
+    /// as the system cannot, `renew` says that changes may have been missed.
+    pub fn if_possible(folder: &Path, listener: impl Fn(Option<&Path>) + Send + Sync + 'static) -> Self {
+        Self::new(folder.parent().unwrap_or(folder), vec![folder.into()], false, Arc::new(listener))
+    }
+
+    fn new(root: &Path, folders: Vec<PathBuf>, follows_links: bool, listener: Listener) -> Self {
+        Self { root: root.into(), folders, listener, watcher: None, is_stale: Arc::default(), follows_links }
     }
 
     /// Call it before reading the files. Returns whether changes may have been missed, so that all must be read.
@@ -63,7 +73,7 @@ impl FolderWatch {
         self.watcher = None;
         let (identities, listener, is_stale) = (self.identities(), self.listener.clone(), self.is_stale.clone());
         let (root, folders) = (self.root.clone(), self.folders.clone());
-        let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let handler = move |event: notify::Result<notify::Event>| {
             let is_lost = |event: &notify::Event| {
                 let is_anchor = |path: &PathBuf| root.starts_with(path) || folders.contains(path);
                 let moves = matches!(
@@ -82,7 +92,9 @@ impl FolderWatch {
                     listener(None);
                 }
             }
-        })?;
+        };
+        let config = notify::Config::default().with_follow_symlinks(self.follows_links);
+        let mut watcher = RecommendedWatcher::new(handler, config)?;
         watcher.watch(self.top(), RecursiveMode::NonRecursive)?;
         for folder in self.folders.iter().filter(|folder| folder.exists()) {
             watcher.watch(folder, RecursiveMode::Recursive)?;

@@ -1,0 +1,50 @@
+//! Changing some lines of one of the owner's notes, and no other byte.
+
+use crab_store::content::Words;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Splice {
+    /// Counted from 0. If the owner has moved `before`, the nearest such lines are meant.
+    pub line: usize,
+    #[schemars(with = "Words")]
+    pub before: Vec<String>,
+    #[schemars(with = "Words")]
+    pub after: Vec<String>,
+}
+
+/// Each line, and what ends it.
+fn lines_of(text: &str) -> Vec<(&str, &str)> {
+    text.split_inclusive('\n').map(|line| line.split_at(line.trim_end_matches(['\r', '\n']).len())).collect()
+}
+
+impl Splice {
+    pub(super) fn inverse(self) -> Self {
+        Self { line: self.line, before: self.after, after: self.before }
+    }
+
+    /// Nothing if it has been made already, or its lines are gone.
+    fn place(&self, lines: &[(&str, &str)]) -> Option<usize> {
+        let is_at = |wanted: &[String], at: usize| {
+            lines.get(at..at + wanted.len()).is_some_and(|found| found.iter().map(|(line, _)| line).eq(wanted))
+        };
+        let is_made = !self.after.is_empty() && is_at(&self.after, self.line);
+        let places = (0..=lines.len()).filter(|&at| !is_made && is_at(&self.before, at));
+        places.min_by_key(|at| at.abs_diff(self.line))
+    }
+
+    pub(super) fn made_in(&self, text: &str) -> Option<String> {
+        let mut lines = lines_of(text);
+        let at = self.place(&lines)?;
+        let last_end = lines.last().map_or("\n", |(_, end)| end);
+        let newline = lines.iter().take(at + 1).map(|(_, end)| *end).rfind(|end| !end.is_empty()).unwrap_or("\n");
+        lines.splice(at..at + self.before.len(), self.after.iter().map(|line| (line.as_str(), newline)));
+        let ended = lines.iter().enumerate().flat_map(|(number, &(line, end))| match end {
+            _ if last_end.is_empty() && number + 1 == lines.len() => [line, ""],
+            "" => [line, newline],
+            _ => [line, end],
+        });
+        Some(ended.collect())
+    }
+}
