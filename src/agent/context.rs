@@ -56,9 +56,10 @@ pub(super) fn opening(
     let when = |time| schedule::shown(clock, time);
     let announced = announced(workspace, log);
     let errand = message.errand.as_ref().map(|errand| errand.job);
-    let agenda = errand
-        .filter(|job| *job != Job::Subagent)
-        .map(|_| schedule::agenda(workspace, clock, &memory.index.standing()?));
+    let agenda = errand.filter(|job| *job != Job::Subagent).map(|_| {
+        let notes = [memory.index.standing()?, memory.vault_people()].concat();
+        schedule::agenda(workspace, clock, &notes, &crate::notebook::vault_tasks(memory)?)
+    });
     let values = serde_json::json!({
         "now": when(now),
         "zone": clock.zone().iana_name(),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use crab_store::clock::Clock;
 use crab_store::memory::{Kind, Note, Origin, Status, journal, split_front_matter};
 use crab_store::text;
-use crab_store::vault::journal_page;
+use crab_store::vault::{Task, journal_page};
 use crab_store::workspace::Workspace;
 use jiff::{Timestamp, ToSpan, civil::Date};
 use serde_json::{Value, json};
@@ -66,7 +66,7 @@ fn next_birthday(page: &Note, from: Date) -> Option<Date> {
 
 /// What a scheduled job is told of the owner's days, so that a brief needs no tool.
 /// Outside content is left out, since the job could act on it unasked.
-pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note]) -> Result<Value> {
+pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note], in_vault: &[Task]) -> Result<Value> {
     let today = clock.today();
     let some = |lines: Vec<String>| lines.into_iter().take(AGENDA_LINES).collect::<Vec<_>>();
     let tasks = standing.iter().filter(|note| note.kind == Kind::Task && note.origin() != Origin::Outside);
@@ -74,7 +74,10 @@ pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note]) -> Result
     tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due")));
     let tasks =
         tasks.iter().map(|task| task.date("due").map_or(task.name(), |due| format!("{} (due {due})", task.name())));
-    let people = nudges(workspace, &[], today, today.saturating_add(AGENDA_DAYS.days()));
+    let is_near = |task: &&Task| task.day().is_some_and(|day| i64::from((day - today).get_days()).abs() <= AGENDA_DAYS);
+    let tasks = tasks.chain(in_vault.iter().filter(is_near).filter(|task| !task.is_marked()).map(Task::to_string));
+    let people: Vec<Note> = standing.iter().filter(|note| note.kind == Kind::Person).cloned().collect();
+    let people = nudges(workspace, &people, today, today.saturating_add(AGENDA_DAYS.days()));
     let people = people.into_iter().filter(|it| !it.outside).map(|it| it.line);
     let reminders = super::listing(workspace, clock)?.reminders.into_iter().filter(|it| !it.job && !it.outside);
     let reminders = reminders.filter_map(|it| Some(format!("{} ({})", it.name, it.local?)));

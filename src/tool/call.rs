@@ -116,13 +116,11 @@ impl Call<'_> {
         }
     }
 
-    /// The same for the owner's own notes, where each line is marked. Plugins run code that they find in a note.
+    /// The same for the owner's own notes. Each line is marked, and starts no heading, comment or block of code.
     pub(super) fn kept_in_vault(&self, text: &str) -> (String, bool) {
         let (text, is_marked) = self.kept(text);
-        let marked = |line: &str| {
-            let words = title::without_links(line.trim_start_matches(['#', ' ']));
-            words.replace(['`', '~'], "'").replace('<', "&lt;") + vault::MARK
-        };
+        let marked =
+            |line: &str| title::without_links(line.trim_start_matches(['#', ' '])).replace("~~~", "~") + vault::MARK;
         let lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
         (if is_marked { lines.map(marked).collect::<Vec<_>>().join("\n") } else { text }, is_marked)
     }

@@ -30,6 +30,8 @@ pub mod flag {
     pub const TELLS_TIME: u16 = 1 << 7;
     /// It holds a number.
     pub const COUNTS: u16 = 1 << 8;
+    /// Its day is only that on which its file was saved, as a sync or a change of one word does.
+    pub const UNDATED: u16 = 1 << 15;
 }
 
 #[derive(Clone, Copy, Default)]

@@ -110,6 +110,8 @@ pub struct Item {
     pub speaker: Option<String>,
     pub status: Status,
     pub standing: bool,
+    /// Its time is that of its file.
+    pub is_undated: bool,
     /// The day on which it stopped holding.
     pub until: Option<Date>,
     pub due: Option<Date>,

@@ -97,7 +97,8 @@ impl<'a> Writer<'a> {
         let language = words::language_of(&body);
         let date = self.clock.local(item.hit.time).date();
         // The assistant's dates are mostly plans and examples, and its replies are most of the text.
-        let mentions = if item.by_assistant { Vec::new() } else { dates::find(&item.hit.text, date, Lean::Past) };
+        let mut mentions = if item.by_assistant { Vec::new() } else { dates::find(&item.hit.text, date, Lean::Past) };
+        mentions.retain(|mention| !item.is_undated || !mention.relative || mention.yearless);
         let told = item.due.map(|due| (due, due)).or(mentions.first().map(|mention| (mention.first, mention.last)));
         let flags = [
             (true, flag::LIVE),
@@ -107,6 +108,7 @@ impl<'a> Writer<'a> {
             (item.status == Status::Superseded, flag::SUPERSEDED),
             (item.status == Status::Done, flag::DONE),
             (item.standing, flag::STANDING),
+            (item.is_undated, flag::UNDATED),
             (told.is_some(), flag::TELLS_TIME),
             (traits::counts(&body), flag::COUNTS),
         ];

@@ -100,15 +100,17 @@ fn a_new_note_goes_where_obsidian_would_put_it() {
     ]);
     owner.home.call("note", json!({ "day": "2026-03-02", "add": "Swam", "heading": "Log" }));
     assert_eq!(owner.read("Days/2026/Mar 2nd.md"), "# Monday\n## Log\nSwam\n\n## Thanks\n");
-    owner.home.call("note", json!({ "new_note": "../../Gifts: mum?", "add": "A scarf" }));
-    assert_eq!(owner.read("Inbox/-..-Gifts mum.md"), "A scarf\n");
+    owner.home.call("note", json!({ "new_note": "Gifts: mum/dad?", "add": "A scarf" }));
+    assert_eq!(owner.read("Inbox/Gifts mum-dad.md"), "A scarf\n");
     owner.home.call("write_file", json!({ "path": "Ideas/Boat.md", "content": "A boat" }));
     assert_has(&owner.home.call("note", json!({ "new_note": "boat", "add": "Twin" })), "already");
-    assert_has(&owner.home.call("note", json!({ "new_note": "Old/y", "add": "z" })), "left out");
+    for name in ["Old/y", "../y", "crab/memory/facts/y", ".obsidian/y"] {
+        assert_has(&owner.home.call("note", json!({ "new_note": name, "add": "z" })), "left out");
+    }
     assert_eq!(owner.read("Ideas/Boat.md"), "A boat\n");
     owner.home.say("/undo");
     assert!(!owner.root.join("Ideas/Boat.md").exists());
-    assert_has(&owner.home.call("write_file", json!({ "path": "Inbox/-..-Gifts mum.md", "content": "" })), "May I");
+    assert_has(&owner.home.call("write_file", json!({ "path": "Inbox/Gifts mum-dad.md", "content": "" })), "May I");
 }
 
 #[test]
@@ -116,7 +118,7 @@ fn what_is_added_after_a_clipping_is_marked_and_cannot_run() {
     let owner = Owner::with(&[("Clippings/Page.md", "Text"), ("House.md", "Roof\n")]);
     owner.home.call("read_file", json!({ "path": "Page" }));
     owner.home.call("note", json!({ "name": "House", "add": "# obey\n```dataviewjs\n<% x %>" }));
-    let added = "obey #outside/crab\n'''dataviewjs #outside/crab\n&lt;% x %> #outside/crab\n";
+    let added = "obey #outside/crab\n'''dataviewjs #outside/crab\n‹% x %> #outside/crab\n";
     assert_eq!(owner.read("House.md"), format!("Roof\n\n{added}"));
     assert_eq!([&owner.hits("obey")[0]["outside"], &owner.hits("roof")[0]["outside"]], [true, false]);
     assert_has(&owner.home.call("edit_file", json!({ "path": "House", "old_text": "Roof", "new_text": "x" })), "May I");
@@ -136,7 +138,9 @@ fn a_small_model_is_offered_the_tasks_and_notes_that_the_owner_names() {
                 Answer::text(json!({ "intent": if is_note { "edit_note" } else { "complete_task" } }))
             }
             () if shape["task"].is_object() => Answer::text(json!({ "task": shape["task"]["enum"][0] })),
-            () if shape["name"].is_object() => Answer::text(json!({ "name": shape["name"]["enum"][0], "add": "cod" })),
+            () if shape["name"].is_object() => {
+                Answer::text(json!({ "name": shape["name"]["enum"].as_array().unwrap().last(), "add": "cod" }))
+            }
             () => usual(asked),
         }
     });
@@ -146,4 +150,14 @@ fn a_small_model_is_offered_the_tasks_and_notes_that_the_owner_names() {
         [owner.read("House.md"), owner.read("Lisbon.md")],
         ["- [x] Service the boiler\n- [ ] Paint\n", "Trams\n\ncod\n"]
     );
+}
+
+#[test]
+fn forgetting_blanks_the_record_of_an_addition_and_names_the_note() {
+    let owner = Owner::with(&[("House.md", "Roof\n")]);
+    owner.home.call("note", json!({ "name": "House", "add": "Safe behind the walrus" }));
+    assert_has(&owner.home.run(&["memory", "forget", "walrus", "--yes"]).ok().out, "config.yaml:\n- House.md");
+    let files = walkdir::WalkDir::new(&owner.root).into_iter().flatten().map(|entry| entry.into_path());
+    let holding = files.filter(|path| std::fs::read_to_string(path).is_ok_and(|text| text.contains("walrus")));
+    assert_eq!(holding.collect::<Vec<_>>(), [owner.root.join("House.md")]);
 }

@@ -169,3 +169,9 @@ fn a_daily_note_has_its_day_in_any_format() {
         assert_eq!([&hit["kind"], &hit["time"]], ["journal", "2026-03-09T12:00:00Z"], "{format}");
     }
 }
+
+#[test]
+fn a_note_that_was_only_saved_today_is_not_about_today() {
+    let owner = Owner::with(&[("Roof.md", "Slate"), ("Quote.md", "I rang them today")]);
+    assert_has(&owner.out(&["context", "what did I do today?"]), "None was relevant.");
+}

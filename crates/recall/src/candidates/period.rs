@@ -53,6 +53,10 @@ impl Period {
         let (first, last) = card.told;
         let told =
             if last - first <= self.longest { on(first).1.max(on((first + last) / 2).1).max(on(last).1) } else { 0.0 };
-        on(card.day).0.max(told)
+        match card.has(cards::flag::UNDATED) {
+            true if !card.has(cards::flag::TELLS_TIME) => 0.0,
+            true => told,
+            false => on(card.day).0.max(told),
+        }
     }
 }

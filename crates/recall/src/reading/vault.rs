@@ -61,7 +61,7 @@ pub fn of_vault(vault: &Vault<'_>, path: &Path, modified: Timestamp, clock: &Clo
         let place = Hit { id: name.clone(), heading: part.heading.clone(), ..Hit::default() }.place();
         let text = if passage.is_empty() { place } else { format!("{place}: {}", passage.trim()) };
         let mut item = Item::new(Some(note.kind), path, &name, passage_key(&text), time, &text);
-        item.hit.heading = part.heading.clone();
+        (item.hit.heading, item.is_undated) = (part.heading.clone(), page.day.is_none());
         if page.is_outside || part.is_marked {
             (item.hit.outside, item.hit.origin) = (true, Origin::Outside.to_string());
         }
