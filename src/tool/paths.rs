@@ -29,7 +29,10 @@ pub(super) fn locate(store: &Store, typed: &str) -> Result<(PathBuf, Zone)> {
         resolved(&in_vault(workspace, &given)?.unwrap_or_else(|| workspace.path(given))).with_context(refusal)?;
     ensure!(!store.private_paths().iter().any(|private| path.starts_with(private)), refusal());
     if vault::is_owners(workspace, &path) {
-        ensure!(Vault::open(workspace)?.admits(&path), "{typed} is left out of what crab may use in the vault");
+        ensure!(
+            Vault::open(workspace)?.admits(&path),
+            "{typed} is outside the workspace's notes, and left out of the vault"
+        );
         if path.is_dir() || vault::is_note(&path) {
             return Ok((path.clone(), Zone::Vault(path)));
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use crab_store::config::{Config, Home, Job, UsageError, VaultChoice, edit, expand_tilde};
 use crab_store::vault;
+use crab_store::workspace::is_workspace;
 use inquire::{Confirm, Select};
 use serde::Deserialize;
 
@@ -20,7 +21,7 @@ const SETTINGS_FOLDERS: [&str; 4] = [
     "~/Library/Application Support",
 ];
 
-/// The vaults that Obsidian has opened on this machine, the latest first.
+/// The vaults that Obsidian has opened on this machine, the latest first, but for crab's own workspaces.
 pub fn known() -> Vec<PathBuf> {
     #[derive(Deserialize)]
     struct List {
@@ -39,7 +40,19 @@ pub fn known() -> Vec<PathBuf> {
     let mut opened: Vec<Opened> = lists.flat_map(|list| list.vaults.into_values()).collect();
     opened.sort_by_key(|vault| std::cmp::Reverse(vault.ts));
     let mut seen = BTreeSet::new();
-    opened.into_iter().map(|vault| vault.path).filter(|path| path.is_dir() && seen.insert(path.clone())).collect()
+    opened
+        .into_iter()
+        .map(|vault| vault.path)
+        .filter(|path| path.is_dir() && !is_workspace(path) && seen.insert(path.clone()))
+        .collect()
+}
+
+/// A workspace that was only opened in Obsidian is the least likely to be meant.
+fn candidates(workspace: &Path) -> Vec<PathBuf> {
+    match vault::around(workspace) {
+        Some(vault) if vault != workspace => vec![vault.into()],
+        itself => known().into_iter().chain(itself.map(PathBuf::from)).collect(),
+    }
 }
 
 fn set(home: &Home, value: &str) -> Result<()> {
@@ -95,7 +108,7 @@ fn readers(config: &Config) -> String {
 pub fn ask(home: &Home, before: &VaultChoice) -> Result<()> {
     let (config, workspace) = load(home)?;
     let set_already = home.vault_path(&config, &workspace)?;
-    let found = set_already.clone().or(vault::around(&workspace).map(PathBuf::from)).map_or_else(known, |it| vec![it]);
+    let found = set_already.clone().map_or_else(|| candidates(&workspace), |it| vec![it]);
     let shown = |path: &Path| path.display().to_string();
     let Some(first) = found.first() else { return Ok(()) };
     tell(
@@ -123,10 +136,10 @@ pub fn explain(home: &Home) -> Result<()> {
     let (config, workspace) = load(home)?;
     if home.vault_path(&config, &workspace)?.is_some() {
         tell(&format!("{}\nTo keep crab out of the vault, run `crab onboard --yes --vault off`.", readers(&config)));
-    } else if let Some(found) = vault::around(&workspace).map(PathBuf::from).into_iter().chain(known()).next()
+    } else if let Some(found) = candidates(&workspace).first()
         && config.vault == VaultChoice::Unsaid
     {
-        let found = crate::setup::quoted(&found);
+        let found = crate::setup::quoted(found);
         tell(&format!("To let crab read your vault, run `crab onboard --yes --vault {found}`. {}", readers(&config)));
     }
     Ok(())

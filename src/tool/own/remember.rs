@@ -18,12 +18,12 @@ pub struct Remember;
 struct Arguments {
     /// The exact words, from this conversation
     quote: Option<String>,
-    /// One sentence that stands alone
+    /// One stand-alone sentence
     text: Option<String>,
     kind: Option<ItemKind>,
     /// Text of the note it corrects
     replaces: Option<String>,
-    /// Keep it in every prompt
+    /// Keep in every prompt
     pinned: Option<bool>,
 }
 

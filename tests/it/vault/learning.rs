@@ -37,3 +37,13 @@ fn learning_links_to_the_owners_people_and_day_and_makes_no_twin() {
     owner.home.run(&["memory", "forget", "keep bees", "--yes"]).ok();
     assert!(owner.found("bees").is_empty());
 }
+
+#[test]
+fn asked_to_crab_adds_to_the_owners_page_of_a_person() {
+    let before = "\u{feff}---\r\ncity: Faro\r\n---\r\nKind\r\n";
+    let owner = Owner::with(&[("People/Ana.md", before)]);
+    owner.home.call("person", json!({ "name": "Ana", "birthday": "1990-05-06" }));
+    assert_eq!(owner.read("People/Ana.md"), before.replace("Faro", "Faro\r\nbirthday: \"1990-05-06\""));
+    owner.home.say("/undo");
+    assert_eq!(owner.read("People/Ana.md"), before);
+}
