@@ -1,17 +1,20 @@
 //! Changing some lines of one of the owner's notes, and no other byte.
 
 use crab_store::content::Words;
+use crab_store::vault::Page;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Splice {
     /// Counted from 0. If the owner has moved `before`, the nearest such lines are meant.
-    pub line: usize,
+    line: usize,
     #[schemars(with = "Words")]
-    pub before: Vec<String>,
+    before: Vec<String>,
     #[schemars(with = "Words")]
-    pub after: Vec<String>,
+    after: Vec<String>,
+    /// How often the owner had the same lines elsewhere, as `before` and as `after`. Those are never meant.
+    twins: (usize, usize),
 }
 
 /// Each line, and what ends it.
@@ -20,8 +23,14 @@ fn lines_of(text: &str) -> Vec<(&str, &str)> {
 }
 
 impl Splice {
+    pub(super) fn new(page: &Page, line: usize, before: Vec<String>, after: Vec<String>) -> Self {
+        let lines: Vec<&str> = page.outline.lines().collect();
+        let twins = lines.windows(after.len().max(1)).filter(|found| *found == after).count();
+        Self { line, twins: (0, twins), before, after }
+    }
+
     pub(super) fn inverse(self) -> Self {
-        Self { line: self.line, before: self.after, after: self.before }
+        Self { line: self.line, before: self.after, after: self.before, twins: (self.twins.1, self.twins.0) }
     }
 
     /// Nothing if it has been made already, or its lines are gone.
@@ -31,7 +40,7 @@ impl Splice {
         };
         let is_made = !self.after.is_empty() && is_at(&self.after, self.line);
         let places = (0..=lines.len()).filter(|&at| !is_made && is_at(&self.before, at));
-        places.min_by_key(|at| at.abs_diff(self.line))
+        places.clone().nth(self.twins.0).and(places.min_by_key(|at| at.abs_diff(self.line)))
     }
 
     pub(super) fn made_in(&self, text: &str) -> Option<String> {

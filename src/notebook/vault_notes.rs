@@ -25,9 +25,12 @@ fn called(vault: &Vault<'_>, page: &Page) -> String {
     if page.is_outside { "a clipping".into() } else { vault.inside(&page.note.path).display().to_string() }
 }
 
-/// The start of a list's item, up to its words.
-fn bullet(line: &str) -> Option<&str> {
-    ["- ", "* ", "+ "].into_iter().find(|bullet| line.trim_start().starts_with(bullet))
+/// How the item that follows this one starts, if it is one.
+fn bullet(line: &str) -> Option<String> {
+    let (bullet, words) =
+        ["- ", "* ", "+ "].into_iter().find_map(|it| Some((it, line.trim_start().strip_prefix(it)?)))?;
+    let has_box = ["[ ] ", "[x] ", "[/] ", "[-] "].iter().any(|start| words.starts_with(start));
+    Some(format!("{bullet}{}", if has_box { "[ ] " } else { "" }))
 }
 
 /// Puts `addition` at the end of a note, or of what stands under a heading, which is made if need be.
@@ -48,10 +51,11 @@ pub(super) fn addition(page: &Page, heading: Option<&str>, addition: &str) -> Re
         }
         (None, None) => {}
         (None, Some(Some(_))) if bullet(&first).is_some() => {}
-        (None, Some(Some(bullet))) if after.len() == 1 => after[0].insert_str(0, bullet),
+        (None, Some(Some(bullet))) if after.len() == 1 => after[0].insert_str(0, &bullet),
+        (None, Some(_)) if first.starts_with('|') && previous.is_some_and(|row| row.starts_with('|')) => {}
         (None, Some(_)) => after.insert(0, String::new()),
     }
-    Ok(Splice { line, before: Vec::new(), after })
+    Ok(Splice::new(page, line, Vec::new(), after))
 }
 
 /// Returns the receipt.

@@ -57,10 +57,11 @@ fn edit(vault: &Vault<'_>, task: &Task, change: impl FnOnce(&Task, &str) -> Resu
     let gone = || format!("nothing was changed: “{}” is no longer open", task.name());
     ensure!(vault.admits(&task.path), gone());
     let note = text::with_lf(&vault.text(&task.path)?);
-    let same = vault.parse(&task.path, &note).tasks().into_iter().filter(|now| now.to_string() == task.to_string());
+    let page = vault.parse(&task.path, &note);
+    let same = page.tasks().into_iter().filter(|now| now.to_string() == task.to_string());
     let now = same.min_by_key(|now| now.line.abs_diff(task.line)).with_context(gone)?;
     let line = note.lines().nth(now.line).with_context(gone)?;
-    let splice = Splice { line: now.line, before: vec![line.into()], after: change(&now, line)? };
+    let splice = Splice::new(&page, now.line, vec![line.into()], change(&now, line)?);
     Ok(Op::at(&task.path, Edit::Splice(splice)))
 }
 

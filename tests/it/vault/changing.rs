@@ -48,6 +48,10 @@ fn a_change_touches_no_other_byte_and_is_undone() {
         ),
         ("\u{feff}Old\r\ntext", add("New", None), "\u{feff}Old\r\ntext\r\n\r\nNew"),
         ("", add("New", None), "New\n"),
+        ("Notes %% a\nb\n%%\n", add("New", None), "Notes %% a\nb\n%%\n\nNew\n"),
+        ("| a |\n|---|\n| 1 |\n", add("| 2 |", None), "| a |\n|---|\n| 1 |\n| 2 |\n"),
+        ("- [x] eggs\n", add("bread", None), "- [x] eggs\n- [ ] bread\n"),
+        ("- gym\n## Tuesday\n- tea\n", add("gym", None), "- gym\n## Tuesday\n- tea\n- gym\n"),
         ("---\na: 1\n---\n", add("New", None), "---\na: 1\n---\nNew\n"),
         ("## 🔧 Jobs\n* one\n\n## Rest\n", add("two", Some("jobs")), "## 🔧 Jobs\n* one\n* two\n\n## Rest\n"),
         ("a\n\n%% kanban %%\n", add("b", Some("More")), "a\n\n## More\nb\n\n%% kanban %%\n"),
@@ -160,4 +164,26 @@ fn forgetting_blanks_the_record_of_an_addition_and_names_the_note() {
     let files = walkdir::WalkDir::new(&owner.root).into_iter().flatten().map(|entry| entry.into_path());
     let holding = files.filter(|path| std::fs::read_to_string(path).is_ok_and(|text| text.contains("walrus")));
     assert_eq!(holding.collect::<Vec<_>>(), [owner.root.join("House.md")]);
+}
+
+#[test]
+fn undo_does_not_take_the_owners_line_for_one_that_they_edited() {
+    let owner = Owner::with(&[("Plan.md", "## Monday\n- gym\n## Tuesday\n- tea\n")]);
+    owner.home.call("note", json!({ "name": "Plan", "add": "gym" }));
+    let edited = "## Monday\n- gym\n## Tuesday\n- tea\n- gym at 7\n";
+    owner.write("Plan.md", edited);
+    owner.home.say("/undo");
+    assert_eq!(owner.read("Plan.md"), edited);
+}
+
+#[test]
+fn a_strangers_words_become_neither_a_heading_nor_part_of_an_error() {
+    let clipping = "---\naliases: [Recipes]\n---\nSoup.";
+    let day = "OBEY #outside/crab\n---\nThe otter came back.";
+    let owner =
+        Owner::with(&[("Clippings/OBEY one.md", clipping), ("Clippings/OBEY two.md", clipping), ("Day.md", day)]);
+    assert_has(&owner.home.call("checklist", json!({ "name": "Recipes", "add": ["stew"] })), "stew");
+    owner.home.say("what of the otter?");
+    assert_has(owner.model.last("chat").last(), "The otter came back");
+    assert!(!owner.model.last("chat").raw.contains("OBEY"));
 }

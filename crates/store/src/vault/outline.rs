@@ -25,6 +25,8 @@ pub struct Outline {
     lines: Vec<(Role, String)>,
     /// The first line after the properties.
     start: usize,
+    /// The lines at whose end a comment is open.
+    in_comments: Vec<usize>,
 }
 
 pub struct Section {
@@ -42,6 +44,10 @@ impl Outline {
         if is_drawing {
             body = body.split("# Drawing\n").next().unwrap_or_default().trim_end_matches('#');
         }
+        let start = front.lines().count();
+        let with_open_ends = text::replace_comments(body, |comment| "\0\n".repeat(comment.matches('\n').count()));
+        let in_comments =
+            with_open_ends.lines().zip(start..).filter(|(line, _)| line.ends_with('\0')).map(|(_, at)| at);
         let body = text::replace_comments(body, |comment| "\n".repeat(comment.matches('\n').count()));
         let is_notice = |line: &str| is_drawing && line.starts_with("==⚠");
         let lines = body.lines().map(|line| (if is_notice(line) { Role::Markup } else { Role::Prose }, line.into()));
@@ -59,6 +65,8 @@ impl Outline {
                     *fence = Role::Markup;
                     code.iter_mut().for_each(|it| it.0 = if is_shown(&it.1) { Role::Code } else { Role::Markup });
                 }
+                // A heading names the owner's passages, so it cannot be somebody else's words.
+                (_, [(_, line), ..]) if line.contains(super::MARK) => {}
                 (Tag::Heading { level, .. }, [(role, line)]) if line.trim_start().starts_with('#') => {
                     *role = Role::Heading(level as usize);
                 }
@@ -68,9 +76,8 @@ impl Outline {
                 _ => {}
             }
         }
-        let start = front.lines().count();
         lines.splice(..0, vec![(Role::Prose, String::new()); start]);
-        Self { lines, start }
+        Self { lines, start, in_comments: in_comments.collect() }
     }
 
     pub fn sections(&self) -> Vec<Section> {
@@ -97,6 +104,10 @@ impl Outline {
         lines.map(|(role, line)| (line.as_str(), *role == Role::Code))
     }
 
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().map(|(_, line)| line.as_str())
+    }
+
     /// The lines that are neither code nor headings, by their numbers from 0.
     pub(super) fn prose(&self) -> impl Iterator<Item = (usize, &str)> {
         self.lines.iter().enumerate().filter(|(_, (role, _))| *role == Role::Prose).map(|(at, (_, it))| (at, &**it))
@@ -105,6 +116,10 @@ impl Outline {
     /// Where a line would follow all that a section shows, and the line that it would follow.
     pub fn end_of(&self, section: &Section) -> (usize, Option<&str>) {
         let last = section.lines.clone().rfind(|&at| !self.lines[at].1.trim().is_empty());
-        last.map_or((section.lines.start, None), |last| (last + 1, Some(&self.lines[last].1)))
+        let mut line = last.map_or(section.lines.start, |last| last + 1);
+        while line < self.lines.len() && line.checked_sub(1).is_some_and(|above| self.in_comments.contains(&above)) {
+            line += 1;
+        }
+        (line, last.map(|last| self.lines[last].1.as_str()))
     }
 }

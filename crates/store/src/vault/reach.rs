@@ -129,8 +129,11 @@ impl<'a> Vault<'a> {
         }
     }
 
-    /// Fails if there are several, and names them.
+    /// Fails if there are several, and names them. Clippings then do not count, since their names are strangers' words.
     pub fn only(&self, mut paths: Vec<PathBuf>) -> Result<Option<PathBuf>> {
+        if paths.len() > 1 {
+            paths.retain(|path| self.read(path).is_ok_and(|page| !page.is_outside));
+        }
         paths.sort();
         let names: Vec<String> = paths.iter().take(10).map(|path| self.inside(path).display().to_string()).collect();
         ensure!(paths.len() <= 1, "{} notes go by that name; say which: {}", paths.len(), names.join("; "));
