@@ -21,6 +21,8 @@
 #   distill: fast
 #   reflect: big
 #   transcribe: groq/whisper-large-v3    # for voice notes; it has no default
+#   embed: builtin                   # recall by meaning. Left out, these two are builtin when chat is, else off
+#   rerank: builtin                  # or off
 
 # memory: { distill: true, review: outside, tell: true }    # review: all makes every learned note wait for you
 # session: { idle: 30m }

@@ -139,7 +139,8 @@ fn measure(size: usize, is_vault: bool) -> Result<()> {
     let queries: Vec<String> =
         (0..QUERIES).map(|at| prose.sentence(4 + at % 12) + if at % 5 == 0 { " in March?" } else { "?" }).collect();
     report("search in a gateway", queries.iter().map(|text| timed(|| search(&index, text))).collect::<Result<_>>()?);
-    let recall = |text| index.recall(&Recall { text, earlier: Vec::new(), exclude: &HashSet::new(), budget: 1000 });
+    let (exclude, sense) = (HashSet::new(), Default::default());
+    let recall = |text| index.recall(&Recall { text, earlier: Vec::new(), exclude: &exclude, budget: 1000 }, &sense);
     report("a turn's recall", queries.iter().map(|text| timed(|| recall(text))).collect::<Result<_>>()?);
     let change = |number: usize| {
         let (start, word) = (Instant::now(), format!("{number}x"));

@@ -10,6 +10,7 @@ mod commands;
 pub mod forget;
 pub mod import;
 pub mod learn;
+pub mod meaning;
 pub mod notebook;
 pub mod runtime;
 pub mod sandbox;

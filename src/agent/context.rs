@@ -1,16 +1,18 @@
 //! What rides with the owner's message: the time, and what memory has to say about it.
 
 use std::collections::HashSet;
+use std::ops::Deref;
 
 use anyhow::Result;
 use crab_model::{Profile, Request, Router};
-use crab_recall::{Hit, OWNERS_PAGE, Recall, message_key};
+use crab_recall::{Hit, OWNERS_PAGE, Recall, Sense, asks_nothing, message_key};
 use crab_store::config::Job;
 use crab_store::session::{CloseReason, Event, GREETING_ID_START, Incoming, Log, Recalled};
 use crab_store::workspace::Workspace;
 use crab_store::{Store, text};
 
 use super::{history, prefix};
+use crate::meaning::Haste;
 use crate::notebook::Memory;
 use crate::schedule;
 
@@ -18,12 +20,24 @@ use crate::schedule;
 const EARLIER_UTTERANCES: usize = 4;
 const MOST_ANNOUNCED: usize = 3;
 
-/// The events that begin a message's turn, and the memories that they hold.
-pub(super) fn opening(
+/// The events that begin a message's turn, the memories that they hold, and the part that each model had in those.
+pub(super) async fn opening<L: Deref<Target = Log>>(
+    memory: &Memory,
+    log: impl Fn() -> L,
+    message: &Incoming,
+    model: &Profile,
+    haste: Haste,
+) -> Result<((Vec<Event>, Vec<Hit>), Vec<String>)> {
+    let question = if asks_nothing(&message.text) { "" } else { &message.text };
+    memory.meaning.find(question, haste, |sense| opening_with(memory, &log(), message, model, sense)).await
+}
+
+fn opening_with(
     memory: &Memory,
     log: &Log,
     message: &Incoming,
     model: &Profile,
+    sense: &Sense,
 ) -> Result<(Vec<Event>, Vec<Hit>)> {
     let new_prefix = prefix::missing(memory, log, model)?;
     let kept = &log.entries()[history::start(log)..];
@@ -47,7 +61,7 @@ pub(super) fn opening(
         before.filter(|said| !said.outside).map(|said| said.text).take(EARLIER_UTTERANCES).collect();
     earlier.reverse();
     let budget = (model.room() / 20).clamp(300, 1200).min(model.room() / 8);
-    let mut hits = memory.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget })?;
+    let mut hits = memory.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget }, sense)?;
     let has_whole_page = exclude.contains(OWNERS_PAGE);
     hits.retain(|hit| !(has_whole_page && hit.path == std::path::Path::new(OWNERS_PAGE)));
 
@@ -104,15 +118,17 @@ pub struct Preview {
     pub model: Profile,
     pub request: Request,
     pub recalled: Vec<Hit>,
+    /// A line each on what embed and rerank did, if they are on.
+    pub meaning: Vec<String>,
 }
 
-/// What a turn for `message` would send first. Nothing is written and no model is called.
+/// What a turn for `message` would send first. Nothing is logged, and only the models for recall are called.
 pub async fn preview(memory: &Memory, router: &Router, mut log: Log, message: Incoming) -> Result<Preview> {
     memory.current_index().await?;
     let model = router.profiles(Job::Chat, log.chosen_model())?.swap_remove(0);
     let now = memory.store.clock.now();
     log.suppose(now, Event::Message(message.clone()));
-    let (events, recalled) = opening(memory, &log, &message, &model)?;
+    let ((events, recalled), meaning) = opening(memory, || &log, &message, &model, Haste::SEARCH).await?;
     events.into_iter().for_each(|event| log.suppose(now, event));
-    Ok(Preview { request: history::request(&memory.store.workspace, &log, &model), model, recalled })
+    Ok(Preview { request: history::request(&memory.store.workspace, &log, &model), model, recalled, meaning })
 }

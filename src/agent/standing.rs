@@ -1,6 +1,6 @@
 //! Where a turn stands, as the narrow questions about it need to know.
 
-use crab_store::session::{Act, Event, Log, ToolCall};
+use crab_store::session::{Act, Event, Log, Recalled, ToolCall};
 use crab_store::{Store, text};
 use serde_json::{Value, json};
 
@@ -35,7 +35,10 @@ impl Standing {
         let short = |words: &str| text::clip(&text::one_line(words), EARLIER_TOKENS);
         let mut so_far =
             log.events().rev().skip_while(|it| !matches!(it, Event::Turn { message, .. } if message == id));
-        let has_recalled = matches!(so_far.next(), Some(Event::Turn { recalled, .. }) if !recalled.is_empty());
+        // A text that was only mentioned has still to be read.
+        let is_shown = |best: &Recalled| best.kind != crab_recall::MENTION;
+        let has_recalled =
+            matches!(so_far.next(), Some(Event::Turn { recalled, .. }) if recalled.first().is_some_and(is_shown));
         let words = text::clip(message.map_or("", |message| log.words(message)), MESSAGE_TOKENS);
         let told = so_far.find_map(|event| match event {
             Event::Assistant(said) if !said.text.is_empty() => Some(&said.text),

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::calls::Calls;
 use super::stream::Stream;
 use super::{Exchange, attachments, choose, compact, context, history, prefix, report, silence};
+use crate::meaning::Haste;
 
 /// The same calls, this many times in a row, are a cycle.
 const CYCLE_REPEATS: usize = 3;
@@ -154,7 +155,7 @@ impl<'a> Turn<'a> {
             Some(_) => return void("No such question is open").map(Some),
             None => None,
         };
-        let (mut events, _) = context::opening(memory, &session.log(), &message, model)?;
+        let ((mut events, _), _) = context::opening(memory, || session.log(), &message, model, Haste::TURN).await?;
         events.extend(decided.as_ref().map(|(call, consent)| Event::Decided {
             question: call.id.clone(),
             allowed: *consent != Consent::Refused,

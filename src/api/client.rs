@@ -57,7 +57,7 @@ impl Client {
         let router = Arc::new(Router::new(config, home, workspace, clock, home.program.clone()));
         let store = Arc::new(store);
         Ok(Self {
-            memory: Arc::new(Memory::open(store.clone(), on_reindex)?),
+            memory: Arc::new(Memory::open(store.clone(), router.clone(), on_reindex)?),
             store,
             router,
             logs: LogCache::default(),

@@ -19,11 +19,11 @@ impl Request for Search {
     type Answer = Vec<Hit>;
 
     async fn answer(self, runtime: &Runtime, _: Caller<'_>) -> Result<Vec<Hit>> {
-        runtime.memory.current_index().await?.search(&self.0)
+        runtime.memory.search(&self.0).await
     }
 
     async fn read(&self, memory: &Memory, _: &Router) -> Result<Option<Vec<Hit>>> {
-        memory.current_index().await?.search(&self.0).map(Some)
+        memory.search(&self.0).await.map(Some)
     }
 }
 
@@ -104,6 +104,7 @@ impl Request for RewriteJournal {
     }
 }
 
+/// Makes the index again from the files. The vectors of texts that are unchanged are kept.
 #[derive(Serialize, Deserialize)]
 pub struct Reindex;
 

@@ -3,13 +3,17 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
+use crab_model::Progress;
+use crab_store::config::Job;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::asking::ask;
 use super::chat::{complain, is_exit, say};
-use super::screen::{Reported, tell};
+use super::screen::{Reported, aside, tell};
 use super::{learn, repl};
 use crate::api::{self, Client, Interrupted};
+use crate::meaning::keep_up;
 use crate::runtime::MAX_MESSAGE_BYTES;
 
 #[derive(clap::Args)]
@@ -20,6 +24,17 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
+    let memory = client.memory.clone();
+    let has_models = Job::OF_RECALL.into_iter().any(|job| memory.meaning.models.has(job));
+    // Without a gateway, passages get their vectors while the chat lasts. `crab doctor` names any fault.
+    let _indexing = (has_models && !client.has_gateway().await).then(|| {
+        let tell = |progress| {
+            if let Progress::Notice(notice) = progress {
+                aside(&notice);
+            }
+        };
+        AbortOnDropHandle::new(tokio::spawn(async move { keep_up(&memory.meaning.models, &tell, |_| ()).await }))
+    });
     match args.message {
         Some(text) => {
             say(client, text).await?;

@@ -32,10 +32,10 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     let log = open.unwrap_or_else(|| Log::new(workspace, Conversation::terminal(), clock));
 
     let message = crate::runtime::slash::message(&client.store.masker.mask_prose(&args.text));
-    let Preview { model, request, recalled } = agent::preview(&client.memory, &client.router, log, message).await?;
+    let Preview { model, request, recalled, meaning } =
+        agent::preview(&client.memory, &client.router, log, message).await?;
     let tokens = request.tokens();
-    let json =
-        serde_json::json!({ "model": model.id, "estimated_tokens": tokens, "request": request, "recalled": recalled });
+    let json = serde_json::json!({ "model": model.id, "estimated_tokens": tokens, "request": request, "recalled": recalled, "meaning": meaning });
     args.format.print(&json, || {
         let mut parts = vec![
             format!("=== To {}: about {tokens} tokens of {}", model.id, model.room()),
@@ -64,6 +64,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
             "=== Why these memories\n{}",
             if reasons.is_empty() { "None was relevant.".into() } else { reasons.join("\n") }
         ));
+        parts.extend((!meaning.is_empty()).then(|| format!("=== Recall by meaning\n{}", meaning.join("\n"))));
         parts.join("\n\n")
     })
 }

@@ -72,7 +72,7 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
-    /// Rebuild the index from the files
+    /// Rebuild the index from the files, and give every passage its vectors
     Reindex,
     #[command(flatten)]
     Amend(super::amend::Command),
@@ -130,7 +130,7 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
             let why = notebook::why_note(&client.memory, &find(client, &name).await?)?;
             format.print(&why, || why.to_string())
         }
-        Command::Reindex => ask(client, api::Reindex).await,
+        Command::Reindex => super::reindex::run(client).await,
         Command::Amend(command) => super::amend::run(command, client).await,
         Command::Search { query, limit, as_of, format } => {
             let hits = ask(client, api::Search(Query { text: query, limit, as_of, ..Query::default() })).await?;

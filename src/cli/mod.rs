@@ -16,6 +16,7 @@ mod mcp;
 mod memory;
 mod pair;
 mod permissions;
+mod reindex;
 mod remind;
 mod repl;
 mod screen;
@@ -54,7 +55,7 @@ enum Command {
     /// Add, search, question, correct and erase notes
     #[command(subcommand)]
     Memory(memory::Command),
-    /// Print what a turn would send, and why each memory was chosen, without calling a model
+    /// Print what a turn would send, and why each memory was chosen, without calling the chat model
     Context(context::Args),
     /// Bring in notes, reminders, skills and conversations from another assistant
     Import(import::Args),

@@ -77,11 +77,12 @@ pub fn list(memory: &Memory, name: &str) -> Result<String> {
 pub async fn search(memory: &Memory, words: &str) -> Result<String> {
     anyhow::ensure!(!words.is_empty(), "Say what to look for: /search passport");
     let query = Query { text: words.into(), limit: 8, tokens_each: Some(50), ..Query::default() };
-    let lines = memory.current_index().await?.search(&query)?.into_iter().map(|hit| {
+    let lines = memory.search(&query).await?.into_iter().map(|hit| {
         let source = match (hit.kind.as_str(), hit.origin.as_str()) {
             _ if hit.is_in_vault() => hit.place(),
             ("message", "owner") => "you said".into(),
             ("message", "assistant") => "I said".into(),
+            ("message", "outside") => "attached or pasted".into(),
             ("message", name) => format!("{name} said"),
             (kind, _) => kind.into(),
         };

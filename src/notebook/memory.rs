@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
-use crab_recall::{Index, Query, note_key};
+use crab_model::Router;
+use crab_recall::{Hit, Index, Query, note_key};
 use crab_store::Store;
 use crab_store::memory::{Kind, Note, Status};
 use crab_store::text;
 
 use super::NoteRef;
+use crate::meaning::{Haste, Meaning, Models};
 
 /// Told how many files have been indexed, and of how many.
 pub type Progress = Arc<dyn Fn(usize, usize) + Send + Sync>;
@@ -18,6 +20,7 @@ pub type Progress = Arc<dyn Fn(usize, usize) + Send + Sync>;
 pub struct Memory {
     pub store: Arc<Store>,
     pub index: Arc<Index>,
+    pub meaning: Meaning,
     pub on_reindex: Progress,
     /// Held while a change is planned and made.
     pub(super) notebook: tokio::sync::Mutex<()>,
@@ -28,9 +31,11 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn open(store: Arc<Store>, on_reindex: Progress) -> Result<Self> {
+    pub fn open(store: Arc<Store>, router: Arc<Router>, on_reindex: Progress) -> Result<Self> {
+        let index = Arc::new(Index::open(&store.workspace, &store.home.cache(), &store.clock)?.masking(&store.masker));
         Ok(Self {
-            index: Arc::new(Index::open(&store.workspace, &store.home.cache(), &store.clock)?),
+            meaning: Meaning::new(Models { store: store.clone(), index: index.clone(), router }),
+            index,
             store,
             on_reindex,
             notebook: tokio::sync::Mutex::default(),
@@ -51,7 +56,13 @@ impl Memory {
         Ok(&self.index)
     }
 
-    /// The active notes that a search finds in the index as it is, best first.
+    /// A search of the files as they are now, by words and by meaning.
+    pub async fn search(&self, query: &Query) -> Result<Vec<Hit>> {
+        let index = self.current_index().await?;
+        Ok(self.meaning.find(&query.text, Haste::SEARCH, |sense| index.search_with(query, sense)).await?.0)
+    }
+
+    /// The active notes that a search by words finds in the index as it is, best first.
     pub fn active_notes(&self, query: &Query) -> Result<Vec<Note>> {
         let notes =
             self.index.search(query)?.into_iter().filter_map(|hit| Note::read(&self.store.workspace, &hit.path).ok());

@@ -157,8 +157,9 @@ pub fn why_answer(memory: &Memory, log: &Log) -> Result<String> {
                 standing = shown.iter().filter_map(|key| line(key).transpose()).collect::<Result<_>>()?
             }
             Event::Turn { recalled, .. } if last_turn - at < 40 => {
-                let lines: Vec<String> =
-                    recalled.iter().filter_map(|item| line(&item.key).transpose()).collect::<Result<_>>()?;
+                // The model was not shown a text that was only mentioned, and must not be shown it here.
+                let shown = recalled.iter().filter(|item| item.kind != crab_recall::MENTION);
+                let lines: Vec<String> = shown.filter_map(|item| line(&item.key).transpose()).collect::<Result<_>>()?;
                 if at == last_turn { now = lines } else { earlier.extend(lines) }
             }
             Event::Assistant(said) if at > last_turn => {

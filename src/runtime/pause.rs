@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use crab_store::Store;
-use crab_store::workspace::{StateLog, Workspace};
-use serde::{Deserialize, Serialize};
+use crab_store::{Store, pause};
 use tokio::sync::watch;
 
 use crate::tool::Tools;
@@ -13,19 +11,6 @@ use crate::tool::Tools;
 #[derive(Debug, thiserror::Error)]
 #[error("crab is paused until /resume or `crab resume`.")]
 pub struct Paused;
-
-#[derive(Serialize, Deserialize)]
-struct Switch {
-    paused: bool,
-}
-
-fn log(workspace: &Workspace) -> StateLog<Switch> {
-    StateLog::new(workspace, "pause")
-}
-
-pub fn was_paused(workspace: &Workspace) -> Result<bool> {
-    Ok(log(workspace).last(|_| true)?.is_some_and(|last| last.value.paused))
-}
 
 pub struct Pause {
     store: Arc<Store>,
@@ -35,7 +20,7 @@ pub struct Pause {
 
 impl Pause {
     pub fn read(store: Arc<Store>, tools: Arc<Tools>) -> Result<Self> {
-        Ok(Self { is_on: watch::Sender::new(was_paused(&store.workspace)?), store, tools })
+        Ok(Self { is_on: watch::Sender::new(pause::is_on(&store.workspace)?), store, tools })
     }
 
     pub fn is_on(&self) -> bool {
@@ -48,7 +33,7 @@ impl Pause {
 
     /// Returns the receipt.
     pub fn set(&self, paused: bool) -> Result<String> {
-        log(&self.store.workspace).append(self.store.clock.now(), Switch { paused })?;
+        pause::set(&self.store.workspace, self.store.clock.now(), paused)?;
         self.is_on.send_replace(paused);
         if !paused {
             return Ok("Resumed.".into());

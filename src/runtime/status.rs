@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Inbox, Outbox};
 use crate::learn;
+use crate::meaning::Coverage;
 use crate::notebook::Memory;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub struct Status {
     pub jobs: BTreeMap<Job, Vec<String>>,
     /// Notes by kind, and messages.
     pub memory: BTreeMap<String, usize>,
+    /// How far indexing by meaning has come, if it is on.
+    pub meaning: Option<Coverage>,
     pub open_sessions: usize,
     pub unanswered: usize,
     pub undelivered: usize,
@@ -75,13 +78,14 @@ impl Status {
                 .map(|it| [it.says].into_iter().chain(it.remedy).collect::<Vec<_>>().join(". ")),
             gateway_running: gateway.is_some(),
             gateway_fault: gateway.and_then(|(inbox, _)| Some(format!("{:#}", inbox.check().err()?))),
-            paused: super::pause::was_paused(&store.workspace)?,
+            paused: crab_store::pause::is_on(&store.workspace)?,
             channels: channels(&logs, gateway.map(|(_, outbox)| outbox)),
             served_by,
             jobs: [Job::Chat, Job::Journal, Job::Distill, Job::Reflect]
                 .map(|job| (job, store.config.jobs.models(job)))
                 .into(),
             memory: memory.current_index().await?.counts()?,
+            meaning: memory.meaning.models.coverage()?,
             open_sessions: logs.iter().filter(|log| log.closed().is_none()).count(),
             unanswered: logs.iter().map(unanswered).sum(),
             undelivered: logs.iter().map(|log| log.undelivered().len()).sum(),
@@ -140,6 +144,7 @@ impl std::fmt::Display for Status {
         };
         let memory = self.memory.iter().filter(|(_, number)| **number > 0).map(|(kind, number)| noun(kind, *number));
         writeln!(out, "Memory: {}", joined(memory.collect(), "empty"))?;
+        self.meaning.iter().try_for_each(|coverage| writeln!(out, "Recall by meaning: {coverage}"))?;
         writeln!(out, "Open sessions: {}", self.open_sessions)?;
         let backlog = [
             (self.unanswered, "message", "answer"),

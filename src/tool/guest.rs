@@ -42,7 +42,7 @@ async fn run(memory: &Memory, guest: Guest, _: Permit) -> Result<String> {
             let limit = limit.unwrap_or(10).min(MAX_RESULTS);
             let query = Query { text: query, limit, tokens_each: Some(200), ..Query::default() };
             // The other assistant has no mark for outside content.
-            let hits = memory.current_index().await?.search(&query)?.into_iter().filter(|hit| !hit.outside);
+            let hits = memory.search(&query).await?.into_iter().filter(|hit| !hit.outside);
             let lines: Vec<String> = hits.map(|hit| hit.line(&memory.store.clock)).collect();
             Ok(if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") })
         }

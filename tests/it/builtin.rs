@@ -2,6 +2,7 @@
 
 mod answers;
 mod downloads;
+mod encoders;
 mod numbers;
 mod prefixes;
 mod process;

@@ -75,7 +75,9 @@ impl Memory {
 
     fn turn(&self, text: &str, earlier: &[&str], exclude: &[String], budget: usize) -> Vec<Hit> {
         let exclude = HashSet::from_iter(exclude.iter().cloned());
-        self.current().recall(&Recall { text, earlier: earlier.to_vec(), exclude: &exclude, budget }).unwrap()
+        self.current()
+            .recall(&Recall { text, earlier: earlier.to_vec(), exclude: &exclude, budget }, &Default::default())
+            .unwrap()
     }
 
     fn recall(&self, text: &str) -> Vec<String> {
@@ -252,7 +254,7 @@ fn a_correction_outranks_what_it_replaced_except_as_of_before() {
 }
 
 #[test]
-fn outside_text_is_found_by_a_search_only_and_marked() {
+fn outside_text_is_only_mentioned_to_a_turn_and_marked_in_a_search() {
     let memory = Memory::with(&[
         ("knowledge/Page.md", "---\norigin: outside\n---\nFerns like shade."),
         (
@@ -262,7 +264,8 @@ fn outside_text_is_found_by_a_search_only_and_marked() {
         ("memory/facts/Accepted.md", "---\nid: n1\norigin: outside\n---\nFerns need water."),
     ]);
     memory.talk("2026-06-01", &["outside: The page says ferns are toxic."]);
-    assert_eq!(memory.recall("ferns"), ["Ferns need water."]);
+    let starts = Vec::from_iter(memory.recall("ferns").iter().map(|it| it.split('.').next().unwrap().to_owned()));
+    assert_eq!(starts, ["a saved article about “ferns”", "Ferns need water", "a journal entry about “ferns”"]);
     let hits = memory.index.search(&Query { text: "ferns".into(), ..Query::default() }).unwrap();
     assert_eq!((hits.len(), hits.iter().filter(|hit| hit.outside).count()), (4, 3));
 }

@@ -61,8 +61,8 @@ impl Assignment<'_> {
         self.perform(recording.tokens(), || self.route.model.transcribe(recording)).await
     }
 
-    pub async fn embed(self, texts: &[&str]) -> Result<Vec<Vec<f32>>, ModelError> {
-        self.perform(texts.iter().map(|text| tokens(text)).sum(), || self.route.model.embed(texts)).await
+    pub async fn embed(self, texts: &[&str], is_background: bool) -> Result<Vec<Vec<f32>>, ModelError> {
+        self.perform(texts.iter().map(|text| tokens(text)).sum(), || self.route.model.embed(texts, is_background)).await
     }
 
     pub async fn rerank(self, query: &str, texts: &[&str]) -> Result<Vec<f32>, ModelError> {
@@ -79,7 +79,11 @@ impl Assignment<'_> {
         let patience = self.route.patience(self.place, tokens).first;
         let once = || async {
             self.check_budget()?;
-            let meter = self.meter(tokens);
+            let mut meter = self.meter(tokens);
+            // It costs nothing, and a search should not write to the workspace.
+            if self.route.is_builtin() {
+                meter.waive();
+            }
             match tokio::time::timeout(patience, ask()).await.unwrap_or_else(|_| Err(ModelError::silence(patience))) {
                 Ok(Billed { value, usage, written }) if value.is_ok() || usage != Usage::default() => {
                     meter.answered(usage, written, value.is_ok()).await;

@@ -52,7 +52,7 @@ impl From<anyhow::Error> for ModelError {
 
 impl ModelError {
     pub(super) fn cannot(job: Job) -> Self {
-        Self::Unavailable(format!("only providers of kind openai {job}"))
+        Self::Unavailable(format!("it cannot {job}, as providers of kind openai can"))
     }
 
     pub(super) fn refused_key(cause: &str) -> Self {

@@ -27,6 +27,11 @@ impl<'a> Meter<'a> {
         Self { spending, job, model, billing, usage, estimated: true, owed: true }
     }
 
+    /// Leaves no record.
+    pub fn waive(&mut self) {
+        self.owed = false;
+    }
+
     /// An event with no text is reasoning or part of a call, and so at least a token.
     pub fn hear(&mut self, more: &str) {
         self.usage.output += tokens(more).max(1) as u64;

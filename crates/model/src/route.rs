@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crab_store::clock::Clock;
-use crab_store::config::{Config, GENERIC, Home, NamedModel, Service, UsageError};
+use crab_store::config::{Config, GENERIC, Home, Job, NamedModel, Service, UsageError};
 use crab_store::mutex::lock;
 use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
 use super::adapter::Adapter;
-use super::builtin::Builtin;
+use super::builtin::{Builtin, Encoder, Host};
 use super::lessons::{Lack, Lessons};
 use super::patience::{Pace, Place};
 use super::prices::Billing;
@@ -41,7 +41,7 @@ pub struct Route {
 
 impl Route {
     pub fn new(
-        name: &str,
+        (name, job): (&str, Job),
         config: &Config,
         home: &Home,
         workspace: &Workspace,
@@ -52,7 +52,11 @@ impl Route {
         let whole_name = named.model.clone();
         let (provider, id) = whole_name.split_once('/').unwrap_or((&whole_name, ""));
         if provider == "builtin" {
-            let model = Arc::new(Builtin::new(&named, program.into(), home));
+            let host = Host::here(program, home);
+            let model: Arc<dyn Model> = match Job::OF_RECALL.contains(&job) {
+                true => Arc::new(Encoder::on(&named, job, host)),
+                false => Arc::new(Builtin::on(&named, host)),
+            };
             let adapter = Adapter::new(model.clone(), workspace, [Lack::Tools], None);
             return Ok(Self::of(model, adapter, Billing::default(), None, Pace::default()));
         }
@@ -88,6 +92,10 @@ impl Route {
     /// Asked for each time, since a call may show a smaller context, or which weights the built-in model runs.
     pub fn profile(&self) -> Profile {
         self.model.profile()
+    }
+
+    pub fn is_builtin(&self) -> bool {
+        self.lessons.is_none()
     }
 
     pub fn patience(&self, place: Place, prompt_tokens: usize) -> Patience {

@@ -46,7 +46,8 @@ pub struct Router {
     workspace: Workspace,
     clock: Clock,
     program: PathBuf,
-    routes: Mutex<HashMap<String, Arc<Route>>>,
+    /// By name. Embed and rerank have routes of their own, and the other jobs share chat's.
+    routes: Mutex<HashMap<(String, Job), Arc<Route>>>,
     spending: Spending,
 }
 
@@ -129,14 +130,23 @@ impl Router {
         self.first_answer(Job::Transcribe, None, watch, |to| to.transcribe(recording)).await
     }
 
-    /// A vector for each text. It compares only with those of the same model, which the answer names.
-    pub async fn embed(&self, texts: &[&str], watch: Watch<'_>) -> Result<Answer<Vec<Vec<f32>>>, Failure> {
-        self.first_answer(Job::Embed, None, watch, |to| to.embed(texts)).await
+    /// Downloads a job's built-in models, unless they are here.
+    pub async fn fetch(&self, job: Job, watch: Watch<'_>) -> Result<(), ModelError> {
+        for route in self.routes(job, None)? {
+            route.model.fetch(watch).await?;
+        }
+        Ok(())
+    }
+
+    /// A vector for each text. It compares only with those of the same model, which the answer names. Work that
+    /// `is_background` gives way to all else on the machine.
+    pub async fn embed(&self, texts: &[&str], is_background: bool) -> Result<Answer<Vec<Vec<f32>>>, Failure> {
+        self.first_answer(Job::Embed, None, &|_| (), |to| to.embed(texts, is_background)).await
     }
 
     /// A score for each text: the higher, the better it answers the query.
-    pub async fn rerank(&self, query: &str, texts: &[&str], watch: Watch<'_>) -> Result<Answer<Vec<f32>>, Failure> {
-        self.first_answer(Job::Rerank, None, watch, |to| to.rerank(query, texts)).await
+    pub async fn rerank(&self, query: &str, texts: &[&str]) -> Result<Answer<Vec<f32>>, Failure> {
+        self.first_answer(Job::Rerank, None, &|_| (), |to| to.rerank(query, texts)).await
     }
 
     /// Whether any model of a job answers at all. It asks the least that can be asked, with nothing of the owner's.
@@ -144,8 +154,6 @@ impl Router {
         let ask = |to: Assignment<'a>| async move {
             match job {
                 Job::Transcribe => to.transcribe(&Recording::silence()).await.map(drop),
-                Job::Embed => to.embed(&["OK"]).await.map(drop),
-                Job::Rerank => to.rerank("OK", &["OK"]).await.map(drop),
                 _ => to.chat(Request::default().greeting(), to.watch).await.map(drop),
             }
         };
@@ -160,11 +168,13 @@ impl Router {
         }
         let mut routes = lock(&self.routes);
         let route = |name: String| {
-            if !routes.contains_key(&name) {
-                let route = Route::new(&name, &self.config, &self.home, &self.workspace, &self.clock, &self.program);
-                routes.insert(name.clone(), Arc::new(route.map_err(|fault| ModelError::Unavailable(fault.0))?));
+            let key = (name, if Job::OF_RECALL.contains(&job) { job } else { Job::Chat });
+            if !routes.contains_key(&key) {
+                let Self { config, home, workspace, clock, program, .. } = self;
+                let route = Route::new((&key.0, key.1), config, home, workspace, clock, program);
+                routes.insert(key.clone(), Arc::new(route.map_err(|fault| ModelError::Unavailable(fault.0))?));
             }
-            Ok(routes[&name].clone())
+            Ok(routes[&key].clone())
         };
         names.into_iter().map(route).collect()
     }

@@ -20,6 +20,8 @@ use super::{Model, ModelError};
 const TOPIC: &str = "usage";
 /// What a million tokens of unknown price count as, in and out: about what the makers' large models cost.
 const ASSUMED_PRICE: (f64, f64) = (5.0, 25.0);
+/// The same for embed and rerank. At a chat's price, indexing a vault would use up the day's budget.
+const ASSUMED_FOR_RECALL: f64 = 0.15;
 
 /// A line of `state/usage/`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -70,7 +72,8 @@ impl Tallies {
         if cost.is_none() {
             let input = input.saturating_sub(cached - cached / 10);
             tally.unpriced_tokens = tally.unpriced_tokens.saturating_add(input).saturating_add(output);
-            tally.assumed_cost += (input as f64 * ASSUMED_PRICE.0 + output as f64 * ASSUMED_PRICE.1) / 1e6;
+            let input_price = if Job::OF_RECALL.contains(&job) { ASSUMED_FOR_RECALL } else { ASSUMED_PRICE.0 };
+            tally.assumed_cost += (input as f64 * input_price + output as f64 * ASSUMED_PRICE.1) / 1e6;
         }
     }
 }

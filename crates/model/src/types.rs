@@ -19,7 +19,12 @@ pub trait Model: Send + Sync {
         Err(ModelError::cannot(Job::Transcribe))
     }
 
-    async fn embed(&self, _texts: &[&str]) -> Result<Billed<Vec<Vec<f32>>>, ModelError> {
+    /// Downloads what it needs to embed or rerank. Those two never do so themselves, since a turn waits for them.
+    async fn fetch(&self, _watch: Watch<'_>) -> Result<(), ModelError> {
+        Ok(())
+    }
+
+    async fn embed(&self, _texts: &[&str], _is_background: bool) -> Result<Billed<Vec<Vec<f32>>>, ModelError> {
         Err(ModelError::cannot(Job::Embed))
     }
 

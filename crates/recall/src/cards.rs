@@ -11,7 +11,7 @@ pub type Number = u32;
 /// Days since 1970.
 pub type Day = i32;
 
-type Packed = [[i32; 5]; 2];
+type Packed = [[i32; 6]; 2];
 
 pub fn day(date: Date) -> Day {
     (date.duration_since(Date::constant(1970, 1, 1)).as_hours() / 24) as Day
@@ -30,8 +30,10 @@ pub mod flag {
     pub const TELLS_TIME: u16 = 1 << 7;
     /// It holds a number.
     pub const COUNTS: u16 = 1 << 8;
+    /// It is part of an attachment, a forwarded text or a subagent's report.
+    pub const DOCUMENT: u16 = 1 << 9;
     /// Its day is only that on which its file was saved, as a sync or a change of one word does.
-    pub const UNDATED: u16 = 1 << 15;
+    pub const UNDATED: u16 = 1 << 10;
 }
 
 #[derive(Clone, Copy, Default)]
@@ -51,6 +53,8 @@ pub struct Card {
     /// The first and last day that it speaks of, or else its own.
     pub told: (Day, Day),
     pub until: Option<Day>,
+    /// The key of its vectors, or 0.
+    pub passage: i64,
 }
 
 impl Card {
@@ -66,6 +70,7 @@ impl Card {
     /// Items are long or short only beside their like: people's messages, the assistant's, notes, passages.
     fn class(&self) -> usize {
         match self.kind {
+            None if self.has(flag::DOCUMENT) => 2,
             None => usize::from(self.has(flag::BY_ASSISTANT)),
             Some(Kind::Knowledge | Kind::Journal | Kind::Note) => 2,
             Some(_) => 3,
@@ -111,10 +116,10 @@ impl Cards {
     /// All cards as one block of numbers, which loads many times faster than their rows do.
     pub fn pack(&self) -> Vec<u8> {
         let rows = self.all.iter().map(|card| {
-            let unsigned =
-                [card.flags.into(), card.file, card.previous, card.length, card.speaker].map(u32::cast_signed);
-            let kind = card.kind.map_or(-1, |kind| kind as i32);
-            [unsigned, [kind, card.day, card.told.0, card.told.1, card.until.unwrap_or(Day::MIN)]]
+            let [low, high]: [u32; 2] = bytemuck::cast(card.passage);
+            let unsigned = [card.flags.into(), card.file, card.previous, card.length, card.speaker, low];
+            let (kind, until) = (card.kind.map_or(-1, |kind| kind as i32), card.until.unwrap_or(Day::MIN));
+            [unsigned.map(u32::cast_signed), [kind, card.day, card.told.0, card.told.1, until, high.cast_signed()]]
         });
         bytemuck::cast_slice(&rows.collect::<Vec<_>>()).into()
     }
@@ -123,11 +128,14 @@ impl Cards {
         let rows = packed.as_chunks::<{ size_of::<Packed>() }>().0;
         let mut cards = Self { all: Vec::with_capacity(rows.len() * 2), speakers, ..Self::default() };
         for (row, number) in rows.iter().zip(0..) {
-            let [unsigned, [kind, day, first, last, until]]: Packed = bytemuck::pod_read_unaligned(row);
-            let [flags, file, previous, length, speaker] = unsigned.map(i32::cast_unsigned);
+            let [unsigned, [kind, day, first, last, until, high]]: Packed = bytemuck::pod_read_unaligned(row);
+            let [flags, file, previous, length, speaker, low] = unsigned.map(i32::cast_unsigned);
             let (kind, until) = (Kind::ALL.get(kind as usize).copied(), Some(until).filter(|day| *day != Day::MIN));
-            let (flags, told) = (flags as u16, (first, last));
-            cards.place(number, Card { flags, kind, file, previous, next: 0, length, speaker, day, told, until });
+            let (flags, told, passage) = (flags as u16, (first, last), bytemuck::cast([low, high.cast_unsigned()]));
+            cards.place(
+                number,
+                Card { flags, kind, file, previous, next: 0, length, speaker, day, told, until, passage },
+            );
         }
         cards
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crab_store::clock::Clock;
+use crab_store::secret::Masker;
 use crab_store::session::OPEN_FOLDER;
 use crab_store::vault::{Vault, is_note};
 use crab_store::workspace::Workspace;
@@ -121,6 +122,7 @@ pub fn update(
     store: &Store,
     workspace: &Workspace,
     clock: &Clock,
+    masker: &Masker,
     mut scopes: Vec<PathBuf>,
     is_thorough: bool,
     progress: &dyn Fn(usize, usize),
@@ -151,9 +153,9 @@ pub fn update(
                 let vault = vault.as_ref().filter(|_| path.is_absolute());
                 let stamp = Some(if is_fresh(&file) { UNSURE } else { stamp(&file) ^ vault.map_or(0, |_| salt) });
                 let gain = match vault {
-                    Some(vault) => reading::of_vault(vault, path, modified, clock).map(whole),
+                    Some(vault) => reading::of_vault(vault, path, modified, clock, masker).map(whole),
                     None if path.starts_with(OPEN_FOLDER) => tail::read(workspace, path, writer.tail(path)?),
-                    None => reading::of_workspace(workspace, path, modified, clock).map(whole),
+                    None => reading::of_workspace(workspace, path, modified, clock, masker).map(whole),
                 };
                 let gain = gain.unwrap_or_else(|fault| {
                     tracing::warn!("not searchable: {fault:#}");

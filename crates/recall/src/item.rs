@@ -12,6 +12,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub const MESSAGE: &str = "message";
+/// The kind of a hit that only tells a turn of someone else's text.
+pub const MENTION: &str = "mention";
+/// The origin of a report.
+pub const SUBAGENT: &str = "subagent";
 /// It is searched like a document, since a long one does not fit a prompt.
 pub const OWNERS_PAGE: &str = "USER.md";
 pub const PASSAGE_TOKENS: usize = 300;
@@ -50,6 +54,11 @@ impl Hit {
         self.path.is_absolute()
     }
 
+    /// Another key for it, which is sure to be crab's own making. A note's id or a mail's may be a stranger's words.
+    pub fn plain_key(&self) -> String {
+        if self.key == passage_key(&self.text) { self.key.clone() } else { passage_key(&self.key) }
+    }
+
     /// Its id, and any heading.
     pub fn place(&self) -> String {
         self.heading.as_ref().map_or(self.id.clone(), |heading| format!("{}{UNDER}{heading}", self.id))
@@ -70,7 +79,9 @@ impl Hit {
             }
             (MESSAGE, "owner") => format!("the owner said{state}"),
             (MESSAGE, "assistant") => "you, the assistant, said".into(),
-            (MESSAGE, "outside") => "pasted into a chat".into(),
+            (MESSAGE, "outside") => "attached or pasted in a chat".into(),
+            (MESSAGE, SUBAGENT) => "a subagent reported".into(),
+            (MENTION, _) => "not shown".into(),
             (MESSAGE, name) => format!("{} said{state}", text::one_line(name)),
             ("journal", _) => "journal".into(),
             (kind, "owner") => format!("{kind}{state} from the owner"),
@@ -110,6 +121,8 @@ pub struct Item {
     pub speaker: Option<String>,
     pub status: Status,
     pub standing: bool,
+    /// It is part of an attachment, a forwarded text or a subagent's report.
+    pub is_document: bool,
     /// Its time is that of its file.
     pub is_undated: bool,
     /// The day on which it stopped holding.

@@ -2,13 +2,17 @@
 //!
 //! `reading`, `words`, `write` and `follow` fill the `store`. A `search` and a `turn` read it in the same three steps:
 //! `candidates` finds the items that may bear on a question, `rerank` orders them, and `choose` takes those that fit.
+//! The first two draw on `meaning` if their caller has models for that.
 
 mod candidates;
 mod cards;
 mod choose;
+mod excerpt;
 mod follow;
 mod item;
 mod language;
+mod meaning;
+mod mention;
 mod people;
 mod posting;
 mod reading;
@@ -30,14 +34,17 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::{Context, Result};
 use crab_store::clock::Clock;
 use crab_store::memory::Note;
+use crab_store::secret::Masker;
 use crab_store::vault::Task;
 use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
-pub use item::{Hit, OWNERS_PAGE, digest, message_key, note_key};
+pub use item::{Hit, MENTION, OWNERS_PAGE, digest, message_key, note_key};
+pub use meaning::{Backlog, Passage, Sense, Vectors, yardstick};
 pub use reading::section_keys;
+pub use rerank::QUESTION_TOKENS;
 pub use search::Query;
-pub use turn::Recall;
+pub use turn::{Recall, asks_nothing};
 pub use weights::Weights;
 pub use words::fold;
 
@@ -58,6 +65,9 @@ pub struct Index {
     clock: Clock,
     suspects: Suspects,
     state: Mutex<State>,
+    /// Notes are masked before they are cut into passages, since half a secret is not recognised.
+    masker: Masker,
+    pub vectors: Vectors,
     /// Changed only by benchmarks.
     pub weights: Weights,
 }
@@ -80,8 +90,15 @@ impl Index {
             clock: clock.clone(),
             suspects: Suspects::default(),
             state: Mutex::default(),
+            masker: Masker::default(),
+            vectors: Vectors::new(cache),
             weights: Weights::default(),
         })
+    }
+
+    /// Masks the configured secrets too.
+    pub fn masking(self, masker: &Masker) -> Self {
+        Self { masker: masker.clone(), ..self }
     }
 
     /// Makes the index current. `progress` gets the files done and to do, if there are any.
@@ -102,9 +119,40 @@ impl Index {
     }
 
     /// Starts from nothing, so that the index's files hold no trace of what the workspace has lost.
+    /// Only the vectors of texts that are still there are kept.
     pub fn rebuild(&self, progress: &dyn Fn(usize, usize)) -> Result<()> {
         self.discard(&mut self.state())?;
-        self.refresh(progress)
+        self.refresh(progress)?;
+        self.drop_unused_vectors()
+    }
+
+    pub fn drop_unused_vectors(&self) -> Result<()> {
+        let live =
+            |store: &Store| Ok(store.cards.all.iter().filter(|it| it.has(flag::LIVE)).map(|it| it.passage).collect());
+        self.vectors.retain(|| self.read(live))
+    }
+
+    /// Up to `most` of the passages whose keys are not `known`. Unless `with_replies`, the assistant's do not count.
+    pub fn backlog(&self, known: impl Fn(i64) -> bool, with_replies: bool, most: usize) -> Result<Backlog> {
+        self.read(|store| meaning::backlog(store, &known, with_replies, most))
+    }
+
+    /// Keeps a vector for each piece of each passage, unless the passage has gone meanwhile.
+    pub fn keep_vectors(&self, model: &str, passages: &[Passage], vectors: &[Vec<f32>]) -> Result<()> {
+        let still_there = |store: &Store| {
+            let is_there = |passage: &Passage| {
+                let card = store.cards.all.get(passage.number as usize);
+                card.is_some_and(|card| card.has(flag::LIVE) && card.passage == passage.key)
+            };
+            let rows = passages.iter().flat_map(|passage| passage.pieces.iter().map(move |_| passage)).zip(vectors);
+            Ok(rows.filter(|(passage, _)| is_there(passage)).map(|(passage, it)| (passage.key, &it[..])).collect())
+        };
+        self.vectors.add(model, || self.read(still_there))
+    }
+
+    /// Grows whenever a writer or the watcher tells of a change.
+    pub fn changes_told(&self) -> u64 {
+        self.suspects.told.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     /// From now on `refresh` looks only at the files that changed.
@@ -131,18 +179,22 @@ impl Index {
         }
     }
 
-    /// Best first. Text from outside is returned too, marked.
+    /// By keywords alone, best first. Text from outside is returned too, marked.
     pub fn search(&self, query: &Query) -> Result<Vec<Hit>> {
+        self.search_with(query, &Sense::default())
+    }
+
+    pub fn search_with(&self, query: &Query, sense: &Sense) -> Result<Vec<Hit>> {
         query.parsed_kinds()?;
-        self.read(|store| search::search(store, &self.weights, query, self.clock.today()))
+        self.read(|store| search::search(store, &self.weights, query, sense, self.clock.today()))
     }
 
     /// What a turn is shown, best first. Nothing when nothing is relevant.
-    pub fn recall(&self, turn: &Recall<'_>) -> Result<Vec<Hit>> {
-        if turn.asks_nothing() {
+    pub fn recall(&self, turn: &Recall<'_>, sense: &Sense) -> Result<Vec<Hit>> {
+        if asks_nothing(turn.text) {
             return Ok(Vec::new());
         }
-        self.read(|store| turn::recall(store, &self.weights, turn, &self.clock))
+        self.read(|store| turn::recall(store, &self.weights, turn, sense, &self.clock))
     }
 
     /// A hit, by its key or id, among its neighbours in its file. Of several with one id, the newest.
@@ -206,7 +258,9 @@ impl Index {
     pub fn counts(&self) -> Result<BTreeMap<String, usize>> {
         self.read(|store| {
             let mut counts = BTreeMap::new();
-            let is_counted = |card: &&Card| card.has(flag::LIVE) && (card.kind.is_none() || card.previous == 0);
+            let is_counted = |card: &&Card| {
+                card.has(flag::LIVE) && !card.has(flag::DOCUMENT) && (card.kind.is_none() || card.previous == 0)
+            };
             for card in store.cards.all.iter().filter(is_counted) {
                 *counts.entry(card.kind).or_default() += 1;
             }
@@ -236,7 +290,7 @@ impl Index {
     }
 
     fn update(&self, store: &Store, is_thorough: bool, progress: &dyn Fn(usize, usize)) -> Result<()> {
-        follow::update(store, &self.workspace, &self.clock, self.suspects.take(), is_thorough, progress)
+        follow::update(store, &self.workspace, &self.clock, &self.masker, self.suspects.take(), is_thorough, progress)
     }
 
     fn read<T>(&self, work: impl Fn(&Store) -> Result<T>) -> Result<T> {

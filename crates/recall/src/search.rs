@@ -7,13 +7,15 @@ use crab_store::memory::Kind;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::candidates::{Keywords, Question};
+use super::candidates::{self, Keywords, Question};
 use super::cards::{self, Day};
 use super::item::MESSAGE;
-use super::rerank::rerank;
-use super::{Card, Hit, Number, Store, Weights, choose, flag, people, words};
+use super::meaning::Sense;
+use super::{Card, Hit, Number, Store, Weights, choose, flag, people, rerank, words};
 
 const USUAL_LIMIT: usize = 10;
+/// Candidates are taken in steps of so many, so that the pages of one search come from one ranking.
+const DEPTH: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -47,7 +49,7 @@ impl Query {
     }
 }
 
-pub fn search(store: &Store, weights: &Weights, query: &Query, today: Date) -> Result<Vec<Hit>> {
+pub fn search(store: &Store, weights: &Weights, query: &Query, sense: &Sense, today: Date) -> Result<Vec<Hit>> {
     let mut question = Question::read(store, weights, &query.text, query.as_of.unwrap_or(today))?;
     if question.terms.is_empty() {
         question.take_literally(store, &query.text)?;
@@ -70,8 +72,13 @@ pub fn search(store: &Store, weights: &Weights, query: &Query, today: Date) -> R
     let limit = if query.limit == 0 { USUAL_LIMIT } else { query.limit };
     let listing = is_filtered && question.terms.is_empty();
     let keywords = Keywords::new(&store.cards, &question, weights);
-    let candidates = keywords.best(limit.saturating_add(USUAL_LIMIT), listing, admit);
-    let mut ranked = rerank(store, candidates, as_of)?;
+    let scored = candidates::scores(&keywords, sense, listing, admit);
+    let depth = (limit.min(scored.len()) + USUAL_LIMIT).next_multiple_of(DEPTH);
+    let candidates = candidates::best(&keywords, sense, scored, depth);
+    let mut ranked = match listing {
+        true => rerank::read(store, candidates, as_of)?,
+        false => rerank::rerank(store, &keywords, sense, candidates, as_of, admit)?,
+    };
     // A correction that joined them has not been through the filters.
     ranked.retain(|ranked| admit(ranked.number, store.cards.get(ranked.number)));
     Ok(choose::first(&keywords, ranked, limit, query.tokens_each.unwrap_or(usize::MAX)))

@@ -19,7 +19,7 @@ use super::item::{Handle, Hit, digest};
 use super::posting::Posting;
 
 /// Raise it with any change to the tables, or to what is put in them.
-const FORMAT: u32 = 8;
+const FORMAT: u32 = 9;
 /// The cards are packed anew once this many have had to be read from their rows.
 const MOST_UNPACKED: usize = 1000;
 /// Long enough for another process to rebuild a large index.
@@ -29,7 +29,7 @@ const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS meta (identity TEXT, version INTEGER);
     CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp INTEGER, tail TEXT);
     CREATE TABLE IF NOT EXISTS cards (number INTEGER PRIMARY KEY, version, digest, flags, kind, file, previous,
-                                      length, speaker, day, told_first, told_last, until);
+                                      length, speaker, day, told_first, told_last, until, passage);
     CREATE INDEX IF NOT EXISTS cards_by_version ON cards (version);
     CREATE INDEX IF NOT EXISTS cards_by_file ON cards (file);
     CREATE INDEX IF NOT EXISTS cards_standing ON cards (number) WHERE flags & 64;
@@ -154,7 +154,8 @@ impl Store {
                 self.rows("SELECT version, speakers, cards FROM packed", [], unpack)?.pop().unwrap_or_default();
         }
         let mut changed = self.db.prepare_cached(
-            "SELECT number, version, flags, kind, file, previous, length, day, told_first, told_last, until, speaker
+            "SELECT number, version, flags, kind, file, previous, length, day, told_first, told_last, until, speaker,
+                    passage
              FROM cards WHERE version > ? ORDER BY version, number",
         )?;
         let mut rows = changed.query([self.version])?;
@@ -168,6 +169,7 @@ impl Store {
                 day: row.get(7)?,
                 told: (row.get(8)?, row.get(9)?),
                 until: row.get(10)?,
+                passage: row.get(12)?,
                 ..Card::default()
             };
             self.cards.put(row.get(0)?, card, row.get(11)?);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -24,7 +25,11 @@ fn roots() -> impl Iterator<Item = PathBuf> {
 
 /// Files and folders, relative to the workspace unless they are the owner's.
 #[derive(Clone, Default)]
-pub struct Suspects(Arc<Mutex<BTreeSet<PathBuf>>>);
+pub struct Suspects {
+    paths: Arc<Mutex<BTreeSet<PathBuf>>>,
+    /// How often a change was told of.
+    pub told: Arc<AtomicU64>,
+}
 
 impl Suspects {
     pub fn add(&self, workspace: &Workspace, path: &Path) {
@@ -39,20 +44,21 @@ impl Suspects {
     }
 
     fn insert(&self, path: PathBuf) {
-        let mut paths = lock(&self.0);
+        let mut paths = lock(&self.paths);
         paths.insert(path);
+        self.told.fetch_add(1, Ordering::Relaxed);
         if paths.len() > MOST_SUSPECTS {
             *paths = roots().chain([VAULT.into()]).collect();
         }
     }
 
     pub fn add_all(&self) {
-        lock(&self.0).extend(roots().chain([VAULT.into()]));
+        lock(&self.paths).extend(roots().chain([VAULT.into()]));
     }
 
     /// Empties the list. What lies in a listed folder is left out.
     pub fn take(&self) -> Vec<PathBuf> {
-        let mut paths = Vec::from_iter(std::mem::take(&mut *lock(&self.0)));
+        let mut paths = Vec::from_iter(std::mem::take(&mut *lock(&self.paths)));
         paths.dedup_by(|path, folder| path.starts_with(folder));
         paths
     }

@@ -61,4 +61,24 @@ weights! {
     note = 0.3,
     /// A finished task loses this share.
     done = 0.3,
+    /// An item that a good match links to, or that links to it, gets this share of its score.
+    link = 0.5,
+    /// A further passage of one note, or a repeat of an earlier result, loses this share.
+    variety = 0.3,
+    /// Each step of closeness multiplies a note's score by e to this power. A note says all that it means.
+    close_note = 0.65,
+    /// A message leans on those around it, so its vector tells less.
+    close_message = 0.23,
+    /// The same for each step below the usual closeness of a match: a shared word there is chance.
+    distant = 0.45,
+    /// Between people, a message shares in the closeness of the one that it answers.
+    close_before = 0.35,
+    /// A message shares in the closeness of its reply.
+    close_after = 0.15,
+    /// Between people a long message is news. Elsewhere it only has more pieces that may come close.
+    close_length = 0.18,
+    /// Vectors blur names and numbers, so an item with every word of the question gains this share.
+    all_words = 0.8,
+    /// Each step of the reranker's verdict multiplies a score by e to this power.
+    verdict = 0.1,
 }

@@ -10,12 +10,12 @@ use crab_store::dates::{self, Lean};
 use crab_store::memory::Status;
 use rusqlite::{Transaction, TransactionBehavior, params};
 
-use super::item::Item;
+use super::item::{Handle, Item};
 use super::language::{LANGUAGES, Language};
 use super::posting::{Field, Posting};
 use super::tail::{Gain, Tail};
 use super::words::{self, Word};
-use super::{Number, Store, cards, flag, people, store, traits};
+use super::{Card, Number, Store, cards, flag, meaning, people, store, traits};
 
 /// A term's occurrences are stored in a row for each so many items, which bounds what an append rewrites.
 const BLOCK: Number = 8192;
@@ -108,6 +108,7 @@ impl<'a> Writer<'a> {
             (item.status == Status::Superseded, flag::SUPERSEDED),
             (item.status == Status::Done, flag::DONE),
             (item.standing, flag::STANDING),
+            (item.is_document, flag::DOCUMENT),
             (item.is_undated, flag::UNDATED),
             (told.is_some(), flag::TELLS_TIME),
             (traits::counts(&body), flag::COUNTS),
@@ -116,7 +117,8 @@ impl<'a> Writer<'a> {
         for link in people::links(item, &body, language) {
             self.run("INSERT INTO links VALUES (?, ?, ?, ?)", params![link.word, number, link.called, link.name])?;
         }
-        for (kind, text) in &item.handles {
+        let mentioned = item.hit.outside.then(|| (Handle::Id, item.hit.plain_key()));
+        for (kind, text) in item.handles.iter().chain(&mentioned) {
             self.run("INSERT OR IGNORE INTO handles VALUES (?, ?)", params![store::handle(*kind, text), number])?;
         }
         if !item.tasks.is_empty() {
@@ -129,9 +131,12 @@ impl<'a> Writer<'a> {
         let [day, first, last] = [date, first, last].map(cards::day);
         let (kind, until) = (item.kind.map(|kind| kind as u8), item.until.map(cards::day));
         let (version, length, speaker) = (self.version, length as u32, &item.speaker);
+        let key = meaning::key_of(&item.hit, speaker.as_deref(), &Card { flags, length, ..Card::default() });
         self.run(
-            "INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![number, version, digest, flags, kind, file, previous, length, speaker, day, first, last, until],
+            "INSERT INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                number, version, digest, flags, kind, file, previous, length, speaker, day, first, last, until, key
+            ],
         )?;
         self.run("INSERT INTO hits VALUES (?, ?)", params![number, serde_json::to_string(&item.hit)?])
     }

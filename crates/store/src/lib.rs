@@ -7,6 +7,7 @@ pub mod dates;
 pub mod document;
 pub mod memory;
 pub mod mutex;
+pub mod pause;
 pub mod secret;
 pub mod session;
 mod store;

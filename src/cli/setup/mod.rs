@@ -1,6 +1,7 @@
 //! The commands that look after a home. Each opens only what it needs, so they work where the others cannot.
 
 mod backup;
+mod choose_meaning;
 mod choose_models;
 mod choose_vault;
 mod doctor;

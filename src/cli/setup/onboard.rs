@@ -12,7 +12,7 @@ use inquire::{Confirm, Select, Text, validator::Validation};
 use jiff::tz::TimeZone;
 
 use super::prompts::{ensure_terminal, secret_prompt};
-use super::{choose_models, choose_vault, service};
+use super::{choose_meaning, choose_models, choose_vault, service};
 use crate::api::Interrupted;
 use crate::cli::asking::open;
 use crate::cli::pair;
@@ -50,6 +50,7 @@ pub async fn run(Args { yes, workspace, vault }: Args, home: &Home) -> Result<()
     asks_of_vault.then(|| choose_vault::hold_back(home)).transpose()?;
     set_time(home, &config, yes)?;
     let models_answer = choose_models::run(home, yes).await?;
+    choose_meaning::run(home, yes)?;
     asks_of_vault.then(|| choose_vault::ask(home, &config.vault)).transpose()?;
     if !yes {
         // Neither failure undoes the rest, and each has a command of its own to try again with.
@@ -61,6 +62,10 @@ pub async fn run(Args { yes, workspace, vault }: Args, home: &Home) -> Result<()
     let root = client.store.workspace.root();
     let how = if vault::around(root).is_some() { "" } else { " (in Obsidian, \"Open folder as vault\")" };
     tell(&format!("Notes: {}{how}", root.display()));
+    // Or the first message would wait for it.
+    if client.store.workspace.vault().is_some() {
+        client.memory.current_index().await?;
+    }
     vault::standing(&client.store).inspect(|vault| tell(&format!("Vault: {}", vault.says)));
     (!asks_of_vault).then(|| choose_vault::explain(home)).transpose()?;
     if client.has_gateway().await {

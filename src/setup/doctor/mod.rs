@@ -2,6 +2,7 @@
 
 mod files;
 mod finding;
+mod meaning;
 mod models;
 mod vault;
 
@@ -54,7 +55,12 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
     let models = async {
         match is_paused {
             true => vec![Finding::warning("models", "crab is paused, so none was tried", "Run `crab resume`.")],
-            false => models(client.store.config.jobs.all(), &client.router).await,
+            false => {
+                let mut findings = models(client.store.config.jobs.all(), &client.router).await;
+                let coverage = status.as_ref().ok().and_then(|status| status.meaning);
+                findings.extend(meaning::check(&client.memory.meaning.models, coverage).await);
+                findings
+            }
         }
     };
     let opened: Vec<_> = match channel::read(&client.store.home) {

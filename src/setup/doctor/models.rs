@@ -29,7 +29,7 @@ pub fn adjustments(router: &Router, name: &str) -> String {
 
 async fn each(jobs: impl IntoIterator<Item = (Job, Vec<String>)>, router: &Router, is_trial: bool) -> Vec<Finding> {
     let mut uses: BTreeMap<String, Vec<Job>> = BTreeMap::new();
-    for (job, names) in jobs {
+    for (job, names) in jobs.into_iter().filter(|(job, _)| !Job::OF_RECALL.contains(job)) {
         // A recording goes to the whole list, not to each model.
         let names = if job == Job::Transcribe && !names.is_empty() { vec![names.join(" or ")] } else { names };
         names.into_iter().for_each(|name| uses.entry(name).or_default().push(job));

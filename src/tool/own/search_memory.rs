@@ -23,12 +23,13 @@ pub struct SearchMemory;
 struct Arguments {
     /// Without any, the newest are listed
     query: String,
-    /// message, fact, decision, goal, task, person, list, journal or knowledge
+    /// message, fact, decision, goal, task, person, list, journal, knowledge or note
     kind: Option<String>,
     person: Option<String>,
     /// YYYY-MM-DD
     from: Option<String>,
     to: Option<String>,
+    page: Option<usize>,
     /// A result's [id], to read around it
     around: Option<String>,
 }
@@ -58,31 +59,42 @@ impl Tool for SearchMemory {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let Arguments { query, kind, person, from, to, around } = call.parse()?;
-        let (index, around) = (call.memory.current_index().await?, given(around));
+        let Arguments { query, kind, person, from, to, page, around } = call.parse()?;
+        let (around, page) = (given(around), page.unwrap_or(1).max(1));
         let around = around.as_deref().map(|id| id.trim_matches(['[', ']']));
-        let mut hits = match around {
-            Some(id) => index.around(id, EACH_SIDE)?,
-            None => index.search(&Query {
-                text: query,
-                limit: RESULTS,
-                kinds: given(kind).into_iter().collect(),
-                person: given(person),
-                from: date(from)?,
-                to: date(to)?,
-                as_of: None,
-                tokens_each: Some(TOKENS_EACH),
-            })?,
-        };
         // The message that is being answered matches best of all.
-        let log = call.session.log();
-        hits.retain(|hit| !log.unanswered().iter().any(|waiting| message_key(log.id(), &waiting.id) == hit.key));
+        let asking: Vec<String> = {
+            let log = call.session.log();
+            log.unanswered().iter().map(|waiting| message_key(log.id(), &waiting.id)).collect()
+        };
+        let end = page.saturating_mul(RESULTS);
+        let mut hits = match around {
+            Some(id) => call.memory.current_index().await?.around(id, EACH_SIDE)?,
+            None => {
+                let query = Query {
+                    text: query,
+                    limit: end.saturating_add(asking.len() + 1),
+                    kinds: given(kind).into_iter().collect(),
+                    person: given(person),
+                    from: date(from)?,
+                    to: date(to)?,
+                    as_of: None,
+                    tokens_each: Some(TOKENS_EACH),
+                };
+                call.memory.search(&query).await?
+            }
+        };
+        hits.retain(|hit| !asking.contains(&hit.key));
+        let more = (around.is_none() && hits.len() > end).then(|| format!("There is more: ask for page {}.", page + 1));
+        if around.is_none() {
+            hits = hits.into_iter().take(end).skip(end - RESULTS).collect();
+        }
         let line = |hit: &Hit| {
-            let is_wanted = around.is_some_and(|id| id == hit.key || id == hit.id);
+            let is_wanted = around.is_some_and(|id| id == hit.key || id == hit.id || id == hit.plain_key());
             let text = text::clip(&hit.text, if is_wanted { call.model.room() / 8 } else { TOKENS_EACH + 2 });
             format!("{} [{}]", Hit { text, ..hit.clone() }.line(&call.store.clock), hit.key)
         };
-        let lines: Vec<String> = hits.iter().map(line).collect();
+        let lines: Vec<String> = hits.iter().map(line).chain(more).collect();
         let text = if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") };
         Ok(Output::marked(text, hits.iter().any(|hit| hit.outside)))
     }

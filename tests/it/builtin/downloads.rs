@@ -33,10 +33,10 @@ enum Fault {
 }
 
 #[derive(Clone, Default)]
-struct Server(Arc<Mutex<Served>>);
+pub struct Server(Arc<Mutex<Served>>);
 
 impl Server {
-    async fn start(machine: &mut Machine) -> Self {
+    pub async fn start(machine: &mut Machine) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         machine.host.hub.endpoint = format!("http://{}/", listener.local_addr().unwrap());
         let server = Self::default();
@@ -60,14 +60,19 @@ impl Server {
     fn publish_safetensors(self, repository: &str) -> Self {
         let folder = TempDir::new().unwrap();
         Tiny::smollm3().write_safetensors(folder.path());
-        let files = std::fs::read_dir(&folder).unwrap().flatten();
-        let files = files.map(|file| (file.file_name().into_string().unwrap(), std::fs::read(file.path()).unwrap()));
+        self.publish_folder(repository, folder.path())
+    }
+
+    pub fn publish_folder(self, repository: &str, folder: &std::path::Path) -> Self {
+        let files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|file| file.file_type().is_file());
+        let name = |file: &std::path::Path| file.strip_prefix(folder).unwrap().display().to_string();
+        let files = files.map(|file| (name(file.path()), std::fs::read(file.path()).unwrap()));
         self.served().repositories.insert(repository.into(), files.collect());
         self
     }
 
     /// The requests since the last call whose path holds `part`.
-    fn requests(&self, part: &str) -> Vec<String> {
+    pub fn requests(&self, part: &str) -> Vec<String> {
         self.served().requests.drain(..).filter(|request| request.contains(part)).collect()
     }
 }
@@ -96,10 +101,10 @@ async fn answer(State(server): State<Server>, uri: Uri, headers: HeaderMap) -> R
         ["api", "models", _, _, "tree", COMMIT] => {
             return axum::Json(Vec::from_iter(files.iter().map(describe))).into_response();
         }
-        [_, _, "resolve", COMMIT, name] => {
-            return Redirect::temporary(&format!("/store/{repository}/{name}")).into_response();
+        [_, _, "resolve", COMMIT, ref name @ ..] => {
+            return Redirect::temporary(&format!("/store/{repository}/{}", name.join("/"))).into_response();
         }
-        ["store", _, _, name] => files[name].clone(),
+        ["store", _, _, ref name @ ..] => files[&name.join("/")].clone(),
         _ => return StatusCode::NOT_FOUND.into_response(),
     };
     let mut start = header("range").map(|range| range.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap());

@@ -133,9 +133,11 @@ async fn a_busy_child_ends_with_its_input() {
     let mut child =
         command.arg("infer").stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
     let order = json!({"Perform": {
-        "weights": {"Gguf": machine.path("tiny.gguf")}, "assets": machine.host.hub.assets,
-        "private": machine.path("private"), "request": endless(&machine).1,
-        "context": 900_000, "max_tokens": 800_000, "temperature": 0,
+        "assets": machine.host.hub.assets, "private": machine.path("private"), "is_background": false,
+        "work": {"Chat": [
+            {"Gguf": machine.path("tiny.gguf")},
+            {"request": endless(&machine).1, "context": 900_000, "max_tokens": 800_000, "temperature": 0},
+        ]},
     }});
     let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     input.write_all(format!("{order}\n").as_bytes()).await.unwrap();

@@ -17,8 +17,8 @@ fn rows(rows: &[(i64, f32)]) -> Step {
 /// Who answered, and the number that each text got.
 async fn run(rig: &Rig, job: Job) -> Result<(String, Vec<f32>), Failure> {
     match job {
-        Job::Embed => rig.router.embed(&TEXTS, &|_| ()).await.map(|it| (it.profile.id, it.value.concat())),
-        _ => rig.router.rerank("pets?", &TEXTS, &|_| ()).await.map(|it| (it.profile.id, it.value)),
+        Job::Embed => rig.router.embed(&TEXTS, false).await.map(|it| (it.profile.id, it.value.concat())),
+        _ => rig.router.rerank("pets?", &TEXTS).await.map(|it| (it.profile.id, it.value)),
     }
 }
 
@@ -67,26 +67,11 @@ async fn an_answer_that_does_not_match_the_texts_is_counted_and_not_used() {
 async fn no_text_goes_to_the_chat_model_or_to_a_provider_that_has_no_such_address() {
     let (chat, other) = (StandIn::start(Wire::Generic, []).await, StandIn::start(Wire::Anthropic, []).await);
     for job in [Job::Embed, Job::Rerank] {
-        for (models, cause) in [("[]", "no model is set"), ("a/x", "of kind openai"), ("builtin", "of kind openai")] {
+        for (models, cause) in [("[]", "no model is set"), ("a/x", "of kind openai"), ("off", "no model is set")] {
             let rig = Rig::new(&[("p", &chat), ("a", &other)], &format!("jobs: {{ chat: p/x, {job}: {models} }}"));
             let error = run(&rig, job).await.unwrap_err().error;
             assert!(matches!(&error, ModelError::Unavailable(text) if text.contains(cause)), "{error:?}");
         }
     }
     assert!(chat.requests().is_empty() && other.requests().is_empty());
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn they_are_shown_and_checked_only_once_they_are_set() {
-    let server = StandIn::start(Wire::Generic, [say("OK"), say("OK"), rows(&[(0, 1.0)]), Step::Fail(Fault::Key)]).await;
-    let home = home(&[("p", &server)], "jobs: { chat: p/a }");
-    let report =
-        || ["status", "config show", "doctor"].map(|line| home.run(&Vec::from_iter(line.split(' '))).out).concat();
-    tokio::task::block_in_place(|| {
-        let unset = report();
-        assert!(unset.contains("p/a") && !unset.contains("embed") && !unset.contains("rerank"), "{unset}");
-        home.reconfigure("chat: p/a", "chat: p/a, embed: p/b, rerank: p/c");
-        let set = crab_store::text::one_line(&report());
-        assert!(set.contains("p/b (for embed) answers") && set.contains("p/c (for rerank) does not answer"), "{set}");
-    });
 }

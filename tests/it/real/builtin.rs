@@ -1,19 +1,20 @@
 //! The built-in model on the smallest real weights, fetched as a user's are.
 
-use crab_model::builtin::{Builtin, Hub};
+use crab_model::builtin::{Builtin, Host, Hub};
 use crab_model::{Message, Request};
 use crab_store::config::NamedModel;
 use serde_json::{Value, json};
 
 use crate::builtin::{ask, say, structured};
-use crate::support::{Home, Running};
+use crate::support::Home;
 
 const REPOSITORY: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 fn model(home: &Home) -> Builtin {
     let settings =
         NamedModel { model: format!("builtin/{REPOSITORY}"), temperature: Some(0.0), ..NamedModel::default() };
-    Builtin::new(&settings, env!("CARGO_BIN_EXE_crab").into(), &crab_store::config::Home::open(home.path()).unwrap())
+    let home = crab_store::config::Home::open(home.path()).unwrap();
+    Builtin::on(&settings, Host::here(env!("CARGO_BIN_EXE_crab").as_ref(), &home))
 }
 
 /// One test, because the child process is shared and ends with the runtime that started it.
@@ -47,11 +48,10 @@ async fn smollm2_chats_keeps_to_a_schema_and_reads_text_as_its_own_tokenizer_doe
 #[test]
 #[ignore = "needs SmolLM2-135M from Hugging Face; run by scripts/test-real.sh"]
 fn the_main_job_runs_on_it() {
-    let home = Home::with_config(&format!("models: {{ m: {{ model: builtin/{REPOSITORY} }} }}\njobs: {{ chat: m }}"));
-    // The hub's address and cache are this machine's, as they would be for a user.
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_crab"));
-    command.arg("agent").env("CRAB_HOME", home.path());
-    let mut chat = Running::start(command);
+    let home = Home::with_config(&format!(
+        "models: {{ m: {{ model: builtin/{REPOSITORY} }} }}\njobs: {{ chat: m, embed: off, rerank: off }}"
+    ));
+    let mut chat = home.start_with_hub(&["agent"]);
     chat.type_in("My sister Ana is allergic to peanuts.\n");
     assert!(!chat.wait().ok().out.trim().is_empty());
     // So small a model shows only that every step runs. `benches/understanding` measures what a model makes of them.

@@ -4,5 +4,6 @@ mod builtin;
 mod llama_cpp;
 mod llama_server;
 mod mcp;
+mod meaning;
 mod nostr;
 mod ollama;

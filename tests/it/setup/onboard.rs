@@ -248,7 +248,9 @@ fn a_free_gemini_key_gets_the_newest_model_that_has_quota() {
         &terminal.answer("The cheap model", "\r"),
         &["gemini-3.1-pro-preview does not answer: the key's plan has no quota"],
     );
+    terminal.answer("Recall by meaning", "\r");
     terminal.answer("Pair a phone?", "");
+    assert_eq!([&settings(&home)["jobs"]["embed"], &settings(&home)["jobs"]["rerank"]], [&json!(["builtin"]); 2]);
     assert_eq!(settings(&home)["jobs"]["chat"][0], "gemini/gemini-3.5-flash-lite");
 }
 
@@ -273,6 +275,7 @@ fn the_wizard_asks_before_using_a_key_tries_the_models_and_pairs() {
     });
     terminal.answer("", "new\r");
     terminal.answer("The cheap model", "\r");
+    terminal.answer("Recall by meaning", "n\r");
     terminal.answer("Pair a phone?", "\r");
     let screen = terminal.answer("Waiting", "");
     let word = |start: &str| screen.split_whitespace().find(|word| word.starts_with(start)).unwrap();
@@ -314,6 +317,7 @@ fn the_wizard_finds_the_vault_names_who_would_see_it_and_asks() {
         terminal.answer("The key", "free\r");
         terminal.answer("The strong model", "\r");
         terminal.answer("The cheap model", "\r");
+        terminal.answer("Recall by meaning", "\r");
         assert_says(&terminal.answer("May crab read the vault", answer), &["go to gemini (127.0.0.1)"]);
         terminal.answer("Pair a phone?", "");
         assert_eq!(settings(&home)["workspace"], format!("{vault}/crab"));

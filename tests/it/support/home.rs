@@ -115,6 +115,13 @@ impl Home {
         Running::start(self.command(args))
     }
 
+    /// The hub's address and cache are this machine's, as they would be for a user.
+    pub fn start_with_hub(&self, args: &[&str]) -> Running {
+        let mut command = Command::new(self.command(&[]).get_program());
+        command.args(args).env("CRAB_HOME", self.path());
+        Running::start(command)
+    }
+
     pub fn gateway(&self) -> Running {
         let gateway = self.start(&["gateway"]);
         eventually("the gateway served", || gateway.err().contains("serving"));

@@ -96,10 +96,10 @@ fn a_clipping_is_outside_content() {
         assert_eq!(hit["outside"], hit["id"] != "Mine", "{hit}");
     }
     assert_eq!(owner.found("otter").len(), 5);
-    assert_eq!(
-        owner.home.run(&["context", "what of the otter?", "--json"]).json()["recalled"].as_array().unwrap().len(),
-        1
-    );
+    let recalled = owner.home.run(&["context", "what of the otter?", "--json"]).json()["recalled"].take();
+    let mut kinds = Vec::from_iter(recalled.as_array().unwrap().iter().map(|hit| hit["kind"].as_str().unwrap()));
+    kinds.sort();
+    assert_eq!(kinds, ["mention", "mention", "note"]);
     assert_eq!(owner.home.say("/tasks"), "No open tasks.");
     let is_marked = || {
         let log = std::fs::read_dir(owner.root.join("crab/sessions/open")).unwrap().next().unwrap().unwrap();

@@ -1,6 +1,6 @@
 //! The machine that the built-in model runs on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crab_store::config::Home;
@@ -20,8 +20,20 @@ pub struct Host {
     pub memory: fn() -> Option<u64>,
 }
 
+impl Host {
+    pub fn here(program: &Path, home: &Home) -> Self {
+        let (hub, idle) = (Hub::from_environment(), Duration::from_mins(10));
+        Self { program: program.into(), hub, home: home.clone(), idle, memory: total_memory }
+    }
+}
+
+/// The folder for attention caches that may hold the owner's words.
+pub fn private_caches(home: &Home) -> PathBuf {
+    home.cache().join("prefixes")
+}
+
 /// All the memory that this process could have. What is free just now is no ground for a lasting choice.
-pub fn total_memory() -> Option<u64> {
+fn total_memory() -> Option<u64> {
     if cfg!(target_os = "macos") {
         let output = std::process::Command::new("/usr/sbin/sysctl").args(["-n", "hw.memsize"]).output().ok()?;
         return String::from_utf8_lossy(&output.stdout).trim().parse().ok();

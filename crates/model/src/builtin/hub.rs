@@ -17,6 +17,8 @@ use crate::{ModelError, Progress, Trouble, Watch};
 /// A mirror may fetch a whole file before it sends the first byte.
 const SILENCE: Duration = Duration::from_secs(300);
 const MOST_REDIRECTS: usize = 10;
+/// The only file in a subfolder that any model needs.
+pub const POOLING: &str = "1_Pooling/config.json";
 const PULSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
@@ -131,8 +133,8 @@ impl Hub {
         let client = client.redirect(redirect::Policy::none()).build()?;
         let api = |path: &str| self.get(&client, &format!("api/models/{repository}/{path}"));
         let Revision { sha: Hash(commit) } = send(api("revision/main")).await?.json().await?;
-        let mut entries: Vec<Entry> = send(api(&format!("tree/{commit}"))).await?.json().await?;
-        entries.retain(|entry| !entry.path.contains('/'));
+        let mut entries: Vec<Entry> = send(api(&format!("tree/{commit}?recursive=true"))).await?.json().await?;
+        entries.retain(|entry| !entry.path.contains('/') || entry.path == POOLING);
         let names: Vec<_> = entries.iter().map(|entry| entry.path.clone()).collect();
         let chosen = choose(&names).with_context(|| format!("cannot use the repository {repository}"))?;
 
@@ -152,8 +154,9 @@ impl Hub {
             }
             let link = snapshot.join(&entry.path);
             if link.symlink_metadata().is_err() {
-                std::fs::create_dir_all(&snapshot)
-                    .and_then(|()| std::os::unix::fs::symlink(Path::new("../../blobs").join(hash), &link))
+                let blob = format!("{}../../blobs/{hash}", "../".repeat(entry.path.matches('/').count()));
+                std::fs::create_dir_all(link.parent().unwrap_or(&snapshot))
+                    .and_then(|()| std::os::unix::fs::symlink(blob, &link))
                     .with_context(|| cannot_write(&link))?;
             }
         }

@@ -1,8 +1,9 @@
 //! The model that needs no account and no other program: it runs on the CPU, in a child process.
 //!
 //! The caller's process finds the weights (`source`, `hub`) and minds the child (`queue`, `process`). The
-//! child (`worker`) has `crab_infer` load them and answer.
+//! child (`worker`) has `crab_infer` load them and answer. The models for recall (`encoder`) have children of their own.
 
+mod encoder;
 mod host;
 mod hub;
 mod process;
@@ -10,14 +11,14 @@ mod queue;
 mod source;
 mod worker;
 
-use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use anyhow::Context;
 use crab_store::config::{Home, NamedModel};
 
+pub use self::encoder::{EMBEDDERS, Encoder, RERANKERS};
 pub use self::host::Host;
+use self::host::private_caches;
 pub use self::hub::Hub;
 pub use self::source::{PREFERRED, STAND_IN};
 pub use self::worker::serve;
@@ -36,13 +37,6 @@ pub struct Builtin {
 }
 
 impl Builtin {
-    /// `program` is the crab binary.
-    pub fn new(settings: &NamedModel, program: PathBuf, home: &Home) -> Self {
-        let idle = Duration::from_secs(10 * 60);
-        let (hub, memory) = (Hub::from_environment(), host::total_memory);
-        Self::on(settings, Host { program, hub, home: home.clone(), idle, memory })
-    }
-
     pub fn on(settings: &NamedModel, host: Host) -> Self {
         Self { settings: settings.clone(), host, chosen: OnceLock::new() }
     }
@@ -72,16 +66,14 @@ impl Model for Builtin {
 
     async fn complete(&self, request: &Request, watch: Watch<'_>) -> Result<Reply, ModelError> {
         let profile = self.profile();
-        let task = worker::Task {
-            weights: self.weights(watch).await?,
-            assets: self.host.hub.assets.clone(),
-            private: private_caches(&self.host.home),
+        let chat = worker::Chat {
             request: request.clone(),
             context: profile.context,
             max_tokens: request.max_tokens.unwrap_or(usize::MAX).min(profile.max_tokens),
             temperature: self.settings.temperature.unwrap_or(TEMPERATURE) as f32,
         };
-        queue::run(&self.host, task, watch).await
+        let work = worker::Work::Chat(self.weights(watch).await?, Box::new(chat));
+        queue::run(&self.host, work, request.is_background, watch).await
     }
 }
 
@@ -93,8 +85,4 @@ pub fn forget(home: &Home) -> anyhow::Result<()> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
         removed => removed.with_context(|| format!("cannot remove {}", folder.display())),
     }
-}
-
-fn private_caches(home: &Home) -> PathBuf {
-    home.cache().join("prefixes")
 }

@@ -6,21 +6,34 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
+use crab_infer::EncoderFiles;
 use crab_store::mutex::lock;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Host;
+use super::host::{Host, private_caches};
 use super::process::Process;
 use super::source::Weights;
-use super::worker::{Order, Report, Task};
-use crate::{ModelError, Progress, Reply, Trouble, Watch};
+use super::worker::{Order, Report, Task, Work};
+use crate::{ModelError, Progress, Trouble, Watch};
 
 /// How long background work holds back after other work, because a turn is several calls in a row.
 const RESPITE: Duration = Duration::from_secs(2);
 
 /// Shared by the whole process, so that no two `Builtin`s load the same weights.
-static QUEUES: LazyLock<Mutex<HashMap<Weights, UnboundedSender<Arrival>>>> = LazyLock::new(Mutex::default);
+static QUEUES: LazyLock<Mutex<HashMap<Child, UnboundedSender<Arrival>>>> = LazyLock::new(Mutex::default);
+
+#[derive(PartialEq, Eq, Hash)]
+enum Child {
+    Chat(Weights),
+    /// Its weights are mapped and so shared, and the child for background work has the lowest priority.
+    Encoder {
+        files: EncoderFiles,
+        is_background: bool,
+    },
+}
 
 enum Arrival {
     Job(Job),
@@ -34,14 +47,25 @@ struct Job {
     reports: UnboundedSender<Report>,
 }
 
-pub async fn run(host: &Host, task: Task, watch: Watch<'_>) -> Result<Reply, ModelError> {
+/// `T` is what the child answers such work with.
+pub async fn run<T: DeserializeOwned>(
+    host: &Host,
+    work: Work,
+    is_background: bool,
+    watch: Watch<'_>,
+) -> Result<T, ModelError> {
+    let child = match &work {
+        Work::Chat(weights, _) => Child::Chat(weights.clone()),
+        Work::Encode(files, _) => Child::Encoder { files: files.clone(), is_background },
+    };
+    let task = Task { work, is_background, assets: host.hub.assets.clone(), private: private_caches(&host.home) };
     let (reports, mut heard) = unbounded_channel();
     // If this fails the job is dropped, which ends the loop below.
-    let _ = queue(host, &task.weights).send(Arrival::Job(Job { task: Box::new(task), reports }));
+    let _ = queue(host, child).send(Arrival::Job(Job { task: Box::new(task), reports }));
     while let Some(report) = heard.recv().await {
         match report {
             Report::Progress(progress) => watch(progress),
-            Report::Done(result) => return result,
+            Report::Done(result) => return Ok(serde_json::from_value(result?).map_err(anyhow::Error::from)?),
         }
     }
     Err(Trouble::Outage.error("the built-in model was shut down"))
@@ -52,7 +76,7 @@ pub fn forget(private: &Path) {
     lock(&QUEUES).values().for_each(|queue| drop(queue.send(Arrival::Forget(private.into()))));
 }
 
-fn queue(host: &Host, weights: &Weights) -> UnboundedSender<Arrival> {
+fn queue(host: &Host, child: Child) -> UnboundedSender<Arrival> {
     let mut queues = lock(&QUEUES);
     queues.retain(|_, queue| !queue.is_closed());
     let start = || {
@@ -60,7 +84,7 @@ fn queue(host: &Host, weights: &Weights) -> UnboundedSender<Arrival> {
         tokio::spawn(mind(host.clone(), Waiting { arrivals, jobs: VecDeque::new(), forgotten: Vec::new() }));
         queue
     };
-    queues.entry(weights.clone()).or_insert_with(start).clone()
+    queues.entry(child).or_insert_with(start).clone()
 }
 
 struct Waiting {
@@ -79,7 +103,7 @@ impl Waiting {
     }
 
     fn first_in_foreground(&self) -> Option<usize> {
-        self.jobs.iter().position(|job| !job.task.request.is_background)
+        self.jobs.iter().position(|job| !job.task.is_background)
     }
 }
 
@@ -124,7 +148,7 @@ async fn mind(host: Host, mut waiting: Waiting) {
                 Err(_) => Some(Err(process.cause_of_death().await)),
             },
         };
-        if !job.task.request.is_background {
+        if !job.task.is_background {
             quiet_from = Instant::now() + RESPITE;
         }
         match result {
@@ -152,7 +176,7 @@ async fn perform(
     process: &mut Process,
     job: &Job,
     waiting: &mut Waiting,
-) -> io::Result<Option<Result<Reply, ModelError>>> {
+) -> io::Result<Option<Result<Value, ModelError>>> {
     process.order(&Order::Perform(job.task.clone())).await?;
     let (mut stopped, mut streamed) = (false, false);
     loop {
@@ -166,7 +190,7 @@ async fn perform(
                 }
             },
             () = job.reports.closed(), if !stopped => true,
-            () = waiting.admit() => job.task.request.is_background && waiting.first_in_foreground().is_some(),
+            () = waiting.admit() => job.task.is_background && waiting.first_in_foreground().is_some(),
         };
         if must_stop && !std::mem::replace(&mut stopped, true) {
             process.order(&Order::Stop).await?;

@@ -44,20 +44,26 @@ pub async fn find(name: &str, hub: &Hub, watch: Watch<'_>) -> Result<Weights, Fe
     if path.is_dir() {
         return Ok(in_folder(&path, None).with_context(|| format!("cannot use the folder {name}"))?);
     }
-    let plain = |part: &str| {
-        part.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && part.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
-    };
-    let parts: Vec<_> = name.split('/').collect();
-    if !(2..=3).contains(&parts.len()) || !parts.iter().copied().all(plain) {
-        return Err(anyhow!("the model `{name}` is no file or folder, and no name like owner/repository").into());
-    }
-    let (repository, file) = (parts[..2].join("/"), parts.get(2).copied());
+    let (repository, file) = on_hub(name)?;
     if let Some(weights) = cached(&repository, file, hub) {
         return Ok(weights);
     }
     let snapshot = hub.download(&repository, |names| needed(names, file), watch).await?;
     Ok(in_folder(&snapshot, file)?)
+}
+
+/// The repository that a name stands for, and the file in it if it names one.
+pub fn on_hub(name: &str) -> Result<(String, Option<&str>)> {
+    let plain = |part: &str| {
+        part.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && part.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
+    };
+    let parts: Vec<_> = name.split('/').collect();
+    ensure!(
+        (2..=3).contains(&parts.len()) && parts.iter().copied().all(plain),
+        "the model `{name}` is no file or folder, and no name like owner/repository"
+    );
+    Ok((parts[..2].join("/"), parts.get(2).copied()))
 }
 
 /// The preferred model if this machine can have it, or else the stand-in.
@@ -159,6 +165,6 @@ fn needed(names: &[String], file: Option<&str>) -> Result<Vec<String>> {
     Ok(needed)
 }
 
-fn canonical(path: &Path) -> Result<PathBuf> {
+pub fn canonical(path: &Path) -> Result<PathBuf> {
     path.canonicalize().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result};
-use crab_infer::{Engine, Role, Shelves};
+use crab_infer::{Encoder, EncoderFiles, Engine, Kernel, Role, Shelves};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::source::Weights;
 use crate::{Message, ModelError, Progress, Reply, Request, Usage};
@@ -22,20 +23,39 @@ pub enum Order {
 /// All the tasks that one process gets name the same weights.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
-    pub weights: Weights,
+    pub work: Work,
+    pub is_background: bool,
     pub assets: PathBuf,
     /// The folder for attention caches that may hold the owner's words.
     pub private: PathBuf,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Work {
+    /// Answered with a `Reply`.
+    Chat(Weights, Box<Chat>),
+    Encode(EncoderFiles, Texts),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Chat {
     pub request: Request,
     pub context: usize,
     pub max_tokens: usize,
     pub temperature: f32,
 }
 
+/// Answered with a score for each text if there is a question, and else with a vector for each.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Texts {
+    pub question: Option<String>,
+    pub texts: Vec<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Progress(Progress),
-    Done(Result<Reply, ModelError>),
+    Done(Result<Value, ModelError>),
 }
 
 /// What `crab infer` runs.
@@ -57,20 +77,43 @@ pub fn serve() -> Result<()> {
         std::process::exit(0);
     });
 
-    let mut engine = None;
+    let (mut engine, mut encoder) = (None, None);
     for order in queue {
         let (task, stop) = order.context("cannot understand the request; if crab was upgraded, restart it")?;
-        let result = match engine.take().map_or_else(|| load(&task), Ok) {
-            Ok(loaded) => answer(engine.insert(loaded), &task, &stop),
-            Err(error) => Err(ModelError::Unavailable(format!("{error:#}"))),
+        let result = match &task.work {
+            Work::Chat(weights, chat) => loaded(&mut engine, || load(weights, &task))
+                .and_then(|engine| answer(engine, &plain(chat, &task), &stop).map(|reply| json!(reply))),
+            Work::Encode(files, texts) => {
+                loaded(&mut encoder, || load_encoder(files, &task)).and_then(|encoder| encode(encoder, texts, &stop))
+            }
         };
         report(&Report::Done(result))?;
     }
     Ok(())
 }
 
-fn load(task: &Task) -> Result<Engine> {
-    let path = match &task.weights {
+fn loaded<T>(model: &mut Option<T>, load: impl FnOnce() -> Result<T>) -> Result<&mut T, ModelError> {
+    let loaded = model.take().map_or_else(load, Ok)?;
+    Ok(model.insert(loaded))
+}
+
+fn load_encoder(files: &EncoderFiles, task: &Task) -> Result<Encoder> {
+    if task.is_background {
+        // The threads that do the work start later, and inherit it.
+        rustix::process::setpriority_process(None, 19)?;
+    }
+    Encoder::load(files, &task.assets, Kernel::fastest()).context("cannot load the model")
+}
+
+fn encode(encoder: &Encoder, Texts { question, texts }: &Texts, stop: &AtomicBool) -> Result<Value, ModelError> {
+    Ok(match question {
+        Some(question) => json!(encoder.score(question, texts, stop)?),
+        None => json!(encoder.embed(texts, stop)?),
+    })
+}
+
+fn load(weights: &Weights, task: &Task) -> Result<Engine> {
+    let path = match weights {
         Weights::Gguf(path) => path.clone(),
         Weights::Safetensors(files) => files.converted(&task.assets, &progress).context("cannot quantise the model")?,
     };
@@ -78,8 +121,8 @@ fn load(task: &Task) -> Result<Engine> {
     Engine::load(&path).with_context(|| format!("cannot load the model {}", path.display()))
 }
 
-fn answer(engine: &mut Engine, task: &Task, stop: &AtomicBool) -> Result<Reply, ModelError> {
-    let answer = engine.answer(&plain(task), stop, &progress).map_err(|error| match error {
+fn answer(engine: &mut Engine, task: &crab_infer::Task, stop: &AtomicBool) -> Result<Reply, ModelError> {
+    let answer = engine.answer(task, stop, &progress).map_err(|error| match error {
         crab_infer::Error::Overflow { .. } => ModelError::Overflow(error.to_string()),
         crab_infer::Error::Damaged => ModelError::Unavailable(error.to_string()),
         crab_infer::Error::Other(_) => ModelError::Rejected(error.to_string()),
@@ -90,8 +133,8 @@ fn answer(engine: &mut Engine, task: &Task, stop: &AtomicBool) -> Result<Reply, 
 }
 
 /// The task as the engine knows it. The adapter has already written tools and their calls as text.
-fn plain(task: &Task) -> crab_infer::Task {
-    let request = &task.request;
+fn plain(chat: &Chat, task: &Task) -> crab_infer::Task {
+    let request = &chat.request;
     let system = Some((Role::System, request.system.clone())).filter(|(_, text)| !text.is_empty());
     let fixed = usize::from(system.is_some()) + request.examples.unwrap_or(0);
     let turns = request.messages.iter().map(|message| match message {
@@ -107,9 +150,9 @@ fn plain(task: &Task) -> crab_infer::Task {
         is_private: request.examples.is_none(),
         shelves: Shelves { shared: task.assets.join("prefixes"), private: task.private.clone() },
         schema: request.schema.as_ref().map(|schema| schema.json.clone()),
-        context: task.context,
-        max_tokens: task.max_tokens,
-        temperature: task.temperature,
+        context: chat.context,
+        max_tokens: chat.max_tokens,
+        temperature: chat.temperature,
     }
 }
 

@@ -16,6 +16,7 @@ pub const FORMAT: Format = Format {
     read,
     places_options: false,
     takes_tasks: false,
+    embeddings: None,
 };
 
 /// Models up to 4.5 think to a budget of tokens. Later ones refuse that, and take an effort.

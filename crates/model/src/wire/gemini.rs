@@ -20,6 +20,7 @@ pub const FORMAT: Format = Format {
     read,
     places_options: false,
     takes_tasks: false,
+    embeddings: None,
 };
 
 /// Their models refuse an id on a call. Later ones match each result to its call by it.

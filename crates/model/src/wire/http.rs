@@ -44,6 +44,7 @@ pub fn api_root(base: &str) -> &str {
     base.trim_end_matches("/chat/completions").trim_end_matches("/responses")
 }
 
+pub const EMBEDDINGS: Address = Address::bearer(|base, _| format!("{}/embeddings", api_root(base)));
 pub const MODELS: Address = Address::bearer(|base, _| format!("{}/models", api_root(base)));
 
 #[derive(Clone)]

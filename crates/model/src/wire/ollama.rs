@@ -16,6 +16,7 @@ pub const FORMAT: Format = Format {
     read,
     places_options: true,
     takes_tasks: false,
+    embeddings: Some(Address::bearer(|base, _| format!("{}/v1/embeddings", root(base)))),
 };
 
 fn root(base: &str) -> &str {

@@ -17,6 +17,7 @@ pub const FORMAT: Format = Format {
     read,
     places_options: false,
     takes_tasks: true,
+    embeddings: Some(super::http::EMBEDDINGS),
 };
 
 fn write(remote: &Remote, request: &Request) -> Value {

@@ -37,6 +37,8 @@ pub struct Format {
     pub places_options: bool,
     /// Whether its servers may also transcribe, embed and rerank, as [`tasks`] asks.
     pub takes_tasks: bool,
+    /// Where it embeds as OpenAI does.
+    pub embeddings: Option<Address>,
 }
 
 pub struct Remote {
@@ -246,8 +248,9 @@ impl Model for Remote {
         tasks::transcribe(self.endpoint_for(Job::Transcribe)?, &self.name, recording).await
     }
 
-    async fn embed(&self, texts: &[&str]) -> Result<Billed<Vec<Vec<f32>>>, ModelError> {
-        tasks::embed(self.endpoint_for(Job::Embed)?, &self.name, texts).await
+    async fn embed(&self, texts: &[&str], _: bool) -> Result<Billed<Vec<Vec<f32>>>, ModelError> {
+        let address = self.format.embeddings.as_ref().ok_or(ModelError::cannot(Job::Embed))?;
+        tasks::embed(&self.endpoint.at(address), &self.name, texts).await
     }
 
     async fn rerank(&self, query: &str, texts: &[&str]) -> Result<Billed<Vec<f32>>, ModelError> {

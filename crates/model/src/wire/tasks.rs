@@ -10,7 +10,6 @@ use super::json::{cost, items, number};
 use crate::{Billed, ModelError, Recording, Usage};
 
 static TRANSCRIPTIONS: Address = Address::bearer(|base, _| format!("{}/audio/transcriptions", api_root(base)));
-static EMBEDDINGS: Address = Address::bearer(|base, _| format!("{}/embeddings", api_root(base)));
 static RERANK: Address = Address::bearer(|base, _| format!("{}/rerank", api_root(base)));
 
 pub async fn transcribe(to: &Endpoint, model: &str, recording: &Recording) -> Result<Billed<String>, ModelError> {
@@ -25,7 +24,7 @@ pub async fn transcribe(to: &Endpoint, model: &str, recording: &Recording) -> Re
 
 pub async fn embed(to: &Endpoint, model: &str, texts: &[&str]) -> Result<Billed<Vec<Vec<f32>>>, ModelError> {
     let body = json!({"model": model, "input": texts});
-    let answer = to.at(&EMBEDDINGS).ask_once(|client, url| client.post(url).json(&body)).await?;
+    let answer = to.ask_once(|client, url| client.post(url).json(&body)).await?;
     let value = in_order::<Vec<f32>>(&answer["data"], "embedding", texts.len()).and_then(|vectors| {
         let are_alike = vectors.iter().all(|vector| !vector.is_empty() && vector.len() == vectors[0].len());
         are_alike.then_some(vectors).ok_or_else(|| rejected("its vectors are empty or differ in length"))

@@ -2,7 +2,7 @@
 //! it, scaled by what the question says of who, when and what sort.
 
 use super::question::{Question, Term};
-use crate::cards::{Card, Cards, Day, Number, flag};
+use crate::cards::{Card, Cards, Number, flag};
 use crate::posting::{Field, Posting, by_item, within};
 use crate::weights::Weights;
 
@@ -15,13 +15,6 @@ const MOST_LENT: f32 = 2.0;
 /// A word that occurs this often says nothing of a message's neighbours or its session.
 const COMMON: usize = 5000;
 const SHORT_ANSWER: u32 = 6;
-
-pub struct Candidate {
-    pub number: Number,
-    pub score: f32,
-    /// The signals that found it.
-    pub why: Vec<String>,
-}
 
 /// Sums by item, which remember the items that they touched.
 struct Tally {
@@ -56,7 +49,7 @@ fn rarity(among: usize, holders: usize) -> f32 {
 pub struct Keywords<'a> {
     pub cards: &'a Cards,
     pub question: &'a Question,
-    weights: &'a Weights,
+    pub weights: &'a Weights,
     /// Each term's weight times its rarity.
     pub worth: Vec<f32>,
     /// The rarity of a word that one item holds.
@@ -73,8 +66,8 @@ impl<'a> Keywords<'a> {
         Self { cards, question, weights, worth: worth.collect(), rarest: rarity(among, 1) }
     }
 
-    /// The best `limit` items among those admitted, best first. With `listing`, an item needs no word.
-    pub fn best(&self, limit: usize, listing: bool, admit: impl Fn(Number, &Card) -> bool) -> Vec<Candidate> {
+    /// Each admitted item that matches, with its score. With `listing`, an item needs no word.
+    pub fn scores(&self, listing: bool, admit: impl Fn(Number, &Card) -> bool) -> Vec<(Number, f32)> {
         let mut scores = Tally::new(self.cards.all.len());
         let sessions = self.match_words(&mut scores);
         self.match_phrases(&mut scores);
@@ -91,18 +84,16 @@ impl<'a> Keywords<'a> {
         for (number, words) in scores.drain().filter(|&(number, _)| admit(number, self.cards.get(number))) {
             let card = self.cards.get(number);
             // A note has no conversation around it, and must not lose by that.
-            let session = if card.kind.is_none() { sessions[card.file as usize] / best_session } else { 1.0 };
-            let lift: f32 = self.lifts(card).iter().map(|(_, lift)| lift).product();
-            scored.push((words * lift * (1.0 + self.weights.session * session), (card.day, number)));
+            let is_talk = card.kind.is_none() && !card.has(flag::DOCUMENT);
+            let session = if is_talk { sessions[card.file as usize] / best_session } else { 1.0 };
+            scored.push((number, words * self.lift(card) * (1.0 + self.weights.session * session)));
         }
-        // Of equals, the newest comes first.
-        let order = |a: &(f32, (Day, Number)), b: &(f32, (Day, Number))| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1));
-        if scored.len() > limit {
-            scored.select_nth_unstable_by(limit, order);
-            scored.truncate(limit);
-        }
-        scored.sort_by(order);
-        scored.into_iter().map(|(score, (_, number))| Candidate { number, score, why: self.why(number) }).collect()
+        scored
+    }
+
+    /// What the question's who, when and what sort make of an item, as a factor.
+    pub fn lift(&self, card: &Card) -> f32 {
+        self.lifts(card).iter().map(|(_, lift)| lift).product()
     }
 
     /// Adds each item's BM25 score, and returns each session's.
@@ -120,7 +111,7 @@ impl<'a> Keywords<'a> {
                     let (number, card) = (places[0].number, self.cards.get(places[0].number));
                     let (count, asked) = self.count(places, card, share);
                     counts.add(number, count);
-                    if card.kind.is_none() && postings.len() < COMMON {
+                    if card.kind.is_none() && !card.has(flag::DOCUMENT) && postings.len() < COMMON {
                         self.lend(card, count, asked, &mut counts);
                         in_session.add(card.file, count);
                     }
@@ -177,7 +168,7 @@ impl<'a> Keywords<'a> {
 
     /// The assistant's words, when the question is not about them.
     pub fn is_advice(&self, card: &Card) -> bool {
-        card.has(flag::BY_ASSISTANT) && !self.question.of_assistant
+        card.has(flag::BY_ASSISTANT) && !card.has(flag::DOCUMENT) && !self.question.of_assistant
     }
 
     /// Words that are neighbours in the question count more where they are neighbours too.
@@ -218,7 +209,8 @@ impl<'a> Keywords<'a> {
         ]
     }
 
-    fn why(&self, number: Number) -> Vec<String> {
+    /// The signals that found an item.
+    pub fn why(&self, number: Number) -> Vec<String> {
         let terms = &self.question.terms;
         let words = |label: &str, holds: &dyn Fn(&Term) -> bool| {
             let words: Vec<&str> = terms.iter().filter(|term| holds(term)).map(|term| term.word.as_str()).collect();

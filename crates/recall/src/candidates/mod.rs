@@ -1,53 +1,49 @@
 //! The first step: the items that may bear on a question, found without reading any of them.
 
+mod blend;
 mod keywords;
 mod period;
 mod question;
+mod relevance;
 
-pub use keywords::{Candidate, Keywords};
+pub use keywords::Keywords;
 pub use question::Question;
+pub use relevance::{USUAL_VERDICT, is_relevant};
 
+use super::meaning::Sense;
 use super::{Card, Number};
-use question::Term;
 
-/// How many a turn considers.
-const FOR_A_TURN: usize = 40;
-/// An item must hold this share of what the message is about…
-const LEAST_SHARE: f32 = 0.25;
-/// …or, of a long message, as much as this many words that occur nowhere else.
-const ENOUGH_WORDS: f32 = 1.2;
-
-/// Those that are worth showing unasked, best first. With `by_date`, so is all of the days that were asked about.
-pub fn relevant(keywords: &Keywords<'_>, by_date: bool, admit: impl Fn(Number, &Card) -> bool) -> Vec<Candidate> {
-    let is_dated = |number| by_date && keywords.question.period.fit(keywords.cards.get(number)) >= 1.0;
-    let mut candidates = keywords.best(FOR_A_TURN, false, admit);
-    candidates.retain(|candidate| is_dated(candidate.number) || is_relevant(keywords, candidate.number));
-    candidates
+pub struct Candidate {
+    pub number: Number,
+    pub score: f32,
+    /// The signals that found it.
+    pub why: Vec<String>,
 }
 
-/// Whether an item, with the message before it, holds enough of what the message is about.
-fn is_relevant(keywords: &Keywords<'_>, number: Number) -> bool {
-    let card = keywords.cards.get(number);
-    let has_subject = keywords.question.terms.iter().any(|term| !term.slight && !term.carried);
-    // A message takes up a question just before it, and what was stated only if it says more than "noted".
-    let is_taken_up = |term: &Term| {
-        let is_asked = term.is_asked_in(card.previous)
-            || (card.speaker != 0 && term.is_asked_in(keywords.cards.get(card.previous).previous));
-        card.kind.is_none() && (is_asked || (!card.is_brief() && term.is_in(card.previous)))
+/// Each admitted item that matches, with its score. With `listing`, every admitted item does.
+pub fn scores(
+    keywords: &Keywords<'_>,
+    sense: &Sense,
+    listing: bool,
+    admit: impl Fn(Number, &Card) -> bool,
+) -> Vec<(Number, f32)> {
+    let by_words = keywords.scores(listing, &admit);
+    if sense.has_vectors() && !listing { blend::with_meaning(keywords, sense, &by_words, admit) } else { by_words }
+}
+
+/// The best `limit`, best first. Of equals, the newest comes first.
+pub fn best(keywords: &Keywords<'_>, sense: &Sense, mut scored: Vec<(Number, f32)>, limit: usize) -> Vec<Candidate> {
+    let age = |number: Number| (keywords.cards.get(number).day, number);
+    let order = |a: &(Number, f32), b: &(Number, f32)| b.1.total_cmp(&a.1).then_with(|| age(b.0).cmp(&age(a.0)));
+    if scored.len() > limit {
+        scored.select_nth_unstable_by(limit, order);
+        scored.truncate(limit);
+    }
+    scored.sort_by(order);
+    let explained = |(number, score)| {
+        let closeness =
+            sense.closeness(keywords.cards.get(number)).map(|it| format!("embed: {it:.1} close in meaning"));
+        Candidate { number, score, why: keywords.why(number).into_iter().chain(closeness).collect() }
     };
-    let (mut held, mut whole) = (0.0, 0.0);
-    for (term, worth) in keywords.question.terms.iter().zip(&keywords.worth) {
-        if !term.slight && term.carried != has_subject {
-            whole += worth;
-            if term.is_in(number) || term.link_in(number).is_some() || is_taken_up(term) {
-                held += worth;
-            } else if term.is_derived_in(number) {
-                held += worth / 2.0;
-            }
-        }
-    }
-    match keywords.question.speakers.contains(&card.speaker) {
-        true => held > 0.0 || !has_subject,
-        false => held > 0.0 && held >= (whole * LEAST_SHARE).min(keywords.rarest * ENOUGH_WORDS),
-    }
+    scored.into_iter().map(explained).collect()
 }

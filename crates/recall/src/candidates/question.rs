@@ -57,6 +57,7 @@ impl Term {
 
 #[derive(Default)]
 pub struct Question {
+    pub text: String,
     pub terms: Vec<Term>,
     pub speakers: Vec<u32>,
     pub period: Period,
@@ -103,6 +104,7 @@ impl Question {
         let words = words::split(&text);
         let mentions = [Lean::Past, Lean::Future].map(|lean| dates::find(&text, today, lean)).concat();
         let mut question = Self {
+            text: text.clone(),
             period: Period::of(&mentions),
             of_assistant: traits::is_of_assistant(&words),
             wanted: traits::wanted(&words),
@@ -130,6 +132,11 @@ impl Question {
             _ => (1.0, false),
         })?;
         Ok(question)
+    }
+
+    /// The words that say what it is about.
+    pub fn subjects(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter().filter(|term| !term.slight && !term.carried)
     }
 
     /// Adds the words of an earlier turn, which say what "her" and "it" stand for.

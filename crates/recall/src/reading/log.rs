@@ -1,15 +1,19 @@
-//! A session's messages.
+//! A session's messages, what came with them, and a subagent's report.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use crab_store::config::Job;
 use crab_store::memory::Origin;
 use crab_store::memory::erasure::Erasures;
-use crab_store::session::{CloseReason, Entry, Log, Speaker};
+use crab_store::session::{Entry, Event, Incoming, Log, Said, Speaker};
 use crab_store::text::{self, BLANK};
-use crab_store::workspace::{Workspace, jsonl};
+use crab_store::workspace::{Workspace, jsonl, stem};
+use jiff::Timestamp;
 
-use crate::item::{Item, PASSAGE_TOKENS, message_key};
+use crate::item::{Item, PASSAGE_TOKENS, SUBAGENT, message_key};
+
+const TASK_TOKENS: usize = 60;
 
 /// A stale copy reads as the next sweep will leave it.
 fn without_forgotten(workspace: &Workspace, log: Log, path: &Path) -> Result<Log> {
@@ -36,16 +40,57 @@ pub fn of_log(workspace: &Workspace, log: Log, path: &Path) -> Result<Vec<Item>>
         item.hit.outside = said.outside;
         item
     });
-    // In an import, a pasted or attached text has no file of its own by which it could be found.
-    let imported = log.messages().filter(|_| log.closed() == Some(CloseReason::Imported));
-    let pasted = imported.flat_map(|(time, message)| {
-        let passages = text::pieces(message.outside.as_deref().unwrap_or_default(), PASSAGE_TOKENS);
-        passages.into_iter().zip(1..).map(move |(passage, number)| (time, &message.id, passage, number))
-    });
-    let pasted = pasted.filter(|(_, _, passage, _)| *passage != BLANK).map(|(time, id, passage, number)| {
-        let mut item = Item::new(None, path, id, message_key(log.id(), &format!("{id}#{number}")), time, passage);
-        (item.hit.origin, item.hit.outside) = (Origin::Outside.to_string(), true);
-        item
-    });
-    Ok(items.chain(pasted).collect())
+    let mut items: Vec<Item> = items.collect();
+    let passages = |id: &str, time, whole: &str, first: usize| -> Vec<Item> {
+        let numbered = text::pieces(whole, PASSAGE_TOKENS).into_iter().zip(first..);
+        let item = |(passage, number)| {
+            let key = message_key(log.id(), &format!("{id}#{number}"));
+            Item { is_document: true, ..Item::new(None, path, id, key, time, passage) }
+        };
+        numbered.filter(|(passage, _)| passage.trim() != BLANK).map(item).collect()
+    };
+    for (time, message) in log.messages().filter(|(_, message)| message.errand.is_none()) {
+        let mut number = 1;
+        for (file, whole) in enclosures(&log, message) {
+            for mut item in passages(&message.id, time, &whole, number) {
+                (item.hit.origin, item.hit.outside) = (Origin::Outside.to_string(), true);
+                item.hit.path = file.map_or(item.hit.path, PathBuf::from);
+                item.labels = file.map(|file| stem(file.as_ref())).unwrap_or_default();
+                items.push(item);
+                number += 1;
+            }
+        }
+    }
+    if let Some((task, time, said)) = report(&log) {
+        for mut item in passages(&said.id, time, &said.text, 1) {
+            (item.hit.origin, item.hit.outside, item.by_assistant) = (SUBAGENT.into(), said.outside, true);
+            item.labels = text::clip(task, TASK_TOKENS);
+            items.push(item);
+        }
+    }
+    Ok(items)
+}
+
+/// Other people's words that came with a message, each with its file if it has one. Of a picture there is the name.
+fn enclosures<'a>(log: &'a Log, message: &'a Incoming) -> Vec<(Option<&'a str>, String)> {
+    let heard = log.transcript(message).and_then(|(_, outside)| outside);
+    let mut rest = [message.outside.as_deref(), heard].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
+    let files = message.attachments.iter().filter(|file| !file.is_own_voice && file.path != BLANK);
+    let mut starts: Vec<_> = files.map(|file| (rest.find(&format!("{}:\n", file.path)), file.path.as_str())).collect();
+    starts.sort();
+    let cut =
+        |(start, file): (Option<usize>, &'a str)| (Some(file), start.map_or(file.into(), |at| rest.split_off(at)));
+    let mut parts: Vec<_> = starts.into_iter().rev().map(cut).collect();
+    parts.push((None, rest));
+    parts.reverse();
+    parts
+}
+
+/// A subagent's task, and its last word with the time of that.
+fn report(log: &Log) -> Option<(&str, Timestamp, &Said)> {
+    let (task, _) = log.errand().filter(|(_, errand)| errand.job == Job::Subagent)?;
+    log.entries().iter().rev().find_map(|Entry { time, event }| match event {
+        Event::Assistant(said) if said.calls.is_empty() => Some((task.text.as_str(), *time, said)),
+        _ => None,
+    })
 }

@@ -2,6 +2,7 @@
 
 use crab_store::clock::Clock;
 use crab_store::memory::{Kind, Note, Origin, Status, journal, title};
+use crab_store::secret::Masker;
 use crab_store::text::{self, BLANK};
 use jiff::Timestamp;
 
@@ -16,7 +17,7 @@ pub fn section_keys(section: &journal::Section) -> Vec<String> {
     text::pieces(&headed(section), PASSAGE_TOKENS).into_iter().map(passage_key).collect()
 }
 
-pub fn of_note(note: &Note, modified: Timestamp, clock: &Clock) -> Vec<Item> {
+pub fn of_note(note: &Note, modified: Timestamp, clock: &Clock, masker: &Masker) -> Vec<Item> {
     let (name, key, status) = (note.name(), note_key(note), note.status());
     let time = note.dated().and_then(|day| noon(day, clock)).unwrap_or(modified);
     let values = note.property_names().flat_map(|name| note.list(name));
@@ -36,7 +37,8 @@ pub fn of_note(note: &Note, modified: Timestamp, clock: &Clock) -> Vec<Item> {
     };
     let mut items = Vec::new();
     for section in sections.iter().filter(|section| section.text != BLANK) {
-        let text = headed(section);
+        // The journal was masked when it was written, and its passages are known by their text.
+        let text = if section.session.is_some() { headed(section) } else { masker.mask(&headed(section)) };
         for passage in text::pieces(&text, PASSAGE_TOKENS) {
             let key = if items.is_empty() && note.kind != Kind::Journal { key.clone() } else { passage_key(passage) };
             let mut item = Item::new(Some(note.kind), &note.path, &name, key, time, passage);

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use crab_store::clock::Clock;
 use crab_store::memory::{Kind, Origin};
+use crab_store::secret::Masker;
 use crab_store::text;
 use crab_store::vault::{Link, MARK, Page, Vault, readable};
 use jiff::Timestamp;
@@ -50,7 +51,13 @@ fn parts(page: &Page) -> Vec<Part> {
     parts
 }
 
-pub fn of_vault(vault: &Vault<'_>, path: &Path, modified: Timestamp, clock: &Clock) -> Result<Vec<Item>> {
+pub fn of_vault(
+    vault: &Vault<'_>,
+    path: &Path,
+    modified: Timestamp,
+    clock: &Clock,
+    masker: &Masker,
+) -> Result<Vec<Item>> {
     let page = vault.read(path)?;
     let (note, name) = (&page.note, text::one_line(&page.note.name()));
     let time = page.day.and_then(|day| noon(day, clock)).unwrap_or(modified);
@@ -71,7 +78,9 @@ pub fn of_vault(vault: &Vault<'_>, path: &Path, modified: Timestamp, clock: &Clo
     };
     let mut items = Vec::new();
     for part in &parts {
-        items.extend(text::pieces(&part.lines.join("\n"), PASSAGE_TOKENS).into_iter().map(|it| item(part, it)));
+        items.extend(
+            text::pieces(&masker.mask(&part.lines.join("\n")), PASSAGE_TOKENS).into_iter().map(|it| item(part, it)),
+        );
     }
     // The first item stands for the note, so it must be the owner's if the note is.
     if items.first().is_none_or(|first| first.hit.outside != page.is_outside) {

@@ -30,6 +30,9 @@ pub fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error
         fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
             Ok(vec![number.to_string()])
         }
+        fn visit_bool<E>(self, is_on: bool) -> Result<Self::Value, E> {
+            Ok(vec![if is_on { "on" } else { "off" }.into()])
+        }
         fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
             Ok(text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect())
         }

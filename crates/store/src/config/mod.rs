@@ -137,9 +137,9 @@ impl Config {
 
     pub fn parse(yaml: &str, channels: ReadChannels) -> Result<Self, UsageError> {
         let config = serde_saphyr::from_str::<Option<Self>>(yaml).map_err(|error| explain(&error))?.unwrap_or_default();
-        models::check(&config.jobs, &config.models, &config.providers)?;
+        let jobs = models::check(config.jobs, &config.models, &config.providers)?;
         config.tools.check()?;
-        Ok(Self { channels: channels(yaml)?, ..config })
+        Ok(Self { jobs, channels: channels(yaml)?, ..config })
     }
 
     /// What a name in a job's list stands for: an entry under `models`, or `provider/model` as it is.

@@ -59,6 +59,10 @@ fn effort<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>, 
 }
 
 impl NamedModel {
+    pub fn provider(&self) -> &str {
+        self.model.split_once('/').map_or(&self.model, |(provider, _)| provider)
+    }
+
     fn check(&self) -> Result<(), UsageError> {
         let prices = self.price.iter().flat_map(|price| [Some(price.input), Some(price.output), price.cached]);
         not_negative("price", prices.flatten())?;
@@ -150,6 +154,8 @@ pub enum Job {
 }
 
 impl Job {
+    pub const OF_RECALL: [Self; 2] = [Self::Embed, Self::Rerank];
+
     /// Whether a model that chats can do it.
     pub fn suits_chat_models(self) -> bool {
         !matches!(self, Self::Transcribe | Self::Embed | Self::Rerank)
@@ -171,6 +177,12 @@ impl std::fmt::Display for Job {
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct ModelList(#[serde(deserialize_with = "lenient::list")] pub Vec<String>);
 
+impl ModelList {
+    fn is_off(&self) -> bool {
+        matches!(&self.0[..], [name] if name.eq_ignore_ascii_case("off") || name.eq_ignore_ascii_case("none"))
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Jobs {
@@ -184,6 +196,9 @@ pub struct Jobs {
     transcribe: ModelList,
     embed: ModelList,
     rerank: ModelList,
+    /// Chat's first model is not the built-in one, under any name.
+    #[serde(skip)]
+    chats_elsewhere: bool,
 }
 
 impl Jobs {
@@ -202,17 +217,26 @@ impl Jobs {
         ]
     }
 
-    /// Every job with its models. Embed and rerank are listed only if they are set.
+    /// Every job with its models. Embed and rerank are listed only if they are on.
     pub fn all(&self) -> Vec<(Job, Vec<String>)> {
         let all = self.lists().into_iter().map(|(job, _)| (job, self.models(job)));
-        all.filter(|(job, names)| !(matches!(job, Job::Embed | Job::Rerank) && names.is_empty())).collect()
+        all.filter(|(job, names)| !(Job::OF_RECALL.contains(job) && names.is_empty())).collect()
     }
 
-    /// A job left out uses chat's models if they can do it, and chat left out uses the built-in one.
+    /// Whether the configuration says anything of a job, if only that it is off.
+    pub fn is_set(&self, job: Job) -> bool {
+        self.lists().into_iter().any(|(listed, list)| listed == job && !list.0.is_empty())
+    }
+
+    /// A job left out uses chat's models if they can do it, and chat left out uses the built-in one. Embed and rerank
+    /// left out are built in if chat is.
     pub fn models(&self, job: Job) -> Vec<String> {
         match self.lists().into_iter().find(|(listed, list)| *listed == job && !list.0.is_empty()) {
+            Some((_, list)) if Job::OF_RECALL.contains(&job) && list.is_off() => Vec::new(),
             Some((_, list)) => list.0.clone(),
-            None if job == Job::Chat => vec!["builtin".into()],
+            None if job == Job::Chat || (Job::OF_RECALL.contains(&job) && !self.chats_elsewhere) => {
+                vec!["builtin".into()]
+            }
             None if job.suits_chat_models() => self.models(Job::Chat),
             None => Vec::new(),
         }
@@ -239,13 +263,15 @@ pub(super) fn resolve(name: &str, models: &Models, providers: &Providers) -> Res
     }
 }
 
-pub(super) fn check(jobs: &Jobs, models: &Models, providers: &Providers) -> Result<(), UsageError> {
+pub(super) fn check(jobs: Jobs, models: &Models, providers: &Providers) -> Result<Jobs, UsageError> {
     providers.check()?;
     let named = models.keys().map(|name| (format!("models.{name}"), name));
-    let listed =
-        jobs.lists().into_iter().flat_map(|(job, list)| list.0.iter().map(move |name| (format!("jobs.{job}"), name)));
+    let lists = jobs.lists().into_iter().filter(|(job, list)| !(Job::OF_RECALL.contains(job) && list.is_off()));
+    let listed = lists.flat_map(|(job, list)| list.0.iter().map(move |name| (format!("jobs.{job}"), name)));
     named.chain(listed).try_for_each(|(key, name)| {
         let checked = resolve(name, models, providers).and_then(|model| model.check());
         checked.map_err(|error| UsageError(format!("{key}: {error}")))
-    })
+    })?;
+    let chat = resolve(&jobs.models(Job::Chat)[0], models, providers)?;
+    Ok(Jobs { chats_elsewhere: chat.provider() != "builtin", ..jobs })
 }

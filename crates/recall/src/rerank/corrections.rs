@@ -1,13 +1,13 @@
-//! The second step: the candidates are read and put in their final order.
+//! Reading the candidates, with regard to what has been corrected since.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::candidates::Candidate;
-use super::cards::Day;
-use super::item::handle_of;
-use super::{Handle, Hit, Number, Store, flag};
+use crate::candidates::Candidate;
+use crate::cards::Day;
+use crate::item::handle_of;
+use crate::{Handle, Hit, Number, Store, flag};
 
 /// What is left of the score of a message whose note was superseded.
 const OUTDATED: f32 = 0.5;
@@ -15,11 +15,28 @@ const OUTDATED: f32 = 0.5;
 pub struct Ranked {
     pub number: Number,
     pub hit: Hit,
+    /// The reranker's.
+    pub verdict: Option<f32>,
+    /// It is here for the sake of this item, and not for a match of its own.
+    pub led_from: Option<Number>,
 }
 
-/// Best first, and each item once. Talk that a correction has overtaken is marked, and sinks below the
-/// note that holds now, which joins the results even if it shares no word with the question.
-pub fn rerank(store: &Store, candidates: Vec<Candidate>, as_of: Option<Day>) -> Result<Vec<Ranked>> {
+impl Ranked {
+    pub fn new(number: Number, hit: Hit, led_from: Option<Number>) -> Self {
+        Self { number, hit, verdict: None, led_from }
+    }
+}
+
+/// Best first, and each item once.
+pub fn put_in_order(ranked: &mut Vec<Ranked>) {
+    ranked.sort_by(|a, b| b.hit.score.total_cmp(&a.hit.score));
+    let mut seen = HashSet::new();
+    ranked.retain(|ranked| seen.insert(ranked.number));
+}
+
+/// Talk that a correction has overtaken is marked, and sinks below the note that holds now, which
+/// joins the results even if it shares no word with the question.
+pub fn read(store: &Store, candidates: Vec<Candidate>, as_of: Option<Day>) -> Result<Vec<Ranked>> {
     let mut ranked = Vec::new();
     for Candidate { number, score, why } in candidates {
         if is_replaced(store, number, as_of)? {
@@ -35,15 +52,13 @@ pub fn rerank(store: &Store, candidates: Vec<Candidate>, as_of: Option<Day>) -> 
                 (hit.score, hit.state) = (score * OUTDATED, Some("since corrected".into()));
                 if !seen.contains(&note) {
                     let hit = Hit { score, why: vec!["it corrects a match".into()], ..store.hit(note)? };
-                    ranked.push(Ranked { number: note, hit });
+                    ranked.push(Ranked::new(note, hit, Some(number)));
                 }
             }
         }
-        ranked.push(Ranked { number, hit });
+        ranked.push(Ranked::new(number, hit, None));
     }
-    ranked.sort_by(|a, b| b.hit.score.total_cmp(&a.hit.score));
-    let mut seen = HashSet::new();
-    ranked.retain(|ranked| seen.insert(ranked.number));
+    put_in_order(&mut ranked);
     Ok(ranked)
 }
 
