@@ -1,10 +1,12 @@
 //! How much of each question's evidence comes back, from crab and from plain FTS5.
 //!
-//! `cargo bench --bench recall -- FOLDER [--chats] [--ablate]`
+//! `cargo bench --bench recall -- FOLDER [--embed[=MODEL]] [--rerank[=MODEL]] [--chats] [--ablate]`
 //!
 //! FOLDER has a folder for each set, or is one. A set has pairs of `CHAT.messages.jsonl`, as
 //! `crab import jsonl` reads them, and `CHAT.questions.jsonl`, with `question`, `category` and
 //! `evidence`, a list of message ids.
+
+mod support;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -12,11 +14,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use crab::import;
 use crab_recall::{Index, Query, Recall, Weights};
-use crab_store::clock::Clock;
-use crab_store::text;
-use crab_store::workspace::Workspace;
-use jiff::tz::TimeZone;
+use crab_store::{Store, text};
 use serde::Deserialize;
+use support::meaning::Recaller;
 
 const DEPTHS: [usize; 3] = [5, 10, 20];
 /// Tokens for what a turn recalls.
@@ -42,14 +42,14 @@ struct Chat {
     questions: Vec<Question>,
     index: Index,
     plain: rusqlite::Connection,
-    _folder: tempfile::TempDir,
+    recaller: Recaller,
 }
 
 impl Chat {
-    fn load(stem: &str) -> Result<Self> {
-        let (folder, clock) = (tempfile::tempdir()?, Clock::system(TimeZone::UTC));
-        let workspace = Workspace::open(&folder.path().join("workspace"), "bench")?;
-        let (chats, problems) = import::sources::jsonl::read(Path::new(&format!("{stem}.messages.jsonl")), &clock)?;
+    fn load(stem: &str, flags: &[String]) -> Result<Self> {
+        let (recaller, name) = (Recaller::new(flags), stem.rsplit('/').next().unwrap_or_default());
+        let Store { workspace, clock, home, .. } = &*recaller.crab.client.store;
+        let (chats, problems) = import::sources::jsonl::read(Path::new(&format!("{stem}.messages.jsonl")), clock)?;
         ensure!(problems.is_empty(), "{stem}: {}", problems.join("; "));
         let plain = rusqlite::Connection::open_in_memory()?;
         plain.execute_batch(
@@ -59,24 +59,27 @@ impl Chat {
             let text = format!("{} {}", message.name.as_deref().unwrap_or_default(), message.text);
             plain.execute("INSERT INTO messages VALUES (?, ?)", [&message.id, &text])?;
         }
-        import::store(&workspace, chats, &Default::default(), &clock)?;
-        let index = Index::open(&workspace, &folder.path().join("cache"), &clock)?;
+        import::store(workspace, chats, &Default::default(), clock)?;
+        recaller.index(name)?;
+        let index = Index::open(workspace, &home.cache(), clock)?;
         let lines = text::read(Path::new(&format!("{stem}.questions.jsonl")))?;
         let mut questions: Vec<Question> =
             serde_json::Deserializer::from_str(&lines).into_iter().collect::<Result<_, _>>()?;
         questions.retain(|question| !question.evidence.is_empty());
-        Ok(Self { name: stem.rsplit('/').next().unwrap_or_default().into(), questions, index, plain, _folder: folder })
+        Ok(Self { name: name.into(), questions, index, plain, recaller })
     }
 
     fn search(&self, question: &Question, limit: usize) -> Result<Vec<String>> {
-        let hits = self.index.search(&Query { text: question.question.clone(), limit, ..Query::default() })?;
+        let query = Query { text: question.question.clone(), limit, ..Query::default() };
+        let hits = self.recaller.find(&query.text, |sense| self.index.search_with(&query, sense))?;
         Ok(hits.into_iter().map(|hit| hit.id).collect())
     }
 
     /// For crab and then FTS5: recall at each depth, and within the budget.
     fn measure(&self, question: &Question) -> Result<Vec<f64>> {
         let turn = Recall { text: &question.question, earlier: Vec::new(), exclude: &HashSet::new(), budget: BUDGET };
-        let recalled = self.index.recall(&turn)?.into_iter().map(|hit| hit.id).collect();
+        let recalled = self.recaller.find(turn.text, |sense| self.index.recall(&turn, sense))?;
+        let recalled = recalled.into_iter().map(|hit| hit.id).collect();
         let words = question.question.split(|letter: char| !letter.is_alphanumeric()).map(|word| format!("\"{word}\""));
         let mut select =
             self.plain.prepare("SELECT id, text FROM messages WHERE messages MATCH ? ORDER BY rank LIMIT 100")?;
@@ -144,12 +147,12 @@ fn ablate(chats: &mut [Chat]) -> Result<()> {
 fn main() -> Result<()> {
     let (flags, folders): (Vec<String>, Vec<String>) =
         std::env::args().skip(1).partition(|word| word.starts_with("--"));
-    let folder = folders.first().context("usage: cargo bench --bench recall -- FOLDER [--chats] [--ablate]")?;
+    let folder = folders.first().context("usage: cargo bench --bench recall -- FOLDER [OPTIONS]")?;
     let mut sets: BTreeMap<PathBuf, Vec<Chat>> = BTreeMap::new();
     for file in walkdir::WalkDir::new(folder).sort_by_file_name() {
         let path = file?.into_path();
         if let Some(stem) = path.to_string_lossy().strip_suffix(".messages.jsonl") {
-            sets.entry(path.with_file_name("")).or_default().push(Chat::load(stem)?);
+            sets.entry(path.with_file_name("")).or_default().push(Chat::load(stem, &flags)?);
         }
     }
     ensure!(!sets.is_empty(), "{folder} holds no CHAT.messages.jsonl");

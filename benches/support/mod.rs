@@ -1,6 +1,7 @@
 //! The tests' servers and homes, and a gateway on all three channels.
 #![allow(dead_code, unused_imports, reason = "each benchmark uses a part")]
 
+pub mod meaning;
 #[path = "../../tests/it/support/mod.rs"]
 mod tests;
 
