@@ -2,6 +2,7 @@
 //! arguments of the tool that does it, then whether they wanted anything else.
 
 use crab_model::{Asking, ModelError, Reply, ToolSpec, object, or_null, words_of};
+use crab_recall::MENTION;
 use crab_store::session::ToolCall;
 use crab_store::text;
 use serde::Deserialize;
@@ -13,8 +14,9 @@ use super::standing::Standing;
 use crate::tool::{CATALOG, Role, skills};
 
 const PERSONAL: &str = "personal_question";
+const GENERAL: &str = "general_question";
 /// The intents that need no tool. `prompts/choose.md` explains each, and `prompts/steer.md` says how it is answered.
-const TALK: [&str; 4] = [STATEMENT, "general_question", PERSONAL, "book_buy_or_call"];
+const TALK: [&str; 4] = [STATEMENT, GENERAL, PERSONAL, "book_buy_or_call"];
 const OTHER_TOOL: &str = "other_tool";
 /// Starts the intent of loading a skill, whose name follows.
 const SKILL: &str = "skill:";
@@ -43,13 +45,18 @@ pub(super) async fn step(exchange: &Exchange<'_>, model: &Asking<'_>) -> Result<
         return Ok(reply::by_code(exchange, &text::capitalised(failure))?);
     }
     let Some(words) = request_left(model, &standing).await? else { return conclude().await };
-    let recalling = CATALOG.name_of(Role::Recalls).filter(|_| !standing.has_recalled && standing.calls.is_empty());
+    let recalling = CATALOG.name_of(Role::Recalls).filter(|_| standing.calls.is_empty());
     let chosen = intent(exchange, model, &standing, &words).await?;
-    let intent = match (chosen.as_str(), recalling) {
-        (PERSONAL, Some(tool)) => tool,
-        (STATEMENT, _) => return conclude().await,
-        (talk, _) if TALK.contains(&talk) => return answer(Some(talk)).await,
-        (act, _) => act,
+    let intent = match (chosen.as_str(), recalling, &standing.recalled) {
+        (PERSONAL, Some(tool), None) => tool,
+        // A small model would answer from the mention itself.
+        (PERSONAL | GENERAL, Some(tool), Some(best)) if best.kind == MENTION => {
+            let call = ToolCall { id: text::random_id(9), name: tool.into(), arguments: json!({ "around": best.key }) };
+            return Ok(Reply { calls: vec![call], ..Reply::default() });
+        }
+        (STATEMENT, ..) => return conclude().await,
+        (talk, ..) if TALK.contains(&talk) => return answer(Some(talk)).await,
+        (act, ..) => act,
     };
     let is_new =
         |call: &ToolCall| standing.calls.iter().all(|it| it.name != call.name || it.arguments != call.arguments);

@@ -14,7 +14,8 @@ pub(super) struct Standing {
     /// The start of the owner's message.
     pub words: String,
     pub calls: Vec<ToolCall>,
-    pub has_recalled: bool,
+    /// The best of what was recalled for it.
+    pub recalled: Option<Recalled>,
     /// Nothing but receipts came of its calls, so there may be nothing to add.
     pub is_all_shown: bool,
     /// What the last call failed with.
@@ -35,10 +36,10 @@ impl Standing {
         let short = |words: &str| text::clip(&text::one_line(words), EARLIER_TOKENS);
         let mut so_far =
             log.events().rev().skip_while(|it| !matches!(it, Event::Turn { message, .. } if message == id));
-        // A text that was only mentioned has still to be read.
-        let is_shown = |best: &Recalled| best.kind != crab_recall::MENTION;
-        let has_recalled =
-            matches!(so_far.next(), Some(Event::Turn { recalled, .. }) if recalled.first().is_some_and(is_shown));
+        let recalled = match so_far.next() {
+            Some(Event::Turn { recalled, .. }) => recalled.first().cloned(),
+            _ => None,
+        };
         let words = text::clip(message.map_or("", |message| log.words(message)), MESSAGE_TOKENS);
         let told = so_far.find_map(|event| match event {
             Event::Assistant(said) if !said.text.is_empty() => Some(&said.text),
@@ -58,7 +59,7 @@ impl Standing {
             is_told_by_code: log.messages_before(id).next().is_none_or(|(_, before)| log.is_obeyed(&before.id)),
             words,
             calls: acts.iter().map(|act| act.call.clone()).collect(),
-            has_recalled,
+            recalled,
             is_all_shown: !acts.is_empty() && acts.iter().all(|act| act.is_shown) && log.errand().is_none(),
             failure: acts.last().and_then(|act| act.result).filter(|it| it.error).map(|it| text::clip(&it.text, 100)),
             is_steered: matches!(last_step, Some(Event::Steer { .. })),
