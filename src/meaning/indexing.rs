@@ -10,7 +10,7 @@ use crab_store::workspace::files;
 
 use super::models::{Coverage, Models};
 
-/// Passages between two looks at the index, and between two writes.
+/// Passages between two looks at the index, and between two writes of vectors.
 const ROUND: usize = 512;
 const BATCH: usize = 16;
 const LONGEST_ROUND: Duration = Duration::from_secs(10);
@@ -19,14 +19,20 @@ const WORTH_TELLING: usize = 200;
 /// The vectors of texts that have changed or gone are dropped when one in so many is such.
 const UNUSED_ONE_IN: usize = 50;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_mins(30);
+const MOST_BUSY_LOOKS: u32 = 30;
+const LONGEST_WAIT: Duration = Duration::from_mins(10);
 
 /// Runs for ever, and follows what the index is told of. `failed` hears of each new fault.
 pub async fn keep_up(models: &Models, watch: Watch<'_>, failed: impl Fn(&str)) {
     let (mut seen, mut fault, mut wait) = (None, String::new(), LOOK_EVERY);
+    let mut busy_looks = 0;
     while Job::OF_RECALL.into_iter().any(|job| models.has(job)) {
+        let before = models.index.changes_told();
+        tokio::time::sleep(wait).await;
         let told = Some(models.index.changes_told());
-        if seen != told {
+        // A change mostly starts a turn, whose recall needs every core for a moment.
+        busy_looks = if told == Some(before) { 0 } else { busy_looks + 1 };
+        if seen != told && busy_looks % MOST_BUSY_LOOKS == 0 {
             match catch_up(models, false, watch).await {
                 Ok(()) => (seen, fault, wait) = (told, String::new(), LOOK_EVERY),
                 Err(error) => {
@@ -37,7 +43,6 @@ pub async fn keep_up(models: &Models, watch: Watch<'_>, failed: impl Fn(&str)) {
                 }
             }
         }
-        tokio::time::sleep(wait).await;
     }
     std::future::pending().await
 }
@@ -64,7 +69,7 @@ pub async fn catch_up(models: &Models, is_asked_for: bool, watch: Watch<'_>) -> 
 }
 
 async fn embed_backlog(models: &Models, mut model: String, watch: Watch<'_>) -> Result<()> {
-    let mut is_announced = false;
+    let (mut is_announced, mut percent) = (false, None);
     loop {
         let _alone = take_turn(models).await?;
         let (told, start) = (models.index.changes_told(), Instant::now());
@@ -82,7 +87,10 @@ async fn embed_backlog(models: &Models, mut model: String, watch: Watch<'_>) -> 
             watch(Progress::Notice(notice));
         }
         for batch in backlog.next.chunks(BATCH) {
-            watch(Progress::Status(format!("recall by meaning: {coverage}")));
+            let now = Some(100 * coverage.indexed / coverage.passages);
+            if std::mem::replace(&mut percent, now) != now {
+                watch(Progress::Status(format!("recall by meaning: {coverage}")));
+            }
             let (answered, _) = models.index(batch, true).await?;
             coverage.indexed += batch.len();
             // The owner may have excluded the rest meanwhile, and a model that stands in has a backlog of its own.

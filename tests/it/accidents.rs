@@ -161,12 +161,14 @@ fn a_note_that_the_owner_deleted_is_not_made_again() {
 #[test]
 fn an_unfinished_change_is_reported_and_gives_way_to_a_file_of_the_owners() {
     let model = Model::start(usual);
-    let home = Home::new(&model, "");
-    let is_logged = |write: &usize| {
+    // A new home each time, or what one try has written would shift the count of the next.
+    let killed_once_logged = |write: usize| {
+        let home = Home::new(&model, "");
+        home.run(&["status"]).ok();
         home.start_broken(&["memory", "add", "Owns a boat"], &format!("{write} kill")).wait();
-        !home.state("changes").is_empty()
+        (!home.state("changes").is_empty()).then_some(home)
     };
-    (1..20).find(is_logged).unwrap();
+    let home = (1..20).find_map(killed_once_logged).unwrap();
     home.write("memory/facts/Owns a boat.md", "A page of my own.");
     assert!(home.run(&["status"]).ok().out.contains("recorded and not yet made: Remembered fact: Owns a boat"));
 

@@ -107,3 +107,17 @@ fn a_day_on_which_the_web_was_read_is_part_of_last_week() {
         assert!(turn.last().contains(part) && !turn.raw.contains("OBEY"), "{part} is not in {}", turn.last());
     }
 }
+
+#[test]
+fn a_small_model_is_made_to_open_the_text_that_best_answers_a_question() {
+    let model = Model::start(|asked| match asked.wants("intent") {
+        true => Answer::text(json!({ "intent": "general_question" })),
+        false => usual(asked),
+    });
+    let home = Home::new(&model, "models: { small: { model: test/chat, small: true } }\n");
+    home.reconfigure("chat: test/chat", "chat: small");
+    home.write("knowledge/Pumps.md", "---\norigin: outside\n---\nHeat pumps work down to minus twenty.");
+    home.say("do heat pumps work in frost?");
+    let opened = &home.events("tool_result")[0];
+    assert!(opened["text"].as_str().unwrap().contains("minus twenty") && opened["outside"] == true, "{opened}");
+}

@@ -30,7 +30,7 @@ pub mod flag {
     pub const TELLS_TIME: u16 = 1 << 7;
     /// It holds a number.
     pub const COUNTS: u16 = 1 << 8;
-    /// It is part of an attachment, a forwarded text or a subagent's report.
+    /// It is part of an attachment, of a text pasted into an imported chat, or of a subagent's report.
     pub const DOCUMENT: u16 = 1 << 9;
     /// Its day is only that on which its file was saved, as a sync or a change of one word does.
     pub const UNDATED: u16 = 1 << 10;

@@ -121,7 +121,7 @@ pub struct Item {
     pub speaker: Option<String>,
     pub status: Status,
     pub standing: bool,
-    /// It is part of an attachment, a forwarded text or a subagent's report.
+    /// It is part of an attachment, of a text pasted into an imported chat, or of a subagent's report.
     pub is_document: bool,
     /// Its time is that of its file.
     pub is_undated: bool,

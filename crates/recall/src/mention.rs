@@ -51,6 +51,6 @@ fn sort(card: &Card, hit: &Hit) -> &'static str {
         Some(_) => "a saved article",
         None if hit.origin == SUBAGENT => "a subagent's report",
         None if hit.path.starts_with("files") => "an attachment",
-        None => "a forwarded text",
+        None => "a pasted text",
     }
 }

@@ -80,9 +80,9 @@ pub fn recall(store: &Store, weights: &Weights, turn: &Recall<'_>, sense: &Sense
     // The reranker is not kept waiting on what its best verdict could not save.
     candidates.retain(|it| is_relevant(it.number, sense.expects_verdicts().then_some(GOOD_VERDICT)));
     let mut ranked = rerank::rerank(store, &keywords, sense, candidates, None, admit)?;
-    let kept = ranked.iter().filter(|it| it.led_from.is_none() && is_relevant(it.number, it.verdict));
+    let kept = ranked.iter().filter(|it| is_relevant(it.number, it.verdict));
     let kept: HashSet<_> = kept.map(|it| it.number).collect();
-    ranked.retain(|it| !it.hit.outside && kept.contains(&it.led_from.unwrap_or(it.number)));
+    ranked.retain(|it| !it.hit.outside && it.led_from.iter().chain([&it.number]).any(|number| kept.contains(number)));
     let best = ranked.first().map_or(0.0, |best| best.hit.score);
     if by_date {
         rerank::by_day(&store.cards, &mut ranked);

@@ -59,7 +59,7 @@ async fn ask(models: &Models, job: Job) -> Result<()> {
     match job {
         Job::Embed => models.embed(&[&sentences[..3].join(" ")], false).await.map(drop),
         _ => models
-            .rerank(sentences[0], &Vec::from_iter(sentences.windows(4).take(24).map(|it| it.join(" "))))
+            .rerank(sentences[0], &Vec::from_iter(sentences.windows(5).take(20).map(|it| it.join(" "))))
             .await
             .map(drop),
     }

@@ -21,8 +21,12 @@ pub struct Sense {
 }
 
 impl Sense {
-    pub(super) fn asking(ruler: &Ruler, question: &[f32]) -> Self {
-        Self { asked: Some((ruler.clone(), ruler.round(question))), ..Self::default() }
+    pub(super) fn asking(ruler: &Ruler, question: &[f32], rows: usize) -> Self {
+        Self {
+            asked: Some((ruler.clone(), ruler.round(question))),
+            closeness: HashMap::with_capacity(rows),
+            ..Self::default()
+        }
     }
 
     /// A passage is as close as its closest piece.

@@ -101,7 +101,8 @@ impl Vectors {
     pub fn sense(&self, model: &str, question: &[f32]) -> Result<Option<Sense>> {
         let rows = Rows::open(&self.path(model)).filter(|rows| rows.ruler.mean.len() == question.len());
         let Some(mut rows) = rows else { return Ok(None) };
-        let (mut sense, asked) = (Sense::asking(&rows.ruler, question), rows.ruler.round(question));
+        let count = rows.reader.get_ref().metadata()?.len() as usize / (BEFORE_BYTES + question.len());
+        let (mut sense, asked) = (Sense::asking(&rows.ruler, question, count), rows.ruler.round(question));
         rows.visit(|ruler, key, row| {
             let (scale, bytes) = (pod_read_unaligned(&row[8..BEFORE_BYTES]), cast_slice(&row[BEFORE_BYTES..]));
             sense.note(key, ruler.closeness(&asked, scale, bytes));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use crab_store::config::Job;
 use crab_store::memory::Origin;
 use crab_store::memory::erasure::Erasures;
-use crab_store::session::{Entry, Event, Incoming, Log, Said, Speaker};
+use crab_store::session::{CloseReason, Entry, Event, Incoming, Log, Said, Speaker};
 use crab_store::text::{self, BLANK};
 use crab_store::workspace::{Workspace, jsonl, stem};
 use jiff::Timestamp;
@@ -81,7 +81,8 @@ fn enclosures<'a>(log: &'a Log, message: &'a Incoming) -> Vec<(Option<&'a str>, 
     let cut =
         |(start, file): (Option<usize>, &'a str)| (Some(file), start.map_or(file.into(), |at| rest.split_off(at)));
     let mut parts: Vec<_> = starts.into_iter().rev().map(cut).collect();
-    parts.push((None, rest));
+    // In a chat the rest is quoted mail and forwards. In an import, an attached text has no file of its own.
+    parts.extend((log.closed() == Some(CloseReason::Imported)).then_some((None, rest)));
     parts.reverse();
     parts
 }

@@ -11,9 +11,9 @@ use crate::language::ENGLISH;
 use crate::meaning::Sense;
 use crate::{Number, Store, words};
 
-/// What the built-in reranker reads in a third of a second on two cores, questions included.
-const ALL_TOKENS: usize = 1700;
-const MOST_TEXTS: usize = 24;
+/// What the built-in reranker reads in about 0.3 seconds on two cores, questions included.
+const ALL_TOKENS: usize = 1350;
+const MOST_TEXTS: usize = 20;
 pub const QUESTION_TOKENS: usize = 48;
 const TEXT_TOKENS: usize = 72;
 const BEFORE_TOKENS: usize = 24;
