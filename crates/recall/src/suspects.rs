@@ -45,8 +45,10 @@ impl Suspects {
 
     fn insert(&self, path: PathBuf) {
         let mut paths = lock(&self.paths);
+        // Every `crab status` leaves a probe among the logs for a moment.
+        let is_probe = path.starts_with(SESSIONS) && path.extension().is_none_or(|extension| extension != "jsonl");
+        self.told.fetch_add((!is_probe).into(), Ordering::Relaxed);
         paths.insert(path);
-        self.told.fetch_add(1, Ordering::Relaxed);
         if paths.len() > MOST_SUSPECTS {
             *paths = roots().chain([VAULT.into()]).collect();
         }
