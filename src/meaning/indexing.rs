@@ -63,9 +63,8 @@ pub async fn catch_up(models: &Models, is_asked_for: bool, watch: Watch<'_>) -> 
         }
         anyhow::Ok(())
     };
-    let fetched = async { if models.has(Job::Rerank) { models.fetch(Job::Rerank, watch).await } else { Ok(()) } };
-    let (embedded, fetched) = tokio::join!(embedded, fetched);
-    embedded.context("jobs.embed").and(fetched.context("jobs.rerank"))
+    let fetched = if models.has(Job::Rerank) { models.fetch(Job::Rerank, watch).await } else { Ok(()) };
+    embedded.await.context("jobs.embed").and(fetched.context("jobs.rerank"))
 }
 
 async fn embed_backlog(models: &Models, mut model: String, watch: Watch<'_>) -> Result<()> {
