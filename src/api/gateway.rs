@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use crab_channels::Channel;
-use crab_model::Progress;
 use crab_store::Store;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -63,13 +62,9 @@ impl Gateway {
         gateway.keep(|it| async move { runtime::look_around(&it.serving, &it.sessions, &it.channels).await });
         gateway.keep(|it| async move { runtime::finish_changes(&it.keeper, &it.learner).await });
         gateway.keep(|it| async move {
-            let tell = |progress| {
-                if let Progress::Notice(notice) = progress {
-                    tracing::info!("{notice}");
-                }
-            };
+            let tell = |notice: &str| tracing::info!("{notice}");
             let failed = |fault: &str| tracing::warn!("indexing by meaning waits: {fault}");
-            crate::meaning::keep_up(&it.memory.meaning.models, &tell, failed).await;
+            crate::meaning::keep_up(&it.memory.meaning.models, tell, failed).await;
             Ok(())
         });
         Ok(gateway)

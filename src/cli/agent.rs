@@ -3,8 +3,6 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use crab_model::Progress;
-use crab_store::config::Job;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,15 +23,9 @@ pub struct Args {
 
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     let memory = client.memory.clone();
-    let has_models = Job::OF_RECALL.into_iter().any(|job| memory.meaning.models.has(job));
     // Without a gateway, passages get their vectors while the chat lasts. `crab doctor` names any fault.
-    let _indexing = (has_models && !client.has_gateway().await).then(|| {
-        let tell = |progress| {
-            if let Progress::Notice(notice) = progress {
-                aside(&notice);
-            }
-        };
-        AbortOnDropHandle::new(tokio::spawn(async move { keep_up(&memory.meaning.models, &tell, |_| ()).await }))
+    let _indexing = (memory.meaning.models.has_any() && !client.has_gateway().await).then(|| {
+        AbortOnDropHandle::new(tokio::spawn(async move { keep_up(&memory.meaning.models, aside, |_| ()).await }))
     });
     match args.message {
         Some(text) => {

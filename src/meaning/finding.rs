@@ -103,7 +103,7 @@ impl Meaning {
             keys.zip(&vectors).for_each(|(key, vector)| sense.add(key, vector));
             fresh.lacking = 0;
         }
-        let coverage = Coverage { passages: fresh.total, indexed: fresh.total - fresh.lacking };
+        let coverage = Coverage::from(&fresh);
         Ok((sense, format!("{model}, with {coverage}")))
     }
 

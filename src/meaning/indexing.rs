@@ -22,18 +22,23 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 const MOST_BUSY_LOOKS: u32 = 30;
 const LONGEST_WAIT: Duration = Duration::from_mins(10);
 
-/// Runs for ever, and follows what the index is told of. `failed` hears of each new fault.
-pub async fn keep_up(models: &Models, watch: Watch<'_>, failed: impl Fn(&str)) {
+/// Runs for ever, and follows what the index is told of. `tell` hears each notice, and `failed` each new fault.
+pub async fn keep_up(models: &Models, tell: fn(&str), failed: fn(&str)) {
+    let watch = |progress| {
+        if let Progress::Notice(notice) = progress {
+            tell(&notice);
+        }
+    };
     let (mut seen, mut fault, mut wait) = (None, String::new(), LOOK_EVERY);
     let mut busy_looks = 0;
-    while Job::OF_RECALL.into_iter().any(|job| models.has(job)) {
+    while models.has_any() {
         let before = models.index.changes_told();
         tokio::time::sleep(wait).await;
         let told = Some(models.index.changes_told());
         // A change mostly starts a turn, whose recall needs every core for a moment.
         busy_looks = if told == Some(before) { 0 } else { busy_looks + 1 };
         if seen != told && busy_looks % MOST_BUSY_LOOKS == 0 {
-            match catch_up(models, false, watch).await {
+            match catch_up(models, false, &watch).await {
                 Ok(()) => (seen, fault, wait) = (told, String::new(), LOOK_EVERY),
                 Err(error) => {
                     wait = (wait * 4).min(LONGEST_WAIT);
@@ -75,7 +80,7 @@ async fn embed_backlog(models: &Models, mut model: String, watch: Watch<'_>) -> 
         refresh(models).await?;
         let known = models.index.vectors.keys(&model)?;
         let backlog = models.index.backlog(|key| known.contains(&key), true, ROUND)?;
-        let mut coverage = Coverage { passages: backlog.total, indexed: backlog.total - backlog.lacking };
+        let mut coverage = Coverage::from(&backlog);
         if backlog.next.is_empty() {
             is_announced.then(|| watch(Progress::Notice(format!("Recall by meaning: {coverage}."))));
             let has_unused = known.len() > backlog.total + backlog.total / UNUSED_ONE_IN;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use crab_model::{Answer, Failure, ModelError, Router, Watch};
-use crab_recall::{Index, Passage, yardstick};
+use crab_recall::{Backlog, Index, Passage, yardstick};
 use crab_store::config::Job;
 use crab_store::{Store, pause};
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,12 @@ pub struct Coverage {
     pub passages: usize,
     /// Those of them that have their vectors.
     pub indexed: usize,
+}
+
+impl From<&Backlog> for Coverage {
+    fn from(backlog: &Backlog) -> Self {
+        Self { passages: backlog.total, indexed: backlog.total - backlog.lacking }
+    }
 }
 
 impl std::fmt::Display for Coverage {
@@ -37,6 +43,10 @@ impl Models {
         !self.store.config.jobs.models(job).is_empty()
     }
 
+    pub fn has_any(&self) -> bool {
+        Job::OF_RECALL.into_iter().any(|job| self.has(job))
+    }
+
     fn ensure_not_paused(&self) -> Result<()> {
         ensure!(!pause::is_on(&self.store.workspace)?, "crab is paused");
         Ok(())
@@ -52,7 +62,7 @@ impl Models {
         let Ok(model) = self.embedder() else { return Ok(None) };
         let known = self.index.vectors.keys(&model)?;
         let backlog = self.index.backlog(|key| known.contains(&key), true, 0)?;
-        Ok(Some(Coverage { passages: backlog.total, indexed: backlog.total - backlog.lacking }))
+        Ok(Some(Coverage::from(&backlog)))
     }
 
     pub async fn fetch(&self, job: Job, watch: Watch<'_>) -> Result<()> {

@@ -189,3 +189,8 @@ pub fn noon(day: Date, clock: &Clock) -> Option<Timestamp> {
 pub fn handle_of(name: &str) -> String {
     text::one_line(&super::words::fold(title::link_target(name)))
 }
+
+/// A small model takes a ticked box for an open one.
+pub fn boxes_in_words(text: &str) -> String {
+    text.replace("[ ] ", "open: ").replace("[x] ", "ticked off: ")
+}

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::attention;
 use super::linear::{Linear, Rounded};
 use super::tensors::Tensors;
-use crate::network::cores::{self, Kernel};
+use crate::network::cores::{self, Kernel, add};
 
 #[derive(Deserialize)]
 pub struct Config {
@@ -124,12 +124,5 @@ impl Norm {
                 *value = (*value - mean) * scale * weight + bias;
             }
         }
-    }
-}
-
-#[inline(always)]
-pub fn add(values: &mut [f32], others: &[f32]) {
-    for (value, other) in values.iter_mut().zip(others) {
-        *value += other;
     }
 }

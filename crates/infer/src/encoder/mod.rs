@@ -20,6 +20,7 @@ use self::linear::Linear;
 use self::pieces::Pieces;
 use self::tensors::Tensors;
 use crate::Kernel;
+use crate::network::cores::add;
 use crate::once::{self, read_json};
 
 /// Change it when the same model would be prepared differently.
@@ -96,7 +97,7 @@ impl Encoder {
         let embed = |text: &String| {
             let mut vector = vec![0.0; self.width];
             for state in self.read(&self.tokens(text, None), self.pools_first, stop)?.chunks_exact(self.width) {
-                layer::add(&mut vector, state);
+                add(&mut vector, state);
             }
             let length = dot(&vector, &vector).sqrt();
             ensure!(length.is_normal(), crate::Error::Damaged);
@@ -132,8 +133,8 @@ impl Encoder {
         let rows = |table, rows| self.tensors.rows(&format!("embeddings.{table}_embeddings.weight"), rows, self.width);
         let mut states = rows("position", self.positions.start..self.positions.start + tokens.len())?;
         for (state, &(token, part)) in states.chunks_exact_mut(self.width).zip(tokens) {
-            layer::add(state, &rows("word", token as usize..token as usize + 1)?);
-            layer::add(state, &rows("token_type", part..part + 1)?);
+            add(state, &rows("word", token as usize..token as usize + 1)?);
+            add(state, &rows("token_type", part..part + 1)?);
         }
         Ok(self.kernel.run(
             #[inline(always)]

@@ -98,6 +98,13 @@ pub fn reduce(values: &[f32], start: f32, map: impl Fn(f32) -> f32, fold: impl F
     lanes.into_iter().chain(rest.iter().copied().map(map)).fold(start, fold)
 }
 
+#[inline(always)]
+pub fn add(values: &mut [f32], others: &[f32]) {
+    for (value, other) in values.iter_mut().zip(others) {
+        *value += other;
+    }
+}
+
 /// `max` without the care for NaN that keeps it from being one instruction.
 #[inline(always)]
 pub fn larger(a: f32, b: f32) -> f32 {

@@ -20,6 +20,7 @@ use anyhow::{Result, bail, ensure};
 
 pub use self::cache::Cache;
 pub use self::cores::Kernel;
+use self::cores::add;
 use self::matrix::Matrix;
 pub use self::shape::ROPE_BASE;
 use self::shape::Shape;
@@ -176,8 +177,4 @@ impl Layer {
         cache.write(self.index * shape.cached_heads..(self.index + 1) * shape.cached_heads, &keys, &values);
         Ok(queries)
     }
-}
-
-fn add(values: &mut [f32], others: &[f32]) {
-    values.iter_mut().zip(others).for_each(|(value, other)| *value += other);
 }

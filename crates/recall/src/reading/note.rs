@@ -6,7 +6,7 @@ use crab_store::secret::Masker;
 use crab_store::text::{self, BLANK};
 use jiff::Timestamp;
 
-use crate::item::{Handle, Item, PASSAGE_TOKENS, handle_of, message_key, noon, note_key, passage_key};
+use crate::item::{Handle, Item, PASSAGE_TOKENS, boxes_in_words, handle_of, message_key, noon, note_key, passage_key};
 
 fn headed(section: &journal::Section) -> String {
     if section.heading.is_empty() { section.text.clone() } else { format!("{}\n{}", section.heading, section.text) }
@@ -76,9 +76,7 @@ pub fn of_note(note: &Note, modified: Timestamp, clock: &Clock, masker: &Masker)
 /// A note's text, with its title where the body alone would not say what it is about.
 fn self_contained(note: &Note, called: &[&str]) -> String {
     let (name, statement) = (note.name(), note.statement());
-    // A small model takes a ticked box for an open one.
-    let boxes = |list: &str| list.replace("[ ] ", "open: ").replace("[x] ", "ticked off: ");
-    let statement = if note.kind == Kind::List { boxes(&statement) } else { statement };
+    let statement = if note.kind == Kind::List { boxes_in_words(&statement) } else { statement };
     if let Some(born) = note.birthday().filter(|_| note.kind == Kind::Person) {
         let has_year = born.year() != 2000 || note.text("birthday").is_some_and(|typed| typed.contains("2000"));
         let year = if has_year { format!(" {}", born.year()) } else { String::new() };

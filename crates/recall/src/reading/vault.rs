@@ -10,7 +10,7 @@ use crab_store::text;
 use crab_store::vault::{Link, MARK, Page, Vault, readable};
 use jiff::Timestamp;
 
-use crate::item::{Handle, Hit, Item, PASSAGE_TOKENS, UNDER, handle_of, noon, passage_key};
+use crate::item::{Handle, Hit, Item, PASSAGE_TOKENS, UNDER, boxes_in_words, handle_of, noon, passage_key};
 
 const HEADING_TOKENS: usize = 30;
 
@@ -36,8 +36,7 @@ fn parts(page: &Page) -> Vec<Part> {
             let part = if line.contains(MARK) { &mut marked } else { &mut own };
             part.lines.push(match is_code {
                 true => line.into(),
-                // A small model takes a ticked box for an open one.
-                false => readable(line, &mut part.links).replace("[ ] ", "open: ").replace("[x] ", "ticked off: "),
+                false => boxes_in_words(&readable(line, &mut part.links)),
             });
         }
         if own.heading.is_none() && parts.len() == 1 {
