@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Runs the `peers`, `long` or `soak` benchmark on a release build, after installing what it needs under target/real.
+# Runs the `peers`, `long` or `soak` benchmark, or one under benches/day, on a release build, after installing what it needs under target/real.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-name=${1:?name peers, long or soak}
+name=${1:?name peers, long, soak, day/evaluate, day/recurrence or day/scale}
 # shellcheck source=scripts/real-servers.sh
 source scripts/real-servers.sh
 
@@ -24,4 +24,8 @@ if [ -z "${CRAB_TEST_BINARY:-}" ]; then
   export CRAB_TEST_BINARY=$PWD/target/release/crab
 fi
 
+if [[ $name = day/* ]]; then
+  npm --prefix tests/real install --silent --no-package-lock
+  exec "$tools/python/bin/python" "benches/$name.py" --crab "$CRAB_TEST_BINARY" "${@:2}"
+fi
 cargo bench --locked --profile dev --bench "$name" -- "${@:2}"

@@ -5,8 +5,10 @@
 
 pub mod agent;
 pub mod api;
+mod brief;
 pub mod cli;
 mod commands;
+pub mod diary;
 pub mod forget;
 pub mod import;
 pub mod learn;

@@ -66,8 +66,15 @@ impl Calls<'_> {
                     session.append([not_run(call, TOO_LONG)])?
                 }
                 Called::Waits(question) => {
-                    let results =
-                        [not_run(call, ASKED)].into_iter().chain(calls[at + 1..].iter().map(|it| not_run(it, BEHIND)));
+                    let waiting = ToolResult {
+                        call: call.id.clone(),
+                        text: ASKED.into(),
+                        error: true,
+                        outside: question.outside,
+                    };
+                    let results = [Event::ToolResult(waiting)]
+                        .into_iter()
+                        .chain(calls[at + 1..].iter().map(|it| not_run(it, BEHIND)));
                     return Ok(Some(results.chain(self.ask(call, &question)).collect()));
                 }
             }
@@ -89,7 +96,10 @@ impl Calls<'_> {
                     _ => format!("The job {task} waits for you."),
                 };
                 let (to, text) = (errand.report_to.clone(), question.text(&call.id, &waiting));
-                Event::Parcel { id, parcel: Parcel::Question { to, text, outside: log.has_read_outside(), choices } }
+                Event::Parcel {
+                    id,
+                    parcel: Parcel::Question { to, text, outside: question.outside || log.has_read_outside(), choices },
+                }
             }
             None => {
                 let minutes = store.config.tools.approval.as_secs().div_ceil(60) as usize;

@@ -97,10 +97,11 @@ async fn intent(
     let skills = skills.map(|it| (format!("{SKILL}{}", it.name), text::clip(&it.description, 20)));
     let servers = exchange.store.config.tools.mcp.keys().map(|name| (format!("{name}/"), String::new()));
     let more: Vec<(String, String)> = skills.chain(servers).collect();
-    let has_vault = exchange.store.workspace.vault().is_some();
-    let acts = CATALOG.intents(has_vault).into_iter().chain(more.iter().map(|(name, _)| name.as_str()));
+    let offered = CATALOG.intents(exchange.store);
+    let acts = offered.iter().copied().chain(more.iter().map(|(name, _)| name.as_str()));
     let choices: Vec<&str> = TALK.into_iter().chain(acts).chain([OTHER_TOOL]).collect();
-    let values = json!({ "more": more, "leans": standing.leans_on_told(words), "vault": has_vault });
+    let vault = exchange.store.workspace.vault().is_some();
+    let values = json!({ "more": more, "leans": standing.leans_on_told(words), "vault": vault, "offered": offered });
     let question = model.question("choose", standing.values(words, values))?;
     let chosen = model.choose(question, "intent", &choices).await?;
     // Whatever is personal looks to a small model like a personal question.

@@ -12,6 +12,7 @@ use crab_store::workspace::Workspace;
 use crab_store::{Store, text};
 
 use super::{history, prefix};
+use crate::diary::listing;
 use crate::meaning::Haste;
 use crate::notebook::Memory;
 use crate::schedule;
@@ -72,7 +73,10 @@ fn opening_with(
     let errand = message.errand.as_ref().map(|errand| errand.job);
     let agenda = errand.filter(|job| *job != Job::Subagent).map(|_| {
         let notes = [memory.index.standing()?, memory.vault_people()].concat();
-        schedule::agenda(workspace, clock, &notes, &crate::notebook::vault_tasks(memory)?)
+        let days = memory.diary.days(clock.today(), clock.today().tomorrow()?);
+        let events = days.entries.iter().map(|entry| listing::own_line(clock, entry, None));
+        let events = listing::remarks(clock, &days, true).into_iter().chain(events).collect();
+        schedule::agenda(workspace, clock, &notes, &crate::notebook::vault_tasks(memory)?, events)
     });
     let values = serde_json::json!({
         "now": when(now),
@@ -124,6 +128,7 @@ pub struct Preview {
 
 /// What a turn for `message` would send first. Nothing is logged, and only the models for recall are called.
 pub async fn preview(memory: &Memory, router: &Router, mut log: Log, message: Incoming) -> Result<Preview> {
+    memory.diary.catch_up().await;
     memory.current_index().await?;
     let model = router.profiles(Job::Chat, log.chosen_model())?.swap_remove(0);
     let now = memory.store.clock.now();

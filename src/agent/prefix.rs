@@ -29,7 +29,7 @@ pub(super) fn missing(memory: &Memory, log: &Log, model: &Profile) -> Result<Opt
     if log.prefix_position(&model.id).is_some() {
         return Ok(None);
     }
-    let workspace = &memory.store.workspace;
+    let (workspace, config) = (&memory.store.workspace, &memory.store.config);
     let mut cut = Vec::new();
     let mut own_file = |path: &str| -> Result<String> {
         let whole = Note::prose_of(&workspace.read(path)?.unwrap_or_default());
@@ -53,6 +53,9 @@ pub(super) fn missing(memory: &Memory, log: &Log, model: &Profile) -> Result<Opt
         "summary": summary,
         "errand": log.errand().map(|(_, errand)| errand.job),
         "vault": workspace.vault().map(|vault| vault.root.to_string_lossy()),
+        "calendar": !config.calendars.is_empty(),
+        "contacts": config.contacts.is_some(),
+        "mailbox": config.mailbox.is_some(),
         "skills": skill_lines(workspace),
         "is_first": !memory.index.knows_more_than(log.path())?,
     });

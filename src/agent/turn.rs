@@ -144,6 +144,7 @@ impl<'a> Turn<'a> {
         let Some(message) = attachments::open(exchange, model, watch).await? else {
             return self.end(None, Outcome::Failed, None).map(Some);
         };
+        memory.diary.catch_up().await;
         memory.current_index().await?;
         let ruling =
             crab_store::session::ruling(&session.log(), &message, store.clock.now(), store.config.tools.approval);

@@ -61,6 +61,7 @@ impl Gateway {
         gateway.keep(|it| async move { runtime::listen(&it.inbox, &it.outbox).await });
         gateway.keep(|it| async move { runtime::look_around(&it.serving, &it.sessions, &it.channels).await });
         gateway.keep(|it| async move { runtime::finish_changes(&it.keeper, &it.learner).await });
+        gateway.keep(|it| async move { it.memory.diary.keep().await });
         gateway.keep(|it| async move {
             let tell = |notice: &str| tracing::info!("{notice}");
             let failed = |fault: &str| tracing::warn!("indexing by meaning waits: {fault}");

@@ -5,6 +5,7 @@
 mod chat;
 mod client;
 mod control;
+mod day;
 mod gateway;
 mod learning;
 mod memory;
@@ -19,6 +20,7 @@ mod wire;
 pub use chat::{Attach, Poll, Say};
 pub use client::Client;
 pub use control::{AskAsGuest, Check, GetStatus, Pair, Ping, Revoke, SetPaused};
+pub use day::{GetAgenda, GetBrief};
 pub use gateway::serve;
 pub use learning::{CatchUp, Learn, Learning, Leave, Mend, Reopen};
 pub use memory::{Forget, Import, Keep, Reindex, Review, RewriteJournal, Save, Search, Undo};

@@ -3,8 +3,8 @@
 use super::request::Routed;
 use super::server::{Routes, take};
 use super::{
-    AskAsGuest, Attach, CatchUp, Check, Forget, GetStatus, Import, Keep, Learn, Leave, Mend, Pair, Ping, Poll, Reindex,
-    Reopen, Review, Revoke, RewriteJournal, Save, Say, Search, SetPaused, Undo,
+    AskAsGuest, Attach, CatchUp, Check, Forget, GetAgenda, GetBrief, GetStatus, Import, Keep, Learn, Leave, Mend, Pair,
+    Ping, Poll, Reindex, Reopen, Review, Revoke, RewriteJournal, Save, Say, Search, SetPaused, Undo,
 };
 
 macro_rules! routes {
@@ -37,6 +37,8 @@ routes! {
     "/memory/rewrite-journal" => RewriteJournal,
     "/memory/reindex" => Reindex,
     "/memory/import" => Import,
+    "/day/agenda" => GetAgenda,
+    "/day/brief" => GetBrief,
     "/status" => GetStatus,
     "/ping" => Ping,
     "/check" => Check,

@@ -6,6 +6,7 @@ mod asking;
 mod audit;
 mod chat;
 mod context;
+mod day;
 mod gateway;
 mod help;
 mod import;
@@ -66,6 +67,10 @@ enum Command {
     /// Set, list and cancel reminders and scheduled jobs
     #[command(subcommand)]
     Remind(remind::Command),
+    /// List the events on your calendars
+    Agenda(day::AgendaArgs),
+    /// Print your day's brief, or have it sent each morning
+    Brief(day::BriefArgs),
     /// Show what tools were allowed, asked about, refused and run
     Audit(audit::Args),
     /// List what crab may do without asking, and take it back
@@ -165,6 +170,8 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
             format.print(&status, || status.to_string())
         }
         Command::Remind(command) => remind::run(command, client).await,
+        Command::Agenda(args) => day::agenda(args, client).await,
+        Command::Brief(args) => day::brief(args, client).await,
         Command::Audit(args) => audit::run(args, client),
         Command::Permissions(args) => permissions::run(args, client).await,
         Command::Pause => print(&ask(client, api::SetPaused(true)).await?),

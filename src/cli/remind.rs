@@ -5,7 +5,7 @@ use crab_store::config::UsageError;
 
 use super::screen::{Format, print, tell};
 use crate::api::Client;
-use crate::schedule::{self, Pieces, Wish};
+use crate::schedule::{self, Does, Pieces, Wish};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -14,7 +14,7 @@ pub enum Command {
   crab remind add \"Call mum\" --at \"Tuesday at 9\"
   crab remind add \"Water the plants\" --every \"3 days\" --at 18:00 --to telegram
   crab remind add Pills --every day --at \"8am and 8pm\" --until \"10 days\"
-  crab remind add \"Write my morning brief\" --cron \"30 7 * * 1-5\" --job")]
+  crab remind add \"Suggest a dinner for tonight\" --cron \"0 17 * * 1-5\" --job")]
     Add(Adding),
     /// List the reminders, soonest first
     List(Format),
@@ -69,7 +69,7 @@ impl Adding {
             text: client.store.masker.mask_prose(&self.text),
             rule,
             to: self.to.map(channel).transpose()?,
-            is_job: self.job,
+            does: Does::job_if(self.job),
             outside: false,
         })
     }

@@ -1,6 +1,7 @@
 //! What each slash command does. Code answers them, in every channel, without waiting for a turn.
 
 mod background;
+mod day;
 mod forgetting;
 mod memory;
 mod reminders;
@@ -60,6 +61,8 @@ async fn answer(runtime: &Runtime, session: &Session, message: &Incoming) -> Res
         "/profile" => listing::profile(memory).await,
         "/tasks" => listing::tasks(memory, rest).await,
         "/list" => listing::list(memory, rest),
+        "/agenda" => day::agenda(memory, rest).await,
+        "/brief" => Ok(store.masker.mask(&crate::brief::gather(memory).await.to_string())),
         "/remind" => setter.remind(rest),
         "/reminders" => reminders::list_or_cancel(workspace, clock, rest),
         "/snooze" => setter.snooze(ledger, rest),

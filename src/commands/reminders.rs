@@ -11,7 +11,7 @@ use crab_store::{Store, text};
 
 use crate::notebook::finish_now;
 use crate::runtime::{HeldLedger, Keeper};
-use crate::schedule::{self, Reminded, Rule, Wish};
+use crate::schedule::{self, Does, Reminded, Rule, Wish};
 
 /// How long `/snooze` and `/done` refer to a reminder.
 const FRESH: Duration = Duration::from_hours(24);
@@ -60,7 +60,7 @@ impl Setter<'_> {
         let Store { config, workspace, clock, .. } = self.store;
         let to = config.channels.named(&self.session.conversation.channel).ok();
         let id = format!("r{:08x}", crab_recall::digest(&self.message.id) as u32);
-        Wish { text, rule, to, is_job: false, outside }.save(workspace, clock, Some(&id), self.is_served)
+        Wish { text, rule, to, does: Does::Remind, outside }.save(workspace, clock, Some(&id), self.is_served)
     }
 }
 

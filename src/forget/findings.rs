@@ -10,6 +10,8 @@ const QUESTION: &str = "This cannot be undone. Answer yes to go ahead, or “kee
 const START: &str = "To forget: ";
 const IN_VAULT: &str = "These notes in your vault hold the words. crab leaves them, and will still recall them until \
                         you edit them or name them under `vault_ignore` in config.yaml";
+const ON_SERVERS: &str =
+    "crab cannot erase these, and will still read and recall them until you change them where they are";
 const KEPT: &str = "Kept: ";
 /// Of the lines in a list that has no numbers.
 const MOST_LISTED: usize = 10;
@@ -90,6 +92,9 @@ pub struct Findings {
     /// The owner's own notes that hold the words, each by its name and by that name without them.
     #[serde(default)]
     pub in_vault: Vec<(String, String)>,
+    /// What the owner's calendars, contacts and mailbox hold or may hold. It repeats none of the words.
+    #[serde(default)]
+    pub on_servers: Vec<String>,
     /// Files whose content cannot be read.
     pub unsearched: Vec<String>,
     pub longer_words: BTreeSet<String>,
@@ -141,17 +146,16 @@ impl Findings {
     /// What would be done. It holds the words, so it is itself something to forget.
     pub fn preview(&self) -> String {
         let Choice { text, items, kept } = &self.choice;
+        let others = [kept.len(), self.left.len(), self.in_vault.len(), self.on_servers.len(), self.unsearched.len()];
         let nothing =
-            match kept.is_empty() && self.left.is_empty() && self.in_vault.is_empty() && self.unsearched.is_empty() {
-                true => "Nothing holds those words.",
-                false => "There is nothing that crab can erase.",
-            };
+            if others == [0; 5] { "Nothing holds those words." } else { "There is nothing that crab can erase." };
         let left = "These hold the words and cannot be erased without breaking them, so they will be left";
         let notes = [
             items.is_empty().then(|| nothing.into()),
             listed("Copies and what was made from these go too, in", self.logs.iter(), MOST_LISTED),
             listed(left, self.left.iter().map(|(before, _)| before), usize::MAX),
             listed(IN_VAULT, self.in_vault.iter().map(|(name, _)| name), MOST_IN_VAULT),
+            listed(ON_SERVERS, self.on_servers.iter(), usize::MAX),
             listed("These cannot be searched, so look at them yourself", self.unsearched.iter(), MOST_LISTED),
             listed("These other words will be left", self.longer_words.iter(), MOST_LISTED),
         ];
@@ -178,6 +182,7 @@ impl Findings {
             Some(format!("Forgotten: {notes} deleted, {files} blanked, and the index rebuilt.")),
             listed(&still, self.left.iter().map(|(_, after)| after), usize::MAX),
             listed(IN_VAULT, self.in_vault.iter().map(|(_, blanked)| blanked), MOST_IN_VAULT),
+            listed(ON_SERVERS, self.on_servers.iter(), usize::MAX),
             (!self.unsearched.is_empty()).then(|| format!("Not searched: {}.", text::count(self.unsearched.len(), "file"))),
             Some(
                 "Not covered: where you said the same in other words; copies on relays, at model providers, and in your \

@@ -14,6 +14,7 @@ mod lineage;
 mod logs;
 mod phrases;
 mod plan;
+mod servers;
 mod sources;
 mod stream;
 mod survey;
@@ -46,6 +47,7 @@ pub async fn survey<'a>(memory: &'a Memory, catalog: &'a Catalog, choice: &Choic
     sources::spare_kept_pages(&mut survey);
     answers::follow(&mut survey);
     vault::look(&mut survey);
+    servers::look(&mut survey).await;
     Plan::of(survey).await
 }
 

@@ -74,6 +74,17 @@ pub enum Edit {
         before: Option<String>,
         after: Option<String>,
     },
+    /// An item on a calendar's server, as iCalendar text. `events` writes it, and only the server can say if it fits.
+    Event {
+        #[schemars(with = "Structure")]
+        calendar: String,
+        #[schemars(with = "Structure")]
+        url: String,
+        #[schemars(with = "Words")]
+        before: Option<String>,
+        #[schemars(with = "Words")]
+        after: Option<String>,
+    },
     /// An imported conversation. Its text is in its own log only, which `import` writes.
     Import {
         session: String,
@@ -203,6 +214,7 @@ impl Edit {
             Self::Lines { before, after } => Self::Lines { before: after, after: before },
             Self::Splice(splice) => Self::Splice(splice.inverse()),
             Self::File { before, after } => Self::File { before: after, after: before },
+            Self::Event { calendar, url, before, after } => Self::Event { calendar, url, before: after, after: before },
             Self::Import { session } => Self::Discard { session },
             Self::Discard { session } => Self::Import { session },
         }
@@ -230,7 +242,7 @@ impl Edit {
                 has(before) && !(has(after) && after.as_ref().map(String::len) > before.as_ref().map(String::len))
             }
             Self::Splice(splice) => text.is_some_and(|text| splice.made_in(text).is_some()),
-            Self::File { .. } | Self::Import { .. } | Self::Discard { .. } => false,
+            Self::File { .. } | Self::Event { .. } | Self::Import { .. } | Self::Discard { .. } => false,
         }
     }
 
@@ -259,7 +271,7 @@ impl Edit {
                 Self::Splice(splice) => {
                     Some(text::edit_lines(now, |now| Ok(splice.made_in(now).unwrap_or(now.into())))?)
                 }
-                Self::File { .. } | Self::Import { .. } | Self::Discard { .. } => None,
+                Self::File { .. } | Self::Event { .. } | Self::Import { .. } | Self::Discard { .. } => None,
             })
         };
         if is_owners {

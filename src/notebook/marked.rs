@@ -5,10 +5,8 @@ use crab_store::memory::{Kind, Note, Origin, Status};
 use crab_store::workspace::Workspace;
 
 use super::lists;
+use crate::diary::listing::MARKS;
 use crate::schedule;
-
-/// How `/search` flags a result.
-const FOUND_OUTSIDE: &str = "(outside content)";
 
 /// The open ones, which the index does not count among its standing notes.
 pub fn tasks(workspace: &Workspace) -> impl Iterator<Item = Note> {
@@ -29,7 +27,7 @@ impl Marked {
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        [Note::ITEM_MARK, FOUND_OUTSIDE].iter().any(|mark| text.contains(mark))
+        MARKS.iter().chain([&Note::ITEM_MARK]).any(|mark| text.contains(mark))
             || self.0.iter().any(|marked| text.contains(marked))
     }
 }

@@ -12,6 +12,7 @@ use crab_store::memory::{Kind, Note, Status};
 use crab_store::text;
 
 use super::NoteRef;
+use crate::diary::Diary;
 use crate::meaning::{Haste, Meaning, Models};
 
 /// Told how many files have been indexed, and of how many.
@@ -21,6 +22,7 @@ pub struct Memory {
     pub store: Arc<Store>,
     pub index: Arc<Index>,
     pub meaning: Meaning,
+    pub diary: Arc<Diary>,
     pub on_reindex: Progress,
     /// Held while a change is planned and made.
     pub(super) notebook: tokio::sync::Mutex<()>,
@@ -35,6 +37,7 @@ impl Memory {
         let index = Arc::new(Index::open(&store.workspace, &store.home.cache(), &store.clock)?.masking(&store.masker));
         Ok(Self {
             meaning: Meaning::new(Models { store: store.clone(), index: index.clone(), router }),
+            diary: Diary::open(&store, &index),
             index,
             store,
             on_reindex,
@@ -58,6 +61,7 @@ impl Memory {
 
     /// A search of the files as they are now, by words and by meaning.
     pub async fn search(&self, query: &Query) -> Result<Vec<Hit>> {
+        self.diary.catch_up().await;
         let index = self.current_index().await?;
         Ok(self.meaning.find(&query.text, Haste::SEARCH, |sense| index.search_with(query, sense)).await?.0)
     }

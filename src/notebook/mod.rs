@@ -4,6 +4,8 @@
 mod change;
 mod checklist;
 pub mod damage;
+mod directory;
+mod events;
 mod import;
 mod intent;
 mod kept;
@@ -31,6 +33,8 @@ mod writer;
 use change::all_changes;
 pub use change::{Change, Edit, NoteRef, Op, changes, new_change_id, new_import_run, written_from};
 pub use checklist::{ListEdit, list_named, lists, open_items, update_list};
+pub use directory::{Directory, Known};
+pub use events::change_event;
 pub use import::{Added, Page, PagePlan, Place, SPENDS, SkillFile, add_pages, expect_sessions};
 pub use intent::{Intent, carry_out, finish_now};
 pub use memory::{Memory, Progress};

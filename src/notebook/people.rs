@@ -32,7 +32,7 @@ pub struct PersonEdit {
     pub contact: Option<(Date, String)>,
 }
 
-fn pages(memory: &Memory) -> Vec<Note> {
+pub(super) fn pages(memory: &Memory) -> Vec<Note> {
     let pages = Note::all_of(&memory.store.workspace, Kind::Person);
     let mut pages: Vec<Note> = pages.filter(|page| page.status() == Status::Active).collect();
     let mut owners = memory.vault_people();
@@ -47,13 +47,13 @@ fn is_crabs(page: &Note) -> bool {
     page.path.is_relative()
 }
 
-fn words(text: &str) -> Vec<String> {
+pub(super) fn words(text: &str) -> Vec<String> {
     let is_gap = |character: char| !character.is_alphanumeric();
     fold(text).split(is_gap).filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
 /// A page's title without the "(colleague)" that tells it from another's, and its aliases.
-fn names(page: &Note) -> Vec<String> {
+pub(super) fn names(page: &Note) -> Vec<String> {
     let title = page.name().split(" (").next().unwrap_or_default().to_owned();
     [title].into_iter().chain(page.list("aliases").into_iter().map(String::from)).collect()
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use crab_store::memory::{Kind, Note, Status};
 use crab_store::workspace::stem;
 
+use super::events::{NOTIFY, undo_event};
 use super::import::undo_import;
 use super::names::is_linked;
 use super::review::await_review;
@@ -14,7 +15,8 @@ use super::{Change, Edit, Notebook, Op, all_changes, kept};
 /// `id` names a change or a run. Without one it is the last run that has not been undone.
 ///
 /// Done again in the same run, it finishes what it began and takes back nothing else.
-pub fn undo(notebook: &Notebook<'_>, id: Option<&str>) -> Result<String> {
+pub async fn undo(notebook: &Notebook<'_>, id: Option<&str>) -> Result<String> {
+    let (may_notify, id) = (id.is_some_and(|id| id.ends_with(NOTIFY)), id.map(|id| id.trim_end_matches(NOTIFY)));
     let all = all_changes(notebook.workspace)?;
     let (begun, before): (Vec<&Change>, Vec<_>) = all.iter().partition(|it| Some(&it.run) == notebook.run.as_ref());
     // One that had to be left is passed over, and can be tried again by its id.
@@ -38,6 +40,10 @@ pub fn undo(notebook: &Notebook<'_>, id: Option<&str>) -> Result<String> {
     chosen.extend(standing().filter(|change| change.session.as_ref().is_some_and(|its| sessions.contains(its))));
     let mut receipt: Vec<String> = begun.iter().map(|change| change.summary.clone()).collect();
     for change in chosen {
+        if let Some(outcome) = undo_event(notebook, change, may_notify).await? {
+            receipt.push(outcome);
+            continue;
+        }
         let (ops, spared) = inverse(notebook, change)?;
         let undoing = change.undone_by(ops);
         if !undoing.ops.is_empty() {

@@ -34,7 +34,7 @@ pub fn unfinished(workspace: &Workspace) -> Result<Vec<Change>> {
 }
 
 pub(super) fn mark_unfinished(workspace: &Workspace, change: &Change) -> Result<()> {
-    if change.ops.iter().any(|op| !matches!(op.edit, Edit::Import { .. } | Edit::Discard { .. })) {
+    if change.ops.iter().any(|op| !matches!(op.edit, Edit::Event { .. } | Edit::Import { .. } | Edit::Discard { .. })) {
         workspace.ensure_present()?;
         files::create(&mark_of(workspace, change), "")?;
     }

@@ -31,7 +31,7 @@ impl Keeper {
     pub async fn undo(&self, id: Option<&str>, asked_by: Option<&Incoming>) -> Result<String> {
         // A command is obeyed again after a crash, and must then know its own work.
         let run = asked_by.map_or_else(new_change_id, |message| format!("undo-{}", message.id));
-        let receipt = crate::notebook::undo(&self.notebook().await?.in_run(&run), id);
+        let receipt = crate::notebook::undo(&self.notebook().await?.in_run(&run), id).await;
         // An import that was undone owes no more learning.
         let is_gone = |log: &Log| log.closed() == Some(CloseReason::Imported) && !log.path().exists();
         self.sessions.retain(|session| !is_gone(&session.log()));

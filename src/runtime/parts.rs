@@ -7,7 +7,7 @@ use crab_model::Router;
 use crab_store::Store;
 
 use super::terminal::Terminal;
-use super::timetable::{Heartbeat, Reminders, Timetable};
+use super::timetable::{Briefs, Heartbeat, Reminders, Timetable};
 use super::turns::Turns;
 use super::work::Wishes;
 use super::{
@@ -65,7 +65,8 @@ impl Runtime {
         let keeper = Arc::new(part!(Keeper { memory, sessions, lanes, ledger; learning }));
         let questions = Arc::new(part!(Questions { store, sessions, tools; settling }));
         let errands = Arc::new(part!(Errands { store, sessions, lanes, outbox, questions; passing }));
-        let reminders = part!(Reminders { store, sessions, pause, ledger, outbox, errands });
+        let briefs = Arc::new(part!(Briefs { memory, router, sessions, pause; stages }));
+        let reminders = part!(Reminders { store, sessions, pause, ledger, outbox, errands, briefs });
         let heartbeat = part!(Heartbeat { store, sessions, pause, outbox, errands; last });
         Ok(Arc::new(Self {
             inbox: Arc::new(part!(Inbox { store, sessions, lanes; refusal })),

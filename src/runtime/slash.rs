@@ -16,6 +16,8 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("/profile", "show what I keep in mind about you"),
     ("/tasks", "list the open tasks, or those with some words"),
     ("/list", "show your lists, or the one that you name"),
+    ("/agenda", "show today's events, or those of the days that you name"),
+    ("/brief", "show your day: events, tasks, birthdays and mail"),
     ("/remind", "set a reminder: /remind Tuesday at 9 to call mum"),
     ("/reminders", "list the reminders, or `cancel` one by name"),
     ("/snooze", "bring the last reminder back in 15 minutes, or when you say"),

@@ -49,7 +49,7 @@ pub fn nudges(workspace: &Workspace, standing: &[Note], today: Date, until: Date
         Some(nudge(page, "follow_up", page.date("follow_up")?, format!("Follow up with {}", page.name())))
     });
     let birthdays = people.iter().filter_map(|page| {
-        let day = next_birthday(page, today.saturating_sub(BIRTHDAY_GRACE_DAYS.days()))?;
+        let day = next_birthday(page.birthday()?, today.saturating_sub(BIRTHDAY_GRACE_DAYS.days()))?;
         Some(nudge(page, "birthday", day, format!("{}'s birthday", page.name())))
     });
     let mut all: Vec<Nudge> = tasks.chain(follow_ups).chain(birthdays).filter(|nudge| nudge.day <= until).collect();
@@ -58,15 +58,20 @@ pub fn nudges(workspace: &Workspace, standing: &[Note], today: Date, until: Date
 }
 
 /// The 29th of February is kept on the 28th in other years.
-fn next_birthday(page: &Note, from: Date) -> Option<Date> {
-    let born = page.birthday()?;
+pub fn next_birthday(born: Date, from: Date) -> Option<Date> {
     let in_year = |year| Date::new(year, born.month(), born.day()).or_else(|_| Date::new(year, 2, 28)).ok();
     in_year(from.year()).filter(|day| *day >= from).or_else(|| in_year(from.year() + 1))
 }
 
 /// What a scheduled job is told of the owner's days, so that a brief needs no tool.
 /// Outside content is left out, since the job could act on it unasked.
-pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note], in_vault: &[Task]) -> Result<Value> {
+pub fn agenda(
+    workspace: &Workspace,
+    clock: &Clock,
+    standing: &[Note],
+    in_vault: &[Task],
+    events: Vec<String>,
+) -> Result<Value> {
     let today = clock.today();
     let some = |lines: Vec<String>| lines.into_iter().take(AGENDA_LINES).collect::<Vec<_>>();
     let tasks = standing.iter().filter(|note| note.kind == Kind::Task && note.origin() != Origin::Outside);
@@ -90,6 +95,7 @@ pub fn agenda(workspace: &Workspace, clock: &Clock, standing: &[Note], in_vault:
     }
     entries.truncate(6);
     Ok(json!([
+        ["Calendar, today and tomorrow", some(events)],
         ["Open tasks", some(tasks.collect())],
         ["Reminders", some(reminders.collect())],
         ["People", some(people.collect())],

@@ -36,6 +36,39 @@ pub fn first_day(words: &str, today: Date) -> Result<Date> {
     Ok(if first == today && is_weekday { first.checked_add(1.week())? } else { first })
 }
 
+/// The first and the last day of a listing, which may lie in the past. It starts today unless `from` says otherwise.
+pub fn days_between(from: Option<&str>, to: Option<&str>, today: Date) -> Result<(Date, Date)> {
+    let named = |words: &str, today: Date| {
+        let tidied = tidy(words);
+        let found =
+            words.trim().parse::<Date>().ok().map(Period::from).or_else(|| period(without_preposition(&tidied), today));
+        let found = found.ok_or_else(|| which_day(words))?;
+        if found.first == found.last { check_weekday(&tidied, found).map(|()| found) } else { Ok(found) }
+    };
+    let start = from.map_or(Ok(today.into()), |words| named(words, today))?;
+    let end =
+        to.map(|words| named(words, if is_bare_weekday(&tidy(words)) { start.first } else { today })).transpose()?;
+    let (first, last) = (start.first, end.unwrap_or(start).last);
+    ensure!(first <= last, "{last} is before {first}");
+    Ok((first, last))
+}
+
+/// The same for words such as "Monday" or "March" that look back.
+pub fn day_gone(words: &str, today: Date) -> Result<(Date, Date)> {
+    let found = dates::find(&format!("on {words}"), today, Lean::Past).pop().map(|it| (it.first, it.last));
+    found.map_or_else(|| days_between(Some(words), None, today), Ok)
+}
+
+/// The day of an event. A bare weekday is the first after `week_before`, or else after today.
+pub fn one_day(words: &str, today: Date, week_before: Option<Date>) -> Result<Date> {
+    if is_bare_weekday(without_preposition(&tidy(words))) {
+        return first_day(words, week_before.filter(|_| !tidy(words).contains("this")).unwrap_or(today));
+    }
+    let (first, last) = days_between(Some(words), None, today)?;
+    ensure!(first == last, which_day(words));
+    Ok(first)
+}
+
 fn ahead(words: &str, today: Date) -> Result<Period> {
     let tidied = tidy(words);
     let found = period(without_preposition(&tidied), today).ok_or_else(|| which_day(words))?;

@@ -6,7 +6,7 @@ use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Ledger, Unreadable, read_all, repetition, shown};
+use super::{Does, Ledger, Unreadable, read_all, repetition, shown};
 
 #[derive(Serialize)]
 pub struct Listed {
@@ -20,6 +20,8 @@ pub struct Listed {
     pub to: Option<String>,
     pub job: bool,
     pub outside: bool,
+    #[serde(skip)]
+    before_events: bool,
 }
 
 pub struct Listing {
@@ -40,10 +42,11 @@ pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
             text: it.text.clone(),
             next,
             local,
-            repeats,
+            repeats: it.alert.as_ref().map(ToString::to_string).or(repeats),
             to: it.to.clone(),
-            job: it.is_job,
+            job: it.does != Does::Remind,
             outside: it.outside,
+            before_events: it.alert.is_some(),
         }
     });
     let mut reminders: Vec<Listed> = listed.collect();
@@ -54,9 +57,11 @@ pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
 impl std::fmt::Display for Listing {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let lines = self.reminders.iter().map(|it| {
-            let notes = [it.repeats.as_deref(), it.job.then_some("job"), it.to.as_deref()];
+            let repeats = it.repeats.as_deref().filter(|_| !it.before_events);
+            let when = if it.before_events { "follows the calendar" } else { "its time has come" };
+            let notes = [repeats, it.job.then_some("job"), it.to.as_deref()];
             let notes: String = notes.into_iter().flatten().map(|note| format!(", {note}")).collect();
-            format!("- {} ({}{notes})", it.name, it.local.as_deref().unwrap_or("its time has come"))
+            format!("- {} ({}{notes})", it.name, it.local.as_deref().unwrap_or(when))
         });
         let faults =
             self.unreadable.iter().map(|it| format!("- {} cannot be understood: {}", it.path.display(), it.cause));

@@ -1,6 +1,7 @@
 //! What is due when: reminders, due tasks, birthdays and the heartbeat. Nothing here calls a model or sends.
 
 mod agenda;
+mod alert;
 pub mod beats;
 mod day;
 mod end;
@@ -22,19 +23,21 @@ mod wording;
 mod words;
 mod zone;
 
-pub use agenda::{Nudge, agenda, has_heartbeat_work, nudges};
-pub use day::{deadline, first_day};
+pub use agenda::{Nudge, agenda, has_heartbeat_work, next_birthday, nudges};
+pub use alert::Alert;
+pub use day::{day_gone, days_between, deadline, first_day, one_day};
 pub use ledger::{Entry, Ledger, Reminded, TOPIC};
 pub use listing::listing;
 pub use mark::{Due, Mark};
 pub use phrase::{Pieces, read_time};
-pub use reminder::{FOLDER, Reminder, Unreadable, cancel, read_all};
+pub use reminder::{Does, FOLDER, Reminder, Unreadable, cancel, read_all};
 use repeat::{Days, Repeat, Skip};
 pub use request::split_request;
 pub use rule::Rule;
+pub use time_of_day::named as time_named;
 pub use travel::{end_overtaken_move, follow_owner, move_to, whereabouts};
 pub use when::When;
-pub use wish::Wish;
+pub use wish::{BRIEF, Wish};
 pub use wording::{repetition, shown};
 pub use words::read_span;
 pub use zone::zone_meant;

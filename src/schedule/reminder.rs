@@ -9,10 +9,25 @@ use crab_store::text;
 use crab_store::workspace::{Workspace, files, stem};
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::{Rule, properties};
+use super::{Alert, Rule, properties};
 
 pub const FOLDER: &str = "reminders";
 const DONE_FOLDER: &str = "reminders/done";
+
+/// What happens when a reminder is due. All but the first need a gateway.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Does {
+    Remind,
+    /// Its text is a prompt, to be run as a turn.
+    Job,
+    Brief,
+}
+
+impl Does {
+    pub fn job_if(is_job: bool) -> Self {
+        if is_job { Self::Job } else { Self::Remind }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Reminder {
@@ -22,8 +37,9 @@ pub struct Reminder {
     pub text: String,
     pub rule: Rule,
     pub to: Option<String>,
-    /// Its text is a prompt, to be run as a turn.
-    pub is_job: bool,
+    pub does: Does,
+    /// With one, its rule has no runs.
+    pub alert: Option<Alert>,
     /// A model wrote it after reading outside content, so its text is outside content too.
     pub outside: bool,
     /// When its file was last saved.
@@ -72,7 +88,8 @@ impl Reminder {
             "done" | "cancelled" | "canceled" | "paused" => return Ok(None),
             other => bail!("`status: {other}` is not active, paused, done or cancelled"),
         }
-        let rule = properties::rule_in(&note, zone)?;
+        let alert = Alert::of(&note)?;
+        let rule = if alert.is_some() { Rule::new(None, None, zone) } else { properties::rule_in(&note, zone)? };
         let saved = saved(workspace, path)?;
         let endless = Rule { until: None, ..rule.clone() };
         ensure!(rule.repeat.is_none() || endless.after(saved).is_some(), "its time never comes");
@@ -85,7 +102,8 @@ impl Reminder {
             text: note.statement(),
             rule,
             to,
-            is_job: note.is_checked("job"),
+            does: if note.is_checked("brief") { Does::Brief } else { Does::job_if(note.is_checked("job")) },
+            alert,
             outside: note.is_checked("outside"),
             saved,
             created: note.date("created").and_then(|day| Some(day.to_zoned_datetime(zone.clone()).ok()?.timestamp())),

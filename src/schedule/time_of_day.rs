@@ -193,3 +193,8 @@ impl TimeOfDay {
         self.before_noon().wrapping_add(12.hours())
     }
 }
+
+/// A time as a model gives it. An error is a question for the owner.
+pub fn named(words: &str) -> anyhow::Result<Time> {
+    exact(&super::words::tidy(words)).ok_or_else(|| anyhow::anyhow!("What time of day do you mean by “{words}”?"))
+}

@@ -92,9 +92,7 @@ impl When {
     }
 
     fn times(&self) -> Result<Vec<Time>> {
-        let read = |words: String| {
-            time_of_day::exact(&words).with_context(|| format!("What time of day do you mean by “{words}”?"))
-        };
+        let read = |words: String| time_of_day::named(&words);
         let mut times = self.times.iter().filter_map(|it| given(Some(it))).map(read).collect::<Result<Vec<_>>>()?;
         times.sort();
         times.dedup();

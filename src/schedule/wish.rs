@@ -8,14 +8,18 @@ use crab_store::memory::{Property, set_property, title};
 use crab_store::text;
 use crab_store::workspace::{Workspace, files, stem};
 
-use super::{FOLDER, Rule, properties, read_all, repetition, shown};
+use super::{Does, FOLDER, Rule, properties, read_all, repetition, shown};
+
+/// The text of a reminder that sends the brief.
+pub const BRIEF: &str = "Daily brief";
+pub(super) const NO_GATEWAY: &str = "\nNo gateway is running. Start `crab gateway`, or it may come late.";
 
 /// A reminder that is yet to be written.
 pub struct Wish {
     pub text: String,
     pub rule: Rule,
     pub to: Option<String>,
-    pub is_job: bool,
+    pub does: Does,
     /// It is written after outside content was read.
     pub outside: bool,
 }
@@ -32,28 +36,14 @@ impl Wish {
             self.rule.at = Some(self.rule.local(next));
         }
         let (owners, own_zone) = (clock.zone(), self.rule.zone.iana_name().filter(|_| self.rule.is_pinned));
-        let new_id = format!("r{}", text::random_id(8));
-        let own = [("id", id.unwrap_or(&new_id)), ("type", "reminder"), ("status", "active")];
-        let mut values = Vec::from(own.map(|(name, it)| (name, Property::text(it))));
-        values.extend(properties::of(&self.rule).into_iter().map(|(name, it)| (name, Property::Text(it))));
+        let mut values =
+            Vec::from_iter(properties::of(&self.rule).into_iter().map(|(name, it)| (name, Property::Text(it))));
         values.extend(own_zone.map(|name| ("timezone", Property::text(name))));
         values.extend(self.to.as_ref().map(|to| ("to", Property::text(to))));
-        values.push(("created", Property::Date(clock.today())));
-        values.extend(self.is_job.then_some(("job", Property::Checkbox(true))));
-        values.extend(self.outside.then_some(("outside", Property::Checkbox(true))));
-        let mut content = format!("---\n---\n{}\n", self.text.trim());
-        for (name, value) in values {
-            content = set_property(&content, name, Some(&value))?;
-        }
+        let marks = [("job", self.does == Does::Job), ("brief", self.does == Does::Brief), ("outside", self.outside)];
+        values.extend(marks.into_iter().filter(|mark| mark.1).map(|(name, _)| (name, Property::Checkbox(true))));
         if id.is_none() || read_all(workspace, &owners).0.iter().all(|known| known.id.as_deref() != id) {
-            for name in title::numbered(&self.text) {
-                let is_taken = |path: PathBuf| text::normalize(&stem(&path)) == text::normalize(&name);
-                if !workspace.files_in(FOLDER, "md").any(is_taken)
-                    && files::create(&workspace.path(format!("{FOLDER}/{name}.md")), &content)?
-                {
-                    break;
-                }
-            }
+            create(workspace, clock, id, &self.text, values)?;
         }
         let there = self.rule.local(next);
         let elsewhere = own_zone.filter(|_| there != clock.local(next).datetime());
@@ -64,9 +54,34 @@ impl Wish {
             (None, None) => String::new(),
         };
         let zone = owners.iana_name().unwrap_or("local time");
-        let warning =
-            if has_gateway { "" } else { "\nNo gateway is running. Start `crab gateway`, or it may come late." };
-        let (kind, text) = (if self.is_job { "Job" } else { "Reminder" }, text::one_line(&self.text));
+        let warning = if has_gateway { "" } else { NO_GATEWAY };
+        let (kind, text) = (if self.does != Does::Remind { "Job" } else { "Reminder" }, text::one_line(&self.text));
         Ok(format!("{kind} set for {} ({zone}){repeats}: {text}{warning}", shown(clock, next)))
     }
+}
+
+/// Writes a new reminder's file, which is named after its text.
+pub(super) fn create(
+    workspace: &Workspace,
+    clock: &Clock,
+    id: Option<&str>,
+    text: &str,
+    values: Vec<(&str, Property)>,
+) -> Result<()> {
+    let new_id = format!("r{}", text::random_id(8));
+    let own = [("id", id.unwrap_or(&new_id)), ("type", "reminder"), ("status", "active")];
+    let own = own.into_iter().map(|(name, it)| (name, Property::text(it)));
+    let mut content = format!("---\n---\n{}\n", text.trim());
+    for (name, value) in own.chain(values).chain([("created", Property::Date(clock.today()))]) {
+        content = set_property(&content, name, Some(&value))?;
+    }
+    for name in title::numbered(text) {
+        let is_taken = |path: PathBuf| text::normalize(&stem(&path)) == text::normalize(&name);
+        if !workspace.files_in(FOLDER, "md").any(is_taken)
+            && files::create(&workspace.path(format!("{FOLDER}/{name}.md")), &content)?
+        {
+            break;
+        }
+    }
+    Ok(())
 }

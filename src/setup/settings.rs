@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use crab_store::config::{Config, Home, Hours};
+use crab_store::config::{Config, Home, Hours, Location};
 use crab_store::secret::{MASK, Masker, SecretSource};
 use serde_json::{Value, json};
 use url::Url;
@@ -43,6 +43,12 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
         // A value that is written out may be a secret all the same.
         for (variable, _) in server.env.iter().filter(|(_, value)| SecretSource::try_from(value.to_string()).is_err()) {
             all["tools"]["mcp"][name]["env"][variable] = MASK.into();
+        }
+    }
+    for (name, source) in &config.calendars {
+        // Whoever has the address of a calendar that needs no password can read it.
+        if let (None, Ok(Location::Server(url))) = (&source.password, source.location(home.path(), "")) {
+            all["calendars"][name]["url"] = format!("{}/{MASK}", url.origin().ascii_serialization()).into();
         }
     }
     for (job, names) in config.jobs.all() {

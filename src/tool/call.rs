@@ -33,6 +33,11 @@ pub trait Tool: Send + Sync {
         Ok(true)
     }
 
+    /// Reads from a server what is needed to say what the call would do. It changes nothing.
+    async fn look_up(&self, _: &Call<'_>) -> Result<Found> {
+        Ok(Found::default())
+    }
+
     /// What the call would do. It does nothing yet.
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>>;
 
@@ -50,6 +55,15 @@ pub trait Tool: Send + Sync {
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output>;
 }
 
+#[derive(Default)]
+pub struct Found {
+    /// In place of the model's, with what those only point at spelled out.
+    pub arguments: Option<Value>,
+    /// A question or a receipt will quote someone else's words.
+    pub outside: bool,
+}
+
+#[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub store: &'a Store,
     pub memory: &'a Memory,

@@ -2,6 +2,7 @@
 
 use crab_model::{Profile, ToolSpec, schema_for};
 use crab_recall::fold;
+use crab_store::Store;
 use crab_store::config::Offer;
 use crab_store::session::CALL_TOOL;
 use schemars::JsonSchema;
@@ -16,8 +17,8 @@ pub struct About {
     /// What an owner often wants of it, as `prompts/choose.md` names that. Each intent takes the shapes of the tool's
     /// form that have one of its keys, or every shape if it has none. The key "" is for the shape with no arguments.
     pub intents: &'static [(&'static str, &'static [&'static str])],
-    /// Its intents are offered only to an owner who has one.
-    pub needs_vault: bool,
+    /// Whether the owner has what it works on. Only then are its intents offered.
+    pub needs: fn(&Store) -> bool,
     pub role: Option<Role>,
     /// Its receipts and errors name tasks, lists and reminders, some of which may be marked.
     pub names_notes: bool,
@@ -54,7 +55,7 @@ impl About {
         Self {
             spec,
             intents: &[],
-            needs_vault: false,
+            needs: |_| true,
             role: None,
             names_notes: false,
             opens: |_| None,
@@ -166,8 +167,8 @@ impl Catalog {
         self.0.iter().filter(|row| !row.offered.to(model)).map(|row| row.about.spec.clone())
     }
 
-    pub fn intents(&self, has_vault: bool) -> Vec<&str> {
-        let mut rows: Vec<&Row> = self.0.iter().filter(|row| has_vault || !row.about.needs_vault).collect();
+    pub fn intents(&self, store: &Store) -> Vec<&str> {
+        let mut rows: Vec<&Row> = self.0.iter().filter(|row| (row.about.needs)(store)).collect();
         rows.sort_by_key(|row| row.intents_at);
         rows.iter().flat_map(|row| row.about.intents).map(|(name, _)| *name).collect()
     }

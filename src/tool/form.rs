@@ -41,3 +41,8 @@ pub(super) fn text() -> Value {
 pub(super) fn some(item: Value) -> Value {
     json!({"type": "array", "items": item, "minItems": 1, "maxItems": 20})
 }
+
+/// The hour is given as it was said, since a small model adds twelve badly.
+pub(super) fn clock() -> Value {
+    json!({"type": "string", "pattern": "^(1[3-9]:[0-5][0-9]|2[0-3]:[0-5][0-9]|0:[0-5][0-9]|([1-9]|1[0-2]):[0-5][0-9] [ap]m)$"})
+}

@@ -3,6 +3,7 @@
 mod call;
 mod catalog;
 mod connection;
+mod correspondence;
 mod form;
 mod gate;
 mod guest;
@@ -19,7 +20,7 @@ pub mod web;
 
 use crab_store::session::{Act, Log};
 
-use call::{Call, Output, Tool, given};
+use call::{Call, Found, Output, Tool, given};
 use catalog::{About, Links};
 pub use catalog::{Catalog, Keeps, KeptIn, Role, Settles};
 use form::Form;

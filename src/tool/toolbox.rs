@@ -13,7 +13,7 @@ use super::gate::{Admission, Effect, Owner, Question, Stage, Trail, admit, permi
 use super::guest::{self, Guest};
 use super::own::{self, CATALOG};
 use super::servers::Servers;
-use super::{Call, Form, Output, Tool};
+use super::{Call, Form, Found, Output, Tool};
 use crate::notebook::Memory;
 use crate::notebook::marked::Marked;
 
@@ -78,6 +78,15 @@ impl Tools {
     pub async fn call(&self, caller: Caller<'_>, owner: Owner, asked: &ToolCall) -> Result<Called> {
         let (name, arguments) = (asked.tool(), asked.tool_arguments());
         let call = self.given(caller, &arguments);
+        let looked_up = async {
+            let tool = self.named(call.store, name).await?;
+            anyhow::Ok((tool.look_up(&call).await?, tool))
+        };
+        let (found, tool) = match looked_up.await {
+            Ok((found, tool)) => (found, Ok(tool)),
+            Err(error) => (Found::default(), Err(error)),
+        };
+        let call = Call { arguments: found.arguments.as_ref().unwrap_or(&arguments), ..call };
         let names_notes = CATALOG.get(name).is_some_and(|about| about.names_notes);
         let marked = (!call.has_read_outside && names_notes).then(|| Marked::read(call.store));
         let ran = |output: Result<Output>, reached_out: bool| {
@@ -86,18 +95,27 @@ impl Tools {
             if output.is_receipt && call.has_made_up_address() {
                 text = call.disarmer().text(&text);
             }
-            let outside = output.outside || reached_out || marked.as_ref().is_some_and(|marked| marked.is_in(&text));
+            let outside = output.outside
+                || found.outside
+                || reached_out
+                || marked.as_ref().is_some_and(|marked| marked.is_in(&text));
             let receipt = output.is_receipt.then(|| text.clone());
             Ok(Called::Ran { result: ToolResult { call: asked.id.clone(), text, error, outside }, receipt })
         };
-        let planned = self.named(call.store, name).await.and_then(|tool| Ok((tool.effects(&call)?, tool)));
+        let planned = tool.and_then(|tool| Ok((tool.effects(&call)?, tool)));
         let (effects, tool) = match planned {
             Ok(planned) => planned,
             Err(error) => return ran(Err(error), false),
         };
         let note = |stage| self.trail.add(call.store, &call.session.id, name, &effects, stage);
         let verdict = |owner| admit(&effects, call.has_read_outside, owner, &call.store.config.tools.policy);
+        // An event or a mailbox may have changed while the owner thought about it.
+        let is_as_asked = || tool.deed(&call).is_ok_and(|deed| Question::was_about(&deed, &call.session.log()));
         let (permit, stage) = match verdict(owner) {
+            Admission::Granted(permit) if permit.covers(Effect::Notify) && !is_as_asked() => {
+                note(Stage::Denied)?;
+                return ran(Err(anyhow!("It has changed since I asked, so I have done nothing. Ask me again.")), false);
+            }
             Admission::Granted(permit) if owner == Owner::HasApproved => (permit, Stage::Approved),
             Admission::Granted(permit) => (permit, Stage::Allowed),
             Admission::Refused => {
@@ -113,7 +131,8 @@ impl Tools {
                 (if_permitted, scope) => {
                     let scope = scope.filter(|_| matches!(if_permitted, Admission::Granted(_)));
                     return match tool.deed(&call) {
-                        Ok(deed) => note(Stage::Asked).map(|()| Called::Waits(Question { deed, reason, scope })),
+                        Ok(deed) => note(Stage::Asked)
+                            .map(|()| Called::Waits(Question { deed, reason, scope, outside: found.outside })),
                         Err(error) => ran(Err(error), false),
                     };
                 }

@@ -4,6 +4,7 @@ pub mod attachment;
 mod channel;
 pub mod code;
 mod kind;
+pub mod mailbox;
 pub mod markdown;
 pub mod owners;
 

@@ -84,6 +84,7 @@ impl Hit {
             (MENTION, _) => "not shown".into(),
             (MESSAGE, name) => format!("{} said{state}", text::one_line(name)),
             ("journal", _) => "journal".into(),
+            ("event", _) => "on the owner's calendar".into(),
             (kind, "owner") => format!("{kind}{state} from the owner"),
             (kind, "assistant") => format!("{kind}{state} noted by you"),
             (kind, "import") => format!("imported {kind}{state}"),

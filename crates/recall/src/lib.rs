@@ -7,6 +7,7 @@
 mod candidates;
 mod cards;
 mod choose;
+mod events;
 mod excerpt;
 mod follow;
 mod item;
@@ -39,6 +40,7 @@ use crab_store::vault::Task;
 use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
+pub use events::PastEvent;
 pub use item::{Hit, MENTION, OWNERS_PAGE, digest, message_key, note_key};
 pub use meaning::{Backlog, Passage, Sense, Vectors, yardstick};
 pub use reading::section_keys;
@@ -46,7 +48,7 @@ pub use rerank::QUESTION_TOKENS;
 pub use search::Query;
 pub use turn::{Recall, asks_nothing};
 pub use weights::Weights;
-pub use words::fold;
+pub use words::{fold, subjects};
 
 use cards::{Card, Number, flag};
 use item::Handle;
@@ -61,6 +63,7 @@ const MOST_WASTE: usize = 20_000;
 /// Several processes may have it open, and its folder may be deleted under them. Calls block.
 pub struct Index {
     workspace: Workspace,
+    cache: PathBuf,
     folder: PathBuf,
     clock: Clock,
     suspects: Suspects,
@@ -86,6 +89,7 @@ impl Index {
     pub fn open(workspace: &Workspace, cache: &Path, clock: &Clock) -> Result<Self> {
         Ok(Self {
             workspace: workspace.clone(),
+            cache: cache.into(),
             folder: cache.join("index"),
             clock: clock.clone(),
             suspects: Suspects::default(),
@@ -148,6 +152,12 @@ impl Index {
             Ok(rows.filter(|(passage, _)| is_there(passage)).map(|(passage, it)| (passage.key, &it[..])).collect())
         };
         self.vectors.add(model, || self.read(still_there))
+    }
+
+    /// Has the next `refresh` take these in place of all past events that it had.
+    pub fn keep_events(&self, events: &[PastEvent]) -> Result<()> {
+        events::keep(&self.cache, events)?.then(|| self.suspects.insert(events::FOLDER.into()));
+        Ok(())
     }
 
     /// Grows whenever a writer or the watcher tells of a change.
@@ -290,7 +300,11 @@ impl Index {
     }
 
     fn update(&self, store: &Store, is_thorough: bool, progress: &dyn Fn(usize, usize)) -> Result<()> {
-        follow::update(store, &self.workspace, &self.clock, &self.masker, self.suspects.take(), is_thorough, progress)
+        let mut scopes = self.suspects.take();
+        if scopes.extract_if(.., |scope| scope == Path::new(events::FOLDER)).count() > 0 {
+            events::update(store, &self.cache, &self.clock)?;
+        }
+        follow::update(store, &self.workspace, &self.clock, &self.masker, scopes, is_thorough, progress)
     }
 
     fn read<T>(&self, work: impl Fn(&Store) -> Result<T>) -> Result<T> {

@@ -14,7 +14,8 @@ const MOST_WORDS: usize = 6;
 
 /// A marked reply is not: the texts that it was made from are.
 pub fn may_be_mentioned(card: &Card) -> bool {
-    let is_text = matches!(card.kind, Some(Kind::Knowledge | Kind::Note | Kind::Journal)) || card.has(flag::DOCUMENT);
+    let is_text = matches!(card.kind, Some(Kind::Knowledge | Kind::Note | Kind::Journal | Kind::Event))
+        || card.has(flag::DOCUMENT);
     card.has(flag::OUTSIDE) && is_text
 }
 
@@ -47,6 +48,7 @@ pub fn mentions(
 fn sort(card: &Card, hit: &Hit) -> &'static str {
     match card.kind {
         Some(Kind::Journal) => "a journal entry",
+        Some(Kind::Event) => "a past event that someone else worded",
         Some(_) if hit.is_in_vault() => "a clipping",
         Some(_) => "a saved article",
         None if hit.origin == SUBAGENT => "a subagent's report",

@@ -23,6 +23,10 @@ fn roots() -> impl Iterator<Item = PathBuf> {
     Kind::ROOTS.into_iter().chain([SESSIONS, OWNERS_PAGE]).map(PathBuf::from)
 }
 
+fn everything() -> impl Iterator<Item = PathBuf> {
+    roots().chain([VAULT, super::events::FOLDER].map(PathBuf::from))
+}
+
 /// Files and folders, relative to the workspace unless they are the owner's.
 #[derive(Clone, Default)]
 pub struct Suspects {
@@ -43,19 +47,19 @@ impl Suspects {
         }
     }
 
-    fn insert(&self, path: PathBuf) {
+    pub fn insert(&self, path: PathBuf) {
         let mut paths = lock(&self.paths);
         // Every `crab status` leaves a probe among the logs for a moment.
         let is_probe = path.starts_with(SESSIONS) && path.extension().is_none_or(|extension| extension != "jsonl");
         self.told.fetch_add((!is_probe).into(), Ordering::Relaxed);
         paths.insert(path);
         if paths.len() > MOST_SUSPECTS {
-            *paths = roots().chain([VAULT.into()]).collect();
+            *paths = everything().collect();
         }
     }
 
     pub fn add_all(&self) {
-        lock(&self.paths).extend(roots().chain([VAULT.into()]));
+        lock(&self.paths).extend(everything());
     }
 
     /// Empties the list. What lies in a listed folder is left out.

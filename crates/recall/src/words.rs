@@ -86,6 +86,15 @@ pub fn split(text: &str) -> Vec<Word> {
     words
 }
 
+/// A text's words without those that only hold a sentence together, folded, each with whether it looks like a name.
+pub fn subjects(text: &str) -> Vec<(String, bool)> {
+    let words = split(text);
+    let language = language_of(&words);
+    let is_name = |at: usize, word: &Word| at > 0 && word.capital;
+    let kept = words.iter().enumerate().filter(|(at, word)| is_name(*at, word) || !word.is_function(language));
+    kept.map(|(at, word)| (without_accents(&word.lower), is_name(at, word))).collect()
+}
+
 /// "Ana's" is Ana and "l'école" is école.
 fn without_clitics(mut word: String) -> String {
     if let Some((before, after)) = word.split_once('\'') {

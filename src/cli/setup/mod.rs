@@ -4,6 +4,7 @@ mod backup;
 mod choose_meaning;
 mod choose_models;
 mod choose_vault;
+mod connect;
 mod doctor;
 mod onboard;
 mod pick_models;

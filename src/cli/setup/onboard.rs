@@ -12,7 +12,7 @@ use inquire::{Confirm, Select, Text, validator::Validation};
 use jiff::tz::TimeZone;
 
 use super::prompts::{ensure_terminal, secret_prompt};
-use super::{choose_meaning, choose_models, choose_vault, service};
+use super::{choose_meaning, choose_models, choose_vault, connect, service};
 use crate::api::Interrupted;
 use crate::cli::asking::open;
 use crate::cli::pair;
@@ -53,7 +53,8 @@ pub async fn run(Args { yes, workspace, vault }: Args, home: &Home) -> Result<()
     choose_meaning::run(home, yes)?;
     asks_of_vault.then(|| choose_vault::ask(home, &config.vault)).transpose()?;
     if !yes {
-        // Neither failure undoes the rest, and each has a command of its own to try again with.
+        // No failure undoes the rest.
+        tolerate(connect::run(home).await)?;
         tolerate(offer_pairing(home).await)?;
         tolerate(offer_service(home))?;
     }

@@ -1,5 +1,7 @@
-//! Keeps the time for reminders, nudges and the heartbeat.
+//! Keeps the time for reminders, alerts, nudges and the heartbeat.
 
+mod alerts;
+mod briefs;
 mod heartbeat;
 mod nudges;
 mod reminders;
@@ -16,6 +18,7 @@ use crab_store::workspace::FolderWatch;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
+pub use self::briefs::Briefs;
 pub use self::heartbeat::Heartbeat;
 use self::reminders::RETRY;
 pub use self::reminders::Reminders;
@@ -63,6 +66,7 @@ impl Timetable {
             let parts = [
                 self.questions.expire().and_then(|()| outbox.reroute()).map(|()| Timestamp::MAX),
                 self.reminders.fire_all(self.started).await,
+                alerts::tell(store, &self.memory.diary, ledger, outbox).await,
                 nudges::nudge(&self.memory, ledger, outbox).await.map(|()| Timestamp::MAX),
                 self.heartbeat.beat(),
             ];

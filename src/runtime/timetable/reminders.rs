@@ -13,10 +13,11 @@ use crab_store::session::{Conversation, Errand, Leeway, Recipient, new_id};
 use crab_store::text;
 use jiff::Timestamp;
 
+use super::briefs::Briefs;
 use super::under_way::UnderWay;
 use crate::runtime::contacts::Contact;
 use crate::runtime::{Errands, HeldLedger, Outbox, Pause, Sessions, other_home};
-use crate::schedule::{self, Due, Entry, Ledger, Mark, Reminded, Reminder, Unreadable, shown};
+use crate::schedule::{self, Does, Due, Entry, Ledger, Mark, Reminded, Reminder, Unreadable, shown};
 
 pub const RETRY: Duration = Duration::from_secs(20);
 const LATE: Duration = Duration::from_mins(1);
@@ -33,6 +34,7 @@ pub struct Reminders {
     pub ledger: Arc<HeldLedger>,
     pub outbox: Arc<Outbox>,
     pub errands: Arc<Errands>,
+    pub briefs: Arc<Briefs>,
 }
 
 impl Reminders {
@@ -88,11 +90,12 @@ impl<'a> Round<'a> {
         let mut round = Self { parts, kept_since, now, steps, contacts, next: Timestamp::MAX };
         parts.ledger.with(|ledger| {
             ledger.follow_clock(now)?;
-            let (all, unreadable) = schedule::read_all(workspace, &clock.zone());
+            let (mut all, unreadable) = schedule::read_all(workspace, &clock.zone());
+            all.retain(|reminder| reminder.alert.is_none());
             let marks = ledger.marks(&all, now);
             let mut tended = Vec::new();
             for (reminder, mark) in all.iter().zip(marks) {
-                if kept_since.is_some() || (!reminder.is_job && round.contact(reminder)?.is_some()) {
+                if kept_since.is_some() || (reminder.does == Does::Remind && round.contact(reminder)?.is_some()) {
                     let due = mark.due(reminder, now);
                     due.iter().try_for_each(|due| ledger.note_due(now, due.first, reminder.saved))?;
                     tended.push((reminder, mark, due));
@@ -120,8 +123,8 @@ impl<'a> Round<'a> {
         let (parts, id) = (self.parts, format!("{}-{}{again}", mark.serial, due.first.as_second()));
         // Runs that come due behind one that has not arrived are sent together, after it.
         let is_behind = under_way.has(&mark.serial) && !under_way.has(&id);
-        let is_held =
-            (parts.outbox.is_quiet(self.now) && !parts.outbox.is_quiet(due.time)) || (it.is_job && parts.pause.is_on());
+        let is_held = (parts.outbox.is_quiet(self.now) && !parts.outbox.is_quiet(due.time))
+            || (it.does != Does::Remind && parts.pause.is_on());
         (!is_behind && !is_held).then_some(Step::Fire { id, due })
     }
 
@@ -164,7 +167,7 @@ impl<'a> Round<'a> {
 
     fn fire(&mut self, reminder: &Reminder, mark: Mark, id: &str, due: &Due) -> Result<Vec<Entry>> {
         let (parts, outside, mut entries) = (self.parts, reminder.outside, Vec::new());
-        if reminder.is_job {
+        if reminder.does == Does::Job {
             let errand = Errand { job: Job::Chat, model: None, report_to: recipient(reminder), outside };
             parts.errands.start(
                 &Conversation::new("schedule", &mark.serial),
@@ -173,6 +176,12 @@ impl<'a> Round<'a> {
                 errand,
                 Leeway::default(),
             )?;
+        } else if reminder.does == Does::Brief {
+            let (Some(contact), Some(brief)) = (self.contact(reminder)?, parts.briefs.take(id)) else {
+                return Ok(entries);
+            };
+            parts.outbox.announce(&contact, id, &brief.to_string(), brief.is_outside())?;
+            entries.extend(brief.nudges.into_iter().map(|nudge| Entry::Nudged { key: nudge.key, day: nudge.day }));
         } else if let Some(contact) = self.contact(reminder)? {
             parts.outbox.announce(
                 &contact,

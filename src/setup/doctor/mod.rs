@@ -1,5 +1,6 @@
 //! What `crab doctor` looks at. It repairs nothing.
 
+pub mod accounts;
 mod files;
 mod finding;
 mod meaning;
@@ -70,8 +71,9 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
     let channels = join_all(opened.into_iter().map(check_channel));
     let servers = client.store.config.tools.mcp.keys().filter(|_| !is_paused);
     let servers = join_all(servers.map(|name| check_server(&client.store, name)));
-    let (mut findings, channels, servers) = tokio::join!(models, channels, servers);
-    findings.extend(channels.into_iter().flatten().chain(servers));
+    let accounts = accounts::check(&client.store, &client.memory.diary);
+    let (mut findings, channels, accounts, servers) = tokio::join!(models, channels, accounts, servers);
+    findings.extend(channels.into_iter().flatten().chain(accounts).chain(servers));
     findings.push(match sandbox::check(&client.store) {
         Ok(()) => Finding::ok("sandbox", "commands can be confined"),
         Err(error) => {

@@ -1,6 +1,6 @@
 //! How a question for approval is worded.
 
-use crab_store::session::{Choice, Consent};
+use crab_store::session::{Choice, Consent, Event, Log, Parcel};
 
 use super::{Disarmer, Scope};
 
@@ -9,6 +9,8 @@ pub struct Question {
     pub deed: String,
     pub reason: &'static str,
     pub scope: Option<Scope>,
+    /// It quotes someone else's words.
+    pub outside: bool,
 }
 
 impl Question {
@@ -31,6 +33,19 @@ impl Question {
         ];
         let offered = all.into_iter().take(if self.scope.is_some() { 4 } else { 2 });
         offered.map(|(label, consent)| Choice { label: label.into(), says: consent.command(id) }).collect()
+    }
+
+    /// Whether the last question in the log was about just this deed.
+    pub fn was_about(deed: &str, log: &Log) -> bool {
+        let asked = log.events().rev().find_map(|event| match event {
+            Event::Notice { text, choices, .. }
+            | Event::Parcel { parcel: Parcel::Question { text, choices, .. }, .. } => {
+                Some(text).filter(|_| !choices.is_empty())
+            }
+            _ => None,
+        });
+        let start = format!("May I {deed}?\n");
+        asked.is_some_and(|text| text.starts_with(&start) || text.starts_with(&Disarmer::default().literal(&start)))
     }
 
     /// A question's text as it may be sent on a channel. An address must not be fetched by asking about it.

@@ -11,6 +11,8 @@ pub enum Effect {
     Run(Confinement),
     Network(Address),
     Send,
+    /// A mail or an invitation reaches another person, and cannot be taken back.
+    Notify,
     Destroy,
 }
 
@@ -56,6 +58,7 @@ impl Effect {
     fn reason(self, usual: Verdict) -> &'static str {
         match self {
             Self::Run(Confinement::Unconfined) | Self::Write(Place::Instructions | Place::Folder) => "",
+            Self::Notify => "That reaches someone else.",
             Self::Destroy => "It may overwrite or delete something.",
             _ if usual == Verdict::Ask => "Your policy says to ask.",
             Self::Write(_) => "I ask because I have read someone else's text.",
@@ -80,6 +83,7 @@ impl Effect {
             Self::Network(Address::Expected) => (policy.network, Allow, Allow),
             Self::Network(Address::Chosen) => (policy.network, Allow, Ask),
             Self::Send => (policy.send, Allow, Ask),
+            Self::Notify => (policy.send.max(Some(Ask)), Ask, Ask),
             Self::Destroy => (policy.destroy, Ask, Ask),
         };
         let usual = rule.unwrap_or(usual);

@@ -22,7 +22,7 @@ struct Arguments {
 #[async_trait::async_trait]
 impl Tool for FindTool {
     fn about(&self) -> About {
-        let description = "Find more tools: people, time zone, scratchpad, subagents, messages, documents, skills, identity, services.";
+        let description = "Find more tools: people, brief, time zone, scratchpad, subagents, messages, documents, skills, identity, services.";
         About { role: Some(Role::FindsTools), ..About::new::<Arguments>("find_tool", description) }
     }
 

@@ -1,14 +1,20 @@
 //! crab's own tools: a file for each, and a row in the table.
 
+mod agenda;
+mod brief;
 mod change_identity;
 mod checklist;
+mod contacts;
 mod draft_skill;
 mod edit_file;
+mod event;
+mod event_alert;
 mod exec;
 mod find_tool;
 mod finish;
 mod forget;
 mod list_dir;
+mod mail;
 mod message;
 mod note;
 mod person;
@@ -28,6 +34,7 @@ mod web_fetch;
 mod web_search;
 mod why;
 mod write_file;
+mod write_mail;
 
 use std::sync::{Arc, LazyLock};
 
@@ -56,6 +63,13 @@ fn table() -> Vec<(Offered, u8, Arc<dyn Tool>)> {
         (WithRoom, 15, Arc::new(web_fetch::Fetch)),
         (Always, 0, Arc::new(find_tool::FindTool)),
         (OnDemand, 4, Arc::new(note::OwnNote)),
+        (OnDemand, 4, Arc::new(agenda::Agenda)),
+        (OnDemand, 4, Arc::new(event::Events)),
+        (OnDemand, 4, Arc::new(event_alert::EventAlert)),
+        (OnDemand, 4, Arc::new(brief::DailyBrief)),
+        (OnDemand, 4, Arc::new(contacts::Contacts)),
+        (OnDemand, 4, Arc::new(mail::Mail)),
+        (OnDemand, 4, Arc::new(write_mail::WriteMail)),
         (OnDemand, 0, Arc::new(person::People)),
         (OnDemand, 0, Arc::new(scratchpad::Scratchpad)),
         (OnDemand, 9, Arc::new(time_zone::MoveZone)),

@@ -61,7 +61,7 @@ impl Tool for OwnNote {
     fn about(&self) -> About {
         About {
             intents: &[("edit_note", &[])],
-            needs_vault: true,
+            needs: |store| store.workspace.vault().is_some(),
             settles: Settles::TasksNamed,
             ..About::new::<Arguments>("note", "Add to a note or daily note in the owner's Obsidian vault, or make one.")
         }

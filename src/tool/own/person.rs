@@ -7,7 +7,7 @@ use crab_store::vault::MARK;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::notebook::{self, Person, PersonEdit};
+use crate::notebook::{self, Directory, Person, PersonEdit};
 use crate::tool::{About, Call, Effect, Keeps, KeptIn, Links, Output, Permit, Tool, and, given, quoted};
 
 pub struct People;
@@ -109,6 +109,11 @@ impl Tool for People {
         for name in ["relation", "aliases", "birthday", "follow_up"] {
             lines.extend(page.text(name).map(|_| format!("{name}: {}", page.list(name).join(", "))));
         }
+        call.memory.diary.contacts.refresh(crate::diary::KEPT).await;
+        let directory = Directory::read(call.memory);
+        let card =
+            directory.everyone().find(|it| it.page.is_some_and(|own| own.path == page.path)).and_then(|it| it.card);
+        lines.extend(card.map(|card| format!("In the contacts: {card}")));
         lines.push(page.prose());
         lines.extend(notes.iter().map(|hit| hit.line(clock)));
         Ok(Output::marked(

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::{self, Memory};
-use crate::schedule::{self, When, Wish};
+use crate::schedule::{self, Does, When, Wish};
 use crate::tool::{
     About, Call, Effect, Form, Keeps, KeptIn, Output, Permit, Place, Role, Settles, Tool, and, form, given, quoted,
 };
@@ -96,7 +96,7 @@ fn wish(call: &Call<'_>) -> Result<Option<Wish>> {
     // A job is kept as the owner approved it.
     let is_job = job == Some(true);
     let (text, outside) = if is_job { (text, call.has_read_outside) } else { call.kept(&text) };
-    Ok(Some(Wish { text, rule, to, is_job, outside }))
+    Ok(Some(Wish { text, rule, to, does: Does::job_if(is_job), outside }))
 }
 
 #[async_trait::async_trait]
@@ -115,11 +115,9 @@ impl Tool for Remind {
     fn form(&self, memory: &Memory, said: &str) -> Result<Form> {
         let all = schedule::read_all(&memory.store.workspace, &memory.store.clock.zone()).0;
         let names: Vec<String> = all.iter().take(40).map(schedule::Reminder::name).collect();
-        // The hour is given as it was said, since a small model adds twelve badly.
-        let clock = json!({"type": "string", "pattern": "^(1[3-9]:[0-5][0-9]|2[0-3]:[0-5][0-9]|0:[0-5][0-9]|([1-9]|1[0-2]):[0-5][0-9] [ap]m)$"});
         let mut setting = object(json!({
             "when": or_null(words_of(said)), "day": form::text(), "repeat": form::text(),
-            "times": { "type": "array", "items": clock, "maxItems": 12 },
+            "times": { "type": "array", "items": form::clock(), "maxItems": 12 },
             "until": form::text(), "timezone": form::text(), "job": { "const": true }, "text": words_of(said),
         }));
         setting["required"] = json!(["when", "times", "text"]);
@@ -133,7 +131,7 @@ impl Tool for Remind {
         let unless_named =
             |name: &str| if call.is_named(name) { call.arranging() } else { Effect::Write(Place::Memory) };
         let adding = wish(call)?.map(|wish| match wish.rule.repeat {
-            _ if wish.is_job => Effect::Write(Place::Memory),
+            _ if wish.does == Does::Job => Effect::Write(Place::Memory),
             // A series that the owner did not ask for could go on for ever.
             Some(_) => unless_named(&when.unwrap_or_default()),
             None => call.arranging(),
@@ -147,8 +145,8 @@ impl Tool for Remind {
         let clock = &call.store.clock;
         let cancelling =
             given(call.parse::<Arguments>()?.cancel).map(|name| format!("cancel the reminder {}", quoted(&name)));
-        let adding = wish(call)?.map(|Wish { text, rule, is_job, to, .. }| {
-            let what = if is_job { "set a job that carries out" } else { "remind you of" };
+        let adding = wish(call)?.map(|Wish { text, rule, does, to, .. }| {
+            let what = if does == Does::Job { "set a job that carries out" } else { "remind you of" };
             let first =
                 rule.after(clock.now()).or(rule.start()).map(|time| format!(" on {}", schedule::shown(clock, time)));
             let repeats = schedule::repetition(&rule, &clock.zone()).map(|how| format!(", then {how}"));

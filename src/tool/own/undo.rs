@@ -57,6 +57,6 @@ impl Tool for Undo {
             is_meant,
             "I have changed nothing just now. /undo takes back the last change, and /forget erases what you said."
         );
-        Ok(Output::receipt(notebook::undo(&call.notebook().await?, None)?))
+        Ok(Output::receipt(notebook::undo(&call.notebook().await?, None).await?))
     }
 }

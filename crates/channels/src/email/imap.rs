@@ -1,4 +1,4 @@
-//! The inbox, opened for reading only. Every exchange has a time limit, since links die silently.
+//! Logging in, and crab's inbox, opened for reading only. Every exchange has a time limit, since links die silently.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use async_imap::imap_proto::{Response, Status};
-use async_imap::types::{Fetch, UnsolicitedResponse};
+use async_imap::types::{Capabilities, Fetch, UnsolicitedResponse};
 use async_imap::{Client, Session};
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
@@ -26,8 +26,10 @@ const IDLE_TIME: Duration = Duration::from_mins(4);
 /// For a server without IDLE.
 const POLL_TIME: Duration = Duration::from_secs(30);
 
+pub type Connection = Session<TlsStream<TcpStream>>;
+
 pub struct Inbox {
-    session: Session<TlsStream<TcpStream>>,
+    session: Connection,
     can_idle: bool,
     pub validity: u32,
     /// The UID that the next mail would get when the inbox was opened.
@@ -44,7 +46,7 @@ pub struct Head {
     pub received: Option<Timestamp>,
 }
 
-async fn within<T>(limit: Duration, exchange: impl Future<Output = Result<T>>) -> Result<T> {
+pub async fn within<T>(limit: Duration, exchange: impl Future<Output = Result<T>>) -> Result<T> {
     let ended = tokio::time::timeout(limit, exchange).await;
     ended.map_err(|_| anyhow!("the IMAP server stopped answering"))?.map_err(|error| anyhow!(in_words(&error)))
 }
@@ -57,31 +59,39 @@ async fn hear_greeting<T: AsyncRead + AsyncWrite + Unpin + Debug + Send>(client:
     Ok(())
 }
 
+pub async fn log_in(server: &MailServer, password: &SecretString) -> Result<(Connection, Capabilities)> {
+    let log_in = async {
+        let mut stream = TcpStream::connect((server.host.as_str(), server.port)).await?;
+        if server.starttls {
+            let mut clear = Client::new(stream);
+            hear_greeting(&mut clear).await?;
+            clear.run_command_and_check_ok("STARTTLS", None).await.context("it offers no STARTTLS")?;
+            stream = clear.into_inner();
+        }
+        let tls = TlsConnector::from(Arc::new(rustls::ClientConfig::with_platform_verifier()?));
+        let mut client = Client::new(tls.connect(server.host.clone().try_into()?, stream).await?);
+        if !server.starttls {
+            hear_greeting(&mut client).await?;
+        }
+        let login = client.login(&server.user, password.expose_secret()).await;
+        let mut session = login.map_err(|(error, _)| {
+            let words = in_words(&error.into()).replace(password.expose_secret(), crab_store::secret::MASK);
+            anyhow!("the login as {} failed (most providers want an app password): {words}", server.user)
+        })?;
+        let capabilities = session.capabilities().await?;
+        // NetEase opens no mailbox to a program that has not given its name.
+        if capabilities.has_str("ID") {
+            session.id([("name", Some("crab")), ("version", Some(env!("CARGO_PKG_VERSION")))]).await?;
+        }
+        Ok((session, capabilities))
+    };
+    within(ANSWER_TIME, log_in).await
+}
+
 impl Inbox {
     pub async fn open(server: &MailServer, password: &SecretString) -> Result<Self> {
         let open = async {
-            let mut stream = TcpStream::connect((server.host.as_str(), server.port)).await?;
-            if server.starttls {
-                let mut clear = Client::new(stream);
-                hear_greeting(&mut clear).await?;
-                clear.run_command_and_check_ok("STARTTLS", None).await.context("it offers no STARTTLS")?;
-                stream = clear.into_inner();
-            }
-            let tls = TlsConnector::from(Arc::new(rustls::ClientConfig::with_platform_verifier()?));
-            let mut client = Client::new(tls.connect(server.host.clone().try_into()?, stream).await?);
-            if !server.starttls {
-                hear_greeting(&mut client).await?;
-            }
-            let login = client.login(&server.user, password.expose_secret()).await;
-            let mut session = login.map_err(|(error, _)| {
-                let words = in_words(&error.into()).replace(password.expose_secret(), crab_store::secret::MASK);
-                anyhow!("the login as {} failed (most providers want an app password): {words}", server.user)
-            })?;
-            let capabilities = session.capabilities().await?;
-            // NetEase opens no mailbox to a program that has not given its name.
-            if capabilities.has_str("ID") {
-                session.id([("name", Some("crab")), ("version", Some(env!("CARGO_PKG_VERSION")))]).await?;
-            }
+            let (mut session, capabilities) = log_in(server, password).await?;
             let mailbox = session.examine("INBOX").await?;
             let validity = mailbox.uid_validity.context("it does not number its mail")?;
             let (next, is_next_guessed) = (mailbox.uid_next.unwrap_or(1), mailbox.uid_next.is_none());
@@ -91,7 +101,7 @@ impl Inbox {
             }
             Ok(inbox)
         };
-        within(ANSWER_TIME, open).await.with_context(|| format!("cannot read mail at {}:{}", server.host, server.port))
+        within(ANSWER_TIME, open).await.with_context(|| format!("cannot read mail at {server}"))
     }
 
     /// Whether the server now numbers its mail from below a UID that it had reached.

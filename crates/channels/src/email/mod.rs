@@ -1,13 +1,14 @@
 //! Email, read over IMAP and sent over SMTP. A chat is an owner's address.
 
-mod imap;
+pub(crate) mod imap;
 mod imap_errors;
 mod marks;
-mod markup;
-mod quotes;
-mod read;
+pub(crate) mod markup;
+pub(crate) mod quotes;
+pub(crate) mod read;
 mod settings;
-mod thread;
+pub(crate) mod smtp;
+pub(crate) mod thread;
 pub mod verify;
 mod words;
 mod write;
@@ -24,16 +25,16 @@ use crab_store::secret::SecretSource;
 use crab_store::session::{Incoming, Outgoing};
 use crab_store::workspace::StateLog;
 use jiff::Timestamp;
+use lettre::Address;
 use lettre::address::Envelope;
-use lettre::transport::smtp::authentication::Credentials;
-use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use mail_parser::MessageParser;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::imap::{Head, Inbox};
+pub(crate) use self::settings::Login;
 pub use self::settings::{MailAccount, MailServer, Settings};
 use self::thread::{Thread, references};
 pub use self::words::Words;
@@ -66,8 +67,6 @@ const MAILS_PER_HOUR: usize = 60;
 /// A mail that the server has failed to give this often is set aside, so that those after it are read.
 const FETCHES: usize = 3;
 const ASIDE_TIME: Duration = Duration::from_mins(30);
-/// A server may take ten minutes to confirm a mail, and giving up sooner would send it twice.
-const SEND_TIME: Duration = Duration::from_mins(12);
 
 /// The inbox has been read up to UID `next`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -235,14 +234,6 @@ impl Email {
         times.len()
     }
 
-    fn smtp(&self) -> Result<AsyncSmtpTransport<Tokio1Executor>> {
-        type Smtp = AsyncSmtpTransport<Tokio1Executor>;
-        let server = &self.account.smtp;
-        let smtp = if server.starttls { Smtp::starttls_relay(&server.host) } else { Smtp::relay(&server.host) }?;
-        let login = Credentials::new(server.user.clone(), self.password.expose_secret().into());
-        Ok(smtp.port(server.port).credentials(login).build())
-    }
-
     async fn subject(&self, thread: &Thread) -> Result<String> {
         let mut inbox = Inbox::open(&self.account.imap, &self.password).await?;
         ensure!(inbox.validity == thread.validity, "the inbox was renumbered");
@@ -285,13 +276,11 @@ impl Channel for Email {
     }
 
     async fn send(&self, chat: &str, payload: &Value) -> Result<()> {
-        let (server, smtp) = (&self.account.smtp, self.smtp()?);
+        let server = &self.account.smtp;
         let envelope = Envelope::new(Some(self.address.clone()), vec![chat.parse()?])?;
         let mail = payload.as_str().context("the stored mail is not text")?;
-        let sent = tokio::time::timeout(SEND_TIME, smtp.send_raw(&envelope, mail.as_bytes())).await;
-        sent.context("the SMTP server stopped answering")?.map(drop).map_err(|error| {
-            let words =
-                self.store.masker.mask(&format!("cannot send mail at {}:{}: {error}", server.host, server.port));
+        smtp::send(server, &self.password, &envelope, mail.as_bytes()).await?.map_err(|error| {
+            let words = self.store.masker.mask(&format!("cannot send mail at {server}: {error}"));
             // A refused login (53x) can be put right, and a daily quota (5.4.5) passes.
             let is_final =
                 error.status().is_some_and(|code| code.to_string().starts_with("55")) && !words.contains("5.4.5");
@@ -305,9 +294,7 @@ impl Channel for Email {
 
     async fn check(&self) -> Result<Vec<String>> {
         Inbox::open(&self.account.imap, &self.password).await?;
-        let cannot_send = format!("cannot send mail at {}:{}", self.account.smtp.host, self.account.smtp.port);
-        let answers = self.smtp()?.test_connection().await.map_err(|error| anyhow!("{cannot_send}: {error}"))?;
-        ensure!(answers, cannot_send);
+        smtp::check(&self.account.smtp, &self.password).await?;
         Ok(Vec::new())
     }
 

@@ -66,7 +66,7 @@ fn parse(raw: &[u8], own_address: &str) -> Result<(Words, Vec<File>)> {
 }
 
 /// The bytes of a text file that the parser spoiled, as it does when the mail names no charset for it.
-fn as_sent(raw: &[u8], part: &MessagePart<'_>) -> Option<Vec<u8>> {
+pub fn as_sent(raw: &[u8], part: &MessagePart<'_>) -> Option<Vec<u8>> {
     part.text_contents().filter(|text| part.is_text() && text.contains(char::REPLACEMENT_CHARACTER))?;
     let body = raw.get(part.offset_body as usize..part.offset_end as usize)?;
     match part.encoding {

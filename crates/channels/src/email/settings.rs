@@ -46,7 +46,7 @@ struct Preset {
 }
 
 #[rustfmt::skip]
-const PRESETS: [Preset; 3] = [
+static PRESETS: [Preset; 3] = [
     Preset { name: "gmail", domains: &["gmail.com", "googlemail.com"], verified_by: "mx.google.com",
              imap: "imaps://imap.gmail.com", smtp: "smtps://smtp.gmail.com" },
     Preset { name: "fastmail", domains: &["fastmail.com", "fastmail.fm"], verified_by: "*.messagingengine.com",
@@ -65,39 +65,87 @@ impl Settings {
     }
 
     pub fn account(&self) -> Result<MailAccount, UsageError> {
-        let address = self.address.trim();
-        let (local, domain) =
-            address.rsplit_once('@').ok_or_else(|| Self::fault("address", "give crab's own, as crab@example.org"))?;
-        let preset = match &self.preset {
-            Some(name) => Some(PRESETS.iter().find(|row| row.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-                Self::fault("preset", format!("`{name}` is unknown{}", suggest(name, PRESETS.map(|row| row.name))))
-            })?),
-            None => PRESETS.iter().find(|row| row.domains.contains(&domain.to_lowercase().as_str())),
-        };
-        let setting = |key: &str, own: &Option<String>, usual: fn(&Preset) -> &'static str| {
-            let value = own.as_deref().map(str::trim).filter(|own| !own.is_empty()).or(preset.map(usual));
-            value.map(String::from).ok_or_else(|| Self::fault(key, "it must be set, unless a preset gives it"))
-        };
-        let user = |usual: &str| self.user.as_deref().unwrap_or(usual).to_owned();
-        let imap_user = user(if preset.is_some_and(|row| row.name == "icloud") { local } else { address });
+        let login = Login::new("channels.email", &self.address, &self.user, &self.preset)?;
         Ok(MailAccount {
-            imap: server("imap", &setting("imap", &self.imap, |row| row.imap)?, [993, 143], imap_user)?,
-            smtp: server("smtp", &setting("smtp", &self.smtp, |row| row.smtp)?, [465, 587], user(address))?,
-            verified_by: setting("verified_by", &self.verified_by, |row| row.verified_by)?.to_lowercase(),
+            imap: login.imap(&self.imap)?,
+            smtp: login.smtp(&self.smtp)?,
+            verified_by: login.setting("verified_by", &self.verified_by, |row| row.verified_by)?.to_lowercase(),
         })
     }
 }
 
-/// `ports` are the usual ones with TLS from the first byte, and with STARTTLS.
-fn server(protocol: &str, url: &str, ports: [u16; 2], user: String) -> Result<MailServer, UsageError> {
-    let read = || {
-        let url = Url::parse(url).ok().filter(|url| url.username().is_empty() && url.password().is_none())?;
-        let starttls = url.scheme() == protocol;
-        let host = url.host_str().filter(|_| starttls || url.scheme() == format!("{protocol}s"))?;
-        let port = url.port().unwrap_or(ports[usize::from(starttls)]);
-        Some(MailServer { host: host.trim_matches(['[', ']']).into(), port, starttls, user })
-    };
-    // The address is not repeated, since it may hold a password.
-    let form = format!("write it as {protocol}s://HOST:PORT, or {protocol}://HOST:PORT for STARTTLS, with no login");
-    read().ok_or_else(|| Settings::fault(protocol, form))
+/// Who logs in to a mail account, and at which provider.
+pub struct Login<'a> {
+    /// Its keys in the configuration.
+    section: &'a str,
+    address: &'a str,
+    user: Option<&'a str>,
+    preset: Option<&'static Preset>,
+}
+
+impl<'a> Login<'a> {
+    pub fn new(
+        section: &'a str,
+        address: &'a str,
+        user: &'a Option<String>,
+        preset: &Option<String>,
+    ) -> Result<Self, UsageError> {
+        let login = Self { section, address: address.trim(), user: user.as_deref(), preset: None };
+        let (_, domain) =
+            login.address.rsplit_once('@').ok_or_else(|| login.fault("address", "give it as name@example.org"))?;
+        let preset = match preset {
+            Some(name) => Some(PRESETS.iter().find(|row| row.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+                login.fault(
+                    "preset",
+                    format!("`{name}` is unknown{}", suggest(name, PRESETS.iter().map(|row| row.name))),
+                )
+            })?),
+            None => PRESETS.iter().find(|row| row.domains.contains(&domain.to_lowercase().as_str())),
+        };
+        Ok(Self { preset, ..login })
+    }
+
+    fn fault(&self, key: &str, cause: impl std::fmt::Display) -> UsageError {
+        UsageError(format!("{}.{key}: {cause}", self.section))
+    }
+
+    fn setting(
+        &self,
+        key: &str,
+        own: &Option<String>,
+        usual: fn(&Preset) -> &'static str,
+    ) -> Result<String, UsageError> {
+        let value = own.as_deref().map(str::trim).filter(|own| !own.is_empty()).or(self.preset.map(usual));
+        value.map(String::from).ok_or_else(|| self.fault(key, "it must be set, unless a preset gives it"))
+    }
+
+    pub fn imap(&self, own: &Option<String>) -> Result<MailServer, UsageError> {
+        let local = self.address.split('@').next().filter(|_| self.preset.is_some_and(|row| row.name == "icloud"));
+        self.server("imap", &self.setting("imap", own, |row| row.imap)?, [993, 143], local.unwrap_or(self.address))
+    }
+
+    pub fn smtp(&self, own: &Option<String>) -> Result<MailServer, UsageError> {
+        self.server("smtp", &self.setting("smtp", own, |row| row.smtp)?, [465, 587], self.address)
+    }
+
+    /// `ports` are the usual ones with TLS from the first byte, and with STARTTLS.
+    fn server(&self, protocol: &str, url: &str, ports: [u16; 2], usual_user: &str) -> Result<MailServer, UsageError> {
+        let read = || {
+            let url = Url::parse(url).ok().filter(|url| url.username().is_empty() && url.password().is_none())?;
+            let starttls = url.scheme() == protocol;
+            let host = url.host_str().filter(|_| starttls || url.scheme() == format!("{protocol}s"))?;
+            let (port, user) = (url.port().unwrap_or(ports[usize::from(starttls)]), self.user.unwrap_or(usual_user));
+            Some(MailServer { host: host.trim_matches(['[', ']']).into(), port, starttls, user: user.into() })
+        };
+        // The address is not repeated, since it may hold a password.
+        let form =
+            format!("write it as {protocol}s://HOST:PORT, or {protocol}://HOST:PORT for STARTTLS, with no login");
+        read().ok_or_else(|| self.fault(protocol, form))
+    }
+}
+
+impl std::fmt::Display for MailServer {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}:{}", self.host, self.port)
+    }
 }

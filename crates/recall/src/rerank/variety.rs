@@ -18,7 +18,7 @@ pub fn prefer(keywords: &Keywords<'_>, ranked: &mut [Ranked]) {
     let mut above: Vec<(Option<u32>, HashSet<&str>)> = Vec::new();
     for Ranked { number, hit, .. } in ranked.iter_mut().take(DEPTH) {
         let card = keywords.cards.get(*number);
-        let note = card.kind.filter(|kind| *kind != Kind::Journal).map(|_| card.file);
+        let note = card.kind.filter(|kind| !matches!(kind, Kind::Journal | Kind::Event)).map(|_| card.file);
         let words: HashSet<&str> = hit.text.split_whitespace().take(60).collect();
         let is_same = |other: &HashSet<&str>| {
             let enough = SAME * words.len().max(other.len()) as f32;

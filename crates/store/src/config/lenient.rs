@@ -89,3 +89,13 @@ pub fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<
 pub fn optional_word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
     Option::<String>::deserialize(input)?.map(|text| word(text.into_deserializer())).transpose()
 }
+
+/// With or without quotation marks.
+pub fn yes_or_no<'de, D: Deserializer<'de>>(input: D) -> Result<Option<bool>, D::Error> {
+    let read = |word: String| match word.to_lowercase().as_str() {
+        "true" | "yes" | "on" => Ok(true),
+        "false" | "no" | "off" => Ok(false),
+        _ => Err(Error::custom(format!("`{word}` is neither true nor false"))),
+    };
+    Option::<String>::deserialize(input)?.map(read).transpose()
+}

@@ -1,5 +1,6 @@
 //! `config.yaml`, and the home that holds it.
 
+mod accounts;
 pub mod edit;
 mod fault;
 mod home;
@@ -18,6 +19,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
+pub use accounts::{Location, MailboxConfig, Source};
 pub use fault::{UsageError, explain, suggest};
 pub use home::{Home, expand_tilde};
 pub use models::*;
@@ -36,6 +38,10 @@ pub struct Config {
     pub vault: VaultChoice,
     #[serde(deserialize_with = "lenient::list")]
     pub vault_ignore: Vec<String>,
+    #[serde(deserialize_with = "lenient::section")]
+    pub calendars: BTreeMap<String, Source>,
+    pub contacts: Option<Source>,
+    pub mailbox: Option<MailboxConfig>,
     #[serde(deserialize_with = "lenient::zone")]
     pub timezone: Option<TimeZone>,
     #[serde(deserialize_with = "lenient::section")]
@@ -139,6 +145,8 @@ impl Config {
         let config = serde_saphyr::from_str::<Option<Self>>(yaml).map_err(|error| explain(&error))?.unwrap_or_default();
         let jobs = models::check(config.jobs, &config.models, &config.providers)?;
         config.tools.check()?;
+        config.calendars.iter().try_for_each(|(name, source)| source.check(&format!("calendars.{name}")))?;
+        config.contacts.iter().try_for_each(|source| source.check("contacts"))?;
         Ok(Self { jobs, channels: channels(yaml)?, ..config })
     }
 
@@ -153,7 +161,9 @@ impl Config {
 
     /// Every secret that this configuration names.
     pub fn secrets(&self) -> impl Iterator<Item = SecretSource> {
-        self.providers.keys().chain(self.channels.secrets.clone()).chain(self.tools.secrets())
+        let sources = self.calendars.values().chain(&self.contacts).filter_map(|source| source.password.clone());
+        let accounts = sources.chain(self.mailbox.iter().filter_map(|mailbox| mailbox.password.clone()));
+        self.providers.keys().chain(self.channels.secrets.clone()).chain(self.tools.secrets()).chain(accounts)
     }
 
     /// Masks those that can be read.

@@ -19,10 +19,12 @@ pub enum Kind {
     Journal,
     /// In the owner's vault.
     Note,
+    /// A past one on the owner's calendars.
+    Event,
 }
 
 impl Kind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Fact,
         Self::Decision,
         Self::Goal,
@@ -33,6 +35,7 @@ impl Kind {
         Self::Knowledge,
         Self::Journal,
         Self::Note,
+        Self::Event,
     ];
 
     /// The kinds under `memory/`, whose notes each say one thing.
@@ -53,6 +56,7 @@ impl Kind {
             Self::Knowledge => "knowledge",
             Self::Journal => "journal",
             Self::Note => "notes",
+            Self::Event => "events",
         }
     }
 
@@ -60,7 +64,7 @@ impl Kind {
     pub fn of(path: &Path) -> Option<Self> {
         Self::ALL
             .into_iter()
-            .find(|kind| *kind != Self::Note && path.starts_with(kind.folder()))
+            .find(|kind| !matches!(kind, Self::Note | Self::Event) && path.starts_with(kind.folder()))
             .or(path.starts_with("memory").then_some(Self::Fact))
     }
 
