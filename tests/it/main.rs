@@ -8,6 +8,7 @@ mod builtin;
 mod choosing;
 mod configuration;
 mod crashes;
+mod day;
 mod documents;
 mod email;
 mod encodings;

@@ -113,6 +113,12 @@ impl Component {
         self.line(name).map(Line::words).unwrap_or_default()
     }
 
+    /// Those of this name, itself or at any depth, since one may lie in another that was never ended.
+    pub fn within(&self, name: &str) -> Vec<&Self> {
+        let inner = self.parts.iter().flat_map(|part| part.within(name));
+        Some(self).filter(|it| it.name == name).into_iter().chain(inner).collect()
+    }
+
     pub fn remove(&mut self, names: &[&str]) {
         self.lines.retain(|line| !names.iter().any(|name| line.is(name)));
     }
@@ -193,7 +199,8 @@ pub fn read(text: &str) -> Vec<Component> {
         let name = (line.is("BEGIN") || line.is("END")).then(|| line.value().to_ascii_uppercase());
         match name.filter(|name| !name.is_empty()) {
             Some(name) => {
-                if let Some(at) = open.iter().position(|it| it.name == name) {
+                let misspelt = Some(open.len() - 1).filter(|at| line.is("END") && *at > 1);
+                if let Some(at) = open.iter().position(|it| it.name == name).or(misspelt) {
                     close(&mut open, at, line.is("END"));
                 }
                 if line.is("BEGIN") && open.len() < MOST_DEPTH {

@@ -249,9 +249,41 @@ fn a_free_gemini_key_gets_the_newest_model_that_has_quota() {
         &["gemini-3.1-pro-preview does not answer: the key's plan has no quota"],
     );
     terminal.answer("Recall by meaning", "\r");
+    terminal.answer("Connect a calendar", "\r");
     terminal.answer("Pair a phone?", "");
     assert_eq!([&settings(&home)["jobs"]["embed"], &settings(&home)["jobs"]["rerank"]], [&json!(["builtin"]); 2]);
     assert_eq!(settings(&home)["jobs"]["chat"][0], "gemini/gemini-3.5-flash-lite");
+}
+
+#[test]
+fn an_account_is_saved_only_once_it_has_worked_and_a_brief_is_offered() {
+    const DOWN: &str = "\x1b[B";
+    let (url, _server) = gemini();
+    let home = Home::with_config(&format!("providers: {{ gemini: {{ url: '{url}' }} }}"));
+    crate::day::save(&home, "mine.ics", crate::day::ics(&["SUMMARY:Lunch|DTSTART:20270104T130000Z"]));
+    let mut terminal = wizard(&home);
+    let steps = [
+        ("Which models", "gemini\r"),
+        ("The key", "free\r"),
+        ("The strong model", "\r"),
+        ("The cheap model", "\r"),
+        ("Recall by meaning", "n\r"),
+        ("Connect a calendar", &format!("{DOWN}{DOWN}\r")),
+        ("Where is it?", "http://127.0.0.1:1\r"),
+        ("Your user name", "me\r"),
+        ("Its password?", "plum-kettle-river\r"),
+    ];
+    steps.iter().for_each(|(question, keys)| drop(terminal.answer(question, keys)));
+    assert_says(&terminal.answer("Not now", &format!("{DOWN}\r")), &["That did not work: cannot reach"]);
+    terminal.answer("A name for it?", "\r");
+    terminal.answer("Where is it?", "~/mine.ics\r");
+    assert_says(&terminal.answer("That is all", "\r"), &["Connected: home has 1 event"]);
+    terminal.answer("a brief of your day", "\r");
+    terminal.answer("At what time?", "07:15\r");
+    assert_says(&terminal.answer("Pair a phone?", ""), &["every day at 07:15: Daily brief"]);
+    let all = settings(&home);
+    assert!(all["calendars"]["home"]["url"] == "~/mine.ics" && all["contacts"].is_null(), "{all}");
+    assert!(home.places_holding("plum-kettle-river").is_empty());
 }
 
 #[test]
@@ -276,6 +308,7 @@ fn the_wizard_asks_before_using_a_key_tries_the_models_and_pairs() {
     terminal.answer("", "new\r");
     terminal.answer("The cheap model", "\r");
     terminal.answer("Recall by meaning", "n\r");
+    terminal.answer("Connect a calendar", "\r");
     terminal.answer("Pair a phone?", "\r");
     let screen = terminal.answer("Waiting", "");
     let word = |start: &str| screen.split_whitespace().find(|word| word.starts_with(start)).unwrap();
@@ -319,6 +352,7 @@ fn the_wizard_finds_the_vault_names_who_would_see_it_and_asks() {
         terminal.answer("The cheap model", "\r");
         terminal.answer("Recall by meaning", "\r");
         assert_says(&terminal.answer("May crab read the vault", answer), &["go to gemini (127.0.0.1)"]);
+        terminal.answer("Connect a calendar", "\r");
         terminal.answer("Pair a phone?", "");
         assert_eq!(settings(&home)["workspace"], format!("{vault}/crab"));
         assert_eq!(home.run(&["memory", "search", "sardines"]).out.contains("Lisbon"), is_read);

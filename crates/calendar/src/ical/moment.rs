@@ -62,7 +62,7 @@ impl Moment {
             let Some(time) = time.strip_prefix('T').filter(|time| [4, 6].contains(&time.len())) else {
                 return time.is_empty().then(|| Self { wall: day.into(), clock: Clock::Day });
             };
-            let wall = day.to_datetime(time.parse::<Time>().ok()?);
+            let wall = day.to_datetime(Time::strptime("%H%M%S", format!("{time:0<6}")).ok()?);
             Some(Self { wall, clock: if written.ends_with('Z') { Clock::Zone(TimeZone::UTC) } else { clock } })
         };
         read().context("it has a date or time that does not exist")

@@ -228,8 +228,7 @@ pub fn read(text: &str) -> Read {
     for calendar in lines::read(text) {
         let zones = Zones::of(&calendar);
         read.name = calendar.words("X-WR-CALNAME");
-        let events = calendar.parts.iter().chain([&calendar]).filter(|part| part.name == "VEVENT");
-        for event in events {
+        for event in calendar.within("VEVENT") {
             let uid = || event.line("UID").map_or_else(|| event.text(), |uid| uid.value().into());
             match Part::read(event, &zones) {
                 Ok(part) => parts.entry(uid()).or_default().push(part),
@@ -251,6 +250,13 @@ pub fn read(text: &str) -> Read {
         let (latest, mut copies) = (firsts.first().map(|part| part.version), HashSet::new());
         firsts.retain(|part| {
             Some(part.version) == latest && copies.insert((part.start.wall, part.details.title.clone()))
+        });
+        // Apple leaves behind the later half of a series that was split and then cut short.
+        exceptions.retain(|part| {
+            let has_ended =
+                |first: &Part| !first.rules.is_empty() && first.rules.iter().all(|it| it.until < part.start.wall);
+            part.rules.is_empty()
+                || !firsts.first().is_some_and(|first| part.version < first.version && has_ended(first))
         });
         let (uid, mut firsts): (Arc<str>, _) = (uid.into(), firsts.into_iter());
         read.series.push(Series::new(uid.clone(), firsts.next(), exceptions));
