@@ -5,6 +5,12 @@
 # vault_ignore: [Private, Work/HR]   # notes and folders there that crab never reads
 # timezone: Europe/Lisbon            # default: the system's
 
+# calendars:                         # CalDAV, or an .ics address or file
+#   home: { url: "https://dav.example.org", user: me, password: "env:DAV_PASSWORD" }
+#   club: { url: ~/club.ics }
+# contacts: { url: "https://dav.example.org", user: me, password: "env:DAV_PASSWORD" }    # CardDAV, or a .vcf file
+# mailbox: { address: me@example.org, password: "env:MAIL_PASSWORD", imap: "imaps://imap.example.org" }
+
 # providers:                         # ollama, llama-server, vllm, openai, anthropic, gemini, openrouter, deepseek
 #   work:                            # and groq need no entry: they read their usual environment variable
 #     kind: openai                   # openai | responses | anthropic | gemini | ollama
@@ -36,7 +42,7 @@
 #   processes: 256
 #   web: { allow_hosts: [nas.local] }
 #   mcp:
-#     calendar: { command: calendar-mcp, args: [--read-only] }
+#     music: { command: music-mcp, args: [--read-only] }
 
 # channels:
 #   nostr:

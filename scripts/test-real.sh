@@ -16,7 +16,7 @@ npm --prefix tests/real install --silent --no-package-lock
 
 npm --prefix tests/real run --silent check
 "$tools/python/bin/ruff" check --no-cache tests/real/*.py benches scripts/*.py
-"$tools/python/bin/mypy" --cache-dir "$tools/mypy" tests/real/*.py benches/*.py benches/understanding/*.py scripts/*.py
+"$tools/python/bin/mypy" --cache-dir "$tools/mypy" tests/real/*.py benches/*.py benches/*/*.py scripts/*.py
 
 OLLAMA_WEIGHTS=$("$tools/python/bin/python" -c '
 from huggingface_hub import snapshot_download

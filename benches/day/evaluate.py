@@ -9,6 +9,7 @@ import json
 import queue
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -62,23 +63,33 @@ class Phone:
         return self.hear()
 
 
-def set_up(servers: Servers) -> Phone:
-    dav, relay = servers.radicale(), servers.relay()
+def npub(key: Path) -> str:
+    return subprocess.check_output(["node", str(PHONE), "--key", str(key)], text=True).strip()
+
+
+def set_up(servers: Servers) -> None:
+    dav = servers.radicale()
     world.put_calendar(servers)
     world.put_contacts(servers)
     world.put_mail(servers)
-    owner = subprocess.check_output(["node", str(PHONE), "--key", str(servers.folder / "phone.key")], text=True).strip()
-    crab = subprocess.check_output(["node", str(PHONE), "--key", str(servers.home / "crab.key")], text=True).strip()
     # No session is learned: a case must leave nothing for the next.
     (servers.home / "config.yaml").write_text(
         f"timezone: {world.ZONE.key}\ncalendars: {{ home: {dav} }}\ncontacts: {dav}\nmailbox: {servers.mailbox()}\n"
         f"providers: {{ none: {{ kind: openai, url: 'http://127.0.0.1:{free_port()}' }} }}\njobs: {{ journal: none/x }}\n"
         "memory: { distill: false, tell: false }\nschedule: { nudges: '00:00-00:00' }\n"
-        f"channels: {{ nostr: {{ key: 'file:crab.key', relays: ['{relay}'], owners: [{owner}] }} }}\n"
     )
     servers.crab("remind", "list")
     world.put_notes(servers)
-    return Phone(servers, crab, relay)
+
+
+def new_phone(servers: Servers, relay: str) -> Phone:
+    """Both sides get new keys, or the relay would bring the last case's messages again."""
+    keys, config = [servers.folder / "phone.key", servers.home / "crab.key"], servers.home / "config.yaml"
+    for key in keys:
+        key.unlink(missing_ok=True)
+    channel = f"channels: {{ nostr: {{ key: 'file:crab.key', relays: ['{relay}'], owners: [{npub(keys[0])}] }} }}\n"
+    config.write_text(config.read_text().split("channels:")[0] + channel)
+    return Phone(servers, npub(keys[1]), relay)
 
 
 def events(servers: Servers) -> set[tuple[str, str]]:
@@ -110,8 +121,8 @@ def faults(case: Json, reply: str, servers: Servers, before: set[tuple[str, str]
     return found
 
 
-def play(case: Json, servers: Servers, phone: Phone) -> bool:
-    workspace = servers.home / "workspace"
+def play(case: Json, servers: Servers, relay: str) -> bool:
+    workspace, phone = servers.home / "workspace", new_phone(servers, relay)
     for path in [*workspace.glob("reminders/*.md"), *servers.folder.glob("mail/.Drafts/cur/*")]:
         path.unlink()
     shutil.rmtree(workspace / "sessions/open")
@@ -127,6 +138,7 @@ def play(case: Json, servers: Servers, phone: Phone) -> bool:
         print(reply)
     seconds = time.monotonic() - started
     gateway.terminate()
+    phone.app.terminate()
     wait_until("the gateway ended", lambda: gateway.poll() is not None)
     for line in (line for log in workspace.glob("sessions/open/*") for line in log.read_text().splitlines()):
         for call in json.loads(line).get("calls", []):
@@ -142,13 +154,16 @@ def main() -> int:
     parser.add_argument("--only", default="^d", metavar="REGEX", help="the cases whose id matches; h is held out")
     parser.add_argument("--prompts", type=Path, metavar="FOLDER", help="prompts that override the built-in ones")
     options = parser.parse_args()
+    # Leaving by an exception ends the servers.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     cases = map(json.loads, Path(__file__).with_name("cases.jsonl").read_text("utf-8").splitlines())
     with ExitStack() as stack:
         servers = Servers(stack, Path(stack.enter_context(tempfile.TemporaryDirectory())), options.crab)
-        phone = set_up(servers)
+        set_up(servers)
+        relay = servers.relay()
         if options.prompts:
             shutil.copytree(options.prompts, servers.home / "workspace/prompts", dirs_exist_ok=True)
-        results = [play(case, servers, phone) for case in cases if re.search(options.only, case["id"])]
+        results = [play(case, servers, relay) for case in cases if re.search(options.only, case["id"])]
     print(f"{sum(results)} of {len(results)} model-labelled cases passed")
     return int(not results or sum(results) < 0.85 * len(results))
 

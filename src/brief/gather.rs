@@ -126,8 +126,7 @@ pub async fn gather(memory: &Memory) -> Brief {
         tokio::join!(mails(store), diary.calendars.refresh(Duration::ZERO), diary.contacts.refresh(Duration::ZERO));
     let (mut agenda, tasks) = (diary.days(today, today), notebook::listing::open_tasks(memory).await);
     agenda.entries.retain(|entry| !entry.is_declined());
-    // They would stand in every brief, whatever their day. The agenda and `crab doctor` name them.
-    agenda.faults.clear();
+    agenda.faults.retain(|fault| fault.is_near);
     agenda.troubles.extend(diary.contacts.trouble());
     let (directory, known) = (Directory::read(memory), tasks.as_deref().unwrap_or_default());
     let mut nudges = schedule::nudges(&store.workspace, &[known, &memory.vault_people()].concat(), today, today);

@@ -121,9 +121,10 @@ pub fn trouble(clock: &Clock, trouble: &Trouble) -> String {
 
 /// What the owner must know to trust a listing. With `is_own`, no line quotes anyone else.
 pub fn remarks(clock: &Clock, agenda: &Agenda, is_own: bool) -> Vec<String> {
-    let faults = agenda.faults.iter().filter(|(_, outside)| !(is_own && *outside)).take(MOST_FAULTS);
-    let mut faults: Vec<String> =
-        faults.map(|(fault, outside)| if *outside { format!("{fault} {}", MARKS[1]) } else { fault.clone() }).collect();
+    let faults = agenda.faults.iter().filter(|it| !(is_own && it.is_outside)).take(MOST_FAULTS);
+    let mut faults: Vec<String> = faults
+        .map(|it| if it.is_outside { format!("{} {}", it.sentence, MARKS[1]) } else { it.sentence.clone() })
+        .collect();
     let unnamed = agenda.faults.len() - faults.len();
     faults.extend(
         (unnamed > 0)

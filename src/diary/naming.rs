@@ -16,14 +16,22 @@ pub enum Fit {
 
 pub struct Name(Vec<(String, bool)>);
 
+/// One word with another ending, as "lessons" or "dentista".
 fn is_akin(one: &str, other: &str) -> bool {
-    one.chars().take(5).eq(other.chars().take(5))
+    let (short, long) = if one.len() < other.len() { (one, other) } else { (other, one) };
+    long.strip_prefix(short).is_some_and(|ending| ending.is_empty() || short.len() >= 4 && ending.chars().count() <= 2)
 }
 
 impl Name {
     pub fn new(words: &str) -> Self {
         let found = subjects(words);
         Self(if found.is_empty() { vec![(crab_recall::fold(words.trim()), false)] } else { found })
+    }
+
+    /// People write names in lower case too.
+    pub fn knowing(mut self, is_name: impl Fn(&str) -> bool) -> Self {
+        self.0.iter_mut().for_each(|(word, looks_so)| *looks_so |= is_name(word));
+        self
     }
 
     pub fn fit(&self, event: &Details) -> Option<Fit> {
@@ -34,7 +42,10 @@ impl Name {
         let is_held =
             |(word, is_name): &(String, bool)| all.iter().any(|own| own == word || !is_name && is_akin(own, word));
         let is_said = |own: &String| self.0.iter().any(|(word, _)| is_akin(own, word));
+        // "Dentist" is not the dinner in Dentist Street.
+        let is_titled = title.iter().any(is_said);
         match () {
+            () if !is_titled => self.0.iter().any(is_held).then_some(Fit::SomeWords),
             () if self.0.iter().all(|(word, _)| all.contains(word)) => Some(Fit::Words),
             () if self.0.iter().all(is_held) => Some(Fit::Stems),
             () if title.iter().all(is_said) && self.0.iter().all(|it| !it.1 || is_held(it)) => Some(Fit::Title),

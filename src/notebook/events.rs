@@ -2,25 +2,27 @@
 
 use anyhow::{Context, Result, bail};
 use crab_calendar::{Refused, Rewrite};
-use crab_store::text;
+use crab_store::secret::MASK;
 
 use super::{Change, Edit, Notebook, Op, new_change_id};
 
 /// After a change's id, it says that others may be told of the undoing.
 pub(super) const NOTIFY: &str = "-notify";
 
-fn op(rewrite: &Rewrite) -> Op {
-    let Rewrite { source, url, before, after, .. } = rewrite;
-    Op::at("", Edit::Event { calendar: source.clone(), url: url.clone(), before: before.clone(), after: after.clone() })
+/// The workspace holds no secret, so an event that is put back after it was cancelled has lost any that it had.
+fn op(notebook: &Notebook<'_>, rewrite: &Rewrite) -> Op {
+    let [before, after] =
+        [&rewrite.before, &rewrite.after].map(|text| text.as_ref().map(|it| notebook.memory.store.masker.mask(it)));
+    Op::at("", Edit::Event { calendar: rewrite.source.clone(), url: rewrite.url.clone(), before, after })
 }
 
 /// It is logged first, since a cancelled event is nowhere else afterwards. Returns `summary`, as its receipt.
 pub async fn change_event(notebook: &Notebook<'_>, summary: String, rewrite: &Rewrite) -> Result<String> {
-    let change = notebook.log(Change::new(&new_change_id(), summary, vec![op(rewrite)]))?;
+    let change = notebook.log(Change::new(&new_change_id(), summary, vec![op(notebook, rewrite)]))?;
     match notebook.memory.diary.calendars.apply(rewrite).await {
         Ok(()) => Ok(change.summary),
         Err(error) if error.is::<Refused>() => {
-            let undone = change.undone_by(vec![Op::at("", op(rewrite).edit.inverse())]);
+            let undone = change.undone_by(vec![Op::at("", op(notebook, rewrite).edit.inverse())]);
             notebook.log(Change { summary: format!("The server refused “{}”", change.summary), ..undone })?;
             Err(error.context("nothing was changed"))
         }
@@ -42,10 +44,11 @@ pub(super) async fn undo_event(notebook: &Notebook<'_>, change: &Change, may_not
         notebook.log(change.undone_by(Vec::new()))?;
         return Ok(Some("Left the event as it is, since it was changed or forgotten afterwards.".into()));
     };
-    if !rewrite.notified.is_empty() && !may_notify {
-        let people = text::count(rewrite.notified.len(), "other");
-        bail!("Undoing that would notify {people} in the event. To go ahead, send /undo {}{NOTIFY}", change.id);
+    if rewrite.may_notify() && !may_notify {
+        bail!("Undoing that would notify other people. To go ahead, send /undo {}{NOTIFY}", change.id);
     }
     calendars.apply(&rewrite).await.context("the event may not have been put back")?;
-    Ok(Some(notebook.log(change.undone_by(vec![op(&rewrite)]))?.summary))
+    let summary = notebook.log(change.undone_by(vec![op(notebook, &rewrite)]))?.summary;
+    let has_lost = rewrite.after.is_some_and(|text| text.contains(MASK));
+    Ok(Some(if has_lost { format!("{summary}. It held a secret, of which I keep no copy.") } else { summary }))
 }

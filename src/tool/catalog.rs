@@ -78,6 +78,8 @@ pub enum Role {
     /// It loads the skill of a `name`.
     LoadsSkills,
     FindsTools,
+    /// What it does is in no log of changes, so "undo that" must not reach past it.
+    Stands,
 }
 
 /// Where the links in a tool's result come from.

@@ -86,13 +86,13 @@ impl Tools {
             Ok((found, tool)) => (found, Ok(tool)),
             Err(error) => (Found::default(), Err(error)),
         };
-        let call = Call { arguments: found.arguments.as_ref().unwrap_or(&arguments), ..call };
+        let (as_made, call) = (call, Call { arguments: found.arguments.as_ref().unwrap_or(&arguments), ..call });
         let names_notes = CATALOG.get(name).is_some_and(|about| about.names_notes);
         let marked = (!call.has_read_outside && names_notes).then(|| Marked::read(call.store));
         let ran = |output: Result<Output>, reached_out: bool| {
             let (error, output) = (output.is_err(), output.unwrap_or_else(|error| format!("{error:#}").into()));
             let mut text = call.store.masker.mask(&output.text);
-            if output.is_receipt && call.has_made_up_address() {
+            if output.is_receipt && as_made.has_made_up_address() {
                 text = call.disarmer().text(&text);
             }
             let outside = output.outside

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use jiff::{Timestamp, tz::TimeZone};
 use url::Url;
 
-use crate::ical::{self, Details, Guest, MOST_RUNS, NewEvent, Occurrence, Times, edit};
+use crate::ical::{self, Details, Guest, MOST_RUNS, NewEvent, Occurrence, Times, Unread, edit};
 use crate::shelf::{self, Calendar, Shelf};
 use crate::sync::{Format, Mirror, Trouble, drop_others};
 
@@ -30,9 +30,17 @@ pub struct Entry {
 pub struct Agenda {
     /// By their start, whole days first.
     pub entries: Vec<Entry>,
-    /// Sentences on events that are left out or cut off, each with whether it quotes someone else.
-    pub faults: Vec<(String, bool)>,
+    pub faults: Vec<Fault>,
     pub troubles: Vec<Trouble>,
+}
+
+/// An event that is left out or cut off.
+pub struct Fault {
+    pub sentence: String,
+    /// It quotes someone else.
+    pub is_outside: bool,
+    /// For all that can be read of it, it may lie in the days that were asked for.
+    pub is_near: bool,
 }
 
 /// A change to one item on a server.
@@ -43,6 +51,8 @@ pub struct Rewrite {
     pub after: Option<String>,
     /// Those whom the server may tell of it.
     pub notified: Vec<Guest>,
+    /// Someone else's calendar, whose members may be told too.
+    pub is_shared: bool,
     etag: Option<String>,
 }
 
@@ -115,6 +125,10 @@ fn notified(calendar: &Calendar, texts: [&Option<String>; 2]) -> Vec<Guest> {
 }
 
 impl Rewrite {
+    pub fn may_notify(&self) -> bool {
+        self.is_shared || !self.notified.is_empty()
+    }
+
     fn new(
         calendar: &Calendar,
         url: String,
@@ -129,6 +143,7 @@ impl Rewrite {
             source: calendar.source.clone(),
             url,
             notified: notified(calendar, [&before, &after]),
+            is_shared: calendar.is_shared,
             before,
             after,
             etag,
@@ -174,7 +189,10 @@ impl Calendars {
         let mut all = Vec::new();
         self.each_shelf(|shelf| {
             let read = shelf.series.iter().filter(|(_, series)| series.details().any(&counts)).count();
-            all.push((shelf.calendar.name.clone(), read + shelf.faults.iter().filter(|it| counts(&it.0)).count()));
+            all.push((
+                shelf.calendar.name.clone(),
+                read + shelf.faults.iter().filter(|it| counts(&it.details)).count(),
+            ));
         });
         all
     }
@@ -194,25 +212,29 @@ impl Calendars {
         let walls = spans.map(|(from, to)| (TimeZone::UTC.to_datetime(from), TimeZone::UTC.to_datetime(to)));
         let mut agenda = Agenda { troubles: self.troubles(), ..Agenda::default() };
         self.each_shelf(|Shelf { calendar, series, faults }| {
-            let fault = |event: &Details, what: &str| {
+            let fault = |event: &Details, what: &str, is_near: bool| {
                 let title = if event.title.is_empty() {
                     "An event with no title".into()
                 } else {
                     format!("“{}”", event.title)
                 };
-                (format!("{title} in {} {what}.", calendar.name), calendar.is_outside(event))
+                Fault {
+                    sentence: format!("{title} in {} {what}.", calendar.name),
+                    is_outside: calendar.is_outside(event),
+                    is_near,
+                }
             };
-            agenda
-                .faults
-                .extend(faults.iter().map(|(event, cause)| fault(event, &format!("is left out, since {cause}"))));
+            let named = |it: &Unread| {
+                fault(&it.details, &format!("is left out, since {}", it.cause), it.may_lie_within(walls[0]))
+            };
+            agenda.faults.extend(faults.iter().map(named));
             for (path, series) in series {
                 let kind = usize::from(series.repeats());
                 if !series.is_near(walls[kind].0, walls[kind].1) || !series.details().any(&wanted) {
                     continue;
                 } else if agenda.entries.len() >= MOST_ENTRIES {
-                    return agenda
-                        .faults
-                        .push((format!("{} is cut off at {MOST_ENTRIES} occurrences in all.", calendar.name), false));
+                    let sentence = format!("{} is cut off at {MOST_ENTRIES} occurrences in all.", calendar.name);
+                    return agenda.faults.push(Fault { sentence, is_outside: false, is_near: true });
                 }
                 let (mut found, is_cut_off) = series.between(spans[kind].0, spans[kind].1, &zone);
                 if found.len() > latest {
@@ -222,7 +244,7 @@ impl Calendars {
                 let limit = || format!("repeats too often, and is cut off: at most {MOST_RUNS} runs of it are listed");
                 agenda
                     .faults
-                    .extend(series.details().next().filter(|_| is_cut_off).map(|event| fault(event, &limit())));
+                    .extend(series.details().next().filter(|_| is_cut_off).map(|event| fault(event, &limit(), true)));
                 agenda.entries.extend(found.into_iter().filter(|event| wanted(&event.details)).map(|event| {
                     let (start, end) = event.times.span(&zone);
                     Entry { event, start, end, calendar: calendar.clone(), path: path.clone() }
@@ -289,10 +311,12 @@ impl Calendars {
         })
     }
 
-    pub fn cancelling(&self, entry: &Entry, is_whole_series: bool) -> Result<Rewrite> {
-        self.rewriting(entry, |text| match entry.event.slot.as_ref().filter(|_| !is_whole_series) {
-            Some(slot) => edit::without(text, slot, self.store.clock.now()),
-            None => Ok(None),
+    /// What has passed of a series stays. An invitation's rule is its organizer's, so it can only go whole.
+    pub fn cancelling(&self, entry: &Entry, with_later: bool) -> Result<Rewrite> {
+        self.rewriting(entry, |text| match &entry.event.slot {
+            Some(slot) if !with_later => edit::without(text, slot, self.store.clock.now()),
+            Some(slot) if !entry.is_invitation() => edit::ended(text, slot, self.store.clock.now()),
+            _ => Ok(None),
         })
     }
 
@@ -314,7 +338,9 @@ impl Calendars {
         let shelf = held.read.iter().find(|it| it.calendar.is_writable && url.starts_with(&it.calendar.url));
         let calendar = &shelf.context("its calendar is no longer there")?.calendar;
         let (etag, present) = mirror.item(&url).await?.unzip();
-        if present.as_deref().map(edit::gist) != after.map(edit::gist) {
+        if present.as_deref().map(|text| edit::gist(&self.store.masker.mask(&edit::unfolded(text))))
+            != after.map(edit::gist)
+        {
             return Ok(None);
         }
         let earlier =

@@ -11,7 +11,7 @@ mod lines;
 mod shelf;
 mod sync;
 
-pub use calendars::{Agenda, Calendars, Entry, Rewrite};
+pub use calendars::{Agenda, Calendars, Entry, Fault, Rewrite};
 pub use card::Card;
 pub use contacts::Contacts;
 pub use ical::{Details, Guest, MOST_RUNS, NewEvent, Occurrence, Times};

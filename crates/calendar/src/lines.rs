@@ -33,7 +33,9 @@ fn split_unquoted(text: &str, mark: char) -> impl Iterator<Item = &str> {
 
 impl Line {
     pub fn new(text: String) -> Self {
-        let colon = split_unquoted(&text, ':').next().unwrap_or_default().len();
+        // A stray quotation mark must not hide the value.
+        let head = split_unquoted(&text, ':').next().filter(|head| head.len() < text.len());
+        let colon = head.map(str::len).or(text.find(':')).unwrap_or(text.len());
         Self { text, colon }
     }
 

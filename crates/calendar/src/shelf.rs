@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crab_store::config::{Location, Source};
 use crab_store::{Store, text};
 
-use crate::ical::{self, Details, Series};
+use crate::ical::{self, Details, Series, Unread};
 use crate::sync::{Collection, Replica};
 
 pub struct Calendar {
@@ -14,6 +14,8 @@ pub struct Calendar {
     pub source: String,
     pub url: String,
     pub is_writable: bool,
+    /// Someone else shares it with the owner.
+    pub is_shared: bool,
     /// Its events are the owner's words, invitations aside.
     pub is_own: bool,
     /// The owner's mail addresses.
@@ -24,12 +26,12 @@ pub struct Shelf {
     pub calendar: Arc<Calendar>,
     /// Each with the path of its item.
     pub series: Vec<(Arc<str>, Series)>,
-    pub faults: Vec<(Details, String)>,
+    pub faults: Vec<Unread>,
 }
 
 impl Calendar {
     pub fn is_invitation(&self, event: &Details) -> bool {
-        event.organizer.as_ref().is_some_and(|organizer| !self.owners.contains(&organizer.address))
+        event.organizer.as_ref().is_some_and(|organizer| !self.owners.contains(&organizer.id))
     }
 
     pub fn is_outside(&self, event: &Details) -> bool {
@@ -65,12 +67,17 @@ pub fn read(store: &Store, name: &str, source: &Source, copy: &Replica) -> Vec<S
             series.extend(read.series.into_iter().map(|it| (path.clone(), it)));
             faults.extend(read.faults);
         }
-        let own_name = text::clip(&text::one_line(&collection.name), 15);
+        faults.extend(collection.unread.iter().map(|_| Unread::because("the server does not give it")));
+        // Receipts name a calendar unmarked, so someone else's name for it has no room for a sentence.
+        let letters = collection.name.chars().filter(|it| it.is_alphanumeric() || *it == ' ').take(20);
+        let own_name =
+            text::one_line(&if collection.is_shared { letters.collect() } else { text::clip(&collection.name, 15) });
         let calendar = Calendar {
             name: if copy.collections.len() > 1 { format!("{name}/{own_name}") } else { name.into() },
             source: name.into(),
             url: collection.url.clone(),
             is_writable: collection.is_writable,
+            is_shared: collection.is_shared,
             is_own,
             owners,
         };

@@ -56,11 +56,12 @@ fn ask_source(home: &Home, section: Vec<String>, help: &str, extension: &str) ->
             if !user.trim().is_empty() {
                 answers.values.push(("user", user.trim().into()));
                 answers.password = password()?;
-            } else if extension == ".ics" {
-                let question = Confirm::new("Is it your own calendar, in which nobody else writes?");
-                answers.values.push(("own", question.with_default(false).prompt()?.to_string()));
             }
         }
+    }
+    if extension == ".ics" && answers.password.is_none() {
+        let question = Confirm::new("Is it your own calendar, in which nobody else writes?");
+        answers.values.push(("own", question.with_default(false).prompt()?.to_string()));
     }
     Ok(answers)
 }

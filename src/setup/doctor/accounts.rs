@@ -54,7 +54,7 @@ pub(super) async fn check(store: &Store, diary: &Diary) -> Vec<Finding> {
         findings.push(finding("calendars", &format!("calendars.{name}"), in_time(calendar(diary, name)).await));
     }
     let faults = diary.days(store.clock.today(), store.clock.today()).faults.into_iter().take(MOST_LISTED);
-    findings.extend(faults.map(|(fault, _)| Finding::warning("calendars", fault, "Correct it in your calendar app.")));
+    findings.extend(faults.map(|it| Finding::warning("calendars", it.sentence, "Correct it in your calendar app.")));
     if config.contacts.is_some() {
         findings.push(finding("contacts", "contacts", in_time(contacts(diary)).await));
     }

@@ -89,7 +89,7 @@ fn free(call: &Call<'_>, first: Date, last: Date, minutes: u16) -> Result<String
 impl Tool for Agenda {
     fn about(&self) -> About {
         About {
-            intents: &[("view_calendar", &["show", "find"]), ("free_time", &["free"])],
+            intents: &[("view_calendar", &[])],
             needs: |store| !store.config.calendars.is_empty(),
             links: Links::InNotes,
             ..About::new::<Arguments>(

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::notebook::Memory;
 use crate::schedule::{self, Does, When, Wish};
-use crate::tool::{About, Call, Effect, Form, Output, Permit, Place, Settles, Tool, form, given};
+use crate::tool::{About, Call, Effect, Form, Output, Permit, Place, Role, Settles, Tool, form, given};
 
 pub struct DailyBrief;
 
@@ -38,7 +38,8 @@ impl Tool for DailyBrief {
         About {
             intents: &[("daily_brief", &[])],
             needs: |store| !store.config.calendars.is_empty() || store.config.mailbox.is_some(),
-            settles: Settles::Everything,
+            role: Some(Role::Stands),
+            settles: Settles::Tasks,
             ..About::new::<Arguments>("brief", description)
         }
     }

@@ -53,7 +53,7 @@ impl Tool for Contacts {
             .called(&name)
             .into_iter()
             .filter(|_| cards.is_empty())
-            .flat_map(|it| directory.called(&it.name()));
+            .flat_map(|it| directory.called(&it.names().swap_remove(0)));
         let namesakes: Vec<_> = namesakes.filter_map(|it| it.card).collect();
         let doubt = (!namesakes.is_empty()).then(|| "No card is surely theirs. These have the name:".to_owned());
         cards.extend(namesakes);

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::diary::listing::NO_CALENDAR;
 use crate::notebook::Memory;
 use crate::schedule::Alert;
-use crate::tool::{About, Call, Effect, Form, Output, Permit, Place, Settles, Tool, given, quoted};
+use crate::tool::{About, Call, Effect, Form, Output, Permit, Place, Role, Settles, Tool, given, quoted};
 
 pub struct EventAlert;
 
@@ -34,7 +34,8 @@ impl Tool for EventAlert {
         About {
             intents: &[("alert_before_events", &[])],
             needs: |store| !store.config.calendars.is_empty(),
-            settles: Settles::Everything,
+            role: Some(Role::Stands),
+            settles: Settles::Tasks,
             ..About::new::<Arguments>("event_alert", description)
         }
     }

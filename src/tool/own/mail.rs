@@ -10,8 +10,10 @@ use serde_json::json;
 
 use crate::notebook::Memory;
 use crate::schedule;
+use crate::tool::correspondence::{Who, others};
 use crate::tool::{About, Call, Effect, Form, Output, Permit, Tool, correspondence, given};
 
+const NOT_SEARCHED: &str = "Junk and trash were not searched.";
 const RESULTS: usize = 5;
 const MOST_PAGES: usize = 20;
 /// Of the newest result, and of each mail in a thread.
@@ -72,16 +74,35 @@ async fn search(call: &Call<'_>, link: &mut Link, arguments: Arguments) -> Resul
     let (since, until) =
         (given(since).map(day).transpose()?.map(|it| it.0), given(until).map(day).transpose()?.map(|it| it.1));
     let (words, is_unread) = (given(words).unwrap_or_default(), unread == Some(true));
-    let (person, page) = (given(person), page.unwrap_or(1).clamp(1, MOST_PAGES));
-    let search = Search { words, people: Vec::new(), since, until, is_unread };
-    let (found, is_theirs) = correspondence::find(call.memory, link, person.as_deref(), search, page * RESULTS).await?;
+    let (page, mut search) =
+        (page.unwrap_or(1).clamp(1, MOST_PAGES), Search { words, people: Vec::new(), since, until, is_unread });
+    let is_all = page == 1 && search.words.is_empty() && until.is_none() && !is_unread;
+    let who = match given(person) {
+        Some(person) => Some(Who::named(call.memory, &person).await),
+        None => None,
+    };
+    let theirs = match &who {
+        Some(who) => Some(who.mails(link, &search, page * RESULTS).await?).filter(|found| !found.mails.is_empty()),
+        None => None,
+    };
+    let has_theirs = theirs.is_some();
+    search
+        .words
+        .extend(who.iter().filter_map(|who| Some(format!(" {}", who.names.first().or(who.addresses.first())?))));
+    let found = match theirs {
+        Some(found) => found,
+        None => mailbox::search(link, &search, page * RESULTS).await?,
+    };
     let mails = found.mails.get((page - 1) * RESULTS..).unwrap_or_default();
-    let Some(newest) = mails.first() else { return Ok("No such mail is in the mailbox.".into()) };
-    let standing = match (is_theirs, newest.is_own) {
-        _ if person.is_none() || page > 1 => "Newest first:",
-        (true, true) => "No answer has come since the owner's last mail to them:",
-        (true, false) => "The last mail is from them:",
-        (false, _) => "No mail is from or to that person. These only mention them:",
+    let Some(newest) = mails.first() else { return Ok(format!("I found no such mail. {NOT_SEARCHED}")) };
+    let standing = match &who {
+        Some(_) if !has_theirs => "I found no such mail from or to that person. These only mention them:",
+        Some(who) if !others(newest).iter().any(|it| who.is(it)) => {
+            "The newest has their name, but not their known address:"
+        }
+        Some(_) if is_all && newest.is_own => "No answer has come since the owner's last mail to them:",
+        Some(_) if is_all => "The last mail is from them:",
+        _ => "Newest first:",
     };
     let content = mailbox::content(link, &newest.id, GLIMPSE_BYTES).await?;
     let words = text::clip(
@@ -92,6 +113,7 @@ async fn search(call: &Call<'_>, link: &mut Link, arguments: Arguments) -> Resul
         vec![standing.into(), format!("- {}\nIt says: {words}{}", line(call, newest), attached(&content.attachments))];
     lines.extend(mails.iter().skip(1).map(|mail| format!("- Earlier: {}", line(call, mail))));
     lines.extend(found.has_more.then(|| format!("There is more: ask for page {}.", page + 1)));
+    lines.extend((newest.is_own || !has_theirs && who.is_some()).then(|| NOT_SEARCHED.into()));
     lines.extend(found.is_partial.then(|| "The mailbox has more folders than were searched.".into()));
     Ok(lines.join("\n"))
 }

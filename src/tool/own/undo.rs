@@ -38,10 +38,13 @@ impl Tool for Undo {
         let log = call.session.log().clone();
         let before = log.current_message().and_then(|current| log.messages_before(&current.id).next());
         let acts = before.map(|(_, message)| Act::all_in(&log, &message.id)).unwrap_or_default();
-        let set = acts
-            .iter()
-            .rfind(|act| act.has_worked())
-            .filter(|act| call.catalog.role(act.call.tool()) == Some(Role::Reminds));
+        let last_of = |role| {
+            acts.iter().rfind(|act| act.has_worked()).filter(|act| call.catalog.role(act.call.tool()) == Some(role))
+        };
+        let stands =
+            "I cannot take that back. /reminders cancels an alert or a brief, and your mail app deletes a draft.";
+        ensure!(last_of(Role::Stands).is_none(), stands);
+        let set = last_of(Role::Reminds);
         if let Some(words) = set.and_then(|act| Some(text::normalize(act.call.tool_arguments()["text"].as_str()?))) {
             let (all, _) = schedule::read_all(workspace, &clock.zone());
             let same = all.into_iter().filter(|it| text::normalize(&it.text) == words);

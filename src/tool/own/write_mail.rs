@@ -1,6 +1,6 @@
 //! A mail in the owner's name: saved as a draft, or sent once they have seen all of it and said yes.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use crab_channels::mailbox::{Head, Letter, Mailbox, Search};
 use crab_model::{object, words_of};
 use crab_store::text;
@@ -8,13 +8,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::notebook::{Directory, Memory};
+use crate::notebook::Memory;
+use crate::tool::correspondence::{Who, others};
 use crate::tool::{
-    About, Call, Effect, Form, Found, Output, Permit, Place, Settles, Tool, correspondence, form, given, quoted,
+    About, Call, Effect, Form, Found, Output, Permit, Place, Role, Settles, Tool, correspondence, form, given, quoted,
     quoted_all,
 };
 
-const LOOKED_AT: usize = 5;
+const LOOKED_AT: usize = 10;
 
 pub struct WriteMail;
 
@@ -46,27 +47,18 @@ fn letter(call: &Call<'_>) -> Result<(Letter, bool)> {
     Ok((letter, send == Some(true)))
 }
 
-/// The last mail between the owner and this person, or else their one address.
-async fn addressee(call: &Call<'_>, mailbox: &Mailbox, person: &str) -> Result<Result<Head, String>> {
-    let search = Search::default();
-    let (found, is_theirs) =
-        correspondence::find(call.memory, &mut mailbox.open().await?, Some(person), search, LOOKED_AT).await?;
-    let directory = Directory::read(call.memory);
-    let known = directory.called(person);
-    ensure!(
-        known.len() < 2,
-        "Whom do you mean: {}?",
-        known.iter().take(5).map(|it| it.name()).collect::<Vec<_>>().join(", ")
-    );
-    match (
-        found.mails.into_iter().next().filter(|_| is_theirs),
-        known.first().and_then(|it| it.emails().into_iter().next()),
-    ) {
-        (Some(mail), _) => Ok(Ok(mail)),
-        (_, Some(address)) => Ok(Err(address)),
-        _ if person.contains('@') => Ok(Err(person.into())),
-        _ => bail!("I know no address of “{person}”. What is it?"),
-    }
+/// The person's address, and the last mail that passed between them and the owner alone.
+async fn addressee(call: &Call<'_>, mailbox: &Mailbox, person: &str) -> Result<(String, Option<Head>)> {
+    let who = Who::named(call.memory, person).await;
+    ensure!(who.names.len() < 2, "Whom do you mean: {}?", who.names.join(", "));
+    let mails = who.mails(&mut mailbox.open().await?, &Search::default(), LOOKED_AT).await?.mails;
+    let used: Vec<&String> = mails.iter().flat_map(others).filter(|it| who.is(it)).map(|it| &it.address).collect();
+    let is_clear = !who.addresses.is_empty() || used.iter().all(|address| *address == used[0]);
+    ensure!(is_clear, "Several addresses go by the name “{person}”. Which one do you mean?");
+    let address = used.first().copied().or(who.addresses.first());
+    let address = address.with_context(|| format!("I know no address of “{person}”. What is it?"))?.clone();
+    let last = mails.into_iter().find(|mail| matches!(others(mail), [only] if only.address == address));
+    Ok((address, last))
 }
 
 #[async_trait::async_trait]
@@ -75,6 +67,7 @@ impl Tool for WriteMail {
         About {
             intents: &[("write_mail", &[])],
             needs: |store| store.config.mailbox.is_some(),
+            role: Some(Role::Stands),
             settles: Settles::Tasks,
             ..About::new::<Arguments>(
                 "write_mail",
@@ -95,10 +88,13 @@ impl Tool for WriteMail {
             (call.parse()?, Mailbox::configured(call.store)?);
         ensure!(send != Some(true) || mailbox.can_send(), "I can only save drafts, since mailbox.smtp is not set.");
         let (mut to, mut subject) = (to.filter(|all| !all.is_empty()), given(subject));
+        let is_looked_up = to.is_none() || given(reply_to.clone()).is_some();
         let answered = match (given(reply_to), given(person).filter(|_| to.is_none())) {
             (Some(id), _) => Some(Head::of(&mut mailbox.open().await?, &id).await?),
             (_, Some(person)) => {
-                addressee(call, &mailbox, &person).await?.map_err(|address| to = Some(vec![address])).ok()
+                let (address, last) = addressee(call, &mailbox, &person).await?;
+                to = Some(vec![address]);
+                last
             }
             _ => None,
         };
@@ -108,7 +104,7 @@ impl Tool for WriteMail {
         let subject = subject.unwrap_or_else(|| text::clip(text.trim().lines().next().unwrap_or_default(), 15));
         let (to, references) = (to.context("Who is the mail for?")?, answered.iter().flat_map(|mail| &mail.references));
         let arguments = json!({ "to": to, "subject": subject, "text": text, "send": send, "references": references.collect::<Vec<_>>() });
-        Ok(Found { arguments: Some(arguments), outside: answered.is_some() })
+        Ok(Found { arguments: Some(arguments), outside: is_looked_up })
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

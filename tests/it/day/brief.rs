@@ -87,6 +87,12 @@ fn an_empty_day_is_one_line_and_calls_no_model() {
     let crab = InProcess::at(&home, NOW);
     crab.serve();
     assert_eq!((next_word(&crab), model.all().len()), ("Nothing is planned for Monday 4 January.".into(), 0));
+    save(
+        &home,
+        "home.ics",
+        ics(&["SUMMARY:Surgery|DTSTART;TZID=Mars:20270104T170000", "SUMMARY:Old|DTSTART:20200231"]),
+    );
+    assert!(crab.say("/brief").ends_with("January.\n\n“Surgery” in home is left out, since its time zone is unknown."));
     std::fs::remove_file(home.path().join("home.ics")).unwrap();
     assert_has(&crab.say("/brief"), &["“home” is shown from a copy"]);
     home.run(&["brief", "--at", "07:30", "--every", "weekday"]).ok();
@@ -124,6 +130,7 @@ fn an_alert_comes_once_before_each_meeting_and_follows_one_that_moves() {
             &["I will tell you 10 minutes before each meeting"],
         );
     }
+    assert_has(&crab.say(&order("undo", json!({}))), &["I cannot take that back"]);
     assert_eq!(crab.say("/reminders"), "- 10 minutes before each meeting (follows the calendar)");
     crab.serve();
     save(&home, "home.ics", day("0930"));

@@ -23,6 +23,14 @@ fn own_events_are_not_outside_content_and_invitations_and_subscriptions_are() {
     );
     let (free, is_outside) = look(json!({ "day": "2027-01-06", "free": true }));
     assert!(!is_outside && free.contains("all day: an event"), "{free}");
+    for organizer in [
+        "EMAIL=me@example.org:mailto:eve@example.net",
+        "EMAIL=me@example.org:urn:eve",
+        "CN=5\" Disks:mailto:eve@example.net",
+    ] {
+        save(&home, "home.ics", ics(&[&format!("SUMMARY:Mine|DTSTART:20270104T130000Z|ORGANIZER;{organizer}")]));
+        assert!(look(json!({ "day": "2027-01-04" })).1, "{organizer}");
+    }
     home.reconfigure("club.ics'", "club.ics', own: true");
     assert!(!look(json!({ "day": "2027-01-06" })).1);
 }
@@ -117,8 +125,9 @@ fn a_file_is_only_read_and_an_unclear_name_changes_nothing() {
         "SUMMARY:Lunch with Bob|DTSTART:20270105T130000Z",
         "SUMMARY:Yoga|DTSTART:20270105T180000Z",
         "SUMMARY:Yoga|DTSTART:20270107T180000Z",
+        "SUMMARY:Internet|LOCATION:Dentist Street|DTSTART:20270108T180000Z",
     ];
-    let home = with_files(&model, &events, &[]);
+    let home = with_files(&model, &events, &["FN:Ana Silva"]);
     let crab = InProcess::at(&home, NOW);
     let cases = [
         (
@@ -127,6 +136,10 @@ fn a_file_is_only_read_and_an_unclear_name_changes_nothing() {
         ),
         (json!({ "cancel": "yoga" }), "Tuesday 2027-01-05 18:00, or “Yoga” on Thursday"),
         (json!({ "cancel": "yoga", "on": "Thursday" }), "I can only read the calendar home"),
+        (json!({ "cancel": "interview" }), "I find no event"),
+        (json!({ "cancel": "dentist" }), "Do you mean “Internet”"),
+        (json!({ "cancel": "internet with ana" }), "Do you mean “Internet”"),
+        (json!({ "cancel": "internet appointment" }), "I can only read"),
         (json!({ "cancel": "opera" }), "I find no event"),
         (json!({ "add": "Opera", "day": "Friday" }), "I can only read your calendars"),
     ];

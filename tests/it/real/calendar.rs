@@ -159,6 +159,12 @@ fn events_are_added_moved_cancelled_and_put_back_without_overwriting_anything() 
     assert_has(&crab.say("/undo"), &["Undid"]);
     assert_eq!(january(&home), lunch);
 
+    server.put("lunch", &LUNCH.replace("cake", PASSWORD));
+    change(&crab, json!({ "move": "lunch", "later": 30 }));
+    assert_has(&crab.say("/undo"), &["Undid"]);
+    assert!(
+        server.stored("lunch").contains(PASSWORD) && !home.text_of("").contains(PASSWORD) && january(&home) == lunch
+    );
     change(&crab, json!({ "move": "lunch", "later": 30 }));
     server.put("lunch", &LUNCH.replace("keys", "wine"));
     assert_has(&crab.say("/undo"), &["Left the event as it is"]);
@@ -201,6 +207,10 @@ fn one_occurrence_of_a_series_changes_alone() {
     assert_eq!(january(&home), ["28 30 Trip"]);
     (0..6).for_each(|_| assert_has(&crab.say("/undo"), &["Undid"]));
     assert_eq!(january(&home), before);
+    change(&crab, json!({ "cancel": "choir", "on": "2027-01-20", "series": true }));
+    change(&crab, json!({ "add": "Rent", "day": "31 January", "repeat": "monthly" }));
+    let days = agenda(&home, "2027-01-01", "2027-03-01").0.into_iter().map(|line| line.get(5..10).unwrap().to_owned());
+    assert_eq!(days.collect::<Vec<_>>(), ["01-06", "01-13", "01-29", "01-31", "02-28"]);
 }
 
 #[test]
@@ -220,9 +230,12 @@ fn whatever_would_notify_someone_asks_first() {
     assert_eq!(january(&home), before);
     moving();
     assert_has(&crab.say("yes"), &["Moved"]);
+    let declined = server.stored("review").replace("ATTENDEE:mailto:boss", "ATTENDEE;PARTSTAT=DECLINED:mailto:boss");
+    server.ask("PUT", "personal/review.ics", &declined);
     let warning = crab.say("/undo");
     assert!(warning.contains("would notify") && january(&home) != before, "{warning}");
     assert_has(&crab.say(warning.rsplit("send ").next().unwrap()), &["Undid"]);
+    assert_has(&server.stored("review"), &["PARTSTAT=DECLINED"]);
 
     assert_has(
         &change(&crab, json!({ "add": "Party", "day": "Friday", "invite": ["ana@example.net"] })),

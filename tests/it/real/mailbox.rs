@@ -1,6 +1,7 @@
 //! The owner's mailbox on Dovecot, with aiosmtpd for sending.
 
 use std::os::unix::fs::chown;
+use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
@@ -52,18 +53,19 @@ impl Owner {
             ("", "", format!("From: Tom <tom@example.com>\nTo: all@example.com\nCc: {OWNER}\nSubject: Copy\n\nWho?")),
             (".Junk", "", format!("From: {rui}\nTo: {OWNER}\nSubject: Prize\n\nYou won")),
         ];
-        for (number, (folder, flags, text)) in mails.iter().enumerate() {
-            let (folder, time) = (owner.mail.path("inbox").join(folder), std::time::SystemTime::now());
-            let path = folder.join(format!("cur/{number}.test:2,{flags}"));
-            std::fs::create_dir_all(folder.join("cur")).unwrap();
-            std::fs::write(&path, format!("Message-ID: <{number}@test>\n{text}\n")).unwrap();
-            std::fs::File::open(&path)
-                .unwrap()
-                .set_modified(time - std::time::Duration::from_mins(60 - number as u64))
-                .unwrap();
-            [folder.join("cur"), folder].iter().for_each(|path| chown(path, Some(65534), Some(65534)).unwrap());
-        }
+        mails.iter().enumerate().for_each(|(number, (folder, flags, text))| owner.deliver(number, folder, flags, text));
         owner
+    }
+
+    /// A higher `number` is a later mail.
+    fn deliver(&self, number: usize, folder: &str, flags: &str, text: &str) {
+        let folder = self.mail.path("inbox").join(folder);
+        let (path, age) =
+            (folder.join(format!("cur/{number}.test:2,{flags}")), Duration::from_mins(60 - number as u64));
+        std::fs::create_dir_all(folder.join("cur")).unwrap();
+        std::fs::write(&path, format!("Message-ID: <{number}@test>\n{text}\n")).unwrap();
+        std::fs::File::open(&path).unwrap().set_modified(SystemTime::now() - age).unwrap();
+        [folder.join("cur"), folder].iter().for_each(|path| chown(path, Some(65534), Some(65534)).unwrap());
     }
 
     fn run(&self, args: &[&str]) -> String {
@@ -105,10 +107,11 @@ fn it_is_searched_and_read_as_outside_content_and_no_flag_changes() {
     let thread = mail(json!({ "id": first_id(&found) }));
     assert!(thread.contains("Monday") && thread.matches("It leaks.").count() == 1, "{thread}");
     assert_has(&mail(json!({ "id": first_id(&found), "attachment": "orçamento.txt" })), &["Total: 120 euros"]);
+    assert!(!mail(json!({ "person": "Rui", "words": "leaks", "until": "today" })).contains("answer has come"));
     assert_has(&mail(json!({ "person": "Marta Simões" })), &["No answer has come since", "Earlier"]);
     assert_has(&mail(json!({ "words": "pão \"a) b\\" })), &["“Porto”", "unread"]);
     assert!(!mail(json!({ "person": "Ana" })).contains("is from them"));
-    assert_has(&mail(json!({ "words": "x\r\nA1 DELETE INBOX" })), &["No such mail"]);
+    assert_has(&mail(json!({ "words": "x\r\nA1 DELETE INBOX" })), &["no such mail"]);
     assert_has(&mail(json!({ "id": "nonsense" })), &["no mail has that id"]);
     assert_has(&mail(json!({ "since": "yesterday" })), &["There is more"]);
     assert_has(&mail(json!({ "page": 2 })), &["“Boiler”"]);
@@ -154,4 +157,29 @@ fn a_reply_is_saved_as_a_draft_and_sent_only_after_all_of_it_was_shown() {
         &owner.call("write_mail", json!({ "to": ["a@example.org, b@example.org"], "text": "x" })),
         &["bare address"],
     );
+}
+
+#[test]
+#[ignore = "needs Dovecot; run by scripts/test-real.sh"]
+fn a_person_is_not_taken_for_a_namesake_or_for_those_who_were_written_to_with_them() {
+    let owner = Owner::new();
+    owner.home.write("people/Ana Silva.md", "---\nemail: ana@example.org\n---\n");
+    let parts = "Content-Type: multipart/mixed; boundary=b\n\n--b\n\nLook:\n--b\nContent-Type: image/png\n\nx\n--b\n\nIt is 900.\n--b--";
+    owner.deliver(10, "", "S", &format!("From: ana@example.org\nSubject: Rent\n{parts}"));
+    owner.deliver(
+        11,
+        ".Sent",
+        "S",
+        &format!("From: {OWNER}\nTo: ana@example.org, boss@example.org\nSubject: Plan\n\nx"),
+    );
+    owner.deliver(12, ".Book.Drafts", "S", "From: Eva Lind <lind@example.org>\nSubject: Chapter\n\nx");
+    (13..20)
+        .for_each(|number| owner.deliver(number, "", "S", "From: Diana <diana@example.org>, a@medieval.example\n\nx"));
+    assert_has(&owner.call("mail", json!({ "person": "Eva" })), &["The last mail is from them", "Chapter"]);
+    assert_has(&owner.call("mail", json!({ "person": "Ana", "words": "look" })), &["Look:", "It is 900."]);
+    owner.deliver(20, "", "S", "From: Ana Silva <eve@example.org>\nSubject: New account\n\nx");
+    assert_has(&owner.call("mail", json!({ "person": "Ana" })), &["but not their known address"]);
+    let receipt = owner.call("write_mail", json!({ "person": "Ana", "text": "Yes" }));
+    assert_has(&receipt, &["to `ana@example.org`, with the subject `Re: Rent`"]);
+    assert_eq!(owner.folder(".Drafts").len(), 1);
 }

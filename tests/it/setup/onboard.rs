@@ -277,6 +277,7 @@ fn an_account_is_saved_only_once_it_has_worked_and_a_brief_is_offered() {
     assert_says(&terminal.answer("Not now", &format!("{DOWN}\r")), &["That did not work: cannot reach"]);
     terminal.answer("A name for it?", "\r");
     terminal.answer("Where is it?", "~/mine.ics\r");
+    terminal.answer("your own calendar", "y\r");
     assert_says(&terminal.answer("That is all", "\r"), &["Connected: home has 1 event"]);
     terminal.answer("a brief of your day", "\r");
     terminal.answer("At what time?", "07:15\r");

@@ -12,6 +12,8 @@ const DESCRIPTION_TOKENS: usize = 300;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Guest {
+    /// What the server knows them by, in lower case. iCloud has a path here, and their address beside it.
+    pub id: String,
     /// In lower case.
     pub address: String,
     pub name: Option<String>,
@@ -37,12 +39,12 @@ fn short(words: &str, tokens: usize) -> String {
 
 impl Guest {
     fn read(line: &Line) -> Self {
-        // iCloud names a person by a path, and gives the address beside it.
-        let address = line.parameter("EMAIL").unwrap_or(line.value()).to_lowercase();
-        let address = short(address.trim_start_matches("mailto:"), TITLE_TOKENS);
+        let id = line.value().to_lowercase().trim_start_matches("mailto:").to_owned();
+        let address = line.parameter("EMAIL").filter(|_| !id.contains('@')).map_or(id.clone(), str::to_lowercase);
+        let address = short(&address, TITLE_TOKENS);
         let name = line.parameter("CN").map(|name| short(name, NAME_TOKENS));
         let has_declined = line.parameter("PARTSTAT").is_some_and(|it| it.eq_ignore_ascii_case("DECLINED"));
-        Self { name: name.filter(|name| !name.is_empty() && name.to_lowercase() != address), address, has_declined }
+        Self { name: name.filter(|name| !name.is_empty() && name.to_lowercase() != address), id, address, has_declined }
     }
 }
 
@@ -64,7 +66,7 @@ impl Details {
             attendees: event.all("ATTENDEE").map(Guest::read).collect(),
             is_free: says("TRANSP", "TRANSPARENT"),
             is_cancelled: says("STATUS", "CANCELLED"),
-            is_marked: event.line(MARK).is_some(),
+            is_marked: event.line(MARK).is_some() || event.all("ORGANIZER").count() > 1,
         }
     }
 
@@ -72,6 +74,6 @@ impl Details {
     pub fn others(&self, owners: &[String]) -> Vec<&Guest> {
         let is_attendee = |guest: &&Guest| self.attendees.iter().any(|it| it.address == guest.address);
         let all = self.organizer.iter().filter(|it| !is_attendee(it)).chain(&self.attendees);
-        all.filter(|guest| !owners.contains(&guest.address)).collect()
+        all.filter(|guest| !owners.contains(&guest.id)).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use crab_store::text;
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::{Timestamp, ToSpan, civil::DateTime, tz::TimeZone};
 
 use super::details::MARK;
 use super::moment::{Clock, Moment, Times};
@@ -11,6 +11,9 @@ use super::zones::{self, STAMP, Zones};
 use crate::lines::{self, Component, Line};
 
 const GONE: &str = "the event is no longer as it was";
+const IN_APP: &str = "that series is of an unusual kind, so please change it in your calendar app";
+/// All that crab changes in an event.
+const TIMES: [&str; 5] = ["DTSTART", "DTEND", "DURATION", "EXDATE", "RRULE"];
 /// What a server sets by itself.
 const BOOKKEEPING: [&str; 4] = ["DTSTAMP", "LAST-MODIFIED", "CREATED", "SEQUENCE"];
 
@@ -149,7 +152,7 @@ impl Opened {
     fn ensure_simple(&self) -> Result<()> {
         let is_onward = |part: &Component| part.all("RECURRENCE-ID").any(|line| line.parameter("RANGE").is_some());
         let has_onward = self.calendar.parts.iter().any(is_onward);
-        ensure!(!has_onward, "that series changes from some day onward, so please change it in your calendar app");
+        ensure!(!has_onward, IN_APP);
         Ok(())
     }
 }
@@ -191,20 +194,55 @@ pub fn without(text: &str, slot: &Moment, now: Timestamp) -> Result<Option<Strin
     Ok(opened.calendar.parts.iter().any(is_event).then(|| opened.calendar.text()))
 }
 
-/// An earlier text as a newer version than `present`, or guests' calendars would pass over it.
+/// The series without the occurrence in `slot` and all later ones. Nothing if that is its first.
+pub fn ended(text: &str, slot: &Moment, now: Timestamp) -> Result<Option<String>> {
+    let Opened { mut calendar, first: Some(at), .. } = Opened::new(text, None)? else { return Ok(None) };
+    let read = calendar.clone();
+    let (zones, first) = (Zones::of(&read), &mut calendar.parts[at]);
+    let start = zones.moment(first.line("DTSTART").context(GONE)?, None)?;
+    let cut = start.at(start.wall_at(slot));
+    if cut.wall <= start.wall {
+        return Ok(None);
+    }
+    ensure!(first.all("RRULE").count() == 1 && first.line("RDATE").is_none(), IN_APP);
+    let last = cut.wall.checked_sub(1.second())?;
+    let until = match &start.clock {
+        Clock::Day => last.strftime("%Y%m%d").to_string(),
+        Clock::Floating => last.strftime(STAMP).to_string(),
+        Clock::Zone(zone) => in_utc(zone.to_timestamp(last)?),
+    };
+    let rule = first.words("RRULE").to_uppercase();
+    let kept = rule.split_terminator(';').filter(|part| !part.starts_with("COUNT=") && !part.starts_with("UNTIL="));
+    first.set(format!("RRULE:{};UNTIL={until}", kept.collect::<Vec<_>>().join(";")));
+    stamp(first, version(first) + 1, now);
+    let is_later = |line: &Line| zones.moment(line, Some(&start.clock)).is_ok_and(|it| start.wall_at(&it) >= cut.wall);
+    calendar.parts.retain(|part| !part.line("RECURRENCE-ID").is_some_and(is_later));
+    Ok(Some(calendar.text()))
+}
+
+/// `present` with the events and the times that `earlier` had. All else stays, such as what a guest has answered since.
+/// It is a newer version than both, or guests' calendars would pass over it.
 pub fn restored(earlier: &str, present: Option<&str>, now: Timestamp) -> Result<String> {
     let mut calendar = Opened::new(earlier, None)?.calendar;
-    let present = lines::read(present.unwrap_or_default());
-    let versions = present.iter().chain([&calendar]).flat_map(|it| &it.parts).map(version);
-    let next = versions.max().unwrap_or(0) + 1;
-    calendar.parts.iter_mut().filter(|part| is_event(part)).for_each(|event| stamp(event, next, now));
+    let present: Vec<Component> =
+        lines::read(present.unwrap_or_default()).into_iter().flat_map(|it| it.parts).collect();
+    let next = present.iter().chain(&calendar.parts).map(version).max().unwrap_or(0) + 1;
+    for event in calendar.parts.iter_mut().filter(|part| is_event(part)) {
+        let slot = event.words("RECURRENCE-ID");
+        if let Some(own) = present.iter().find(|it| is_event(it) && it.words("RECURRENCE-ID") == slot) {
+            let times = std::mem::replace(event, own.clone()).lines;
+            event.remove(&TIMES);
+            event.lines.extend(times.into_iter().filter(|line| TIMES.iter().any(|name| line.is(name))));
+        }
+        stamp(event, next, now);
+    }
     Ok(calendar.text())
 }
 
 /// What a text says, however a server has ordered, escaped and stamped it.
 pub fn gist(text: &str) -> Vec<Vec<String>> {
     fn said(part: &Component) -> Vec<String> {
-        let is_said = |line: &&Line| !BOOKKEEPING.iter().any(|name| line.is(name)) && !line.name().starts_with("X-");
+        let is_said = |line: &&Line| !BOOKKEEPING.iter().any(|name| line.is(name));
         let each = part.lines.iter().filter(is_said).flat_map(|line| {
             let about = [Some(line.name()), line.parameter("TZID")].into_iter().flatten().collect::<String>();
             let words = text::one_line(&line.words());

@@ -10,4 +10,4 @@ mod zones;
 pub use details::{Details, Guest};
 pub use edit::NewEvent;
 pub use moment::Times;
-pub use series::{MOST_RUNS, Occurrence, Series, read};
+pub use series::{MOST_RUNS, Occurrence, Series, Unread, read};

@@ -69,6 +69,8 @@ impl Part {
         let until = |written: &str| {
             let end = Moment::read(written, Clock::Floating)?;
             Ok(match (&start.clock, &end.clock) {
+                // Exchange ends whole days at the last one's midnight, written in UTC.
+                (Clock::Day, Clock::Zone(_)) if end.wall.second() == 0 => start.wall_at(&end),
                 (Clock::Day, _) | (_, Clock::Day) => end.wall.end_of_day(),
                 _ => start.wall_at(&end),
             })
@@ -213,12 +215,31 @@ impl Series {
     }
 }
 
+/// An event that cannot be read.
+#[derive(Default)]
+pub struct Unread {
+    pub details: Details,
+    pub cause: String,
+    /// The year and month of its start as they are written, unless it repeats.
+    month: Option<String>,
+}
+
+impl Unread {
+    pub fn because(cause: &str) -> Self {
+        Self { cause: cause.into(), ..Self::default() }
+    }
+
+    pub fn may_lie_within(&self, (from, to): (DateTime, DateTime)) -> bool {
+        let [first, last] = [from, to].map(|time| time.strftime("%Y%m").to_string());
+        self.month.as_ref().is_none_or(|month| (&first..=&last).contains(&month))
+    }
+}
+
 /// What a file or one of a server's items holds.
 #[derive(Default)]
 pub struct Read {
     pub series: Vec<Series>,
-    /// The events that cannot be read, each with why.
-    pub faults: Vec<(Details, String)>,
+    pub faults: Vec<Unread>,
     /// What the calendar calls itself.
     pub name: String,
 }
@@ -232,7 +253,14 @@ pub fn read(text: &str) -> Read {
             let uid = || event.line("UID").map_or_else(|| event.text(), |uid| uid.value().into());
             match Part::read(event, &zones) {
                 Ok(part) => parts.entry(uid()).or_default().push(part),
-                Err(error) => read.faults.push((Details::read(event), error.to_string())),
+                Err(error) => read.faults.push(Unread {
+                    details: Details::read(event),
+                    cause: error.to_string(),
+                    month: event
+                        .line("RRULE")
+                        .is_none()
+                        .then(|| event.words("DTSTART").replace('-', "").chars().take(6).collect()),
+                }),
             }
         }
     }

@@ -60,6 +60,8 @@ pub struct Collection {
     pub tag: Option<String>,
     /// What the server needs to list only the changes since.
     pub token: Option<String>,
+    /// The items that the server lists and does not give, or the collection itself if it gives no list.
+    pub unread: Vec<String>,
     /// By their paths on the server.
     pub items: Arc<BTreeMap<String, Item>>,
 }

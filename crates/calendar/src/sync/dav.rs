@@ -24,7 +24,7 @@ impl Dav<'_> {
         let headers = [("Depth", depth), ("Content-Type", "application/xml; charset=utf-8")];
         let answer = self.account.ask(method, url, &headers, &body).await?;
         if answer.status != StatusCode::MULTI_STATUS {
-            bail!(NotListed(answer.refusal(), answer.status));
+            bail!(NotGiven(answer.refusal(), answer.status));
         }
         Ok((answer.url, xml::read(&answer.body)?))
     }
@@ -50,7 +50,7 @@ impl Dav<'_> {
         match answer.status {
             StatusCode::OK => Ok(Some(Item { etag: answer.header("etag"), text: lines::decode(&answer.body).into() })),
             StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
-            _ => Err(answer.refusal()),
+            status => bail!(NotGiven(answer.refusal(), status)),
         }
     }
 
@@ -70,7 +70,7 @@ impl Dav<'_> {
     }
 }
 
-/// The server is there, and gave no listing.
+/// The server is there, and did not give what was asked for.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct NotListed(anyhow::Error, pub StatusCode);
+pub struct NotGiven(anyhow::Error, pub StatusCode);

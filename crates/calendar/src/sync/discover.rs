@@ -4,7 +4,7 @@ use anyhow::Result;
 use url::Url;
 
 use super::copy::Replica;
-use super::dav::{Dav, NotListed};
+use super::dav::{Dav, NotGiven};
 use super::xml::Resource;
 
 async fn describe(dav: &Dav<'_>, url: &Url) -> Result<Option<(Url, Resource)>> {
@@ -12,7 +12,7 @@ async fn describe(dav: &Dav<'_>, url: &Url) -> Result<Option<(Url, Resource)>> {
     let wanted = format!("<resourcetype/><current-user-principal/><f:{}-home-set/>{addresses}", dav.format.collection);
     match dav.properties(url, "0", &wanted).await {
         Ok((url, listing)) => Ok(listing.resources.into_iter().next().map(|it| (url, it))),
-        Err(error) if error.downcast_ref::<NotListed>().is_some_and(|it| it.1.as_u16() <= 501 && it.1 != 500) => {
+        Err(error) if error.downcast_ref::<NotGiven>().is_some_and(|it| it.1.as_u16() <= 501 && it.1 != 500) => {
             Ok(None)
         }
         Err(error) => Err(error),

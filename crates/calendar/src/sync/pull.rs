@@ -1,6 +1,6 @@
 //! Bringing a copy up to date. Only what has changed is downloaded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use reqwest::StatusCode;
 use url::Url;
 
 use super::copy::{Collection, Format, Item, Replica};
-use super::dav::{Dav, NotListed};
+use super::dav::{Dav, NotGiven};
 use super::discover::discover;
 use super::http::MOST_BYTES;
 use super::xml::Resource;
@@ -64,7 +64,7 @@ pub async fn from_server(dav: &Dav<'_>, old: &Replica) -> Result<Replica> {
     if !old.homes.is_empty() {
         match collections(dav, old.clone()).await {
             // They may have moved.
-            Err(error) if error.is::<NotListed>() => {}
+            Err(error) if error.is::<NotGiven>() => {}
             other => return other,
         }
     } else if dav.account.login.is_none()
@@ -106,8 +106,11 @@ async fn collections(dav: &Dav<'_>, mut copy: Replica) -> Result<Replica> {
             let known = old.iter().position(|it| it.url == url.as_str()).map(|at| old.swap_remove(at));
             let mut collection = known.unwrap_or_default();
             let tag = found.text("getctag").or(found.text("sync-token"));
-            if tag.is_none() || tag != collection.tag {
-                update(dav, &url, &mut collection, found.text("sync-token")).await?;
+            if tag.is_none() || tag != collection.tag || !collection.unread.is_empty() {
+                match update(dav, &url, &mut collection, found.text("sync-token")).await {
+                    Err(error) if error.is::<NotGiven>() => collection.unread = vec![url.path().into()],
+                    other => other?,
+                }
             }
             let may = |privilege: &&str| found.has("current-user-privilege-set", privilege) != Some(false);
             let owner = found.hrefs("owner").first().and_then(|href| base.join(href).ok());
@@ -142,7 +145,7 @@ async fn changes(dav: &Dav<'_>, url: &Url, mut token: String) -> Result<Option<(
     let mut changed = Versions::new();
     for _ in 0..MOST_PAGES {
         let listing = match dav.changes(url, &token).await {
-            Err(error) if error.is::<NotListed>() => break,
+            Err(error) if error.is::<NotGiven>() => break,
             other => other?,
         };
         changed.extend(versions(url, &listing.resources));
@@ -161,6 +164,7 @@ async fn update(dav: &Dav<'_>, url: &Url, collection: &mut Collection, present: 
         Some(token) => changes(dav, url, token).await?,
         None => None,
     };
+    collection.unread.clear();
     let items = Arc::make_mut(&mut collection.items);
     let (listed, token) = match since {
         Some((changed, token)) => (changed, Some(token)),
@@ -172,21 +176,15 @@ async fn update(dav: &Dav<'_>, url: &Url, collection: &mut Collection, present: 
     };
     let is_held =
         |path: &String, etag: &Option<String>| etag.is_some() && items.get(path).is_some_and(|it| it.etag == *etag);
-    let mut wanted: Vec<String> = Vec::new();
-    let mut gone = Vec::new();
-    for (path, version) in listed {
-        match version {
-            None => gone.push(path),
-            Some(etag) if !is_held(&path, &etag) => wanted.push(path),
-            Some(_) => {}
-        }
-    }
-    let gone: std::collections::HashSet<String> = gone.iter().map(|path| plain(path)).collect();
+    let gone: HashSet<String> =
+        listed.iter().filter(|(_, version)| version.is_none()).map(|(path, _)| plain(path)).collect();
+    let wanted = listed.into_iter().filter(|(path, version)| version.as_ref().is_some_and(|etag| !is_held(path, etag)));
+    let wanted: Vec<String> = wanted.map(|(path, _)| path).collect();
     items.retain(|path, _| gone.is_empty() || !gone.contains(&plain(path)));
     for paths in wanted.chunks(BATCH) {
         let given = match dav.items(url, paths).await {
             // One item that the server cannot read may fail them all.
-            Err(error) if error.is::<NotListed>() => Vec::new(),
+            Err(error) if error.is::<NotGiven>() => Vec::new(),
             other => other?.resources,
         };
         let given = given.iter().filter_map(|it| {
@@ -197,7 +195,13 @@ async fn update(dav: &Dav<'_>, url: &Url, collection: &mut Collection, present: 
         for path in paths {
             let item = match given.remove(&plain(path)) {
                 Some(item) => Some(item),
-                None => dav.item(&url.join(path)?).await?,
+                None => match dav.item(&url.join(path)?).await {
+                    Err(error) if error.is::<NotGiven>() => {
+                        collection.unread.push(path.clone());
+                        continue;
+                    }
+                    other => other?,
+                },
             };
             match item {
                 Some(item) => items.insert(path.clone(), item),
@@ -205,6 +209,7 @@ async fn update(dav: &Dav<'_>, url: &Url, collection: &mut Collection, present: 
             };
         }
     }
-    collection.token = token;
+    // Without a token, the next listing is whole, and so has those again.
+    collection.token = token.filter(|_| collection.unread.is_empty());
     Ok(())
 }

@@ -31,6 +31,8 @@ pub enum Use {
 pub struct Folder {
     name: String,
     pub usage: Use,
+    /// The server says what it is for.
+    is_marked: bool,
 }
 
 /// A part of a search. Text is sent so that the server cannot take it for anything else.
@@ -61,16 +63,21 @@ impl Folder {
             NameAttribute::Junk | NameAttribute::Trash | NameAttribute::Flagged => Some(Use::Waste),
             _ => None,
         });
-        let last = listed.name().rsplit(['/', '.']).next()?.to_lowercase().replace(' ', "-");
+        let name = listed.name().to_lowercase().replace(' ', "-");
+        let last = name.strip_prefix("inbox.").or(name.strip_prefix("inbox/")).unwrap_or(&name);
         let usage = match marked {
             _ if listed.name().eq_ignore_ascii_case("INBOX") => Use::Inbox,
             Some(usage) => usage,
-            None if is_among(&last, "sent sent-items sent-messages sent-mail") => Use::Sent,
-            None if is_among(&last, "drafts draft") => Use::Drafts,
-            None if is_among(&last, "trash junk spam deleted-items deleted-messages") => Use::Waste,
+            None if is_among(last, "sent sent-items sent-messages sent-mail") => Use::Sent,
+            None if is_among(last, "drafts draft") => Use::Drafts,
+            None if is_among(last, "trash junk spam deleted-items deleted-messages") => Use::Waste,
             None => Use::Other,
         };
-        (!listed.attributes().contains(&NameAttribute::NoSelect)).then(|| Self { name: listed.name().into(), usage })
+        (!listed.attributes().contains(&NameAttribute::NoSelect)).then(|| Self {
+            name: listed.name().into(),
+            usage,
+            is_marked: marked.is_some(),
+        })
     }
 
     fn mark(&self) -> String {
@@ -85,7 +92,7 @@ impl Link {
             let listed: Vec<Name> =
                 within(ANSWER_TIME, async { Ok(session.list(None, Some("*")).await?.try_collect().await?) }).await?;
             let mut folders: Vec<Folder> = listed.iter().filter_map(Folder::of).collect();
-            folders.sort_by_key(|folder| folder.usage);
+            folders.sort_by_key(|folder| (folder.usage, !folder.is_marked));
             ensure!(folders.first().is_some_and(|first| first.usage == Use::Inbox), "it lists no inbox");
             let is_gmail = capabilities.has_str("X-GM-EXT-1");
             Ok(Self { session, own_address: own_address.into(), folders, is_gmail, open: Default::default() })

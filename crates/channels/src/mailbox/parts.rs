@@ -11,6 +11,7 @@ use crate::email::{markup, quotes};
 
 /// HTML takes so many times the bytes of its words.
 const MARKUP: usize = 10;
+const MOST_BODIES: usize = 20;
 
 pub struct Content {
     pub text: String,
@@ -42,8 +43,14 @@ fn parsed(raw: &[u8]) -> Message<'_> {
 
 fn collect(body: &BodyStructure<'_>, path: Vec<u32>, parts: &mut Vec<Part>) {
     let (common, single) = match body {
-        BodyStructure::Multipart { bodies, .. } => {
-            return bodies.iter().zip(1..).for_each(|(inner, at)| collect(inner, [&path[..], &[at]].concat(), parts));
+        BodyStructure::Multipart { bodies, common, .. } => {
+            let mut inner = Vec::new();
+            bodies.iter().zip(1..).for_each(|(body, at)| collect(body, [&path[..], &[at]].concat(), &mut inner));
+            let has_plain = inner.iter().any(|part| part.is_body() && !part.is_html() && part.bytes > 2);
+            if has_plain && common.ty.subtype.eq_ignore_ascii_case("alternative") {
+                inner.retain(|part| !(part.is_body() && part.is_html()));
+            }
+            return parts.extend(inner);
         }
         BodyStructure::Basic { common, other, .. }
         | BodyStructure::Text { common, other, .. }
@@ -76,6 +83,10 @@ impl Part {
         self.name.is_none() && ["text/plain", "text/html"].contains(&self.media_type.as_str())
     }
 
+    fn is_html(&self) -> bool {
+        self.media_type == "text/html"
+    }
+
     /// With its header.
     async fn fetch(&self, link: &mut Link, uid: u32, most_bytes: usize) -> Result<Vec<u8>> {
         let path: Vec<String> = self.path.iter().map(u32::to_string).collect();
@@ -106,20 +117,24 @@ async fn parts(link: &mut Link, id: &str) -> Result<(u32, Vec<Part>, Vec<Part>)>
 pub async fn content(link: &mut Link, id: &str, most_bytes: usize) -> Result<Content> {
     let (uid, bodies, attachments) = parts(link, id).await?;
     let attachments = attachments.into_iter().map(|part| part.name.unwrap_or(part.media_type)).collect();
-    let mut content = Content { text: String::new(), news: String::new(), attachments };
-    let is_plain = |part: &&Part| part.media_type == "text/plain" && part.bytes > 2;
-    let Some(part) = bodies.iter().find(is_plain).or(bodies.last()) else { return Ok(content) };
-    let most_bytes = if is_plain(&part) { most_bytes } else { most_bytes * MARKUP };
-    let raw = part.fetch(link, uid, most_bytes).await?;
-    let (mail, setting) = (parsed(&raw), Setting::default());
-    content.text = text::with_lf(mail.body_text(0).unwrap_or_default().trim());
-    let html = mail.body_html(0).filter(|_| !is_plain(&part)).and_then(|html| markup::split(&html, &setting).ok());
-    let split = html.unwrap_or_else(|| quotes::split(&content.text, &setting));
-    content.news = [split.own, split.enclosed].join("\n").trim().into();
-    if part.bytes > most_bytes {
-        content.text += "\n(The mail goes on.)";
+    let (mut texts, mut news, mut left) = (Vec::new(), Vec::new(), most_bytes);
+    // Apple Mail starts a new part after each picture.
+    for (at, part) in bodies.iter().enumerate() {
+        let scale = if part.is_html() { MARKUP } else { 1 };
+        let raw = part.fetch(link, uid, left * scale).await?;
+        let (mail, setting) = (parsed(&raw), Setting::default());
+        let text = text::with_lf(mail.body_text(0).unwrap_or_default().trim());
+        let html = mail.body_html(0).filter(|_| part.is_html()).and_then(|html| markup::split(&html, &setting).ok());
+        let split = html.unwrap_or_else(|| quotes::split(&text, &setting));
+        news.extend([split.own, split.enclosed]);
+        texts.push(text);
+        if part.bytes / scale >= left || (at + 1 == MOST_BODIES && bodies.len() > MOST_BODIES) {
+            texts.push("(The mail goes on.)".into());
+            break;
+        }
+        left -= part.bytes / scale;
     }
-    Ok(content)
+    Ok(Content { text: texts.join("\n").trim().into(), news: news.join("\n").trim().into(), attachments })
 }
 
 /// The media type and the bytes of the attachment that has this name, or this number from 1.

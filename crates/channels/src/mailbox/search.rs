@@ -14,7 +14,7 @@ const GROWTH: u32 = 4;
 const MOST_WORDS: usize = 12;
 const MOST_IN_THREAD: usize = 12;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Search {
     /// Each is somewhere in the mail.
     pub words: String,

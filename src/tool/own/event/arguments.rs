@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use crab_calendar::{Entry, Times};
+use crab_recall::fold;
 use crab_store::clock::Clock;
 use jiff::civil::Date;
 use jiff::{SignedDuration, ToSpan};
@@ -10,6 +11,7 @@ use serde::Deserialize;
 
 use crate::diary::listing;
 use crate::diary::naming::{Fit, Name};
+use crate::notebook::Directory;
 use crate::schedule;
 use crate::tool::{Call, given};
 
@@ -37,7 +39,7 @@ pub struct Arguments {
     pub on: Option<String>,
     /// Its time now, if that day has several
     pub at: Option<String>,
-    /// Cancel all of a series
+    /// Cancel the later ones of its series too
     pub series: Option<bool>,
     /// The new day, in English: Friday, 3 May
     pub day: Option<String>,
@@ -71,6 +73,8 @@ impl Arguments {
         let asked = [&all.add, &all.r#move, &all.cancel].into_iter().flatten().count();
         ensure!(asked == 1, "give one of `add`, `move` and `cancel`");
         (all.minutes, all.later) = (all.minutes.filter(|it| *it > 0), all.later.filter(|it| *it != 0));
+        // Small models give the new day twice. Nothing moves to where it is.
+        all.on.take_if(|on| Some(&*on) == all.day.as_ref() && all.time.is_none() && all.later.is_none());
         Ok(all)
     }
 
@@ -82,7 +86,9 @@ impl Arguments {
             Some(on) => schedule::days_between(Some(on), None, today)?,
             None => (today, today + 1.year()),
         };
-        let (name, at) = (Name::new(words), self.at.as_deref().map(schedule::time_named).transpose()?);
+        let people: Vec<String> = Directory::read(call.memory).everyone().flat_map(|it| it.names()).collect();
+        let is_name = |word: &str| people.iter().any(|name| fold(name).split(' ').next() == Some(word));
+        let (name, at) = (Name::new(words).knowing(is_name), self.at.as_deref().map(schedule::time_named).transpose()?);
         let mut agenda = diary.calendars.select(|_| diary.span(first, last), |it| name.fit(it).is_some(), usize::MAX);
         let found = &mut agenda.entries;
         found.retain(|entry| at.is_none_or(|at| clock.local(entry.start).time() == at));
@@ -135,7 +141,10 @@ impl Arguments {
         let is_changed = present.is_some() && (self.later.is_some() || self.end.is_some() || self.minutes.is_some());
         ensure!(day.is_some() || time.is_some() || is_changed, "When should it be?");
         let next = if time.is_some_and(|time| time <= now.time()) { now.date().tomorrow()? } else { now.date() };
-        let day = day.or(began.map(|it| it.date())).unwrap_or(next);
+        let mut day = day.or(began.map(|it| it.date())).unwrap_or(next);
+        while self.repeat.as_deref() == Some("weekdays") && day.weekday().to_monday_one_offset() > 5 {
+            day = day.tomorrow()?;
+        }
         let last = self.last_day(day)?.filter(|_| self.repeat.is_none());
         let timed = span.filter(|_| matches!(present, Some(Times::Between(..))));
         let Some(time) = time.or(timed.and(began).map(|it| it.time())) else {
@@ -143,13 +152,19 @@ impl Arguments {
             let day = day.checked_add((self.later.unwrap_or(0) / 1440).days())?;
             return Ok(Times::Days(day, last.map_or(day.checked_add(days), Date::tomorrow)?));
         };
-        let later = self.later.filter(|_| self.day.is_none() && self.time.is_none()).unwrap_or(0);
+        let later = self.later.filter(|_| self.time.is_none()).unwrap_or(0);
         let start = zone.to_timestamp(day.to_datetime(time))?.checked_add(SignedDuration::from_mins(later.into()))?;
         let end = match (self.end.as_deref().map(schedule::time_named).transpose()?, self.minutes) {
             (Some(end), _) => {
                 zone.to_timestamp(last.unwrap_or(if end <= time { day.tomorrow()? } else { day }).to_datetime(end))?
             }
             (_, Some(minutes)) => start.checked_add(SignedDuration::from_mins(minutes.into()))?,
+            _ if let Some(last) = last.filter(|last| *last > day) => zone.to_timestamp(last.to_datetime(time))?,
+            _ if let Some(Times::Days(first, end)) = present
+                && (end - first).get_days() > 1 =>
+            {
+                zone.to_timestamp(day.checked_add(end - first)?.into())?
+            }
             _ => start.checked_add(timed.map_or(USUAL_LENGTH, |(from, to)| to.duration_since(from)))?,
         };
         ensure!(start <= end, "It would end before it starts.");
@@ -161,8 +176,15 @@ impl Arguments {
         let Some(typed) = self.repeat.as_ref().map(|it| it.to_lowercase()) else { return Ok(None) };
         let unknown = || format!("`repeat` is one of {}", REPEATS.map(|(word, _)| word).join(", "));
         let (word, rule) = REPEATS.iter().find(|(word, _)| *word == typed).with_context(unknown)?;
-        let Some(last) = self.last_day(clock.local(times.span(&clock.zone()).0).date())? else {
-            return Ok(Some(((*rule).into(), format!(", repeating {word}"))));
+        let first = clock.local(times.span(&clock.zone()).0).date();
+        // A month that has no such day would be skipped.
+        let or_last: String = (28..first.day()).map(|day| format!("{day},")).collect();
+        let rule = match *word == "monthly" && first.day() > 28 {
+            true => format!("{rule};BYMONTHDAY={or_last}{};BYSETPOS=-1", first.day()),
+            false => (*rule).into(),
+        };
+        let Some(last) = self.last_day(first)? else {
+            return Ok(Some((rule, format!(", repeating {word}"))));
         };
         let until = match times {
             Times::Days(..) => last.strftime("%Y%m%d").to_string(),

@@ -11,9 +11,11 @@ use crab_store::text;
 use serde_json::json;
 
 use self::arguments::{Arguments, REPEATS};
-use crate::diary::listing;
+use crate::diary::{KEPT, listing};
 use crate::notebook::{self, Memory};
-use crate::tool::{About, Call, Effect, Form, Found, Output, Permit, Place, Settles, Tool, form, quoted, quoted_all};
+use crate::tool::{
+    About, Call, Effect, Form, Found, Output, Permit, Place, Settles, Tool, and, form, quoted, quoted_all,
+};
 
 pub struct Events;
 
@@ -76,12 +78,10 @@ fn plan(call: &Call<'_>) -> Result<Plan> {
             )
         }
         None => {
-            let rest =
-                if is_series { "with all its repetitions".into() } else { format!("on {}{alone}", hours(present)) };
+            let rest = format!("on {}{}", hours(present), if is_series { ", and all later ones" } else { alone });
             (calendars.cancelling(&entry, is_series)?, ["cancel", "Cancelled"], rest)
         }
     };
-    // Whoever has had the owner read about an event by its name must not thereby get to change it.
     Ok(Plan { rewrite, verbs, title, rest, place: None, times, target: Some(entry), is_said: false })
 }
 
@@ -105,7 +105,7 @@ impl Tool for Events {
         About {
             intents: &[("add_event", &["add"]), ("move_event", &["move"]), ("cancel_event", &["cancel"])],
             needs: |store| !store.config.calendars.is_empty(),
-            settles: Settles::Everything,
+            settles: Settles::Tasks,
             ..About::new::<Arguments>("event", "Add, move or cancel an event or meeting on the owner's calendar.")
         }
     }
@@ -119,8 +119,8 @@ impl Tool for Events {
                 3,
             ),
             (
-                json!({ "move": words_of(said), "on": day, "day": day, "time": clock, "later": { "type": "integer" } }),
-                4,
+                json!({ "move": words_of(said), "day": day, "time": clock, "later": { "type": "integer" }, "on": form::text() }),
+                3,
             ),
             (json!({ "cancel": words_of(said), "on": day }), 2),
         ];
@@ -134,7 +134,8 @@ impl Tool for Events {
 
     async fn look_up(&self, call: &Call<'_>) -> Result<Found> {
         ensure!(!call.store.config.calendars.is_empty(), listing::NO_CALENDAR);
-        call.memory.diary.calendars.refresh(Duration::ZERO).await;
+        let diary = &call.memory.diary;
+        tokio::join!(diary.calendars.refresh(Duration::ZERO), diary.contacts.refresh(KEPT));
         let target = Arguments::of(call)?.target(call)?;
         Ok(Found { arguments: None, outside: target.is_some_and(|entry| entry.is_outside()) })
     }
@@ -142,21 +143,23 @@ impl Tool for Events {
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let plan = plan(call)?;
         let write = Effect::Write(if plan.is_said { Place::OwnersWords } else { Place::Memory });
-        Ok([write].into_iter().chain(plan.rewrite.notified.first().map(|_| Effect::Notify)).collect())
+        Ok([write].into_iter().chain(plan.rewrite.may_notify().then_some(Effect::Notify)).collect())
     }
 
     fn deed(&self, call: &Call<'_>) -> Result<String> {
         let Plan { rewrite, verbs, title, rest, place, .. } = plan(call)?;
         let place = place.map(|place| format!(" at {}", quoted(&place))).unwrap_or_default();
         let told: Vec<String> = rewrite.notified.iter().map(|guest| guest.address.clone()).collect();
-        let told = if told.is_empty() { String::new() } else { format!(", which may notify {}", quoted_all(&told)) };
+        let sharing = rewrite.is_shared.then(|| "those who share the calendar".into());
+        let told = and([Some(quoted_all(&told)).filter(|_| !told.is_empty()), sharing]);
+        let told = told.map(|people| format!(", which may notify {people}")).unwrap_or_default();
         Ok(format!("{} {}{place} {rest}{told}", verbs[0], quoted(&title)))
     }
 
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let plan = plan(call)?;
         ensure!(
-            plan.rewrite.notified.is_empty() || permit.covers(Effect::Notify),
+            !plan.rewrite.may_notify() || permit.covers(Effect::Notify),
             "the event has just got guests; ask again"
         );
         let place = plan.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
