@@ -140,10 +140,13 @@ def play(case: Json, servers: Servers, relay: str) -> bool:
     gateway.terminate()
     phone.app.terminate()
     wait_until("the gateway ended", lambda: gateway.poll() is not None)
-    for line in (line for log in workspace.glob("sessions/open/*") for line in log.read_text().splitlines()):
-        for call in json.loads(line).get("calls", []):
-            print(f"      call: {call['name']} {json.dumps(call['arguments'], ensure_ascii=False)}")
+    lines = (line for log in workspace.glob("sessions/open/*") for line in log.read_text().splitlines())
+    calls = [call for line in lines for call in json.loads(line).get("calls", [])]
+    for call in calls:
+        print(f"      call: {call['name']} {json.dumps(call['arguments'], ensure_ascii=False)}")
     found = faults(case, reply, servers, before)
+    if "tool" in case and all(call["name"] != case["tool"] for call in calls):
+        found.append(f"{case['tool']} was not called")
     print(f"{case['id']:5} {'FAIL' if found else 'ok':4} {seconds:4.0f} s  {'; '.join(found)}\n", flush=True)
     return not found
 

@@ -19,6 +19,8 @@ pub struct About {
     pub intents: &'static [(&'static str, &'static [&'static str])],
     /// Whether the owner has what it works on. Only then are its intents offered.
     pub needs: fn(&Store) -> bool,
+    /// What `prompts/source.md` calls it, if it holds answers that memory does not.
+    pub source: Option<&'static str>,
     pub role: Option<Role>,
     /// Its receipts and errors name tasks, lists and reminders, some of which may be marked.
     pub names_notes: bool,
@@ -56,6 +58,7 @@ impl About {
             spec,
             intents: &[],
             needs: |_| true,
+            source: None,
             role: None,
             names_notes: false,
             opens: |_| None,
@@ -173,6 +176,12 @@ impl Catalog {
         let mut rows: Vec<&Row> = self.0.iter().filter(|row| (row.about.needs)(store)).collect();
         rows.sort_by_key(|row| row.intents_at);
         rows.iter().flat_map(|row| row.about.intents).map(|(name, _)| *name).collect()
+    }
+
+    /// The sources that this owner has, each with the intent that reads it.
+    pub fn sources(&self, store: &Store) -> Vec<(&str, &str)> {
+        let held = self.all().filter(|about| (about.needs)(store));
+        held.filter_map(|about| Some((about.source?, about.intents.first()?.0))).collect()
     }
 
     /// The tool that an intent leads to, and the intent's keys.

@@ -90,6 +90,7 @@ impl Tool for Agenda {
     fn about(&self) -> About {
         About {
             intents: &[("view_calendar", &[])],
+            source: Some("calendar"),
             needs: |store| !store.config.calendars.is_empty(),
             links: Links::InNotes,
             ..About::new::<Arguments>(

@@ -147,3 +147,19 @@ fn a_file_is_only_read_and_an_unclear_name_changes_nothing() {
         assert_has(&crab.say(&order("event", arguments)), &[answer]);
     }
 }
+
+#[test]
+fn a_small_model_that_sees_only_a_question_is_asked_where_the_answer_is() {
+    let model = Model::start(|asked| match () {
+        () if asked.wants("intent") => Answer::text(json!({ "intent": "general_question" })),
+        () if asked.wants("answer_in") => Answer::text(json!({ "answer_in": "calendar" })),
+        () => Answer::text(json!({ "show": true, "day": "tomorrow" })),
+    });
+    let home = with_files(&model, &["SUMMARY:Lunch|DTSTART:20270105T130000Z"], &[]);
+    home.reconfigure("jobs:\n  chat: test/chat", "models: { m: { model: test/chat, small: true } }\njobs:\n  chat: m");
+    assert_eq!(InProcess::at(&home, NOW).say("what's on tomorrow?"), "Tuesday 2027-01-05\n- 13:00 Lunch");
+    assert_eq!(
+        model.all()[1].schema()["properties"]["answer_in"]["enum"],
+        json!(["calendar", "contacts", "elsewhere"])
+    );
+}
