@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests that take minutes, or need real servers and a real model, after installing those under target/real.
 # Needs Debian or the like, root (Dovecot starts as root), Python 3, Node 20 and micromamba.
-# Arguments name the tests to run, such as `real::nostr` or `email::delivery`.
+# Arguments name the tests to run, such as `real::nostr` or `email::delivery`. With `--install`, none is run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -24,11 +24,13 @@ files = ["config.json", "generation_config.json", "*token*.json", "model.safeten
 print(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files))')
 export OLLAMA_WEIGHTS OLLAMA=$tools/ollama/bin/ollama LLAMA_SERVER=$tools/llama/bin/llama-server
 
-# One at a time, since the models want every core.
-run() { cargo test --locked --workspace --test it -- --test-threads 1 "$@"; }
-if [ $# -gt 0 ]; then
-  run --include-ignored "$@"
-else
+run() { cargo test --locked --workspace --test it -- "$@"; }
+# These run one at a time, since a model wants every core.
+with_models=(real::builtin real::llama_cpp real::llama_server real::meaning real::ollama builtin::answers)
+if [ $# -eq 0 ]; then
   run email::delivery
-  run --ignored
+  run --ignored "${with_models[@]/#/--skip=}"
+  run --ignored --test-threads 1 "${with_models[@]}"
+elif [ "$1" != --install ]; then
+  run --include-ignored --test-threads 1 "$@"
 fi

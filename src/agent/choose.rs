@@ -8,9 +8,9 @@ use crab_store::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Exchange;
 use super::reply::{self, STATEMENT};
 use super::standing::Standing;
+use super::{Exchange, second_look};
 use crate::tool::{CATALOG, Role, skills};
 
 const PERSONAL: &str = "personal_question";
@@ -109,26 +109,12 @@ async fn intent(
     if chosen.value == PERSONAL && model.choose(asks()?, "it", &["asks", "tells"]).await?.value == "tells" {
         return Ok(STATEMENT.into());
     }
-    if [PERSONAL, GENERAL].contains(&chosen.value.as_str())
-        && let Some(reading) = source(exchange, model, words).await?
-    {
-        return Ok(reading);
+    let is_question = [PERSONAL, GENERAL].contains(&chosen.value.as_str());
+    if let Some(better) = second_look::better(exchange, model, words, &chosen.value, is_question).await? {
+        return Ok(better);
     }
     let is_taken = chosen.sureness >= SURE_TO_ACT || TALK.contains(&chosen.value.as_str());
     Ok(if is_taken { chosen.value } else { STATEMENT.into() })
-}
-
-/// The intent that reads the owner's calendar, mail or contacts, if a question is for one of those. Among so many intents
-/// a small model sees only that it is a question, and would make an answer up.
-async fn source(exchange: &Exchange<'_>, model: &Asking<'_>, words: &str) -> Result<Option<String>, ModelError> {
-    let all = CATALOG.sources(exchange.store);
-    let names: Vec<&str> = all.iter().map(|(name, _)| *name).collect();
-    if names.is_empty() {
-        return Ok(None);
-    }
-    let question = model.question("source", json!({ "sources": names, "message": words }))?;
-    let chosen = model.choose(question, "answer_in", &[&names[..], &["elsewhere"]].concat()).await?.value;
-    Ok(all.into_iter().find(|(name, _)| *name == chosen).map(|(_, intent)| intent.into()))
 }
 
 /// One of these tools, unless none fits.

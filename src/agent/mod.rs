@@ -11,6 +11,7 @@ mod images;
 mod prefix;
 mod reply;
 mod report;
+mod second_look;
 mod silence;
 mod standing;
 mod stream;

@@ -65,7 +65,11 @@ impl Diary {
 
     /// Gives the index the events that have passed. A failure only leaves them out of recall.
     pub async fn catch_up(self: &Arc<Self>) {
-        let _ = tokio::time::timeout(GLANCE, self.calendars.refresh(KEPT)).await;
+        let is_late = tokio::time::timeout(GLANCE, self.calendars.refresh(KEPT)).await.is_err();
+        // One that is still being read would lose all its events.
+        if is_late && self.calendars.troubles().iter().any(|trouble| trouble.copied.is_none()) {
+            return;
+        }
         let (version, now) = (self.calendars.version(), self.store.clock.now());
         let has_ended = |since| self.calendars.between(since, now).entries.iter().any(|entry| entry.end <= now);
         let last = *lock(&self.indexed);

@@ -177,9 +177,8 @@ impl<'a> Round<'a> {
                 Leeway::default(),
             )?;
         } else if reminder.does == Does::Brief {
-            let (Some(contact), Some(brief)) = (self.contact(reminder)?, parts.briefs.take(id)) else {
-                return Ok(entries);
-            };
+            let Some(contact) = self.contact(reminder)? else { return Ok(entries) };
+            let Some(brief) = parts.briefs.take(id) else { return Ok(entries) };
             parts.outbox.announce(&contact, id, &brief.to_string(), brief.is_outside())?;
             entries.extend(brief.nudges.into_iter().map(|nudge| Entry::Nudged { key: nudge.key, day: nudge.day }));
         } else if let Some(contact) = self.contact(reminder)? {

@@ -5,6 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use crab_calendar::{Entry, Times};
 use crab_model::{object, words_of};
+use crab_store::config::Offer;
+use crab_store::dates::{self, Lean};
 use jiff::civil::{Date, time};
 use jiff::{SignedDuration, Timestamp, ToSpan};
 use schemars::JsonSchema;
@@ -116,9 +118,15 @@ impl Tool for Agenda {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Arguments { day, to, find, free: is_free, minutes } = call.parse()?;
-        let (clock, [day, to, find]) = (&call.store.clock, [day, to, find].map(given));
-        let (first, last) = schedule::days_between(day.as_deref(), to.as_deref(), clock.today())?;
+        let (clock, [day, to, mut find]) = (&call.store.clock, [day, to, find].map(given));
+        let (mut first, mut last) = schedule::days_between(day.as_deref(), to.as_deref(), clock.today())?;
         call.memory.diary.calendars.refresh(Duration::ZERO).await;
+        // A small model may search for "busy next week", and must not conclude that nothing is on.
+        if let Some(days) = find.as_ref().and_then(|words| dates::find(words, clock.today(), Lean::Future).pop())
+            && call.model.tools == Offer::Chosen
+        {
+            (first, last, find) = (days.first, days.last, None);
+        }
         Ok(call.shown_if_chosen(match find {
             _ if is_free == Some(true) => free(call, first, last, minutes.unwrap_or(30))?.into(),
             Some(words) => found(call, &words, day.or(to).map(|_| (first, last))),

@@ -28,7 +28,7 @@ impl Tool for Contacts {
         let description = "Look up a phone number, email address, street address or birthday in the owner's contacts.";
         About {
             intents: &[("contact_details", &[])],
-            source: Some("contacts"),
+            source: Some("phone_or_address"),
             needs: |store| store.config.contacts.is_some(),
             links: Links::InNotes,
             ..About::new::<Arguments>("contacts", description)

@@ -123,7 +123,7 @@ impl Tool for Mail {
     fn about(&self) -> About {
         About {
             intents: &[("check_mail", &[])],
-            source: Some("email"),
+            source: Some("mail_and_replies"),
             needs: |store| store.config.mailbox.is_some(),
             ..About::new::<Arguments>("mail", "Search the owner's email inbox, or read a mail's thread or attachment.")
         }

@@ -136,6 +136,10 @@ fn a_file_is_only_read_and_an_unclear_name_changes_nothing() {
         ),
         (json!({ "cancel": "yoga" }), "Tuesday 2027-01-05 18:00, or “Yoga” on Thursday"),
         (json!({ "cancel": "yoga", "on": "Thursday" }), "I can only read the calendar home"),
+        (
+            json!({ "cancel": "internet", "on": "Tuesday" }),
+            "It is not on Tuesday 2027-01-05. Do you mean “Internet” on Friday",
+        ),
         (json!({ "cancel": "interview" }), "I find no event"),
         (json!({ "cancel": "dentist" }), "Do you mean “Internet”"),
         (json!({ "cancel": "internet with ana" }), "Do you mean “Internet”"),
@@ -160,6 +164,18 @@ fn a_small_model_that_sees_only_a_question_is_asked_where_the_answer_is() {
     assert_eq!(InProcess::at(&home, NOW).say("what's on tomorrow?"), "Tuesday 2027-01-05\n- 13:00 Lunch");
     assert_eq!(
         model.all()[1].schema()["properties"]["answer_in"]["enum"],
-        json!(["calendar", "contacts", "elsewhere"])
+        json!(["calendar", "phone_or_address", "elsewhere"])
     );
+}
+
+#[test]
+fn a_small_model_does_not_move_a_task_in_place_of_the_event_that_was_named() {
+    let model = Model::start(|asked| match () {
+        () if asked.wants("intent") => Answer::text(json!({ "intent": "reschedule_task" })),
+        () if asked.wants("asks_to") => Answer::text(json!({ "asks_to": "move" })),
+        () => Answer::text(json!({ "move": "inspection", "day": "Friday", "time": null })),
+    });
+    let home = with_files(&model, &["SUMMARY:Car inspection|DTSTART:20270105T130000Z"], &[]);
+    home.reconfigure("jobs:\n  chat: test/chat", "models: { m: { model: test/chat, small: true } }\njobs:\n  chat: m");
+    assert_has(&InProcess::at(&home, NOW).say("push the inspection to Friday"), &["I can only read the calendar"]);
 }

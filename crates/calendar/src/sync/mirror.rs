@@ -115,8 +115,8 @@ impl<T: Send + Sync + 'static> Mirror<T> {
     async fn load(self: &Arc<Self>) -> Result<()> {
         let path = self.file();
         let copy = serde_json::from_slice(&tokio::fs::read(&path).await?)?;
-        lock(&self.state).synced = Some(path.metadata()?.modified()?.try_into()?);
-        self.hold(copy).await
+        let synced = path.metadata()?.modified()?.try_into()?;
+        self.hold(copy).await.map(|()| lock(&self.state).synced = Some(synced))
     }
 
     fn save(&self, copy: &Replica, is_changed: bool, now: Timestamp) -> Result<()> {

@@ -10,7 +10,7 @@ macro_rules! embedded {
 pub const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md", "USER.md", "HEARTBEAT.md", "Home.md", "Tasks.base", "Facts.base", "People.base", "Profile.base", "Review.base", "state/format.jsonl");
 
 pub const PROMPTS: &[(&str, &str)] = embedded!("prompts":
-    "alone.md", "arguments.md", "asks.md", "brief.md", "choose.md", "claim.md", "compact.md", "compare.md", "confirm.md", "details.md", "distill.md", "finished.md", "heartbeat.md",
+    "alone.md", "arguments.md", "asks.md", "brief.md", "choose.md", "claim.md", "compact.md", "compare.md", "confirm.md", "details.md", "distill.md", "event.md", "finished.md", "heartbeat.md",
     "journal.md", "language.md", "model-again.md", "model-schema.md", "model-tools.md", "model-trial.md", "propose.md", "reflect.md", "outcome.md", "pick.md", "rest.md",
     "sift.md", "silence.md", "sort.md", "source.md", "statements.md", "steer.md", "system.md", "tidy.md", "turn.md", "when.md",
 );

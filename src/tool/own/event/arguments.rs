@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crab_calendar::{Entry, Times};
 use crab_recall::fold;
 use crab_store::clock::Clock;
+use crab_store::config::Offer;
 use jiff::civil::Date;
 use jiff::{SignedDuration, ToSpan};
 use schemars::JsonSchema;
@@ -104,11 +105,23 @@ impl Arguments {
             |it: &Entry| format!("“{}” on {}", listing::own_title(it), listing::hours(clock, it.event.times, None));
         let offered = found.iter().take(MOST_OFFERED).map(named).collect::<Vec<_>>().join(", or ");
         match &found[..] {
+            [] if self.on.is_some() => {
+                let nearest =
+                    Self { r#move: Some(words.clone()), at: self.at.clone(), ..Self::default() }.target(call)?;
+                // A small model makes the present day up. That does no harm if only one such event is to be moved.
+                let is_safe =
+                    |it: &Entry| call.model.tools == Offer::Chosen && self.r#move.is_some() && !it.event.repeats();
+                match nearest {
+                    Some(other) if !is_safe(&other) => {
+                        bail!("It is not {}. Do you mean {}?", listing::days_name(first, last), named(&other))
+                    }
+                    only => Ok(only),
+                }
+            }
             [] => {
                 let troubles: String =
                     agenda.troubles.iter().map(|it| format!(" {}", listing::trouble(clock, it))).collect();
-                let days = self.on.as_ref().map_or("to come".into(), |_| listing::days_name(first, last));
-                bail!("I find no event “{words}” {days}.{troubles}")
+                bail!("I find no event “{words}” to come.{troubles}")
             }
             [only] if fit > Some(Fit::SomeWords) => Ok(Some(only.clone())),
             _ => bail!("I have changed nothing. Do you mean {offered}? Please ask again with its title and its day."),
