@@ -104,7 +104,8 @@ def events(servers: Servers) -> set[tuple[str, str]]:
 
 def faults(case: Json, reply: str, servers: Servers, before: set[tuple[str, str]]) -> list[str]:
     wanted = case.get("reply", []) + [
-        f"{day}|\\b{day.day}(st|nd|rd|th)?\\b.*{day:%B}|{day:%B} {day.day}|\\b{day.day}\\. " for day in map(world.day, case.get("days", []))
+        f"{day}|\\b{day.day}(st|nd|rd|th)?\\b.*{day:%B}|{day:%B} {day.day}|\\b{day.day}\\. "
+        for day in map(world.day, case.get("days", []))
     ]
     found = [f"the reply lacks {it}" for it in wanted if not re.search(it, reply, re.IGNORECASE)]
     found += [f"the reply has {it}" for it in case.get("forbidden", []) if re.search(it, reply, re.IGNORECASE)]
@@ -123,7 +124,11 @@ def faults(case: Json, reply: str, servers: Servers, before: set[tuple[str, str]
 
 def play(case: Json, servers: Servers, relay: str) -> bool:
     workspace, phone = servers.home / "workspace", new_phone(servers, relay)
-    for path in [*workspace.glob("reminders/*.md"), *workspace.glob("lists/*"), *servers.folder.glob("mail/.Drafts/cur/*")]:
+    for path in [
+        *workspace.glob("reminders/*.md"),
+        *workspace.glob("lists/*"),
+        *servers.folder.glob("mail/.Drafts/cur/*"),
+    ]:
         path.unlink()
     shutil.rmtree(workspace / "sessions/open")
     world.put_calendar(servers)

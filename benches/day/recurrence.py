@@ -46,7 +46,9 @@ def ours(crab: Path, path: Path) -> tuple[Events, str]:
         settings = {"timezone": ZONE.key, "calendars": {"file": {"url": str(path.resolve())}}}
         Path(home, "config.yaml").write_text(json.dumps(settings))
         command = [str(crab), "agenda", "--json", "--from", "1990-01-01", "--to", "2030-12-31"]
-        done = subprocess.run(command, env=os.environ | {"CRAB_HOME": home}, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, env=os.environ | {"CRAB_HOME": home}, capture_output=True, text=True, check=False
+        )
     events = json.loads(done.stdout)
     return Counter((moment(it["start"]), moment(it["end"]), it["title"][:40].strip()) for it in events), done.stderr
 

@@ -31,7 +31,14 @@ CARDS = [
 # The other party, whether the owner wrote it, hours ago, the subject, the text, and the mail that it answers.
 MAILS = [
     ("Rui Costa <rcosta@example.com>", True, 70, "The boiler", "The boiler is leaking again. Can someone come?", None),
-    ("Rui Costa <rcosta@example.com>", False, 20, "Re: The boiler", "A plumber will come on Monday at 9. Will you be in?", 0),
+    (
+        "Rui Costa <rcosta@example.com>",
+        False,
+        20,
+        "Re: The boiler",
+        "A plumber will come on Monday at 9. Will you be in?",
+        0,
+    ),
     ("Marta Reis <marta@example.net>", True, 50, "Weekend in Porto", "Could I stay with you in March?", None),
     ("Rail Tickets <noreply@example.com>", False, 30, "Your booking", "Lisbon to Faro. Booking code QX7Z42.", None),
 ]
@@ -67,7 +74,9 @@ def put_calendar(servers: Servers) -> None:
 
 def put_contacts(servers: Servers) -> None:
     cards = [CARDS[0], CARDS[1], f"{CARDS[2]}\nBDAY:{day('+3').replace(year=1988)}"]
-    servers.put("people/", "".join(f"BEGIN:VCARD\nVERSION:3.0\nUID:{at}\n{it}\nEND:VCARD\n" for at, it in enumerate(cards)))
+    servers.put(
+        "people/", "".join(f"BEGIN:VCARD\nVERSION:3.0\nUID:{at}\n{it}\nEND:VCARD\n" for at, it in enumerate(cards))
+    )
 
 
 def put_mail(servers: Servers) -> None:

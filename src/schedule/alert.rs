@@ -1,9 +1,7 @@
 //! A reminder that has no time of its own, and comes before events on the owner's calendars.
 
 use anyhow::{Context, Result, ensure};
-use crab_store::clock::Clock;
-use crab_store::memory::{Note, Property};
-use crab_store::workspace::Workspace;
+use crab_store::memory::Note;
 use jiff::{SignedDuration, SpanRelativeTo};
 
 use super::read_span;
@@ -36,22 +34,11 @@ impl Alert {
         before.map(|before| Self::new(before, note.text("event"))).transpose()
     }
 
-    fn before(&self) -> String {
+    pub(super) fn before(&self) -> String {
         let units = [(1440, "day"), (60, "hour"), (1, "minute")];
         let minutes = self.ahead.as_mins() as usize;
         let (length, unit) = units.into_iter().find(|(length, _)| minutes.is_multiple_of(*length)).unwrap_or(units[2]);
         crab_store::text::count(minutes / length, unit)
-    }
-
-    /// Returns the receipt. Saving it again adds nothing.
-    pub fn save(&self, workspace: &Workspace, clock: &Clock, to: Option<&str>, has_gateway: bool) -> Result<String> {
-        let values = [("before", Some(self.before())), ("event", self.event.clone()), ("to", to.map(String::from))];
-        let values = values.into_iter().filter_map(|(name, value)| Some((name, Property::Text(value?))));
-        if super::read_all(workspace, &clock.zone()).0.iter().all(|known| known.alert.as_ref() != Some(self)) {
-            super::wish::create(workspace, clock, None, &self.to_string(), values.collect())?;
-        }
-        let warning = if has_gateway { "" } else { super::wish::NO_GATEWAY };
-        Ok(format!("I will tell you {self}. /reminders lists this, and cancels it.{warning}"))
     }
 }
 

@@ -37,7 +37,7 @@ pub use rule::Rule;
 pub use time_of_day::named as time_named;
 pub use travel::{end_overtaken_move, follow_owner, move_to, whereabouts};
 pub use when::When;
-pub use wish::{BRIEF, Wish};
+pub use wish::{BRIEF, Wish, save_alert};
 pub use wording::{repetition, shown};
 pub use words::read_span;
 pub use zone::zone_meant;

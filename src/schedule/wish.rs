@@ -8,11 +8,11 @@ use crab_store::memory::{Property, set_property, title};
 use crab_store::text;
 use crab_store::workspace::{Workspace, files, stem};
 
-use super::{Does, FOLDER, Rule, properties, read_all, repetition, shown};
+use super::{Alert, Does, FOLDER, Rule, properties, read_all, repetition, shown};
 
 /// The text of a reminder that sends the brief.
 pub const BRIEF: &str = "Daily brief";
-pub(super) const NO_GATEWAY: &str = "\nNo gateway is running. Start `crab gateway`, or it may come late.";
+const NO_GATEWAY: &str = "\nNo gateway is running. Start `crab gateway`, or it may come late.";
 
 /// A reminder that is yet to be written.
 pub struct Wish {
@@ -61,7 +61,7 @@ impl Wish {
 }
 
 /// Writes a new reminder's file, which is named after its text.
-pub(super) fn create(
+fn create(
     workspace: &Workspace,
     clock: &Clock,
     id: Option<&str>,
@@ -84,4 +84,21 @@ pub(super) fn create(
         }
     }
     Ok(())
+}
+
+/// Returns the receipt. Saving it again adds nothing.
+pub fn save_alert(
+    alert: &Alert,
+    workspace: &Workspace,
+    clock: &Clock,
+    to: Option<&str>,
+    has_gateway: bool,
+) -> Result<String> {
+    let values = [("before", Some(alert.before())), ("event", alert.event.clone()), ("to", to.map(String::from))];
+    let values = values.into_iter().filter_map(|(name, value)| Some((name, Property::Text(value?))));
+    if read_all(workspace, &clock.zone()).0.iter().all(|known| known.alert.as_ref() != Some(alert)) {
+        create(workspace, clock, None, &alert.to_string(), values.collect())?;
+    }
+    let warning = if has_gateway { "" } else { NO_GATEWAY };
+    Ok(format!("I will tell you {alert}. /reminders lists this, and cancels it.{warning}"))
 }

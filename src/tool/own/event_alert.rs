@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::diary::listing::NO_CALENDAR;
 use crate::notebook::Memory;
-use crate::schedule::Alert;
+use crate::schedule::{Alert, save_alert};
 use crate::tool::{About, Call, Effect, Form, Output, Permit, Place, Role, Settles, Tool, given, quoted};
 
 pub struct EventAlert;
@@ -57,7 +57,8 @@ impl Tool for EventAlert {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let to = call.store.config.channels.named(&call.session.conversation.channel).ok();
-        Ok(Output::receipt(alert(call)?.save(
+        Ok(Output::receipt(save_alert(
+            &alert(call)?,
             &call.store.workspace,
             &call.store.clock,
             to.as_deref(),

@@ -102,6 +102,16 @@ fn exceptions_take_the_place_of_their_occurrences() {
 }
 
 #[test]
+fn the_leftover_half_of_a_split_series_counts_only_if_it_replaces_an_occurrence() {
+    let series = "UID:a|SEQUENCE:2|DTSTART;VALUE=DATE:20270104|RRULE:FREQ=WEEKLY;UNTIL=20270111";
+    let half = |slot: &str| {
+        format!("UID:a|SEQUENCE:1|DTSTART;VALUE=DATE:20270118|RRULE:FREQ=WEEKLY|RECURRENCE-ID;VALUE=DATE:{slot}")
+    };
+    check(&[series, &half("20270118")], &["2027-01-04 2027-01-05", "2027-01-11 2027-01-12"]);
+    check(&[series, &half("20270111")], &["2027-01-04 2027-01-05", "2027-01-18 2027-01-19"]);
+}
+
+#[test]
 fn times_keep_to_their_own_clock_when_clocks_change() {
     // New York changes on 14 March, and Europe on the 28th.
     check(

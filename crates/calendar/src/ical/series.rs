@@ -279,10 +279,11 @@ pub fn read(text: &str) -> Read {
         firsts.retain(|part| {
             Some(part.version) == latest && copies.insert((part.start.wall, part.details.title.clone()))
         });
-        // Apple leaves behind the later half of a series that was split and then cut short.
+        // Some programs leave behind the later half of a series that was split and then cut short.
         exceptions.retain(|part| {
+            let slot = part.replaces.as_ref().map(|(slot, _)| slot.wall);
             let has_ended =
-                |first: &Part| !first.rules.is_empty() && first.rules.iter().all(|it| it.until < part.start.wall);
+                |first: &Part| !first.rules.is_empty() && first.rules.iter().all(|it| Some(it.until) < slot);
             part.rules.is_empty()
                 || !firsts.first().is_some_and(|first| part.version < first.version && has_ended(first))
         });

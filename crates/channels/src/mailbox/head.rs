@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use mail_parser::{Address, MessageParser};
 
 use super::link::{Folder, Link, Use};
-use crate::email::thread::references;
+use crate::email::thread::{is_reply, references};
 
 const FIELDS: &str = "FROM TO CC REPLY-TO SUBJECT MESSAGE-ID IN-REPLY-TO REFERENCES LIST-ID PRECEDENCE AUTO-SUBMITTED";
 
@@ -89,6 +89,17 @@ impl Head {
                 || says("Auto-Submitted").is_some_and(|it| it != "no"),
             from,
         })
+    }
+
+    /// To whom an answer goes, and under what subject. One to the owner's own mail follows it up.
+    pub fn answer(&self) -> (Vec<String>, String) {
+        let to = match () {
+            () if self.is_own => &self.to[..],
+            () if self.reply_to.is_empty() => std::slice::from_ref(&self.from),
+            () => &self.reply_to,
+        };
+        let subject = if is_reply(&self.subject) { self.subject.clone() } else { format!("Re: {}", self.subject) };
+        (to.iter().map(|person| person.address.clone()).collect(), subject)
     }
 
     pub async fn of(link: &mut Link, id: &str) -> Result<Self> {

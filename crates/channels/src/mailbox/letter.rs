@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use lettre::Message;
 use lettre::message::{Mailbox, header::ContentType};
 
-use super::{Head, Person};
-use crate::email::thread::is_reply;
+use super::Person;
 
 const MOST_RECIPIENTS: usize = 20;
 
@@ -18,19 +17,6 @@ pub struct Letter {
     pub text: String,
     pub references: Vec<String>,
     pub time: Timestamp,
-}
-
-impl Head {
-    /// To whom an answer goes, and under what subject. One to the owner's own mail follows it up.
-    pub fn answer(&self) -> (Vec<String>, String) {
-        let to = match () {
-            () if self.is_own => &self.to[..],
-            () if self.reply_to.is_empty() => std::slice::from_ref(&self.from),
-            () => &self.reply_to,
-        };
-        let subject = if is_reply(&self.subject) { self.subject.clone() } else { format!("Re: {}", self.subject) };
-        (to.iter().map(|person| person.address.clone()).collect(), subject)
-    }
 }
 
 impl Letter {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::tilde::expand_tilde;
 use super::{Config, UsageError, VaultChoice};
 use crate::vault::{self, VaultPlace};
 use crate::workspace::{Workspace, files};
@@ -132,12 +133,5 @@ impl Home {
 
     pub fn workspace_path(&self, config: &Config) -> Result<PathBuf> {
         Ok(self.path.join(expand_tilde(config.workspace.as_deref().unwrap_or(Path::new("workspace")))?))
-    }
-}
-
-pub fn expand_tilde(path: &Path) -> Result<PathBuf> {
-    match path.strip_prefix("~") {
-        Ok(rest) => Ok(std::env::home_dir().context("HOME is not set")?.join(rest)),
-        Err(_) => Ok(path.to_owned()),
     }
 }
