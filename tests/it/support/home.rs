@@ -161,7 +161,15 @@ impl Home {
 
     /// The text of all files under a folder of the workspace.
     pub fn text_of(&self, folder: &str) -> String {
-        self.files(folder).iter().filter_map(|path| std::fs::read_to_string(self.workspace().join(path)).ok()).collect()
+        loop {
+            let files = self.files(folder);
+            let text =
+                files.iter().filter_map(|path| std::fs::read_to_string(self.workspace().join(path)).ok()).collect();
+            // A log that was shelved meanwhile has been missed.
+            if files == self.files(folder) {
+                return text;
+            }
+        }
     }
 
     /// Every session's log lines of one type.
