@@ -26,7 +26,7 @@ export OLLAMA_WEIGHTS OLLAMA=$tools/ollama/bin/ollama LLAMA_SERVER=$tools/llama/
 
 run() { cargo test --locked --workspace --test it -- "$@"; }
 # These run one at a time, since a model wants every core.
-with_models=(real::builtin real::llama_cpp real::llama_server real::meaning real::ollama builtin::answers)
+with_models=(real::builtin real::llama_cpp real::llama_server real::meaning real::ollama)
 if [ $# -eq 0 ]; then
   run email::delivery
   run --ignored "${with_models[@]/#/--skip=}"

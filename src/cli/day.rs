@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use crab_store::config::UsageError;
 
 use super::asking::ask;
+use super::remind::recipient;
 use super::screen::{Format, Reported, print, printable, tell};
 use crate::api::{self, Client};
 use crate::diary::listing::NO_CALENDAR;
@@ -54,14 +55,13 @@ pub async fn agenda(AgendaArgs { from, to, format }: AgendaArgs, client: &Client
 
 /// Returns the receipt.
 pub async fn schedule_brief(client: &Client, at: &str, every: &str, to: Option<&str>) -> Result<String> {
-    let crab_store::Store { config, workspace, clock, .. } = &*client.store;
+    let crab_store::Store { workspace, clock, .. } = &*client.store;
     let pieces = Pieces { at: Some(at), every: Some(every), cron: None, until: None, zone: None };
     let rule = pieces.rule(clock.now(), &clock.zone()).map_err(usage)?;
-    let to = to.map(|name| if name == "terminal" { Ok(name.into()) } else { config.channels.named(name) });
     let wish = Wish {
         text: schedule::BRIEF.into(),
         rule,
-        to: to.transpose().map_err(usage)?,
+        to: recipient(client, to).map_err(usage)?,
         does: Does::Brief,
         outside: false,
     };

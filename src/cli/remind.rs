@@ -53,6 +53,13 @@ pub struct Adding {
     job: bool,
 }
 
+/// What `--to` names.
+pub fn recipient(client: &Client, typed: Option<&str>) -> Result<Option<String>> {
+    let named =
+        |name: &str| if name == "terminal" { Ok(name.into()) } else { client.store.config.channels.named(name) };
+    typed.map(named).transpose()
+}
+
 impl Adding {
     fn wish(self, client: &Client) -> Result<Wish> {
         let (clock, now) = (&client.store.clock, client.store.clock.now());
@@ -63,12 +70,10 @@ impl Adding {
             anyhow::bail!("{} has passed, so no reminder was set", schedule::shown(clock, start));
         }
         anyhow::ensure!(rule.after(now).is_some(), "that leaves no run to come, so no reminder was set");
-        let channel =
-            |name: String| if name == "terminal" { Ok(name) } else { client.store.config.channels.named(&name) };
         Ok(Wish {
             text: client.store.masker.mask_prose(&self.text),
             rule,
-            to: self.to.map(channel).transpose()?,
+            to: recipient(client, self.to.as_deref())?,
             does: Does::job_if(self.job),
             outside: false,
         })

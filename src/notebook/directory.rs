@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crab_calendar::Card;
-use crab_recall::subjects;
+use crab_recall::{folded_words as words, subjects};
 use crab_store::memory::Note;
 use jiff::civil::Date;
 
 use super::Memory;
-use super::people::{names, pages, words};
+use super::people::{names, pages};
 
 /// Someone with a page, a card or both.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! A page per person: what they are called, how they are related, and when the owner was in touch.
 
 use anyhow::{Context, Result};
-use crab_recall::fold;
+use crab_recall::{fold, folded_words as words};
 use crab_store::dates::{self, Lean};
 use crab_store::memory::{Draft, Kind, Note, Property, Status, title};
 use crab_store::text;
@@ -45,11 +45,6 @@ pub(super) fn pages(memory: &Memory) -> Vec<Note> {
 /// A page in the owner's vault is linked to, and changed only when they ask.
 fn is_crabs(page: &Note) -> bool {
     page.path.is_relative()
-}
-
-pub(super) fn words(text: &str) -> Vec<String> {
-    let is_gap = |character: char| !character.is_alphanumeric();
-    fold(text).split(is_gap).filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
 /// A page's title without the "(colleague)" that tells it from another's, and its aliases.

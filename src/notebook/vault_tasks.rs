@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
-use crab_recall::fold;
+use crab_recall::folded_words as words;
 use crab_store::text;
 use crab_store::vault::{Page, Task, Vault};
 use jiff::civil::Date;
@@ -11,11 +11,6 @@ use jiff::civil::Date;
 use super::splice::Splice;
 use super::vault_notes::{addition, vault_note};
 use super::{Edit, ListEdit, Memory, Notebook, Op};
-
-fn words(text: &str) -> Vec<String> {
-    let is_gap = |character: char| !character.is_alphanumeric();
-    fold(text).split(is_gap).filter(|word| !word.is_empty()).map(String::from).collect()
-}
 
 /// Soonest first. Those without a date follow, by note and line.
 pub fn vault_tasks(memory: &Memory) -> Result<Vec<Task>> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crab_channels::mailbox::{self, Found, Head, Link, Person, Search};
-use crab_recall::{Query, fold, subjects};
+use crab_recall::{Query, fold, folded_words as words, subjects};
 use crab_store::memory::Kind;
 use crab_store::text;
 
@@ -23,10 +23,6 @@ pub struct Who {
     pub addresses: Vec<String>,
     /// The names of those who have no known address.
     unaddressed: Vec<String>,
-}
-
-fn words(text: &str) -> Vec<String> {
-    fold(text).split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
 fn has_name(person: &Person, names: &[String]) -> bool {

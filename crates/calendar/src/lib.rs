@@ -14,5 +14,5 @@ mod sync;
 pub use calendars::{Agenda, Calendars, Entry, Fault, Rewrite};
 pub use card::Card;
 pub use contacts::Contacts;
-pub use ical::{Details, Guest, MOST_RUNS, NewEvent, Occurrence, Times};
+pub use ical::{Details, Guest, NewEvent, Occurrence, Times};
 pub use sync::{Refused, Trouble};

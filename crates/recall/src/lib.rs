@@ -48,7 +48,7 @@ pub use rerank::QUESTION_TOKENS;
 pub use search::Query;
 pub use turn::{Recall, asks_nothing};
 pub use weights::Weights;
-pub use words::{fold, subjects};
+pub use words::{fold, folded_words, subjects};
 
 use cards::{Card, Number, flag};
 use item::Handle;

@@ -31,6 +31,12 @@ pub fn fold(text: &str) -> String {
     if text.is_ascii() { text.to_ascii_lowercase() } else { without_accents(&text::normalize(text)) }
 }
 
+/// Its runs of letters and digits, folded.
+pub fn folded_words(text: &str) -> Vec<String> {
+    let is_gap = |character: char| !character.is_alphanumeric();
+    fold(text).split(is_gap).filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
 fn without_accents(lower: &str) -> String {
     if lower.is_ascii() {
         return lower.to_owned();

@@ -164,6 +164,11 @@ pub fn replace_comments(markdown: &str, by: impl Fn(&str) -> String) -> String {
     SPANS.replace_all(markdown, each).into_owned()
 }
 
+/// Someone's name or title for a thing as one line of at most `budget` tokens, with no control characters.
+pub fn label(text: &str, budget: usize) -> String {
+    clip(&one_line(&text.replace(char::is_control, " ")), budget)
+}
+
 /// Every run of white space as one space.
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")

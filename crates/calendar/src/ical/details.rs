@@ -33,16 +33,12 @@ pub struct Details {
     pub is_marked: bool,
 }
 
-fn short(words: &str, tokens: usize) -> String {
-    text::clip(&text::one_line(&words.replace(char::is_control, " ")), tokens)
-}
-
 impl Guest {
     fn read(line: &Line) -> Self {
         let id = line.value().to_lowercase().trim_start_matches("mailto:").to_owned();
         let address = line.parameter("EMAIL").filter(|_| !id.contains('@')).map_or(id.clone(), str::to_lowercase);
-        let address = short(&address, TITLE_TOKENS);
-        let name = line.parameter("CN").map(|name| short(name, NAME_TOKENS));
+        let address = text::label(&address, TITLE_TOKENS);
+        let name = line.parameter("CN").map(|name| text::label(name, NAME_TOKENS));
         let has_declined = line.parameter("PARTSTAT").is_some_and(|it| it.eq_ignore_ascii_case("DECLINED"));
         Self { name: name.filter(|name| !name.is_empty() && name.to_lowercase() != address), id, address, has_declined }
     }
@@ -59,9 +55,9 @@ impl Details {
         let says =
             |name: &str, word: &str| event.line(name).is_some_and(|line| line.value().eq_ignore_ascii_case(word));
         Self {
-            title: short(&event.words("SUMMARY"), TITLE_TOKENS),
-            location: short(&event.words("LOCATION"), TITLE_TOKENS),
-            description: short(&event.words("DESCRIPTION"), DESCRIPTION_TOKENS),
+            title: text::label(&event.words("SUMMARY"), TITLE_TOKENS),
+            location: text::label(&event.words("LOCATION"), TITLE_TOKENS),
+            description: text::label(&event.words("DESCRIPTION"), DESCRIPTION_TOKENS),
             organizer: event.line("ORGANIZER").map(Guest::read),
             attendees: event.all("ATTENDEE").map(Guest::read).collect(),
             is_free: says("TRANSP", "TRANSPARENT"),

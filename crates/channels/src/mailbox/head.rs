@@ -47,14 +47,10 @@ impl std::fmt::Display for Person {
     }
 }
 
-fn short(words: &str, tokens: usize) -> String {
-    text::clip(&text::one_line(&words.replace(char::is_control, " ")), tokens)
-}
-
 fn people(header: Option<&Address<'_>>) -> Vec<Person> {
     let each = header.into_iter().flat_map(Address::iter).filter_map(|it| {
-        let name = it.name().map(|name| short(name, 20)).filter(|name| !name.is_empty());
-        Some(Person { name, address: short(&it.address()?.to_lowercase(), 100) })
+        let name = it.name().map(|name| text::label(name, 20)).filter(|name| !name.is_empty());
+        Some(Person { name, address: text::label(&it.address()?.to_lowercase(), 100) })
     });
     each.collect()
 }
@@ -77,7 +73,7 @@ impl Head {
             to: people(header.to()),
             cc: people(header.cc()),
             reply_to: people(header.reply_to()),
-            subject: short(header.subject().unwrap_or("(no subject)"), 50),
+            subject: text::label(header.subject().unwrap_or("(no subject)"), 50),
             references: references(&header),
             // Anyone can put the owner's address on a mail that comes in.
             is_own: folder.usage == Use::Sent || (folder.usage != Use::Inbox && from.address == link.own_address),
