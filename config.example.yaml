@@ -11,6 +11,10 @@
 # contacts: { url: "https://dav.example.org", user: me, password: "env:DAV_PASSWORD" }    # CardDAV, or a .vcf file
 # mailbox: { address: me@example.org, password: "env:MAIL_PASSWORD", imap: "imaps://imap.example.org" }
 
+# web:                               # with this key, a gateway serves the page. `crab web` signs you in
+#   listen: 127.0.0.1:7420
+#   token: env:CRAB_API_TOKEN        # lets other programs chat with crab as with OpenAI
+
 # providers:                         # ollama, llama-server, vllm, openai, anthropic, gemini, openrouter, deepseek
 #   work:                            # and groq need no entry: they read their usual environment variable
 #     kind: openai                   # openai | responses | anthropic | gemini | ollama

@@ -10,6 +10,10 @@ for program in python3 npm micromamba; do
 done
 # shellcheck source=scripts/real-servers.sh
 source scripts/real-servers.sh
+if ! command -v chromium >/dev/null; then
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium
+fi
 [ -x "$tools/ollama/bin/ollama" ] || micromamba create --quiet -y -p "$tools/ollama" -c conda-forge 'ollama=*=cpu*'
 [ -x "$tools/llama/bin/llama-server" ] || micromamba create --quiet -y -p "$tools/llama" -c conda-forge 'llama.cpp=*=cpu*'
 npm --prefix tests/real install --silent --no-package-lock

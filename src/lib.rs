@@ -19,3 +19,4 @@ pub mod sandbox;
 pub mod schedule;
 pub mod setup;
 pub mod tool;
+pub mod web;

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use crab_model::Progress;
 use crab_store::config::UsageError;
-use crab_store::session::{Conversation, Outcome};
+use crab_store::session::{Conversation, Outcome, Session};
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use super::request::{Caller, Request, unless_stopped};
-use crate::runtime::{Listener, Runtime, Update, Work, check_size, slash, with_progress};
+use crate::runtime::{Listener, Runtime, Update, Work, check_size, reads_log, slash, with_progress};
 
 /// A turn in the terminal's session.
 #[derive(Serialize, Deserialize)]
@@ -23,25 +24,28 @@ impl Request for Say {
         let id = message.id.clone();
         let mut progress = runtime.feed.follow(&id);
         let session = runtime.inbox.accept(&terminal, message)?.context("the message's id is taken")?;
-        let until_answered = |wanted: Work| {
-            let (session, id) = (session.clone(), id.clone());
-            runtime.wishes.settle(move |work| *work == wanted && session.log().outcome(&id).is_none())
-        };
-        let turn = async {
-            until_answered(Work::Obey(terminal.clone())).await?;
-            let mut answered = std::pin::pin!(until_answered(Work::Answer(terminal.clone())));
-            tokio::select! {
-                biased;
-                result = &mut answered => return result,
-                () = stop.cancelled() => runtime.lanes.stop_where(&terminal, |message| message.id == id)?,
-            };
-            // A running turn needs a moment to log its end.
-            answered.await
-        };
-        let answered = with_progress(&mut progress, listener, turn).await;
+        let answered = with_progress(&mut progress, listener, turn(runtime, &session, &id, stop)).await;
         collect(runtime, Some(&id), listener).await?;
         answered.map(|()| session.log().outcome(&id).unwrap_or(Outcome::Stopped))
     }
+}
+
+/// Lasts until a message has its answer. `stop` stops its turn.
+pub(super) async fn turn(runtime: &Runtime, session: &Session, id: &str, stop: &CancellationToken) -> Result<()> {
+    let conversation = &session.conversation;
+    let until_answered = |wanted: Work| {
+        let (session, id) = (session.clone(), id.to_owned());
+        runtime.wishes.settle(move |work| *work == wanted && session.log().outcome(&id).is_none())
+    };
+    until_answered(Work::Obey(conversation.clone())).await?;
+    let mut answered = std::pin::pin!(until_answered(Work::Answer(conversation.clone())));
+    tokio::select! {
+        biased;
+        result = &mut answered => return result,
+        () = stop.cancelled() => runtime.lanes.stop_where(conversation, |message| message.id == id)?,
+    };
+    // A running turn needs a moment to log its end.
+    answered.await
 }
 
 /// Answers and shows what the terminal is still owed.
@@ -77,22 +81,32 @@ impl Request for Poll {
         if runtime.serving.is_here() {
             return unless_stopped(stop, collect(runtime, None, listener)).await.map(drop);
         }
-        let stand_in = async {
-            runtime.questions.expire()?;
-            let sessions = runtime.sessions.clone();
-            let is_background = move |work: &Work| match work {
-                Work::Answer(conversation) => sessions.of(conversation).iter().any(|it| it.log().errand().is_some()),
-                other => *other == Work::PassOn,
-            };
-            // An errand that finds no model has told the owner, and stays owed.
-            let _ = runtime.wishes.settle(is_background).await;
-            runtime.wishes.settle(|work| *work == Work::PassOn).await?;
-            runtime.timetable.reminders.fire_plain()?;
+        let polling = async {
+            stand_in(runtime).await?;
             // A reminder is done only once it has been shown.
             if collect(runtime, None, listener).await? { runtime.timetable.reminders.fire_plain() } else { Ok(()) }
         };
-        unless_stopped(stop, stand_in).await
+        unless_stopped(stop, polling).await
     }
+}
+
+/// Does what a gateway would have: runs errands, passes on their reports and fires plain reminders.
+pub(super) async fn stand_in(runtime: &Runtime) -> Result<()> {
+    runtime.questions.expire()?;
+    let sessions = runtime.sessions.clone();
+    let is_background = move |work: &Work| match work {
+        Work::Answer(conversation) => sessions.of(conversation).iter().any(|it| it.log().errand().is_some()),
+        other => *other == Work::PassOn,
+    };
+    // An errand that finds no model has told the owner, and stays owed.
+    let _ = runtime.wishes.settle(is_background).await;
+    runtime.wishes.settle(|work| *work == Work::PassOn).await?;
+    runtime.timetable.reminders.fire_plain()
+}
+
+/// Marks as delivered what the page and the HTTP API read off the log.
+pub(super) async fn hand_over(runtime: &Runtime) -> Result<()> {
+    runtime.wishes.settle(|work| matches!(work, Work::Deliver(conversation) if reads_log(conversation))).await
 }
 
 pub(super) async fn answer_all(runtime: &Runtime, conversation: &Conversation) -> Result<()> {

@@ -1,14 +1,16 @@
 //! How a command gets its work done: by the running gateway, or else by itself under the writer's lock.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
 use crab_model::{Progress, Router};
 use crab_store::Store;
 use crab_store::config::Home;
+use crab_store::mutex::lock;
 use tokio::net::UnixStream;
-use tokio_util::sync::CancellationToken;
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::request::{Caller, Request, handle, unless_stopped};
 use super::{remote, socket};
@@ -41,6 +43,18 @@ impl Writer {
     }
 }
 
+/// The runtime in this process. Requests that overlap share it, and it holds the lock until the last has ended.
+struct Local {
+    runtime: Arc<Runtime>,
+    dispatcher: JoinHandle<Result<()>>,
+    done: DropGuard,
+}
+
+enum Answerer {
+    Gateway(UnixStream),
+    Here(Arc<Local>),
+}
+
 /// A command reads through the public fields, and changes things by asking.
 #[derive(Clone)]
 pub struct Client {
@@ -48,6 +62,7 @@ pub struct Client {
     pub memory: Arc<Memory>,
     pub router: Arc<Router>,
     logs: LogCache,
+    local: Arc<Mutex<Weak<Local>>>,
 }
 
 impl Client {
@@ -61,6 +76,7 @@ impl Client {
             store,
             router,
             logs: LogCache::default(),
+            local: Arc::default(),
         })
     }
 
@@ -80,39 +96,50 @@ impl Client {
         stop: &CancellationToken,
     ) -> Result<R::Answer> {
         let home = &self.store.home;
-        let writer = match socket::connect(home).await {
-            Some(stream) => Writer::Gateway(stream),
+        let answerer = match socket::connect(home).await {
+            Some(stream) => Answerer::Gateway(stream),
             None => match unless_stopped(stop, request.read(&self.memory, &self.router)).await? {
                 Some(answer) => return Ok(answer),
-                None => unless_stopped(stop, self.wait_for_writer(listener)).await?,
+                None => unless_stopped(stop, self.wait_for_answerer(listener)).await?,
             },
         };
         let caller = Caller { listener, stop };
-        match writer {
-            Writer::Gateway(stream) => {
+        match answerer {
+            Answerer::Gateway(stream) => {
                 let answer = remote::ask(home, stream, R::PATH, serde_json::to_string(&request)?, caller).await?;
                 Ok(serde_json::from_value(answer)?)
             }
-            Writer::Here(lock) => {
-                let (runtime, done) =
-                    (self.runtime(self.sessions(lock), Serving::default())?, CancellationToken::new());
-                let answering = async {
-                    let _done = done.clone().drop_guard();
-                    handle(request, &runtime, caller).await
-                };
-                let working = dispatch(runtime.clone(), Duty::Wishes, crate::commands::obey, done.clone());
-                let (answer, worked) = tokio::join!(answering, working);
-                worked.and(answer)
+            Answerer::Here(local) => {
+                let answer = handle(request, &local.runtime, caller).await;
+                let Some(Local { dispatcher, done, runtime: _runtime }) = Arc::into_inner(local) else { return answer };
+                drop(done);
+                dispatcher.await?.and(answer)
             }
         }
     }
 
-    async fn wait_for_writer(&self, listener: &mut dyn Listener) -> Result<Writer> {
-        if let Some(writer) = Writer::try_reach(&self.store.home).await? {
-            return Ok(writer);
+    async fn wait_for_answerer(&self, listener: &mut dyn Listener) -> Result<Answerer> {
+        let mut waiting = Some(Update::Progress(Progress::Status("waiting for another crab command".into())));
+        loop {
+            let running = lock(&self.local).upgrade();
+            if let Some(local) = running {
+                return Ok(Answerer::Here(local));
+            }
+            match Writer::try_reach(&self.store.home).await? {
+                Some(Writer::Gateway(stream)) => return Ok(Answerer::Gateway(stream)),
+                Some(Writer::Here(writer)) => return self.start(writer).map(Answerer::Here),
+                None if let Some(update) = waiting.take() => listener.hear(update).await?,
+                None => tokio::time::sleep(POLL).await,
+            }
         }
-        listener.hear(Update::Progress(Progress::Status("waiting for another crab command".into()))).await?;
-        Writer::reach(&self.store.home).await
+    }
+
+    fn start(&self, writer: WriterLock) -> Result<Arc<Local>> {
+        let (runtime, done) = (self.runtime(self.sessions(writer), Serving::default())?, CancellationToken::new());
+        let dispatcher = tokio::spawn(dispatch(runtime.clone(), Duty::Wishes, crate::commands::obey, done.clone()));
+        let local = Arc::new(Local { runtime, dispatcher, done: done.drop_guard() });
+        *lock(&self.local) = Arc::downgrade(&local);
+        Ok(local)
     }
 
     pub(super) fn sessions(&self, lock: WriterLock) -> Sessions {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use crab_store::session::{CloseReason, Conversation, Session};
 use serde::{Deserialize, Serialize};
 
-use super::chat::{answer_all, collect};
+use super::chat::{answer_all, collect, hand_over};
 use super::request::{Caller, Request, unless_stopped};
 use crate::learn::Report;
 use crate::runtime::{Listener, Runtime, Work, other_home, with_progress};
@@ -99,7 +99,7 @@ async fn learn_all(runtime: &Runtime, listener: &mut dyn Listener) -> Result<Lea
     // Another home's gateway may be answering just now, and only it can send.
     let server = other_home(&runtime.store.workspace)?;
     runtime.sessions.adopt(|log| {
-        let is_served = server.as_deref() == Some(log.home()) && log.header.conversation != Conversation::terminal();
+        let is_served = server.as_deref() == Some(log.home()) && !log.header.conversation.is_local();
         !is_served || (log.unanswered().is_empty() && !log.owes_delivery())
     })?;
     pass_on().await?;
@@ -134,5 +134,5 @@ async fn learn_each(runtime: &Runtime, sessions: Vec<Session>, listener: &mut dy
         }
         learning.remaining += usize::from(!log.is_learned());
     }
-    Ok(learning)
+    hand_over(runtime).await.map(|()| learning)
 }

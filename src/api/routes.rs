@@ -3,8 +3,9 @@
 use super::request::Routed;
 use super::server::{Routes, take};
 use super::{
-    AskAsGuest, Attach, CatchUp, Check, Forget, GetAgenda, GetBrief, GetStatus, Import, Keep, Learn, Leave, Mend, Pair,
-    Ping, Poll, Reindex, Reopen, Review, Revoke, RewriteJournal, Save, Say, Search, SetPaused, Undo,
+    Amend, AskAsGuest, Attach, Attend, CatchUp, Check, Forget, GetAgenda, GetBrief, GetStatus, Import, Keep, Learn,
+    Leave, Mend, Pair, Ping, Poll, Reindex, Reopen, Review, Revoke, RewriteJournal, Save, Say, Search, SetPaused,
+    StartErrand, Talk, Undo,
 };
 
 macro_rules! routes {
@@ -23,6 +24,9 @@ routes! {
     "/chat/say" => Say,
     "/chat/attach" => Attach,
     "/chat/poll" => Poll,
+    "/talk" => Talk,
+    "/talk/errand" => StartErrand,
+    "/talk/attend" => Attend,
     "/learning/leave" => Leave,
     "/learning/catch-up" => CatchUp,
     "/learning/all" => Learn,
@@ -31,6 +35,7 @@ routes! {
     "/memory/search" => Search,
     "/memory/save" => Save,
     "/memory/keep" => Keep,
+    "/memory/amend" => Amend,
     "/memory/undo" => Undo,
     "/memory/review" => Review,
     "/memory/forget" => Forget,

@@ -34,3 +34,16 @@ pub async fn ask_on<R: Request>(mut screen: Screen, client: &Client, request: R)
         () = interrupted => Err(Interrupted.into()),
     }
 }
+
+/// Is cancelled by the first of these signals.
+pub fn stop_at(kinds: &[SignalKind]) -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in kinds {
+        let (mut signals, stop) = (signal(*kind)?, stop.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}

@@ -28,8 +28,8 @@ pub fn run(args: Args, client: &Client) -> Result<()> {
     if args.check.is_some() {
         return print(&format!("The audit trail is whole: {}.", count(audit::verify(&client.store)?, "line")));
     }
-    let all = audit::lines(&client.store.workspace)?;
-    let latest = &all[all.len().saturating_sub(args.limit)..];
+    let mut latest = audit::latest(&client.store.workspace, args.limit)?;
+    latest.reverse();
     args.format.print(&latest, || {
         let lines = latest.iter().map(|record| {
             let (time, line) = (client.store.clock.local(record.time), &record.value);

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures_util::future::OptionFuture;
 use sd_notify::NotifyState;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use tokio::signal::unix::SignalKind;
 
+use super::asking::stop_at;
 use super::screen::print;
 use crate::api::{self, Client};
+use crate::web::{self, Site};
 
 const CHECK_TIME: Duration = Duration::from_secs(20);
 const READY_POLL: Duration = Duration::from_millis(50);
@@ -29,32 +31,37 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
         let process = answer.context("the gateway does not answer")??.context("no gateway is running")?;
         return print(&format!("The gateway is running as process {process}."));
     }
-    let shutdown = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, shutdown) = (signal(kind)?, shutdown.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            notify(NotifyState::Stopping);
-            shutdown.cancel();
-        });
-    }
+    let shutdown = stop_at(&[SignalKind::terminate(), SignalKind::interrupt()])?;
     let channels = crab_channels::configured(&client.store)?;
+    let site = client.store.config.web.as_ref().map(|_| Site::open(client)).transpose()?;
+    let stopping = async {
+        shutdown.cancelled().await;
+        notify(NotifyState::Stopping);
+    };
+    let beside = async {
+        while !answers(client).await {
+            tokio::time::sleep(READY_POLL).await;
+        }
+        tokio::join!(stopping, keep_notifying(client), OptionFuture::from(site.map(web::keep_serving)));
+        std::future::pending().await
+    };
     tokio::select! {
+        biased;
+        never = beside => never,
         result = api::serve(client, channels, args.take_over, &shutdown) => result,
-        never = keep_notifying(client) => never,
     }
 }
 
 /// Readiness and each sign of life rest on an answer through the gateway's own socket, so a stuck one is restarted.
-async fn keep_notifying<T>(client: &Client) -> T {
-    let answers = async || client.ask_quietly(api::Ping).await.is_ok_and(|process| process == Some(std::process::id()));
-    while !answers().await {
-        tokio::time::sleep(READY_POLL).await;
-    }
+async fn answers(client: &Client) -> bool {
+    client.ask_quietly(api::Ping).await.is_ok_and(|process| process == Some(std::process::id()))
+}
+
+async fn keep_notifying(client: &Client) {
     notify(NotifyState::Ready);
-    let Some(limit) = sd_notify::watchdog_enabled() else { return std::future::pending().await };
+    let Some(limit) = sd_notify::watchdog_enabled() else { return };
     loop {
-        if answers().await {
+        if answers(client).await {
             notify(NotifyState::Watchdog);
         }
         tokio::time::sleep(limit / 3).await;

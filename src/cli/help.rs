@@ -3,6 +3,7 @@
 const START: &str = "To begin:
   crab onboard    Choose models, place the workspace, pair a phone
   crab agent      Chat
+  crab web        Chat in a browser, and see what crab knows
 
 `crab COMMAND --help` gives examples. Settings are in ~/.crab/config.yaml, or under CRAB_HOME.";
 
@@ -12,6 +13,9 @@ const EXAMPLES: &[&str] = &[
     "agent -m \"What did I decide about the car?\"",
     "gateway",
     "gateway --check",
+    "web",
+    "web --no-open",
+    "web --sign-out",
     "pair",
     "pair --relay wss://relay.example",
     "pair telegram",

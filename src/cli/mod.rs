@@ -23,6 +23,7 @@ mod repl;
 mod screen;
 mod setup;
 mod usage;
+mod web;
 
 use std::process::ExitCode;
 
@@ -49,6 +50,8 @@ enum Command {
     Agent(agent::Args),
     /// Serve the channels until stopped
     Gateway(gateway::Args),
+    /// Open the page: chat, what crab knows and why, your day, and its status
+    Web(web::Args),
     /// Link a phone with a one-time code, or list and revoke owners
     Pair(pair::Args),
     /// End the open sessions and do all pending learning now
@@ -159,6 +162,7 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
     match command {
         Command::Agent(args) => agent::run(args, client).await,
         Command::Gateway(args) => gateway::run(args, client).await,
+        Command::Web(args) => web::run(args, client).await,
         Command::Import(args) => import::run(args, client).await,
         Command::Pair(args) => pair::run(args, client).await,
         Command::Learn(args) => learn::run(args, client).await,

@@ -1,23 +1,18 @@
 //! `crab pair`: links a phone with a one-time code, and lists and revokes owners.
 
-use std::cell::OnceCell;
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use crab_channels::code::{LIFETIME, Offer, State};
+use anyhow::{Context, Result};
+use crab_channels::code::LIFETIME;
 use crab_channels::owners::Owners;
 use crab_channels::{Address, KINDS, Kind, SetUp, pairable};
-use crab_store::config::UsageError;
-use futures_util::FutureExt;
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
-use tokio_util::sync::CancellationToken;
+use tokio::signal::unix::SignalKind;
 
+use super::asking::stop_at;
 use super::screen::{Format, has_colour, print, tell};
-use crate::api::{self, Client, Interrupted};
-
-const POLL: Duration = Duration::from_millis(100);
-const GREETING_WAIT: Duration = Duration::from_secs(30);
+use crate::api::{self, Client, Pairing};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,55 +55,46 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
 }
 
 pub async fn pair(client: &Client, kind: &Kind, relays: &[String]) -> Result<()> {
-    let (name, store) = (kind.name, &client.store);
-    let address = match kind.pairing.as_ref().map(|pairing| &pairing.set_up) {
-        Some(SetUp::Itself(blank)) => {
-            tell("Trying the relays…");
-            Some(crab_channels::set_up(store, name, blank(), relays).await?)
+    if kind.pairing.as_ref().is_some_and(|pairing| matches!(pairing.set_up, SetUp::Itself(_))) {
+        tell("Trying the relays…");
+    }
+    let has_new_relays = !relays.is_empty() && client.store.config.channels.names.contains(&kind.name);
+    let (stop, has_gateway) = (stop_at(&[SignalKind::interrupt()])?, Cell::new(false));
+    let show_step = |step: Pairing<'_>| {
+        match step {
+            Pairing::Offered { code, address, by_gateway } => {
+                has_gateway.set(by_gateway);
+                if by_gateway && has_new_relays {
+                    tell("The running gateway keeps to the relays that it started with, until it is restarted.");
+                }
+                show(address, code)?;
+            }
+            Pairing::Paired(owner) => tell(&format!("Paired: {owner} is an owner.")),
+            Pairing::GreetingWaits => {
+                tell("The greeting has not got through yet. The gateway keeps trying; `crab status` shows why.")
+            }
         }
-        _ if relays.is_empty() => None,
-        _ => bail!(UsageError("--relay is for Nostr only".into())),
+        Ok(())
     };
-    let has_new_relays = !relays.is_empty() && store.config.channels.names.contains(&name);
-    let stop = CancellationToken::new();
-    let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
-    let (offer, code) = Offer::make(&client.store.home, name, client.store.clock.now())?;
-    let has_gateway = OnceCell::new();
-    let listening = api::listen_for_pairing(client, name, &stop, |by_gateway| {
-        if has_gateway.set(by_gateway).is_err() {
-            return Ok(());
-        }
-        if by_gateway && has_new_relays {
-            tell("The running gateway keeps to the relays that it started with, until it is restarted.");
-        }
-        show(address.as_ref(), &code)
-    });
-    let waiting = async {
-        let _done = stop.clone().drop_guard();
-        tokio::select! {
-            result = outcome(client, kind, &offer) => result,
-            _ = interrupts.recv() => Err(Interrupted.into()),
-            () = stop.cancelled() => Ok(()),
-        }
-    };
-    let (listened, waited) = tokio::join!(listening.inspect(|_| stop.cancel()), waiting);
-    // A code that nobody waits for any more should not work.
-    offer.advance(&client.store.home, State::Void("it was withdrawn".into()))?;
-    listened.and(waited)?;
-    if has_gateway.get() != Some(&true) {
+    api::pair(client, kind, relays, &stop, show_step).await?;
+    if !has_gateway.get() {
         tell("Run `crab gateway` to have your messages answered.");
     }
     Ok(())
 }
 
+/// Lines of text that a phone can scan.
+pub fn qr_code(link: &str) -> Result<String> {
+    let qr = QrCode::with_error_correction_level(link, EcLevel::L).context("the address is too long for a QR code")?;
+    // Scanners want dark on light. Without colour, a dark terminal is the likelier.
+    let qr = qr.render::<Dense1x2>().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
+    let (on, off) = if has_colour() { ("\x1b[97;40m", "\x1b[0m") } else { ("", "") };
+    Ok(qr.lines().map(|line| format!("{on}{line}{off}")).collect::<Vec<_>>().join("\n"))
+}
+
 fn show(address: Option<&Address>, code: &str) -> Result<()> {
     if let Some(Address { text, link, .. }) = address {
-        let qr =
-            QrCode::with_error_correction_level(link, EcLevel::L).context("the address is too long for a QR code")?;
-        // Scanners want dark on light. Without colour, a dark terminal is the likelier.
-        let qr = qr.render::<Dense1x2>().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
-        let (on, off) = if has_colour() { ("\x1b[97;40m", "\x1b[0m") } else { ("", "") };
-        qr.lines().try_for_each(|line| print(&format!("{on}{line}{off}")))?;
+        print(&qr_code(link)?)?;
         print(&format!("Scan this in a Nostr app, or search there for\n\n    {text}\n"))?;
     }
     let whom = if address.is_some() { "it" } else { "your bot" };
@@ -116,32 +102,4 @@ fn show(address: Option<&Address>, code: &str) -> Result<()> {
     address.iter().flat_map(|address| &address.faults).for_each(|fault| tell(&format!("Warning: {fault}")));
     tell(&format!("Waiting. The code works once, for {} minutes.", LIFETIME.as_secs() / 60));
     Ok(())
-}
-
-async fn outcome(client: &Client, kind: &Kind, made: &Offer) -> Result<()> {
-    let mut paired_at = None;
-    loop {
-        tokio::time::sleep(POLL).await;
-        let offer = Offer::read(&client.store.home).filter(|offer| offer.id == made.id);
-        let offer = offer.context("another `crab pair` has replaced this code")?;
-        match &offer.state {
-            State::Open => ensure!(
-                offer.is_open(client.store.clock.now()),
-                "the code did not arrive in time; run `crab pair` for a new one"
-            ),
-            State::Void(cause) => bail!("pairing failed: {cause}"),
-            State::Used(owner) | State::Greeted(owner) => {
-                let paired_at = *paired_at.get_or_insert_with(|| {
-                    tell(&format!("Paired: {} is an owner.", (kind.display)(owner)));
-                    client.store.clock.now()
-                });
-                if crate::runtime::is_greeting_delivered(&client.store.workspace, &offer) {
-                    return Ok(());
-                } else if client.store.clock.now() >= paired_at + GREETING_WAIT {
-                    tell("The greeting has not got through yet. The gateway keeps trying; `crab status` shows why.");
-                    return Ok(());
-                }
-            }
-        }
-    }
 }

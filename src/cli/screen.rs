@@ -198,6 +198,7 @@ impl Listener for Screen {
         }
         match update {
             Update::Progress(progress) => self.progress(progress)?,
+            Update::Logged => {}
             Update::Late { reply, question } => {
                 self.bar.suspend(|| tell(&format!("In answer to your earlier “{question}”:\n{reply}\n")))
             }

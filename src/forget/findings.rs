@@ -146,6 +146,15 @@ impl Findings {
     /// What would be done. It holds the words, so it is itself something to forget.
     pub fn preview(&self) -> String {
         let Choice { text, items, kept } = &self.choice;
+        let items = items.iter().zip(1..).map(|(item, number)| format!("{number}. {item}"));
+        let lines = [format!("{START}{text}")].into_iter().chain(items);
+        let lines = lines.chain(kept.iter().map(|item| format!("{KEPT}{item}"))).chain(self.remarks());
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
+    /// What a preview says after its items.
+    pub fn remarks(&self) -> Vec<String> {
+        let Choice { items, kept, .. } = &self.choice;
         let others = [kept.len(), self.left.len(), self.in_vault.len(), self.on_servers.len(), self.unsearched.len()];
         let nothing =
             if others == [0; 5] { "Nothing holds those words." } else { "There is nothing that crab can erase." };
@@ -159,10 +168,7 @@ impl Findings {
             listed("These cannot be searched, so look at them yourself", self.unsearched.iter(), MOST_LISTED),
             listed("These other words will be left", self.longer_words.iter(), MOST_LISTED),
         ];
-        let items = items.iter().zip(1..).map(|(item, number)| format!("{number}. {item}"));
-        let lines = [format!("{START}{text}")].into_iter().chain(items);
-        let lines = lines.chain(kept.iter().map(|item| format!("{KEPT}{item}"))).chain(notes.into_iter().flatten());
-        lines.collect::<Vec<_>>().join("\n")
+        notes.into_iter().flatten().collect()
     }
 
     /// The preview as a chat shows it.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use crab_store::Store;
-use crab_store::session::{Event, Log};
+use crab_store::session::{Conversation, Event, Log};
 use crab_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
@@ -35,14 +35,16 @@ impl std::fmt::Display for Report {
     }
 }
 
-/// The message that tells the owner's phone what was learned. In the terminal, the command that learns says it.
+/// The message that tells the owner's phone or page what was learned. In the terminal, the command that learns says it.
 pub(super) fn news(store: &Store, log: &Log) -> Result<Option<Event>> {
     let id = format!("learned-{}", log.id());
     let is_old = log.events().any(|event| match event {
         Event::Announcement { id: told, .. } => *told == id,
         event => matches!(event, Event::Relearn),
     });
-    if is_old || !store.config.memory.tell || store.config.channels.named(&log.header.conversation.channel).is_err() {
+    let conversation = &log.header.conversation;
+    let is_heard = *conversation == Conversation::page() || store.config.channels.named(&conversation.channel).is_ok();
+    if is_old || !store.config.memory.tell || !is_heard {
         return Ok(None);
     }
     let mut lines = Report::of(&store.workspace, log)?.0;

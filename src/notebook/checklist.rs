@@ -5,11 +5,12 @@ use crab_recall::fold;
 use crab_store::memory::{Draft, Kind, Note, Origin, title};
 use crab_store::text;
 use crab_store::workspace::Workspace;
+use serde::{Deserialize, Serialize};
 
 use super::names::free_path;
 use super::{Edit, Notebook, Op};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ListEdit {
     pub add: Vec<String>,
     pub tick: Vec<String>,
@@ -49,10 +50,14 @@ pub fn list_named(workspace: &Workspace, name: &str) -> Option<Note> {
     same.min_by_key(|list| text::normalize(&list.name()) != text::normalize(name))
 }
 
+/// Each item, and whether it is ticked.
+pub fn items(list: &Note) -> Vec<(String, bool)> {
+    list.prose().lines().filter_map(item).map(|(_, is_ticked, item)| (item.into(), is_ticked)).collect()
+}
+
 /// The items that are not ticked.
 pub fn open_items(list: &Note) -> Vec<String> {
-    let prose = list.prose();
-    prose.lines().filter_map(item).filter(|(_, is_ticked, _)| !is_ticked).map(|(.., item)| item.into()).collect()
+    items(list).into_iter().filter(|(_, is_ticked)| !is_ticked).map(|(item, _)| item).collect()
 }
 
 /// Makes the list, of this `origin`, if need be. If an item to tick or remove is not on it, nothing changes. Returns the receipt.
@@ -65,12 +70,14 @@ pub fn update_list(notebook: &Notebook<'_>, name: &str, origin: Origin, edit: &L
         Note::parse(&path, Kind::List, &draft.render())
     });
     let tidy = |wanted: &str| title::without_links(&text::one_line(wanted));
-    let words = |item: &str| text::normalize(text::without_comments(item).trim_end_matches(Note::ITEM_MARK));
+    let words = |item: &str| text::normalize(&tidy(text::without_comments(item).trim_end_matches(Note::ITEM_MARK)));
     let prose = list.prose();
     let find = |wanted: &str| {
         let items = list.body.lines().filter_map(|line| Some((line, item(line)?)));
         let items = items.filter(|(line, _)| prose.contains(&text::without_comments(line)));
-        items.filter(|(_, (.., said))| words(said) == words(&tidy(wanted))).min_by_key(|(_, (_, ticked, _))| *ticked)
+        items
+            .filter(|(_, (.., said))| [wanted, &tidy(wanted)].map(&words).contains(&words(said)))
+            .min_by_key(|(_, (_, ticked, _))| *ticked)
     };
     let on_list = |wanted: &str| {
         find(wanted).with_context(|| format!("“{wanted}” is not on the list, so nothing was changed:\n{prose}"))

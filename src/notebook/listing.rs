@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use crab_recall::{Query, fold};
-use crab_store::memory::{Kind, Note};
+use crab_store::memory::Note;
 use crab_store::text;
 
-use super::{Memory, list_named, lists, marked, open_items, vault_list, vault_tasks};
+use super::{Memory, list_named, lists, open_items, vault_list, vault_tasks};
 
 /// The parts of the owner's profile, in the order in which they are shown.
 pub const PROFILE_PARTS: [&str; 6] = ["name", "place", "work", "household", "languages", "preference"];
@@ -22,9 +22,7 @@ fn with_limit(note: &Note) -> String {
 
 /// Soonest first.
 pub async fn open_tasks(memory: &Memory) -> Result<Vec<Note>> {
-    let mut tasks = memory.current_index().await?.standing()?;
-    tasks.retain(|note| note.kind == Kind::Task);
-    tasks.extend(marked::tasks(&memory.store.workspace));
+    let mut tasks = memory.current_index().await?.open_tasks()?;
     tasks.sort_by_key(|task| (task.date("due").is_none(), task.date("due"), task.name()));
     Ok(tasks)
 }

@@ -51,7 +51,11 @@ pub fn review(notebook: &Notebook<'_>, name: &str, accept: bool) -> Result<Strin
     let mut notes = notebook.memory.index.notes_named(name)?;
     notes.retain(|note| note.status() == Status::Proposed && !note.is_forgotten);
     ensure!(notes.len() == 1, "“{name}” is not one note that waits for review");
-    let note = &notes[0];
+    review_note(notebook, &notes[0], accept)
+}
+
+pub fn review_note(notebook: &Notebook<'_>, note: &Note, accept: bool) -> Result<String> {
+    ensure!(note.status() == Status::Proposed, "“{}” no longer waits for review", note.name());
     if accept {
         ensure_editable(note)?;
         return accept_note(notebook, note);

@@ -1,4 +1,4 @@
-//! Changing some lines of one of the owner's notes, and no other byte.
+//! Changing some lines of a note, and no other byte.
 
 use crab_store::content::Words;
 use crab_store::vault::Page;
@@ -24,7 +24,20 @@ fn lines_of(text: &str) -> Vec<(&str, &str)> {
 
 impl Splice {
     pub(super) fn new(page: &Page, line: usize, before: Vec<String>, after: Vec<String>) -> Self {
-        let lines: Vec<&str> = page.outline.lines().collect();
+        Self::among(&Vec::from_iter(page.outline.lines()), line, before, after)
+    }
+
+    /// The one stretch of lines in which two texts differ. Nothing if there is none.
+    pub(super) fn between(old: &str, new: &str) -> Option<Self> {
+        let [old, new] = [old, new].map(|text| Vec::from_iter(text.lines()));
+        let start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+        let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(old, new)| old == new).count();
+        let [before, after] =
+            [&old, &new].map(|lines| lines[start..lines.len() - end].iter().map(|line| line.to_string()).collect());
+        (old != new).then(|| Self::among(&old, start, before, after))
+    }
+
+    fn among(lines: &[&str], line: usize, before: Vec<String>, after: Vec<String>) -> Self {
         let twins = lines.windows(after.len().max(1)).filter(|found| *found == after).count();
         Self { line, twins: (0, twins), before, after }
     }

@@ -1,11 +1,12 @@
-//! Why crab believes a note, and what an answer drew on.
+//! Why crab believes a note.
 
 use anyhow::{Result, ensure};
 use crab_recall::Query;
 use crab_store::Store;
 use crab_store::memory::{Kind, Note, Origin, Status};
-use crab_store::session::{Event, Log, ToolCall};
+use crab_store::session::Log;
 use crab_store::text;
+use crab_store::workspace::Workspace;
 use jiff::civil::Date;
 use serde::Serialize;
 
@@ -39,11 +40,31 @@ struct Predecessor {
     until: Option<Date>,
 }
 
+/// A session by an id that may have been typed by hand, and must not lead out of `sessions/`.
+pub fn source_of(workspace: &Workspace, id: &str) -> Option<Log> {
+    let log = Log::find(workspace, Some(id).filter(|id| !id.contains('/') && !id.starts_with('.'))?).ok()?;
+    let path = log.path().strip_prefix(workspace.root()).ok()?.to_owned();
+    crab_recall::without_forgotten(workspace, log, &path).ok()
+}
+
+/// The notes that a `property` leads to, from one to the next, nearest first.
+pub fn line_of(memory: &Memory, note: &Note, property: &str) -> Result<Vec<Note>> {
+    let (mut line, mut next) = (vec![note.clone()], 0);
+    while let Some(from) = line.get(next).cloned() {
+        for name in from.links(property) {
+            let is_unseen = |linked: &Note| line.iter().all(|seen| seen.path != linked.path);
+            let linked = memory.index.notes_named(name)?.into_iter().find(is_unseen);
+            line.extend(linked.filter(|linked| !linked.is_forgotten));
+        }
+        next += 1;
+    }
+    Ok(line.split_off(1))
+}
+
 pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
     let Store { workspace, clock, .. } = &*memory.store;
     let property = |name: &str| note.text(name).map(String::from);
-    // The property may have been typed by hand, and must not lead out of `sessions/`.
-    let log = note.text("session").filter(|id| !id.contains('/')).and_then(|id| Log::find(workspace, id).ok());
+    let log = note.text("session").and_then(|id| source_of(workspace, id));
     let speech: Vec<_> = log.iter().flat_map(|log| log.speech()).collect();
     let at = speech.iter().position(|said| Some(said.id) == note.text("message"));
     let around = at.into_iter().flat_map(|at| speech.iter().take(at + 2).skip(at.saturating_sub(1)));
@@ -52,15 +73,6 @@ pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
         let time = clock.local(said.time).strftime("%Y-%m-%d %H:%M");
         format!("{time} {who}: {}", text::clip(&text::one_line(said.text), 100))
     });
-    let (mut line, mut next) = (vec![note.clone()], 0);
-    while let Some(newer) = line.get(next).cloned() {
-        for name in newer.links("supersedes") {
-            let is_unseen = |older: &Note| line.iter().all(|seen| seen.path != older.path);
-            let older = memory.index.notes_named(name)?.into_iter().find(is_unseen);
-            line.extend(older.filter(|older| !older.is_forgotten));
-        }
-        next += 1;
-    }
     let predecessor = |old: &Note| Predecessor {
         name: old.name(),
         text: old.statement(),
@@ -79,7 +91,7 @@ pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
         session: property("session"),
         channel: log.as_ref().map(|log| log.header.conversation.channel.clone()),
         conversation: conversation.collect(),
-        predecessors: line[1..].iter().map(predecessor).collect(),
+        predecessors: line_of(memory, note, "supersedes")?.iter().map(predecessor).collect(),
         superseded_by: note.links("superseded_by").first().map(|name| name.to_string()),
     })
 }
@@ -132,56 +144,4 @@ fn in_short(note: &Note) -> String {
         (None, origin) => format!("its origin is {origin}{day}"),
     };
     format!("- {}: {reason}", note.name())
-}
-
-/// What the model had been shown from memory when it gave the session's last answer.
-pub fn why_answer(memory: &Memory, log: &Log) -> Result<String> {
-    let has_ended = |event: &Event| matches!(event, Event::Turn { message, .. } if log.outcome(message).is_some());
-    let Some(last_turn) = log.entries().iter().rposition(|entry| has_ended(&entry.event)) else {
-        return Ok("I have not answered anything in this session yet.".into());
-    };
-    let [mut now, mut tools, mut earlier, mut standing]: [Vec<String>; 4] = Default::default();
-    let line = |key: &String| -> Result<Option<String>> {
-        let hit = memory.index.around(key, 0)?.pop();
-        let source = |hit: &crab_recall::Hit| {
-            let note = Note::read(&memory.store.workspace, &hit.path).ok()?;
-            let quote = note.text("quote").map(|quote| format!(", from “{quote}”")).unwrap_or_default();
-            Some(format!(" [{}]{quote}", hit.id))
-        };
-        Ok(hit.map(|hit| text::clip(&hit.line(&memory.store.clock), 70) + &source(&hit).unwrap_or_default()))
-    };
-    let is_later_turn = |at: usize, event: &Event| at > last_turn && matches!(event, Event::Turn { .. });
-    for (at, event) in log.events().enumerate().take_while(|(at, event)| !is_later_turn(*at, event)) {
-        match event {
-            Event::Prefix { shown, .. } => {
-                standing = shown.iter().filter_map(|key| line(key).transpose()).collect::<Result<_>>()?
-            }
-            Event::Turn { recalled, .. } if last_turn - at < 40 => {
-                // The model was not shown a text that was only mentioned, and must not be shown it here.
-                let shown = recalled.iter().filter(|item| item.kind != crab_recall::MENTION);
-                let lines: Vec<String> = shown.filter_map(|item| line(&item.key).transpose()).collect::<Result<_>>()?;
-                if at == last_turn { now = lines } else { earlier.extend(lines) }
-            }
-            Event::Assistant(said) if at > last_turn => {
-                let call = |call: &ToolCall| format!("- {} {}", call.name, text::clip(&call.arguments.to_string(), 40));
-                tools.extend(said.calls.iter().map(call))
-            }
-            Event::ToolResult(result) if at > last_turn => {
-                tools.extend(result.text.lines().take(5).map(|line| format!("  {}", text::clip(line, 50))))
-            }
-            _ => {}
-        }
-    }
-    let groups = [
-        ("Recalled for that message", now),
-        ("Tools used", tools),
-        ("Recalled shortly before", earlier),
-        ("Known from the start of the session", standing),
-    ];
-    let parts = groups.iter().filter(|(_, lines)| !lines.is_empty());
-    let parts: Vec<String> = parts.map(|(heading, lines)| format!("{heading}:\n{}", lines.join("\n"))).collect();
-    if parts.is_empty() {
-        return Ok("That answer drew on no memory, only on this conversation and the model's own knowledge.".into());
-    }
-    Ok(parts.join("\n\n"))
 }

@@ -41,13 +41,17 @@ pub fn note(store: &Store, conversation: &Conversation, message: &Incoming) -> R
     log(store).append(store.clock.now(), contact)
 }
 
-pub fn is_terminal(to: &Recipient) -> bool {
-    to.channel == Some(Conversation::terminal().channel)
+/// The terminal or the page, if one of them is named.
+pub fn at_hand(to: &Recipient) -> Option<Conversation> {
+    [Conversation::terminal(), Conversation::page()].into_iter().find(|it| to.channel.as_ref() == Some(&it.channel))
 }
 
 /// The chat or channel named, or else the channel that the owner chose, the one they last used, any other, or the terminal.
 pub fn choose(store: &Store, channels: &Channels, to: &Recipient) -> Result<Contact> {
-    let running = if is_terminal(to) { Vec::new() } else { channels.remote() };
+    if let Some(conversation) = at_hand(to) {
+        return Ok(conversation.into());
+    }
+    let running = channels.remote();
     let chats =
         running.iter().flat_map(|it| it.owner_chats().into_iter().map(|chat| Conversation::new(it.name(), &chat)));
     let mut chats: Vec<Conversation> = chats.collect();
@@ -61,6 +65,6 @@ pub fn choose(store: &Store, channels: &Channels, to: &Recipient) -> Result<Cont
         }
     }
     let last = log(store).last(|contact| chats.contains(&contact.conversation))?.map(|last| last.value);
-    let terminal = Contact { is_last_resort: !is_terminal(to), ..Conversation::terminal().into() };
+    let terminal = Contact { is_last_resort: true, ..Conversation::terminal().into() };
     Ok(last.or(chats.into_iter().next().map(Contact::from)).unwrap_or(terminal))
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use crab_store::Store;
 use crab_store::mutex::lock;
-use crab_store::session::{Conversation, Errand, Event, Incoming, Leeway, Log, MessageKind, Parcel, SUBAGENT};
+use crab_store::session::{Conversation, Errand, Event, Incoming, Log, MessageKind, Parcel, SUBAGENT};
 
 use super::{Lanes, Outbox, Questions, Sessions};
 use crate::schedule::beats;
@@ -21,24 +21,16 @@ pub struct Errands {
 }
 
 impl Errands {
-    /// Logs an errand, unless an open session has one with this `id`. Its turn follows.
-    pub fn start(
-        &self,
-        conversation: &Conversation,
-        id: &str,
-        task: &str,
-        errand: Errand,
-        leeway: Leeway,
-    ) -> Result<()> {
-        let mut held = self.sessions.hold();
-        if held.all.iter().any(|session| session.log().errand().is_some_and(|(message, _)| message.id == id)) {
-            return Ok(());
+    /// Logs an errand, unless it has come before. Returns whether it is new. Its turn follows.
+    pub fn start(&self, conversation: &Conversation, errand: Errand, task: Incoming) -> Result<bool> {
+        let (mut held, masker) = (self.sessions.hold(), &self.store.masker);
+        if held.has_seen(&task)? {
+            return Ok(false);
         }
-        let (id, text) = (id.into(), self.store.masker.mask(task));
+        let (text, outside) = (masker.mask(&task.text), task.outside.as_ref().map(|outside| masker.mask(outside)));
         let model = errand.model.clone().map(|name| Event::Model { name: Some(name) });
-        let message =
-            Incoming { id, text, kind: MessageKind::Errand, errand: Some(errand), leeway, ..Incoming::default() };
-        held.start(conversation, [Event::Message(message)].into_iter().chain(model).collect()).map(drop)
+        let message = Incoming { text, outside, kind: MessageKind::Errand, errand: Some(errand), ..task };
+        held.start(conversation, [Event::Message(message)].into_iter().chain(model).collect()).map(|_| true)
     }
 
     /// Whether the log holds a parcel that need not wait for a gateway.
@@ -69,7 +61,8 @@ impl Errands {
                         self.outbox.announce_with(&contact, &id, &text, outside, choices)?;
                     }
                     Parcel::Spawn { task, errand, leeway } => {
-                        self.start(&Conversation::new(SUBAGENT, &id), &id, &task, errand, leeway)?
+                        let task = Incoming { leeway, ..Incoming::new(&id, &task) };
+                        self.start(&Conversation::new(SUBAGENT, &id), errand, task)?;
                     }
                     Parcel::Cancel { chat } => drop(self.cancel_subagent(&chat)?),
                 }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Update {
     Progress(Progress),
+    /// The message that the request brought is on disk.
+    Logged,
     /// A whole reply by a model.
     Reply(String),
     /// What code answers to a slash command.

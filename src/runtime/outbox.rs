@@ -38,16 +38,18 @@ impl Outbox {
 
     /// False if the message is for channels that are set up and do not run here. It then waits for a gateway.
     pub fn can_reach(&self, to: &Recipient) -> bool {
-        contacts::is_terminal(to) || self.store.config.channels.names.is_empty() || !self.channels.remote().is_empty()
+        contacts::at_hand(to).is_some()
+            || self.store.config.channels.names.is_empty()
+            || !self.channels.remote().is_empty()
     }
 
     pub fn reach(&self, to: &Recipient) -> Result<Option<Contact>> {
         self.can_reach(to).then(|| contacts::choose(&self.store, &self.channels, to)).transpose()
     }
 
-    /// A question goes to the phone even from work that reports to the terminal, which nobody may be watching.
+    /// A question goes to the phone even from work that reports to the terminal or the page, which nobody may be watching.
     pub fn where_to_ask(&self, to: Recipient) -> Recipient {
-        if contacts::is_terminal(&to) && !self.channels.remote().is_empty() { Recipient::default() } else { to }
+        if contacts::at_hand(&to).is_some() && !self.channels.remote().is_empty() { Recipient::default() } else { to }
     }
 
     /// Logs a message to the owner, unless an open session has one with this `id`. Delivery follows.
@@ -69,18 +71,27 @@ impl Outbox {
 
     /// Moves what waits on a channel that is gone, or in the terminal for want of one, to where the owner is now.
     pub fn reroute(&self) -> Result<()> {
+        self.reroute_to(|| self.reach(&Recipient::default()))
+    }
+
+    /// The same for an owner who is looking at the page, if there is no better place than the terminal.
+    pub fn reroute_to_page(&self) -> Result<()> {
+        let is_nowhere = || anyhow::Ok(self.reach(&Recipient::default())?.filter(|to| to.is_last_resort));
+        self.reroute_to(|| Ok(is_nowhere()?.map(|_| Conversation::page().into())))
+    }
+
+    fn reroute_to(&self, place: impl Fn() -> Result<Option<Contact>>) -> Result<()> {
         let mut stranded = self.sessions.all();
         stranded.retain(|it| !self.channels.has_remote(&it.conversation.channel) && it.log().owes_delivery());
         for session in stranded {
-            let to = self.reach(&Recipient::default())?;
-            let Some(to) = to.filter(|to| to.conversation != session.conversation) else { continue };
+            let Some(to) = place()?.filter(|to| to.conversation != session.conversation) else { continue };
             let waiting: Vec<Event> = {
                 let log = session.log();
                 log.outgoing().filter_map(|reply| Some(log.entries()[log.arrival(&reply.id)?].event.clone())).collect()
             };
             for event in waiting {
                 if let Event::Announcement { id, text, outside, is_last_resort, choices, .. } = event
-                    && (is_last_resort || session.conversation != Conversation::terminal())
+                    && (is_last_resort || !session.conversation.is_local())
                 {
                     self.announce_with(&to, &format!("{id}+"), &text, outside, choices)?;
                     let cause = format!("sent on {} instead", to.conversation.channel);

@@ -6,6 +6,7 @@ use anyhow::Result;
 use crab_model::Router;
 use crab_store::Store;
 
+use super::logged::READERS;
 use super::terminal::Terminal;
 use super::timetable::{Briefs, Heartbeat, Reminders, Timetable};
 use super::turns::Turns;
@@ -60,6 +61,7 @@ impl Runtime {
         let terminal = Arc::new(part!(Terminal { sessions, feed; queue, seat }));
         let channels = Arc::new(Channels::default());
         channels.add(terminal.clone());
+        READERS.into_iter().for_each(|reader| channels.add(Arc::new(reader)));
         let ledger = Arc::new(part!(HeldLedger { store; ledger }));
         let outbox = Arc::new(part!(Outbox { store, sessions, serving, channels; faults }));
         let keeper = Arc::new(part!(Keeper { memory, sessions, lanes, ledger; learning }));

@@ -5,8 +5,9 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use crab_store::mutex::lock;
-use crab_store::session::{Incoming, Log};
+use crab_store::session::{HOOK, Incoming, Log};
 use crab_store::workspace::{Record, StateLog, Workspace, month};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -31,14 +32,18 @@ fn fingerprint(id: &str) -> Fingerprint {
     std::array::from_fn(|at| digest[at])
 }
 
+/// Only a channel that says when a message was written can send it twice, and a webhook, whose deliveries have no time.
+fn filed_under(id: &str, written: Option<Timestamp>) -> Option<Timestamp> {
+    written.or(id.starts_with(HOOK).then_some(Timestamp::UNIX_EPOCH))
+}
+
 impl Seen {
     pub fn new(workspace: &Workspace) -> Self {
         Self { log: StateLog::new(workspace, "seen"), cache: Mutex::default() }
     }
 
-    /// Only a channel that says when a message was written can send it twice.
     pub fn contains(&self, message: &Incoming) -> Result<bool> {
-        let Some(written) = message.written else { return Ok(false) };
+        let Some(written) = filed_under(&message.id, message.written) else { return Ok(false) };
         let month = month(written);
         let mut cache = lock(&self.cache);
         if cache.as_ref().is_none_or(|(cached, _)| *cached != month) {
@@ -52,7 +57,9 @@ impl Seen {
         let ids = log.messages().flat_map(|(_, message)| {
             message.joined.iter().map(|part| (&part.id, part.written)).chain([(&message.id, message.written)])
         });
-        let records = ids.filter_map(|(id, written)| Some(Record { time: written?, value: SeenId { id: id.clone() } }));
+        let records = ids.filter_map(|(id, written)| {
+            Some(Record { time: filed_under(id, written)?, value: SeenId { id: id.clone() } })
+        });
         let records: Vec<_> = records.collect();
         let mut cache = lock(&self.cache);
         if let Some((cached, ids)) = cache.as_mut() {

@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 use crab_store::clock::Clock;
-use crab_store::session::Conversation;
 use crab_store::workspace::{StateLog, Workspace};
 use serde::{Deserialize, Serialize};
 
@@ -39,9 +38,7 @@ impl Serving {
         if replaced.is_some() || !has_served {
             claims.append(clock.now(), Claim { home: home.into() })?;
         }
-        sessions.adopt(|log| {
-            log.header.conversation != Conversation::terminal() || replaced.as_deref() == Some(log.home())
-        })?;
+        sessions.adopt(|log| !log.header.conversation.is_local() || replaced.as_deref() == Some(log.home()))?;
         Ok(Self(Some(workspace.clone())))
     }
 

@@ -61,5 +61,5 @@ pub fn classify(message: Incoming) -> Incoming {
 
 /// What the owner typed in the terminal, as a message.
 pub fn message(text: &str) -> Incoming {
-    classify(Incoming { id: new_id(), text: text.trim().into(), ..Incoming::default() })
+    classify(Incoming::new(&new_id(), text.trim()))
 }

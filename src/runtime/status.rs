@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use crab_model::Router;
 use crab_store::config::Job;
-use crab_store::session::{Conversation, Log, MessageKind};
+use crab_store::session::{Log, MessageKind};
 use crab_store::text::count;
 use serde::{Deserialize, Serialize};
 
@@ -105,7 +105,7 @@ fn channels(logs: &[Log], outbox: Option<&Outbox>) -> BTreeMap<String, String> {
     let running = outbox.iter().flat_map(|outbox| outbox.channels.remote());
     let mut lines: BTreeMap<String, String> = running.map(|it| (it.name().into(), it.health())).collect();
     let mut backlog: BTreeMap<&str, [usize; 2]> = BTreeMap::new();
-    for log in logs.iter().filter(|log| log.header.conversation != Conversation::terminal() && log.errand().is_none()) {
+    for log in logs.iter().filter(|log| !log.header.conversation.is_local() && log.errand().is_none()) {
         let [to_answer, to_deliver] = backlog.entry(&log.header.conversation.channel).or_default();
         *to_answer += unanswered(log);
         *to_deliver += log.undelivered().len();

@@ -21,7 +21,9 @@ pub struct Listed {
     pub job: bool,
     pub outside: bool,
     #[serde(skip)]
-    before_events: bool,
+    pub before_events: bool,
+    #[serde(skip)]
+    pub path: std::path::PathBuf,
 }
 
 pub struct Listing {
@@ -47,6 +49,7 @@ pub fn listing(workspace: &Workspace, clock: &Clock) -> Result<Listing> {
             job: it.does != Does::Remind,
             outside: it.outside,
             before_events: it.alert.is_some(),
+            path: it.path.clone(),
         }
     });
     let mut reminders: Vec<Listed> = listed.collect();

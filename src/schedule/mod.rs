@@ -3,8 +3,10 @@
 mod agenda;
 mod alert;
 pub mod beats;
+mod changing;
 mod day;
 mod end;
+mod hook;
 mod leap;
 mod ledger;
 mod listing;
@@ -25,12 +27,14 @@ mod zone;
 
 pub use agenda::{Nudge, agenda, has_heartbeat_work, next_birthday, nudges};
 pub use alert::Alert;
+pub use changing::{CHANGED_MEANWHILE, change};
 pub use day::{day_gone, days_between, deadline, first_day, one_day};
+pub use hook::job_of;
 pub use ledger::{Entry, Ledger, Reminded, TOPIC};
-pub use listing::listing;
+pub use listing::{Listed, listing};
 pub use mark::{Due, Mark};
 pub use phrase::{Pieces, read_time};
-pub use reminder::{Does, FOLDER, Reminder, Unreadable, cancel, read_all};
+pub use reminder::{CHANNEL, Does, FOLDER, Reminder, Unreadable, bring_back, cancel, read_all};
 use repeat::{Days, Repeat, Skip};
 pub use request::split_request;
 pub use rule::Rule;

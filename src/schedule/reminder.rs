@@ -11,6 +11,8 @@ use jiff::{Timestamp, tz::TimeZone};
 
 use super::{Alert, Rule, properties};
 
+/// That of a job's conversation.
+pub const CHANNEL: &str = "schedule";
 pub const FOLDER: &str = "reminders";
 const DONE_FOLDER: &str = "reminders/done";
 
@@ -128,6 +130,13 @@ pub(super) fn reopen(workspace: &Workspace, done: &Path, active: &Path) -> Resul
         refile(workspace, done, "active", active)?;
     }
     Ok(())
+}
+
+/// Makes the reminder of this name in `reminders/done` active again.
+pub fn bring_back(workspace: &Workspace, name: &str) -> Result<()> {
+    let done = workspace.files_in(DONE_FOLDER, "md").find(|path| stem(path) == name);
+    let Some(done) = done else { bail!("no finished reminder is called “{name}”") };
+    refile(workspace, &done, "active", &Path::new(FOLDER).join(format!("{name}.md"))).map(drop)
 }
 
 /// Sets a file's status and moves it to `wanted`, with a number if that name is taken. Returns where it lies.

@@ -7,6 +7,7 @@ use crab_store::clock::Clock;
 use crab_store::memory::{Property, set_property, title};
 use crab_store::text;
 use crab_store::workspace::{Workspace, files, stem};
+use jiff::Timestamp;
 
 use super::{Alert, Does, FOLDER, Rule, properties, read_all, repetition, shown};
 
@@ -25,8 +26,8 @@ pub struct Wish {
 }
 
 impl Wish {
-    /// Returns the receipt. With an `id`, saving it again adds nothing.
-    pub fn save(mut self, workspace: &Workspace, clock: &Clock, id: Option<&str>, has_gateway: bool) -> Result<String> {
+    /// Its next run, and the properties that say when it runs.
+    pub(super) fn settle(&mut self, clock: &Clock) -> Result<(Timestamp, Vec<(&'static str, Property)>)> {
         ensure!(!self.text.trim().is_empty(), "a reminder needs a text");
         let past = |start| format!("{} has passed, so no reminder was set", shown(clock, start));
         let never = || self.rule.start().map_or("that time never comes".into(), past);
@@ -35,10 +36,15 @@ impl Wish {
         if self.rule.start().is_none_or(|start| start <= clock.now()) {
             self.rule.at = Some(self.rule.local(next));
         }
+        let own_zone = self.rule.zone.iana_name().filter(|_| self.rule.is_pinned).map(|name| ("timezone", name.into()));
+        let values = properties::of(&self.rule).into_iter().chain(own_zone);
+        Ok((next, values.map(|(name, it)| (name, Property::Text(it))).collect()))
+    }
+
+    /// Returns the receipt. With an `id`, saving it again adds nothing.
+    pub fn save(mut self, workspace: &Workspace, clock: &Clock, id: Option<&str>, has_gateway: bool) -> Result<String> {
+        let (next, mut values) = self.settle(clock)?;
         let (owners, own_zone) = (clock.zone(), self.rule.zone.iana_name().filter(|_| self.rule.is_pinned));
-        let mut values =
-            Vec::from_iter(properties::of(&self.rule).into_iter().map(|(name, it)| (name, Property::Text(it))));
-        values.extend(own_zone.map(|name| ("timezone", Property::text(name))));
         values.extend(self.to.as_ref().map(|to| ("to", Property::text(to))));
         let marks = [("job", self.does == Does::Job), ("brief", self.does == Does::Brief), ("outside", self.outside)];
         values.extend(marks.into_iter().filter(|mark| mark.1).map(|(name, _)| (name, Property::Checkbox(true))));

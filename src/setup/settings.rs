@@ -39,6 +39,9 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
             "heartbeat": span(config.schedule.heartbeat),
         },
     });
+    if let Some(web) = &config.web {
+        all["web"]["listen"] = web.address().to_string().into();
+    }
     for (name, server) in &config.tools.mcp {
         // A value that is written out may be a secret all the same.
         for (variable, _) in server.env.iter().filter(|(_, value)| SecretSource::try_from(value.to_string()).is_err()) {

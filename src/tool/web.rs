@@ -39,13 +39,25 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
-/// Where to connect. `allowed` holds hosts, each with or without a port.
-async fn resolve(url: &Url, allowed: &[String]) -> Result<Vec<SocketAddr>> {
+/// Whether an address leads to crab's own page and API, straight or through the owner's proxy.
+fn is_crabs(store: &Store, url: &Url, addresses: &[SocketAddr]) -> bool {
+    let web = store.config.web.as_ref();
+    let ports = [store.home.page_address(), web.map(|web| web.address())].map(|own| own.map(|own| own.port()));
+    // Only an address of this machine can be bound to.
+    let is_here = |address: &SocketAddr| std::net::UdpSocket::bind((address.ip().to_canonical(), 0)).is_ok();
+    addresses.iter().any(|address| ports.contains(&Some(address.port())) && is_here(address))
+        || web.and_then(|web| web.url.as_ref()).is_some_and(|own| own.origin() == url.origin())
+}
+
+/// Where to connect.
+async fn resolve(store: &Store, url: &Url) -> Result<Vec<SocketAddr>> {
     ensure!(["http", "https"].contains(&url.scheme()), "only http and https addresses can be fetched");
     let (host, port) = url.host_str().zip(url.port_or_known_default()).context("the address names no host")?;
     let with_port = format!("{host}:{port}");
     let addresses: Vec<SocketAddr> =
         tokio::net::lookup_host(&with_port).await.with_context(|| format!("cannot find {host}"))?.collect();
+    ensure!(!is_crabs(store, url, &addresses), "that is crab's own page, which no tool may open");
+    let allowed = &store.config.tools.web.allow_hosts;
     let is_allowed =
         allowed.iter().any(|name| name.eq_ignore_ascii_case(host) || name.eq_ignore_ascii_case(&with_port));
     ensure!(
@@ -90,7 +102,7 @@ pub(super) async fn fetch(store: &Store, link: &str, keeps_host: bool) -> Result
     let mut url = parse(link)?;
     for _ in 0..=MAX_REDIRECTS {
         ensure!(!keeps_host || scope(url.as_str()) == scope(link), "it leads to another host: {url}");
-        let addresses = resolve(&url, &store.config.tools.web.allow_hosts).await?;
+        let addresses = resolve(store, &url).await?;
         // The connection goes to the addresses that were checked. A proxy would look the name up again.
         let client = client().no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses).build()?;
         let response = send(client.get(url.clone()).header(ACCEPT, "text/html, text/*, application/*")).await?;

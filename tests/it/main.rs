@@ -17,6 +17,7 @@ mod forgetting;
 mod frozen;
 mod fuzz;
 mod gateway;
+mod http;
 mod import;
 mod import_exports;
 mod import_homes;

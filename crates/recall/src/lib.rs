@@ -4,6 +4,7 @@
 //! `candidates` finds the items that may bear on a question, `rerank` orders them, and `choose` takes those that fit.
 //! The first two draw on `meaning` if their caller has models for that.
 
+mod browse;
 mod candidates;
 mod cards;
 mod choose;
@@ -34,16 +35,17 @@ use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use crab_store::clock::Clock;
-use crab_store::memory::Note;
+use crab_store::memory::{Kind, Note};
 use crab_store::secret::Masker;
 use crab_store::vault::Task;
 use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
+pub use browse::Browsed;
 pub use events::PastEvent;
 pub use item::{Hit, MENTION, OWNERS_PAGE, digest, message_key, note_key};
 pub use meaning::{Backlog, Passage, Sense, Vectors, yardstick};
-pub use reading::section_keys;
+pub use reading::{section_keys, without_forgotten};
 pub use rerank::QUESTION_TOKENS;
 pub use search::Query;
 pub use turn::{Recall, asks_nothing};
@@ -176,7 +178,8 @@ impl Index {
     /// While there is a writer, `refresh` looks at every file only once, and then at those that it is told of.
     pub fn set_writer(&self, has_writer: bool) {
         let mut state = self.state();
-        (state.has_writer, state.scanned) = (has_writer, None);
+        state.has_writer = has_writer;
+        state.scanned = state.scanned.filter(|_| state.watcher.is_some());
     }
 
     /// Makes the next `refresh` look at a file, without waiting for the watcher.
@@ -197,6 +200,33 @@ impl Index {
     pub fn search_with(&self, query: &Query, sense: &Sense) -> Result<Vec<Hit>> {
         query.parsed_kinds()?;
         self.read(|store| search::search(store, &self.weights, query, sense, self.clock.today()))
+    }
+
+    /// What passes a query's filters, newest first, from the `skip`th on. Its text does not count.
+    pub fn browse(&self, query: &Query, skip: usize) -> Result<Browsed> {
+        query.parsed_kinds()?;
+        self.read(|store| browse::browse(store, query, skip))
+    }
+
+    /// The paths of the notes that wait for review.
+    pub fn proposed(&self) -> Result<Vec<PathBuf>> {
+        self.read(|store| browse::paths(store, |card| card.has(flag::PROPOSED)))
+    }
+
+    /// By path, those that are marked as outside content included.
+    pub fn open_tasks(&self) -> Result<Vec<Note>> {
+        let is_open = |card: &Card| card.kind == Some(Kind::Task) && card.has(flag::STANDING);
+        Ok(self.read_notes(self.read(|store| browse::paths(store, is_open))?))
+    }
+
+    /// The notes that were learned from the message with this key.
+    pub fn notes_quoting(&self, message: &str) -> Result<Vec<Hit>> {
+        self.read(|store| store.with_handle(Handle::Quotes, message)?.into_iter().map(|it| store.hit(it)).collect())
+    }
+
+    /// Whether any note, in the vault too, links to this name.
+    pub fn is_linked(&self, name: &str) -> Result<bool> {
+        self.read(|store| Ok(!store.with_handle(Handle::Links, &item::handle_of(name))?.is_empty()))
     }
 
     /// What a turn is shown, best first. Nothing when nothing is relevant.

@@ -36,6 +36,10 @@ pub struct Query {
 }
 
 impl Query {
+    fn person(&self) -> Option<&str> {
+        self.person.as_deref().filter(|name| !name.trim().is_empty())
+    }
+
     /// The kinds asked for, with nothing for messages.
     pub(super) fn parsed_kinds(&self) -> Result<Vec<Option<Kind>>> {
         let parse = |name: &String| match Kind::named(name.trim()) {
@@ -54,21 +58,8 @@ pub fn search(store: &Store, weights: &Weights, query: &Query, sense: &Sense, to
     if question.terms.is_empty() {
         question.take_literally(store, &query.text)?;
     }
-    let kinds = query.parsed_kinds()?;
-    let person = query.person.as_deref().filter(|name| !name.trim().is_empty());
-    let concerned = person.map(|name| concerning(store, name)).transpose()?;
-    let [from, to, as_of] = [query.from, query.to, query.as_of].map(|date| date.map(cards::day));
-    let in_range = |(first, last): (Day, Day)| from.is_none_or(|from| last >= from) && to.is_none_or(|to| first <= to);
-    let admit = |number, card: &Card| {
-        !card.has(flag::PROPOSED)
-            && (kinds.is_empty() || kinds.contains(&card.kind))
-            && concerned.as_ref().is_none_or(|concerned| concerned.contains(&number))
-            && (in_range((card.day, card.day)) || (card.told.1 - card.told.0 < 7 && in_range(card.told)))
-            && as_of.map_or(!card.has(flag::SUPERSEDED), |day| {
-                card.day <= day && card.until.is_none_or(|until| day < until)
-            })
-    };
-    let is_filtered = !kinds.is_empty() || person.is_some() || from.or(to).is_some();
+    let (admit, as_of) = (&filter(store, query)?, query.as_of.map(cards::day));
+    let is_filtered = !query.kinds.is_empty() || query.person().is_some() || query.from.or(query.to).is_some();
     let limit = if query.limit == 0 { USUAL_LIMIT } else { query.limit };
     let listing = is_filtered && question.terms.is_empty();
     let keywords = Keywords::new(&store.cards, &question, weights);
@@ -82,6 +73,24 @@ pub fn search(store: &Store, weights: &Weights, query: &Query, sense: &Sense, to
     // A correction that joined them has not been through the filters.
     ranked.retain(|ranked| admit(ranked.number, store.cards.get(ranked.number)));
     Ok(choose::first(&keywords, ranked, limit, query.tokens_each.unwrap_or(usize::MAX)))
+}
+
+/// Whether an item passes all of a query but its text.
+pub fn filter(store: &Store, query: &Query) -> Result<impl Fn(Number, &Card) -> bool + use<>> {
+    let kinds = query.parsed_kinds()?;
+    let concerned = query.person().map(|name| concerning(store, name)).transpose()?;
+    let [from, to, as_of] = [query.from, query.to, query.as_of].map(|date| date.map(cards::day));
+    let in_range =
+        move |(first, last): (Day, Day)| from.is_none_or(|from| last >= from) && to.is_none_or(|to| first <= to);
+    Ok(move |number, card: &Card| {
+        !card.has(flag::PROPOSED)
+            && (kinds.is_empty() || kinds.contains(&card.kind))
+            && concerned.as_ref().is_none_or(|concerned| concerned.contains(&number))
+            && (in_range((card.day, card.day)) || (card.told.1 - card.told.0 < 7 && in_range(card.told)))
+            && as_of.map_or(!card.has(flag::SUPERSEDED), |day| {
+                card.day <= day && card.until.is_none_or(|until| day < until)
+            })
+    })
 }
 
 /// The items that a person said, or that name them in any way.

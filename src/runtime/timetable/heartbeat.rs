@@ -8,7 +8,7 @@ use crab_store::Store;
 use crab_store::config::Job;
 use crab_store::memory::Note;
 use crab_store::mutex::lock;
-use crab_store::session::{Conversation, Errand, Leeway, Recipient};
+use crab_store::session::{Conversation, Errand, Incoming, Recipient};
 use jiff::Timestamp;
 
 use super::under_way::UnderWay;
@@ -57,7 +57,7 @@ impl Heartbeat {
         let outside = recent.iter().any(|beat| beat.outside);
         let errand = Errand { job: Job::Heartbeat, model: None, report_to: Recipient::default(), outside };
         let id = format!("{CHANNEL}-{}", now.as_second());
-        self.errands.start(&Conversation::new(CHANNEL, "local"), &id, &task, errand, Leeway::default())?;
+        self.errands.start(&Conversation::new(CHANNEL, "local"), errand, Incoming::new(&id, &task))?;
         Ok(now + interval)
     }
 }

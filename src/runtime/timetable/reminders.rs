@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use crab_store::Store;
 use crab_store::config::Job;
-use crab_store::session::{Conversation, Errand, Leeway, Recipient, new_id};
+use crab_store::session::{Conversation, Errand, Incoming, Recipient, new_id};
 use crab_store::text;
 use jiff::Timestamp;
 
@@ -170,11 +170,9 @@ impl<'a> Round<'a> {
         if reminder.does == Does::Job {
             let errand = Errand { job: Job::Chat, model: None, report_to: recipient(reminder), outside };
             parts.errands.start(
-                &Conversation::new("schedule", &mark.serial),
-                id,
-                &reminder.text,
+                &Conversation::new(schedule::CHANNEL, &mark.serial),
                 errand,
-                Leeway::default(),
+                Incoming::new(id, &reminder.text),
             )?;
         } else if reminder.does == Does::Brief {
             let Some(contact) = self.contact(reminder)? else { return Ok(entries) };

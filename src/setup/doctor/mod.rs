@@ -6,6 +6,7 @@ mod finding;
 mod meaning;
 mod models;
 mod vault;
+pub mod web;
 
 use std::path::PathBuf;
 
@@ -43,6 +44,7 @@ pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
     if let Ok(client) = &opened {
         findings.extend(examine_running(client).await);
         findings.extend(vault::check(&client.store));
+        findings.extend(web::check(&client.store, client.has_gateway().await));
     }
     findings.extend(workspace.iter().flat_map(files::workspace));
     let masker = opened.map_or_else(|_| super::secrets::masker(home, &yaml), |client| client.store.masker.clone());

@@ -56,8 +56,13 @@ fn head_path(store: &Store) -> std::path::PathBuf {
     store.home.path().join("audit-head")
 }
 
-pub fn lines(workspace: &Workspace) -> Result<Vec<Record<Line>>> {
+fn lines(workspace: &Workspace) -> Result<Vec<Record<Line>>> {
     log(workspace).since(Timestamp::MIN)
+}
+
+/// Newest first.
+pub fn latest(workspace: &Workspace, most: usize) -> Result<Vec<Record<Line>>> {
+    log(workspace).latest(most)
 }
 
 /// Returns how many lines there are, or names the first that does not follow from those before it.

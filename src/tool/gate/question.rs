@@ -1,6 +1,6 @@
 //! How a question for approval is worded.
 
-use crab_store::session::{Choice, Consent, Event, Log, Parcel};
+use crab_store::session::{Choice, Consent, Conversation, Event, Log, Parcel};
 
 use super::{Disarmer, Scope};
 
@@ -51,6 +51,7 @@ impl Question {
     /// A question's text as it may be sent on a channel. An address must not be fetched by asking about it.
     pub fn for_channel(text: &str, channel: &str) -> String {
         let is_inert = crab_channels::kind(channel).is_some_and(|kind| kind.links == crab_channels::Links::Inert);
-        if is_inert || channel == "terminal" { text.into() } else { Disarmer::default().literal(text) }
+        let is_at_hand = [Conversation::terminal(), Conversation::page()].iter().any(|it| it.channel == channel);
+        if is_inert || is_at_hand { text.into() } else { Disarmer::default().literal(text) }
     }
 }

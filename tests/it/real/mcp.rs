@@ -6,9 +6,9 @@ use serde_json::json;
 
 use crate::support::*;
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real");
+pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real");
 
-fn node() -> String {
+pub fn node() -> String {
     String::from_utf8(Command::new("node").args(["-p", "process.execPath"]).output().unwrap().stdout)
         .unwrap()
         .trim()

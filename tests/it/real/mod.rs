@@ -9,3 +9,4 @@ mod mcp;
 mod meaning;
 mod nostr;
 mod ollama;
+mod web;

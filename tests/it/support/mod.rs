@@ -7,6 +7,7 @@ pub mod mail;
 pub mod mail_stand_in;
 mod model;
 pub mod nostr;
+pub mod page;
 mod relay;
 pub mod site;
 pub mod telegram;

@@ -3,12 +3,14 @@
 //! A model's text is not strict Markdown: `2*3*4` is a product, and `\.` part of a pattern. So the text is never
 //! written anew from a parse. Only the marks that are surely markup are taken from it, and the rest stays as it is.
 
+mod blocks;
 mod doubts;
 mod edits;
 mod html;
 mod layout;
 mod tree;
 
+pub use blocks::blocks;
 pub use doubts::fence;
 pub use html::html;
 pub use layout::{Look, Styled, lay_out};

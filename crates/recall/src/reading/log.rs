@@ -16,7 +16,7 @@ use crate::item::{Item, PASSAGE_TOKENS, SUBAGENT, message_key};
 const TASK_TOKENS: usize = 60;
 
 /// A stale copy reads as the next sweep will leave it.
-fn without_forgotten(workspace: &Workspace, log: Log, path: &Path) -> Result<Log> {
+pub fn without_forgotten(workspace: &Workspace, log: Log, path: &Path) -> Result<Log> {
     let erasures = Erasures::of(workspace);
     if !erasures.name_log(path) {
         return Ok(log);

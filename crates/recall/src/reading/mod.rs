@@ -16,6 +16,7 @@ use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
 pub use log::of_log;
+pub use log::without_forgotten;
 use note::of_note;
 pub use note::section_keys;
 pub use vault::of_vault;

@@ -88,6 +88,17 @@ impl Home {
         self.path.join("run")
     }
 
+    /// Holds the address at which the page is served, and is locked by the process that serves it.
+    pub fn page_mark(&self) -> PathBuf {
+        self.run().join("page")
+    }
+
+    /// Nothing unless a process serves the page.
+    pub fn page_address(&self) -> Option<std::net::SocketAddr> {
+        let mark = std::fs::File::open(self.page_mark()).ok().filter(|mark| mark.try_lock_shared().is_err())?;
+        std::io::read_to_string(mark).ok()?.strip_suffix('\n')?.parse().ok()
+    }
+
     /// Holds the path of a workspace outside the home, once that has been opened.
     pub fn workspace_mark(&self) -> PathBuf {
         self.path.join("workspace-seen")

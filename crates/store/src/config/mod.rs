@@ -12,6 +12,7 @@ mod tilde;
 mod tools;
 mod vault;
 mod vendors;
+mod web;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -30,6 +31,7 @@ pub use tilde::expand_tilde;
 pub use tools::*;
 pub use vault::VaultChoice;
 pub use vendors::*;
+pub use web::{Hook, Web};
 
 use crate::secret::{Masker, SecretSource};
 
@@ -44,6 +46,8 @@ pub struct Config {
     pub calendars: BTreeMap<String, Source>,
     pub contacts: Option<Source>,
     pub mailbox: Option<MailboxConfig>,
+    /// Without it, a gateway opens no port.
+    pub web: Option<Web>,
     #[serde(deserialize_with = "lenient::zone")]
     pub timezone: Option<TimeZone>,
     #[serde(deserialize_with = "lenient::section")]
@@ -149,7 +153,9 @@ impl Config {
         config.tools.check()?;
         config.calendars.iter().try_for_each(|(name, source)| source.check(&format!("calendars.{name}")))?;
         config.contacts.iter().try_for_each(|source| source.check("contacts"))?;
-        Ok(Self { jobs, channels: channels(yaml)?, ..config })
+        let channels = channels(yaml)?;
+        config.web.iter().try_for_each(|web| web.check(&channels))?;
+        Ok(Self { jobs, channels, ..config })
     }
 
     /// What a name in a job's list stands for: an entry under `models`, or `provider/model` as it is.
@@ -165,7 +171,8 @@ impl Config {
     pub fn secrets(&self) -> impl Iterator<Item = SecretSource> {
         let sources = self.calendars.values().chain(&self.contacts).filter_map(|source| source.password.clone());
         let accounts = sources.chain(self.mailbox.iter().filter_map(|mailbox| mailbox.password.clone()));
-        self.providers.keys().chain(self.channels.secrets.clone()).chain(self.tools.secrets()).chain(accounts)
+        let ways_in = self.channels.secrets.iter().cloned().chain(self.web.iter().flat_map(Web::secrets));
+        self.providers.keys().chain(ways_in).chain(self.tools.secrets()).chain(accounts)
     }
 
     /// Masks those that can be read.

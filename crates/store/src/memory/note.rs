@@ -84,6 +84,11 @@ impl Note {
         stem(&self.path)
     }
 
+    /// How many lines of its file the properties take.
+    pub fn body_line(&self) -> usize {
+        self.front.length
+    }
+
     /// The body without its comments, which are for the owner's eyes.
     pub fn prose(&self) -> String {
         crate::text::without_comments(&self.body)

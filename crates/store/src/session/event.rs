@@ -10,6 +10,9 @@ use serde_json::Value;
 use super::{Choice, Incoming, Parcel, Said, ToolCall, ToolResult, is_default, new_id};
 use crate::content::{Encoded, Shape, Structure, Words};
 
+/// That of other programs, which talk to crab over HTTP.
+pub const API_CHANNEL: &str = "api";
+
 /// A channel and a chat on it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Conversation {
@@ -24,6 +27,15 @@ impl Conversation {
 
     pub fn terminal() -> Self {
         Self::new("terminal", "local")
+    }
+
+    pub fn page() -> Self {
+        Self::new("web", "local")
+    }
+
+    /// Whether each home has its own. Any other is with the one home that serves the workspace.
+    pub fn is_local(&self) -> bool {
+        *self == Self::terminal() || *self == Self::page() || self.channel == API_CHANNEL
     }
 }
 

@@ -135,7 +135,10 @@ impl Log {
     /// A session by its id, open or finished.
     pub fn find(workspace: &Workspace, session: &str) -> Result<Self> {
         let open = Self::open_path(workspace, session);
-        Self::read(&if open.exists() { open } else { Self::finished_path(workspace, session) })
+        // It may be shelved while it is being looked for.
+        Self::read(&open).or_else(|fault| {
+            if open.exists() { Err(fault) } else { Self::read(&Self::finished_path(workspace, session)) }
+        })
     }
 
     /// The session that came before this one in its conversation, looking back to the year before.

@@ -61,6 +61,12 @@ pub struct Incoming {
     pub leeway: Leeway,
 }
 
+impl Incoming {
+    pub fn new(id: &str, text: &str) -> Self {
+        Self { id: id.into(), text: text.into(), ..Self::default() }
+    }
+}
+
 /// What a repeat of a message is known by, once it is part of another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Joined {

@@ -19,7 +19,7 @@ pub use folded::Outgoing;
 pub use history::History;
 pub use log::{Log, OPEN_FOLDER};
 pub use message::*;
-pub use parcel::{Errand, Leeway, Parcel, Recipient, SUBAGENT};
+pub use parcel::{Errand, HOOK, Leeway, Parcel, Recipient, SUBAGENT};
 pub use question::{Consent, Response, Ruling, is_yes, question_notice, questions_before, ruling, waiting_since};
 pub use quote::Quote;
 pub use shared::Session;

@@ -10,6 +10,8 @@ use crate::content::{Structure, Words};
 
 /// The channel of a subagent's conversation. Its chat is its name.
 pub const SUBAGENT: &str = "subagent";
+/// The same of a webhook's. The id of a delivery that its sender has named starts with it too.
+pub const HOOK: &str = "hook";
 
 /// Where a message should go. What is left out, or cannot be reached, is the gateway's choice.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,7 +28,7 @@ impl From<&Conversation> for Recipient {
     }
 }
 
-/// Work that nobody attends: a subagent, a scheduled job or the heartbeat. It has a session to itself.
+/// Work that nobody attends: a subagent, a scheduled job, a webhook or the heartbeat. It has a session to itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Errand {
     pub job: Job,

@@ -105,6 +105,18 @@ impl<T: Serialize + DeserializeOwned> StateLog<T> {
         self.files().get(&month(time)).map_or(Ok(Vec::new()), read)
     }
 
+    /// The newest `most` records, newest first.
+    pub fn latest(&self, most: usize) -> Result<Vec<Record<T>>> {
+        let mut records = Vec::new();
+        for homes in self.files().values().rev() {
+            records.extend(read(homes)?.into_iter().rev().take(most - records.len()));
+            if records.len() == most {
+                break;
+            }
+        }
+        Ok(records)
+    }
+
     /// The newest record that `wanted` accepts.
     pub fn last(&self, wanted: impl Fn(&T) -> bool) -> Result<Option<Record<T>>> {
         for homes in self.files().values().rev() {
