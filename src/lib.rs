@@ -1,6 +1,6 @@
 //! The inside of the `crab` binary, exposed for its tests and benchmarks.
 //!
-//! The supported interface is the command line, the configuration and the workspace. Nothing in
+//! The supported interface is the command line, the configuration, the workspace and the HTTP API. Nothing in
 //! this library is promised to stay. `docs/architecture.md` is the map.
 
 pub mod agent;

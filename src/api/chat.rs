@@ -90,18 +90,18 @@ impl Request for Poll {
     }
 }
 
-/// Does what a gateway would have: runs errands, passes on their reports and fires plain reminders.
-pub(super) async fn stand_in(runtime: &Runtime) -> Result<()> {
+/// Does what a gateway would have: runs errands, passes on their reports and fires plain reminders. Returns whether
+/// each errand found a model. One that did not has told the owner, and stays owed.
+pub(super) async fn stand_in(runtime: &Runtime) -> Result<bool> {
     runtime.questions.expire()?;
     let sessions = runtime.sessions.clone();
     let is_background = move |work: &Work| match work {
         Work::Answer(conversation) => sessions.of(conversation).iter().any(|it| it.log().errand().is_some()),
         other => *other == Work::PassOn,
     };
-    // An errand that finds no model has told the owner, and stays owed.
-    let _ = runtime.wishes.settle(is_background).await;
+    let has_run = runtime.wishes.settle(is_background).await.is_ok();
     runtime.wishes.settle(|work| *work == Work::PassOn).await?;
-    runtime.timetable.reminders.fire_plain()
+    runtime.timetable.reminders.fire_plain().map(|()| has_run)
 }
 
 /// Marks as delivered what the page and the HTTP API read off the log.

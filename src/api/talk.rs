@@ -42,7 +42,7 @@ impl Request for StartErrand {
     }
 }
 
-/// Does what is owed to those who talk over HTTP, as far as no gateway does.
+/// Does what is owed to those who talk over HTTP, as far as no gateway does. Answers whether all of it could be done.
 #[derive(Serialize, Deserialize)]
 pub struct Attend {
     /// The owner has the chat in front of them.
@@ -50,17 +50,16 @@ pub struct Attend {
 }
 
 impl Request for Attend {
-    type Answer = ();
+    type Answer = bool;
 
-    async fn answer(self, runtime: &Runtime, _: Caller<'_>) -> Result<()> {
+    async fn answer(self, runtime: &Runtime, _: Caller<'_>) -> Result<bool> {
         let bring_to_page = || if self.is_watched { runtime.outbox.reroute_to_page() } else { Ok(()) };
         if runtime.serving.is_here() {
-            return bring_to_page();
+            return bring_to_page().map(|()| true);
         }
         let is_owed = |work: &Work| matches!(work, Work::Obey(it) | Work::Answer(it) if reads_log(it));
-        let answered = runtime.wishes.settle(is_owed).await;
-        stand_in(runtime).await?;
+        let is_done = runtime.wishes.settle(is_owed).await.is_ok() & stand_in(runtime).await?;
         bring_to_page()?;
-        hand_over(runtime).await.and(answered)
+        hand_over(runtime).await.map(|()| is_done)
     }
 }

@@ -47,8 +47,8 @@ fn is_cross_site(site: &Site, request: &Request, host: &str) -> bool {
             || site.config.url.as_ref().is_some_and(|url| url.origin().ascii_serialization() == origin)
     };
     let is_visit = request.method() == Method::GET && said("sec-fetch-dest") == Some("document");
-    // No site can set this header, since no preflight is answered. Chat apps that are built on a browser can.
-    let is_app = said("authorization").is_some() && origin.is_none_or(|origin| !origin.starts_with("http"));
+    // The API takes no cookie, so a site would gain nothing there. Chat apps that are built on a browser look like one.
+    let is_app = request.uri().path().starts_with("/v1/") && origin.is_none_or(|origin| !origin.starts_with("http"));
     let is_from_elsewhere = said("sec-fetch-site").is_some_and(|from| !["same-origin", "none"].contains(&from));
     !is_app && (origin.is_some_and(|origin| !is_own(origin)) || (is_from_elsewhere && !is_visit))
 }

@@ -66,9 +66,11 @@ async fn attend<T>(site: &Site) -> T {
         let is_owed = Log::open_paths(&site.store().workspace).next().is_some();
         let mut wait = LOOK_EVERY;
         if is_watched || (is_owed && !client.has_gateway().await) {
-            let attended = client.ask_quietly(Attend { is_watched }).await;
-            if let Err(error) = attended.and(client.ask_quietly(CatchUp).await) {
-                tracing::debug!("work that is owed waits: {error:#}");
+            let attending = async {
+                let is_done = client.ask_quietly(Attend { is_watched }).await?;
+                client.ask_quietly(CatchUp).await.map(|_| is_done)
+            };
+            if !attending.await.inspect_err(|error| tracing::warn!("{error:#}")).unwrap_or_default() {
                 wait = REST;
             }
         }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Card, Hit, Number, Query, Store, flag, search};
+use super::search::{Query, filter};
+use super::{Card, Hit, Number, Store, flag};
 
 /// A stretch of a listing.
 pub struct Browsed {
@@ -20,7 +21,7 @@ fn wholes(store: &Store) -> impl Iterator<Item = (Number, &Card)> {
 }
 
 pub fn browse(store: &Store, query: &Query, skip: usize) -> Result<Browsed> {
-    let admit = search::filter(store, query)?;
+    let admit = filter(store, query)?;
     let admitted = wholes(store).filter(|(number, card)| admit(*number, card));
     let mut newest: Vec<_> = admitted.map(|(number, card)| Reverse((card.day, number))).collect();
     newest.sort_unstable();

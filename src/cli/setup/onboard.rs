@@ -72,7 +72,7 @@ pub async fn run(Args { yes, workspace, vault }: Args, home: &Home) -> Result<()
     if client.has_gateway().await {
         tell("The gateway is running. It reads its settings when it starts, so restart it after any change.");
     }
-    tell("Say hello with `crab agent`. `crab doctor` checks everything.");
+    tell("Say hello with `crab agent`, or in a browser with `crab web`. `crab doctor` checks everything.");
     ensure!(models_answer, Reported);
     Ok(())
 }

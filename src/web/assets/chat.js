@@ -10,12 +10,15 @@ const DRAFT = "draft";
 
 const toEnd = () => scrollTo(0, document.documentElement.scrollHeight);
 
+/** @param {number} height that of the window */
+const isAtEnd = (height) => height + scrollY > document.documentElement.scrollHeight - 120;
+
 /**
  * Keeps the end in view, unless the owner is reading further up.
  * @param {() => void} change
  */
 function keepingEnd(change) {
-  const wasAtEnd = innerHeight + scrollY > document.documentElement.scrollHeight - 120;
+  const wasAtEnd = isAtEnd(innerHeight);
   change();
   if (wasAtEnd) toEnd();
 }
@@ -179,6 +182,13 @@ export function startChat() {
     if (starts || (says && hasKeyboard)) field.focus();
     if (says) button?.closest(".choices")?.querySelectorAll("button").forEach((choice) => (choice.disabled = true));
   };
+
+  // A phone's keyboard takes half of the window.
+  let height = innerHeight;
+  addEventListener("resize", () => {
+    if (isAtEnd(height)) toEnd();
+    height = innerHeight;
+  });
 
   for (const line of byId("thread").children) sourceOf.set(line, line.outerHTML);
   write(localStorage[DRAFT] ?? "");

@@ -26,7 +26,7 @@ export function element(tag, properties, ...children) {
  * @param {{undo?: Done["undo"], failed?: boolean}} options
  */
 export function toast(text, { undo, failed } = {}) {
-  const box = element("div", { className: failed ? "failed" : "" }, element("span", {}, text));
+  const box = element("div", { className: failed ? "failed" : "" }, element("span", {}, text.replaceAll("`", "")));
   if (undo) box.append(element("button", { onclick: () => perform(...undo).catch(complain) }, "Undo"));
   box.append(element("button", { ariaLabel: "Dismiss", onclick: () => box.remove() }, "✕"));
   byId("toast").replaceChildren(box);

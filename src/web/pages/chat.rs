@@ -90,9 +90,9 @@ fn underway(Underway { text, doing, download }: &Underway) -> Markup {
         article.line.model #answering aria-busy="true" {
             @if let Some((name, done, total)) = download {
                 label.download {
-                    span { "Downloading " (name) ". This happens once." }
+                    span { "Downloading the model, which happens once." }
                     progress value=(done) max=(total) {}
-                    span.faint { (done / 1_000_000) " of " (total / 1_000_000) " MB" }
+                    span.faint { (done / 1_000_000) " of " (total / 1_000_000) " MB · " (name) }
                 }
             } @else if text.trim().is_empty() {
                 p.working { (text::capitalised(doing.as_deref().unwrap_or("thinking"))) }
@@ -156,31 +156,27 @@ async fn keep_current(site: &Arc<Site>, pass: &str, events: &Sender<Result<Event
 
 /// Returns once the message is logged, and goes on showing its turn.
 async fn follow(site: &Arc<Site>, message: Incoming) -> Result<()> {
-    let (id, chat, mut is_first) = (message.id.clone(), site.live.chat.clone(), false);
-    chat.send_modify(|chat| {
-        is_first = !chat.turns.contains_key(&id) && chat.turns.insert(id.clone(), Underway::default()).is_none()
+    let (site, id, mut is_followed) = (site.clone(), message.id.clone(), false);
+    site.live.chat.send_modify(|chat| {
+        is_followed = chat.turns.contains_key(&id);
+        chat.turns.entry(id.clone()).or_default();
     });
     let talking = Talking::start(&site.client, Conversation::page(), message).await;
-    let (site, (talking, started)) = (
-        site.clone(),
-        match talking {
-            Ok(talking) => (Some(talking), Ok(())),
-            Err(error) => (None, Err(error)),
-        },
-    );
-    if is_first {
-        tokio::spawn(async move {
-            let mut talking = talking;
-            while let Some(talking) = &mut talking
-                && let Some(progress) = talking.progress().await
-            {
-                chat.send_modify(|chat| chat.turns.entry(id.clone()).or_default().take(progress));
-            }
-            chat.send_modify(|chat| (_, chat.version) = (chat.turns.remove(&id), chat.version + 1));
-            site.has_work.notify_one();
-        });
+    if is_followed {
+        return talking.map(drop);
     }
-    started
+    let end = |site: &Site, id: &str| {
+        site.live.chat.send_modify(|chat| (_, chat.version) = (chat.turns.remove(id), chat.version + 1));
+        site.has_work.notify_one();
+    };
+    let mut talking = talking.inspect_err(|_| end(&site, &id))?;
+    tokio::spawn(async move {
+        while let Some(progress) = talking.progress().await {
+            site.live.chat.send_modify(|chat| chat.turns.entry(id.clone()).or_default().take(progress));
+        }
+        end(&site, &id);
+    });
+    Ok(())
 }
 
 #[derive(Deserialize)]

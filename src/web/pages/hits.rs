@@ -47,7 +47,8 @@ pub fn row(store: &Store, hit: &Hit) -> Markup {
         _ if hit.is_in_vault() => "your vault".into(),
         (kind, _) => kind.to_owned(),
     };
-    let words = text::label(&hit.words().replace("[[", "").replace("]]", ""), SHOWN_TOKENS);
+    let plain = Hit { text: crab_channels::markdown::plain(&hit.text), ..hit.clone() };
+    let words = text::label(&plain.words().replace("[[", "").replace("]]", ""), SHOWN_TOKENS);
     html! {
         li.row {
             @if let Some(address) = address(hit) { a.lead href=(address) dir="auto" { (words) } } @else { span.lead dir="auto" { (words) } }

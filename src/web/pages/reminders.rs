@@ -59,7 +59,7 @@ pub(super) fn all(visit: &Visit, skip: usize) -> Result<Markup> {
         (paging(skip, shown, listing.reminders.len(), SHOWN, |skip| links::to("/today", &[("reminders", skip)])))
         form.add method="post" action="/reminder/add" {
             input #new-reminder name="text" required aria-label="A new reminder" placeholder="A new reminder" autocomplete="off";
-            input name="when" required aria-label=(EXAMPLE) placeholder="Friday at 9" autocomplete="off";
+            input name="when" required aria-label=(EXAMPLE) placeholder="When? Friday at 9" autocomplete="off";
             button aria-label="Set the reminder" { "Set" }
         }
     })

@@ -16,7 +16,8 @@ use crate::web::fault::Fault;
 use crate::web::site::Site;
 use crate::web::{guard, port};
 
-const SPENT: &str = "That link has been used, or is too old. Run `crab web` for a new one.";
+const SPENT: &str = "That link has been used, is too old, or is another user's. Use the one that `crab web` printed, \
+                     or run it again.";
 
 pub async fn redeem(
     State(site): State<Arc<Site>>,

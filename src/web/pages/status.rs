@@ -198,7 +198,7 @@ pub struct Permission {
 }
 
 pub async fn revoke(visit: &Visit, Permission { name }: Permission) -> Result<Done> {
-    Ok(visit.ask(Revoke(name)).await?.replace('`', "").into())
+    visit.ask(Revoke(name)).await.map(Done::from)
 }
 
 pub async fn verify(visit: &Visit, _: NoFields) -> Result<Done> {

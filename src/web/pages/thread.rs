@@ -12,6 +12,7 @@ use maud::{Markup, html};
 use super::icons::{self, icon};
 use super::links;
 use super::parts::{MOST_BYTES, fitting, moment, outside_tag, prose, those_fitting};
+use crate::runtime::slash;
 
 const MOST_LINES: usize = 60;
 
@@ -69,7 +70,11 @@ pub fn lines(log: &Log) -> Vec<Line<'_>> {
             }
             Event::Turn { message, .. } => turn = Some((message.as_str(), lines.len())),
             Event::Assistant(said) if !said.text.trim().is_empty() => {
-                lines.push(Line { is_outside: said.outside, ..line(&said.id, Voice::Model, &said.text) })
+                // The words so far of an answer that was stopped are logged after the command and its receipt.
+                let stop =
+                    lines.len().checked_sub(2).filter(|at| lines[*at].message.is_some_and(|it| slash::is("/stop", it)));
+                let at = stop.filter(|at| turn.is_some_and(|(_, start)| start <= *at)).unwrap_or(lines.len());
+                lines.insert(at, Line { is_outside: said.outside, ..line(&said.id, Voice::Model, &said.text) })
             }
             Event::Notice { id, text, choices, .. } => lines.push(Line { choices, ..line(id, Voice::Code, text) }),
             Event::Announcement { id, text, choices, outside, .. } => {

@@ -41,5 +41,5 @@ pub async fn page(visit: &Visit, skipping: Skipping) -> Result<Markup> {
 pub async fn brief(visit: &Visit, _: NoFields) -> Result<Markup> {
     let brief = visit.ask(GetBrief).await?;
     // Its first line is the day, which heads the page.
-    Ok(fitting(brief.split_once("\n\n").map_or(&brief, |(_, rest)| rest), MOST_BYTES, prose).0)
+    Ok(fitting(brief.split_once("\n\n").map_or(&brief, |(_, rest)| rest), MOST_BYTES / 3, prose).0)
 }

@@ -154,7 +154,7 @@ impl Config {
         config.calendars.iter().try_for_each(|(name, source)| source.check(&format!("calendars.{name}")))?;
         config.contacts.iter().try_for_each(|source| source.check("contacts"))?;
         let channels = channels(yaml)?;
-        config.web.iter().try_for_each(|web| web.check(&channels))?;
+        config.web.iter().try_for_each(|web| web.check(|name| channels.named(name)))?;
         Ok(Self { jobs, channels, ..config })
     }
 

@@ -7,7 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
-use super::{Channels, UsageError, lenient};
+use super::{UsageError, lenient};
 use crate::secret::SecretSource;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -51,7 +51,7 @@ impl Web {
         self.token.iter().chain(self.hooks.values().map(|hook| &hook.secret)).cloned()
     }
 
-    pub(super) fn check(&self, channels: &Channels) -> Result<(), UsageError> {
+    pub(super) fn check(&self, channel_named: impl Fn(&str) -> anyhow::Result<String>) -> Result<(), UsageError> {
         for (name, Hook { prompt, to, .. }) in &self.hooks {
             let wrong = |cause: &str| UsageError(format!("web.hooks.{name}: {cause}"));
             if name.is_empty() || name.contains('/') {
@@ -59,7 +59,7 @@ impl Web {
             } else if prompt.as_ref().is_some_and(|prompt| prompt.trim().is_empty()) {
                 return Err(wrong("its `prompt` is empty"));
             }
-            to.iter().try_for_each(|to| channels.named(to).map(drop)).map_err(|error| wrong(&error.to_string()))?;
+            to.iter().try_for_each(|to| channel_named(to).map(drop)).map_err(|error| wrong(&error.to_string()))?;
         }
         Ok(())
     }

@@ -142,8 +142,10 @@ impl Log {
     }
 
     /// The session that came before this one in its conversation, looking back to the year before.
+    /// A channel may start a conversation for each task, so only its latest sessions are read.
     pub fn previous(&self, workspace: &Workspace) -> Option<Self> {
         const MINUTE: usize = "2026-12-25-1525".len();
+        const MOST_READ: usize = 100;
         let year: i16 = self.id().get(..4)?.parse().ok()?;
         let channel = format!("-{}-", self.header.conversation.channel);
         let newest_in = |folders: &[String]| {
@@ -151,7 +153,7 @@ impl Log {
             let mut ids: Vec<String> = paths.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect();
             ids.retain(|id| id.contains(&channel) && id != self.id());
             ids.sort_unstable();
-            ids.chunk_by(|a, b| a.get(..MINUTE) == b.get(..MINUTE)).rev().find_map(|ids| {
+            ids.chunk_by(|a, b| a.get(..MINUTE) == b.get(..MINUTE)).rev().take(MOST_READ).find_map(|ids| {
                 let logs = ids.iter().filter_map(|id| Self::find(workspace, id).ok());
                 logs.filter(|log| {
                     log.header.conversation == self.header.conversation && log.header.time <= self.header.time
