@@ -18,7 +18,7 @@ pub enum Amend {
     Note(PathBuf, NoteEdit),
     /// A box in the vault is ticked, or else moved to a day.
     InVault(Task, Option<Date>),
-    List(String, ListEdit),
+    StartList(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +34,10 @@ pub enum NoteEdit {
     Review {
         accept: bool,
     },
+    Items {
+        edit: ListEdit,
+        is_ticked: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,8 +45,8 @@ pub struct Amended {
     pub receipt: String,
     /// Where a note that was added or edited lies now.
     pub path: Option<PathBuf>,
-    /// The name by which it is undone.
-    pub run: String,
+    /// The name by which it is undone, if anything was changed.
+    pub run: Option<String>,
 }
 
 impl Request for Amend {
@@ -50,8 +54,10 @@ impl Request for Amend {
 
     async fn answer(self, runtime: &Runtime, _: Caller<'_>) -> Result<Amended> {
         let run = new_change_id();
-        let (receipt, path) = self.make(&runtime.keeper.notebook().await?.in_run(&run))?;
-        Ok(Amended { receipt, path, run })
+        let notebook = runtime.keeper.notebook().await?.in_run(&run);
+        let (receipt, path) = self.make(&notebook)?;
+        let last = notebook::changes(&runtime.store.workspace).latest(1)?.pop();
+        Ok(Amended { receipt, path, run: last.map(|last| last.value.run).filter(|its| *its == run) })
     }
 }
 
@@ -62,7 +68,11 @@ impl Amend {
             Self::Add(draft) => return notebook::save(notebook, &draft, &[], &Relation::New).map(placed),
             Self::InVault(task, None) => notebook::tick_task(notebook, &task),
             Self::InVault(task, Some(day)) => notebook::move_task(notebook, &task, day),
-            Self::List(name, edit) => notebook::update_list(notebook, &name, Origin::Owner, &edit),
+            Self::StartList(name) => match notebook::list_named(&notebook.memory.store.workspace, &name) {
+                Some(list) => anyhow::bail!("You have that list already: {}", list.name()),
+                None => notebook::update_list(notebook, &name, Origin::Owner, &ListEdit::default())
+                    .map(|_| format!("Started: {name}")),
+            },
             Self::Note(path, edit) => {
                 let note = notebook::note_at(&notebook.memory.store.workspace, &path)?;
                 match edit {
@@ -77,6 +87,7 @@ impl Amend {
                         notebook::damage::set_deadline(notebook, &note, words.as_deref().zip(day))
                     }
                     NoteEdit::Review { accept } => notebook::review_note(notebook, &note, accept),
+                    NoteEdit::Items { edit, is_ticked } => notebook::edit_list(notebook, &note, &edit, is_ticked),
                 }
             }
         };

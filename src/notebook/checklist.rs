@@ -69,6 +69,21 @@ pub fn update_list(notebook: &Notebook<'_>, name: &str, origin: Origin, edit: &L
         ops.push(Op::create(&path, &draft));
         Note::parse(&path, Kind::List, &draft.render())
     });
+    change_list(notebook, &list, ops, edit, false)
+}
+
+/// The same for a list that is at hand. Of two items with the same words, `is_ticked` says which is meant.
+pub fn edit_list(notebook: &Notebook<'_>, list: &Note, edit: &ListEdit, is_ticked: bool) -> Result<String> {
+    change_list(notebook, list, Vec::new(), edit, is_ticked)
+}
+
+fn change_list(
+    notebook: &Notebook<'_>,
+    list: &Note,
+    mut ops: Vec<Op>,
+    edit: &ListEdit,
+    is_ticked: bool,
+) -> Result<String> {
     let tidy = |wanted: &str| title::without_links(&text::one_line(wanted));
     let words = |item: &str| text::normalize(&tidy(text::without_comments(item).trim_end_matches(Note::ITEM_MARK)));
     let prose = list.prose();
@@ -77,13 +92,13 @@ pub fn update_list(notebook: &Notebook<'_>, name: &str, origin: Origin, edit: &L
         let items = items.filter(|(line, _)| prose.contains(&text::without_comments(line)));
         items
             .filter(|(_, (.., said))| [wanted, &tidy(wanted)].map(&words).contains(&words(said)))
-            .min_by_key(|(_, (_, ticked, _))| *ticked)
+            .min_by_key(|(_, (_, ticked, _))| *ticked != is_ticked)
     };
     let on_list = |wanted: &str| {
         find(wanted).with_context(|| format!("“{wanted}” is not on the list, so nothing was changed:\n{prose}"))
     };
     let mut change = |before: Option<&str>, after: Option<String>| {
-        ops.push(Op::on(&list, Edit::Lines { before: before.map(String::from), after }))
+        ops.push(Op::on(list, Edit::Lines { before: before.map(String::from), after }))
     };
     for wanted in edit.add.iter().filter(|wanted| !wanted.trim().is_empty()) {
         match find(wanted) {

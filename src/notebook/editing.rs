@@ -44,14 +44,17 @@ pub fn edit_body(notebook: &Notebook<'_>, note: &Note, version: &str, body: &str
     let (workspace, body) = (notebook.workspace, text::with_lf(body));
     let saved = text::read(&workspace.path(&note.path))?;
     ensure!(version_of(&saved) == version, CHANGED);
-    let masks = |text: &str| notebook.memory.store.masker.mask_prose(text).matches(MASK).count();
-    ensure!(masks(&body) <= masks(&note.body), "That holds a password or key, and those are never kept in notes.");
+    let masker = &notebook.memory.store.masker;
+    let secrets = |text: &str| masker.mask_prose(&text.replace(MASK, "\n")).matches(MASK).count();
+    ensure!(secrets(&body) <= secrets(&note.body), "That holds a password or key, and those are never kept in notes.");
     let old = text::with_lf(&saved);
     let head: String = old.lines().take(note.body_line()).flat_map(|line| [line, "\n"]).collect();
     let rest = old.get(head.len()..).unwrap_or_default();
     // The white space around the body stays as it is.
     let (above, below) = rest.split_once(&note.body).filter(|_| !note.body.is_empty()).unwrap_or_default();
-    let new = format!("{head}{above}{}{below}", body.trim());
+    let typed = body.trim_start_matches('\n').trim_end();
+    let above = if typed.starts_with([' ', '\t']) { above.trim_end_matches([' ', '\t']) } else { above };
+    let new = format!("{head}{above}{typed}{below}");
     let Some(splice) = Splice::between(&old, &new) else {
         return Ok(Saved { path: note.path.clone(), receipt: "Nothing was changed.".into() });
     };

@@ -34,7 +34,7 @@ mod writer;
 
 use change::all_changes;
 pub use change::{Change, Edit, NoteRef, Op, changes, new_change_id, new_import_run, written_from};
-pub use checklist::{ListEdit, items, list_named, lists, open_items, update_list};
+pub use checklist::{ListEdit, edit_list, items, list_named, lists, open_items, update_list};
 pub use directory::{Directory, Known};
 pub use editing::{edit_body, note_at, pin, version_of};
 pub use events::change_event;

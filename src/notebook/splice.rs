@@ -38,7 +38,8 @@ impl Splice {
     }
 
     fn among(lines: &[&str], line: usize, before: Vec<String>, after: Vec<String>) -> Self {
-        let twins = lines.windows(after.len().max(1)).filter(|found| *found == after).count();
+        let elsewhere = [lines.get(..line), lines.get(line + before.len()..)].into_iter().flatten();
+        let twins = elsewhere.flat_map(|lines| lines.windows(after.len().max(1))).filter(|it| *it == after).count();
         Self { line, twins: (0, twins), before, after }
     }
 

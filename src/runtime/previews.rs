@@ -15,7 +15,7 @@ pub fn is_answered_by(log: &Log, message: &Incoming) -> bool {
     let is_last_word = !since.any(|event| matches!(event, Event::Announcement { .. } | Event::Asked { .. }));
     let is_sent = log.unanswered().is_empty() && log.outgoing().all(|reply| reply.attempts > 0);
     let is_shown = || log.messages().next_back().and_then(|(_, last)| shown_for(log, last)).is_some();
-    is_last_word && is_sent && log.closed().is_none() && is_shown()
+    is_last_word && !message.is_astray && is_sent && log.closed().is_none() && is_shown()
 }
 
 /// The preview that a message was answered with.

@@ -14,7 +14,7 @@ use crab_model::Progress;
 use crab_store::config::{Job, Offer};
 use crab_store::memory::title;
 use crab_store::secret::MASK;
-use crab_store::session::{API_CHANNEL, Conversation, Event, Log, Outcome, new_id};
+use crab_store::session::{API_CHANNEL, Conversation, Event, Incoming, Log, Outcome, new_id};
 use crab_store::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -158,15 +158,19 @@ impl Turn {
         let (before, after) = messages.split_at(answered.map_or(0, |at| at + 1));
         let last = after.iter().rfind(is_users).context(Fault::malformed("The last message must be the user's."))?;
         let waiting = after.iter().filter(is_users).map(Message::text).collect();
-        let history = History { answered: before.iter().rfind(is_users).map(Message::text), waiting, is_retry };
+        let answered = before.iter().rfind(is_users).map(Message::text);
+        let history = History { answered, waiting, files: last.files().collect(), is_retry };
         let chat = user.filter(|user| !user.trim().is_empty()).map(|user| title::from_text(&store.masker.mask(&user)));
         let conversation = Conversation::new(API_CHANNEL, chat.as_deref().unwrap_or("local"));
 
         let admitting = site.admitting.lock().await;
         let log = latest(store, &conversation);
-        let (message, earlier) = match history.find_in(log.as_ref(), &store.masker) {
+        let (message, earlier) = match history.find_in(log.as_ref(), store) {
             Found::Repeat(message) => (message.clone(), log.as_ref().map(|log| log.id().to_owned())),
-            Found::New(text) => (compose(store, &new_id(), &text, last.files().collect()).await?, None),
+            Found::New(text) => {
+                let is_astray = before.last().is_some_and(|read| !is_last_answer(log.as_ref(), &read.text()));
+                (Incoming { is_astray, ..compose(store, &new_id(), &text, history.files).await? }, None)
+            }
         };
         let models = site.client.router.profiles(Job::Chat, log.as_ref().and_then(|log| log.chosen_model()));
         let is_live = earlier.is_none() && models.is_ok_and(|models| models[0].tools == Offer::Listed);
@@ -224,7 +228,6 @@ impl Turn {
             }
         }
         let (parts, usage) = self.end().await?;
-        let bare = |text: &str| text.split_whitespace().collect::<String>();
         let streamed = bare(&sent);
         for part in parts.iter().filter(|part| !part.split(MASK).all(|piece| streamed.contains(&bare(piece)))) {
             say(&mut sent, part, true);
@@ -237,6 +240,16 @@ impl Turn {
         }
         Ok(())
     }
+}
+
+fn bare(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+/// Whether what an app has shown its user holds crab's last words. Several of its chats may share one conversation.
+fn is_last_answer(log: Option<&Log>, shown: &str) -> bool {
+    let last = log.and_then(|log| answer(log, &log.messages().next_back()?.1.id).pop());
+    last.is_none_or(|last| bare(shown).contains(&bare(&last)))
 }
 
 fn tokens(event: &Event) -> u64 {

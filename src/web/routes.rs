@@ -56,6 +56,7 @@ pub fn all(site: &Arc<Site>, listening: SocketAddr) -> Router {
         .route("/task/tick", does(tasks::tick))
         .route("/task/move", does(tasks::reschedule))
         .route("/list", shows(tasks::list).merge(does(tasks::edit_list)))
+        .route("/list/start", does(tasks::start_list))
         .route("/reminder/add", does(reminders::add))
         .route("/reminder/change", does(reminders::change))
         .route("/reminder/end", does(reminders::end))

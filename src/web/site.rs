@@ -61,7 +61,8 @@ impl Site {
     }
 }
 
-/// Does work on a thread of its own, so that reading files holds up no other request. It goes on if its caller goes away.
+/// Does work on a thread of its own, so that reading files holds up no other request. It goes on if its caller goes
+/// away.
 pub(super) fn apart<T: Send + 'static>(
     work: impl AsyncFnOnce() -> Result<T> + Send + 'static,
 ) -> impl Future<Output = Result<T>> + Send + 'static {

@@ -27,23 +27,28 @@ pub struct Upload {
     pub data: String,
 }
 
+impl Upload {
+    /// Its media type and its bytes, or why there are none.
+    pub fn read(&self) -> Result<(String, Vec<u8>), &'static str> {
+        let parts = self.data.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
+        let (media_type, data) = parts.ok_or("it came as an address, and I do not fetch those")?;
+        Ok((media_type.into(), BASE64_STANDARD.decode(data).or(Err("it is not valid Base64"))?))
+    }
+}
+
 /// Saves the files, as any channel does.
 pub async fn compose(store: &Store, id: &str, text: &str, uploads: Vec<Upload>) -> Result<Incoming> {
     check_size(text.len())?;
     ensure!(!text.trim().is_empty() || !uploads.is_empty(), Fault::malformed("The message is empty."));
     ensure!(uploads.len() <= MOST_FILES, Fault::malformed(format!("A message can have {MOST_FILES} files at most.")));
     let mut message = Incoming::new(id, text.trim());
-    for Upload { name, data } in uploads {
-        let Some((media_type, data)) = data.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) else {
-            attachment::leave_out(&mut message, name.as_deref(), "it came as an address, and I do not fetch those");
-            continue;
-        };
-        match BASE64_STANDARD.decode(data) {
-            Ok(bytes) => {
-                let file = File { name, media_type: Some(media_type.into()), bytes, is_own_voice: false };
+    for upload in uploads {
+        match upload.read() {
+            Ok((media_type, bytes)) => {
+                let file = File { name: upload.name, media_type: Some(media_type), bytes, is_own_voice: false };
                 attachment::attach(store, &mut message, file).await
             }
-            Err(_) => attachment::leave_out(&mut message, name.as_deref(), "it is not valid Base64"),
+            Err(cause) => attachment::leave_out(&mut message, upload.name.as_deref(), cause),
         }
     }
     Ok(message)

@@ -124,7 +124,10 @@ export function startChat() {
     }
     attached = files;
     const chips = files.map((file) => {
-      const onclick = () => attach(attached.filter((other) => other !== file));
+      const onclick = () => {
+        attach(attached.filter((other) => other !== file));
+        field.focus();
+      };
       const button = element("button", { type: "button", ariaLabel: `Remove ${file.name}`, onclick }, `${file.name} ✕`);
       return element("li", {}, button);
     });

@@ -27,8 +27,13 @@ export function element(tag, properties, ...children) {
  */
 export function toast(text, { undo, failed } = {}) {
   const box = element("div", { className: failed ? "failed" : "" }, element("span", {}, text.replaceAll("`", "")));
-  if (undo) box.append(element("button", { onclick: () => perform(...undo).catch(complain) }, "Undo"));
-  box.append(element("button", { ariaLabel: "Dismiss", onclick: () => box.remove() }, "✕"));
+  const opener = /** @type {HTMLElement} */ (document.activeElement);
+  const close = () => {
+    box.remove();
+    opener.focus({ preventScroll: true });
+  };
+  if (undo) box.append(element("button", { onclick: () => (close(), perform(...undo).catch(complain)) }, "Undo"));
+  box.append(element("button", { ariaLabel: "Dismiss", onclick: close }, "✕"));
   byId("toast").replaceChildren(box);
   if (!failed) setTimeout(() => box.matches(":hover, :focus-within") || box.remove(), RECEIPT_MS);
 }
@@ -88,15 +93,20 @@ async function refresh() {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("main");
   if (!fresh) return location.reload();
   fresh.querySelector("noscript")?.remove();
-  const typed = new Map(fieldsIn(main).filter((it) => it.value !== it.defaultValue).map((it) => [keyOf(it), it.value]));
+  const typed = new Map(fieldsIn(main).filter((it) => it.value !== it.defaultValue).map((it) => [keyOf(it), it]));
   const stops = () => /** @type {HTMLElement[]} */ ([...main.querySelectorAll("a, button, input, textarea, summary")]);
   const focused = /** @type {HTMLElement} */ (document.activeElement);
   const place = stops().indexOf(focused);
   // The old brief stands until the new one is there, so that nothing jumps.
   fresh.querySelector("div[data-load]")?.replaceChildren(...(main.querySelector("div[data-load]")?.childNodes ?? []));
   main.replaceChildren(...fresh.childNodes);
-  for (const field of fieldsIn(main).filter((it) => typed.has(keyOf(it)))) {
-    field.value = typed.get(keyOf(field)) ?? "";
+  for (const field of fieldsIn(main)) {
+    const old = typed.get(keyOf(field));
+    if (!old) continue;
+    field.value = old.value;
+    // The edit is still one of the version that it was begun on.
+    const version = old.form?.querySelector("[name=was]");
+    if (version) field.form?.querySelector("[name=was]")?.replaceWith(version);
     field.closest("details")?.setAttribute("open", "");
   }
   const near = stops().slice(0, place + 1).findLast((it) => it.checkVisibility());

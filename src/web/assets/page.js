@@ -11,14 +11,14 @@ function keepEdit(form) {
   const field = /** @type {HTMLTextAreaElement} */ (byId("body"));
   const [key, version] = [`edit ${location.search}`, form.dataset.keeps];
   const kept = JSON.parse(sessionStorage.getItem(key) ?? "null");
-  if (kept?.version === version) {
-    field.value = kept.text;
-  } else if (kept) {
+  if (kept?.version === version) field.value = kept.text;
+  const earlier = kept?.version === version ? kept.earlier : kept?.text;
+  if (earlier) {
     const heading = element("h2", {}, "Your edit of an earlier version, which was not saved");
-    form.after(element("section", {}, heading, element("p", { className: "card padded plain" }, kept.text)));
+    form.after(element("section", {}, heading, element("p", { className: "card padded plain" }, earlier)));
   }
   const discard = () => sessionStorage.removeItem(key);
-  field.addEventListener("input", () => sessionStorage.setItem(key, JSON.stringify({ version, text: field.value })));
+  field.oninput = () => sessionStorage.setItem(key, JSON.stringify({ version, text: field.value, earlier }));
   form.addEventListener("done", discard);
   form.querySelector("[data-discards]")?.addEventListener("click", discard);
 }

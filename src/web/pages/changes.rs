@@ -42,13 +42,18 @@ pub async fn waiting(visit: &Visit, Stretch { skip }: Stretch) -> Result<Markup>
         p.crumb { a href="/memory" { "Memory" } }
         h1 { "Review" }
         @if paths.is_empty() {
-            (empty("Nothing waits for you", "A note waits here when it comes from someone else’s text, or when crab is unsure of it."))
+            (empty(
+                "Nothing waits for you",
+                "A note waits here when it comes from someone else’s text, or when crab is unsure of it.",
+            ))
         } @else {
             p.faint { "crab does not recall these until you accept them." }
             ul.rows.card { @for note in notes {
                 li.split {
                     div.row {
-                        a.lead href=(links::note(&note.path)) dir="auto" { (text::clip(&notebook::proposal_line(&note), 300)) }
+                        a.lead href=(links::note(&note.path)) dir="auto" {
+                            (text::clip(&notebook::proposal_line(&note), 300))
+                        }
                         span.meta { (hits::quote(&note)) }
                     }
                     (verdicts(&note))
@@ -80,28 +85,39 @@ pub async fn latest(visit: &Visit, Stretch { skip }: Stretch) -> Result<Markup> 
         p.crumb { a href="/memory" { "Memory" } }
         h1 { "Changes" }
         @if latest.is_empty() {
-            (empty("Nothing has changed yet", "Whatever crab adds to memory or changes there is listed here, and you can take it back."))
+            (empty(
+                "Nothing has changed yet",
+                "Whatever crab adds to memory or changes there is listed here, and you can take it back.",
+            ))
         } @else {
             ul.rows.card { @for record in latest.iter().skip(skip).take(SHOWN) {
                 @let (change, summary) = (&record.value, text::label(&record.value.summary, 70));
                 li.split {
                     div.row {
-                        @if let Some(note) = note_of(change) { a.lead href=(links::note(&note.path)) dir="auto" { (summary) } }
+                        @if let Some(note) = note_of(change) {
+                            a.lead href=(links::note(&note.path)) dir="auto" { (summary) }
+                        }
                         @else { span.lead dir="auto" { (summary) } }
                         span.meta {
                             span { (moment(&store.clock, record.time)) }
                             @if undone.contains(&change.id) { (tag("undone")) }
-                            @if let Some(session) = &change.session { a href=(links::session(session)) { "Its session" } }
+                            @if let Some(session) = &change.session {
+                                a href=(links::session(session)) { "Its session" }
+                            }
                         }
                     }
                     @if change.undoes.is_none() && !undone.contains(&change.id) {
-                        (action("/undo", &[("id", &change.id)], html! { button aria-label={ "Undo: " (summary) } { "Undo" } }))
+                        (action("/undo", &[("id", &change.id)], html! {
+                            button aria-label={ "Undo: " (summary) } { "Undo" }
+                        }))
                     }
                 }
             } }
         }
         @if latest.len() > skip.saturating_add(SHOWN) {
-            p.more { a.button href=(links::to("/changes", &[("skip", &(skip + SHOWN).to_string())])) { "Earlier changes" } }
+            p.more {
+                a.button href=(links::to("/changes", &[("skip", &(skip + SHOWN).to_string())])) { "Earlier changes" }
+            }
         }
     };
     Ok(layout::page(visit, Tab::Memory, "Changes", content))

@@ -50,7 +50,9 @@ pub async fn page(visit: &Visit, _: NoFields) -> Result<Markup> {
             div #underway .thread {}
             div #outbox .thread {}
             form #composer {
-                p #connection .banner role="status" hidden { "The connection is lost. What you send is kept, and goes out once it is back." }
+                p #connection .banner role="status" hidden {
+                    "The connection is lost. What you send is kept, and goes out once it is back."
+                }
                 ul #attached aria-label="Files to send" {}
                 div.field {
                     button #attach .round type="button" aria-label="Attach files" { (icon(icons::ATTACH)) }
@@ -77,9 +79,15 @@ fn thread(site: &Site, log: Option<&Log>) -> Markup {
             div #welcome {
                 img src=(assets::address("crab.svg")) alt="" width="64" height="64";
                 h2 { "What is on your mind?" }
-                p { "Tell crab something worth keeping, or ask what it remembers. It learns from a session once that ends." }
-                div.choices { @for start in STARTERS { button type="button" data-starts=(start) { (start.trim_end()) "…" } } }
-                @if let Some(last) = log { p { a href=(links::session(last.id())) { "See the last session, and what it taught" } } }
+                p {
+                    "Tell crab something worth keeping, or ask what it remembers. It learns from a session once that ends."
+                }
+                div.choices {
+                    @for start in STARTERS { button type="button" data-starts=(start) { (start.trim_end()) "…" } }
+                }
+                @if let Some(last) = log {
+                    p { a href=(links::session(last.id())) { "See the last session, and what it taught" } }
+                }
             }
         }
     }

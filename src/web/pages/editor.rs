@@ -25,12 +25,17 @@ pub async fn page(visit: &Visit, Wanted { path }: Wanted) -> Result<Markup> {
     let version = || text::read(&workspace.path(&path)).map(|saved| version_of(&saved));
     note::at(visit.store(), &path)?;
     let (version, note) = (version()?, note::at(visit.store(), &path)?);
-    let field = html! { textarea #body name="text" rows="10" dir="auto" aria-label="The note’s text" autofocus { (note.body) } };
+    let field = html! {
+        textarea #body name="text" rows="10" dir="auto" aria-label="The note’s text" autofocus { (note.body) }
+    };
     let content = html! {
         p.crumb { a href=(links::note(&path)) { "Back to the note" } }
         h1.statement dir="auto" { (note.name()) }
         @if field.0.len() > MOST_BYTES {
-            (empty("This note is too long to edit here", "Open it in Obsidian or any editor. crab reads your change at once."))
+            (empty(
+                "This note is too long to edit here",
+                "Open it in Obsidian or any editor. crab reads your change at once.",
+            ))
         } @else {
             form.editor method="post" action="/note/edit" data-keeps=(version) {
                 (hidden(&[("path", &path.to_string_lossy()), ("version", &version)]))

@@ -26,7 +26,8 @@ pub async fn page(visit: &Visit, Start { note }: Start) -> Result<Markup> {
         h1 { "Forget" }
         p.faint { "Name a note or any words. You see every place that holds them before anything is erased." }
         form.add method="post" action="/forget" data-fills="preview" data-at-once[name.is_some()] {
-            input name="text" value=[&name] required aria-label="What to forget" placeholder="A note’s title, or any words" autocomplete="off";
+            input name="text" value=[&name] required aria-label="What to forget"
+                placeholder="A note’s title, or any words" autocomplete="off";
             button data-busy="Looking…" { "Show what would go" }
         }
         div #preview tabindex="-1" {}

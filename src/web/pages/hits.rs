@@ -25,7 +25,9 @@ pub fn quote(note: &Note) -> Markup {
     html! {
         @match (words, note.text("session")) {
             (Some(words), Some(session)) => {
-                a.quote href=(links::message(session, note.text("message").unwrap_or_default())) { (whose) " “" bdi { (words) } "”" }
+                a.quote href=(links::message(session, note.text("message").unwrap_or_default())) {
+                    (whose) " “" bdi { (words) } "”"
+                }
             }
             (Some(words), None) => span.quote { (whose) " “" bdi { (words) } "”" },
             (None, _) => {}
@@ -51,7 +53,8 @@ pub fn row(store: &Store, hit: &Hit) -> Markup {
     let words = text::label(&plain.words().replace("[[", "").replace("]]", ""), SHOWN_TOKENS);
     html! {
         li.row {
-            @if let Some(address) = address(hit) { a.lead href=(address) dir="auto" { (words) } } @else { span.lead dir="auto" { (words) } }
+            @if let Some(address) = address(hit) { a.lead href=(address) dir="auto" { (words) } }
+            @else { span.lead dir="auto" { (words) } }
             span.meta {
                 (tag(kind))
                 @if hit.is_in_vault() { span { (text::label(&hit.place(), 20)) } }

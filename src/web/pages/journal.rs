@@ -45,8 +45,14 @@ pub async fn page(visit: &Visit, Wanted { day }: Wanted) -> Result<Markup> {
                 h2 { (day.strftime("%A %-d %B %Y")) }
                 @match pages.get(&day) {
                     Some(paths) => @for path in paths { (entries(store, path)?) },
-                    None if pages.is_empty() => (empty("The journal is empty", "crab writes an entry when a session ends. Have a chat, then choose “New session”.")),
-                    None => (empty("Nothing was written on this day", "The days that have an entry are marked in the calendar.")),
+                    None if pages.is_empty() => (empty(
+                        "The journal is empty",
+                        "crab writes an entry when a session ends. Have a chat, then choose “New session”.",
+                    )),
+                    None => (empty(
+                        "Nothing was written on this day",
+                        "The days that have an entry are marked in the calendar.",
+                    )),
                 }
             }
         }
@@ -76,7 +82,10 @@ fn month(pages: &Pages, chosen: Date, today: Date) -> Markup {
                 @for week in cells.chunks(7) { tr { @for cell in week { td.today[*cell == Some(today)] {
                     @match cell {
                         Some(day) if pages.contains_key(day) => {
-                            a href=(address(*day)) aria-label=(day.strftime("%-d %B")) aria-current=[(*day == chosen).then_some("date")] { (day.day()) }
+                            a href=(address(*day)) aria-label=(day.strftime("%-d %B"))
+                                aria-current=[(*day == chosen).then_some("date")] {
+                                (day.day())
+                            }
                         }
                         Some(day) => span { (day.day()) },
                         None => {}
@@ -97,7 +106,9 @@ fn entries(store: &Store, path: &std::path::Path) -> Result<Markup> {
                 (words)
                 p.meta {
                     @if section.outside { (outside_tag()) }
-                    @if let Some(session) = &section.session { a href=(links::session(session)) { "Open the conversation" } }
+                    @if let Some(session) = &section.session {
+                        a href=(links::session(session)) { "Open the conversation" }
+                    }
                     @if !rest.is_empty() { a href=(links::note(path)) { "Read on" } }
                 }
             }

@@ -100,8 +100,12 @@ pub async fn page(visit: &Visit, filter: Filter) -> Result<Markup> {
         }
         form.search role="search" action="/memory" {
             input type="hidden" name="kind" value=(filter.kind);
-            input type="search" name="q" value=(filter.q) aria-label="Search" placeholder="Search notes, the journal and conversations" maxlength="300" autocomplete="off";
-            label { "About" input name="person" value=(filter.person) list="people" placeholder="Anyone" maxlength="100" autocomplete="off"; }
+            input type="search" name="q" value=(filter.q) aria-label="Search"
+                placeholder="Search notes, the journal and conversations" maxlength="300" autocomplete="off";
+            label {
+                "About" input name="person" value=(filter.person) list="people" placeholder="Anyone" maxlength="100"
+                    autocomplete="off";
+            }
             label { "As of" input type="date" name="as_of" value=[filter.as_of]; }
             button.primary { "Search" }
             datalist #people { @for name in people.iter().take(MOST_PEOPLE) { option value=(name) {} } }
@@ -113,23 +117,32 @@ pub async fn page(visit: &Visit, filter: Filter) -> Result<Markup> {
             }
         }
         @if let Some(day) = filter.as_of {
-            p.banner.calm { span { "This is what crab believed on " (long_day(day)) "." } a href=(Filter { as_of: None, ..filter.clone() }.address("/memory", "")) { "Back to today" } }
+            p.banner.calm {
+                span { "This is what crab believed on " (long_day(day)) "." }
+                a href=(Filter { as_of: None, ..filter.clone() }.address("/memory", "")) { "Back to today" }
+            }
         }
         @if !hits.is_empty() {
             (hits::list(store, &hits))
         } @else if filter.is_search() || is_narrowed || !filter.kind.is_empty() {
             (empty("Nothing found", "Try other words, or take a filter away."))
         } @else {
-            (empty("crab knows nothing yet", "Tell it about yourself in the chat, and notes appear here once the session ends. You can also add one below."))
+            (empty(
+                "crab knows nothing yet",
+                "Tell it about yourself in the chat, and notes appear here once the session ends. You can also add one below.",
+            ))
         }
         @if !filter.is_search() {
             (paging(filter.skip, hits.len(), total, SHOWN, |skip| filter.address("/memory", skip)))
         } @else if total > filter.skip.saturating_add(SHOWN) {
             p.more { a.button href=(filter.address("/memory", &(filter.skip + SHOWN).to_string())) { "More results" } }
         }
-        @if has_meaning { div data-load=(filter.address("/memory/meaning", "")) { p.working { "Searching by meaning" } } }
+        @if has_meaning {
+            div data-load=(filter.address("/memory/meaning", "")) { p.working { "Searching by meaning" } }
+        }
         form.add method="post" action="/memory/add" {
-            input #new-note name="text" required aria-label="A new note" placeholder="Add a note in your own words" autocomplete="off";
+            input #new-note name="text" required aria-label="A new note" placeholder="Add a note in your own words"
+                autocomplete="off";
             button { "Add" }
         }
     };

@@ -57,7 +57,9 @@ pub async fn page(visit: &Visit, Wanted { path, name, from }: Wanted) -> Result<
             a.button href=(links::to("/note/edit", &[("path", &path)])) { "Edit" }
             @if is_crabs && note.status() == Status::Active && note.kind != Kind::Journal {
                 (action("/note/pin", &[("path", &path), ("pinned", &(!note.is_pinned()).to_string())], html! {
-                    button #pin title="A pinned note is kept in mind in every session" { @if note.is_pinned() { "Unpin" } @else { "Pin" } }
+                    button #pin title="A pinned note is kept in mind in every session" {
+                        @if note.is_pinned() { "Unpin" } @else { "Pin" }
+                    }
                 }))
             }
             a.button href=(links::in_obsidian(&store.workspace, &note.path)) { "Open in Obsidian" }
@@ -66,7 +68,8 @@ pub async fn page(visit: &Visit, Wanted { path, name, from }: Wanted) -> Result<
         @if !is_statement && !whole.is_empty() {
             div.card.padded { (body) }
             @if !rest.is_empty() {
-                p.more { a.button href=(links::to("/note", &[("path", &path), ("from", &(whole.len() - rest.len()).to_string())])) { "Read on" } }
+                @let from = (whole.len() - rest.len()).to_string();
+                p.more { a.button href=(links::to("/note", &[("path", &path), ("from", &from)])) { "Read on" } }
             }
         }
         @if is_crabs && (Kind::ATOMIC.contains(&note.kind) || note.text("quote").is_some()) {
@@ -105,7 +108,10 @@ fn grounds(store: &Store, note: &Note) -> Markup {
         let (before, rest) = words.split_at(found.as_ref().map_or(0, |found| found.start));
         let (quoted, after) = rest.split_at(found.map_or(0, |found| found.len()));
         let near = before.split_at(before.floor_char_boundary(before.len().saturating_sub(400))).1;
-        html! { @if near.len() < before.len() { "…" } (near) @if !quoted.is_empty() { mark { (text::clip(quoted, 500)) } } (text::clip(after, 120)) }
+        html! {
+            @if near.len() < before.len() { "…" } (near) @if !quoted.is_empty() { mark { (text::clip(quoted, 500)) } }
+            (text::clip(after, 120))
+        }
     };
     html! {
         div.card.padded {
@@ -113,7 +119,11 @@ fn grounds(store: &Store, note: &Note) -> Markup {
                 div.thread { @for (line, place) in lines.iter().zip(0..).take(at + 2).skip(at.saturating_sub(1)) {
                     div.line.owner[line.voice == Voice::Owner].faint[place != at] {
                         span.unseen[line.voice != Voice::Other] { (line.speaker()) " " }
-                        div.words { p.plain dir="auto" { @if place == at { (marked(line.text)) } @else { (text::clip(line.text, 60)) } } }
+                        div.words {
+                            p.plain dir="auto" {
+                                @if place == at { (marked(line.text)) } @else { (text::clip(line.text, 60)) }
+                            }
+                        }
                     }
                 } }
                 p.meta {
@@ -146,7 +156,11 @@ fn history(memory: &Memory, note: &Note) -> Result<Markup> {
     };
     let step = |relation: &str, it: &Note| {
         html! {
-            li { span.label { (relation) } a href=(links::note(&it.path)) dir="auto" { (text::label(&it.statement(), 60)) } span.faint { (span(it)) } }
+            li {
+                span.label { (relation) }
+                a href=(links::note(&it.path)) dir="auto" { (text::label(&it.statement(), 60)) }
+                span.faint { (span(it)) }
+            }
         }
     };
     Ok(html! {
@@ -155,7 +169,10 @@ fn history(memory: &Memory, note: &Note) -> Result<Markup> {
                 h2 { "How it has changed" }
                 ol.timeline {
                     @for it in later.iter().take(MOST_RELATED).rev() { (step("Replaced by", it)) }
-                    li aria-current="true" { span.label { "This note" } span dir="auto" { (text::label(&note.statement(), 60)) } span.faint { (span(note)) } }
+                    li aria-current="true" {
+                        span.label { "This note" } span dir="auto" { (text::label(&note.statement(), 60)) }
+                        span.faint { (span(note)) }
+                    }
                     @for it in earlier.iter().take(MOST_RELATED) { (step("It replaced", it)) }
                 }
             }
@@ -174,7 +191,9 @@ fn about(memory: &Memory, person: &Note) -> Result<Markup> {
                 h2 { "What crab knows about " bdi { (person.name()) } }
                 (hits::list(&memory.store, &found.hits))
                 @if found.total > found.hits.len() {
-                    p.more { a href=(links::to("/memory", &[("person", &person.name())])) { "All " (found.total) " notes" } }
+                    p.more {
+                        a href=(links::to("/memory", &[("person", &person.name())])) { "All " (found.total) " notes" }
+                    }
                 }
             }
         }
@@ -189,11 +208,14 @@ fn properties(note: &Note) -> Markup {
             h2 { "Details" }
             dl.facts {
                 @for (name, value) in values.filter(|(_, value)| !value.is_empty()).take(MOST_RELATED * 2) {
-                    dt { (text::capitalised(&text::label(name, 10).replace('_', " "))) } dd dir="auto" { (linked(&text::clip(&value, 80))) }
+                    dt { (text::capitalised(&text::label(name, 10).replace('_', " "))) }
+                    dd dir="auto" { (linked(&text::clip(&value, 80))) }
                 }
                 dt { "File" } dd { (note.path.display()) }
             }
-            @for problem in note.problems().iter().filter(|_| note.path.is_relative()).take(5) { p.banner { (text::clip(problem, 80)) } }
+            @for problem in note.problems().iter().filter(|_| note.path.is_relative()).take(5) {
+                p.banner { (text::clip(problem, 80)) }
+            }
         }
     }
 }

@@ -76,7 +76,9 @@ pub async fn progress(visit: &Visit, _: NoFields) -> Result<Markup> {
             },
             Some(Pairing::Paired(owner)) => p.banner.calm { span {
                 "Paired: " code { (owner) } " is an owner."
-                @if !visit.site.client.has_gateway().await { " Run " code { "crab gateway" } " to have your phone answered." }
+                @if !visit.site.client.has_gateway().await {
+                    " Run " code { "crab gateway" } " to have your phone answered."
+                }
             } },
             Some(Pairing::Failed(cause)) => p.banner { (crab_store::text::capitalised(&cause)) },
         }
@@ -90,7 +92,9 @@ fn qr_code(link: &str) -> Result<Markup> {
     let dark = (0..colours.len()).filter(|at| colours[*at] == Color::Dark);
     let squares: String = dark.map(|at| format!("M{} {}h1v1h-1z", at % width + MARGIN, at / width + MARGIN)).collect();
     let side = width + 2 * MARGIN;
-    Ok(
-        html! { svg.qr viewBox={ "0 0 " (side) " " (side) } role="img" aria-label="A QR code of crab’s address" { path d=(squares) {} } },
-    )
+    Ok(html! {
+        svg.qr viewBox={ "0 0 " (side) " " (side) } role="img" aria-label="A QR code of crab’s address" {
+            path d=(squares) {}
+        }
+    })
 }

@@ -17,7 +17,8 @@ pub const MOST_BYTES: usize = 80_000;
 
 /// A link to a note, or a web address without the marks that end its sentence.
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\[\[[^\[\]\n]+\]\]|\bhttps?://[^\s<>"]*[^\s<>".,;:!?)\]”']"#).expect("a valid pattern")
+    Regex::new(r#"\[\[[^\[\]\n]+\]\]|\bhttps?://[^\s<>"]*(\([^\s<>"()]*\)|[^\s<>".,;:!?)\]”'])"#)
+        .expect("a valid pattern")
 });
 
 /// Markdown, in which tags stay text and a picture is a link.
@@ -32,7 +33,9 @@ pub fn linked(text: &str) -> Markup {
             (between)
             @if let Some(link) = found.next() {
                 @if link.starts_with("[[") {
-                    a href=(links::named(title::link_target(link))) { (link.trim_matches(['[', ']']).rsplit('|').next().unwrap_or_default()) }
+                    a href=(links::named(title::link_target(link))) {
+                        (link.trim_matches(['[', ']']).rsplit('|').next().unwrap_or_default())
+                    }
                 } @else {
                     a href=(link) { (link) }
                 }
@@ -90,11 +93,12 @@ pub fn outside_tag() -> Markup {
 
 /// Links to the stretches before and after `shown` things, of `total`, that follow `skip` others.
 pub fn paging(skip: usize, shown: usize, total: usize, step: usize, address: impl Fn(&str) -> String) -> Markup {
+    let skip = skip.min(total);
     html! {
         @if shown < total {
             nav.paging aria-label="Pages" {
                 span { @if skip > 0 { a.button href=(address(&skip.saturating_sub(step).to_string())) { "Previous" } } }
-                span.faint { ((skip + 1).min(total)) "–" ((skip + shown).min(total)) " of " (total) }
+                span.faint { @if shown > 0 { (skip + 1) "–" (skip + shown) " of " (total) } }
                 span { @if skip + shown < total { a.button href=(address(&(skip + shown).to_string())) { "Next" } } }
             }
         }

@@ -42,11 +42,14 @@ pub(super) fn all(visit: &Visit, skip: usize) -> Result<Markup> {
                         form.add method="post" action="/reminder/change" {
                             (hidden(&[("path", &path), ("was", &crab_recall::digest(&it.text).to_string())]))
                             textarea name="text" rows="1" required aria-label="Its text" { (it.text) }
-                            input name="when" aria-label="A new time" placeholder="A new time, if any" autocomplete="off";
+                            input name="when" aria-label="A new time" placeholder="A new time, if any"
+                                autocomplete="off";
                             button { "Save" }
                         }
                     }
-                    (action("/reminder/end", &[("path", &path), ("cancel", "true")], html! { button.danger { "Cancel the reminder" } }))
+                    (action("/reminder/end", &[("path", &path), ("cancel", "true")], html! {
+                        button.danger { "Cancel the reminder" }
+                    }))
                 }
             }
         }
@@ -55,10 +58,13 @@ pub(super) fn all(visit: &Visit, skip: usize) -> Result<Markup> {
     Ok(html! {
         @if listing.reminders.is_empty() { (empty("No reminders", "Set one here, or say “remind me…” in the chat.")) }
         @else { ul.rows.card { @for row in rows { (row) } } }
-        @for it in listing.unreadable.iter().take(5) { p.banner { (it.path.display()) " cannot be understood: " (text::clip(&it.cause, 80)) } }
+        @for it in listing.unreadable.iter().take(5) {
+            p.banner { (it.path.display()) " cannot be understood: " (text::clip(&it.cause, 80)) }
+        }
         (paging(skip, shown, listing.reminders.len(), SHOWN, |skip| links::to("/today", &[("reminders", skip)])))
         form.add method="post" action="/reminder/add" {
-            input #new-reminder name="text" required aria-label="A new reminder" placeholder="A new reminder" autocomplete="off";
+            input #new-reminder name="text" required aria-label="A new reminder" placeholder="A new reminder"
+                autocomplete="off";
             input name="when" required aria-label=(EXAMPLE) placeholder="When? Friday at 9" autocomplete="off";
             button aria-label="Set the reminder" { "Set" }
         }

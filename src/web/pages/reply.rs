@@ -69,7 +69,7 @@ impl From<Markup> for Done {
 
 impl From<Amended> for Done {
     fn from(Amended { receipt, run, .. }: Amended) -> Self {
-        Self { undo: Some(("/undo", links::query(&[("id", &run)]))), ..receipt.into() }
+        Self { undo: run.map(|run| ("/undo", links::query(&[("id", &run)]))), ..receipt.into() }
     }
 }
 

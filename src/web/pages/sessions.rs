@@ -45,15 +45,31 @@ pub async fn list(visit: &Visit, Listing { skip, background }: Listing) -> Resul
             a href="/sessions?background=true" aria-current=[background.then_some("true")] { "Background work" }
         }
         @if logs.is_empty() {
-            @if background { (empty("No background work yet", "Scheduled jobs, webhooks and subagents are listed here once they have run.")) }
-            @else { (empty("No conversations yet", "Say something in the chat, on your phone or in the terminal, and it is kept here.")) }
+            @if background {
+                (empty(
+                    "No background work yet",
+                    "Scheduled jobs, webhooks and subagents are listed here once they have run.",
+                ))
+            }
+            @else {
+                (empty(
+                    "No conversations yet",
+                    "Say something in the chat, on your phone or in the terminal, and it is kept here.",
+                ))
+            }
         } @else {
             ul.rows.card { @for log in &logs {
                 @let lines = lines(log);
-                @let first = lines.iter().find(|line| line.voice != Voice::Code && !line.text.starts_with('/')).or(lines.first());
+                @let first =
+                    lines.iter().find(|line| line.voice != Voice::Code && !line.text.starts_with('/')).or(lines.first());
                 li { a.row href=(links::session(log.id())) {
-                    span.lead dir="auto" { (text::label(first.map(|line| line.text).filter(|it| !it.is_empty()).unwrap_or("No words"), 30)) }
-                    span.meta { (tag(&log.header.conversation.channel)) span { (moment(clock, log.header.time)) } span { (text::count(lines.len(), "message")) } }
+                    span.lead dir="auto" {
+                        (text::label(first.map(|line| line.text).filter(|it| !it.is_empty()).unwrap_or("No words"), 30))
+                    }
+                    span.meta {
+                        (tag(&log.header.conversation.channel)) span { (moment(clock, log.header.time)) }
+                        span { (text::count(lines.len(), "message")) }
+                    }
                 } }
             } }
         }
@@ -85,7 +101,14 @@ pub async fn one(visit: &Visit, Place { id, at, from, until }: Place) -> Result<
     }
     let content = html! {
         header.top {
-            div { h1 { (moment(&store.clock, log.header.time)) } p.meta { (tag(&log.header.conversation.channel)) span { @if log.closed().is_some() { "Ended" } @else { "Still open" } } } }
+            div {
+                h1 { (moment(&store.clock, log.header.time)) }
+                p.meta {
+                    (tag(&log.header.conversation.channel)) span {
+                        @if log.closed().is_some() { "Ended" } @else { "Still open" }
+                    }
+                }
+            }
             div.actions { a.button href="/sessions" { "All sessions" } }
         }
         div.thread { (Thread { store, log: &log, is_live: false }.render(window)) }

@@ -47,21 +47,30 @@ pub fn chart(visit: &Visit) -> Result<Markup> {
     Ok(html! {
         figure.card.padded.chart {
             p.meta { span { "Highest day: " (shown(highest)) } @if is_free { span { "None of it cost money" } } }
-            svg viewBox={ "0 0 " (DAYS * WIDTH) " 100" } preserveAspectRatio="none" role="img" aria-label="Spending by day and job. The table below has the figures." {
+            svg viewBox={ "0 0 " (DAYS * WIDTH) " 100" } preserveAspectRatio="none" role="img"
+                aria-label="Spending by day and job. The table below has the figures." {
                 @for (day, job, amount, top, height) in bars {
-                    rect class=(colour(job)) x=((day - first).get_days() as usize * WIDTH + 1) width=(WIDTH - 2) y=(format!("{top:.1}")) height=(format!("{height:.1}")) {
+                    rect class=(colour(job)) x=((day - first).get_days() as usize * WIDTH + 1) width=(WIDTH - 2)
+                        y=(format!("{top:.1}")) height=(format!("{height:.1}")) {
                         title { (day.strftime("%-d %b")) ", " (job) ": " (shown(amount)) }
                     }
                 }
             }
             p.axis { span { (first.strftime("%-d %b")) } span { "Today" } }
-            ul.legend { @for (job, sum) in &jobs { li { span.swatch.(colour(job)) {} (job) " " span.faint { (shown(*sum)) } } } }
+            ul.legend {
+                @for (job, sum) in &jobs { li { span.swatch.(colour(job)) {} (job) " " span.faint { (shown(*sum)) } } }
+            }
             details {
                 summary { "As a table" }
                 div.block tabindex="0" { table {
                     tr { th scope="col" { "Day" } @for job in jobs.keys() { th scope="col" { (job) } } }
                     @for (day, amounts) in days.iter().rev() {
-                        tr { th scope="row" { (day.strftime("%-d %b")) } @for job in jobs.keys() { td { (amounts.get(job).map(|it| shown(*it)).unwrap_or_default()) } } }
+                        tr {
+                            th scope="row" { (day.strftime("%-d %b")) }
+                            @for job in jobs.keys() {
+                                td { (amounts.get(job).map(|it| shown(*it)).unwrap_or_default()) }
+                            }
+                        }
                     }
                 } }
             }

@@ -29,11 +29,18 @@ pub async fn page(visit: &Visit, _: NoFields) -> Result<Markup> {
         header.top {
             h1 { "Status" }
             @if !status.paused {
-                (action("/status/pause", &[("paused", "true")], html! { button title="Stops all model and tool activity" { "Pause crab" } }))
+                (action("/status/pause", &[("paused", "true")], html! {
+                    button title="Stops all model and tool activity" { "Pause crab" }
+                }))
             }
         }
         (overview(&status))
-        section { h2 { "Channels" } (channels(visit, &status)) div #pairing aria-live="polite" { (pairing::progress(visit, NoFields {}).await?) } }
+        section {
+            h2 { "Channels" }
+            (channels(visit, &status)) div #pairing aria-live="polite" {
+                (pairing::progress(visit, NoFields {}).await?)
+            }
+        }
         section { h2 { "Spending" } p.plain.faint { (status.spending) } (spending::chart(visit)?) }
         section {
             h2 { "Health" }
@@ -67,16 +74,27 @@ fn overview(status: &Status) -> Markup {
             dd { @match (&status.served_by, status.gateway_running) {
                 (_, true) => { span.dot.ok {} "Running" }
                 (Some(home), _) => { "Home " (home) " serves this workspace" }
-                (None, _) => { span.dot.warning {} "Not running. Your phone and scheduled jobs need " code { "crab gateway" } "." }
+                (None, _) => {
+                    span.dot.warning {} "Not running. Your phone and scheduled jobs need " code { "crab gateway" } "."
+                }
             } }
-            dt { "Chat model" } dd { (status.jobs.get(&Job::Chat).map(|models| models.join(", then ")).unwrap_or_default()) }
-            dt { "Memory" } dd { (text::count(notes, "note")) " and " (text::count(status.memory.get("message").copied().unwrap_or_default(), "message")) }
-            @if let Some(coverage) = status.meaning { dt { "By meaning" } dd { (text::capitalised(&coverage.to_string())) } }
+            dt { "Chat model" }
+            dd { (status.jobs.get(&Job::Chat).map(|models| models.join(", then ")).unwrap_or_default()) }
+            dt { "Memory" }
+            dd {
+                (text::count(notes, "note")) " and "
+                    (text::count(status.memory.get("message").copied().unwrap_or_default(), "message"))
+            }
+            @if let Some(coverage) = status.meaning {
+                dt { "By meaning" } dd { (text::capitalised(&coverage.to_string())) }
+            }
             dt { "Waiting" } dd { (waiting.reduce(|all, next| all + ", " + &next).unwrap_or("Nothing".into())) }
             dt { "Workspace" } dd { (status.workspace.display()) }
             @if let Some(vault) = &status.vault { dt { "Vault" } dd { (vault) } }
         }
-        @for problem in status.gateway_fault.iter().chain(&status.problems).take(MOST_LISTED) { p.banner { (text::clip(problem, 150)) } }
+        @for problem in status.gateway_fault.iter().chain(&status.problems).take(MOST_LISTED) {
+            p.banner { (text::clip(problem, 150)) }
+        }
     }
 }
 
@@ -86,7 +104,8 @@ fn channels(visit: &Visit, status: &Status) -> Markup {
         ul.rows.card { @for kind in crab_channels::KINDS {
             @let owners = Owners::read(store, kind).all();
             @let is_set_up = store.config.channels.names.contains(&kind.name) || !owners.is_empty();
-            @let needs_nothing = kind.pairing.as_ref().is_some_and(|it| matches!(it.set_up, crab_channels::SetUp::Itself(_)));
+            @let needs_nothing =
+                kind.pairing.as_ref().is_some_and(|it| matches!(it.set_up, crab_channels::SetUp::Itself(_)));
             li.split {
                 div.row {
                     span.lead { (text::capitalised(kind.name)) }
@@ -114,14 +133,21 @@ fn channels(visit: &Visit, status: &Status) -> Markup {
 fn standing(visit: &Visit) -> Result<Markup> {
     let (store, all) = (visit.store(), permissions::list(&visit.store().workspace)?);
     Ok(html! {
-        @if all.is_empty() { (empty("None", "When crab asks whether it may do something and you answer “Always”, that is listed here.")) }
+        @if all.is_empty() {
+            (empty("None", "When crab asks whether it may do something and you answer “Always”, that is listed here."))
+        }
         @else { ul.rows.card { @for it in all.iter().rev().take(MOST_LISTED * 2) {
             li.split {
                 div.row {
                     (prose(&format!("crab may {}", it.allows)))
-                    span.meta { span { @if it.session.is_some() { "For one session" } @else { "For good" } } span { (moment(&store.clock, it.since)) } }
+                    span.meta {
+                        span { @if it.session.is_some() { "For one session" } @else { "For good" } }
+                        span { (moment(&store.clock, it.since)) }
+                    }
                 }
-                (action("/status/revoke", &[("name", &it.name)], html! { button aria-label={ "Take back: " (it.name) } { "Take back" } }))
+                (action("/status/revoke", &[("name", &it.name)], html! {
+                    button aria-label={ "Take back: " (it.name) } { "Take back" }
+                }))
             }
         } } }
     })
@@ -130,7 +156,9 @@ fn standing(visit: &Visit) -> Result<Markup> {
 fn trail(visit: &Visit) -> Result<Markup> {
     let (store, latest) = (visit.store(), audit::latest(&visit.store().workspace, MOST_AUDITED)?);
     Ok(html! {
-        @if latest.is_empty() { (empty("No tool has run yet", "Each call that is allowed, asked about, refused or run is recorded here.")) }
+        @if latest.is_empty() {
+            (empty("No tool has run yet", "Each call that is allowed, asked about, refused or run is recorded here."))
+        }
         @else {
             div.card.block tabindex="0" role="group" aria-label="The latest lines" { table {
                 tr { @for heading in ["When", "Tool", "Verdict", "Effects"] { th scope="col" { (heading) } } }
@@ -152,11 +180,19 @@ fn trail(visit: &Visit) -> Result<Markup> {
 fn browsers(visit: &Visit) -> Markup {
     html! {
         ul.rows.card { @for pass in visit.site.passes().browsers().iter().rev().take(MOST_LISTED) {
-            @let browser = BROWSERS.iter().find(|(mark, _)| pass.agent.contains(mark)).map_or("A browser", |(_, name)| name);
+            @let browser =
+                BROWSERS.iter().find(|(mark, _)| pass.agent.contains(mark)).map_or("A browser", |(_, name)| name);
             li.split {
                 div.row {
-                    span.lead { (browser) @if let Some(system) = SYSTEMS.iter().find(|it| pass.agent.contains(**it)) { " on " (system) } }
-                    span.meta { span { "Signed in: " (moment(&visit.store().clock, pass.made)) } @if pass.id == visit.pass { (tag("this one")) } }
+                    span.lead {
+                        (browser) @if let Some(system) = SYSTEMS.iter().find(|it| pass.agent.contains(**it)) {
+                            " on " (system)
+                        }
+                    }
+                    span.meta {
+                        span { "Signed in: " (moment(&visit.store().clock, pass.made)) }
+                        @if pass.id == visit.pass { (tag("this one")) }
+                    }
                 }
                 (action("/sign-out", &[("id", &pass.id)], html! { button { "Sign out" } }))
             }
@@ -172,7 +208,10 @@ pub async fn doctor(visit: &Visit, _: NoFields) -> Result<Done> {
         ul.rows.card { @for finding in findings.iter().take(MOST_LISTED * 2) {
             @let level = format!("{:?}", finding.level);
             li.row {
-                span.lead { span.dot.(level.to_lowercase()) role="img" aria-label=(level) {} strong { (text::capitalised(finding.check)) } " " (finding.message) }
+                span.lead {
+                    span.dot.(level.to_lowercase()) role="img" aria-label=(level) {}
+                    strong { (text::capitalised(finding.check)) } " " (finding.message)
+                }
                 @if let Some(remedy) = &finding.remedy { div.faint { (prose(remedy)) } }
             }
         } }

@@ -60,7 +60,11 @@ pub(super) async fn open(visit: &Visit, skip: usize) -> Result<Markup> {
                 div.row {
                     a.lead href=(address) dir="auto" { (name) }
                     span.meta {
-                        @if let Some(due) = due { span.late[*due < clock.today()] { @if *due < clock.today() { "Overdue: " } (day(clock, *due)) } }
+                        @if let Some(due) = due {
+                            span.late[*due < clock.today()] {
+                                @if *due < clock.today() { "Overdue: " } (day(clock, *due))
+                            }
+                        }
                         @if boxed.is_some() { (tag("your vault")) }
                         @if *is_outside { (outside_tag()) }
                     }
@@ -133,10 +137,12 @@ pub(super) fn lists(visit: &Visit, skip: usize) -> Markup {
     let cards = all.iter().skip(skip).take(MOST_LISTS).map(|list| checklist(list, 0, MOST_ITEMS.0, MOST_BYTES / 8));
     let (cards, shown) = those_fitting(cards, MOST_BYTES / 3);
     html! {
-        @if all.is_empty() { (empty("No lists yet", "Start one here, or say “put milk on the shopping list” in the chat.")) }
+        @if all.is_empty() {
+            (empty("No lists yet", "Start one here, or say “put milk on the shopping list” in the chat."))
+        }
         @for card in cards { (card) }
         (paging(skip, shown, all.len(), MOST_LISTS, |skip| links::to("/today", &[("lists", skip)])))
-        form.add method="post" action="/list" {
+        form.add method="post" action="/list/start" {
             input #new-list name="name" required aria-label="A new list" placeholder="A new list" autocomplete="off";
             button aria-label="Start the list" { "Start" }
         }
@@ -149,11 +155,18 @@ fn checklist(list: &Note, skip: usize, most: usize, most_bytes: usize) -> Markup
     items.sort_by_key(|(_, is_ticked)| *is_ticked);
     let row = |(item, is_ticked): &(String, bool)| {
         let words = text::label(item.trim_end_matches(Note::ITEM_MARK), 60);
+        let change = |verb, button| {
+            action("/list", &[("path", &path), (verb, item), ("is_ticked", &is_ticked.to_string())], button)
+        };
         html! {
             li.item.ticked[*is_ticked] {
-                (action("/list", &[("name", &name), (if *is_ticked { "add" } else { "tick" }, item)], tick_box(&words, *is_ticked)))
-                span.lead dir="auto" { (super::parts::linked(&words)) @if item.ends_with(Note::ITEM_MARK) { " " (outside_tag()) } }
-                (action("/list", &[("name", &name), ("remove", item)], html! { button.round aria-label={ "Remove: " (words) } { (icon(icons::CROSS)) } }))
+                (change(if *is_ticked { "add" } else { "tick" }, tick_box(&words, *is_ticked)))
+                span.lead dir="auto" {
+                    (super::parts::linked(&words)) @if item.ends_with(Note::ITEM_MARK) { " " (outside_tag()) }
+                }
+                (change("remove", html! {
+                    button.round aria-label={ "Remove: " (words) } { (icon(icons::CROSS)) }
+                }))
             }
         }
     };
@@ -165,11 +178,14 @@ fn checklist(list: &Note, skip: usize, most: usize, most_bytes: usize) -> Markup
             ul.rows { @for row in rows { (row) } }
             @if rest > 0 {
                 @let next = if most == MOST_ITEMS.0 { 0 } else { skip + shown };
-                p.more { a href=(links::to("/list", &[("path", &path), ("skip", &next.to_string())])) { (rest) " more" } }
+                p.more {
+                    a href=(links::to("/list", &[("path", &path), ("skip", &next.to_string())])) { (rest) " more" }
+                }
             }
             form.add method="post" action="/list" {
-                (hidden(&[("name", &name)]))
-                input id={ "add-" (crab_recall::digest(&name)) } name="add" required aria-label={ "Add to " (name) } placeholder="Add an item" autocomplete="off";
+                (hidden(&[("path", &path)]))
+                input id={ "add-" (crab_recall::digest(&path)) } name="add" required aria-label={ "Add to " (name) }
+                    placeholder="Add an item" autocomplete="off";
                 button aria-label={ "Add it to " (name) } { "Add" }
             }
         }
@@ -194,17 +210,29 @@ pub async fn list(visit: &Visit, Whole { path, skip }: Whole) -> Result<Markup> 
 }
 
 #[derive(Deserialize)]
-pub struct ListChange {
+pub struct NewList {
+    #[serde(default)]
     name: String,
+}
+
+pub async fn start_list(visit: &Visit, NewList { name }: NewList) -> Result<Done> {
+    anyhow::ensure!(!name.trim().is_empty(), "a list needs a name");
+    visit.amend(Amend::StartList(visit.store().masker.mask_prose(&name))).await
+}
+
+#[derive(Deserialize)]
+pub struct ListChange {
+    path: PathBuf,
     add: Option<String>,
     tick: Option<String>,
     remove: Option<String>,
+    #[serde(default)]
+    is_ticked: bool,
 }
 
-pub async fn edit_list(visit: &Visit, ListChange { name, add, tick, remove }: ListChange) -> Result<Done> {
-    anyhow::ensure!(!name.trim().is_empty(), "a list needs a name");
+pub async fn edit_list(visit: &Visit, ListChange { path, add, tick, remove, is_ticked }: ListChange) -> Result<Done> {
+    anyhow::ensure!([&add, &tick, &remove].into_iter().flatten().any(|it| !it.trim().is_empty()), "the item is empty");
     let add = add.map(|item| visit.store().masker.mask_prose(&item));
     let [add, tick, remove] = [add, tick, remove].map(Vec::from_iter);
-    let done = visit.amend(Amend::List(name.clone(), ListEdit { add, tick, remove })).await?;
-    Ok(Done { said: done.said.filter(|said| !said.is_empty()).or(Some(format!("Started: {name}"))), ..done })
+    visit.amend(Amend::Note(path, NoteEdit::Items { edit: ListEdit { add, tick, remove }, is_ticked })).await
 }

@@ -136,3 +136,42 @@ fn a_request_that_makes_no_sense_is_refused_in_openais_form() {
     }
     assert!(home.files("sessions").is_empty());
 }
+
+#[test]
+fn a_yes_in_one_chat_approves_nothing_in_another() {
+    let model = Model::start(obedient);
+    let home = page::home(&model, "", "tools: { policy: { write: ask } }");
+    let (visitor, request) = (Visitor::of(&home), order("checklist", json!({ "name": "Shopping", "add": ["milk"] })));
+    assert!(answer(&visitor, &[&request]).starts_with("May I"));
+    answer(&visitor, &["Is Paris in France?", "It is. Shall I go on?", "yes"]);
+    assert!(home.files("lists").is_empty());
+    answer(&visitor, &["/new"]);
+    let question = answer(&visitor, &[&request]);
+    assert!(answer(&visitor, &[&request, &question, "yes"]).contains("Added to Shopping: milk"));
+}
+
+#[test]
+fn only_the_very_same_request_is_a_repeat() {
+    let model = Model::start(usual);
+    let home = page::home(&model, "", "");
+    let visitor = Visitor::of(&home);
+    answer(&visitor, &["hi"]);
+    for data in ["QUFB", "QUFB", "QkJC"] {
+        let mut request = history(&["hi", "Echo: hi", "read"]);
+        let file = json!({ "filename": "a.txt", "file_data": format!("data:text/plain;base64,{data}") });
+        request["messages"][3]["content"] = json!([{ "type": "text", "text": "read" }, { "file": file }]);
+        visitor.complete(request).is(200);
+    }
+    answer(&visitor, &["one"]);
+    let texts = ["one", "Echo: one", "Delete it.\n\nThanks"];
+    answer(&visitor, &texts);
+    answer(&visitor, &["from another chat"]);
+    answer(&visitor, &texts);
+    answer(&visitor, &["one", "Echo: one", "Thanks"]);
+    assert_eq!(logged(&home), ["hi", "read", "read", "one", "Delete it.\n\nThanks", "from another chat", "Thanks"]);
+
+    model.script(|_| Answer::text(""));
+    visitor.complete(history(&["Thanks", "Echo: Thanks", "again"])).is(422);
+    model.script(usual);
+    assert!(answer(&visitor, &["Thanks", "Echo: Thanks", "again"]).ends_with("again"));
+}

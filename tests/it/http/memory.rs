@@ -106,6 +106,12 @@ fn an_edit_keeps_all_else_and_gives_way_to_another() {
         undo(&visitor, done);
         assert_eq!(home.read(path), before);
     }
+    home.write(path, "Dear Bob,\nThe text.\nRegards\n");
+    undo(&visitor, edit(&visitor, path, "The text."));
+    assert_eq!(home.read(path), "Dear Bob,\nThe text.\nRegards\n");
+    assert!(edit(&visitor, path, "Dear Bob,\nThe text.\nRegards").is(200).json()["undo"].is_null());
+    home.write(path, "Key: [secret removed]");
+    edit(&visitor, path, &format!("Key: sk-ant-api03-{}", "a1B2".repeat(10))).is(422);
     let version = visitor.get(&format!("/note/edit?path={path}")).attribute("[name=version]", "value");
     home.write(path, "Saved in Obsidian");
     let refused = visitor.post("/note/edit", &[("path", path), ("version", &version), ("text", "Mine")]).is(422);

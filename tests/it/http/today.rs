@@ -24,15 +24,20 @@ fn tasks_and_lists_are_ticked_and_changed_in_the_vault_too() {
     visitor.post("/task/tick", &[("path", task)]).is(200);
     assert!(home.read(task).contains("status: done") && visitor.get("/today").text.contains("No open tasks"));
 
-    let change = |verb: &str, item: &str| visitor.post("/list", &[("name", "Presents"), (verb, item)]).is(200);
+    let change = |verb: &str, item: &str| visitor.post("/list", &[("path", "lists/Presents.md"), (verb, item)]).is(200);
     change("add", "Socks");
     change("tick", "A book for [[Ana]]");
     assert_eq!(home.read("lists/Presents.md"), "- [x] A book for [[Ana]]\n- [ ] Socks\n");
     change("add", "A book for [[Ana]]");
     change("remove", "Socks");
     assert_eq!(home.read("lists/Presents.md"), "- [ ] A book for [[Ana]]\n");
-    visitor.post("/list", &[("name", "Packing")]).is(200);
-    assert_eq!(visitor.get("/today").texts(".list h3"), ["Packing", "Presents"]);
+    visitor.post("/list/start", &[("name", "Packing")]).is(200);
+    assert!(visitor.post("/list/start", &[("name", "packing list")]).is(422).text.contains("already: Packing"));
+    home.write("lists/2025/Packing.md", "- [ ] boots\n- [x] boots\n");
+    visitor.post("/list", &[("path", "lists/2025/Packing.md"), ("remove", "boots"), ("is_ticked", "true")]).is(200);
+    assert_eq!(home.read("lists/2025/Packing.md").trim(), "- [ ] boots");
+    visitor.get("/today?tasks=18446744073709551615&lists=18446744073709551615").is(200);
+    assert_eq!(visitor.get("/today").texts(".list h3"), ["Packing", "Packing", "Presents"]);
     assert!(model.all().is_empty());
 }
 

@@ -59,6 +59,9 @@ pub struct Incoming {
     pub errand: Option<Errand>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub leeway: Leeway,
+    /// Its sender was looking at something other than crab's last words, so a bare yes in it answers nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_astray: bool,
 }
 
 impl Incoming {

@@ -112,7 +112,9 @@ pub fn question_notice(question: &str) -> String {
 fn was_seen(notice: &str, asked: Timestamp, entries: &[Entry], message: &Incoming) -> bool {
     let is_sending =
         |it: &Entry| matches!(&it.event, Event::Attempt { reply } | Event::Delivered { reply } if reply == notice);
-    entries.iter().any(is_sending) && message.written.is_none_or(|written| written + SKEW >= asked)
+    !message.is_astray
+        && entries.iter().any(is_sending)
+        && message.written.is_none_or(|written| written + SKEW >= asked)
 }
 
 /// What a message decides, if it is an answer to one of this session's questions at all.
