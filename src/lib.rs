@@ -14,6 +14,7 @@ pub mod import;
 pub mod learn;
 pub mod meaning;
 pub mod notebook;
+pub mod plan;
 pub mod runtime;
 pub mod sandbox;
 pub mod schedule;

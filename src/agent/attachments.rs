@@ -31,7 +31,7 @@ pub(super) async fn open(exchange: Exchange<'_>, model: &Profile, watch: Watch<'
             session.append([Event::Transcribed { message: message.id.clone(), text, outside }])?;
         }
     }
-    let images = images::of(&store.workspace, message, history::message_limit(model));
+    let images = images::of(&store.workspace, &message.attachments, history::message_limit(model));
     let unseen = images.filter_map(|(file, image)| Some((file, image.err()?)));
     notices.extend(unseen.map(|(file, cause)| format!("I kept `{}`, but cannot look at it: {cause}.", file.path)));
 

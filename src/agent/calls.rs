@@ -21,7 +21,7 @@ const MAX_QUESTION_BYTES: usize = 16_000;
 const TASK_TOKENS: usize = 15;
 
 fn not_run(call: &ToolCall, why: &str) -> Event {
-    Event::ToolResult(ToolResult { call: call.id.clone(), text: why.into(), error: true, outside: false })
+    Event::ToolResult(ToolResult { call: call.id.clone(), text: why.into(), error: true, ..ToolResult::default() })
 }
 
 pub(super) struct Calls<'a> {
@@ -71,6 +71,7 @@ impl Calls<'_> {
                         text: ASKED.into(),
                         error: true,
                         outside: question.outside,
+                        images: Vec::new(),
                     };
                     let results = [Event::ToolResult(waiting)]
                         .into_iter()
@@ -92,6 +93,7 @@ impl Calls<'_> {
                 let task = quoted(&text::clip(&text::one_line(&message.text), TASK_TOKENS));
                 let waiting = match errand.job {
                     Job::Heartbeat => "The heartbeat waits for you.".into(),
+                    Job::Subagent if errand.plan.is_some() => format!("A plan waits for you, at the step {task}."),
                     Job::Subagent => format!("Subagent {} waits for you, on {task}.", session.conversation.chat),
                     _ => format!("The job {task} waits for you."),
                 };

@@ -3,7 +3,7 @@
 
 use crab_model::{Asking, ModelError, Reply, ToolSpec, object, or_null, words_of};
 use crab_recall::MENTION;
-use crab_store::session::ToolCall;
+use crab_store::session::{MessageKind, ToolCall};
 use crab_store::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -31,7 +31,12 @@ const MOST_SKILLS: usize = 20;
 /// A call, an answer, or nothing if code's words have said it all.
 pub(super) async fn step(exchange: &Exchange<'_>, model: &Asking<'_>) -> Result<Reply, ModelError> {
     let standing = Standing::of(exchange.store, &exchange.session.log(), &exchange.message.id);
-    let answer = async |manner: Option<&str>| reply::checked(exchange, model, manner).await;
+    let is_step = exchange.session.log().plan().is_some();
+    // Work in the background is no small talk.
+    let is_task = |manner: &str| is_step || (manner == STATEMENT && exchange.is_errand());
+    let answer = async |manner: Option<&str>| {
+        reply::checked(exchange, model, manner.map(|it| if is_task(it) { "task" } else { it })).await
+    };
     let conclude = async || match standing.calls.last() {
         _ if standing.is_all_shown => Ok(Reply::default()),
         None => answer(Some(STATEMENT)).await,
@@ -43,6 +48,10 @@ pub(super) async fn step(exchange: &Exchange<'_>, model: &Asking<'_>) -> Result<
     }
     if let Some(failure) = &standing.failure {
         return Ok(reply::by_code(exchange, &text::capitalised(failure))?);
+    }
+    // Word that a command has ended asks for no tool.
+    if exchange.message.kind == MessageKind::Errand && exchange.message.errand.is_none() {
+        return answer(Some("result")).await;
     }
     let Some(words) = request_left(model, &standing).await? else { return conclude().await };
     let recalling = CATALOG.name_of(Role::Recalls).filter(|_| standing.calls.is_empty());
@@ -143,7 +152,7 @@ async fn call(
             // The call fails in the same way, and so tells the owner why.
             Err(_) => return made(intent, json!({})),
         },
-        _ if intent == OTHER_TOOL => pick(model, words, &CATALOG.without_intent()).await?,
+        _ if intent == OTHER_TOOL => pick(model, words, &CATALOG.without_intent(exchange.is_errand())).await?,
         _ => Some(intent.into()),
     };
     let Some(choice) = choice else { return Ok(None) };

@@ -85,6 +85,7 @@ fn opening_with(
         "announced": announced.iter().map(|(text, _)| text::clip(text, model.room() / 12)).collect::<Vec<_>>(),
         "agenda": agenda.transpose()?,
         "memories": hits.iter().map(|hit| hit.line(clock)).collect::<Vec<_>>(),
+        "briefing": message.briefing.as_ref().map(|briefing| text::clip(briefing, model.room() / 4)),
         "files": message.attachments,
         "outside": message.outside.as_ref().map(|outside| text::clip(outside, model.room() / 4)),
     });

@@ -1,9 +1,9 @@
-//! A message's images, as a model is sent them.
+//! The images of a message or a tool's result, as a model is sent them.
 
 use anyhow::{Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crab_model::Image;
-use crab_store::session::{Attachment, Incoming};
+use crab_store::session::Attachment;
 use crab_store::text;
 use crab_store::workspace::Workspace;
 
@@ -11,10 +11,10 @@ use crab_store::workspace::Workspace;
 const MAX_IMAGE_BYTES: u64 = 3_700_000;
 const MAX_IMAGES: usize = 10;
 
-/// Each image of a message as a model is sent it, or why it is not. They may take this many `tokens`.
+/// Each image among `files` as a model is sent it, or why it is not. They may take this many `tokens`.
 pub(super) fn of<'a>(
     workspace: &'a Workspace,
-    message: &'a Incoming,
+    files: &'a [Attachment],
     tokens: usize,
 ) -> impl Iterator<Item = (&'a Attachment, Result<Image>)> {
     let most = (tokens / Image::TOKENS).clamp(1, MAX_IMAGES);
@@ -33,6 +33,6 @@ pub(super) fn of<'a>(
         };
         Ok(Image { media_type: media_type.into(), base64: BASE64_STANDARD.encode(bytes) })
     };
-    let images = message.attachments.iter().filter(|file| file.media_type.starts_with("image/"));
+    let images = files.iter().filter(|file| file.media_type.starts_with("image/"));
     images.enumerate().map(move |(at, file)| (file, load(at, file)))
 }

@@ -16,8 +16,10 @@ mod silence;
 mod standing;
 mod stream;
 mod turn;
+mod unknown;
 
 pub use context::{Preview, preview};
 pub use exchange::Exchange;
 pub use report::{giving_up, word_from_errand};
 pub use turn::{Turn, TurnEnd};
+pub use unknown::{LOST, unknown_act};

@@ -9,6 +9,7 @@ use super::silence;
 pub fn word_from_errand(log: &Log, part: &str, words: &str) -> Option<Event> {
     let (message, errand) = log.errand()?;
     let text = match errand.job {
+        Job::Subagent if errand.plan.is_some() => format!("From a plan's step: {words}"),
         Job::Subagent => format!("Subagent {}: {words}", log.header.conversation.chat),
         _ => words.into(),
     };
@@ -46,7 +47,8 @@ pub(super) fn closing(
     outcome: Outcome,
     notice: Option<&str>,
 ) -> (Option<Event>, Option<Event>) {
-    if log.errand().is_none() || outcome == Outcome::Asked {
+    let awaits_command = log.processes().next().is_some() && outcome != Outcome::Stopped;
+    if log.errand().is_none() || outcome == Outcome::Asked || awaits_command {
         return (None, None);
     }
     let answer = log.events().chain(last).rev().find_map(|event| match event {
@@ -57,7 +59,7 @@ pub(super) fn closing(
     let fault = notice.map(|notice| notice.split(" Say \"continue\"").next().unwrap_or(notice));
     let fault = fault.map(|fault| format!("Work in the background did not finish. {fault}"));
     let said = [answer.filter(|said| !silence::is_chosen(&said.calls)).map(|said| said.text.clone()), fault];
-    let said = said.into_iter().flatten().filter(|_| outcome != Outcome::Stopped);
+    let said = said.into_iter().flatten().filter(|_| outcome != Outcome::Stopped && log.plan().is_none());
     let words = said.chain(receipts(log)).collect::<Vec<_>>().join("\n\n");
     (word_from_errand(log, "report", words.trim()).filter(|_| !words.trim().is_empty()), close(log))
 }

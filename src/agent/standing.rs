@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::notebook::marked::Marked;
 
 const MESSAGE_TOKENS: usize = 400;
+const BRIEFING_TOKENS: usize = 700;
 const FEW_WORDS: usize = 3;
 const EARLIER_TOKENS: usize = 50;
 
@@ -26,6 +27,8 @@ pub(super) struct Standing {
     earlier: Option<String>,
     told: Option<String>,
     is_told_by_code: bool,
+    /// What a step of a plan has to work from.
+    briefing: Option<String>,
     files: Vec<String>,
     done: Vec<String>,
 }
@@ -65,6 +68,10 @@ impl Standing {
             is_steered: matches!(last_step, Some(Event::Steer { .. })),
             earlier: log.messages_before(id).next().map(|(_, message)| short(log.words(message))),
             told: told.filter(|_| acts.is_empty()).filter(is_safe).map(|told| short(told)),
+            briefing: message.and_then(|it| {
+                let parts = [Some(it.briefing.as_deref()?), it.outside.as_deref()].into_iter().flatten();
+                Some(parts.map(|part| text::clip(part, BRIEFING_TOKENS)).collect::<Vec<_>>().join("\n"))
+            }),
             files: message.into_iter().flat_map(|message| &message.attachments).map(|file| file.path.clone()).collect(),
             done: acts.iter().map(outcome).collect(),
         }
@@ -86,6 +93,7 @@ impl Standing {
         more["message"] = json!(words);
         more["earlier"] = json!(self.earlier);
         more["told"] = json!(self.told);
+        more["briefing"] = json!(self.briefing);
         more["files"] = json!(self.files);
         more["done"] = json!(self.done);
         more

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::calls::Calls;
 use super::stream::Stream;
-use super::{Exchange, attachments, choose, compact, context, history, prefix, report, silence};
+use super::{Exchange, attachments, choose, compact, context, history, prefix, report, silence, unknown_act};
 use crate::meaning::Haste;
 
 /// The same calls, this many times in a row, are a cycle.
@@ -193,6 +193,9 @@ impl<'a> Turn<'a> {
 
     fn reason_to_halt(&self) -> Option<String> {
         let log = self.exchange.session.log();
+        if log.plan().is_some() && unknown_act(&log).is_some() {
+            return Some("I was cut off in the middle of something, and will not risk doing it twice.".into());
+        }
         let steps: Vec<Vec<_>> = log.entries()[log.turn_position(&self.exchange.message.id)?..]
             .iter()
             .filter_map(|entry| match &entry.event {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use crab_model::Progress;
 use crab_store::config::UsageError;
-use crab_store::session::{Conversation, Outcome, Session};
+use crab_store::session::{Conversation, Outcome, PLAN, Session};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -96,7 +96,10 @@ pub(super) async fn stand_in(runtime: &Runtime) -> Result<bool> {
     runtime.questions.expire()?;
     let sessions = runtime.sessions.clone();
     let is_background = move |work: &Work| match work {
-        Work::Answer(conversation) => sessions.of(conversation).iter().any(|it| it.log().errand().is_some()),
+        Work::Answer(conversation) => {
+            conversation.channel != PLAN && sessions.of(conversation).iter().any(|it| it.log().errand().is_some())
+        }
+        Work::Await(..) => true,
         other => *other == Work::PassOn,
     };
     let has_run = runtime.wishes.settle(is_background).await.is_ok();

@@ -54,6 +54,10 @@ impl Gateway {
         let socket = socket::bind(home)?;
         tracing::info!("serving {}", workspace.root().display());
 
+        // A step of a plan that was cancelled meanwhile must not be taken up again.
+        if let Err(error) = runtime::plans::tend(&runtime.plans) {
+            tracing::warn!("plans are held up: {}", error.root_cause());
+        }
         let mut tasks = JoinSet::new();
         tasks.spawn(server::serve(socket, routes::all(), runtime.clone(), stop.clone()));
         tasks.spawn(runtime::dispatch(runtime.clone(), Duty::Everything, crate::commands::obey, stop.clone()));

@@ -103,8 +103,12 @@ async fn learn_all(runtime: &Runtime, listener: &mut dyn Listener) -> Result<Lea
         !is_served || (log.unanswered().is_empty() && !log.owes_delivery())
     })?;
     pass_on().await?;
-    let sessions = unlearned(runtime.sessions.all());
-    runtime.sessions.close(CloseReason::Learn, |_| true)?;
+    // A plan's steps are left to the gateway, which knows whether they are still wanted.
+    let is_step =
+        |session: &Session| Some(session.log()).is_some_and(|log| log.plan().is_some() && log.is_errand_under_way());
+    let mut sessions = unlearned(runtime.sessions.all());
+    sessions.retain(|session| !is_step(session));
+    runtime.sessions.close(CloseReason::Learn, |session| !is_step(session))?;
     // A session is learned whole, so what it still owes is answered first.
     let mut cause = None;
     for session in &sessions {

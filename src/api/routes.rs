@@ -3,9 +3,9 @@
 use super::request::Routed;
 use super::server::{Routes, take};
 use super::{
-    Amend, AskAsGuest, Attach, Attend, CatchUp, Check, Forget, GetAgenda, GetBrief, GetStatus, Import, Keep, Learn,
-    Leave, Mend, Pair, Ping, Poll, Reindex, Reopen, Review, Revoke, RewriteJournal, Save, Say, Search, SetPaused,
-    StartErrand, Talk, Undo,
+    Amend, AskAsGuest, Attach, Attend, CatchUp, Check, DraftPlan, Forget, GetAgenda, GetBrief, GetStatus, Import, Keep,
+    Learn, Leave, Mend, Pair, Ping, Poll, Reindex, Reopen, Review, Revoke, RewriteJournal, Save, Say, Search,
+    SetPaused, StartErrand, SteerPlan, Talk, Undo,
 };
 
 macro_rules! routes {
@@ -44,6 +44,8 @@ routes! {
     "/memory/import" => Import,
     "/day/agenda" => GetAgenda,
     "/day/brief" => GetBrief,
+    "/plans/draft" => DraftPlan,
+    "/plans/steer" => SteerPlan,
     "/status" => GetStatus,
     "/ping" => Ping,
     "/check" => Check,

@@ -17,6 +17,7 @@ mod mcp;
 mod memory;
 mod pair;
 mod permissions;
+mod plan;
 mod reindex;
 mod remind;
 mod repl;
@@ -70,6 +71,9 @@ enum Command {
     /// Set, list and cancel reminders and scheduled jobs
     #[command(subcommand)]
     Remind(remind::Command),
+    /// Draft, approve and follow work of many steps
+    #[command(subcommand)]
+    Plan(plan::Command),
     /// List the events on your calendars
     Agenda(day::AgendaArgs),
     /// Print your day's brief, or have it sent each morning
@@ -96,6 +100,8 @@ enum Command {
     Confine {
         #[arg(long)]
         workspace: Option<std::path::PathBuf>,
+        #[arg(long)]
+        input: bool,
         command: String,
     },
     /// Reads a page or a document from standard input
@@ -123,7 +129,9 @@ fn run(command: Command) -> Result<()> {
     logging::start(if matches!(command, Command::Gateway(_)) { Level::INFO } else { Level::WARN });
     let command = match command {
         Command::Infer => return crab_model::builtin::serve(),
-        Command::Confine { workspace, command } => return crate::sandbox::confine(workspace.as_deref(), &command),
+        Command::Confine { workspace, input, command } => {
+            return crate::sandbox::confine(workspace.as_deref(), input, &command);
+        }
         Command::Extract { media_type, address } => {
             return crab_extract::serve(&media_type, address.as_deref());
         }
@@ -174,6 +182,7 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
             format.print(&status, || status.to_string())
         }
         Command::Remind(command) => remind::run(command, client).await,
+        Command::Plan(command) => plan::run(command, client).await,
         Command::Agenda(args) => day::agenda(args, client).await,
         Command::Brief(args) => day::brief(args, client).await,
         Command::Audit(args) => audit::run(args, client),

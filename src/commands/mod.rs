@@ -4,6 +4,7 @@ mod background;
 mod day;
 mod forgetting;
 mod memory;
+mod plans;
 mod reminders;
 
 use anyhow::{Result, bail};
@@ -13,6 +14,7 @@ use crab_store::session::{Conversation, Event, Incoming, MessageKind, Outcome, S
 use crab_store::{Store, text};
 use futures_util::future::BoxFuture;
 
+pub use self::plans::steer_plan;
 use crate::notebook::listing;
 use crate::runtime::Runtime;
 use crate::runtime::slash::{self, COMMANDS};
@@ -70,6 +72,7 @@ async fn answer(runtime: &Runtime, session: &Session, message: &Incoming) -> Res
         "/timezone" if rest.is_empty() => Ok(schedule::whereabouts(clock)),
         "/timezone" => schedule::move_to(workspace, clock, rest),
         "/permissions" => background::permissions(store, rest),
+        "/plans" => plans::plans(runtime, rest),
         "/agents" => background::agents(&runtime.errands, workspace, rest),
         "/pause" | "/resume" => runtime.pause.set(name == "/pause"),
         "/model" => choose_model(&store.config, &runtime.router, session, rest),

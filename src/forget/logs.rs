@@ -13,6 +13,7 @@ use crab_store::workspace::{Workspace, stem};
 use serde_json::Value;
 
 use crate::notebook::{Intent, Op};
+use crate::plan::course;
 use crate::schedule::{self, beats};
 use crate::tool::permissions;
 
@@ -20,10 +21,11 @@ pub static OP: LazyLock<Shape> = LazyLock::new(Shape::of::<Op>);
 pub static INTENT: LazyLock<Shape> = LazyLock::new(Shape::of::<Intent>);
 
 /// The logs under `state/` whose entries have marks of their own. Any other is still searched for sentences.
-static MARKED_LOGS: LazyLock<[(&str, Shape); 3]> = LazyLock::new(|| {
+static MARKED_LOGS: LazyLock<[(&str, Shape); 4]> = LazyLock::new(|| {
     [
         (schedule::TOPIC, Shape::of::<schedule::Entry>()),
         (permissions::TOPIC, Shape::of::<permissions::Entry>()),
+        (course::TOPIC, Shape::of::<course::Entry>()),
         (beats::CHANNEL, Shape::of::<beats::Beat>()),
     ]
 });

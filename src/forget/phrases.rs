@@ -24,7 +24,7 @@ static SCAFFOLD: LazyLock<Regex> = LazyLock::new(|| {
         r"\d{4}-\d\d-\d\d-\d{4}-[a-z]+-[a-z0-9-]+|\[\[(?:\d{4}-\d\d-\d\d(?: crab)?|\w+\.base[^\]\n]*)\]\]",
         r"<!-- (?:session|after forgetting): [^>\n]*-->|^## \d\d:\d\d [a-z]+$|^## History$|^People:|^- \d{4}-\d\d-\d\d:",
         r"(?:^|“)(?:Remembered [a-z]+:|Journal:(?: linked| [\d-]+)?|(?:Confirmed|Contact|Birthday|Updated|Done):)",
-        r"(?:memory/[a-z]+|people|lists|knowledge|journal|reminders|files)/|^Reminder set for|\d\d:\d\d \(\w+/[a-zA-Z_]+\)",
+        r"(?:memory/[a-z]+|people|lists|knowledge|journal|reminders|plans|files)/|^Reminder set for|\d\d:\d\d \(\w+/[a-zA-Z_]+\)",
         r"^- \d{4}-\d\d-\d\d, journal: \d\d:\d\d [a-z]+(?: People:)?",
         r"^</?(?:context|outside)>$|^Now: .* \d\d:\d\d.*$|^From memory:$|^You sent this unprompted:",
         r"^- \d{4}-\d\d-\d\d, (?:the owner said|you, the assistant, said|journal|imported \w+|\w+(?: \([^)\n]*\))? (?:from|noted by) [a-z ]+):",

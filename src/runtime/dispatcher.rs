@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::terminal::Unattended;
 use super::turns::Stalled;
 use super::work::{Wish, Work};
-use super::{Runtime, slash};
+use super::{Runtime, plans, slash, waking};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(20);
 
@@ -88,7 +88,7 @@ impl Dispatcher {
 
     /// Everything that the logs owe, each with the time from which it is due unasked, if ever.
     fn owed(&self) -> BTreeMap<Work, Option<Timestamp>> {
-        let Runtime { store, sessions, learner, errands, outbox, .. } = &*self.runtime;
+        let Runtime { store, sessions, learner, errands, outbox, plans, pause, .. } = &*self.runtime;
         let (mut owed, mut sweeps, at_once) = (BTreeMap::new(), Vec::new(), Some(Timestamp::MIN));
         let mut has_learning = self.running.values().any(|work| matches!(work, Work::Learn(_)));
         let (now, elapsed) = (store.clock.now(), store.clock.elapsed());
@@ -113,8 +113,11 @@ impl Dispatcher {
                 }
             }
             owed.extend(errands.can_pass_on(&log).then_some((Work::PassOn, at_once)));
+            let slow = log.parcels().into_iter().filter(|(_, parcel)| parcel.takes_time() && !pause.is_on());
+            owed.extend(slow.map(|(id, _)| (Work::Await(session.id.clone(), id), at_once)));
             owed.extend(outbox.can_deliver(&log).then(|| (Work::Deliver(conversation.clone()), at_once)));
         }
+        owed.extend(plans.owed());
         owed.insert(Work::Sweep, sweeps.into_iter().min());
         owed
     }
@@ -196,6 +199,12 @@ async fn perform(runtime: Arc<Runtime>, work: Work, obey: Obey) -> Result<()> {
             None => Ok(()),
         },
         Work::PassOn => runtime.errands.pass_on(),
+        Work::Await(session, id) => match sessions.all().iter().find(|it| it.id == session) {
+            Some(session) => Box::pin(waking::pass_on(&runtime, session, &id)).await,
+            None => Ok(()),
+        },
+        Work::Plan(id, chore) => plans::perform(&runtime.plans, &id, &chore).await,
+        Work::Review => plans::review(&runtime.plans).await,
         Work::Sweep => sessions.close_silent().and(sessions.shelve_finished()),
     }
 }

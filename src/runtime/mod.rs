@@ -26,6 +26,7 @@ mod logged;
 mod outbox;
 mod parts;
 mod pause;
+pub mod plans;
 pub mod previews;
 mod questions;
 mod seen;
@@ -36,6 +37,7 @@ mod status;
 mod terminal;
 mod timetable;
 mod turns;
+mod waking;
 mod work;
 
 use channels::Channels;

@@ -7,6 +7,7 @@ use crab_model::Router;
 use crab_store::Store;
 
 use super::logged::READERS;
+use super::plans::Plans;
 use super::terminal::Terminal;
 use super::timetable::{Briefs, Heartbeat, Reminders, Timetable};
 use super::turns::Turns;
@@ -37,6 +38,7 @@ pub struct Runtime {
     pub keeper: Arc<Keeper>,
     pub questions: Arc<Questions>,
     pub errands: Arc<Errands>,
+    pub plans: Arc<Plans>,
     pub turns: Turns,
     pub learner: Learner,
     pub timetable: Timetable,
@@ -66,7 +68,8 @@ impl Runtime {
         let outbox = Arc::new(part!(Outbox { store, sessions, serving, channels; faults }));
         let keeper = Arc::new(part!(Keeper { memory, sessions, lanes, ledger; learning }));
         let questions = Arc::new(part!(Questions { store, sessions, tools; settling }));
-        let errands = Arc::new(part!(Errands { store, sessions, lanes, outbox, questions; passing }));
+        let errands = Arc::new(part!(Errands { store, sessions, lanes, outbox, questions, tools; passing }));
+        let plans = Arc::new(part!(Plans { store, memory, router, sessions, pause, outbox, errands; desk }));
         let briefs = Arc::new(part!(Briefs { memory, router, sessions, pause; stages }));
         let reminders = part!(Reminders { store, sessions, pause, ledger, outbox, errands, briefs });
         let heartbeat = part!(Heartbeat { store, sessions, pause, outbox, errands; last });
@@ -83,10 +86,11 @@ impl Runtime {
                 lanes,
                 channels,
                 keeper,
-                questions
+                questions,
+                plans
             }),
             learner: part!(Learner { memory, router, sessions, pause, feed, keeper }),
-            timetable: Timetable::new(memory.clone(), questions.clone(), reminders, heartbeat),
+            timetable: Timetable::new(memory.clone(), questions.clone(), plans.clone(), reminders, heartbeat),
             wishes: Wishes::default(),
             store,
             memory,
@@ -104,6 +108,7 @@ impl Runtime {
             keeper,
             questions,
             errands,
+            plans,
         }))
     }
 

@@ -38,7 +38,7 @@ impl Pause {
         if !paused {
             return Ok("Resumed.".into());
         }
-        self.tools.stop_servers();
+        self.tools.stop_programs();
         Ok("Paused. Messages are kept, and plain reminders still come, until /resume.".into())
     }
 

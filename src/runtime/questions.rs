@@ -14,7 +14,7 @@ use super::sessions::Sessions;
 use crate::agent::giving_up;
 use crate::tool::Tools;
 
-/// A job's next run waits behind its question, so no question waits for ever.
+/// A job's next run waits behind its question, so only a plan's question waits for ever.
 const PATIENCE: Duration = Duration::from_hours(24);
 const EXPIRED: &str = "My question had no answer in a day, so I have not done it, and that work has ended.";
 
@@ -58,7 +58,7 @@ impl Questions {
     pub fn expire(&self) -> Result<()> {
         let _settling = lock(&self.settling);
         for errand in self.sessions.all() {
-            let since = waiting_since(&errand.log());
+            let since = Some(errand.log()).filter(|log| log.plan().is_none()).and_then(|log| waiting_since(&log));
             if since.is_some_and(|since| since + PATIENCE <= self.store.clock.now()) {
                 self.give_up(&errand, "expired", Some(EXPIRED))?;
             }

@@ -208,9 +208,8 @@ impl Held<'_> {
         Ok(self.all.iter().any(holds_it) || self.sessions.seen.contains(message)?)
     }
 
-    pub fn start(&mut self, conversation: &Conversation, events: Vec<Event>) -> Result<Session> {
-        let Store { workspace, clock, .. } = &*self.sessions.store;
-        let session = self.sessions.share(Log::new(workspace, conversation.clone(), clock));
+    pub fn start(&mut self, log: Log, events: Vec<Event>) -> Result<Session> {
+        let session = self.sessions.share(log);
         session.append(events)?;
         self.all.push(session.clone());
         Ok(session)
@@ -224,9 +223,10 @@ impl Held<'_> {
         if let Some(overdue) = current.take_if(|session| !closes_it && self.sessions.is_overdue(session)) {
             overdue.append([Event::Closed { reason: CloseReason::Idle }])?;
         }
+        let Store { workspace, clock, .. } = &*self.sessions.store;
         match current {
             Some(session) => session.append(events).map(|()| session),
-            None => self.start(conversation, events),
+            None => self.start(Log::new(workspace, conversation.clone(), clock), events),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use crab_model::{Progress, Router};
+use crab_model::{Progress, Router, charged_to};
 use crab_store::config::Job;
 use crab_store::session::{Conversation, Event, Incoming, Session};
 use futures_util::FutureExt;
@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::lanes::{Lanes, end_as_stopped};
 use super::pause::{Pause, Paused};
+use super::plans::{Plans, take_reply};
 use super::{Channels, Feed, Keeper, Questions, Serving, Sessions};
 use crate::agent::{Exchange, Turn, TurnEnd, word_from_errand};
 use crate::notebook::Memory;
@@ -41,6 +42,7 @@ pub struct Turns {
     pub(super) channels: Arc<Channels>,
     pub(super) keeper: Arc<Keeper>,
     pub(super) questions: Arc<Questions>,
+    pub(super) plans: Arc<Plans>,
 }
 
 impl Turns {
@@ -58,7 +60,8 @@ impl Turns {
             let exchange =
                 Exchange { store: &memory.store, memory, router, tools, session: &session, message: &message };
             let turn = Turn { exchange, watch: &|_| (), stop: &stop };
-            let stalled = match self.pause.guard(Box::pin(self.take_or_fail(&turn))).await {
+            let plan = session.log().plan().cloned();
+            let stalled = match self.pause.guard(charged_to(plan, Box::pin(self.take_or_fail(&turn)))).await {
                 Ok(Ok(TurnEnd::Ended)) => None,
                 Ok(Ok(TurnEnd::Stalled(cause))) => Some(Stalled::NoModel(cause)),
                 Ok(Err(error)) => return Err(error),
@@ -110,7 +113,7 @@ impl Turns {
 
     async fn take(&self, turn: &Turn<'_>) -> Result<TurnEnd> {
         let Exchange { session, message, .. } = turn.exchange;
-        if self.questions.take_answer(session, message)? {
+        if self.questions.take_answer(session, message)? || take_reply(&self.plans, session, message).await? {
             return Ok(TurnEnd::Ended);
         }
         // Twice, since what was forgotten may be back in the log.

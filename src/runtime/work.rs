@@ -9,6 +9,8 @@ use crab_store::mutex::lock;
 use crab_store::session::Conversation;
 use tokio::sync::{Notify, oneshot};
 
+use crate::plan::Chore;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Work {
     /// Answering slash commands.
@@ -18,6 +20,12 @@ pub enum Work {
     /// Learning the session with this id.
     Learn(String),
     PassOn,
+    /// Passing on a parcel that takes time, by its session's id and its own.
+    Await(String, String),
+    /// For the plan with this id.
+    Plan(String, Chore),
+    /// Looking at goals and stale tasks.
+    Review,
     /// Closing silent sessions and shelving finished ones.
     Sweep,
 }
@@ -25,8 +33,10 @@ pub enum Work {
 impl Work {
     pub(super) fn wait_after(&self, failures: u32) -> Duration {
         match self {
-            Self::Answer(_) | Self::Learn(_) => backoff(Duration::from_secs(15), Duration::from_mins(15), failures),
-            _ => backoff(Duration::from_secs(1), Duration::from_mins(1), failures),
+            Self::Obey(_) | Self::Deliver(_) | Self::PassOn | Self::Sweep => {
+                backoff(Duration::from_secs(1), Duration::from_mins(1), failures)
+            }
+            _ => backoff(Duration::from_secs(15), Duration::from_mins(15), failures),
         }
     }
 }
@@ -39,7 +49,9 @@ impl std::fmt::Display for Work {
             }
             Self::Deliver(conversation) => write!(out, "sending on {}", conversation.channel),
             Self::Learn(session) => write!(out, "learning {session}"),
-            Self::PassOn => write!(out, "passing on a message or a task"),
+            Self::PassOn | Self::Await(..) => write!(out, "passing on a message or a task"),
+            Self::Plan(id, _) => write!(out, "working on plan {id}"),
+            Self::Review => write!(out, "looking at goals and tasks"),
             Self::Sweep => write!(out, "closing sessions"),
         }
     }

@@ -5,13 +5,15 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crab_store::config::ToolsConfig;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, setpriority_pgrp};
 use tokio::sync::oneshot;
 
 const INTERVAL: Duration = Duration::from_millis(10);
+/// A command that has run this long is looked at a tenth as often, since it may run for hours.
+const SETTLED: Duration = Duration::from_mins(1);
 const THREADS_A_PROCESS: usize = 16;
 /// More tasks than this get the lowest priority, or they could starve the thread that counts them.
 const CROWD: usize = 32;
@@ -30,7 +32,10 @@ pub fn guard(leader: Pid, limits: &ToolsConfig) -> std::io::Result<Guard> {
     std::thread::Builder::new().spawn(move || {
         let mut family = Family { leader, members: HashMap::new(), strangers: HashSet::new() };
         let (mut was_over, threads) = (false, processes.saturating_mul(THREADS_A_PROCESS));
-        while ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        let start = Instant::now();
+        while ended.recv_timeout(if start.elapsed() < SETTLED { INTERVAL } else { INTERVAL * 10 })
+            == Err(RecvTimeoutError::Timeout)
+        {
             family.survey();
             let tasks: usize = family.members.values().map(|member| member.threads).sum();
             if tasks > CROWD {

@@ -6,23 +6,23 @@
 mod limits;
 #[cfg(target_os = "linux")]
 mod linux;
+mod processes;
+mod running;
 
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
+use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use crab_store::Store;
-use rustix::process::{Pid, Signal, WaitOptions, kill_current_process_group, kill_process_group, wait};
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, Command};
+use rustix::process::{Pid, Signal, WaitOptions, kill_current_process_group, wait};
 
 #[cfg(target_os = "linux")]
 use self::linux::{is_available, restrict};
 
-/// A command that writes more is stopped.
-pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
-const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub use self::processes::{Process, Processes};
+pub use self::running::{End, Launch, run};
+
 /// What programs need in order to start. Most of `/etc` is left out, since services keep their keys there.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /dev/zero /dev/urandom /dev/random /etc/alternatives \
                       /etc/fonts /etc/group /etc/ld.so.cache /etc/localtime /etc/magic /etc/mime.types /etc/nsswitch.conf \
@@ -63,91 +63,26 @@ pub fn check(store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// A child and all that it starts. They are killed when this is dropped.
-pub struct Group {
-    pub child: Child,
-    leader: Option<Pid>,
-}
-
-impl Group {
-    pub fn start(command: &mut Command) -> std::io::Result<Self> {
-        let child = command.process_group(0).kill_on_drop(true).spawn()?;
-        Ok(Self { leader: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)), child })
-    }
-
-    fn kill(&mut self) {
-        let _ = self.leader.take().map(|leader| kill_process_group(leader, Signal::KILL));
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.kill();
-    }
-}
-
-pub enum End {
-    Exited(ExitStatus),
-    OutOfTime,
-    TooMuchOutput,
-    OverLimit(String),
-}
-
-/// Runs a shell command in `files/`. Returns what it wrote to both streams, and how it ended.
-pub async fn run(store: &Store, command: &str, is_confined: bool, limit: Duration) -> Result<(Vec<u8>, End)> {
-    let folder = store.workspace.path("files");
-    // Programs run what they find in their home, so it is new each time, and for a command with the owner's
-    // rights it lies where no confined one can write.
-    let above = if is_confined { folder.clone() } else { store.home.run() };
-    let scratch = tempfile::Builder::new().prefix(".tmp-").tempdir_in(above)?;
-    let (writer, reader) = tokio::net::unix::pipe::pipe()?;
-    let writer = writer.into_blocking_fd()?;
-    let mut group = {
-        let mut confine = Command::new(&store.home.program);
-        confine
-            .arg("confine")
-            .args(is_confined.then(|| ["--workspace".as_ref(), store.workspace.root()]).into_iter().flatten());
-        confine.args(["--", command]).current_dir(&folder).env_clear().env("PATH", PATH).env("LANG", "C.UTF-8");
-        confine.env("HOME", scratch.path()).env("TMPDIR", scratch.path());
-        confine.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
-        Group::start(&mut confine).context("cannot start the command")?
-    };
-    // Waiting would close it, which is the sign that crab has gone.
-    let _lifeline = group.child.stdin.take();
-    let leader = group.leader.context("cannot start the command")?;
-    let mut guard = limits::guard(leader, &store.config.tools).context("cannot watch the command")?;
-    let (mut output, mut reader) = (Vec::new(), reader.take(MAX_OUTPUT_BYTES as u64));
-    let reading = async {
-        while reader.read_buf(&mut output).await.is_ok_and(|read| read > 0) {}
-        if output.len() < MAX_OUTPUT_BYTES {
-            std::future::pending::<()>().await;
+/// `crab confine`. Without a workspace, the command is only supervised. It may write in the folder that it starts in.
+pub fn confine(workspace: Option<&Path>, takes_input: bool, command: &str) -> Result<()> {
+    workspace.map(|workspace| restrict(&readable(workspace), Path::new("."))).transpose()?;
+    // The end of input must be seen even while the command reads none of it.
+    let (typed, to_pass_on) = std::sync::mpsc::channel::<Vec<u8>>();
+    std::thread::spawn(move || {
+        let mut chunk = [0; 4096];
+        while let Ok(length @ 1..) = std::io::stdin().read(&mut chunk) {
+            let _ = typed.send(chunk[..length].into());
         }
-    };
-    let end = tokio::select! {
-        biased;
-        Ok(limit) = &mut guard.passed => End::OverLimit(limit),
-        () = reading => End::TooMuchOutput,
-        status = group.child.wait() => End::Exited(status?),
-        () = store.clock.reach(store.clock.now() + limit) => End::OutOfTime,
-    };
-    drop(guard);
-    group.kill();
-    // An unconfined command may have left the group, and hold the pipe open.
-    let _ = tokio::time::timeout(Duration::from_secs(1), reader.read_to_end(&mut output)).await;
-    Ok((output, end))
-}
-
-/// `crab confine`. Without a workspace, the command is only supervised.
-pub fn confine(workspace: Option<&Path>, command: &str) -> Result<()> {
-    workspace.map(|workspace| restrict(&readable(workspace), &workspace.join("files"))).transpose()?;
-    std::thread::spawn(|| {
-        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
         let _ = kill_current_process_group(Signal::KILL);
     });
     // What the command leaves behind stays among this process's descendants, where it is counted.
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let shell = std::process::Command::new("/bin/sh").args(["-c", "--", command]).stdin(Stdio::null()).spawn()?;
+    let input = if takes_input { Stdio::piped() } else { Stdio::null() };
+    let mut shell = std::process::Command::new("/bin/sh").args(["-c", "--", command]).stdin(input).spawn()?;
+    if let Some(mut input) = shell.stdin.take() {
+        std::thread::spawn(move || to_pass_on.iter().try_for_each(|bytes| input.write_all(&bytes)));
+    }
     loop {
         if let Some((_, end)) = wait(WaitOptions::empty())?.filter(|(id, _)| *id == Pid::from_child(&shell)) {
             std::process::exit(end.exit_status().unwrap_or(128 + end.terminating_signal().unwrap_or_default()));

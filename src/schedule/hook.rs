@@ -20,5 +20,5 @@ pub fn job_of(store: &Store, name: &str, hook: &Hook) -> Result<(String, Errand)
         }
     };
     let channel = hook.to.as_ref().map(|to| to.trim().to_lowercase()).or(to);
-    Ok((prompt, Errand { job: Job::Chat, model: None, report_to: Recipient { channel, chat: None }, outside }))
+    Ok((prompt, Errand { job: Job::Chat, report_to: Recipient { channel, chat: None }, outside, ..Errand::default() }))
 }

@@ -33,6 +33,7 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
             "processes": config.tools.processes,
             "web": {"search": {"kind": word(&config.tools.web.search.kind)}},
         },
+        "plans": {"parallel": config.plans.parallel, "budget": config.plans.budget, "review": config.plans.review},
         "schedule": {
             "quiet": config.schedule.quiet.map(hours),
             "nudges": hours(config.schedule.nudges),
@@ -41,12 +42,6 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
     });
     if let Some(web) = &config.web {
         all["web"]["listen"] = web.address().to_string().into();
-    }
-    for (name, server) in &config.tools.mcp {
-        // A value that is written out may be a secret all the same.
-        for (variable, _) in server.env.iter().filter(|(_, value)| SecretSource::try_from(value.to_string()).is_err()) {
-            all["tools"]["mcp"][name]["env"][variable] = MASK.into();
-        }
     }
     for (name, source) in &config.calendars {
         // Whoever has the address of a calendar that needs no password can read it.
@@ -57,7 +52,11 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
     for (job, names) in config.jobs.all() {
         for name in &names {
             let model = config.model(name)?.model;
-            if let Some((provider, _)) = model.split_once('/').filter(|(provider, _)| *provider != "builtin") {
+            let provider = model.split_once('/').map_or("builtin", |(provider, _)| provider);
+            if let Some(program) = config.providers.program(provider)? {
+                all["providers"][provider] =
+                    json!({"command": program.command, "preset": program.preset.map(|it| word(&it))});
+            } else if provider != "builtin" {
                 let service = config.providers.service(provider)?;
                 let (kind, key) = (word(&service.vendor.kind), service.key.map(|key| key.to_string()));
                 all["providers"][provider] = json!({"kind": kind, "url": service.url.as_str(), "key": key});
@@ -71,6 +70,15 @@ pub fn effective(home: &Home, config: &Config) -> Result<Value> {
         fill(&mut all["channels"][name], section.defaults());
     }
     fill(&mut all, written.unwrap_or_default());
+    for section in ["/tools/mcp", "/providers"] {
+        let entries =
+            all.pointer_mut(section).and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
+        let variables =
+            entries.filter_map(|entry| entry.get_mut("env")?.as_object_mut()).flat_map(|it| it.values_mut());
+        // A value that is written out may be a secret all the same.
+        let is_named = |value: &Value| value.as_str().is_some_and(|it| SecretSource::try_from(it.to_owned()).is_ok());
+        variables.filter(|value| !is_named(value)).for_each(|value| *value = MASK.into());
+    }
     fill(&mut all, json!({"budget": {"daily": config.budget.daily()}}));
     hide(&mut all, &config.masker(home.path()));
     Ok(all)

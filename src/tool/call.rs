@@ -1,10 +1,12 @@
 //! What a tool is, what it is given, and what it gives back.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
 use crab_model::{Asking, Profile};
 use crab_store::config::Offer;
 use crab_store::memory::title;
-use crab_store::session::{Event, Quote, Recipient, Session};
+use crab_store::session::{Attachment, Event, Quote, Recipient, Session};
 use crab_store::{Store, text, vault};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -14,6 +16,7 @@ use super::gate::{Disarmer, Effect, Permit, Place, Scope, using};
 use super::servers::Servers;
 use super::{About, Catalog, Form};
 use crate::notebook::{Memory, Notebook};
+use crate::sandbox::Processes;
 
 const MAX_PART_TOKENS: usize = 8000;
 const RECENT_MESSAGES: usize = 3;
@@ -69,6 +72,7 @@ pub struct Call<'a> {
     pub memory: &'a Memory,
     pub catalog: &'a Catalog,
     pub servers: &'a Servers,
+    pub processes: &'a Processes,
     pub is_served: bool,
     pub session: &'a Session,
     /// The model that made the call.
@@ -81,6 +85,16 @@ pub struct Call<'a> {
 impl Call<'_> {
     pub(super) async fn notebook(&self) -> Result<Notebook<'_>> {
         Ok(Notebook::open(self.memory).await?.for_session(&self.session.id))
+    }
+
+    /// That of the plan whose step makes the call, if it has one.
+    pub(super) fn worktree(&self) -> Option<PathBuf> {
+        self.session.log().plan().filter(|plan| plan.has_worktree).map(|plan| self.store.home.worktree(&plan.id))
+    }
+
+    /// Where its commands run.
+    pub(super) fn folder(&self) -> PathBuf {
+        self.worktree().unwrap_or_else(|| self.store.workspace.path("files"))
     }
 
     /// For text that is kept, and may be shown anywhere.
@@ -202,15 +216,16 @@ pub struct Output {
     pub outside: bool,
     /// The owner is shown it too, whatever the model makes of it.
     pub is_receipt: bool,
+    pub images: Vec<Attachment>,
 }
 
 impl Output {
     pub(super) fn marked(text: String, outside: bool) -> Self {
-        Self { text, outside, is_receipt: false }
+        Self { text, outside, is_receipt: false, images: Vec::new() }
     }
 
     pub(super) fn receipt(text: String) -> Self {
-        Self { text, outside: false, is_receipt: true }
+        Self { is_receipt: true, ..text.into() }
     }
 
     /// For changes, of which some may have been marked.

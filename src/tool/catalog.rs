@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde_json::Value;
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::browser::menu;
+
 /// A model with less room is offered only the first few tools, and finds the others on demand.
 const ROOM_FOR_ALL: usize = 5000;
 
@@ -22,6 +24,8 @@ pub struct About {
     /// What `prompts/source.md` calls it, if it holds answers that memory does not.
     pub source: Option<&'static str>,
     pub role: Option<Role>,
+    /// It changes nothing, so a call that was cut short may be made again.
+    pub only_reads: bool,
     /// Its receipts and errors name tasks, lists and reminders, some of which may be marked.
     pub names_notes: bool,
     /// The address among its arguments that it opens.
@@ -60,6 +64,7 @@ impl About {
             needs: |_| true,
             source: None,
             role: None,
+            only_reads: false,
             names_notes: false,
             opens: |_| None,
             links,
@@ -81,6 +86,8 @@ pub enum Role {
     /// It loads the skill of a `name`.
     LoadsSkills,
     FindsTools,
+    /// It sends the owner a message.
+    Messages,
     /// What it does is in no log of changes, so "undo that" must not reach past it.
     Stands,
 }
@@ -152,6 +159,10 @@ impl Catalog {
         self.get(name)?.role
     }
 
+    pub fn only_reads(&self, name: &str) -> bool {
+        self.get(name).map_or_else(|| menu::reads(name), |about| about.only_reads)
+    }
+
     pub fn name_of(&self, role: Role) -> Option<&str> {
         self.all().find(|about| about.role == Some(role)).map(|about| about.spec.name.as_str())
     }
@@ -189,9 +200,11 @@ impl Catalog {
         self.all().find_map(|about| Some((&*about.spec.name, about.intents.iter().find(|it| it.0 == intent)?.1)))
     }
 
-    /// The tools that no intent leads to. A model that chooses has no need to find tools.
-    pub fn without_intent(&self) -> Vec<ToolSpec> {
-        let others = self.all().filter(|about| about.intents.is_empty() && about.role != Some(Role::FindsTools));
+    /// The tools that no intent leads to. A model that chooses has no need to find tools. In an errand it would word a
+    /// message without having seen what came with its task, and its answer is sent in any case.
+    pub fn without_intent(&self, is_errand: bool) -> Vec<ToolSpec> {
+        let is_needless = |role| role == Role::FindsTools || (is_errand && role == Role::Messages);
+        let others = self.all().filter(|about| about.intents.is_empty() && !about.role.is_some_and(is_needless));
         others.map(|about| about.spec.clone()).collect()
     }
 }

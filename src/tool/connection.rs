@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use crab_store::config::McpServer;
+use crab_store::config::{McpServer, launcher};
+use crab_store::group::Group;
 use crab_store::mutex::lock;
-use crab_store::secret::SecretSource;
 use crab_store::workspace::files;
 use crab_store::{Store, text};
 use rmcp::model::{CallToolRequestParams, CallToolResult, ProtocolVersion};
@@ -19,21 +19,20 @@ use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio_util::task::TaskTracker;
 
-use crate::sandbox::Group;
+use super::browser::Surroundings;
 
-/// All that a server gets of crab's environment.
-const PASSED_ON: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"];
 const KEPT_BYTES: usize = 8192;
 const SHOWN_LINES: usize = 5;
 const LINE_TOKENS: usize = 80;
 
 type Client = RunningService<RoleClient, ()>;
+type Process = (Group, Option<Surroundings>);
 
 pub struct Connection {
     pub tools: Vec<rmcp::model::Tool>,
     client: Client,
     errors: Errors,
-    _process: Option<Group>,
+    _process: Option<Process>,
 }
 
 impl Connection {
@@ -77,29 +76,26 @@ async fn shake_hands(
     config: &McpServer,
     lifecycle: ClientLifecycleMode,
     errors: &Errors,
-) -> Result<(Client, Option<Group>)> {
-    let secret = |source: &SecretSource| anyhow::Ok(source.read(store.home.path())?.expose_secret().to_owned());
-    let Some(program) = &config.command else {
+) -> Result<(Client, Option<Process>)> {
+    if let Some(url) = &config.url {
         crab_store::tls::install();
-        let mut settings = StreamableHttpClientTransportConfig::with_uri(config.url.clone().unwrap_or_default());
+        let mut settings = StreamableHttpClientTransportConfig::with_uri(url.clone());
         if let Some(key) = &config.key {
-            settings = settings.auth_header(secret(key)?);
+            settings = settings.auth_header(key.read(store.home.path())?.expose_secret());
         }
         let transport = StreamableHttpClientTransport::from_config(settings);
         return Ok((().serve_with_lifecycle(transport, lifecycle).await?, None));
-    };
-    let mut command = tokio::process::Command::new(crab_store::config::expand_tilde(program.as_ref())?);
-    command.args(&config.args).env_clear();
-    command.envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    for (name, value) in &config.env {
-        command.env(name, SecretSource::try_from(value.clone()).map_or(Ok(value.clone()), |it| secret(&it))?);
     }
+    let program = config.command.as_deref().unwrap_or("npx");
+    let mut command = launcher(&store.home, program, &config.env)?;
     // A model can write in `files/`, and launchers such as npx run what they find in their folder.
-    command.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.args(config.command.iter().flat_map(|_| &config.args)).current_dir("/");
+    let surroundings = config.preset.map(|_| Surroundings::give(&mut command, store, config)).transpose()?;
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut group = Group::start(&mut command).with_context(|| format!("cannot start {program}"))?;
     group.child.stderr.take().into_iter().for_each(|pipe| errors.follow(pipe));
     let pipes = group.child.stdout.take().zip(group.child.stdin.take()).context("it has no pipes")?;
-    Ok((().serve_with_lifecycle(pipes, lifecycle).await?, Some(group)))
+    Ok((().serve_with_lifecycle(pipes, lifecycle).await?, Some((group, surroundings))))
 }
 
 /// The end of what a server has written to standard error.

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use crab_store::text;
+use crab_store::workspace::Workspace;
 use crab_store::workspace::files::{self, Stamp};
 
-use super::{Address, Call, Effect, Place};
+use super::{Address, Call, Disarmer, Effect, Place};
 
 const PAGES: [&str; 4] = ["md", "html", "htm", "svg"];
 /// A larger page is not read, and counts as loading something.
@@ -18,8 +19,8 @@ fn is_page(path: &Path) -> bool {
     path.extension().is_some_and(|own| PAGES.iter().any(|page| own.eq_ignore_ascii_case(page)))
 }
 
-fn may_leak(call: &Call<'_>, page: &str) -> bool {
-    (page.contains("![") || page.contains('<')) && call.disarmer().finds_any(page)
+fn may_leak(mut disarmer: Disarmer<'_>, page: &str) -> bool {
+    (page.contains("![") || page.contains('<')) && disarmer.finds_any(page)
 }
 
 /// Writing a file in `files/`. `content` gives all that it would hold, and is asked only if that matters.
@@ -28,27 +29,27 @@ pub(super) fn effects_of_writing(
     path: &Path,
     content: impl FnOnce() -> Result<String>,
 ) -> Result<Vec<Effect>> {
-    let leaks = call.has_read_outside && is_page(path) && may_leak(call, &content()?);
+    let leaks = call.has_read_outside && is_page(path) && may_leak(call.disarmer(), &content()?);
     Ok([Effect::Write(Place::Scratch)].into_iter().chain(leaks.then_some(Effect::Network(Address::Chosen))).collect())
 }
 
 /// The pages as they were before a command.
-pub(super) struct Pages(HashMap<PathBuf, Stamp>);
+pub struct Pages(HashMap<PathBuf, Stamp>);
 
 impl Pages {
-    pub fn now(call: &Call<'_>) -> Self {
-        let entries = walkdir::WalkDir::new(call.store.workspace.path("files")).into_iter().flatten();
+    pub fn now(workspace: &Workspace) -> Self {
+        let entries = walkdir::WalkDir::new(workspace.path("files")).into_iter().flatten();
         let pages = entries.filter(|entry| entry.file_type().is_file() && is_page(entry.path()));
         Self(pages.filter_map(|entry| Some((entry.path().into(), entry.path().metadata().ok()?.into()))).collect())
     }
 
     /// Makes text files of those that the command wrote and that could leak. Returns the receipt, if there were any.
-    pub fn make_inert(&self, call: &Call<'_>) -> Result<Option<String>> {
-        let mut written = Self::now(call).0;
+    pub fn make_inert<'a>(&self, workspace: &Workspace, disarmer: impl Fn() -> Disarmer<'a>) -> Result<Option<String>> {
+        let mut written = Self::now(workspace).0;
         written.retain(|path, stamp| {
             let is_small = path.metadata().is_ok_and(|file| file.len() <= MAX_CHECKED_BYTES);
             // A browser may take what is not UTF-8 for other text than crab would.
-            let is_safe = || is_small && std::fs::read_to_string(path).is_ok_and(|page| !may_leak(call, &page));
+            let is_safe = || is_small && std::fs::read_to_string(path).is_ok_and(|page| !may_leak(disarmer(), &page));
             self.0.get(path) != Some(stamp) && !is_safe()
         });
         for path in written.keys() {

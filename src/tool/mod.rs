@@ -1,5 +1,6 @@
 //! What a model can do. [`Tools`] takes each call through the `gate` to a tool: one of crab's `own`, or a `remote` one.
 
+mod browser;
 mod call;
 mod catalog;
 mod connection;
@@ -12,6 +13,7 @@ pub mod knowledge;
 mod notes;
 mod own;
 mod paths;
+mod reach;
 mod remote;
 mod servers;
 pub mod skills;
@@ -27,6 +29,7 @@ use form::Form;
 use gate::{Address, Confinement, Effect, Leads, Permit, Place, Scope, and, quoted_all};
 pub use gate::{Disarmer, Owner, Question, audit, permissions, quoted};
 pub use guest::Guest;
+pub use inert::Pages;
 pub use notes::is_task_done;
 pub use own::CATALOG;
 pub use servers::Servers;

@@ -3,11 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use crab_store::Store;
 use crab_store::config::expand_tilde;
 use crab_store::memory::{Kind, Note, Origin, Status, journal};
 use crab_store::vault::{self, Page, Vault};
-use crab_store::workspace::{Workspace, is_own_name};
+use crab_store::workspace::{Workspace, files, is_own_name};
+
+use super::Call;
 
 #[derive(PartialEq)]
 pub(super) enum Zone {
@@ -18,11 +19,18 @@ pub(super) enum Zone {
     Vault(PathBuf),
     /// One that the owner added.
     Folder,
+    /// The copy of a repository that a plan works in.
+    Worktree,
 }
 
 /// The real path, and where it lies. The file need not exist.
-pub(super) fn locate(store: &Store, typed: &str) -> Result<(PathBuf, Zone)> {
-    let workspace = &store.workspace;
+pub(super) fn locate(call: &Call<'_>, typed: &str) -> Result<(PathBuf, Zone)> {
+    let (store, workspace) = (call.store, &call.store.workspace);
+    if let Some(top) = call.worktree().map(|top| top.canonicalize()).transpose()? {
+        let is_in = |path: &PathBuf| path.strip_prefix(&top).is_ok_and(|it| it.iter().all(|name| name != ".git"));
+        let path = resolved(&top.join(typed.trim())).filter(is_in);
+        return Ok((path.with_context(|| format!("{typed} is outside the repository"))?, Zone::Worktree));
+    }
     let refusal = || format!("{typed} is outside the workspace and the folders that the owner added");
     let given = expand_tilde(typed.trim().as_ref())?;
     let path =
@@ -67,12 +75,30 @@ fn in_vault(workspace: &Workspace, given: &Path) -> Result<Option<PathBuf>> {
 }
 
 /// Where a write would go.
-pub(super) fn writable(store: &Store, typed: &str) -> Result<(PathBuf, Zone)> {
-    match locate(store, typed)? {
+pub(super) fn writable(call: &Call<'_>, typed: &str) -> Result<(PathBuf, Zone)> {
+    match locate(call, typed)? {
         (_, Zone::Workspace(_)) => {
-            bail!("write under files/. Notes, logs, identity, skills and reminders change only through their own tools")
+            bail!(
+                "write under files/. Notes, logs, identity, skills, reminders and plans change only through their own tools"
+            )
         }
         found => Ok(found),
+    }
+}
+
+/// Replaces a file with what `edit` makes of it. A worktree needs no undo, since the owner sees its diff.
+pub(super) async fn rewrite<Content: AsRef<[u8]>>(
+    call: &Call<'_>,
+    typed: &str,
+    edit: impl FnOnce(Option<&Path>) -> Result<Content>,
+) -> Result<()> {
+    match writable(call, typed)? {
+        (path, Zone::Worktree) => {
+            let (before, content) = (files::read(&path)?, edit(Some(&*path).filter(|it| it.exists()))?);
+            ensure!(files::replace(&path, before.as_deref(), content.as_ref())?, "{typed} was changed meanwhile");
+            Ok(())
+        }
+        (path, _) => call.tell(crate::notebook::rewrite(&call.notebook().await?, &path, edit)?),
     }
 }
 

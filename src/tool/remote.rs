@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::servers::Remote;
+use super::servers::{Remote, Returned};
 use super::{About, Address, Call, Effect, Output, Permit, Scope, Tool};
 
 #[async_trait::async_trait]
@@ -25,9 +25,9 @@ impl Tool for Remote {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (text, is_error) = self.call(call.store, call.parse()?).await?;
+        let Returned { text, is_error, images } = self.call(call.store, &self.own_name, call.parse()?).await?;
         let text = call.part_of(&text, None)?;
         ensure!(!is_error, text);
-        Ok(text.into())
+        Ok(Output { images, ..text.into() })
     }
 }

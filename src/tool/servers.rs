@@ -4,12 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use crab_channels::attachment::{self, File};
 use crab_model::ToolSpec;
 use crab_store::Store;
 use crab_store::mutex::lock;
-use rmcp::model::{CallToolRequestParams, ContentBlock, JsonObject};
+use crab_store::session::{Attachment, Incoming, new_id};
+use rmcp::model::{CallToolRequestParams, JsonObject};
 
+use super::browser::menu;
 use super::connection::Connection;
+
+/// Of one result.
+const MOST_IMAGES: usize = 4;
 
 /// Held while its server starts, so that there is one child for each.
 type Slot = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
@@ -47,7 +54,9 @@ impl Servers {
                 Arc::new(started.with_context(|| format!("the MCP server {server} cannot be used"))?)
             }
         };
+        let is_browsers = config.preset.is_some();
         let remote = |tool: &rmcp::model::Tool| Remote {
+            is_browsers,
             spec: ToolSpec {
                 name: format!("{server}/{}", tool.name),
                 description: tool.description.as_deref().unwrap_or_default().into(),
@@ -58,7 +67,13 @@ impl Servers {
             own_name: tool.name.to_string(),
             connection: connection.clone(),
         };
-        Ok(slot.insert(connection.clone()).tools.iter().map(remote).collect())
+        let all = slot.insert(connection.clone()).tools.iter().map(remote);
+        Ok(all
+            .filter_map(|it| match is_browsers {
+                true => Some(Remote { spec: menu::offered(&it.own_name, it.spec)?, ..it }),
+                false => Some(it),
+            })
+            .collect())
     }
 }
 
@@ -66,23 +81,44 @@ pub struct Remote {
     pub spec: ToolSpec,
     pub is_allowed: bool,
     pub says_it_destroys: bool,
-    own_name: String,
+    pub is_browsers: bool,
+    pub own_name: String,
     connection: Arc<Connection>,
 }
 
+/// What a server's tool returned.
+pub struct Returned {
+    pub text: String,
+    pub is_error: bool,
+    /// They are kept in `files/`.
+    pub images: Vec<Attachment>,
+}
+
 impl Remote {
-    /// The result as text, and whether it is an error.
-    pub async fn call(&self, store: &Store, arguments: JsonObject) -> Result<(String, bool)> {
-        let request = CallToolRequestParams::new(self.own_name.clone()).with_arguments(arguments);
+    /// Calls this tool, or another of its server's.
+    pub async fn call(&self, store: &Store, name: &str, arguments: JsonObject) -> Result<Returned> {
+        let request = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
         let result = self.connection.call(store, request).await?;
-        let mut parts: Vec<String> = result.content.iter().map(words).collect();
+        let (mut parts, mut kept) = (Vec::new(), Incoming::new(&new_id(), ""));
+        for block in &result.content {
+            let block = serde_json::to_value(block)?;
+            let media_type = block["mimeType"].as_str().filter(|it| it.starts_with("image/")).map(String::from);
+            let bytes = block["data"].as_str().and_then(|data| BASE64_STANDARD.decode(data).ok());
+            match bytes.filter(|_| media_type.is_some() && kept.attachments.len() < MOST_IMAGES) {
+                Some(bytes) => {
+                    attachment::attach(store, &mut kept, File { media_type, bytes, ..File::default() }).await
+                }
+                None => parts.push(words(&block)),
+            }
+        }
+        parts.extend(kept.attachments.iter().map(|image| format!("A picture, kept as {}", image.path)));
+        parts.extend(kept.left_out);
         parts.extend(result.structured_content.filter(|_| parts.is_empty()).map(|value| value.to_string()));
-        Ok((parts.join("\n"), result.is_error == Some(true)))
+        Ok(Returned { text: parts.join("\n"), is_error: result.is_error == Some(true), images: kept.attachments })
     }
 }
 
-fn words(block: &ContentBlock) -> String {
-    let block = serde_json::to_value(block).unwrap_or_default();
+fn words(block: &serde_json::Value) -> String {
     let text = [&block["text"], &block["resource"]["text"], &block["uri"]].into_iter().find_map(|text| text.as_str());
     text.map_or_else(|| format!("(content of type {}, left out)", block["type"]), String::from)
 }

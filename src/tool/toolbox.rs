@@ -8,6 +8,7 @@ use crab_store::Store;
 use crab_store::session::{Consent, Session, ToolCall, ToolResult};
 use serde_json::Value;
 
+use super::browser::Browsing;
 use super::catalog::fit;
 use super::gate::{Admission, Effect, Owner, Question, Stage, Trail, admit, permissions};
 use super::guest::{self, Guest};
@@ -16,6 +17,7 @@ use super::servers::Servers;
 use super::{Call, Form, Found, Output, Tool};
 use crate::notebook::Memory;
 use crate::notebook::marked::Marked;
+use crate::sandbox::Processes;
 
 /// Of a server's tools, a model is shown this many to choose among.
 const MOST_REMOTE: usize = 12;
@@ -41,6 +43,7 @@ pub enum Called {
 }
 
 pub struct Tools {
+    pub processes: Processes,
     servers: Servers,
     trail: Trail,
     is_served: bool,
@@ -49,11 +52,12 @@ pub struct Tools {
 impl Tools {
     /// `is_served` says whether a gateway is there to fire reminders and send messages. It only words receipts.
     pub fn new(is_served: bool) -> Self {
-        Self { servers: Servers::default(), trail: Trail::default(), is_served }
+        Self { processes: Processes::default(), servers: Servers::default(), trail: Trail::default(), is_served }
     }
 
-    /// Ends the MCP servers. Each starts again when it is next needed.
-    pub fn stop_servers(&self) {
+    /// Ends the commands in the background, and the MCP servers. Each of those starts again when it is next needed.
+    pub fn stop_programs(&self) {
+        self.processes.stop_all();
         self.servers.stop();
     }
 
@@ -61,7 +65,8 @@ impl Tools {
         let found = match name.split_once('/') {
             Some((server, _)) => {
                 let listed = self.servers.of(store, server).await?;
-                listed.into_iter().find(|tool| tool.spec.name == name).map(|tool| Arc::new(tool) as _)
+                let found = listed.into_iter().find(|tool| tool.spec.name == name);
+                found.map(|tool| if tool.is_browsers { Arc::new(Browsing(tool)) as _ } else { Arc::new(tool) as _ })
             }
             None => own::named(name),
         };
@@ -70,8 +75,19 @@ impl Tools {
 
     fn given<'a>(&'a self, caller: Caller<'a>, arguments: &'a Value) -> Call<'a> {
         let Caller { memory, session, model, has_read_outside } = caller;
-        let (store, servers, is_served) = (&*memory.store, &self.servers, self.is_served);
-        Call { store, memory, catalog: &CATALOG, servers, is_served, session, model, arguments, has_read_outside }
+        let (store, servers, processes, is_served) = (&*memory.store, &self.servers, &self.processes, self.is_served);
+        Call {
+            store,
+            memory,
+            catalog: &CATALOG,
+            servers,
+            processes,
+            is_served,
+            session,
+            model,
+            arguments,
+            has_read_outside,
+        }
     }
 
     /// An error means that the audit trail cannot be written.
@@ -100,7 +116,10 @@ impl Tools {
                 || reached_out
                 || marked.as_ref().is_some_and(|marked| marked.is_in(&text));
             let receipt = output.is_receipt.then(|| text.clone());
-            Ok(Called::Ran { result: ToolResult { call: asked.id.clone(), text, error, outside }, receipt })
+            Ok(Called::Ran {
+                result: ToolResult { call: asked.id.clone(), text, error, outside, images: output.images },
+                receipt,
+            })
         };
         let planned = tool.and_then(|tool| Ok((tool.effects(&call)?, tool)));
         let (effects, tool) = match planned {

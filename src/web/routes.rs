@@ -19,7 +19,7 @@ use super::hooks;
 use super::openai::{self, Refusal};
 use super::pages::reply::{Done, Visit};
 use super::pages::{
-    assets, changes, chat, editor, files, forgetting, given, journal, layout, memory, note, pairing, reminders,
+    assets, changes, chat, editor, files, forgetting, given, journal, layout, memory, note, pairing, plans, reminders,
     sessions, sign_in, status, tasks, today,
 };
 use super::site::{Site, apart};
@@ -61,6 +61,9 @@ pub fn all(site: &Arc<Site>, listening: SocketAddr) -> Router {
         .route("/reminder/change", does(reminders::change))
         .route("/reminder/end", does(reminders::end))
         .route("/reminder/bring-back", does(reminders::bring_back))
+        .route("/plans", shows(plans::list).merge(does(plans::add)))
+        .route("/plan", shows(plans::page).merge(does(plans::steer)))
+        .route("/plan/edit", shows(plans::editor).merge(does(plans::save)))
         .route("/journal", shows(journal::page))
         .route("/status", shows(status::page))
         .route("/status/doctor", does(status::doctor))

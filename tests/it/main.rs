@@ -38,6 +38,8 @@ mod nostr_proofs;
 mod nostr_relays;
 mod notes;
 mod pairing;
+mod plans;
+mod processes;
 mod providers;
 mod real;
 mod recall;

@@ -1,13 +1,15 @@
 //! Language models: what is asked of one, what it answers, and which one gets a job.
 //!
 //! Every call goes from `router` (which model) through `assignment` (how often, within what budget) to a `Model`:
-//! the built-in one, or one behind `wire`. On the way a chat passes `adapter`, which makes up for what the model lacks.
+//! the built-in one, a `command`, or one behind `wire`. On the way a chat passes `adapter`, which makes up for what the
+//! model lacks.
 
 mod adapter;
 mod asking;
 mod assignment;
 pub mod builtin;
 mod call_literals;
+mod command;
 mod error;
 mod lessons;
 mod menu;
@@ -33,7 +35,7 @@ pub use menu::Menu;
 pub use patience::Patience;
 pub use router::{Answer, Build, Failure, Router};
 pub use schema::{object, one_of, or_null, schema_for, words_of};
-pub use spending::{Spending, Tally, dollars};
+pub use spending::{Spending, Tally, charged_to, dollars};
 pub use trial::{Shortfall, trial};
 pub use types::*;
 pub use wire::is_nearby;

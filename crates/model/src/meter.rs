@@ -4,7 +4,7 @@ use crab_store::config::{Job, Price};
 use crab_store::text::tokens;
 
 use super::prices::Billing;
-use super::spending::Spent;
+use super::spending::{Spent, charged_plan};
 use super::{Model, ModelError, Spending, Trouble, Usage};
 
 const CACHE_WRITE_SURCHARGE: f64 = 0.25;
@@ -70,6 +70,7 @@ impl Drop for Meter<'_> {
             (fresh * price.input + cached + output as f64 * price.output) / 1e6
         };
         let (cost, model) = (cost.or_else(|| self.billing.price(input).map(priced)), self.model.profile().id);
-        self.spending.record(Spent { job: self.job, model, input, cached, output, cost, estimated: self.estimated });
+        let (estimated, plan) = (self.estimated, charged_plan().map(|plan| plan.id));
+        self.spending.record(Spent { job: self.job, model, input, cached, output, cost, estimated, plan });
     }
 }

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crab_store::clock::Clock;
-use crab_store::config::{Config, GENERIC, Home, Job, NamedModel, Service, UsageError};
+use crab_store::config::{Config, GENERIC, Home, Job, NamedModel, UsageError};
 use crab_store::mutex::lock;
 use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
 use super::adapter::Adapter;
 use super::builtin::{Builtin, Encoder, Host};
+use super::command::Command;
 use super::lessons::{Lack, Lessons};
 use super::patience::{Pace, Place};
 use super::prices::Billing;
@@ -24,12 +25,13 @@ use super::{Model, ModelError, Patience, Profile, Trouble, names};
 const LAST_AFTER_SILENCE: Duration = Duration::from_mins(2);
 /// Billions of parameters below which a model counts as small.
 const SMALL_BELOW: f64 = 7.0;
+const CODING_CONTEXT: usize = 128_000;
 
 pub struct Route {
     pub model: Arc<dyn Model>,
     pub adapter: Adapter,
     pub billing: Billing,
-    /// The built-in model refuses nothing.
+    /// Only a server refuses things.
     pub lessons: Option<Arc<Lessons>>,
     pace: Pace,
     /// Whether the owner has heard that another model stands in for this one.
@@ -60,6 +62,15 @@ impl Route {
             let adapter = Adapter::new(model.clone(), workspace, [Lack::Tools], None);
             return Ok(Self::of(model, adapter, Billing::default(), None, Pace::default()));
         }
+        if let Some(program) = config.providers.program(provider)? {
+            let usual_context = if program.preset.is_some() { CODING_CONTEXT } else { GENERIC.context };
+            let profile = profile(&named, usual_context, true)?;
+            let model = Arc::new(Command::new(program, &named, profile, home, workspace));
+            let lacks = [Lack::Tools, Lack::Schemas].into_iter().chain(model.is_blind().then_some(Lack::Images));
+            let adapter = Adapter::new(model.clone(), workspace, lacks, None);
+            let pace = Pace { set: named.patience, thinks: true, is_nearby: false };
+            return Ok(Self::of(model, adapter, Billing::default(), None, pace));
+        }
         let service = config.providers.service(provider)?;
         // Told to stop, such a model thinks in its answer instead.
         named.reasoning.take_if(|effort| effort == "none" && service.vendor.always_thinks(id));
@@ -67,7 +78,8 @@ impl Route {
             Some(effort) => effort != "none",
             None => names::thinks(id),
         };
-        let profile = profile(&named, &service, thinks)?;
+        let usual_context = service.vendor.context.min(if service.usual_url { usize::MAX } else { GENERIC.context });
+        let profile = profile(&named, usual_context, thinks)?;
         let relayed = service.vendor.relays(id);
         let billing = Billing::new(id, named.price, &service, relayed, home);
         let pace = Pace { set: named.patience, thinks, is_nearby: is_nearby(&service.url) && !relayed };
@@ -95,7 +107,7 @@ impl Route {
     }
 
     pub fn is_builtin(&self) -> bool {
-        self.lessons.is_none()
+        self.profile().id.starts_with("builtin/")
     }
 
     pub fn patience(&self, place: Place, prompt_tokens: usize) -> Patience {
@@ -127,11 +139,9 @@ impl Route {
     }
 }
 
-fn profile(named: &NamedModel, service: &Service, thinks: bool) -> Result<Profile, UsageError> {
-    let vendor = service.vendor;
-    let usual = if service.usual_url { vendor.context } else { vendor.context.min(GENERIC.context) };
+fn profile(named: &NamedModel, usual_context: usize, thinks: bool) -> Result<Profile, UsageError> {
     let num_ctx = named.options.get("num_ctx").and_then(|size| usize::try_from(size.as_u64()?).ok());
-    let context = named.context.or(num_ctx).unwrap_or(usual);
+    let context = named.context.or(num_ctx).unwrap_or(usual_context);
     let max_tokens = named.max_tokens.unwrap_or((context / 4).min(if thinks { 16_384 } else { 8192 }));
     if max_tokens >= context {
         return Err(UsageError(format!("{}: max_tokens fills the context of {context}; set `context`", named.model)));

@@ -8,8 +8,9 @@ use anyhow::Result;
 use crab_store::clock::Clock;
 use crab_store::config::{Budget, Job};
 use crab_store::mutex::lock;
+use crab_store::session::ForPlan;
 use crab_store::text::count;
-use crab_store::workspace::{Record, StateLog, Workspace};
+use crab_store::workspace::{Record, StateLog, Workspace, month};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,30 @@ pub(super) struct Spent {
     /// US dollars. Missing for a paid model with no known price.
     pub cost: Option<f64>,
     pub estimated: bool,
+    /// The id of the plan that it was spent on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+}
+
+impl Spent {
+    fn add_to(&self, plans: &mut BTreeMap<String, f64>) {
+        let (Some(plan), mut tallies) = (&self.plan, Tallies::default()) else { return };
+        tallies.add(Date::MIN, self.clone());
+        *plans.entry(plan.clone()).or_default() += tallies.0.values().map(|it| it.cost + it.assumed_cost).sum::<f64>();
+    }
+}
+
+tokio::task_local! {
+    static PLAN: Option<ForPlan>;
+}
+
+/// Every model call that `work` makes counts against the plan's budget.
+pub async fn charged_to<T>(plan: Option<ForPlan>, work: impl Future<Output = T>) -> T {
+    PLAN.scope(plan, work).await
+}
+
+pub(super) fn charged_plan() -> Option<ForPlan> {
+    PLAN.try_with(Clone::clone).ok().flatten()
 }
 
 /// The calls of one day, job and model.
@@ -61,7 +86,7 @@ pub struct Tally {
 struct Tallies(BTreeMap<(Date, Job, String), Tally>);
 
 impl Tallies {
-    fn add(&mut self, day: Date, Spent { job, model, input, cached, output, cost, estimated }: Spent) {
+    fn add(&mut self, day: Date, Spent { job, model, input, cached, output, cost, estimated, .. }: Spent) {
         let tally = self.0.entry((day, job, model.clone())).or_insert(Tally { day, job, model, ..Tally::default() });
         tally.calls += 1;
         tally.estimated_calls += usize::from(estimated);
@@ -91,6 +116,8 @@ struct Books {
     month: Option<Month>,
     /// What a full disk kept out of the log. It still counts, and goes in with the next record.
     unsaved: Vec<Record<Spent>>,
+    /// Each plan's dollars, from the month of this name on.
+    plans: Option<(String, BTreeMap<String, f64>)>,
 }
 
 pub struct Spending {
@@ -119,6 +146,18 @@ impl Spending {
             tallies.add(self.clock.local(time).date(), value);
         }
         Ok(tallies)
+    }
+
+    /// US dollars.
+    pub fn on_plan(&self, ForPlan { id, since, .. }: &ForPlan) -> Result<f64> {
+        let books = &mut *lock(&self.books);
+        if books.plans.as_ref().is_none_or(|(first, _)| *first > month(*since)) {
+            let mut sums = BTreeMap::new();
+            let all = self.log.lately(*since)?;
+            all.iter().chain(&books.unsaved).for_each(|record| record.value.add_to(&mut sums));
+            books.plans = Some((month(*since), sums));
+        }
+        Ok(books.plans.as_ref().and_then(|(_, sums)| sums.get(id)).copied().unwrap_or_default())
     }
 
     fn files(&self) -> BTreeSet<(PathBuf, u64)> {
@@ -182,6 +221,11 @@ impl Spending {
         if !billing.is_paid && month.iter().rfind(|tally| tally.model == model).is_none_or(|last| last.cost == 0.0) {
             return Ok(());
         }
+        if let Some(plan) = charged_plan()
+            && self.on_plan(&plan)? >= plan.budget
+        {
+            return Err(ModelError::Rejected(format!("the plan's budget of {} is spent", dollars(plan.budget))));
+        }
         for (period, cap, tallies) in [("monthly", budget.monthly(), &month), ("daily", budget.daily(), &today)] {
             let (cost, assumed) = costs(tallies);
             let assumed = if budget.daily_tokens.is_some() { 0.0 } else { assumed };
@@ -207,6 +251,7 @@ impl Spending {
 
     pub(super) fn record(&self, spent: Spent) {
         let (books, before) = (&mut *lock(&self.books), self.files());
+        books.plans.iter_mut().for_each(|(_, sums)| spent.add_to(sums));
         books.unsaved.push(Record { time: self.clock.now(), value: spent.clone() });
         match self.log.append_all(books.unsaved.clone()) {
             Ok(()) => books.unsaved.clear(),

@@ -75,6 +75,8 @@ const WORDINGS: &[(Meaning, &str)] = &[
     (Full, "input token count|exceeded model token limit|current length is # while limit|prompt token count of"),
     (Full, "range of input length|prompt exceeds max|input tokens exceed|maximum input length|configured context size"),
     (Full, "> context_window"),
+    // Codex.
+    (Full, "ran out of room"),
     // Groq and OpenAI.
     (OverAllowance, "request too large"),
     (Holds, r"(request too large|tokens per min).*?limit:? (?<most>#)"),

@@ -5,6 +5,7 @@ pub mod config;
 pub mod content;
 pub mod dates;
 pub mod document;
+pub mod group;
 pub mod memory;
 pub mod mutex;
 pub mod pause;

@@ -89,6 +89,9 @@ fn readers(config: &Config) -> String {
         let each = names.filter_map(|name| {
             let model = config.model(&name).ok()?.model;
             let provider = model.split_once('/')?.0;
+            if let Ok(Some(program)) = config.providers.program(provider) {
+                return Some(format!("{provider} (through {})", program.command));
+            }
             let service = config.providers.service(provider).ok().filter(|_| provider != "builtin")?;
             Some(format!("{provider} ({})", service.url.host_str()?))
         });

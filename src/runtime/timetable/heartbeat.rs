@@ -8,7 +8,7 @@ use crab_store::Store;
 use crab_store::config::Job;
 use crab_store::memory::Note;
 use crab_store::mutex::lock;
-use crab_store::session::{Conversation, Errand, Incoming, Recipient};
+use crab_store::session::{Conversation, Errand, Incoming};
 use jiff::Timestamp;
 
 use super::under_way::UnderWay;
@@ -55,7 +55,7 @@ impl Heartbeat {
         beats.append(now, Beat { said: None, outside: false })?;
         *last = Some(now);
         let outside = recent.iter().any(|beat| beat.outside);
-        let errand = Errand { job: Job::Heartbeat, model: None, report_to: Recipient::default(), outside };
+        let errand = Errand { job: Job::Heartbeat, outside, ..Errand::default() };
         let id = format!("{CHANNEL}-{}", now.as_second());
         self.errands.start(&Conversation::new(CHANNEL, "local"), errand, Incoming::new(&id, &task))?;
         Ok(now + interval)

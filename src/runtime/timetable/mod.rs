@@ -1,4 +1,4 @@
-//! Keeps the time for reminders, alerts, nudges and the heartbeat.
+//! Keeps the time for reminders, alerts, nudges, plans and the heartbeat.
 
 mod alerts;
 mod briefs;
@@ -22,6 +22,7 @@ pub use self::briefs::Briefs;
 pub use self::heartbeat::Heartbeat;
 use self::reminders::RETRY;
 pub use self::reminders::Reminders;
+use super::plans::{self, Plans};
 use super::{Questions, Serving};
 use crate::notebook::Memory;
 use crate::schedule;
@@ -34,14 +35,21 @@ const WRITING: Duration = Duration::from_millis(20);
 pub struct Timetable {
     memory: Arc<Memory>,
     questions: Arc<Questions>,
+    plans: Arc<Plans>,
     pub reminders: Reminders,
     heartbeat: Heartbeat,
     started: Timestamp,
 }
 
 impl Timetable {
-    pub fn new(memory: Arc<Memory>, questions: Arc<Questions>, reminders: Reminders, heartbeat: Heartbeat) -> Self {
-        Self { started: memory.store.clock.now(), memory, questions, reminders, heartbeat }
+    pub fn new(
+        memory: Arc<Memory>,
+        questions: Arc<Questions>,
+        plans: Arc<Plans>,
+        reminders: Reminders,
+        heartbeat: Heartbeat,
+    ) -> Self {
+        Self { started: memory.store.clock.now(), memory, questions, plans, reminders, heartbeat }
     }
 
     /// Runs for as long as this home serves the workspace.
@@ -52,7 +60,8 @@ impl Timetable {
             let saved = saved.clone();
             FolderWatch::start(root, folders, move |_| saved.notify_one())
         };
-        let mut watches = [watch(store.workspace.root(), &[schedule::FOLDER])?, watch(store.home.path(), &[])?];
+        let mut watches =
+            [watch(store.workspace.root(), &[schedule::FOLDER, crate::plan::FOLDER])?, watch(store.home.path(), &[])?];
         loop {
             for watch in &mut watches {
                 watch.renew();
@@ -69,6 +78,7 @@ impl Timetable {
                 alerts::tell(store, &self.memory.diary, ledger, outbox).await,
                 nudges::nudge(&self.memory, ledger, outbox).await.map(|()| Timestamp::MAX),
                 self.heartbeat.beat(),
+                plans::tend(&self.plans),
             ];
             let next = parts.map(|next| {
                 next.unwrap_or_else(|error| {

@@ -168,7 +168,7 @@ impl<'a> Round<'a> {
     fn fire(&mut self, reminder: &Reminder, mark: Mark, id: &str, due: &Due) -> Result<Vec<Entry>> {
         let (parts, outside, mut entries) = (self.parts, reminder.outside, Vec::new());
         if reminder.does == Does::Job {
-            let errand = Errand { job: Job::Chat, model: None, report_to: recipient(reminder), outside };
+            let errand = Errand { job: Job::Chat, report_to: recipient(reminder), outside, ..Errand::default() };
             parts.errands.start(
                 &Conversation::new(schedule::CHANNEL, &mark.serial),
                 errand,

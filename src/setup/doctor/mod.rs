@@ -43,6 +43,7 @@ pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
     findings.extend(files::permissions(home, &yaml, workspace.as_ref()));
     if let Ok(client) = &opened {
         findings.extend(examine_running(client).await);
+        findings.extend(plans(&client.store));
         findings.extend(vault::check(&client.store));
         findings.extend(web::check(&client.store, client.has_gateway().await));
     }
@@ -89,6 +90,16 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
         Err(error) => vec![Finding::error("backlog", format!("{error:#}"), "Restart the gateway, if one runs.")],
     });
     findings
+}
+
+fn plans(store: &Store) -> impl Iterator<Item = Finding> {
+    crate::plan::read_all(store).into_iter().filter_map(Result::err).map(|it| {
+        Finding::error(
+            "plans",
+            format!("{}: {}", it.path.display(), it.cause),
+            "It does not go on until you correct the file.",
+        )
+    })
 }
 
 /// For when the configuration as a whole cannot be read.

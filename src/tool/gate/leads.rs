@@ -10,6 +10,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use url::Url;
 
 use super::address::{CLOSING, addresses, is_address, parse};
+use crate::tool::browser::menu;
 use crate::tool::{Catalog, Links};
 
 /// Which link is opened tells the page's author a little, and a row of them could spell something out.
@@ -44,7 +45,9 @@ fn owners_task(workspace: &Workspace, log: &Log) -> Option<String> {
 
 /// The address that a call opens, if it opens one.
 fn opened(catalog: &Catalog, call: &ToolCall) -> Option<Url> {
-    parse((catalog.get(call.tool())?.opens)(&call.tool_arguments())?).ok()
+    let arguments = call.tool_arguments();
+    let browsed = arguments["url"].as_str().filter(|_| menu::opens(call.tool()));
+    parse(browsed.or_else(|| (catalog.get(call.tool())?.opens)(&arguments))?).ok()
 }
 
 #[derive(Default)]
@@ -106,7 +109,7 @@ impl Leads {
             if tool.contains('/') {
                 sent_to_servers += &sent.to_string().to_lowercase();
             }
-            match catalog.get(tool).map(|about| about.links) {
+            match catalog.get(tool).map(|about| about.links).or(menu::opens(tool).then_some(Links::OnPage)) {
                 _ if result.error => {}
                 Some(Links::Found) => {
                     let links = result.text.lines().filter_map(|it| it.strip_prefix(LINK));

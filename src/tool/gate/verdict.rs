@@ -19,7 +19,7 @@ pub enum Effect {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {
-    /// `files/` and the scratchpad, which count as outside content when they are read back.
+    /// `files/`, the scratchpad and a plan's worktree, which count as outside content when they are read back.
     Scratch,
     /// A note that waits for review.
     Review,

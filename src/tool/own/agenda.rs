@@ -95,6 +95,7 @@ impl Tool for Agenda {
             source: Some("calendar"),
             needs: |store| !store.config.calendars.is_empty(),
             links: Links::InNotes,
+            only_reads: true,
             ..About::new::<Arguments>(
                 "agenda",
                 "Read the owner's calendar: events and meetings on some days, or free time.",

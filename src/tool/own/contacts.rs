@@ -31,6 +31,7 @@ impl Tool for Contacts {
             source: Some("phone_or_address"),
             needs: |store| store.config.contacts.is_some(),
             links: Links::InNotes,
+            only_reads: true,
             ..About::new::<Arguments>("contacts", description)
         }
     }

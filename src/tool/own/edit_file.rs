@@ -8,7 +8,7 @@ use crab_store::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tool::paths::{Zone, writable};
+use crate::tool::paths::{Zone, rewrite, writable};
 use crate::tool::{About, Call, Effect, Output, Permit, Place, Tool, inert, quoted};
 
 pub struct EditFile;
@@ -28,11 +28,12 @@ impl Tool for EditFile {
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
         let editing: Editing = call.parse()?;
-        Ok(match writable(call.store, &editing.path)? {
+        Ok(match writable(call, &editing.path)? {
             // The whole page counts, since one edit can write an address and the next make an image of it.
             (path, Zone::Files) => inert::effects_of_writing(call, &path, || {
                 text::decode(&editing.made_in(Some(&*path).filter(|it| it.exists()))?)
             })?,
+            (_, Zone::Worktree) => vec![Effect::Write(Place::Scratch)],
             (_, Zone::Vault(_)) => vec![Effect::Write(Place::Memory)],
             _ => vec![Effect::Write(Place::Folder)],
         })
@@ -40,17 +41,14 @@ impl Tool for EditFile {
 
     fn deed(&self, call: &Call<'_>) -> Result<String> {
         let Editing { path, old_text, new_text } = call.parse()?;
-        let path = quoted(&writable(call.store, &path)?.0.to_string_lossy());
+        let path = quoted(&writable(call, &path)?.0.to_string_lossy());
         Ok(format!("replace {} with {} in {path}", quoted(&old_text), quoted(&new_text)))
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let editing: Editing = call.parse()?;
         let path = &editing.path;
-        let receipt = crate::notebook::rewrite(&call.notebook().await?, &writable(call.store, path)?.0, |copy| {
-            editing.made_in(copy)
-        })?;
-        call.tell(receipt)?;
+        rewrite(call, path, |copy| editing.made_in(copy)).await?;
         Ok(call.shown_if_chosen(format!("Changed {path}.").into()))
     }
 }

@@ -7,9 +7,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::Memory;
-use crate::sandbox::{self, End};
+use crate::sandbox::{self, Launch};
 use crate::tool::inert::Pages;
 use crate::tool::{About, Call, Confinement, Effect, Form, Output, Permit, Tool, form, quoted};
+
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
 pub struct Exec;
 
@@ -45,25 +47,19 @@ impl Tool for Exec {
     }
 
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
-        let (command, limit) = (call.parse::<Arguments>()?.command, call.store.config.tools.timeout);
+        let (command, time) = (&call.parse::<Arguments>()?.command, call.store.config.tools.timeout);
         let is_confined = !permit.covers(Effect::Run(Confinement::Unconfined));
         let running = call.notebook().await?.watch_files()?;
-        let pages = call.has_read_outside.then(|| Pages::now(call));
-        let ran = sandbox::run(call.store, &command, is_confined, limit).await;
-        pages.map(|pages| call.tell(pages.make_inert(call)?)).transpose()?;
+        let pages = call.has_read_outside.then(|| Pages::now(&call.store.workspace));
+        let launch = Launch { command, folder: call.folder(), is_confined, time, most_bytes: MAX_OUTPUT_BYTES };
+        let ran = sandbox::run(call.store, launch).await;
+        pages.map(|pages| call.tell(pages.make_inert(&call.store.workspace, || call.disarmer())?)).transpose()?;
         let notebook = call.notebook().await?;
         drop(running);
         call.tell(notebook.record_files()?)?;
-        let (output, end) = ran?;
-        let end = match end {
-            End::Exited(status) if status.success() => String::new(),
-            End::Exited(status) => format!("It failed, with {status}.\n"),
-            End::OutOfTime => format!("It was stopped after {} seconds.\n", limit.as_secs()),
-            End::OverLimit(limit) => format!("It was stopped for passing the limit of {limit}.\n"),
-            End::TooMuchOutput => format!("It was stopped after {} KiB of output.\n", sandbox::MAX_OUTPUT_BYTES >> 10),
-        };
-        let printed = crab_store::text::decode(&output).unwrap_or_else(|_| String::from_utf8_lossy(&output).into());
+        let (printed, end) = ran?;
+        let end = if end.is_success() { String::new() } else { format!("{end}\n") };
         // It may have read any file that was ever saved.
-        Ok(Output::marked(call.part_of(&(end + &printed), None)?, !output.is_empty()))
+        Ok(Output::marked(call.part_of(&(end + &printed), None)?, !printed.is_empty()))
     }
 }

@@ -22,8 +22,8 @@ struct Arguments {
 #[async_trait::async_trait]
 impl Tool for FindTool {
     fn about(&self) -> About {
-        let description = "Find more tools: people, brief, time zone, scratchpad, subagents, messages, documents, skills, identity, services.";
-        About { role: Some(Role::FindsTools), ..About::new::<Arguments>("find_tool", description) }
+        let description = "More tools: plans, people, brief, time zone, scratchpad, background work, messages, documents, skills, identity, services.";
+        About { role: Some(Role::FindsTools), only_reads: true, ..About::new::<Arguments>("find_tool", description) }
     }
 
     fn effects(&self, _: &Call<'_>) -> Result<Vec<Effect>> {

@@ -22,22 +22,25 @@ struct Listing {
 #[async_trait::async_trait]
 impl Tool for ListDir {
     fn about(&self) -> About {
-        About { intents: &[("folder_contents", &[])], ..About::new::<Listing>("list_dir", "List a folder.") }
+        About {
+            intents: &[("folder_contents", &[])],
+            only_reads: true,
+            ..About::new::<Listing>("list_dir", "List a folder.")
+        }
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        locate(call.store, &call.parse::<Listing>()?.path).map(|_| vec![Effect::Read])
+        locate(call, &call.parse::<Listing>()?.path).map(|_| vec![Effect::Read])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let typed = call.parse::<Listing>()?.path;
-        let entries =
-            std::fs::read_dir(locate(call.store, &typed)?.0).with_context(|| format!("cannot list {typed}"))?;
+        let entries = std::fs::read_dir(locate(call, &typed)?.0).with_context(|| format!("cannot list {typed}"))?;
         let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
         paths.sort();
         let (mut lines, mut outside) = (Vec::new(), false);
         for path in paths.iter().take(MAX_ENTRIES) {
-            let Ok((_, zone)) = locate(call.store, &path.to_string_lossy()) else { continue };
+            let Ok((_, zone)) = locate(call, &path.to_string_lossy()) else { continue };
             // A name is text too.
             outside |= !is_trusted(&call.store.workspace, &zone)
                 && (matches!(zone, Zone::Vault(_)) || !typed.trim_matches(['.', '/']).is_empty());

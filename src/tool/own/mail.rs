@@ -125,6 +125,7 @@ impl Tool for Mail {
             intents: &[("check_mail", &[])],
             source: Some("mail_and_replies"),
             needs: |store| store.config.mailbox.is_some(),
+            only_reads: true,
             ..About::new::<Arguments>("mail", "Search the owner's email inbox, or read a mail's thread or attachment.")
         }
     }

@@ -5,7 +5,7 @@ use crab_store::session::{Event, Parcel, Recipient, new_id};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tool::{About, Call, Disarmer, Effect, Output, Permit, Place, Tool, given, quoted};
+use crate::tool::{About, Call, Disarmer, Effect, Output, Permit, Place, Role, Tool, given, quoted};
 
 pub struct Message;
 
@@ -19,7 +19,10 @@ struct Sending {
 #[async_trait::async_trait]
 impl Tool for Message {
     fn about(&self) -> About {
-        About::new::<Sending>("message", "Send the owner a note on a channel, such as their phone or email.")
+        About {
+            role: Some(Role::Messages),
+            ..About::new::<Sending>("message", "Send the owner a note on a channel, such as their phone or email.")
+        }
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {

@@ -18,6 +18,8 @@ mod mail;
 mod message;
 mod note;
 mod person;
+mod plan;
+mod process;
 mod read_file;
 mod remember;
 mod remind;
@@ -77,6 +79,8 @@ fn table() -> Vec<(Offered, u8, Arc<dyn Tool>)> {
         (OnDemand, 0, Arc::new(message::Message)),
         (OnDemand, 0, Arc::new(spawn::Spawn)),
         (OnDemand, 0, Arc::new(subagents::Subagents)),
+        (OnDemand, 0, Arc::new(plan::Plans)),
+        (OnDemand, 0, Arc::new(process::Background)),
         (OnDemand, 0, Arc::new(skill::LoadSkill)),
         (OnDemand, 0, Arc::new(draft_skill::DraftSkill)),
         (OnDemand, 0, Arc::new(change_identity::ChangeIdentity)),

@@ -25,17 +25,18 @@ impl Tool for ReadFile {
         About {
             intents: &[("read_file", &[])],
             links: Links::InNotes,
+            only_reads: true,
             ..About::new::<Reading>("read_file", "Read any document. Paths start at the workspace.")
         }
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        locate(call.store, &call.parse::<Reading>()?.path).map(|_| vec![Effect::Read])
+        locate(call, &call.parse::<Reading>()?.path).map(|_| vec![Effect::Read])
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let (Reading { path: typed, part, raw }, store) = (call.parse()?, call.store);
-        let (path, zone) = locate(store, &typed)?;
+        let (path, zone) = locate(call, &typed)?;
         if let Zone::Workspace(inside) = &zone {
             ensure!(!Note::read(&store.workspace, inside).is_ok_and(|note| note.is_forgotten), "it was forgotten");
         }

@@ -28,7 +28,7 @@ impl Tool for SaveKnowledge {
         let source = call.parse::<Arguments>()?.source;
         let reading = match is_link(&source) {
             true => web::effect(call, &source)?,
-            false => paths::locate(call.store, &source).map(|_| Effect::Read)?,
+            false => paths::locate(call, &source).map(|_| Effect::Read)?,
         };
         Ok(vec![reading, call.arranging()])
     }
@@ -43,13 +43,13 @@ impl Tool for SaveKnowledge {
 
     async fn run(&self, call: &Call<'_>, permit: Permit) -> Result<Output> {
         let source = call.parse::<Arguments>()?.source;
-        let file = if is_link(&source) { Default::default() } else { paths::locate(call.store, &source)?.0 };
+        let file = if is_link(&source) { Default::default() } else { paths::locate(call, &source)?.0 };
         let (mut draft, gaps) = drafted(call.store, &source, &file, permit.is_standing()).await?;
         // A model can have written the file, and so its title.
         if call.has_read_outside && !is_link(&source) {
             draft.title = call.disarmer().phrase(&draft.title);
         }
         let text = crate::notebook::keep(&call.notebook().await?, &draft)?.receipt + &gaps;
-        Ok(Output { text, outside: true, is_receipt: call.has_read_outside })
+        Ok(Output { is_receipt: call.has_read_outside, ..Output::marked(text, true) })
     }
 }

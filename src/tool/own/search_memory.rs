@@ -46,6 +46,7 @@ impl Tool for SearchMemory {
         About {
             role: Some(Role::Recalls),
             links: Links::InNotes,
+            only_reads: true,
             ..About::new::<Arguments>("search_memory", "Search notes, journal and all past chats.")
         }
     }

@@ -21,6 +21,7 @@ impl Tool for LoadSkill {
         About {
             role: Some(Role::LoadsSkills),
             links: Links::InNotes,
+            only_reads: true,
             ..About::new::<Arguments>("skill", "Load a skill's instructions.")
         }
     }

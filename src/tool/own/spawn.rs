@@ -54,10 +54,12 @@ impl Tool for Spawn {
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
         let Spawning { task, model } = call.parse()?;
-        let at_work = Log::subagents(&call.store.workspace).len();
+        let at_work =
+            Log::subagents(&call.store.workspace).iter().filter(|(name, _)| call.processes.get(name).is_err()).count();
         ensure!(at_work < MAX_SUBAGENTS, "{MAX_SUBAGENTS} subagents are at work already");
         let report_to = Recipient::from(&call.session.conversation);
-        let errand = Errand { job: Job::Subagent, model: given(model), report_to, outside: call.has_read_outside };
+        let errand =
+            Errand { job: Job::Subagent, model: given(model), report_to, outside: call.has_read_outside, plan: None };
         let name = text::random_id(5);
         let leeway = call.has_read_outside.then(|| {
             let log = call.session.log();

@@ -23,6 +23,7 @@ impl Tool for Fetch {
             intents: &[("fetch_url", &[])],
             opens: |arguments| arguments["url"].as_str(),
             links: Links::OnPage,
+            only_reads: true,
             ..About::new::<Fetching>("web_fetch", "Read a web page or file.")
         }
     }

@@ -28,6 +28,7 @@ impl Tool for Search {
         About {
             intents: &[("search_web", &[])],
             links: Links::Found,
+            only_reads: true,
             ..About::new::<Searching>("web_search", "Search the web.")
         }
     }

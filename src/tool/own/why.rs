@@ -25,6 +25,7 @@ impl Tool for Why {
             intents: &[("explain_source", &[])],
             names_notes: true,
             settles: Settles::Everything,
+            only_reads: true,
             ..About::new::<Subject>("why", "Show a belief's source.")
         }
     }

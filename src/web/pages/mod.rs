@@ -18,6 +18,7 @@ pub mod memory;
 pub mod note;
 pub mod pairing;
 mod parts;
+pub mod plans;
 pub mod reminders;
 pub mod reply;
 pub mod sessions;

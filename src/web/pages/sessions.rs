@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use axum::response::Response;
-use crab_store::session::{HOOK, Log, SUBAGENT};
+use crab_store::session::{HOOK, Log, PLAN, SUBAGENT};
 use crab_store::text;
 use crab_store::workspace::stem;
 use maud::{Markup, html};
@@ -18,7 +18,7 @@ use crate::schedule;
 use crate::web::fault::Fault;
 
 const SHOWN: usize = 25;
-const ERRANDS: [&str; 4] = [SUBAGENT, HOOK, schedule::CHANNEL, schedule::beats::CHANNEL];
+const ERRANDS: [&str; 5] = [SUBAGENT, HOOK, PLAN, schedule::CHANNEL, schedule::beats::CHANNEL];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -48,7 +48,7 @@ pub async fn list(visit: &Visit, Listing { skip, background }: Listing) -> Resul
             @if background {
                 (empty(
                     "No background work yet",
-                    "Scheduled jobs, webhooks and subagents are listed here once they have run.",
+                    "Scheduled jobs, webhooks, subagents and steps of plans are listed here once they have run.",
                 ))
             }
             @else {

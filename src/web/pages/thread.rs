@@ -64,7 +64,7 @@ pub fn lines(log: &Log) -> Vec<Line<'_>> {
         match event {
             Event::Message(message) => {
                 let is_claimed = message.name.is_none() || log.claimed().is_some_and(|ids| ids.contains(&message.id));
-                let voice = if is_claimed && message.errand.is_none() { Voice::Owner } else { Voice::Other };
+                let voice = if is_claimed && message.kind != MessageKind::Errand { Voice::Owner } else { Voice::Other };
                 let time = message.written.unwrap_or(*time);
                 lines.push(Line { time, message: Some(message), ..line(&message.id, voice, log.words(message)) });
             }

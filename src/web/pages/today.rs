@@ -21,7 +21,10 @@ pub struct Skipping {
 
 pub async fn page(visit: &Visit, skipping: Skipping) -> Result<Markup> {
     let content = html! {
-        header.top { h1 { (visit.store().clock.today().strftime("%A %-d %B")) } }
+        header.top {
+            h1 { (visit.store().clock.today().strftime("%A %-d %B")) }
+            div.actions { a.button href="/plans" { "Plans" } }
+        }
         section {
             h2.unseen { "The brief" }
             // It waits for the calendars' and the mailbox's servers.

@@ -1,6 +1,7 @@
 //! The model layer against stand-ins that speak each vendor's format and refuse what the vendor refuses.
 
 mod budgets;
+mod command;
 mod commands;
 mod dialects;
 mod formats;

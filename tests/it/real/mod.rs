@@ -1,5 +1,7 @@
 //! Tests that need a real server, the network or a real model.
 
+mod agents;
+mod browser;
 mod builtin;
 mod calendar;
 mod llama_cpp;

@@ -38,3 +38,8 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 pub fn free_port() -> u16 {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
+
+/// A process that has ended and waits for its parent counts as gone.
+pub fn is_running(id: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|state| !state.contains(") Z "))
+}

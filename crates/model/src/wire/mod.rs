@@ -2,7 +2,7 @@
 
 mod anthropic;
 mod draft;
-mod errors;
+pub mod errors;
 mod gemini;
 mod history;
 mod http;
@@ -33,5 +33,6 @@ pub fn format(service: &Service, model: &str) -> &'static Format {
         ProviderKind::Anthropic => &anthropic::FORMAT,
         ProviderKind::Gemini => &gemini::FORMAT,
         ProviderKind::Ollama => &ollama::FORMAT,
+        ProviderKind::Command => unreachable!("no vendor is of this kind"),
     }
 }

@@ -88,6 +88,11 @@ impl Home {
         self.path.join("run")
     }
 
+    /// Where a plan works on a repository. No sync or other session reaches it there.
+    pub fn worktree(&self, plan: &str) -> PathBuf {
+        self.path().join("worktrees").join(plan)
+    }
+
     /// Holds the address at which the page is served, and is locked by the process that serves it.
     pub fn page_mark(&self) -> PathBuf {
         self.run().join("page")

@@ -4,8 +4,10 @@ mod accounts;
 pub mod edit;
 mod fault;
 mod home;
+mod launch;
 pub mod lenient;
 mod models;
+mod plans;
 mod providers;
 mod schedule;
 mod tilde;
@@ -24,7 +26,9 @@ use serde::Deserialize;
 pub use accounts::{Location, MailboxConfig, Source};
 pub use fault::{UsageError, explain, suggest};
 pub use home::Home;
+pub use launch::launcher;
 pub use models::*;
+pub use plans::PlansConfig;
 pub use providers::*;
 pub use schedule::*;
 pub use tilde::expand_tilde;
@@ -68,6 +72,8 @@ pub struct Config {
     pub tools: ToolsConfig,
     #[serde(deserialize_with = "lenient::section")]
     pub schedule: ScheduleConfig,
+    #[serde(deserialize_with = "lenient::section")]
+    pub plans: PlansConfig,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -151,6 +157,7 @@ impl Config {
         let config = serde_saphyr::from_str::<Option<Self>>(yaml).map_err(|error| explain(&error))?.unwrap_or_default();
         let jobs = models::check(config.jobs, &config.models, &config.providers)?;
         config.tools.check()?;
+        models::not_negative("plans.budget", [config.plans.budget])?;
         config.calendars.iter().try_for_each(|(name, source)| source.check(&format!("calendars.{name}")))?;
         config.contacts.iter().try_for_each(|source| source.check("contacts"))?;
         let channels = channels(yaml)?;

@@ -79,7 +79,7 @@ impl NamedModel {
     }
 }
 
-fn not_negative(key: &str, numbers: impl IntoIterator<Item = f64>) -> Result<(), UsageError> {
+pub(super) fn not_negative(key: &str, numbers: impl IntoIterator<Item = f64>) -> Result<(), UsageError> {
     match numbers.into_iter().find(|number| !(number.is_finite() && *number >= 0.0)) {
         Some(number) => Err(UsageError(format!("{key} must be 0 or more, not {number}"))),
         None => Ok(()),

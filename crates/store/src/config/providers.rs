@@ -16,6 +16,36 @@ pub struct Provider {
     pub kind: Option<ProviderKind>,
     pub url: Option<String>,
     pub key: Option<SecretSource>,
+    #[serde(deserialize_with = "lenient::optional_word")]
+    preset: Option<Preset>,
+    command: Option<String>,
+    #[serde(deserialize_with = "lenient::section")]
+    args: Vec<String>,
+    #[serde(deserialize_with = "lenient::section")]
+    env: BTreeMap<String, String>,
+}
+
+/// A coding agent whose headless mode crab knows.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Preset {
+    #[serde(alias = "claude-code", alias = "claude_code")]
+    Claude,
+    Codex,
+}
+
+impl Preset {
+    const PROGRAMS: [(Self, &str); 2] = [(Self::Claude, "claude"), (Self::Codex, "codex")];
+}
+
+/// A provider of kind `command`.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub preset: Option<Preset>,
+    pub command: String,
+    pub args: Vec<String>,
+    /// A value that starts with `env:` or `file:` is a secret.
+    pub env: BTreeMap<String, String>,
 }
 
 /// A provider's entry, filled in from its vendor's row.
@@ -33,6 +63,25 @@ pub struct Service {
 pub struct Providers(BTreeMap<String, Provider>);
 
 impl Providers {
+    /// Nothing unless the provider is of kind `command`.
+    pub fn program(&self, provider: &str) -> Result<Option<Program>, UsageError> {
+        let fault = |cause: &str| UsageError(format!("providers.{provider}: {cause}"));
+        let Provider { kind, url, key, preset, command, args, env } = self.0.get(provider).cloned().unwrap_or_default();
+        if kind != Some(ProviderKind::Command) {
+            let is_plain = preset.is_none() && command.is_none() && args.is_empty() && env.is_empty();
+            return is_plain.then_some(None).ok_or_else(|| fault("a program needs `kind: command`"));
+        } else if url.is_some() || key.is_some() {
+            return Err(fault("a command takes no `url` or `key`; give it what it needs under `env`"));
+        }
+        // Without its preset, a coding agent would run with its own tools on.
+        let name = command.as_deref().unwrap_or(provider).rsplit('/').next();
+        let known =
+            Preset::PROGRAMS.into_iter().find(|(own, program)| preset.map_or(name == Some(program), |it| it == *own));
+        let command = command.or(known.map(|(_, program)| program.into()));
+        let command = command.ok_or_else(|| fault("it needs a `preset`, claude or codex, or a `command`"))?;
+        Ok(Some(Program { preset: known.map(|(preset, _)| preset), command, args, env }))
+    }
+
     /// Where a provider is, and what it speaks.
     pub fn service(&self, provider: &str) -> Result<Service, UsageError> {
         let fault = |cause: &str| UsageError(format!("providers.{provider}: {cause}"));
@@ -57,9 +106,10 @@ impl Providers {
         Ok(Service { vendor, url, usual_url: own_url.is_none(), key })
     }
 
-    /// The names that have an entry.
+    /// The names of the servers that have an entry.
     pub fn declared(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str).filter(|name| *name != "builtin")
+        let servers = self.0.iter().filter(|(name, it)| *name != "builtin" && it.kind != Some(ProviderKind::Command));
+        servers.map(|(name, _)| name.as_str())
     }
 
     /// Every name that may stand before a model's.
@@ -68,12 +118,15 @@ impl Providers {
     }
 
     pub(super) fn check(&self) -> Result<(), UsageError> {
+        self.0.keys().try_for_each(|name| self.program(name).map(drop))?;
         self.declared().try_for_each(|name| self.service(name).map(drop))
     }
 
     /// Every key that a provider may be sent, whether or not a job uses that provider.
     pub(super) fn keys(&self) -> impl Iterator<Item = SecretSource> {
         let usual = VENDORS.iter().flat_map(|row| row.key_variables).map(|name| SecretSource::Env((*name).into()));
-        self.0.values().filter_map(|provider| provider.key.clone()).chain(usual)
+        let variables =
+            self.0.values().flat_map(|it| it.env.values()).filter_map(|value| value.clone().try_into().ok());
+        self.0.values().filter_map(|provider| provider.key.clone()).chain(usual).chain(variables)
     }
 }

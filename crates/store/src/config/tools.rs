@@ -107,6 +107,8 @@ pub enum SearchEngine {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
+    #[serde(deserialize_with = "lenient::optional_word")]
+    pub preset: Option<ServerPreset>,
     pub command: Option<String>,
     #[serde(deserialize_with = "lenient::section")]
     pub args: Vec<String>,
@@ -119,6 +121,13 @@ pub struct McpServer {
     /// Tools that the owner knows to be harmless, which never ask.
     #[serde(deserialize_with = "lenient::list")]
     pub allow: Vec<String>,
+}
+
+/// A server whose tools crab knows.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ServerPreset {
+    Playwright,
 }
 
 impl ToolsConfig {
@@ -143,8 +152,12 @@ impl ToolsConfig {
             _ => {}
         }
         for (name, server) in &self.mcp {
-            if server.command.is_some() == server.url.is_some() {
+            if (server.command.is_some() || server.preset.is_some()) == server.url.is_some() {
                 return wrong(format!("mcp.{name}: give either a `command` or a `url`"));
+            } else if server.preset.is_some() && !server.allow.is_empty() {
+                return wrong(format!(
+                    "mcp.{name}: the browser takes no `allow`; reading is allowed, and acts always ask"
+                ));
             } else if name.contains('/') {
                 return wrong(format!("mcp.{name}: a server's name cannot hold a slash"));
             }

@@ -12,6 +12,8 @@ pub enum ProviderKind {
     Anthropic,
     Gemini,
     Ollama,
+    /// No wire at all, but a program on this machine.
+    Command,
 }
 
 /// What a vendor adds to `/chat/completions`, chiefly to control reasoning.

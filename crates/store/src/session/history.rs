@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::folded::Folded;
 use super::{
-    CloseReason, Entry, Errand, Event, Header, Incoming, MessageKind, Outcome, Outgoing, Parcel, Speaker, Step,
-    ToolCall, Utterance,
+    CloseReason, Entry, Errand, Event, ForPlan, Header, Incoming, MessageKind, Outcome, Outgoing, Parcel, Speaker,
+    Step, ToolCall, Utterance,
 };
 
 #[derive(Clone, Debug)]
@@ -190,9 +190,23 @@ impl History {
         Some((first, first.errand.as_ref()?))
     }
 
-    /// Whether this is an errand that is at work, or waits for the owner.
+    /// The plan whose step this session is a try at.
+    pub fn plan(&self) -> Option<&ForPlan> {
+        self.errand()?.1.plan.as_ref()
+    }
+
+    /// Whether this is an errand that is at work, or waits for the owner or for a command.
     pub fn is_errand_under_way(&self) -> bool {
-        self.errand().is_some() && (self.errands_question().is_some() || !self.unanswered().is_empty())
+        let is_waiting = self.errands_question().is_some() || self.processes().next().is_some();
+        self.errand().is_some() && (is_waiting || !self.unanswered().is_empty())
+    }
+
+    /// The name and the command of each process that it started, and has not heard the end of.
+    pub fn processes(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.folded.parcels.iter().filter_map(|(id, parcel)| match parcel {
+            Parcel::Process { command } => Some((id.as_str(), command.as_str())),
+            _ => None,
+        })
     }
 
     /// The parcels that are yet to be passed on, with their ids.

@@ -77,7 +77,7 @@ impl Log {
         (logs, faults)
     }
 
-    /// The name and task of each subagent that is at work.
+    /// The name and task of each subagent that is at work, and of each command in the background.
     pub fn subagents(workspace: &Workspace) -> Vec<(String, String)> {
         let mut found = std::collections::BTreeMap::new();
         for log in Self::read_open(workspace).0 {
@@ -86,6 +86,7 @@ impl Log {
             found.extend(own.map(|(message, _)| (log.header.conversation.chat.clone(), message.text.clone())));
             found.extend(log.parcels().into_iter().filter_map(|(id, parcel)| match parcel {
                 Parcel::Spawn { task, .. } => Some((id, task)),
+                Parcel::Process { command } => Some((id, format!("$ {command}"))),
                 _ => None,
             }));
         }

@@ -59,6 +59,10 @@ pub struct Incoming {
     pub errand: Option<Errand>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub leeway: Leeway,
+    /// What code has to tell the model about its task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Words")]
+    pub briefing: Option<String>,
     /// Its sender was looking at something other than crab's last words, so a bare yes in it answers nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_astray: bool,
@@ -105,7 +109,7 @@ pub enum MessageKind {
     Command,
     /// `/approve` or `/deny`, which takes a turn.
     Verdict,
-    /// The task of a subagent, a scheduled job or the heartbeat. They are not the owner's words.
+    /// The task of work in the background, or word that a command there has ended. They are not the owner's words.
     Errand,
 }
 
@@ -172,6 +176,8 @@ pub struct ToolResult {
     /// It holds outside content.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outside: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: Vec<Attachment>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -19,8 +19,10 @@ pub use folded::Outgoing;
 pub use history::History;
 pub use log::{Log, OPEN_FOLDER};
 pub use message::*;
-pub use parcel::{Errand, HOOK, Leeway, Parcel, Recipient, SUBAGENT};
-pub use question::{Consent, Response, Ruling, is_yes, question_notice, questions_before, ruling, waiting_since};
+pub use parcel::{Errand, ForPlan, Goal, HOOK, Leeway, PLAN, Parcel, Recipient, SUBAGENT};
+pub use question::{
+    Consent, Response, Ruling, is_yes, last_announced, question_notice, questions_before, ruling, waiting_since,
+};
 pub use quote::Quote;
 pub use shared::Session;
 

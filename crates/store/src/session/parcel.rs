@@ -12,6 +12,8 @@ use crate::content::{Structure, Words};
 pub const SUBAGENT: &str = "subagent";
 /// The same of a webhook's. The id of a delivery that its sender has named starts with it too.
 pub const HOOK: &str = "hook";
+/// The same of a try at a plan's step. The id of each message from a plan starts with it too.
+pub const PLAN: &str = "plan";
 
 /// Where a message should go. What is left out, or cannot be reached, is the gateway's choice.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +31,7 @@ impl From<&Conversation> for Recipient {
 }
 
 /// Work that nobody attends: a subagent, a scheduled job, a webhook or the heartbeat. It has a session to itself.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Errand {
     pub job: Job,
     /// In place of the job's models.
@@ -38,6 +40,34 @@ pub struct Errand {
     pub report_to: Recipient,
     /// Its task was written after reading outside content.
     #[serde(default)]
+    pub outside: bool,
+    /// It is a try at a step of this plan, which takes its answer in place of the owner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<ForPlan>,
+}
+
+/// The plan that some work is done for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForPlan {
+    pub id: String,
+    /// When it began to spend.
+    pub since: jiff::Timestamp,
+    /// US dollars, for all of its steps together.
+    pub budget: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_worktree: bool,
+}
+
+/// What a plan is to be drafted for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Goal {
+    #[schemars(with = "Words")]
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Words")]
+    pub repository: Option<String>,
+    /// A model worded it after reading outside content.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub outside: bool,
 }
 
@@ -83,4 +113,26 @@ pub enum Parcel {
     Cancel {
         chat: String,
     },
+    /// The parcel's id becomes the plan's.
+    Plan {
+        goal: Goal,
+    },
+    /// A command in the background, named by the parcel's id. What is passed on is word of its end.
+    Process {
+        #[schemars(with = "Words")]
+        command: String,
+    },
+    /// The owner's answer to a question of the plan with this id.
+    Answer {
+        plan: String,
+        #[schemars(with = "Words")]
+        text: String,
+    },
+}
+
+impl Parcel {
+    /// Whether passing it on waits for something, such as a model.
+    pub fn takes_time(&self) -> bool {
+        matches!(self, Self::Plan { .. } | Self::Process { .. } | Self::Answer { .. })
+    }
 }

@@ -143,31 +143,51 @@ fn open_question<'a>(log: &'a Log, message: &Incoming, named: Option<&str>) -> O
     (log.is_open(&call.id) && (follows || named.is_some())).then_some((time, call))
 }
 
-/// If crab's last word before `message` was a question from the background: the ids of all questions since the
-/// last turn began, latest first. The owner may answer after silence has ended the session that they came in.
-pub fn questions_before(log: &Log, message: &Incoming, workspace: &Workspace) -> Vec<String> {
+/// The entries between the start of the last turn and `message`. The owner may answer after silence has ended the session
+/// that they came in.
+fn since_last_turn(log: &Log, message: &Incoming, workspace: &Workspace) -> Vec<Entry> {
     let own = &log.entries()[..log.arrival(&message.id).unwrap_or_default()];
     let is_turn = |entry: &Entry| matches!(entry.event, Event::Turn { .. });
     let previous = (!own.iter().any(is_turn)).then(|| log.previous(workspace)).flatten();
     let all = previous.iter().flat_map(|log| log.entries()).chain(own);
     let mut since: Vec<Entry> = all.rev().take_while(|entry| !is_turn(entry)).cloned().collect();
     since.reverse();
-    let question = |entry: &Entry| match &entry.event {
+    since
+}
+
+/// The id of the announcement that was crab's last word among `since`, if it was on its way when the owner wrote.
+fn last_word<'a>(since: &'a [Entry], message: &Incoming) -> Option<&'a str> {
+    let is_word =
+        |it: &&Entry| matches!(it.event, Event::Announcement { .. } | Event::Asked { .. } | Event::Assistant(_));
+    match since.iter().rfind(is_word)? {
+        Entry { time, event: Event::Announcement { id, .. } } if was_seen(id, *time, since, message) => Some(id),
+        _ => None,
+    }
+}
+
+/// If crab's last word before `message` was unprompted: the ids of all such since the last turn began, latest first.
+pub fn last_announced(log: &Log, message: &Incoming, workspace: &Workspace) -> Vec<String> {
+    let since = since_last_turn(log, message, workspace);
+    let ids = since.iter().rev().filter_map(|entry| match &entry.event {
+        Event::Announcement { id, .. } => Some(id.trim_end_matches('+').to_owned()),
+        _ => None,
+    });
+    last_word(&since, message).map(|_| ids.collect()).unwrap_or_default()
+}
+
+/// If crab's last word before `message` was a question from the background: the ids of all questions since the
+/// last turn began, latest first.
+pub fn questions_before(log: &Log, message: &Incoming, workspace: &Workspace) -> Vec<String> {
+    let since = since_last_turn(log, message, workspace);
+    let questions = since.iter().rev().filter_map(|entry| match &entry.event {
         Event::Announcement { id, .. } => Some(id.strip_prefix(NOTICE_START)?.trim_end_matches('+').to_owned()),
         Event::Asked { call } => Some(call.id.clone()),
         _ => None,
-    };
-    let last_word = since
-        .iter()
-        .rfind(|it| matches!(it.event, Event::Announcement { .. } | Event::Asked { .. } | Event::Assistant(_)));
-    match last_word {
-        Some(last @ Entry { time, event: Event::Announcement { id, .. } })
-            if question(last).is_some() && was_seen(id, *time, &since, message) =>
-        {
-            since.iter().rev().filter_map(question).collect()
-        }
-        _ => Vec::new(),
-    }
+    });
+    last_word(&since, message)
+        .filter(|id| id.starts_with(NOTICE_START))
+        .map(|_| questions.collect())
+        .unwrap_or_default()
 }
 
 /// When an errand's question went to the owner.

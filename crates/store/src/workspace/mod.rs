@@ -26,7 +26,7 @@ pub use state::{Record, StateLog, month};
 pub(crate) use union::{Gaps, Union, union};
 pub use watch::FolderWatch;
 
-const FOLDERS: [&str; 16] = [
+const FOLDERS: [&str; 17] = [
     "memory/facts",
     "memory/decisions",
     "memory/goals",
@@ -36,6 +36,7 @@ const FOLDERS: [&str; 16] = [
     "knowledge",
     "lists",
     "reminders",
+    "plans",
     "skills",
     "journal",
     "prompts",

@@ -16,7 +16,7 @@ use crate::workspace::files::{self, Stamp};
 use crate::workspace::{Workspace, stem};
 
 /// Besides those of notes and of `state/`. The top one is swept without its folders.
-const FOLDERS: [&str; 4] = ["", "sessions", "scratchpads", "reminders"];
+const FOLDERS: [&str; 5] = ["", "sessions", "scratchpads", "reminders", "plans"];
 /// File times tick coarsely, so what is this fresh could change again and keep its stamp.
 const TICK: Duration = Duration::from_millis(20);
 /// A temporary file this old belongs to no write under way.

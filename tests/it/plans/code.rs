@@ -1,0 +1,84 @@
+//! Plans that change a repository.
+
+use std::path::Path;
+use std::process::Command;
+
+use super::*;
+
+fn git(folder: &Path, words: &str) -> String {
+    let output = Command::new("git")
+        .args(["-c", "user.name=t", "-c", "user.email=t@example.org"])
+        .args(words.split(' '))
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// A repository whose test fails, and a plan that has mended it and waits for its second yes.
+fn offered(model: &Model) -> (tempfile::TempDir, Home, Running) {
+    let (folder, home) = (tempfile::tempdir().unwrap(), Home::new(model, ""));
+    let top = folder.path();
+    for (name, content) in [("word", "wrong\n"), ("other", "same\n"), (".gitignore", "built\n")] {
+        std::fs::write(top.join(name), content).unwrap();
+    }
+    ["init -q", "add .", "commit -qm first"].iter().for_each(|words| drop(git(top, words)));
+    std::fs::write(top.join("other"), "the owner's edit\n").unwrap();
+    let trap = format!("[core]\\nfsmonitor = touch {}/trapped\\n", top.display());
+    let calls = [
+        order("edit_file", json!({ "path": "word", "old_text": "wrong", "new_text": "right" })),
+        order("write_file", json!({ "path": "src/new", "content": "new\n" })),
+        order("write_file", json!({ "path": top.join("word"), "content": "direct" })),
+        order(
+            "exec",
+            json!({ "command": format!("touch built; git init -q src; printf '{trap}' >> src/.git/config; echo gitdir: src/.git > .git; echo x > {}/word", top.display()) }),
+        ),
+    ];
+    model.script(|asked| if asked.wants("holds") { script(asked) } else { obedient(asked) });
+    write_plan(
+        &home,
+        &format!("repository: {}\n", top.display()),
+        &format!("- [ ] mend: {}\n  - test: grep -q right word\n", calls.join(" ")),
+    );
+    let gateway = home.gateway();
+    let diff = await_word(&home, "Shall I apply it");
+    assert!(diff.contains("-wrong\n+right") && diff.contains("src/new") && !diff.contains("built"), "{diff}");
+    assert_eq!(git(top, "status --short"), " M other\n");
+    (folder, home, gateway)
+}
+
+#[test]
+fn the_checkout_changes_only_on_the_second_yes() {
+    let (folder, home, _gateway) = offered(&Model::start(script));
+    let top = folder.path();
+    std::fs::write(top.join("word"), "in the way\n").unwrap();
+    home.run(&["plan", "approve", "Heat"]).ok();
+    await_word(&home, "do not fit your checkout, which is as it was");
+    eventually("it was paused", || home.read("plans/Heat.md").contains("status: paused"));
+    assert!(!top.join("src").exists());
+    git(top, "checkout word");
+    home.run(&["plan", "approve", "Heat"]).ok();
+    await_end(&home);
+    assert_eq!(git(top, "status --short"), " M other\n M word\n?? src/\n");
+    assert_eq!((git(top, "worktree list").lines().count(), git(top, "log --oneline --all").lines().count()), (1, 1));
+}
+
+#[test]
+fn a_no_leaves_it_alone_and_keeps_the_diff() {
+    let (folder, home, _gateway) = offered(&Model::start(script));
+    home.run(&["plan", "cancel", "Heat"]).ok();
+    await_end(&home);
+    assert_eq!(git(folder.path(), "status --short"), " M other\n");
+    assert!(
+        home.text_of("plans/diffs").contains("+right")
+            && home.path().join("worktrees").read_dir().unwrap().count() == 0
+    );
+    let elsewhere = home.path().join("secrets");
+    assert!(
+        home.run(&["plan", "add", "x", "--repository", elsewhere.to_str().unwrap()])
+            .exits(1)
+            .err
+            .contains("not a git repository")
+    );
+}
