@@ -42,8 +42,8 @@ async fn wake(runtime: &Runtime, session: &Session, name: &str, command: &str) -
     }
     let how = end.as_ref().map_or("It was cut short, and how far it got is unknown.".into(), |end| end.to_string());
     let output = process.map(|process| process.output(&runtime.store, OUTPUT_TOKENS)).unwrap_or_default();
-    let (is_errand, route) =
-        (session.log().errand().is_some(), session.log().messages().rev().find_map(|(_, it)| it.route.clone()));
+    let is_errand = session.log().errand().is_some();
+    let route = session.log().messages().rev().find_map(|(_, it)| it.route.clone());
     let next = if is_errand { "Go on with your task." } else { "Tell me how it went." };
     let message = Incoming {
         kind: MessageKind::Errand,

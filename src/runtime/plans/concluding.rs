@@ -61,7 +61,7 @@ impl Concluding<'_> {
             }
             (None, None) => return Ok(End::new(Verdict::Void, "")),
         };
-        let Some(step) = step.filter(|_| end.verdict != Verdict::Void) else {
+        let Some(step) = step.filter(|_| end.verdict != Verdict::Void || !calls.is_empty()) else {
             return Ok(if end.verdict == Verdict::Blocked {
                 end
             } else {

@@ -48,7 +48,8 @@ fn a_drafted_plan_waits_for_approval() {
 #[test]
 fn in_a_chat_a_yes_or_a_no_settles_the_proposal() {
     for (answer, status) in [("yes", "active"), ("No.", "cancelled")] {
-        let home = Home::new(&Model::start(planner), "");
+        let model = Model::start(planner);
+let home = Home::new(&model, "");
         let said = home.run(&["agent", "-m", &order("plan", json!({ "goal": "Get a pump" }))]).ok();
         assert!((said.out + &said.err).contains("Shall I start?"));
         home.say(answer);

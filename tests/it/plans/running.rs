@@ -115,7 +115,7 @@ fn a_spent_quota_only_delays_it() {
     await_word(&home, "waits for a model");
     model.script(script);
     eventually("it went on", || {
-        crab.pass_minutes(1);
+        crab.clock.advance(std::time::Duration::from_millis(500));
         !home.files("plans/done").is_empty()
     });
     assert_eq!(acts(&home), ["a"]);

@@ -86,6 +86,7 @@ fn serves_with_no_tools_of_its_own(entry: impl Fn(&str) -> Value) {
     provider["env"]["PATH"] = format!("{BIN}:{}", std::env::var("PATH").unwrap()).into();
     // Whatever else it would call on finds no way out.
     provider["env"]["HTTPS_PROXY"] = "http://127.0.0.1:1".into();
+    provider["env"]["NO_PROXY"] = "127.0.0.1".into();
     home.configure(&json!({ "providers": { "agent": provider }, "jobs": { "chat": "agent/some-model" } }).to_string());
     for path in ["private.txt", ".claude/CLAUDE.md", ".codex/AGENTS.md", ".codex/skills/mine/SKILL.md"] {
         std::fs::create_dir_all(home.path().join(path).parent().unwrap()).unwrap();
@@ -93,7 +94,7 @@ fn serves_with_no_tools_of_its_own(entry: impl Fn(&str) -> Value) {
     }
 
     assert_eq!(home.say(&format!("hi @{}/private.txt $mine", home.path().display())), "Hello there");
-    assert!(home.say("buy milk").contains("Added to Shopping: milk"));
+    assert!(home.say("buy milk") == "Hello there" && home.text_of("lists").contains("- [ ] milk"));
     assert_eq!(home.run(&["usage", "--json"]).ok().out.matches("\"input\": 33").count(), 1);
     home.run(&["agent", "-m", "use your own tool"]);
     assert!(!trapped.exists());

@@ -25,7 +25,8 @@ impl Asked {
     }
 
     pub fn last(&self) -> &str {
-        self.messages().last().unwrap()["content"].as_str().unwrap()
+        let content = &self.messages().last().unwrap()["content"];
+        content.as_str().or_else(|| content.as_array()?.iter().find_map(|part| part["text"].as_str())).unwrap()
     }
 
     /// The last message without the context that rode with it.
