@@ -36,7 +36,7 @@ pub(super) fn of_prompt(store: &Store, standing: &Standing, prompt: Prompt<'_>) 
         }
         Prompt::Question(step, _) => {
             let (text, outside) = of_step(standing, step);
-            (format!("{text}\n\nReply now, or at any time with {}: and your answer.", command("answer")), outside)
+            (format!("{text}\n\nReply now, or send this at any time: {}: your answer", command("answer")), outside)
         }
         Prompt::Stuck(step, attempt) => {
             let (cause, outside) = attempt.end.as_ref().map_or(("", false), |end| (&end.text, end.outside));

@@ -79,7 +79,7 @@ fn table() -> Vec<(Offered, u8, Arc<dyn Tool>)> {
         (OnDemand, 0, Arc::new(message::Message)),
         (OnDemand, 0, Arc::new(spawn::Spawn)),
         (OnDemand, 0, Arc::new(subagents::Subagents)),
-        (OnDemand, 0, Arc::new(plan::Plans)),
+        (OnDemand, 16, Arc::new(plan::Plans)),
         (OnDemand, 0, Arc::new(process::Background)),
         (OnDemand, 0, Arc::new(skill::LoadSkill)),
         (OnDemand, 0, Arc::new(draft_skill::DraftSkill)),

@@ -71,7 +71,7 @@ fn wish(call: &Call<'_>) -> Result<Wish> {
 impl Tool for Plans {
     fn about(&self) -> About {
         let description = "Make a plan for work of several steps or days, which the owner then approves. Also lists, reads, answers and cancels plans.";
-        About { settles: Settles::Tasks, ..About::new::<Arguments>("plan", description) }
+        About { intents: &[("make_plan", &[])], settles: Settles::Tasks, ..About::new::<Arguments>("plan", description) }
     }
 
     fn form(&self, memory: &Memory, _: &str) -> Result<Form> {
@@ -79,7 +79,7 @@ impl Tool for Plans {
         let names: Vec<String> = all.take(MOST_LISTED).map(|plan| stem(&plan.path)).collect();
         let cancelling = (!names.is_empty()).then(|| object(json!({ "cancel": one_of(&names) })));
         let shapes = ["new", "show"].map(|key| object(json!({ key: { "const": true } })));
-        Ok(Form::any_of(shapes.into_iter().chain(cancelling).collect(), memory, "Plans", &names))
+        Ok(Form::any_of(shapes.into_iter().chain(cancelling).collect(), memory, "Plans", &names).or_none())
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
