@@ -20,6 +20,7 @@
 #     kind: openai                   # openai | responses | anthropic | gemini | ollama
 #     url: http://127.0.0.1:8000/v1
 #     key: env:WORK_KEY              # every secret is env:NAME, or file:PATH relative to this folder
+#   claude: { kind: command, preset: claude }       # or codex: a coding agent that you are signed in to
 
 # models:                            # also: max_tokens, temperature, small, tools, batch, patience, options
 #   fast: { model: "ollama/qwen3:4b-instruct", context: 8192 }
@@ -39,6 +40,7 @@
 # budget: { daily: 2.00, monthly: 30.00 }     # US dollars, or unlimited; default: 5.00 a day
 
 # schedule: { quiet: "22:00-08:00", heartbeat: 1h }
+# plans: { parallel: 3, budget: 1.00, review: true }
 
 # tools:
 #   folders: [~/Documents/taxes]     # what the file tools may use besides the workspace
@@ -47,6 +49,7 @@
 #   web: { allow_hosts: [nas.local] }
 #   mcp:
 #     music: { command: music-mcp, args: [--read-only] }
+#     browser: { preset: playwright }
 
 # channels:
 #   nostr:

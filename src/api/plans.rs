@@ -26,14 +26,14 @@ impl Request for DraftPlan {
     }
 }
 
-/// For the plan at this path. Answers with the receipt.
+/// For the plan at this path, and the prompt with this id if one is meant. Answers with the receipt.
 #[derive(Serialize, Deserialize)]
-pub struct SteerPlan(pub PathBuf, pub Order);
+pub struct SteerPlan(pub PathBuf, pub Order, pub Option<String>);
 
 impl Request for SteerPlan {
     type Answer = String;
 
     async fn answer(self, runtime: &Runtime, _: Caller<'_>) -> Result<String> {
-        crate::commands::steer_plan(runtime, &self.0, self.1)
+        crate::commands::steer_plan(runtime, &self.0, self.1, self.2.as_deref())
     }
 }

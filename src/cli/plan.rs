@@ -70,5 +70,5 @@ pub async fn run(command: Command, client: &Client) -> Result<()> {
         Command::Pause(Named { name }) => (name, Order::Pause),
         Command::Cancel(Named { name }) => (name, Order::Cancel),
     };
-    print(&printable(&ask(client, api::SteerPlan(plan::find(store, &name)?, order)).await?))
+    print(&printable(&ask(client, api::SteerPlan(plan::find(store, &name)?, order, None)).await?))
 }

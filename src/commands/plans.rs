@@ -12,9 +12,9 @@ use crate::tool::Disarmer;
 const MOST_LISTED: usize = 30;
 
 /// Returns the receipt.
-pub fn steer_plan(runtime: &Runtime, path: &Path, order: Order) -> Result<String> {
+pub fn steer_plan(runtime: &Runtime, path: &Path, order: Order, only: Option<&str>) -> Result<String> {
     let needs_gateway = !runtime.serving.is_here() && matches!(order, Order::Approve | Order::Skip | Order::Answer(_));
-    let receipt = steer(&runtime.plans, path, order, None)?;
+    let receipt = steer(&runtime.plans, path, order, only)?;
     Ok(receipt + if needs_gateway { " Its steps are taken only while `crab gateway` runs." } else { "" })
 }
 
@@ -32,9 +32,8 @@ pub fn plans(runtime: &Runtime, words: &str) -> Result<String> {
         "cancel" => (find(rest)?, Order::Cancel),
         "pause" => (find(rest)?, Order::Pause),
         "skip" => (find(rest)?, Order::Skip),
-        "answer" => match rest.split_once(':').and_then(|(name, answer)| Some((plan::find(store, name).ok()?, answer)))
-        {
-            Some((path, answer)) => (path, Order::Answer(answer.into())),
+        "answer" => match rest.split_once(": ") {
+            Some((name, answer)) => (plan::find(store, name)?, Order::Answer(answer.into())),
             None => (find("")?, Order::Answer(rest.into())),
         },
         "show" => {
@@ -44,5 +43,5 @@ pub fn plans(runtime: &Runtime, words: &str) -> Result<String> {
         }
         _ => bail!("Send /plans to see them, or /plans and show, approve, skip, pause or cancel, and a name."),
     };
-    steer_plan(runtime, &path, order)
+    steer_plan(runtime, &path, order, None)
 }

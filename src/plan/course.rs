@@ -19,6 +19,8 @@ pub enum Entry {
     Begun {
         /// The commit that its worktree starts at.
         base: Option<String>,
+        /// The time by the clock that stamps files, in nanoseconds.
+        on_disk: i64,
     },
     Tried {
         number: usize,
@@ -32,6 +34,11 @@ pub enum Entry {
     /// Its command is started next, and never again.
     Launched {
         number: usize,
+    },
+    /// Only its checks are left.
+    Worked {
+        number: usize,
+        end: End,
     },
     /// It is told to stop next.
     Halted {
@@ -69,10 +76,21 @@ pub enum Entry {
         shown: String,
     },
     Accepted,
+    /// The checkout is changed next.
+    Applying {
+        /// A digest of its files that are to change.
+        before: String,
+    },
     Reported {
         #[schemars(with = "FileName")]
         path: String,
     },
+}
+
+impl Entry {
+    pub fn begun(base: Option<String>) -> Self {
+        Self::Begun { base, on_disk: Timestamp::now().as_nanosecond() as i64 }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -113,6 +131,7 @@ pub struct Try {
     pub is_effort: bool,
     pub is_launched: bool,
     pub is_halted: bool,
+    pub worked: Option<End>,
     pub end: Option<End>,
 }
 
@@ -132,11 +151,14 @@ pub struct Offer {
     /// Tells it from earlier ones.
     pub serial: usize,
     pub is_accepted: bool,
+    /// What the checkout was like when applying it started.
+    pub before: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Course {
     pub begun: Option<Timestamp>,
+    pub begun_on_disk: i64,
     pub base: Option<String>,
     pub tries: Vec<Try>,
     pub rounds: HashMap<String, Round>,
@@ -163,7 +185,7 @@ impl Course {
 
     fn add(&mut self, serial: usize, Record { time, value }: Record<Entry>) {
         match value {
-            Entry::Begun { base } => (self.begun, self.base) = (Some(time), base),
+            Entry::Begun { base, on_disk } => (self.begun, self.base, self.begun_on_disk) = (Some(time), base, on_disk),
             Entry::Tried { number, step, version, session, is_effort } if number == self.tries.len() => {
                 self.rounds.entry(step.clone()).or_default().tries.push(number);
                 self.tries.push(Try {
@@ -174,6 +196,7 @@ impl Course {
                     is_effort,
                     is_launched: false,
                     is_halted: false,
+                    worked: None,
                     end: None,
                 });
                 (self.offer, self.report) = (None, None);
@@ -181,6 +204,7 @@ impl Course {
             // Two homes have each made this try.
             Entry::Tried { .. } => {}
             Entry::Launched { number } => self.follow(number, |it| it.is_launched = true),
+            Entry::Worked { number, end } => self.follow(number, |it| it.worked = Some(end)),
             Entry::Halted { number } => self.follow(number, |it| it.is_halted = true),
             Entry::Ended { number, end } => self.follow(number, |it| it.end = it.end.take().or(Some(end))),
             Entry::Ticked { step } => self.rounds.entry(step).or_default().is_ticked = true,
@@ -189,8 +213,11 @@ impl Course {
             }
             Entry::Reset { step, advice } => drop(self.rounds.insert(step, Round { advice, ..Round::default() })),
             Entry::Told { id } => drop(self.told.insert(id)),
-            Entry::Offered { tree, shown } => self.offer = Some(Offer { tree, shown, serial, is_accepted: false }),
-            Entry::Accepted => self.offer.iter_mut().for_each(|offer| offer.is_accepted = true),
+            Entry::Offered { tree, shown } => {
+                self.offer = Some(Offer { tree, shown, serial, is_accepted: false, before: None })
+            }
+            Entry::Accepted => self.offer.iter_mut().for_each(|it| (it.is_accepted, it.before) = (true, None)),
+            Entry::Applying { before } => self.offer.iter_mut().for_each(|it| it.before = Some(before.clone())),
             Entry::Reported { path } => self.report = Some(path),
         }
     }

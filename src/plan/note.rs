@@ -98,6 +98,10 @@ pub fn find(store: &Store, name: &str) -> Result<PathBuf> {
     bail!("No plan is called “{}”.", name.trim())
 }
 
+fn split_outside_comments(line: &str, at: char) -> Option<(&str, &str)> {
+    line.split_at_checked(text::replace_comments(line, |comment| " ".repeat(comment.len())).find(at)?)
+}
+
 impl Plan {
     /// Nothing for the empty file that an editor starts with.
     pub fn read(store: &Store, path: &Path) -> Result<Option<Self>, Unreadable> {
@@ -123,7 +127,21 @@ impl Plan {
         plan.with_context(|| format!("{} is empty", path.display()))
     }
 
+    /// For stopping a plan whose steps cannot be understood.
+    pub fn without_steps(store: &Store, path: &Path) -> Result<Self> {
+        Self::with_steps(store, path, &text::read(&store.workspace.path(path))?, || Ok(Default::default()))
+    }
+
     pub fn parse(store: &Store, path: &Path, content: &str) -> Result<Self> {
+        Self::with_steps(store, path, content, || steps::read(content, &store.clock))
+    }
+
+    fn with_steps(
+        store: &Store,
+        path: &Path,
+        content: &str,
+        read: impl Fn() -> Result<(String, Vec<Step>)>,
+    ) -> Result<Self> {
         ensure!(content.len() as u64 <= MAX_BYTES, "it is over the limit of {} KiB", MAX_BYTES >> 10);
         let note = Note::parse(path, Kind::Task, content);
         if let Some(problem) = note.yaml_problem() {
@@ -150,7 +168,7 @@ impl Plan {
                 .map(|typed| read(typed).with_context(|| format!("`{name}: {typed}` is no number")))
                 .transpose()
         };
-        let (goal, steps) = steps::read(content, &store.clock)?;
+        let (goal, steps) = if status == Status::Cancelled { read().unwrap_or_default() } else { read()? };
         Ok(Self {
             path: path.into(),
             id: id.into(),
@@ -236,7 +254,8 @@ impl Plan {
             step,
             |it| Some(it.line),
             |line| {
-                let parts = line.split_once('[').and_then(|(start, rest)| Some((start, rest.split_once(']')?.1)));
+                let parts =
+                    split_outside_comments(line, '[').and_then(|(start, rest)| Some((start, rest.split_once(']')?.1)));
                 parts.map_or(line.into(), |(start, rest)| format!("{start}[{mark}]{rest}"))
             },
         )
@@ -249,7 +268,7 @@ impl Plan {
             store,
             step,
             |it| it.loose_time,
-            |line| format!("{}: {time}", line.split(':').next().unwrap_or_default()),
+            |line| format!("{}: {time}", split_outside_comments(line, ':').unwrap_or_default().0),
         )
     }
 

@@ -135,8 +135,15 @@ impl Standing {
     /// Whether a try that is under way should go on.
     pub fn is_wanted(&self, attempt: &Try) -> bool {
         let goes_on = self.plan.status == Status::Active || (self.plan.status == Status::Paused && !attempt.is_effort);
-        goes_on
-            && self.step_of(attempt).is_some_and(|step| !self.is_needless(step) && step.version() == attempt.version)
+        goes_on && self.is_current(attempt)
+    }
+
+    fn is_current(&self, attempt: &Try) -> bool {
+        self.step_of(attempt).is_some_and(|step| !self.is_needless(step) && step.version() == attempt.version)
+    }
+
+    pub fn is_only_paused(&self, attempt: &Try) -> bool {
+        self.plan.status == Status::Paused && self.is_current(attempt)
     }
 
     pub fn steps_taken(&self) -> usize {
@@ -172,6 +179,10 @@ impl Standing {
         of_steps.chain(others.into_iter().filter_map(|(is_so, prompt)| is_so.then_some(prompt))).collect()
     }
 
+    pub fn is_asking(&self) -> bool {
+        self.prompts().iter().any(|prompt| matches!(prompt, Prompt::Question(..)))
+    }
+
     /// Names a prompt among the plan's messages.
     pub fn id_of(&self, prompt: Prompt<'_>) -> String {
         match prompt {
@@ -188,6 +199,7 @@ impl Standing {
         let Self { plan, course, .. } = self;
         let to_conclude =
             course.under_way().filter(|it| it.is_effort && !it.session.as_deref().is_some_and(&is_at_work));
+        let to_conclude = to_conclude.filter(|it| it.worked.is_none() || !self.is_only_paused(it));
         let mut chores: Vec<Chore> = to_conclude.map(|it| Chore::Conclude(it.number)).collect();
         match plan.status {
             Status::Done | Status::Cancelled => {

@@ -170,6 +170,11 @@ impl Step {
     }
 }
 
+/// One letter in four makes another word, as "text" and "rest" are.
+fn is_slip(typed: &str, known: &str) -> bool {
+    strsim::damerau_levenshtein(known, typed) == 1 && (known.len() > 4 || strsim::hamming(known, typed) != Ok(1))
+}
+
 /// A step with the names that it gives for others.
 struct Typed {
     step: Step,
@@ -192,7 +197,7 @@ impl Typed {
             "file" => step.files.push(bare(&value).into()),
             "test" => step.tests.push(bare(&value).into()),
             "answer" => step.answer = Some(value),
-            _ if key.len() > 3 && DETAILS.iter().any(|known| strsim::damerau_levenshtein(known, &key) == 1) => {
+            _ if key.len() > 3 && DETAILS.iter().any(|known| is_slip(&key, known)) => {
                 bail!("`{key}` is not a step's detail{}", suggest(&key, DETAILS))
             }
             _ if line.starts_with(char::is_whitespace) && step.does != Does::Run => {
@@ -251,7 +256,10 @@ fn link(all: &[Typed]) -> Result<Vec<Step>> {
         let unless = places(unless)?;
         let previous = || (0..at).rfind(|before| !unless.contains(before)).into_iter().collect();
         let after = if after.is_empty() { previous() } else { places(after)? };
-        Ok(Step { after, unless, ..step.clone() })
+        // It nudges the owner about a question, whose answer it must not wait for or take.
+        let is_nudge =
+            step.does == Does::Ask && step.at.is_some() && unless.iter().any(|at| all[*at].step.does == Does::Ask);
+        Ok(Step { after, unless, does: if is_nudge { Does::Tell } else { step.does }, ..step.clone() })
     });
     each.collect()
 }

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use crab_model::{Spending, dollars};
+use crab_store::session::Log;
 use crab_store::workspace::stem;
 use crab_store::{Store, text};
 use serde::Serialize;
 
+use super::course::Try;
 use super::{Does, Prompt, Stage, Standing, Status, Step, Unreadable, read_all};
 use crate::schedule;
 
@@ -50,7 +52,7 @@ impl Listed {
             done,
             steps,
             now,
-            needs_owner: !prompts.is_empty(),
+            needs_owner: !prompts.is_empty() || standing.course.under_way().any(|it| needs_approval(store, it)),
         }
     }
 
@@ -80,6 +82,11 @@ pub fn listing(all: &[Listed], most: usize) -> String {
     lines.chain(more).reduce(|all, next| all + "\n" + &next).unwrap_or("There are no plans.".into())
 }
 
+fn needs_approval(store: &Store, attempt: &Try) -> bool {
+    let log = attempt.session.as_ref().and_then(|session| Log::find(&store.workspace, session).ok());
+    log.is_some_and(|log| log.errands_question().is_some())
+}
+
 /// The words that follow a step's name.
 pub fn stage(store: &Store, step: &Step, stage: Stage<'_>) -> String {
     match stage {
@@ -89,6 +96,7 @@ pub fn stage(store: &Store, step: &Step, stage: Stage<'_>) -> String {
         Stage::Until(time) => format!("waits until {}", schedule::shown(&store.clock, time)),
         Stage::Ready | Stage::ToReset => "is next".into(),
         Stage::UnderWay(_) if step.does == Does::Ask => "waits for your answer".into(),
+        Stage::UnderWay(attempt) if needs_approval(store, attempt) => "waits for your approval of a call".into(),
         Stage::UnderWay(_) => "is under way".into(),
         Stage::ToReplan => "has failed twice, and is being planned anew".into(),
         Stage::Stuck(_) => "is stuck, and needs you".into(),

@@ -4,6 +4,7 @@
 //! folder is, and never finds another inside the copy, whose settings could name a program.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
@@ -100,11 +101,18 @@ impl<'a> Repository<'a> {
         self.git(&[], &format!("{DIFF} --patch --binary"), &[base.as_ref(), tree.as_ref()], &[]).await
     }
 
-    /// Changes the checkout's files, all or none, and commits nothing. Doing so twice changes nothing more.
+    /// Of the checkout's own versions of the files that differ between these two.
+    pub async fn digest_of_changed(&self, base: &str, tree: &str) -> Result<String> {
+        let names = self.git(&[], "diff-tree -r -z --name-only", &[base.as_ref(), tree.as_ref()], &[]).await?;
+        let each = names.split(|byte| *byte == 0).map(|name| {
+            let content = std::fs::read(self.top.join(OsStr::from_bytes(name)));
+            content.map(|bytes| crab_recall::digest(&bytes.escape_ascii().to_string())).ok()
+        });
+        Ok(format!("{:x}", crab_recall::digest(&format!("{:?}", Vec::from_iter(each)))))
+    }
+
+    /// Changes the checkout's files, all or none, and commits nothing.
     pub async fn apply(&self, diff: &[u8]) -> Result<()> {
-        if self.git(&[], "apply --reverse --check", &[], diff).await.is_ok() {
-            return Ok(());
-        }
         self.git(&[], "apply --whitespace=nowarn", &[], diff).await.map(drop)
     }
 }

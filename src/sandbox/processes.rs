@@ -33,9 +33,15 @@ pub struct Process {
 
 impl Process {
     /// `held` is kept for as long as it runs. It ends when this is dropped.
-    pub fn start(store: &Store, command: &str, folder: PathBuf, held: impl Send + 'static) -> Result<Self> {
+    pub fn start(
+        store: &Store,
+        command: &str,
+        folder: PathBuf,
+        takes_input: bool,
+        held: impl Send + 'static,
+    ) -> Result<Self> {
         let launch = Launch { command, folder, is_confined: true, time: LONGEST, most_bytes: MOST_WRITTEN };
-        let (running, input) = Running::start(store, launch, true)?;
+        let (running, input) = Running::start(store, launch, takes_input)?;
         let (output, stop, (ended, end)) =
             (Arc::<Mutex<VecDeque<u8>>>::default(), CancellationToken::new(), watch::channel(None));
         let tail = output.clone();

@@ -65,7 +65,7 @@ fn its_end_gets_a_turn_that_is_not_learned_from() {
 fn stopping_pausing_and_the_gateways_death_leave_no_orphan() {
     for how in ["tool", "agents", "pause", "term", "kill"] {
         let model = Model::start(obedient);
-let home = Home::new(&model, "");
+        let home = Home::new(&model, "");
         let mut gateway = home.gateway();
         let name = start_family(&home);
         match how {

@@ -57,7 +57,7 @@ async fn carry_out(plans: &Plans, standing: &Standing, chore: &Chore) -> Result<
     let in_repository = match chore {
         Chore::Conclude(number) => {
             let end = Concluding { plans, standing, attempt: &course.tries[*number] }.end().await?;
-            return plans.record(plan, Entry::Ended { number: *number, end });
+            return end.map_or(Ok(()), |end| plans.record(plan, Entry::Ended { number: *number, end }));
         }
         Chore::Replan(key) => return replan(plans, standing, key).await,
         Chore::Report if course.base.is_none() => return report(plans, standing).await,
@@ -71,7 +71,7 @@ async fn carry_out(plans: &Plans, standing: &Standing, chore: &Chore) -> Result<
         }
         Chore::MakeWorktree => {
             let base = async { repository().await?.add_worktree(&plan.id).await }.await;
-            base.and_then(|base| plans.record(plan, Entry::Begun { base: Some(base) }))
+            base.and_then(|base| plans.record(plan, Entry::begun(Some(base))))
         }
         Chore::Offer => async { offer(plans, standing, &repository().await?).await }.await,
         Chore::Report => async { apply(plans, standing, &repository().await?).await }.await,
@@ -132,8 +132,14 @@ async fn apply(plans: &Plans, standing: &Standing, repository: &Repository<'_>) 
     let (base, offer) =
         standing.course.base.as_ref().zip(standing.course.offer.as_ref()).context("nothing was offered")?;
     let diff = repository.diff(base, &offer.tree).await?;
-    if !diff.is_empty() {
-        repository.apply(&diff).await.context("its changes do not fit your checkout, which is as it was")?;
+    let before = repository.digest_of_changed(base, &offer.tree).await?;
+    // After a crash, files that differ from before show that it has been applied.
+    if !diff.is_empty() && offer.before.as_ref().is_none_or(|logged| *logged == before) {
+        plans.record(&standing.plan, Entry::Applying { before })?;
+        if let Err(error) = repository.apply(&diff).await {
+            plans.record(&standing.plan, Entry::Accepted)?;
+            return Err(error.context("its changes do not fit your checkout, which is as it was"));
+        }
     }
     report(plans, standing).await
 }

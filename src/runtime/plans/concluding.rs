@@ -8,6 +8,8 @@ use crab_model::{Asking, ModelError, charged_to, object};
 use crab_store::config::Job;
 use crab_store::session::{Act, Event, ForPlan, Log, Outcome};
 use crab_store::text;
+use crab_store::workspace::Workspace;
+use crab_store::workspace::files::Stamp;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -24,6 +26,7 @@ const RESULT_TOKENS: usize = 8000;
 const ACT_TOKENS: usize = 60;
 /// A command may take a day, and a test this long.
 const TEST_TIME: Duration = Duration::from_mins(30);
+const SWEEP_GAP: Duration = Duration::from_secs(5);
 
 pub(super) struct Concluding<'a> {
     pub plans: &'a Plans,
@@ -39,49 +42,63 @@ struct Done {
     calls: Vec<String>,
 }
 
-impl Concluding<'_> {
-    /// An error means that no model or disk could be had, and that this is to be tried again.
-    pub async fn end(&self) -> Result<End> {
-        let Self { standing, attempt, .. } = *self;
-        let step = standing.step_of(attempt).filter(|_| !attempt.is_halted && standing.is_wanted(attempt));
-        let Done { end, calls } = match (&attempt.session, step) {
-            (Some(session), _) => self.of_session(session)?,
-            (None, _) if attempt.is_launched => {
-                let cause = "Its command was cut short, and I cannot tell how far it got.";
-                Done { end: End::new(Verdict::Blocked, cause), calls: Vec::new() }
-            }
-            (None, Some(step)) => {
-                self.plans.record(&standing.plan, Entry::Launched { number: attempt.number })?;
-                let (is_success, text) = self.run(&step.text, None).await?;
-                let end = End {
-                    outside: !text.is_empty(),
-                    ..End::new(if is_success { Verdict::Held } else { Verdict::Failed }, text)
-                };
-                Done { end, calls: Vec::new() }
-            }
-            (None, None) => return Ok(End::new(Verdict::Void, "")),
-        };
-        let Some(step) = step.filter(|_| end.verdict != Verdict::Void || !calls.is_empty()) else {
-            return Ok(if end.verdict == Verdict::Blocked {
-                end
-            } else {
-                End { verdict: Verdict::Void, text: String::new(), ..end }
-            });
-        };
-        // What was cut short, or stopped at a limit, may have got far enough. Only code can be trusted to tell.
-        let has_proof = !step.files.is_empty() || !step.tests.is_empty();
-        let has_failed_itself = attempt.session.is_none() && end.verdict == Verdict::Failed;
-        if end.verdict != Verdict::Held && (!has_proof || has_failed_itself) {
-            return Ok(end);
+fn void(end: End) -> End {
+    End { verdict: Verdict::Void, text: String::new(), ..end }
+}
+
+/// Disarms the pages that a command writes, however the wait for it ends.
+struct Sweep<'a>(Pages, &'a Workspace);
+
+impl Sweep<'_> {
+    fn now(&self) {
+        if let Err(error) = self.0.make_inert(self.1, Disarmer::default) {
+            tracing::warn!("a command's pages were not checked: {}", error.root_cause());
         }
-        Ok(match (self.fault(step, &end, &calls).await?, end.verdict) {
-            (None, Verdict::Held) => end,
-            (None, _) => End { verdict: Verdict::Held, text: "Its checks hold.".into(), ..end },
-            (Some((text, outside)), Verdict::Held) => {
-                End { verdict: Verdict::Failed, text, outside: end.outside || outside, ..end }
-            }
-            (Some(_), _) => end,
-        })
+    }
+}
+
+impl Drop for Sweep<'_> {
+    fn drop(&mut self) {
+        self.now();
+    }
+}
+
+impl Concluding<'_> {
+    /// Nothing if only its checks are left, and the plan is paused. An error means that no model or disk could be had,
+    /// and that this is to be tried again.
+    pub async fn end(&self) -> Result<Option<End>> {
+        let Self { plans, standing, attempt } = *self;
+        let (plan, number) = (&standing.plan, attempt.number);
+        let step = standing.step_of(attempt).filter(|_| standing.is_wanted(attempt));
+        let Done { mut end, calls } = match &attempt.session {
+            Some(session) => self.of_session(session)?,
+            None => Done { end: End::new(Verdict::Held, ""), calls: Vec::new() },
+        };
+        let has_command = standing.step_of(attempt).is_some_and(|step| step.does == Does::Run);
+        if let Some(worked) = &attempt.worked {
+            end = worked.clone();
+        } else if attempt.is_launched {
+            let text = "Its command was cut short, and I cannot tell how far it got.".into();
+            end = End { verdict: Verdict::Blocked, text, ..end };
+        } else if end.verdict == Verdict::Held && has_command {
+            let Some(step) = step.filter(|_| !attempt.is_halted) else { return Ok(Some(void(end))) };
+            plans.record(plan, Entry::Launched { number })?;
+            let (is_success, text) = self.run(&step.text, None).await?;
+            let verdict = if is_success { Verdict::Held } else { Verdict::Failed };
+            end = End { verdict, outside: end.outside || !text.is_empty(), text, ..end };
+            plans.record(plan, Entry::Worked { number, end: end.clone() })?;
+        } else if end.verdict == Verdict::Held && standing.is_only_paused(attempt) {
+            return plans.record(plan, Entry::Worked { number, end }).map(|()| None);
+        }
+        Ok(Some(match (step, end.verdict) {
+            (Some(step), Verdict::Held) => match self.fault(step, &end, &calls).await? {
+                Some((text, outside)) => End { verdict: Verdict::Failed, text, outside: end.outside || outside, ..end },
+                None => end,
+            },
+            (Some(_), Verdict::Failed) if !attempt.is_halted => end,
+            (_, Verdict::Blocked) => end,
+            _ => void(end),
+        }))
     }
 
     fn of_session(&self, session: &str) -> Result<Done> {
@@ -136,19 +153,22 @@ impl Concluding<'_> {
     async fn run(&self, command: &str, limit: Option<Duration>) -> Result<(bool, String)> {
         let (Plans { store, memory, .. }, Standing { plan, course, .. }) = (self.plans, self.standing);
         let is_marked = plan.outside || course.tries.iter().filter_map(|it| it.end.as_ref()).any(|end| end.outside);
-        let pages = (course.base.is_none() && (is_marked || self.attempt.session.is_some()))
-            .then(|| Pages::now(&store.workspace));
+        let sweep = (course.base.is_none() && (is_marked || self.attempt.session.is_some()))
+            .then(|| Sweep(Pages::now(&store.workspace), &store.workspace));
         let watched = Notebook::open(memory).await?.watch_files()?;
-        let process = match sandbox::check(store).and_then(|()| Process::start(store, command, self.folder(), watched))
-        {
-            Ok(process) => process,
-            Err(error) => return Ok((false, format!("{} cannot be run: {error:#}", quoted(command)))),
+        let process =
+            match sandbox::check(store).and_then(|()| Process::start(store, command, self.folder(), false, watched)) {
+                Ok(process) => process,
+                Err(error) => return Ok((false, format!("{} cannot be run: {error:#}", quoted(command)))),
+            };
+        let deadline = limit.map_or(jiff::Timestamp::MAX, |limit| store.clock.now() + limit);
+        let end = loop {
+            tokio::select! {
+                end = process.end() => break end,
+                () = store.clock.reach(deadline) => break None,
+                () = tokio::time::sleep(SWEEP_GAP), if sweep.is_some() => sweep.iter().for_each(Sweep::now),
+            }
         };
-        let end = tokio::select! {
-            end = process.end() => end,
-            () = store.clock.reach(limit.map_or(jiff::Timestamp::MAX, |limit| store.clock.now() + limit)) => None,
-        };
-        pages.map(|pages| pages.make_inert(&store.workspace, Disarmer::default)).transpose()?;
         // It may print what a model made up, which must not pass for an address that was read somewhere.
         let output = Some(process.output(store, OUTPUT_TOKENS)).filter(|output| !output.is_empty());
         let output = output.map(|output| Disarmer::default().literal(&quoted(&output))).unwrap_or_default();
@@ -161,7 +181,7 @@ impl Concluding<'_> {
         })
     }
 
-    fn file(&self, typed: &str) -> Result<PathBuf> {
+    fn file(&self, step: &Step, typed: &str) -> Result<PathBuf> {
         let path = Path::new(typed);
         ensure!(
             path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
@@ -172,7 +192,11 @@ impl Concluding<'_> {
         let (path, top) =
             (self.folder().join(inside).canonicalize().unwrap_or_default(), self.folder().canonicalize()?);
         ensure!(path.starts_with(top) && path.is_file(), "does not exist");
-        ensure!(path.metadata()?.len() > 0, "is empty");
+        let file = path.metadata()?;
+        ensure!(file.len() > 0, "is empty");
+        // A command such as make may rightly leave it alone.
+        let is_new = step.does == Does::Run || Stamp::from(file).changed() >= self.standing.course.begun_on_disk;
+        ensure!(is_new, "has not been written since the plan began");
         Ok(path)
     }
 
@@ -180,14 +204,13 @@ impl Concluding<'_> {
     async fn fault(&self, step: &Step, end: &End, calls: &[String]) -> Result<Option<(String, bool)>> {
         let (store, mut files) = (&self.plans.store, Vec::new());
         for typed in &step.files {
-            match self.file(typed) {
+            match self.file(step, typed) {
                 Ok(path) => files.push((typed, path)),
                 Err(cause) => return Ok(Some((format!("The file {} {cause}.", quoted(typed)), false))),
             }
         }
-        let own_command = (step.does == Does::Run && self.attempt.session.is_some()).then_some(&step.text);
-        for test in own_command.into_iter().chain(&step.tests) {
-            if let (false, cause) = self.run(test, Some(TEST_TIME).filter(|_| Some(test) != own_command)).await? {
+        for test in &step.tests {
+            if let (false, cause) = self.run(test, Some(TEST_TIME)).await? {
                 return Ok(Some((cause, true)));
             }
         }

@@ -39,11 +39,18 @@ struct DraftedStep {
     text: String,
     #[schemars(length(max = 12))]
     after: Vec<String>,
-    when: Option<String>,
+    when: Option<When>,
     unless: Option<String>,
     file: Option<String>,
     test: Option<String>,
     check: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct When {
+    /// The goal's own words for it.
+    said: String,
+    time: String,
 }
 
 /// Breaks each address that is not among the `known` words.
@@ -65,12 +72,18 @@ fn steps(store: &Store, drafted: Vec<DraftedStep>, goal: &Goal) -> Result<Vec<St
     };
     let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
     let safe = |words: String| if goal.outside { disarmed(&words, &goal.text) } else { words };
+    let kinds: Vec<Does> = drafted.iter().map(|step| step.kind).collect();
     let each = drafted.into_iter().zip(&names).map(|(it, name)| {
         ensure!(!it.text.trim().is_empty(), "step {name} has no text");
-        let unless = Vec::from_iter(given(it.unless).as_ref().map(place).transpose()?);
+        // A small model makes up waits. One is kept if the goal asks for it, and only an answer makes a step needless.
+        let when = it.when.filter(|when| {
+            !when.said.trim().is_empty() && text::normalize(&goal.text).contains(&text::normalize(&when.said))
+        });
+        let unless = given(it.unless).as_ref().map(place).transpose()?;
+        let unless = Vec::from_iter(unless.filter(|at| when.is_some() && kinds[*at] == Does::Ask));
         let mut after = it.after.iter().map(place).collect::<Result<Vec<_>>>()?;
         after.retain(|at| !unless.contains(at));
-        let rule = given(it.when)
+        let rule = given(when.map(|when| when.time))
             .map(|words| schedule::read_time(&words, store.clock.now(), &store.clock.zone()))
             .transpose()?;
         let at =

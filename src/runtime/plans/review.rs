@@ -79,5 +79,5 @@ async fn look(plans: &Plans) -> Result<Timestamp> {
             break;
         }
     }
-    course::record(store, LOG, Entry::Begun { base: None }).map(|()| now + WEEK)
+    course::record(store, LOG, Entry::begun(None)).map(|()| now + WEEK)
 }

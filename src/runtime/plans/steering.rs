@@ -17,7 +17,7 @@ use crate::plan::{Plan, Prompt, Standing, Status};
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    /// Says yes to whatever it waits for.
+    /// Says yes to the first thing that it waits for.
     Approve,
     Cancel,
     Pause,
@@ -49,7 +49,12 @@ pub fn steer(plans: &Plans, path: &Path, order: Order, only: Option<&str>) -> Re
         plans.wake(&plan, true);
         return Ok("Saved.".into());
     }
-    let standing = plans.standing(path)?;
+    let stops = matches!(order, Order::Cancel | Order::Pause);
+    let read = || match plans.standing(path) {
+        Err(_) if stops => Standing::of(store, None, Plan::without_steps(store, path)?),
+        read => read,
+    };
+    let standing = read()?;
     let (plan, name) = (&standing.plan, standing.plan.name());
     ensure!(!plan.status.has_ended() && !plan.is_put_away(), "The plan “{name}” has ended.");
     let mut prompts = standing.prompts();
@@ -69,10 +74,16 @@ pub fn steer(plans: &Plans, path: &Path, order: Order, only: Option<&str>) -> Re
             plan.set(store, "status", Status::Active).map(|()| format!("The plan “{name}” is under way."))?
         }
         Order::Approve => {
-            let each = prompts.iter().filter_map(|prompt| approve(plans, &standing, *prompt).transpose());
-            let receipts = each.collect::<Result<Vec<_>>>()?;
-            ensure!(!receipts.is_empty(), "The plan “{name}” waits for no approval.");
-            receipts.join("\n")
+            // A yes is for one thing, and first for what the owner has been asked. A diff must have been seen.
+            let is_seen =
+                |prompt: &Prompt<'_>| only.is_some() || standing.course.told.contains(&standing.id_of(*prompt));
+            let mut open = Vec::from_iter(
+                prompts.iter().filter(|it| !is_question(it) && (is_seen(it) || !matches!(it, Prompt::Diff))),
+            );
+            open.sort_by_key(|prompt| !is_seen(prompt));
+            let first = open.first().with_context(|| format!("The plan “{name}” waits for no approval."))?;
+            approve(plans, &standing, **first)?
+                + open.get(1).map_or("", |_| " Something else in it still waits for you.")
         }
         Order::Skip => match stuck.or(prompts.iter().find(is_question)) {
             Some(Prompt::Stuck(step, _) | Prompt::Question(step, _)) => {
@@ -94,15 +105,14 @@ pub fn steer(plans: &Plans, path: &Path, order: Order, only: Option<&str>) -> Re
         }
         Order::Edit { .. } => unreachable!("it was dealt with above"),
     };
-    halt_unwanted(plans, &plans.standing(path)?)?;
+    halt_unwanted(plans, &read()?)?;
     plans.wake(plan, true);
     Ok(receipt)
 }
 
-/// Nothing if a yes does not answer it.
-fn approve(plans: &Plans, standing: &Standing, prompt: Prompt<'_>) -> Result<Option<String>> {
+fn approve(plans: &Plans, standing: &Standing, prompt: Prompt<'_>) -> Result<String> {
     let (store, plan) = (&*plans.store, &standing.plan);
-    Ok(Some(match prompt {
+    Ok(match prompt {
         Prompt::Stuck(step, _) => {
             plans.record(plan, Entry::Reset { step: step.key(), advice: None })?;
             format!("I will try {} again.", step.label())
@@ -115,10 +125,7 @@ fn approve(plans: &Plans, standing: &Standing, prompt: Prompt<'_>) -> Result<Opt
             let most = standing.steps_taken() + plan.max_steps.max(1);
             plan.set(store, "max_steps", most).map(|()| format!("It may now take {most} tries at steps."))?
         }
-        // A yes that comes before the diff has been sent is meant for something else.
-        Prompt::Diff if standing.course.told.contains(&standing.id_of(prompt)) => {
-            plans.record(plan, Entry::Accepted).map(|()| "I will apply its changes.".to_owned())?
-        }
-        Prompt::Start | Prompt::Question(..) | Prompt::Diff => return Ok(None),
-    }))
+        Prompt::Diff => plans.record(plan, Entry::Accepted).map(|()| "I will apply its changes.".to_owned())?,
+        Prompt::Start | Prompt::Question(..) => unreachable!("neither is approved here"),
+    })
 }

@@ -10,21 +10,21 @@ use super::desk::recipient;
 use crate::plan::course::Verdict;
 use crate::plan::{Does, Standing, Step};
 
-const MOST_RESULTS: usize = 8;
 const RESULT_TOKENS: usize = 2000;
+/// Many results share this much.
+const ALL_RESULTS_TOKENS: usize = 16_000;
 /// That a step may follow, if a model worded it after reading outside content.
 const LINKS: usize = 2;
 
 /// Whatever was written after reading outside content comes as such, which marks this session too.
 pub(super) fn of(store: &Store, standing: &Standing, step: &Step, number: usize) -> Result<(Errand, Incoming)> {
     let (plan, round) = (&standing.plan, standing.round(step));
-    let results = standing.before(step).into_iter().filter_map(|earlier| {
+    let before = standing.before(step);
+    let share = RESULT_TOKENS.min(ALL_RESULTS_TOKENS / before.len().max(1));
+    let results = before.into_iter().filter_map(|earlier| {
         let end = standing.result(earlier).filter(|end| !end.text.is_empty())?;
         let how = if earlier.does == Does::Ask { "The owner's answer to" } else { "The result of" };
-        Some((
-            format!("{how} “{}”:\n{}", text::label(&earlier.text, 30), text::clip(&end.text, RESULT_TOKENS)),
-            end.outside,
-        ))
+        Some((format!("{how} “{}”:\n{}", text::label(&earlier.text, 30), text::clip(&end.text, share)), end.outside))
     });
     let failure =
         standing.ends(step).next_back().filter(|end| matches!(end.verdict, Verdict::Failed | Verdict::Blocked));
@@ -32,8 +32,7 @@ pub(super) fn of(store: &Store, standing: &Standing, step: &Step, number: usize)
     let acts = standing.ends(step).filter(|end| !end.acts.is_empty());
     let acts = acts
         .map(|end| (format!("An earlier try made these calls. Do none twice:\n{}", end.acts.join("\n")), end.outside));
-    let (marked, plain): (Vec<_>, Vec<_>) =
-        failure.into_iter().chain(acts).chain(results.take(MOST_RESULTS)).partition(|it| it.1);
+    let (marked, plain): (Vec<_>, Vec<_>) = failure.into_iter().chain(acts).chain(results).partition(|it| it.1);
     let [marked, plain] = [marked, plain].map(|all| Vec::from_iter(all.into_iter().map(|(text, _)| text)));
 
     let instead = round.and_then(|round| round.instead.as_ref());

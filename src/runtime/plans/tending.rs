@@ -17,6 +17,8 @@ use crate::plan::{self, Chore, Does, Plan, Prompt, Stage, Standing, Status, Step
 
 /// A note that was saved this recently may still be being typed.
 const SETTLING: Duration = Duration::from_secs(5);
+/// More than one look can need.
+const MOVES_A_STEP: usize = 10;
 const RETRY: Duration = Duration::from_secs(20);
 
 /// Returns when to look again.
@@ -85,7 +87,8 @@ pub(super) fn halt_unwanted(plans: &Plans, standing: &Standing) -> Result<()> {
             plans.record(plan, Entry::Halted { number })?;
         }
         plans.errands.cancel(&conversation(plan, number))?;
-        lock(&plans.desk.stops).get(&(plan.id.clone(), number)).inspect(|stop| stop.cancel());
+        let is_unwanted = !standing.is_wanted(attempt);
+        lock(&plans.desk.stops).get(&(plan.id.clone(), number)).filter(|_| is_unwanted).inspect(|stop| stop.cancel());
     }
     Ok(())
 }
@@ -116,7 +119,13 @@ impl Look<'_> {
         }
         let mut standing = Standing::of(store, Some(plans.router.spending()), plan)?;
         halt_unwanted(plans, &standing)?;
+        let mut moves = 0;
         while standing.plan.status == Status::Active && !plans.pause.is_on() && self.advance(&standing)? {
+            moves += 1;
+            if moves > MOVES_A_STEP * (standing.plan.steps.len() + 1) {
+                let cause = "I cannot make my changes to it; take out any comment that stands before a box";
+                return Ok(Known { id: standing.plan.id, stamp: plans.stamp(path), ..self.complain(path, cause)? });
+            }
             stamp = plans.stamp(path);
             standing = plans.standing(path)?;
             halt_unwanted(plans, &standing)?;
@@ -139,13 +148,19 @@ impl Look<'_> {
         let until = times.min().unwrap_or(Timestamp::MAX);
         self.next = self.next.min(until);
         let is_held = standing.stages().any(|(step, stage)| {
-            matches!(stage, Stage::Ready) && !(step.does.is_effort() && standing.is_over_budget())
+            let waits = if step.does == Does::Ask {
+                standing.is_asking()
+            } else {
+                step.does.is_effort() && standing.is_over_budget()
+            };
+            matches!(stage, Stage::Ready) && !waits
         }) || standing.prompts().into_iter().any(|prompt| !course.told.contains(&standing.id_of(prompt)));
         (!is_busy && !is_held && course.report.is_none() && !self.plans.pause.is_on()).then_some(until)
     }
 
     fn complain(&self, path: &Path, cause: &str) -> Result<Known> {
-        let text = format!("I cannot understand {}, so it does not go on: {cause}.", path.display());
+        let stop = if cause.ends_with('?') { "" } else { "." };
+        let text = format!("I cannot understand {}, so it takes no new step: {cause}{stop}", path.display());
         let name = format!("{:x}", crab_recall::digest(&text) as u32);
         let is_told = !self.plans.outbox.is_quiet(self.now)
             && self.plans.tell("faults", &name, &Recipient::default(), (text, false))?;
@@ -163,14 +178,10 @@ impl Look<'_> {
         } else if let Some(step) = plan.steps.iter().find(|step| step.loose_time.is_some()) {
             return made(plan.pin_time(store, step));
         } else if course.begun.is_none() {
-            return if plan.repository.is_some() {
-                Ok(false)
-            } else {
-                made(plans.record(plan, Entry::Begun { base: None }))
-            };
+            return if plan.repository.is_some() { Ok(false) } else { made(plans.record(plan, Entry::begun(None))) };
         }
         // A reply could not be told from one to another question.
-        let is_asking = standing.prompts().iter().any(|prompt| matches!(prompt, Prompt::Question(..)));
+        let is_asking = standing.is_asking();
         for (step, stage) in standing.stages() {
             let held =
                 |number, text: &str| plans.record(plan, Entry::Ended { number, end: End::new(Verdict::Held, text) });

@@ -71,7 +71,11 @@ fn wish(call: &Call<'_>) -> Result<Wish> {
 impl Tool for Plans {
     fn about(&self) -> About {
         let description = "Make a plan for work of several steps or days, which the owner then approves. Also lists, reads, answers and cancels plans.";
-        About { intents: &[("make_plan", &[])], settles: Settles::Tasks, ..About::new::<Arguments>("plan", description) }
+        About {
+            intents: &[("make_plan", &[])],
+            settles: Settles::Tasks,
+            ..About::new::<Arguments>("plan", description)
+        }
     }
 
     fn form(&self, memory: &Memory, _: &str) -> Result<Form> {

@@ -95,7 +95,8 @@ impl Tool for Background {
         let process = match wish(call)? {
             Wish::Start(command) => {
                 let watched = call.notebook().await?.watch_files()?;
-                let process = call.processes.add(|| Process::start(call.store, &command, call.folder(), watched))?;
+                let process =
+                    call.processes.add(|| Process::start(call.store, &command, call.folder(), true, watched))?;
                 let parcel = Event::Parcel { id: process.name.clone(), parcel: Parcel::Process { command } };
                 call.session.append([parcel]).inspect_err(|_| process.stop())?;
                 process

@@ -37,7 +37,10 @@ pub async fn list(visit: &Visit, Wanted { skip, .. }: Wanted) -> Result<Markup> 
         p.crumb { a href="/today" { "Today" } }
         h1 { "Plans" }
         @if all.is_empty() {
-            (empty("No plans", "A plan is work of several steps, which may take days. Say below what it should achieve."))
+            (empty(
+                "No plans",
+                "A plan is work of several steps, which may take days. Say below what it should achieve.",
+            ))
         } @else {
             ul.rows.card { @for it in shown.clone() { li {
                 a.row href=(address(if it.status.is_some() { "/plan" } else { "/plan/edit" }, &it.name)) {
@@ -52,7 +55,8 @@ pub async fn list(visit: &Visit, Wanted { skip, .. }: Wanted) -> Result<Markup> 
         }
         (paging(skip, shown.len(), all.len(), SHOWN, |skip| links::to("/plans", &[("skip", skip)])))
         form.add method="post" action="/plans" {
-            input #new-plan name="text" required aria-label="A new plan’s goal" placeholder="What should a new plan achieve?"
+            input #new-plan name="text" required aria-label="A new plan’s goal"
+                placeholder="What should a new plan achieve?"
                 autocomplete="off";
             button data-busy="Drafting…" { "Draft" }
         }
@@ -65,11 +69,14 @@ pub async fn page(visit: &Visit, Wanted { name, skip }: Wanted) -> Result<Markup
     let path = plan::find(store, &name).map_err(|error| Fault::missing(error.to_string()))?;
     let standing = Standing::of(store, Some(client.router.spending()), Plan::at(store, &path)?)?;
     let (Standing { plan, course, .. }, name) = (&standing, stem(&path));
-    let button = |order: &str, button| action("/plan", &[("name", &name), ("order", order)], button);
-    let answer = |label: &str| {
+    let reply = |prompt: &str, order: &str, button| {
+        action("/plan", &[("name", &name), ("order", order), ("prompt", prompt)], button)
+    };
+    let button = |order: &str, button| reply("", order, button);
+    let answer = |prompt: &str, label: &str| {
         html! {
             form.add method="post" action="/plan" {
-                (hidden(&[("name", &name), ("order", "answer")]))
+                (hidden(&[("name", &name), ("order", "answer"), ("prompt", prompt)]))
                 input name="text" required aria-label=(label) placeholder=(label) autocomplete="off";
                 button.primary { "Send" }
             }
@@ -80,7 +87,10 @@ pub async fn page(visit: &Visit, Wanted { name, skip }: Wanted) -> Result<Markup
     let content = html! {
         p.crumb { a href="/plans" { "Plans" } }
         header.top {
-            div { h1 dir="auto" { (name) } p.meta { (tag(plan.status)) @if plan.outside { (outside_tag()) } span { (view::budget(&standing)) } } }
+            div {
+                h1 dir="auto" { (name) }
+                p.meta { (tag(plan.status)) @if plan.outside { (outside_tag()) } span { (view::budget(&standing)) } }
+            }
             div.actions {
                 @match plan.status {
                     Status::Proposed => (button("approve", html! { button.primary { "Start" } })),
@@ -101,23 +111,29 @@ pub async fn page(visit: &Visit, Wanted { name, skip }: Wanted) -> Result<Markup
             p.banner { span { "Its steps are taken only while " code { "crab gateway" } " runs." } }
         }
         @for prompt in standing.prompts() {
+            @let id = &standing.id_of(prompt);
             @match prompt {
                 Prompt::Start => {}
-                Prompt::Question(step, _) => section { h2 dir="auto" { (text::label(&step.text, 200)) } (answer("Your answer")) },
+                Prompt::Question(step, _) => section {
+                    h2 dir="auto" { (text::label(&step.text, 200)) } (answer(id, "Your answer"))
+                },
                 Prompt::Stuck(step, _) => section {
                     h2 { (step.label()) " is stuck" }
                     div.actions {
-                        (button("approve", html! { button { "Try again" } }))
-                        (button("skip", html! { button { "Go on without it" } }))
+                        (reply(id, "approve", html! { button { "Try again" } }))
+                        (reply(id, "skip", html! { button { "Go on without it" } }))
                     }
-                    (answer("Or say how to do it"))
+                    (answer(id, "Or say how to do it"))
                 },
-                Prompt::Budget => section { h2 { "It has used its budget" } (button("approve", html! { button.primary { "Allow as much again" } })) },
+                Prompt::Budget => section {
+                    h2 { "It has used its budget" }
+                    (reply(id, "approve", html! { button.primary { "Allow as much again" } }))
+                },
                 Prompt::Diff => section {
                     h2 { "Its changes wait for your yes" }
                     (prose(course.offer.as_ref().map_or("", |offer| &offer.shown)))
                     p { "The whole diff is " code { (plan.diff_path().display()) } "." }
-                    (button("approve", html! { button.primary { "Apply them" } }))
+                    (reply(id, "approve", html! { button.primary { "Apply them" } }))
                 },
             }
         }
@@ -136,12 +152,17 @@ fn step(visit: &Visit, standing: &Standing, step: &Step) -> Markup {
         li { div.row {
             span.lead dir="auto" {
                 @if step.name != step.text { strong { (text::label(&step.name, 20)) } " " }
-                @if step.does == Does::Run { code { (text::clip(&step.text, 1000)) } } @else { (text::clip(&step.text, 1000)) }
+                @if step.does == Does::Run { code { (text::clip(&step.text, 1000)) } }
+                @else { (text::clip(&step.text, 1000)) }
             }
             span.meta {
                 @if step.does != Does::Work { (tag(format!("{:?}", step.does).to_lowercase())) }
-                @if step.is_done || standing.plan.status == Status::Active { (tag(view::stage(store, step, standing.stage(step)))) }
-                @for detail in rendered.lines().skip(1).take(12) { span { (text::label(detail.trim_start_matches([' ', '-']), 200)) } }
+                @if step.is_done || standing.plan.status == Status::Active {
+                    (tag(view::stage(store, step, standing.stage(step))))
+                }
+                @for detail in rendered.lines().skip(1).take(12) {
+                    span { (text::label(detail.trim_start_matches([' ', '-']), 200)) }
+                }
                 @if let Some(session) = session { a href=(links::session(session)) { "Its session" } }
             }
             @if let Some(end) = standing.ends(step).next_back() { (fitting(&end.text, MOST_BYTES / 20, prose).0) }
@@ -177,6 +198,7 @@ pub async fn editor(visit: &Visit, Wanted { name, .. }: Wanted) -> Result<Markup
 pub struct Given {
     name: String,
     order: String,
+    prompt: String,
     version: String,
     text: String,
 }
@@ -186,7 +208,7 @@ pub async fn add(visit: &Visit, Given { text, .. }: Given) -> Result<Done> {
     Ok(Done { go: Some(address("/plan", &stem(&path))), ..Done::default() })
 }
 
-pub async fn steer(visit: &Visit, Given { name, order, text, .. }: Given) -> Result<Done> {
+pub async fn steer(visit: &Visit, Given { name, order, prompt, text, .. }: Given) -> Result<Done> {
     let order = match order.as_str() {
         "approve" => Order::Approve,
         "pause" => Order::Pause,
@@ -194,10 +216,11 @@ pub async fn steer(visit: &Visit, Given { name, order, text, .. }: Given) -> Res
         "skip" => Order::Skip,
         _ => Order::Answer(text),
     };
-    Ok(visit.ask(SteerPlan(plan::find(visit.store(), &name)?, order)).await?.into())
+    let only = Some(prompt).filter(|id| !id.is_empty());
+    Ok(visit.ask(SteerPlan(plan::find(visit.store(), &name)?, order, only)).await?.into())
 }
 
 pub async fn save(visit: &Visit, Given { name, version, text, .. }: Given) -> Result<Done> {
-    let receipt = visit.ask(SteerPlan(plan::find(visit.store(), &name)?, Order::Edit { version, text })).await?;
+    let receipt = visit.ask(SteerPlan(plan::find(visit.store(), &name)?, Order::Edit { version, text }, None)).await?;
     Ok(Done { go: Some(address("/plan", &name)), ..receipt.into() })
 }

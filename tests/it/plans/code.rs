@@ -82,3 +82,17 @@ fn a_no_leaves_it_alone_and_keeps_the_diff() {
             .contains("not a git repository")
     );
 }
+
+#[test]
+fn a_change_is_applied_though_its_like_is_there_already() {
+    let (folder, home) = (tempfile::tempdir().unwrap(), Home::new(&Model::start(script), ""));
+    let block = |middle: &str| format!("a\nb\nc\n{middle}d\ne\nf\n");
+    std::fs::write(folder.path().join("twins"), block("guard\n") + &block("") + "end\n").unwrap();
+    ["init -q", "add .", "commit -qm first"].iter().for_each(|words| drop(git(folder.path(), words)));
+    write_plan(&home, &format!("repository: {}\n", folder.path().display()), "- [ ] run: sed -i '10a guard' twins\n");
+    let _gateway = home.gateway();
+    await_word(&home, "Shall I apply it");
+    home.run(&["plan", "approve", "Heat"]).ok();
+    await_end(&home);
+    assert_eq!(std::fs::read_to_string(folder.path().join("twins")).unwrap(), block("guard\n").repeat(2) + "end\n");
+}

@@ -5,6 +5,7 @@ mod crashes;
 mod drafting;
 mod notes;
 mod running;
+mod steering;
 
 use serde_json::json;
 
