@@ -10,9 +10,9 @@ for program in python3 npm micromamba; do
 done
 # shellcheck source=scripts/real-servers.sh
 source scripts/real-servers.sh
-if ! command -v chromium >/dev/null; then
+if ! command -v chromium >/dev/null || ! command -v ffmpeg >/dev/null || [ ! -d /usr/share/pocketsphinx/test ]; then
   apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium ffmpeg pocketsphinx-testdata
 fi
 [ -x "$tools/ollama/bin/ollama" ] || micromamba create --quiet -y -p "$tools/ollama" -c conda-forge 'ollama=*=cpu*'
 [ -x "$tools/llama/bin/llama-server" ] || micromamba create --quiet -y -p "$tools/llama" -c conda-forge 'llama.cpp=*=cpu*'
@@ -30,7 +30,7 @@ export OLLAMA_WEIGHTS OLLAMA=$tools/ollama/bin/ollama LLAMA_SERVER=$tools/llama/
 
 run() { cargo test --locked --workspace --test it -- "$@"; }
 # These run one at a time, since a model wants every core.
-with_models=(real::builtin real::llama_cpp real::llama_server real::meaning real::ollama)
+with_models=(real::builtin real::llama_cpp real::llama_server real::meaning real::ollama real::speech)
 if [ $# -eq 0 ]; then
   run email::delivery
   run --ignored "${with_models[@]/#/--skip=}"

@@ -107,7 +107,7 @@ impl Calls<'_> {
                 let minutes = store.config.tools.approval.as_secs().div_ceil(60) as usize;
                 let text = question.text(&call.id, &format!("You have {}.", text::count(minutes, "minute")));
                 let text = Question::for_channel(&text, &session.conversation.channel);
-                Event::Notice { id, text, message: Some(message.id.clone()), choices }
+                Event::Notice { id, text, message: Some(message.id.clone()), choices, file: None }
             }
         };
         [Event::Asked { call }, asking]

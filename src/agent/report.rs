@@ -13,7 +13,7 @@ pub fn word_from_errand(log: &Log, part: &str, words: &str) -> Option<Event> {
         Job::Subagent => format!("Subagent {}: {words}", log.header.conversation.chat),
         _ => words.into(),
     };
-    let parcel = Parcel::Message { to: errand.report_to.clone(), text, outside: log.has_read_outside() };
+    let parcel = Parcel::Message { to: errand.report_to.clone(), text, outside: log.has_read_outside(), file: None };
     Some(Event::Parcel { id: format!("{}-{part}", message.id), parcel })
 }
 

@@ -23,6 +23,7 @@ mod remind;
 mod repl;
 mod screen;
 mod setup;
+mod transcribe;
 mod usage;
 mod web;
 
@@ -74,6 +75,8 @@ enum Command {
     /// Draft, approve and follow work of many steps
     #[command(subcommand)]
     Plan(plan::Command),
+    /// Print a recording's words
+    Transcribe(transcribe::Args),
     /// List the events on your calendars
     Agenda(day::AgendaArgs),
     /// Print your day's brief, or have it sent each morning
@@ -183,6 +186,7 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
         }
         Command::Remind(command) => remind::run(command, client).await,
         Command::Plan(command) => plan::run(command, client).await,
+        Command::Transcribe(args) => transcribe::run(args, client).await,
         Command::Agenda(args) => day::agenda(args, client).await,
         Command::Brief(args) => day::brief(args, client).await,
         Command::Audit(args) => audit::run(args, client),

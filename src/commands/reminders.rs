@@ -29,9 +29,20 @@ fn snoozed_until(words: &str) -> String {
     }
 }
 
-fn last_reminded(ledger: &HeldLedger, clock: &Clock, session: &Session) -> Result<Reminded> {
-    let last = ledger.with(|ledger| Ok(ledger.last_reminded(&session.conversation)))?;
-    Ok(last.filter(|last| clock.now() < last.time + FRESH).context("No reminder has come here in the last day.")?.value)
+/// A button names its own reminder with a tag, before the words that are also returned.
+fn last_reminded<'a>(
+    ledger: &HeldLedger,
+    clock: &Clock,
+    session: &Session,
+    words: &'a str,
+) -> Result<(Reminded, &'a str)> {
+    let (first, rest) = words.split_once(' ').unwrap_or((words, ""));
+    let (tag, words) = if first.starts_with('#') { (Some(first), rest) } else { (None, words) };
+    let last = ledger.with(|ledger| Ok(ledger.last_reminded(&session.conversation, tag)))?;
+    let last = last.filter(|last| tag.is_some() || clock.now() < last.time + FRESH);
+    let missing =
+        if tag.is_some() { "I no longer have that reminder." } else { "No reminder has come here in the last day." };
+    Ok((last.context(missing)?.value, words))
 }
 
 /// Sets a reminder for the chat that `message` came in.
@@ -52,7 +63,7 @@ impl Setter<'_> {
 
     pub fn snooze(&self, ledger: &HeldLedger, words: &str) -> Result<String> {
         let clock = &self.store.clock;
-        let last = last_reminded(ledger, clock, self.session)?;
+        let (last, words) = last_reminded(ledger, clock, self.session, words)?;
         self.set(schedule::read_time(&snoozed_until(words), clock.now(), &clock.zone())?, last.text, last.outside)
     }
 
@@ -72,9 +83,12 @@ pub fn list_or_cancel(workspace: &Workspace, clock: &Clock, words: &str) -> Resu
 }
 
 pub async fn done(keeper: &Keeper, ledger: &HeldLedger, session: &Session, words: &str) -> Result<String> {
-    ensure!(words.is_empty(), "/done alone closes what last came up. For another task, just tell me.");
+    ensure!(
+        words.is_empty() || words.starts_with('#'),
+        "/done alone closes what last came up. For another task, just tell me."
+    );
     let Store { workspace, clock, .. } = &*keeper.memory.store;
-    let last = last_reminded(ledger, clock, session)?;
+    let (last, _) = last_reminded(ledger, clock, session, words)?;
     let task = match last.tasks.as_slice() {
         [] => return Ok(format!("Done: {}", last.text)),
         [only] => Note::read(workspace, only)?,

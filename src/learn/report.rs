@@ -56,6 +56,6 @@ pub(super) fn news(store: &Store, log: &Log) -> Result<Option<Event>> {
     // A note that waits for review is named after somebody else's words.
     let text = format!("{}\n/undo takes this back.", lines.join("\n"));
     let outside = log.messages().any(|(_, message)| message.outside.is_some()) || Marked::read(store).is_in(&text);
-    let news = Event::Announcement { id, text, route, outside, is_last_resort: false, choices: Vec::new() };
+    let news = Event::Announcement { id, text, route, outside, is_last_resort: false, choices: Vec::new(), file: None };
     Ok((!lines.is_empty()).then_some(news))
 }

@@ -43,7 +43,7 @@ pub use import::{Added, Page, PagePlan, Place, SPENDS, SkillFile, add_pages, exp
 pub use intent::{Intent, carry_out, finish_now};
 pub use memory::{Memory, Progress};
 pub use mirror::forget_mirror;
-pub use people::{Person, PersonEdit, birthday, happened, named_in, person, update_person};
+pub use people::{Person, PersonEdit, birthday, happened, known_names, named_in, person, update_person};
 pub use review::{proposal_line, proposed, review, review_note};
 pub use rewrite::rewrite;
 pub use save::{Relation, Saved, keep, save};

@@ -60,6 +60,14 @@ impl Person {
     }
 }
 
+/// What people are called, those whose pages changed last first.
+pub fn known_names(memory: &Memory) -> Vec<String> {
+    let mut pages = pages(memory);
+    let changed = |page: &Note| memory.store.workspace.path(&page.path).metadata().and_then(|it| it.modified()).ok();
+    pages.sort_by_cached_key(|page| std::cmp::Reverse(changed(page)));
+    pages.iter().flat_map(names).collect()
+}
+
 /// The pages of the people whom a text names. A name that several pages go by counts for none.
 pub fn named_in(memory: &Memory, text: &str) -> Vec<String> {
     let (pages, said) = (pages(memory), words(text));

@@ -7,6 +7,7 @@ use crab_store::Store;
 use crab_store::mutex::lock;
 use crab_store::session::{Conversation, Errand, Event, Incoming, Log, MessageKind, Parcel, SUBAGENT, Session};
 
+use super::outbox::Extras;
 use super::{Lanes, Outbox, Questions, Sessions};
 use crate::schedule::beats;
 use crate::tool::Tools;
@@ -56,9 +57,15 @@ impl Errands {
             let parcels = session.log().parcels();
             for (id, parcel) in parcels {
                 match parcel {
-                    Parcel::Message { to, text, outside } => {
+                    Parcel::Message { to, text, outside, file } => {
                         let Some(contact) = self.outbox.reach(&to)? else { continue };
-                        self.outbox.announce(&contact, &id, &text, outside)?;
+                        self.outbox.announce_with(
+                            &contact,
+                            &id,
+                            &text,
+                            outside,
+                            Extras { file, ..Extras::default() },
+                        )?;
                         if session.conversation.channel == beats::CHANNEL {
                             beats::note_report(&self.store, &text, outside)?;
                         }
@@ -66,7 +73,7 @@ impl Errands {
                     Parcel::Question { .. } if session.log().errands_question().is_none() => {}
                     Parcel::Question { to, text, outside, choices } => {
                         let Some(contact) = self.outbox.reach(&self.outbox.where_to_ask(to))? else { continue };
-                        self.outbox.announce_with(&contact, &id, &text, outside, choices)?;
+                        self.outbox.announce_with(&contact, &id, &text, outside, Extras { choices, file: None })?;
                     }
                     Parcel::Spawn { task, errand, leeway } => {
                         let task = Incoming { leeway, ..Incoming::new(&id, &task) };

@@ -56,7 +56,7 @@ pub use listener::{Listener, Unheard, Update};
 pub use listening::{is_greeting_delivered, listen};
 pub use lock::WriterLock;
 pub use logged::reads_log;
-use outbox::Outbox;
+use outbox::{Extras, Outbox};
 pub use parts::Runtime;
 use pause::Pause;
 use questions::Questions;

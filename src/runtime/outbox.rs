@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crab_channels::{Channel, Refused};
 use crab_store::Store;
 use crab_store::mutex::lock;
-use crab_store::session::{Choice, Conversation, Event, Log, Outgoing, Recipient, Session};
+use crab_store::session::{Choice, Conversation, Event, Log, Outgoing, Recipient, Session, is_question};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -21,6 +21,14 @@ const REFUSALS: usize = 3;
 /// How long a reply is kept trying in a chat that refuses everything.
 const REFUSED_FOR: Duration = Duration::from_hours(7 * 24);
 const POSTDATED: Duration = Duration::from_mins(10);
+
+/// What goes with a message's text.
+#[derive(Default)]
+pub struct Extras {
+    pub choices: Vec<Choice>,
+    /// A whole path.
+    pub file: Option<String>,
+}
 
 pub struct Outbox {
     pub(super) store: Arc<Store>,
@@ -54,18 +62,24 @@ impl Outbox {
 
     /// Logs a message to the owner, unless an open session has one with this `id`. Delivery follows.
     pub fn announce(&self, to: &Contact, id: &str, text: &str, outside: bool) -> Result<()> {
-        self.announce_with(to, id, text, outside, Vec::new())
+        self.announce_with(to, id, text, outside, Extras::default())
     }
 
-    /// The same, for one that is a question if it has `choices`.
-    pub fn announce_with(&self, to: &Contact, id: &str, text: &str, outside: bool, choices: Vec<Choice>) -> Result<()> {
+    pub fn announce_with(
+        &self,
+        to: &Contact,
+        id: &str,
+        text: &str,
+        outside: bool,
+        Extras { choices, file }: Extras,
+    ) -> Result<()> {
         let mut held = self.sessions.hold();
         if held.all.iter().any(|session| session.log().has_reply(id)) {
             return Ok(());
         }
-        let (id, text, route) = (id.into(), self.store.masker.mask(text), to.route.clone());
-        let text = if choices.is_empty() { text } else { Question::for_channel(&text, &to.conversation.channel) };
-        let event = Event::Announcement { id, text, route, outside, is_last_resort: to.is_last_resort, choices };
+        let (id, text, route) = (id.to_owned(), self.store.masker.mask(text), to.route.clone());
+        let text = if is_question(&id) { Question::for_channel(&text, &to.conversation.channel) } else { text };
+        let event = Event::Announcement { id, text, route, outside, is_last_resort: to.is_last_resort, choices, file };
         held.append(&to.conversation, vec![event]).map(drop)
     }
 
@@ -90,10 +104,10 @@ impl Outbox {
                 log.outgoing().filter_map(|reply| Some(log.entries()[log.arrival(&reply.id)?].event.clone())).collect()
             };
             for event in waiting {
-                if let Event::Announcement { id, text, outside, is_last_resort, choices, .. } = event
+                if let Event::Announcement { id, text, outside, is_last_resort, choices, file, .. } = event
                     && (is_last_resort || !session.conversation.is_local())
                 {
-                    self.announce_with(&to, &format!("{id}+"), &text, outside, choices)?;
+                    self.announce_with(&to, &format!("{id}+"), &text, outside, Extras { choices, file })?;
                     let cause = format!("sent on {} instead", to.conversation.channel);
                     session.append([Event::Undeliverable { reply: id, cause }])?;
                 }
@@ -143,7 +157,8 @@ impl Outbox {
         let cause = self.store.masker.mask(&format!("{error:#}"));
         let text = format!("A reply of mine was refused ({cause}). It is kept in the log of session {}.", session.id);
         let id = format!("{}-refused", reply.id);
-        let notice = Outgoing { id, text, is_notice: true, payload: None, choices: Vec::new(), ..reply.clone() };
+        let notice =
+            Outgoing { id, text, is_notice: true, payload: None, choices: Vec::new(), file: None, ..reply.clone() };
         let is_old = session.log().last_activity() + REFUSED_FOR <= self.store.clock.now();
         if channel.send(chat, &channel.prepare(chat, &notice).await?).await.is_err() && !is_old {
             return Err(error);
@@ -160,7 +175,17 @@ impl Outbox {
         if let Some(payload) = reply.payload.clone().filter(|_| !is_postdated) {
             return session.append([attempt]).map(|()| payload);
         }
-        let payload = channel.prepare(&session.conversation.chat, reply).await?;
+        let chat = &session.conversation.chat;
+        let payload = match channel.prepare(chat, reply).await {
+            // A file that cannot go holds up no words.
+            Err(error) if reply.file.is_some() && channel.is_remote() => {
+                let text = format!("{}\n\nI could not send the file: {error:#}.", reply.text);
+                channel
+                    .prepare(chat, &Outgoing { text: self.store.masker.mask(&text), file: None, ..reply.clone() })
+                    .await?
+            }
+            prepared => prepared?,
+        };
         if channel.is_remote() {
             session.append([Event::Payload { reply: reply.id.clone(), payload: payload.clone() }, attempt])?;
         }

@@ -63,7 +63,7 @@ impl Terminal {
     }
 
     fn update(&self, reply: &Outgoing) -> Result<Update> {
-        let text = reply.text.clone();
+        let text = reply.file.as_ref().map_or(reply.text.clone(), |path| format!("{}\n{path}", reply.text));
         let Some(id) = &reply.answers else { return Ok(Update::Unprompted(text)) };
         let sessions = self.sessions.of(&Conversation::terminal());
         let is_own = self.seat()?.own.as_ref() == Some(id);

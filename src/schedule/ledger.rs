@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use crab_store::content::{FileName, Structure, Words};
-use crab_store::session::Conversation;
+use crab_store::session::{Choice, Conversation};
 use crab_store::workspace::{Record, StateLog, Workspace};
 use jiff::{Timestamp, civil::Date};
 use schemars::JsonSchema;
@@ -29,6 +29,24 @@ pub struct Reminded {
     pub tasks: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
+}
+
+/// So many of a chat's can still be answered by their buttons.
+const MOST_REMINDED: usize = 50;
+
+impl Reminded {
+    fn tag(&self) -> String {
+        format!("#{:08x}", crab_recall::digest(&self.text) as u32)
+    }
+
+    pub fn choices(&self) -> Vec<Choice> {
+        let all = [("Done", "/done", ""), ("In 15 minutes", "/snooze", ""), ("In an hour", "/snooze", " 60")];
+        all.map(|(label, command, rest)| Choice {
+            label: label.into(),
+            says: format!("{command} {}{rest}", self.tag()),
+        })
+        .into()
+    }
 }
 
 /// This is a stored format.
@@ -66,7 +84,8 @@ pub struct Ledger {
     workspace: Workspace,
     log: StateLog<Entry>,
     marks: Marks,
-    reminded: HashMap<Conversation, Record<Reminded>>,
+    /// The latest last.
+    reminded: HashMap<Conversation, Vec<Record<Reminded>>>,
     nudged: HashSet<(String, Date)>,
     pub broken: HashSet<PathBuf>,
     /// Each with the reminders that finished before the next one: where they lie, and where they lay.
@@ -110,7 +129,11 @@ impl Ledger {
                 self.returns += usize::from(self.marks.get(&mark.serial).is_some_and(is_set_back));
                 self.marks.take(time, mark);
             }
-            Entry::Reminded(value) => drop(self.reminded.insert(value.conversation.clone(), Record { time, value })),
+            Entry::Reminded(value) => {
+                let all = self.reminded.entry(value.conversation.clone()).or_default();
+                all.push(Record { time, value });
+                all.drain(..all.len().saturating_sub(MOST_REMINDED));
+            }
             Entry::Nudged { key, day } => self.nudged.extend([(key, day)]),
             Entry::Reported { path, is_broken: true } => self.broken.extend([path]),
             Entry::Reported { path, .. } => drop(self.broken.take(&path)),
@@ -183,7 +206,8 @@ impl Ledger {
         self.nudged.contains(&(key.to_owned(), day))
     }
 
-    pub fn last_reminded(&self, conversation: &Conversation) -> Option<Record<Reminded>> {
-        self.reminded.get(conversation).cloned()
+    /// Or the last with this `tag`.
+    pub fn last_reminded(&self, conversation: &Conversation, tag: Option<&str>) -> Option<Record<Reminded>> {
+        self.reminded.get(conversation)?.iter().rfind(|it| tag.is_none_or(|tag| it.value.tag() == tag)).cloned()
     }
 }

@@ -89,7 +89,11 @@ impl Message {
             };
             let places = [&part["image_url"]["url"], &part["image_url"], &part["file"]["file_data"]];
             let data = places.into_iter().find_map(Value::as_str).map(String::from).or_else(sound);
-            Upload { name: part["file"]["filename"].as_str().map(String::from), data: data.unwrap_or_default() }
+            Upload {
+                name: part["file"]["filename"].as_str().map(String::from),
+                data: data.unwrap_or_default(),
+                is_spoken: false,
+            }
         })
     }
 }

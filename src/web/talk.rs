@@ -25,6 +25,9 @@ pub struct Upload {
     pub name: Option<String>,
     /// A `data:` address.
     pub data: String,
+    /// The page has just recorded it.
+    #[serde(default)]
+    pub is_spoken: bool,
 }
 
 impl Upload {
@@ -45,7 +48,8 @@ pub async fn compose(store: &Store, id: &str, text: &str, uploads: Vec<Upload>) 
     for upload in uploads {
         match upload.read() {
             Ok((media_type, bytes)) => {
-                let file = File { name: upload.name, media_type: Some(media_type), bytes, is_own_voice: false };
+                let file =
+                    File { name: upload.name, media_type: Some(media_type), bytes, is_own_voice: upload.is_spoken };
                 attachment::attach(store, &mut message, file).await
             }
             Err(cause) => attachment::leave_out(&mut message, upload.name.as_deref(), cause),

@@ -51,6 +51,7 @@ mod reminder_times;
 mod reminder_zones;
 mod reminders;
 mod sandbox;
+mod sent_files;
 mod setup;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod simulation;

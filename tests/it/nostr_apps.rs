@@ -299,7 +299,7 @@ fn a_reply_quotes_what_it_answers_unless_that_was_just_said() {
 }
 
 #[test]
-fn a_reaction_approves_nothing_and_a_deletion_erases_nothing_and_both_say_so() {
+fn only_a_clear_reaction_approves_and_a_deletion_erases_nothing() {
     let chat = Chat::start();
     let mine = chat.send(14, "hello", &[])["id"].as_str().unwrap().to_owned();
     chat.relay.put(&chat.event(7, "+", &[&["e", &chat.id_of("Saw: hello")]]));
@@ -307,9 +307,9 @@ fn a_reaction_approves_nothing_and_a_deletion_erases_nothing_and_both_say_so() {
     chat.assert_told(&chat.event(5, "", &[&["e", &mine]]), "/forget");
     chat.send(14, &order("exec", json!({ "command": "echo ran > ran", "unsandboxed": true })), &[]);
     let question = chat.id_of("May I");
-    chat.assert_told(&chat.event(7, "👍", &[&["e", &question]]), "Please write yes or no");
+    chat.assert_told(&chat.event(7, "😂", &[&["e", &question]]), "or write yes or no");
     assert!(chat.home.files("files").is_empty());
-    assert!(chat.send(14, "yes", &[&["q", &question]])["outside"].is_null());
+    assert!(chat.send(7, "👍🏽", &[&["e", &question]])["outside"].is_null());
     assert_eq!((chat.home.read("files/ran").as_str(), chat.home.events("message").len()), ("ran\n", 5));
 }
 

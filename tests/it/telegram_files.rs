@@ -36,7 +36,7 @@ fn an_album_is_one_turn_with_its_largest_pictures() {
     telegram.say("and why?");
     telegram.expect("Echo: and why?");
     assert!(model.last("chat").messages().starts_with(first.messages()));
-    assert_eq!(model.all().len(), 2);
+    assert_eq!(model.all().len(), 4, "two turns, and a description of each picture");
 }
 
 #[test]
@@ -111,6 +111,7 @@ fn documents_are_kept_under_safe_names_and_read_as_outside_content() {
 fn a_voice_note_with_no_transcriber_gets_a_plain_word_and_no_model() {
     let (model, telegram) = (Model::start(usual), Telegram::start());
     let home = telegram.home(&model);
+    home.reconfigure("jobs:\n", "jobs:\n  transcribe: off\n");
     let _gateway = home.gateway();
     telegram.receive(OWNER, json!({"voice": telegram.file(None, "OggS")}));
     telegram.expect("no model is set for it; name one as jobs.transcribe");
@@ -145,13 +146,14 @@ fn a_voice_note_is_heard_once_and_learned_from_unless_forwarded() {
     });
     let _gateway = home.gateway();
     telegram.expect("Noted.");
+    telegram.expect("I heard: “My canoe is green.”");
     assert_eq!(model.last("chat").words(), "Note this.\n\nMy canoe is green.");
     home.say("what colour is the canoe?");
     assert!(model.last("chat").last().contains("My canoe is green."));
 
     let origin = json!({"type": "hidden_user", "sender_user_name": "Ana"});
     telegram.receive(OWNER, json!({"voice": telegram.file(None, "OggS|My yacht is red.|"), "forward_origin": origin}));
-    eventually("it was answered", || telegram.texts().len() == 2);
+    eventually("it was answered", || telegram.texts().len() == 3);
     assert!(model.last("chat").last().contains("My yacht is red.\n</outside>"));
     home.run(&["learn"]).ok();
     let notes = home.run(&["memory", "search", "canoe yacht", "--json"]).json();

@@ -26,7 +26,7 @@ async function kill() {
 }
 
 const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-const browser = await chromium.launch({ executablePath });
+const browser = await chromium.launch({ executablePath, args: ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"] });
 const context = await browser.newContext({ viewport: { width: 1180, height: 760 } });
 const page = await context.newPage();
 page.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
@@ -109,6 +109,15 @@ const jobs = {
     await say("the lease");
     const [download] = await Promise.all([page.waitForEvent("download"), page.locator("a.file").click()]);
     assert.equal(readFileSync(await download.path(), "utf8"), "<p>Rent");
+  },
+
+  async "records a voice note"() {
+    await see("Echo: the lease");
+    await press("Record a voice note");
+    await page.locator('#record[aria-pressed="true"]').waitFor();
+    await page.waitForTimeout(1200);
+    await press("Record a voice note");
+    await see("could not transcribe it");
   },
 
   async "loses nothing that is typed while crab is away"() {

@@ -1,7 +1,7 @@
 // A Nostr app in the terminal, on nostr-tools: each line of input is a message, and replies are printed.
 // At the end of input it stays until it has had as many replies as it sent messages.
 
-import { createCipheriv, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -19,7 +19,7 @@ const USAGE = `usage: node phone.js --key FILE [--to NPUB --relay URL] [--own-re
   --nip04      write NIP-04 messages, not NIP-17
   --replies    how many replies to wait for
 With NIP-17, the line "!reply 2 TEXT" replies to the second message shown, and "!file TEXT" sends TEXT as a file.`;
-const [NIP04, FILE, GIFT_WRAP, RELAY_LIST, INBOX_LIST] = [4, 15, 1059, 10002, 10050];
+const [NIP04, REACTION, FILE, GIFT_WRAP, RELAY_LIST, INBOX_LIST] = [4, 7, 15, 1059, 10002, 10050];
 const ACKNOWLEDGEMENT = "Working on it…";
 
 const { values: options } = parseArgs({
@@ -52,11 +52,11 @@ const crab = String(nip19.decode(options.to).data);
 const signed = (kind, tags, content = "") =>
   finalizeEvent({ kind, tags, content, created_at: Math.ceil(Date.now() / 1000) }, secret);
 
-/** @type {(event: import("nostr-tools").Event) => { id: string, pubkey: string, content: string }} */
+/** @type {(event: import("nostr-tools").Event) => Omit<import("nostr-tools").Event, "sig">} */
 const opened = (event) =>
   event.kind === GIFT_WRAP
     ? nip17.unwrapEvent(event, secret)
-    : { id: event.id, pubkey: event.pubkey, content: nip04.decrypt(secret, event.pubkey, event.content) };
+    : { ...event, content: nip04.decrypt(secret, event.pubkey, event.content) };
 
 /**
  * Serves `text` on loopback, encrypted and tagged as 0xchat does it.
@@ -77,6 +77,19 @@ async function fileMessage(text) {
     ["decryption-nonce", nonce.toString("hex")],
   ];
   return nip59.wrapEvent({ kind: FILE, content: `http://127.0.0.1:${port}/file`, tags }, secret, crab);
+}
+
+/**
+ * Fetches and decrypts a file that crab sent.
+ * @param {{ content: string, tags: string[][] }} message
+ */
+async function fileIn({ content, tags }) {
+  const about = Object.fromEntries(tags);
+  const sealed = new Uint8Array(await (await fetch(content)).arrayBuffer());
+  if (createHash("sha256").update(sealed).digest("hex") !== about.x) return "a file with the wrong hash";
+  const [key, nonce] = ["key", "nonce"].map((name) => Uint8Array.from(Buffer.from(about[`decryption-${name}`], "hex")));
+  const cipher = createDecipheriv("aes-256-gcm", key, nonce).setAuthTag(sealed.subarray(-16));
+  return `${about.alt} (${about["file-type"]}) holds ${cipher.update(sealed.subarray(0, -16), undefined, "utf8")}${cipher.final("utf8")}`;
 }
 
 /** @type {string[]} */
@@ -108,10 +121,11 @@ await new Promise((caughtUp) => {
   let isLive = false;
   inbox.subscribe([{ kinds: [NIP04, GIFT_WRAP], "#p": [me] }], {
     oneose: () => caughtUp((isLive = true)),
-    onevent: (event) => {
+    onevent: async (event) => {
       const message = opened(event);
-      if (isLive && message.pubkey === crab) {
-        console.log(`crab (${event.kind === NIP04 ? "NIP-04" : "NIP-17"}): ${message.content}`);
+      if (isLive && message.pubkey === crab && message.kind !== REACTION) {
+        const shown = message.kind === FILE ? await fileIn(message) : message.content;
+        console.log(`crab (${event.kind === NIP04 ? "NIP-04" : "NIP-17"}): ${shown}`);
         shownIds.push(message.id);
         received += Number(message.content !== ACKNOWLEDGEMENT);
         leaveIfDone();

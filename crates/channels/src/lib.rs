@@ -3,6 +3,7 @@
 pub mod attachment;
 mod channel;
 pub mod code;
+pub mod enclosure;
 mod kind;
 pub mod mailbox;
 pub mod markdown;

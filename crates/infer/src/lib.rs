@@ -4,7 +4,8 @@
 //! messages out as tokens (`template`, `vocabulary`), reuses what it has read before (`prefixes`, `shelf`), and
 //! chooses token after token (`generate`, `guess`) from the scores of the `network`.
 //!
-//! An [`Encoder`] loads safetensors, and turns texts into vectors or scores.
+//! An [`Encoder`] loads safetensors, and turns texts into vectors or scores. [`Whisper`] does too, and turns a
+//! [`Sound`] into words.
 
 mod convert;
 mod encoder;
@@ -17,6 +18,7 @@ mod network;
 mod once;
 mod prefixes;
 mod shelf;
+mod speech;
 mod task;
 mod template;
 mod vocabulary;
@@ -27,6 +29,7 @@ pub use self::engine::Engine;
 pub use self::generate::BATCH;
 pub use self::gguf::Gguf;
 pub use self::network::{Cache, Kernel, Network};
+pub use self::speech::{Sound, Whisper, WhisperFiles};
 pub use self::task::{Answer, Error, Message, Progress, Role, Shelves, Task, Watch};
 pub use self::template::{Prompt, Template};
 pub use self::vocabulary::Vocabulary;

@@ -86,7 +86,7 @@ impl TokenizerEnv for Vocabulary {
 
 /// Byte-level BPE spells a visible byte as itself, and the others as the characters from U+0100 on.
 /// This is the byte for each character.
-fn alphabet() -> Vec<Option<u8>> {
+pub(crate) fn alphabet() -> Vec<Option<u8>> {
     let is_visible = |byte: &u8| matches!(byte, 33..=126 | 161..=172 | 174..);
     let visible = (0..=255).map(|byte| Some(byte).filter(is_visible));
     visible.chain((0..=255).filter(|byte| !is_visible(byte)).map(Some)).collect()

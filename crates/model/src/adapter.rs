@@ -42,6 +42,10 @@ impl Adapter {
         !self.lacks().contains(&Lack::Schemas)
     }
 
+    pub fn takes_images(&self) -> bool {
+        !self.lacks().contains(&Lack::Images)
+    }
+
     fn lacks(&self) -> HashSet<Lack> {
         let learned = self.lessons.iter().flat_map(|lessons| lessons.all()).filter_map(|lesson| match lesson {
             Lesson::Lacks(lack) => Some(lack),

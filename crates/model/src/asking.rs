@@ -29,6 +29,11 @@ impl Asking<'_> {
         self.assignment.chat(request, self.assignment.watch).await
     }
 
+    /// As far as is known. A model's first image may show otherwise.
+    pub fn can_see(&self) -> bool {
+        !self.assignment.route.is_builtin() && self.assignment.route.adapter.takes_images()
+    }
+
     pub fn tell(&self, progress: Progress) {
         (self.assignment.watch)(progress);
     }

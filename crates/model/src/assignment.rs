@@ -58,7 +58,7 @@ impl Assignment<'_> {
     }
 
     pub async fn transcribe(self, recording: &Recording) -> Result<String, ModelError> {
-        self.perform(recording.tokens(), || self.route.model.transcribe(recording)).await
+        self.perform(recording.tokens(), || self.route.model.transcribe(recording, self.watch)).await
     }
 
     pub async fn embed(self, texts: &[&str], is_background: bool) -> Result<Vec<Vec<f32>>, ModelError> {

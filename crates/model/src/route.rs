@@ -13,7 +13,7 @@ use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
 use super::adapter::Adapter;
-use super::builtin::{Builtin, Encoder, Host};
+use super::builtin::{Builtin, Encoder, Host, Speech};
 use super::command::Command;
 use super::lessons::{Lack, Lessons};
 use super::patience::{Pace, Place};
@@ -55,9 +55,10 @@ impl Route {
         let (provider, id) = whole_name.split_once('/').unwrap_or((&whole_name, ""));
         if provider == "builtin" {
             let host = Host::here(program, home);
-            let model: Arc<dyn Model> = match Job::OF_RECALL.contains(&job) {
-                true => Arc::new(Encoder::on(&named, job, host)),
-                false => Arc::new(Builtin::on(&named, host)),
+            let model: Arc<dyn Model> = match job {
+                Job::Embed | Job::Rerank => Arc::new(Encoder::on(&named, job, host)),
+                Job::Transcribe => Arc::new(Speech::on(&named, host)),
+                _ => Arc::new(Builtin::on(&named, host)),
             };
             let adapter = Adapter::new(model.clone(), workspace, [Lack::Tools], None);
             return Ok(Self::of(model, adapter, Billing::default(), None, Pace::default()));

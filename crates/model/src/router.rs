@@ -168,7 +168,7 @@ impl Router {
         }
         let mut routes = lock(&self.routes);
         let route = |name: String| {
-            let key = (name, if Job::OF_RECALL.contains(&job) { job } else { Job::Chat });
+            let key = (name, if job.suits_chat_models() { Job::Chat } else { job });
             if !routes.contains_key(&key) {
                 let Self { config, home, workspace, clock, program, .. } = self;
                 let route = Route::new((&key.0, key.1), config, home, workspace, clock, program);

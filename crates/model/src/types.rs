@@ -15,7 +15,7 @@ pub trait Model: Send + Sync {
 
     async fn complete(&self, request: &Request, watch: Watch<'_>) -> Result<Reply, ModelError>;
 
-    async fn transcribe(&self, _recording: &Recording) -> Result<Billed<String>, ModelError> {
+    async fn transcribe(&self, _recording: &Recording, _watch: Watch<'_>) -> Result<Billed<String>, ModelError> {
         Err(ModelError::cannot(Job::Transcribe))
     }
 
@@ -196,13 +196,20 @@ pub struct Recording {
     pub extension: String,
     pub media_type: String,
     pub bytes: Vec<u8>,
+    /// People who may be named in it. Only the built-in model is told of them.
+    pub names: Vec<String>,
 }
 
 impl Recording {
     /// One second of 16-bit mono at 16 kHz.
     pub(super) fn silence() -> Self {
         let header = b"RIFF\x24\x7d\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x80\x3e\0\0\0\x7d\0\0\x02\0\x10\0data\0\x7d\0\0";
-        Self { extension: "wav".into(), media_type: "audio/wav".into(), bytes: [&header[..], &[0; 32_000]].concat() }
+        Self {
+            extension: "wav".into(),
+            media_type: "audio/wav".into(),
+            bytes: [&header[..], &[0; 32_000]].concat(),
+            names: Vec::new(),
+        }
     }
 
     /// The size of a prompt that takes about as long to read, and costs about as much.

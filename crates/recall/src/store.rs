@@ -19,7 +19,7 @@ use super::item::{Handle, Hit, digest};
 use super::posting::Posting;
 
 /// Raise it with any change to the tables, or to what is put in them.
-const FORMAT: u32 = 9;
+const FORMAT: u32 = 10;
 /// The cards are packed anew once this many have had to be read from their rows.
 const MOST_UNPACKED: usize = 1000;
 /// Long enough for another process to rebuild a large index.

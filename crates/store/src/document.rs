@@ -87,13 +87,15 @@ pub fn type_of(extension: &str) -> Option<&'static str> {
 }
 
 /// The first row with an extension gives its type, and the first row with a type gives its extension.
-pub const TYPES: [(&str, &str); 31] = [
+pub const TYPES: [(&str, &str); 33] = [
     ("jpg", "image/jpeg"),
     ("jpeg", "image/jpeg"),
     ("png", "image/png"),
     ("gif", "image/gif"),
     ("webp", "image/webp"),
     ("ogg", "audio/ogg"),
+    ("oga", "audio/ogg"),
+    ("opus", "audio/ogg"),
     ("mp3", "audio/mpeg"),
     ("m4a", "audio/mp4"),
     ("m4a", "audio/x-m4a"),

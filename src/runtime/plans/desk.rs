@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::notebook::Memory;
 use crate::plan::course::{self, Course, Entry};
 use crate::plan::{self, Chore, Plan, Standing};
-use crate::runtime::{Errands, Outbox, Pause, Sessions, Work};
+use crate::runtime::{Errands, Extras, Outbox, Pause, Sessions, Work};
 
 /// A note as it was last seen.
 #[derive(Clone, Default)]
@@ -102,12 +102,31 @@ impl Plans {
     }
 
     /// Sends the owner the message that `name` names among those of plan `id`, once. Returns whether it has been sent.
-    pub(super) fn tell(&self, id: &str, name: &str, to: &Recipient, (text, outside): (String, bool)) -> Result<bool> {
+    pub(super) fn tell(&self, id: &str, name: &str, to: &Recipient, message: (String, bool)) -> Result<bool> {
+        self.tell_with(id, name, to, message, None)
+    }
+
+    pub(super) fn tell_with(
+        &self,
+        id: &str,
+        name: &str,
+        to: &Recipient,
+        (text, outside): (String, bool),
+        file: Option<&str>,
+    ) -> Result<bool> {
         if Course::of(&self.store, id)?.told.contains(name) {
             return Ok(true);
         }
         let Some(contact) = self.outbox.reach(to)? else { return Ok(false) };
-        self.outbox.announce(&contact, &format!("{PLAN}-{id}-{name}"), &text, outside)?;
+        let file =
+            file.and_then(|path| self.store.workspace.path(path).canonicalize().ok()?.to_str().map(String::from));
+        self.outbox.announce_with(
+            &contact,
+            &format!("{PLAN}-{id}-{name}"),
+            &text,
+            outside,
+            Extras { file, ..Extras::default() },
+        )?;
         course::record(&self.store, id, Entry::Told { id: name.into() }).map(|()| true)
     }
 }

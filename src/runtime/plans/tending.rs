@@ -214,8 +214,17 @@ impl Look<'_> {
         if let Some(prompt) = standing.prompts().into_iter().find(is_due) {
             return tell(&standing.id_of(prompt), messages::of_prompt(store, standing, prompt));
         }
+        let end = format!("end-{}", course.tries.len());
         match course.report.as_ref().filter(|_| standing.is_through() && !is_quiet) {
-            Some(path) if tell(&format!("end-{}", course.tries.len()), messages::of_end(standing, path))? => {
+            Some(path)
+                if plans.tell_with(
+                    &plan.id,
+                    &end,
+                    &recipient(plan),
+                    messages::of_end(standing, path),
+                    Some(path),
+                )? =>
+            {
                 made(plan.set(store, "status", Status::Done))
             }
             _ => Ok(false),

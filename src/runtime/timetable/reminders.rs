@@ -15,6 +15,7 @@ use jiff::Timestamp;
 
 use super::briefs::Briefs;
 use super::under_way::UnderWay;
+use crate::runtime::Extras;
 use crate::runtime::contacts::Contact;
 use crate::runtime::{Errands, HeldLedger, Outbox, Pause, Sessions, other_home};
 use crate::schedule::{self, Does, Due, Entry, Ledger, Mark, Reminded, Reminder, Unreadable, shown};
@@ -180,14 +181,17 @@ impl<'a> Round<'a> {
             parts.outbox.announce(&contact, id, &brief.to_string(), brief.is_outside())?;
             entries.extend(brief.nudges.into_iter().map(|nudge| Entry::Nudged { key: nudge.key, day: nudge.day }));
         } else if let Some(contact) = self.contact(reminder)? {
-            parts.outbox.announce(
+            let (conversation, text) = (contact.conversation.clone(), parts.store.masker.mask(&reminder.text));
+            let reminded = Reminded { conversation, text, tasks: Vec::new(), outside };
+            let words = format!("Reminder{}: {}", self.lateness(due), reminder.text);
+            parts.outbox.announce_with(
                 &contact,
                 id,
-                &format!("Reminder{}: {}", self.lateness(due), reminder.text),
+                &words,
                 outside,
+                Extras { choices: reminded.choices(), file: None },
             )?;
-            let (conversation, text) = (contact.conversation, parts.store.masker.mask(&reminder.text));
-            entries.push(Entry::Reminded(Reminded { conversation, text, tasks: Vec::new(), outside }));
+            entries.push(Entry::Reminded(reminded));
         }
         entries.push(Entry::Mark(Mark { through: due.time, ..mark }));
         // The next round finds its next run, or finishes it.

@@ -29,7 +29,12 @@ pub fn adjustments(router: &Router, name: &str) -> String {
 
 async fn each(jobs: impl IntoIterator<Item = (Job, Vec<String>)>, router: &Router, is_trial: bool) -> Vec<Finding> {
     let mut uses: BTreeMap<String, Vec<Job>> = BTreeMap::new();
-    for (job, names) in jobs.into_iter().filter(|(job, _)| !Job::OF_RECALL.contains(job)) {
+    // Many owners never send a recording, and should not be warned of a download.
+    let is_tried = |(job, names): &(Job, Vec<String>)| match job {
+        Job::Transcribe => *names != ["builtin"],
+        _ => job.suits_chat_models(),
+    };
+    for (job, names) in jobs.into_iter().filter(is_tried) {
         // A recording goes to the whole list, not to each model.
         let names = if job == Job::Transcribe && !names.is_empty() { vec![names.join(" or ")] } else { names };
         names.into_iter().for_each(|name| uses.entry(name).or_default().push(job));

@@ -22,7 +22,7 @@ struct Arguments {
 #[async_trait::async_trait]
 impl Tool for FindTool {
     fn about(&self) -> About {
-        let description = "More tools: plans, people, brief, time zone, scratchpad, background work, messages, documents, skills, identity, services.";
+        let description = "More tools: plans, people, brief, time zone, scratchpad, subagents, send files, documents, skills, identity, services.";
         About { role: Some(Role::FindsTools), only_reads: true, ..About::new::<Arguments>("find_tool", description) }
     }
 

@@ -44,7 +44,7 @@ impl Tool for Message {
         if call.has_read_outside {
             text = Disarmer::sending(call.store, call.catalog, call.session, &to).text(&text);
         }
-        let parcel = Parcel::Message { to, text, outside: call.has_read_outside };
+        let parcel = Parcel::Message { to, text, outside: call.has_read_outside, file: None };
         call.session.append([Event::Parcel { id: new_id(), parcel }])?;
         let waits = !call.is_served && !call.store.config.channels.names.is_empty();
         Ok(if waits { "It will be sent once `crab gateway` runs." } else { "It is on its way." }.to_owned().into())

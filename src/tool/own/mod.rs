@@ -26,6 +26,7 @@ mod remind;
 mod save_knowledge;
 mod scratchpad;
 mod search_memory;
+mod send_file;
 mod skill;
 mod spawn;
 mod subagents;
@@ -77,6 +78,7 @@ fn table() -> Vec<(Offered, u8, Arc<dyn Tool>)> {
         (OnDemand, 9, Arc::new(time_zone::MoveZone)),
         (OnDemand, 0, Arc::new(save_knowledge::SaveKnowledge)),
         (OnDemand, 0, Arc::new(message::Message)),
+        (OnDemand, 12, Arc::new(send_file::SendFile)),
         (OnDemand, 0, Arc::new(spawn::Spawn)),
         (OnDemand, 0, Arc::new(subagents::Subagents)),
         (OnDemand, 16, Arc::new(plan::Plans)),

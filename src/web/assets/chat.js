@@ -2,6 +2,7 @@
 
 import { byId, element, toast } from "./forms.js";
 import { Outbox } from "./outbox.js";
+import { offerRecording } from "./voice.js";
 
 /** crab sends a sign of life more often than this. */
 const SILENCE_MS = 40_000;
@@ -164,6 +165,10 @@ export function startChat() {
     // Office programs put a picture of the text beside it.
     if (clipboardData && !clipboardData.getData("text")) attach([...attached, ...clipboardData.files]);
   };
+  offerRecording(byId("record"), (note) => {
+    attach([...attached, note]);
+    form.requestSubmit();
+  });
   byId("attach").onclick = () => picker.click();
   picker.onchange = () => {
     attach([...attached, ...(picker.files ?? [])]);

@@ -1,5 +1,7 @@
 // Messages that crab has not acknowledged yet. Each is kept in the browser, and sent again under its id until it is.
 
+import { VoiceNote } from "./voice.js";
+
 /** @typedef {{id: string, time: number, text: string, names: string[]}} Waiting */
 
 const KEY = "unsent ";
@@ -9,7 +11,8 @@ const RETRY_MS = 2000;
 const asUpload = (file) =>
   new Promise((resolve) => {
     const reader = new FileReader();
-    reader.onloadend = () => resolve(reader.error ? null : { name: file.name, data: reader.result });
+    const about = { name: file.name, is_spoken: file instanceof VoiceNote };
+    reader.onloadend = () => resolve(reader.error ? null : { ...about, data: reader.result });
     reader.readAsDataURL(file);
   });
 

@@ -12,7 +12,7 @@ macro_rules! assets {
     };
 }
 
-const ASSETS: [(&str, &str, &str); 8] = assets! {
+const ASSETS: [(&str, &str, &str); 9] = assets! {
     "base.css": "text/css",
     "chat.css": "text/css",
     "views.css": "text/css",
@@ -20,6 +20,7 @@ const ASSETS: [(&str, &str, &str); 8] = assets! {
     "forms.js": "text/javascript",
     "outbox.js": "text/javascript",
     "page.js": "text/javascript",
+    "voice.js": "text/javascript",
     "crab.svg": "image/svg+xml"
 };
 

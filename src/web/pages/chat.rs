@@ -58,6 +58,9 @@ pub async fn page(visit: &Visit, _: NoFields) -> Result<Markup> {
                     button #attach .round type="button" aria-label="Attach files" { (icon(icons::ATTACH)) }
                     input #picker type="file" multiple hidden;
                     textarea #message rows="1" dir="auto" aria-label="Message" placeholder="Tell crab anything" {}
+                    button #record .round type="button" aria-label="Record a voice note" aria-pressed="false" hidden {
+                        (icon(icons::MICROPHONE))
+                    }
                     button #stop .round type="button" data-says="/stop" aria-label="Stop" hidden { (icon(icons::STOP)) }
                     button.round.primary aria-label="Send" { (icon(icons::SEND)) }
                 }

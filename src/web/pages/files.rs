@@ -1,10 +1,12 @@
 //! Downloads. A file is never shown in the browser, where a page or a drawing could run a script as the owner.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
+use crab_channels::enclosure::Enclosure;
+use crab_store::session::{Event, Log};
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
 
@@ -15,10 +17,24 @@ use crate::web::fault::Fault;
 #[derive(Deserialize)]
 pub struct Wanted {
     path: PathBuf,
+    /// The one in which crab sent it.
+    session: Option<String>,
 }
 
-/// Only what really lies under `files/`.
-pub async fn download(visit: &Visit, Wanted { path }: Wanted) -> Result<Response> {
+/// Only what crab has sent, or what really lies under `files/`.
+pub async fn download(visit: &Visit, Wanted { path, session }: Wanted) -> Result<Response> {
+    if let Some(session) = session {
+        let log = Log::find(&visit.store().workspace, &session).ok();
+        let sent = log.iter().flat_map(|log| log.events()).find_map(|event| match event {
+            Event::Notice { file, .. } | Event::Announcement { file, .. } => {
+                file.clone().filter(|it| path == Path::new(it))
+            }
+            _ => None,
+        });
+        let file = Enclosure::read(visit.store(), &sent.context(Fault::missing("There is no such file."))?).await;
+        let file = file.map_err(|cause| Fault::missing(format!("That file cannot be had: {cause}.")))?;
+        return Ok(attachment(&file.name, file.bytes.into()));
+    }
     let (store, folder) = (visit.store(), visit.store().workspace.path("files").canonicalize()?);
     let is_offered = |real: &PathBuf| {
         real.starts_with(&folder) && real.is_file() && !store.private_paths().iter().any(|it| real.starts_with(it))

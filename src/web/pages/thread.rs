@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crab_store::Store;
 use crab_store::session::{Attachment, Choice, Entry, Event, Incoming, Log, MessageKind, Outcome, Response};
-use crab_store::session::{Consent, question_notice};
+use crab_store::session::{Consent, is_question, question_notice};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -35,6 +35,8 @@ pub struct Line<'a> {
     /// The message whose turn it ends.
     ends: Option<&'a str>,
     choices: &'a [Choice],
+    /// The path of a file that crab sent with it.
+    file: Option<&'a str>,
     is_outside: bool,
 }
 
@@ -59,6 +61,7 @@ pub fn lines(log: &Log) -> Vec<Line<'_>> {
             message: None,
             ends: None,
             choices: &[],
+            file: None,
             is_outside: false,
         };
         match event {
@@ -76,9 +79,12 @@ pub fn lines(log: &Log) -> Vec<Line<'_>> {
                 let at = stop.filter(|at| turn.is_some_and(|(_, start)| start <= *at)).unwrap_or(lines.len());
                 lines.insert(at, Line { is_outside: said.outside, ..line(&said.id, Voice::Model, &said.text) })
             }
-            Event::Notice { id, text, choices, .. } => lines.push(Line { choices, ..line(id, Voice::Code, text) }),
-            Event::Announcement { id, text, choices, outside, .. } => {
-                lines.push(Line { choices, is_outside: *outside, ..line(id, Voice::Code, text) })
+            Event::Notice { id, text, choices, file, .. } => {
+                lines.push(Line { choices, file: file.as_deref(), ..line(id, Voice::Code, text) })
+            }
+            Event::Announcement { id, text, choices, outside, file, .. } => {
+                let choices = if is_question(id) { &choices[..] } else { &[] };
+                lines.push(Line { choices, file: file.as_deref(), is_outside: *outside, ..line(id, Voice::Code, text) })
             }
             Event::Ended { message, outcome: Outcome::Answered | Outcome::Limited | Outcome::Stopped } => {
                 let Some((id, start)) = turn.filter(|(id, _)| id == message) else { continue };
@@ -171,6 +177,11 @@ impl Thread<'_> {
                 }
                 @for Attachment { path, .. } in line.message.iter().flat_map(|message| &message.attachments) {
                     a.file href=(links::to("/file", &[("path", path)])) {
+                        (icon(icons::ATTACH)) (Path::new(path).file_name().unwrap_or_default().display())
+                    }
+                }
+                @if let Some(path) = line.file {
+                    a.file href=(links::to("/file", &[("session", session), ("path", path)])) {
                         (icon(icons::ATTACH)) (Path::new(path).file_name().unwrap_or_default().display())
                     }
                 }

@@ -101,7 +101,8 @@ fn a_budget_of_steps_or_money_stops_it_until_the_owner_allows_more() {
     assert!(acts(&home).is_empty());
     assert!(home.run(&["plan", "approve", "Heat"]).ok().out.contains("2 tries"));
     // Its first call overshoots, and so its second is refused.
-    assert!(await_end(&home).contains("[x] b") && asked_for(&model, "do b").len() == 1);
+    eventually("it stopped once more", || told(&home).len() == 3);
+    assert!(acts(&home) == ["b"] && asked_for(&model, "do b").len() == 1);
     assert!(model.asked("subagent").iter().all(|asked| !asked.follows_tool()));
 }
 

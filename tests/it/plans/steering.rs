@@ -68,7 +68,7 @@ fn an_answer_reaches_only_the_plan_that_it_names_and_a_nudge_waits_for_none() {
     write_plan(&home, "", &format!("- [ ] pick (ask): When?\n{nudge}"));
     let _gateway = home.gateway();
     await_word(&home, "Chosen yet?");
-    assert!(home.run(&["agent", "-m", "/plans answer Kitchen: cancel it"]).out.contains("No plan is called"));
+    assert!(home.run(&["agent", "-m", "/plans answer Kitchen: cancel it"]).err.contains("No plan is called"));
     home.say("/plans answer 10:30");
     await_end(&home);
     assert!(home.text_of("knowledge").contains("answered: 10:30"));

@@ -11,4 +11,5 @@ mod mcp;
 mod meaning;
 mod nostr;
 mod ollama;
+mod speech;
 mod web;

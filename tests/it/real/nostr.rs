@@ -126,3 +126,18 @@ fn the_doctors_message_to_itself_comes_back() {
     let home = Home::with_config(&format!("channels: {{ nostr: {{ relays: [{:?}] }} }}", relay.url));
     assert!(home.run(&["doctor"]).ok().out.contains("nostr: a private message to itself came back"));
 }
+
+#[test]
+#[ignore = "needs nostr-relay and Node; run by scripts/test-real.sh"]
+fn another_library_opens_a_file_that_crab_sends() {
+    let (model, relay, server) = (Model::start(obedient), PythonRelay::new(), blossom::Blossom::start(false));
+    let (_running, home) = (relay.start(), Home::new(&model, ""));
+    let (pair, crab, code) = offer(&home, &["--relay", &relay.url]);
+    let mut phone = phone(&home, &["--to", &crab.to_bech32().unwrap(), "--relay", &relay.url], &format!("{code}\n"));
+    pair.wait().ok();
+    home.reconfigure("  nostr:\n", &format!("  nostr:\n    blossom: [{}]\n", server.url));
+    home.write("files/lease.txt", "Rent is 900 €");
+    let _gateway = listening(&home);
+    phone.type_in(&format!("{}\n", order("send_file", serde_json::json!({ "file": "the lease" }))));
+    expect(&phone, "lease.txt (text/plain) holds Rent is 900 €");
+}

@@ -26,10 +26,14 @@ fn the_main_jobs_can_be_done_in_a_browser() {
     let more =
         format!("tools: {{ policy: {{ write: ask }} }}\nchannels: {{ nostr: {{ relays: [\"{}\"] }} }}", relay.url);
     let home = page::home(&model, "", &more);
+    home.reconfigure("jobs:\n", "jobs:\n  transcribe: off\n");
     let mut browser = Command::new(node());
     browser.arg(format!("{FOLDER}/page.js")).arg(env!("CARGO_BIN_EXE_crab")).arg(home.path());
     Running::start(browser).wait().ok();
     assert_eq!(home.read("files/cake.txt"), "No peanuts");
+    let voice = home.events("message").into_iter().find(|it| it["attachments"][0]["is_own_voice"] == true).unwrap();
+    let recorded = std::fs::read(home.workspace().join(voice["attachments"][0]["path"].as_str().unwrap())).unwrap();
+    assert!(crab_infer::Sound::decode(recorded).unwrap().0.len() > 8000);
     assert_eq!(home.events("message").iter().filter(|it| it["text"] == "written offline").count(), 1);
 }
 

@@ -1,5 +1,6 @@
 //! Homes, a scripted model and a running gateway for the tests to use.
 
+pub mod blossom;
 pub mod broken;
 mod home;
 mod in_process;

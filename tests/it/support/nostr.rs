@@ -18,6 +18,7 @@ pub struct Received {
     pub text: String,
     pub kind: Kind,
     pub id: EventId,
+    is_text: bool,
 }
 
 pub struct Phone {
@@ -89,16 +90,32 @@ impl Phone {
     pub fn open(&self, event: &Event) -> Received {
         if event.kind == NIP04 {
             let text = nip04::decrypt(self.keys.secret_key(), &self.crab, &event.content).unwrap();
-            return Received { time: event.created_at, text, kind: NIP04, id: event.id };
+            return Received { time: event.created_at, text, kind: NIP04, id: event.id, is_text: true };
         }
         let mut gift = UnwrappedGift::from_gift_wrap(&self.keys, event).unwrap();
-        assert_eq!((gift.sender, gift.rumor.kind), (self.crab, Kind::PrivateDirectMessage));
-        Received { id: gift.rumor.id(), time: gift.rumor.created_at, text: gift.rumor.content, kind: NIP17 }
+        assert_eq!(gift.sender, self.crab);
+        let is_text = gift.rumor.kind == Kind::PrivateDirectMessage;
+        Received { is_text, id: gift.rumor.id(), time: gift.rumor.created_at, text: gift.rumor.content, kind: NIP17 }
     }
 
-    /// In the order that an app shows.
+    fn rumor_in(&self, event: &Event) -> Option<UnsignedEvent> {
+        Some(UnwrappedGift::from_gift_wrap(&self.keys, event).ok()?.rumor)
+    }
+
+    /// The wrapped messages of one kind.
+    pub fn rumors(&self, relay: &Relay, kind: u16) -> Vec<UnsignedEvent> {
+        relay
+            .mail(&self.keys)
+            .iter()
+            .filter_map(|event| self.rumor_in(event))
+            .filter(|it| it.kind.as_u16() == kind)
+            .collect()
+    }
+
+    /// Its texts, in the order that an app shows.
     pub fn inbox(&self, relay: &Relay) -> Vec<Received> {
         let mut all: Vec<Received> = relay.mail(&self.keys).iter().map(|event| self.open(event)).collect();
+        all.retain(|it| it.is_text);
         all.sort();
         all
     }

@@ -142,8 +142,9 @@ async fn file(
 async fn call(
     State(bot): State<Arc<Mutex<Bot>>>,
     Path((token, method)): Path<(String, String)>,
-    axum::Json(body): axum::Json<Value>,
+    body: axum::body::Bytes,
 ) -> (StatusCode, String) {
+    let body = serde_json::from_slice(&body).unwrap_or_else(|_| form(&body));
     let until = Instant::now() + Duration::from_secs(body["timeout"].as_u64().unwrap_or(0).min(50));
     let answer = match token == format!("bot{TOKEN}") {
         true => loop {
@@ -168,6 +169,13 @@ async fn call(
             (StatusCode::from_u16(code).unwrap(), error.to_string())
         }
     }
+}
+
+/// An upload, of which the chat is read and the rest is kept as text.
+fn form(body: &[u8]) -> Value {
+    let form = String::from_utf8_lossy(body);
+    let chat = form.split("name=\"chat_id\"\r\n\r\n").nth(1).and_then(|rest| rest.lines().next()?.parse::<i64>().ok());
+    json!({"chat_id": chat, "form": form})
 }
 
 fn require(holds: bool, refusal: &'static str) -> Result<(), Refusal> {
@@ -251,6 +259,11 @@ impl Bot {
                 *id += 1;
                 let chat = json!({"id": body["chat_id"], "type": "private"});
                 return Ok(json!({"message_id": id, "date": date, "chat": chat, "text": body["text"]}));
+            }
+            "sendphoto" | "senddocument" => {
+                let is_sound = method == "senddocument" || body["form"].as_str().unwrap().contains("PNG");
+                require(is_sound, "Bad Request: IMAGE_PROCESS_FAILED")?;
+                return Ok(json!({"message_id": 1, "date": 1, "chat": {"id": body["chat_id"], "type": "private"}}));
             }
             "sendmessagedraft" => {
                 require(body["draft_id"].as_i64().is_some_and(|id| id != 0), "Bad Request: RANDOM_ID_INVALID")?;

@@ -38,6 +38,7 @@ pub(crate) use self::settings::Login;
 pub use self::settings::{MailAccount, MailServer, Settings};
 use self::thread::{Thread, references};
 pub use self::words::Words;
+use crate::enclosure::Enclosure;
 use crate::kind::{Kind, Links, Section, lower_case};
 use crate::owners::Owners;
 use crate::{Accept, Channel, Part, Refused};
@@ -263,6 +264,10 @@ impl Channel for Email {
             Some(thread) => self.subject(thread).await.ok(),
             None => None,
         };
+        let file = match &reply.file {
+            Some(path) => Some(Enclosure::read(&self.store, path).await?),
+            None => None,
+        };
         let letter = write::Letter {
             from: &self.address,
             to: chat.parse()?,
@@ -271,15 +276,21 @@ impl Channel for Email {
             subject,
             references: &thread.unwrap_or_default().references,
             is_answer: reply.answers.is_some(),
+            file: file.as_ref(),
         };
-        Ok(letter.write()?.into())
+        let mail = letter.write()?;
+        Ok(if file.is_some() { serde_json::json!({ "mail": mail, "file": reply.file }) } else { mail.into() })
     }
 
     async fn send(&self, chat: &str, payload: &Value) -> Result<()> {
         let server = &self.account.smtp;
         let envelope = Envelope::new(Some(self.address.clone()), vec![chat.parse()?])?;
-        let mail = payload.as_str().context("the stored mail is not text")?;
-        smtp::send(server, &self.password, &envelope, mail.as_bytes()).await?.map_err(|error| {
+        let mail = payload.as_str().or(payload["mail"].as_str()).context("the stored mail is not text")?;
+        let mail = match payload["file"].as_str() {
+            Some(path) => write::with_content(mail, Enclosure::read(&self.store, path).await?)?,
+            None => mail.into(),
+        };
+        smtp::send(server, &self.password, &envelope, &mail).await?.map_err(|error| {
             let words = self.store.masker.mask(&format!("cannot send mail at {server}: {error}"));
             // A refused login (53x) can be put right, and a daily quota (5.4.5) passes.
             let is_final =

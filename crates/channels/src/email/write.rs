@@ -1,17 +1,19 @@
 //! A reply as a mail, in text and HTML.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use crab_store::text;
 use jiff::Timestamp;
-use lettre::message::header::{HeaderName, HeaderValue};
-use lettre::message::{Mailbox, MultiPart};
+use lettre::message::header::{ContentTransferEncoding, HeaderName, HeaderValue};
+use lettre::message::{Attachment, Body, Mailbox, MultiPart};
 use lettre::{Address, Message};
 
 use super::thread::{OWN_ID_LENGTH, is_reply};
+use crate::enclosure::Enclosure;
 use crate::markdown::{html, plain};
 
 /// Who crab's mails say that they are from.
 pub const NAME: &str = "crab";
+const PLACE: &str = "(the file)";
 
 pub struct Letter<'a> {
     pub from: &'a Address,
@@ -23,6 +25,8 @@ pub struct Letter<'a> {
     /// The thread's ids, ending with that of the mail that it answers.
     pub references: &'a [String],
     pub is_answer: bool,
+    /// Only its name and type are written. See [`with_content`].
+    pub file: Option<&'a Enclosure>,
 }
 
 impl Letter<'_> {
@@ -46,7 +50,21 @@ impl Letter<'_> {
         if let Some(parent) = ids.last() {
             mail = mail.in_reply_to(parent.clone()).references(ids.join(" "));
         }
-        let mail = mail.multipart(MultiPart::alternative_plain_html(words, html(self.markdown)))?;
-        Ok(String::from_utf8(mail.formatted())?)
+        let mut body = MultiPart::alternative_plain_html(words, html(self.markdown));
+        if let Some(Enclosure { name, media_type, .. }) = self.file {
+            let content = Body::dangerous_pre_encoded(PLACE.into(), ContentTransferEncoding::Base64);
+            body = MultiPart::mixed()
+                .multipart(body)
+                .singlepart(Attachment::new(name.clone()).body(content, media_type.parse()?));
+        }
+        Ok(String::from_utf8(mail.multipart(body)?.formatted())?)
     }
+}
+
+/// A mail is logged without its file's content, which would make the log slow to read.
+pub fn with_content(mail: &str, file: Enclosure) -> Result<Vec<u8>> {
+    let (before, after) = mail.rsplit_once(PLACE).context("the stored mail has no place for its file")?;
+    let content =
+        Body::new_with_encoding(file.bytes, ContentTransferEncoding::Base64).ok().context("it is no Base64")?;
+    Ok([before.as_bytes(), content.as_ref(), after.as_bytes()].concat())
 }

@@ -157,17 +157,21 @@ fn rumor(json: &[u8]) -> Option<UnsignedEvent> {
 
 /// The id by which the recipient's app knows the message, and the event that carries it.
 pub fn seal(keys: &Keys, to: PublicKey, protocol: Protocol, text: &str, time: Timestamp) -> Result<(EventId, Event)> {
-    let message = |kind, content| EventBuilder::new(kind, content).tag(Tag::public_key(to)).custom_created_at(time);
+    let message =
+        |kind, content: String| EventBuilder::new(kind, content).tag(Tag::public_key(to)).custom_created_at(time);
     Ok(match protocol {
-        Protocol::Nip17 => {
-            let rumor = message(Kind::PrivateDirectMessage, text.into()).finalize_unsigned(keys.public_key());
-            (rumor.compute_id(), GiftWrapBuilder::new(to, rumor).finalize(keys)?)
-        }
+        Protocol::Nip17 => wrap(keys, to, EventBuilder::new(Kind::PrivateDirectMessage, text), time)?,
         Protocol::Nip04 => {
             let event = message(protocol.kind(), nip04::encrypt(keys.secret_key(), &to, text)?).finalize(keys)?;
             (event.id, event)
         }
     })
+}
+
+/// The same for a NIP-17 message of any kind.
+pub fn wrap(keys: &Keys, to: PublicKey, message: EventBuilder, time: Timestamp) -> Result<(EventId, Event)> {
+    let rumor = message.tag(Tag::public_key(to)).custom_created_at(time).finalize_unsigned(keys.public_key());
+    Ok((rumor.compute_id(), GiftWrapBuilder::new(to, rumor).finalize(keys)?))
 }
 
 /// Sorts by time, and within the same instant puts a message after the one that it replies to.

@@ -38,6 +38,8 @@ pub struct List {
     pub created: u64,
     pub read: Vec<RelayUrl>,
     pub write: Vec<RelayUrl>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<String>,
 }
 
 #[derive(Default)]

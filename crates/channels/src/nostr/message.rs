@@ -10,9 +10,15 @@ use super::{earlier, file};
 use crate::attachment;
 
 const QUOTED_TOKENS: usize = 1000;
-const REACTION: &str = "A reaction does not answer my question. Please write yes or no.";
+const REACTION: &str = "That reaction does not answer my question. Use 👍 or 👎, or write yes or no.";
 const DELETION: &str = "Deleting a message in your app does not erase it here. Send /forget with its words for that.";
 const GROUP: &str = "I do not read or answer groups. Please write to me alone.";
+
+/// Which of a message's choices a reaction stands for: yes or done, and no or later. A skin tone may follow it.
+fn place_of(sign: &str) -> Option<usize> {
+    let first = sign.trim().chars().next()?;
+    ["+👍✅👌", "-👎❌⏰"].iter().position(|signs| signs.contains(first))
+}
 
 /// Nothing if it calls for no answer.
 pub async fn of(store: &Store, chat: Conversation, letter: &Letter) -> Option<Incoming> {
@@ -35,9 +41,12 @@ pub async fn of(store: &Store, chat: Conversation, letter: &Letter) -> Option<In
             file::attach_all(store, uploads, &mut message).await;
             return Some(message);
         }
-        Shape::Reaction if earlier.as_ref().is_some_and(|it| it.is_question) => (REACTION, 60),
+        Shape::Reaction(sign) if let Some(choice) = earlier.as_ref().and_then(|it| it.choices.get(place_of(sign)?)) => {
+            return Some(Incoming { text: choice.says.clone(), ..message });
+        }
+        Shape::Reaction(_) if earlier.as_ref().is_some_and(|it| it.is_question) => (REACTION, 60),
         Shape::Deletion if earlier.is_some_and(|it| it.is_owners) => (DELETION, 60),
-        Shape::Reaction | Shape::Deletion | Shape::Signal => return None,
+        Shape::Reaction(_) | Shape::Deletion | Shape::Signal => return None,
         Shape::Group => (GROUP, 86_400),
         Shape::Unreadable(notice) => (notice.as_str(), 60),
     };

@@ -1,6 +1,7 @@
 //! Encrypted direct messages over Nostr. `docs/nostr.md` describes the behaviour.
 
 mod account;
+mod blossom;
 mod check;
 mod earlier;
 mod envelope;
@@ -25,17 +26,19 @@ use crab_store::mutex::lock;
 use crab_store::secret::SecretSource;
 use crab_store::session::{Incoming, Outgoing};
 use crab_store::{Store, text};
-use nostr::prelude::{Keys, Nip19Profile, PublicKey, RelayUrl, ToBech32};
+use nostr::prelude::{EventBuilder, EventId, Keys, Nip19Profile, PublicKey, RelayUrl, Tag, ToBech32};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::enclosure::Enclosure;
 use crate::kind::{Address, Kind, Links, Pairing, Section, SetUp, lower_case};
 use crate::owners::Owners;
 use crate::{Accept, Channel};
 use account::{Account, Phase};
+use blossom::Blossom;
 use check::Survey;
-use envelope::Route;
+use envelope::{Protocol, Route};
 use ledger::{Entry, Ledger};
 use relays::{Relays, Role};
 use send::Sender;
@@ -52,6 +55,12 @@ pub const KIND: Kind = Kind {
 const OWN_KEY: &str = "secrets/nostr.key";
 /// A turn that takes longer is acknowledged, since Nostr has no sign for typing.
 const SLOW_TURN: Duration = Duration::from_secs(20);
+/// The same by a reaction, which disturbs less.
+const SEEN_AFTER: Duration = Duration::from_secs(8);
+const NO_FILES: &str = "your app uses NIP-04, which has no encrypted files, and I upload nothing unencrypted. \
+    An app with NIP-17, such as Amethyst or 0xchat, can get it";
+const FILE_MESSAGE: u16 = 15;
+const REACTION: u16 = 7;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -62,6 +71,8 @@ pub struct Settings {
     relays: Vec<String>,
     #[serde(deserialize_with = "lenient::list")]
     owners: Vec<String>,
+    #[serde(deserialize_with = "lenient::list")]
+    blossom: Vec<String>,
 }
 
 #[async_trait::async_trait(?Send)]
@@ -100,6 +111,8 @@ struct Nostr {
     sender: Sender,
     /// The configured relays, which a phone cannot know of unless it is told.
     hints: Vec<RelayUrl>,
+    /// Where files go if the owner's own servers do not take them.
+    servers: Vec<String>,
     /// The last message that was acknowledged, whose turn may be tried many times.
     acknowledged: Mutex<String>,
 }
@@ -131,11 +144,21 @@ impl Nostr {
         }
         let hints: Result<Vec<RelayUrl>, String> = config.relays.iter().map(|url| relay(url)).collect();
         let hints = hints.map_err(|cause| wrong("relays", cause))?;
+        if let Some(url) = config.blossom.iter().find(|url| blossom::server(url).is_none()) {
+            return Err(wrong("blossom", format!("`{url}` is not an http:// or https:// address")).into());
+        }
+        // An owner who has chosen their relays has not chosen any public server.
+        let has_chosen = !config.blossom.is_empty() || !hints.is_empty();
+        let servers = if has_chosen { config.blossom.clone() } else { blossom::DEFAULTS.map(String::from).into() };
         crab_store::tls::install();
         let owners = Owners::new(store, &KIND, config.owners.clone());
         let account = Arc::new(Account::new(store, keys, owners, Relays::new(hints.clone()))?);
         let sender = Sender::new(account.clone());
-        Ok(Self { account, sender, hints, acknowledged: Mutex::default() })
+        Ok(Self { account, sender, hints, servers, acknowledged: Mutex::default() })
+    }
+
+    fn blossom(&self) -> Blossom<'_> {
+        Blossom { account: &self.account, spare: &self.servers }
     }
 
     /// It names the two relays that carry the most.
@@ -183,7 +206,18 @@ impl Channel for Nostr {
             Some(_) => Route::protocol(reply.route.as_ref()),
             None => self.account.ledger().peer(to).best(),
         };
-        Ok(serde_json::to_value(self.sender.compose(to, protocol, &reply.text, true)?)?)
+        let Some(path) = &reply.file else {
+            return Ok(serde_json::to_value(self.sender.compose(to, protocol, &reply.text, true)?)?);
+        };
+        ensure!(protocol == Protocol::Nip17, NO_FILES);
+        ensure!(self.account.owners.contains(chat), "they are no longer an owner");
+        let (address, tags) = self.blossom().publish(to, Enclosure::read(&self.account.store, path).await?).await?;
+        let words = self.sender.compose(to, protocol, &reply.text, false)?;
+        Ok(serde_json::to_value(self.sender.add(
+            to,
+            words,
+            EventBuilder::new(FILE_MESSAGE.into(), address).tags(tags),
+        )?)?)
     }
 
     async fn send(&self, chat: &str, payload: &Value) -> Result<()> {
@@ -191,13 +225,18 @@ impl Channel for Nostr {
     }
 
     async fn show_activity(&self, chat: &str, message: &Incoming, _draft: tokio::sync::watch::Receiver<String>) {
-        self.account.store.clock.reach(self.account.store.clock.now() + SLOW_TURN).await;
+        let (clock, protocol) = (&self.account.store.clock, Route::protocol(message.route.as_ref()));
+        let target = EventId::from_hex(&message.id).ok().filter(|_| protocol == Protocol::Nip17);
+        clock.reach(clock.now() + if target.is_some() { SEEN_AFTER } else { SLOW_TURN }).await;
         let is_first = std::mem::replace(&mut *lock(&self.acknowledged), message.id.clone()) != message.id;
-        if let (true, Ok(to)) = (is_first, PublicKey::from_hex(chat))
-            && let Ok(payload) =
-                self.sender.compose(to, Route::protocol(message.route.as_ref()), "Working on it…", false)
-        {
-            let _ = self.sender.post(to, payload).await;
+        let Some(to) = PublicKey::from_hex(chat).ok().filter(|_| is_first) else { return };
+        let sign = match target.map(|id| EventBuilder::new(REACTION.into(), "👀").tag(Tag::event(id))) {
+            Some(reaction) => self.sender.add(to, send::Payload::empty(protocol), reaction),
+            // In NIP-04 a reaction would be public.
+            None => self.sender.compose(to, protocol, "Working on it…", false),
+        };
+        if let Ok(sign) = sign {
+            let _ = self.sender.post(to, sign).await;
         }
     }
 
@@ -206,7 +245,9 @@ impl Channel for Nostr {
     }
 
     async fn check(&self) -> Result<Vec<String>> {
-        Ok(check::for_doctor(&self.account).await?.into_iter().chain(self.changed_key()).collect())
+        let blossom = self.blossom();
+        let (relays, servers) = tokio::join!(check::for_doctor(&self.account), blossom.faults());
+        Ok(relays?.into_iter().chain(servers).chain(self.changed_key()).collect())
     }
 
     fn health(&self) -> String {

@@ -18,7 +18,9 @@ const DIRECTORIES: [&str; 3] = ["wss://purplepag.es", "wss://user.kindpag.es", "
 /// Of each of the owner's lists.
 const MAX_LISTED: usize = 8;
 
-pub const LIST_KINDS: [Kind; 2] = [Kind::InboxRelays, Kind::RelayList];
+/// Of Blossom servers.
+pub const SERVER_LIST: Kind = Kind::Custom(10063);
+pub const LIST_KINDS: [Kind; 3] = [Kind::InboxRelays, Kind::RelayList, SERVER_LIST];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -123,7 +125,7 @@ impl Lists {
     }
 }
 
-/// The relays in a list of either kind. An inbox's are for both reading and writing.
+/// The relays or servers in a list. An inbox's relays are for both reading and writing.
 pub fn listed(event: &Event) -> List {
     let name = if event.kind == Kind::InboxRelays { "relay" } else { "r" };
     let without = |marker: &str| {
@@ -131,7 +133,9 @@ pub fn listed(event: &Event) -> List {
         let tags = tags.filter(|tag| tag[0] == name && tag.get(2).is_none_or(|it| it != marker));
         tags.filter_map(|tag| RelayUrl::parse(tag.get(1)?.trim()).ok()).take(MAX_LISTED).collect()
     };
-    List { created: event.created_at.as_secs(), read: without("write"), write: without("read") }
+    let servers = event.tags.iter().filter(|tag| tag.kind() == "server").filter_map(|tag| tag.content());
+    let servers = servers.take(MAX_LISTED).map(String::from).collect();
+    List { created: event.created_at.as_secs(), read: without("write"), write: without("read"), servers }
 }
 
 #[cfg(test)]

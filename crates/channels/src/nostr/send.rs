@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crab_store::mutex::lock;
 use crab_store::text;
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use nostr::prelude::{Event, EventId, Kind, PublicKey, RelayUrl, Timestamp};
+use nostr::prelude::{Event, EventBuilder, EventId, Kind, PublicKey, RelayUrl, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -44,6 +44,10 @@ pub struct Payload {
 }
 
 impl Payload {
+    pub fn empty(protocol: Protocol) -> Self {
+        Self { protocol, events: Vec::new(), ids: Vec::new(), warns: false }
+    }
+
     pub fn holds(&self, id: EventId) -> bool {
         self.ids.contains(&id)
     }
@@ -83,6 +87,14 @@ impl Sender {
         }
         let (ids, events) = sealed.into_iter().unzip();
         Ok(Payload { protocol, events, ids, warns })
+    }
+
+    /// Adds a NIP-17 message that is not text.
+    pub fn add(&self, to: PublicKey, mut payload: Payload, message: EventBuilder) -> Result<Payload> {
+        let (id, event) = envelope::wrap(&self.account.keys, to, message, self.next_time(to, Protocol::Nip17)?)?;
+        payload.ids.push(id);
+        payload.events.push(event);
+        Ok(payload)
     }
 
     /// Later than all before it in the chat: equal text in one second would share an id, and be shown once.

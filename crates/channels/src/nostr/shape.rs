@@ -26,7 +26,7 @@ pub enum Shape {
         text: String,
         uploads: Vec<Upload>,
     },
-    Reaction,
+    Reaction(String),
     Deletion,
     /// The owner wrote in a room with other people.
     Group,
@@ -104,7 +104,7 @@ pub fn read(kind: u16, content: &str, inner: Option<&str>, tags: &Tags) -> Shape
         // NIP-A0's voice messages.
         1222 | 1244 => file(Upload { is_own_voice: true, ..Upload::new(content, []) }),
         5 => Shape::Deletion,
-        7 => Shape::Reaction,
+        7 => Shape::Reaction(content.into()),
         444 => unreadable("I cannot join a Marmot chat. Please send me an ordinary private message."),
         10100 => unreadable("I cannot join a secret chat. Please send me an ordinary private message."),
         25050 if tag(tags, "type").is_none_or(|step| step == "offer") => unreadable(CALLS),

@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use teloxide_core::net::{Download, default_reqwest_settings};
 use teloxide_core::payloads::{GetUpdates, GetUpdatesSetters, SendMessage, SendMessageSetters};
 use teloxide_core::requests::{JsonRequest, Payload, Requester};
-use teloxide_core::types::{AllowedUpdate, ChatId, FileId, InlineKeyboardButton, InlineKeyboardMarkup};
+use teloxide_core::types::{AllowedUpdate, ChatId, FileId, InlineKeyboardButton, InlineKeyboardMarkup, InputFile};
 use teloxide_core::{ApiError, Bot, RequestError};
 
 use super::updates::salvage;
+use crate::enclosure::Enclosure;
 use crate::{Refused, attachment};
 
 pub const POLL_SECONDS: u32 = 50;
@@ -21,6 +22,8 @@ pub const POLL_SECONDS: u32 = 50;
 pub const PACE: Duration = Duration::from_secs(1);
 /// Telegram is asked again this often when it says to wait.
 const WAITS: usize = 5;
+const MAX_PHOTO_BYTES: usize = 10_000_000;
+const UPLOAD_TIME: Duration = Duration::from_mins(10);
 
 /// The one request that teloxide lacks.
 #[derive(Serialize)]
@@ -43,13 +46,22 @@ impl<P: Payload> Payload for Untyped<P> {
 
 pub struct Api {
     pub bot: Bot,
+    /// The same with more patience.
+    uploader: Bot,
+}
+
+fn says(error: &RequestError, words: &str) -> bool {
+    matches!(error, RequestError::Api(it) if it.to_string().contains(words))
 }
 
 impl Api {
     pub fn new(token: &SecretString, url: reqwest::Url) -> Result<Self> {
         crab_store::tls::install();
-        let client = default_reqwest_settings().timeout(Duration::from_secs(u64::from(POLL_SECONDS) + 40)).build()?;
-        Ok(Self { bot: Bot::with_client(token.expose_secret(), client).set_api_url(url) })
+        let bot = |time| {
+            let client = default_reqwest_settings().timeout(time).build()?;
+            anyhow::Ok(Bot::with_client(token.expose_secret(), client).set_api_url(url.clone()))
+        };
+        Ok(Self { bot: bot(Duration::from_secs(u64::from(POLL_SECONDS) + 40))?, uploader: bot(UPLOAD_TIME)? })
     }
 
     pub async fn call(&self, payload: impl Payload + Serialize + Send + 'static) -> Result<Value, RequestError> {
@@ -85,17 +97,42 @@ impl Api {
             plain = plain.reply_markup(InlineKeyboardMarkup::new([buttons]));
         }
         let styled = plain.clone().entities(Vec::deserialize(&part["entities"])?);
-        let says = |error: &RequestError, words: &str| matches!(error, RequestError::Api(it) if it.to_string().contains(words));
         let sent = match self.send_message(&styled).await {
             Err(error) if says(&error, "Bad Request") => self.send_message(&plain).await,
             sent => sent,
         };
-        sent.map_err(|error| {
-            let is_final = ["Bad Request", "Forbidden"].iter().any(|words| says(&error, words))
-                || matches!(error, RequestError::Api(ApiError::CantInitiateConversation));
-            let error = self.explain(error);
-            if is_final { Refused(error.to_string()).into() } else { error }
+        sent.map_err(|error| self.refusal(error))
+    }
+
+    /// A picture that Telegram will not take as a photo, such as a very long one, goes as a document.
+    pub async fn send_file(&self, chat: i64, Enclosure { name, media_type, bytes }: Enclosure) -> Result<()> {
+        let is_photo = ["image/jpeg", "image/png"].contains(&media_type) && bytes.len() <= MAX_PHOTO_BYTES;
+        let file = InputFile::memory(bytes).file_name(name);
+        let as_photo = match is_photo {
+            true => Some(self.uploader.send_photo(ChatId(chat), file.clone()).await),
+            false => None,
+        };
+        match as_photo.filter(|sent| !sent.as_ref().is_err_and(|error| says(error, "Bad Request"))) {
+            Some(sent) => sent,
+            None => self.uploader.send_document(ChatId(chat), file).await,
+        }
+        .map(drop)
+        // It has arrived, in a form that teloxide does not know.
+        .or_else(|error| match &error {
+            RequestError::InvalidJson { raw, .. }
+                if serde_json::from_str::<Value>(raw).is_ok_and(|it| it["ok"] == true) =>
+            {
+                Ok(())
+            }
+            _ => Err(self.refusal(error)),
         })
+    }
+
+    fn refusal(&self, error: RequestError) -> anyhow::Error {
+        let is_final = ["Bad Request", "Forbidden"].iter().any(|words| says(&error, words))
+            || matches!(error, RequestError::Api(ApiError::CantInitiateConversation | ApiError::RequestEntityTooLarge));
+        let error = self.explain(error);
+        if is_final { Refused(error.to_string()).into() } else { error }
     }
 
     async fn send_message(&self, message: &SendMessage) -> Result<(), RequestError> {

@@ -28,6 +28,7 @@ use teloxide_core::types::{BotCommand, CallbackQueryId, ChatAction, ChatId, Inli
 use tokio::sync::watch;
 
 use self::api::{Api, PACE, POLL_SECONDS, SendDraft};
+use crate::enclosure::Enclosure;
 use crate::kind::{Kind, Links, Pairing, Section, SetUp, lower_case};
 use crate::owners::Owners;
 use crate::{Accept, Channel, Menu, Part};
@@ -241,6 +242,10 @@ impl Channel for Telegram {
             let buttons = reply.choices.iter().map(|it| json!(InlineKeyboardButton::callback(&it.label, &it.says)));
             last["buttons"] = buttons.collect();
         }
+        if let Some(path) = &reply.file {
+            Enclosure::read(&self.store, path).await?;
+            parts.push(json!({"file": path}));
+        }
         Ok(json!({"reply": reply.id, "parts": parts}))
     }
 
@@ -250,7 +255,10 @@ impl Channel for Telegram {
         let confirmed: StateLog<Confirmed> = StateLog::new(&self.store.workspace, "telegram");
         let earlier = if parts.len() > 1 { confirmed.last(|record| record.reply == reply)? } else { None };
         for (at, part) in parts.iter().enumerate().skip(earlier.map_or(0, |record| record.value.parts)) {
-            self.api.send_part(chat.parse()?, part).await?;
+            match part["file"].as_str() {
+                Some(path) => self.api.send_file(chat.parse()?, Enclosure::read(&self.store, path).await?).await?,
+                None => self.api.send_part(chat.parse()?, part).await?,
+            }
             if at + 1 < parts.len() {
                 confirmed.append(self.store.clock.now(), Confirmed { reply: reply.into(), parts: at + 1 })?;
                 tokio::time::sleep(PACE).await;

@@ -3,14 +3,14 @@
 use crate::network::cores::{self, Kernel};
 
 pub const LANES: usize = 32;
-type Lanes = [f32; LANES];
+pub type Lanes = [f32; LANES];
 
 /// For each query, a mixture of the values, head by head.
 #[inline(always)]
 pub fn attend([queries, keys, values]: [&[f32]; 3], width: usize, head_size: usize, kernel: Kernel) -> Vec<f32> {
     let (tokens, asking) = (keys.len() / width, queries.len() / width);
     let (pages, scale) = (tokens.div_ceil(LANES), (head_size as f32).sqrt().recip());
-    let is_fused = kernel != Kernel::Portable || cfg!(target_arch = "aarch64");
+    let is_fused = kernel.fuses();
     let mut mixed = vec![0.0; queries.len()];
     // One head's keys with a lane for each token, and two queries' odds.
     let mut turned = vec![[0.0; LANES]; pages * head_size];
@@ -43,7 +43,7 @@ pub fn attend([queries, keys, values]: [&[f32]; 3], width: usize, head_size: usi
 
 /// Two weighted sums of the same rows, which is as many as there are registers for.
 #[inline(always)]
-fn weigh<'a>([firsts, seconds]: [&[f32]; 2], rows: impl Iterator<Item = &'a Lanes>, is_fused: bool) -> [Lanes; 2] {
+pub fn weigh<'a>([firsts, seconds]: [&[f32]; 2], rows: impl Iterator<Item = &'a Lanes>, is_fused: bool) -> [Lanes; 2] {
     let mut sums = [[0.0f32; LANES]; 2];
     for ((row, first), second) in rows.zip(firsts).zip(seconds) {
         for (sums, weight) in sums.iter_mut().zip([first, second]) {
@@ -57,7 +57,7 @@ fn weigh<'a>([firsts, seconds]: [&[f32]; 2], rows: impl Iterator<Item = &'a Lane
 
 /// Turns the scores of so many tokens into odds, and returns their sum.
 #[inline(always)]
-fn soften(scores: &mut [f32], tokens: usize) -> f32 {
+pub fn soften(scores: &mut [f32], tokens: usize) -> f32 {
     scores[tokens..].fill(f32::MIN);
     let best = cores::reduce(scores, f32::MIN, |score| score, cores::larger);
     for score in scores.iter_mut() {

@@ -65,7 +65,14 @@ impl Layer {
     pub fn load(tensors: &Tensors, packed: &mut &'static [u8], index: usize, config: &Config) -> Result<Self> {
         let [query, key, value, output, up, down] =
             config.matrices(index).map(|(_, shape)| Linear::take(packed, shape));
-        let norm = |part| Norm::load(tensors, &format!("encoder.layer.{index}.{part}.LayerNorm"), config);
+        let norm = |part| {
+            Norm::load(
+                tensors,
+                &format!("encoder.layer.{index}.{part}.LayerNorm"),
+                config.hidden_size,
+                config.layer_norm_eps,
+            )
+        };
         Ok(Self {
             head_size: config.head_size(),
             query: query?,
@@ -92,12 +99,17 @@ impl Layer {
         self.attention_norm.apply(states);
 
         let mut wide = self.up.apply(&Rounded::new(states, width), kernel);
-        for value in &mut wide {
-            // GELU, by its approximation with tanh.
-            *value /= 1.0 + cores::exp(-1.595_769 * *value * (1.0 + 0.044_715 * *value * *value));
-        }
+        gelu(&mut wide);
         add(states, &self.down.apply(&Rounded::new(&wide, self.down.columns), kernel));
         self.output_norm.apply(states);
+    }
+}
+
+/// By its approximation with tanh.
+#[inline(always)]
+pub fn gelu(values: &mut [f32]) {
+    for value in values {
+        *value /= 1.0 + cores::exp(-1.595_769 * *value * (1.0 + 0.044_715 * *value * *value));
     }
 }
 
@@ -108,9 +120,9 @@ pub struct Norm {
 }
 
 impl Norm {
-    pub fn load(tensors: &Tensors, name: &str, config: &Config) -> Result<Self> {
-        let vector = |part| tensors.whole(&format!("{name}.{part}"), 1, config.hidden_size);
-        Ok(Self { weights: vector("weight")?, bias: vector("bias")?, epsilon: config.layer_norm_eps })
+    pub fn load(tensors: &Tensors, name: &str, width: usize, epsilon: f32) -> Result<Self> {
+        let vector = |part| tensors.whole(&format!("{name}.{part}"), 1, width);
+        Ok(Self { weights: vector("weight")?, bias: vector("bias")?, epsilon })
     }
 
     #[inline(always)]

@@ -64,11 +64,15 @@ impl Rounded {
 }
 
 impl Linear {
-    /// Writes the weights `name` as [`Self::take`] reads them.
+    /// Writes the weights `name` as [`Self::take`] reads them. Rows of zeros fill the last tile.
     pub fn pack(tensors: &Tensors, name: &str, [rows, columns]: [usize; 2], to: &mut impl Write) -> Result<()> {
         let (mut factors, mut tile) = (Vec::new(), vec![Step::default(); columns / 8]);
-        for (index, bias) in tensors.whole(&format!("{name}.bias"), 1, rows)?.as_chunks().0.iter().enumerate() {
-            let floats = tensors.rows(&format!("{name}.weight"), index * ROWS..(index + 1) * ROWS, columns)?;
+        let bias = Some(format!("{name}.bias")).filter(|bias| tensors.has(bias));
+        let mut biases = bias.map_or(Ok(Vec::new()), |bias| tensors.whole(&bias, 1, rows))?;
+        biases.resize(rows.next_multiple_of(ROWS), 0.0);
+        for (index, bias) in biases.as_chunks().0.iter().enumerate() {
+            let floats =
+                tensors.rows(&format!("{name}.weight"), index * ROWS..rows.min((index + 1) * ROWS), columns)?;
             let (mut scales, mut sums) = ([0.0; ROWS], [0.0; ROWS]);
             for (row, floats) in floats.chunks_exact(columns).enumerate() {
                 scales[row] = cores::reduce(floats, f32::EPSILON, f32::abs, cores::larger) / LARGEST_WEIGHT;
@@ -84,9 +88,26 @@ impl Linear {
     }
 
     pub fn take(packed: &mut &'static [u8], [rows, columns]: [usize; 2]) -> Result<Self> {
+        let rows = rows.next_multiple_of(ROWS);
         let mut next = |length| packed.split_off(..length).context("its prepared weights are cut short");
         let (steps, factors) = (next(rows * columns)?, next(rows * size_of::<[f32; 3]>())?);
         Ok(Self { columns, steps: cast_slice(steps), factors: cast_slice(factors) })
+    }
+
+    /// The same for a few tokens, with the rows shared among all cores.
+    pub fn apply_on_all(&self, input: &Rounded, kernel: Kernel) -> Vec<f32> {
+        let tiles = self.factors.len().div_ceil(candle_core::utils::get_num_threads());
+        let parts = self.steps.chunks(tiles * self.columns / 8).zip(self.factors.chunks(tiles));
+        let mut outputs = vec![Vec::new(); parts.len()];
+        kernel.share(
+            parts.zip(&mut outputs),
+            #[inline(always)]
+            |((steps, factors), output)| *output = Self { columns: self.columns, steps, factors }.apply(input, kernel),
+        );
+        let tokens = input.ranges.len();
+        let rows =
+            (0..tokens).flat_map(|at| outputs.iter().filter_map(move |part| part.chunks(part.len() / tokens).nth(at)));
+        Vec::from_iter(rows).concat()
     }
 
     #[inline(always)]
@@ -98,9 +119,11 @@ impl Linear {
             for ((group, ranges), output) in groups.zip(output.chunks_mut(TOKENS * tiles)) {
                 let dots = match kernel {
                     Kernel::Portable => multiply(tile, group),
-                    // SAFETY: an encoder is loaded only with a kernel that the CPU has, and each of these has AVX2.
+                    // SAFETY, of both: a model is loaded only with a kernel that the CPU has.
                     #[cfg(target_arch = "x86_64")]
-                    _ => unsafe { multiply_with_avx2(tile, group) },
+                    Kernel::Avx2 => unsafe { multiply_with_avx2(tile, group) },
+                    #[cfg(target_arch = "x86_64")]
+                    Kernel::Avx512 => unsafe { multiply_with_avx512(tile, group) },
                 };
                 for (token, (dots, (start, step))) in dots.iter().zip(ranges).enumerate() {
                     let mut products = [0.0; ROWS];
@@ -150,4 +173,30 @@ fn multiply_with_avx2(tile: &[Step], group: &[i32]) -> Dots {
         }
     }
     bytemuck::cast(dots)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bw,avx512vnni")]
+fn multiply_with_avx512(tile: &[Step], group: &[i32]) -> Dots {
+    use std::arch::x86_64::*;
+
+    let (first, rest) = group.as_chunks::<2>().0.split_at(tile.len());
+    let (second, third) = rest.split_at(tile.len());
+    // Two sums for each token, so that no addition waits for the one before.
+    let mut dots = [[_mm512_setzero_si512(); 2]; TOKENS];
+    for (((step, first), second), third) in tile.iter().zip(first).zip(second).zip(third) {
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(step).wrapping_add(tile.len()).cast());
+        // SAFETY, here and below: both types are plain integers, of one size.
+        let weights = unsafe { std::mem::transmute::<Step, [__m512i; 2]>(*step) };
+        for (dots, fours) in dots.iter_mut().zip([first, second, third]) {
+            for side in 0..2 {
+                dots[side] = _mm512_dpbusd_epi32(dots[side], _mm512_set1_epi32(fours[side]), weights[side]);
+            }
+        }
+    }
+    let mut sums = Dots::default();
+    for (sum, [left, right]) in sums.iter_mut().zip(dots) {
+        *sum = unsafe { std::mem::transmute::<__m512i, [i32; ROWS]>(_mm512_add_epi32(left, right)) };
+    }
+    sums
 }

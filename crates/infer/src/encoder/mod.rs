@@ -1,11 +1,11 @@
 //! Models that read a text whole, as BERT does: to a vector that stands for its meaning, or to a score for how well
 //! it answers a question. Each core takes a text of its own.
 
-mod attention;
-mod layer;
-mod linear;
+pub(crate) mod attention;
+pub(crate) mod layer;
+pub(crate) mod linear;
 mod pieces;
-mod tensors;
+pub(crate) mod tensors;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ use self::linear::Linear;
 use self::pieces::Pieces;
 use self::tensors::Tensors;
 use crate::Kernel;
-use crate::network::cores::add;
+use crate::network::cores::{add, dot};
 use crate::once::{self, read_json};
 
 /// Change it when the same model would be prepared differently.
@@ -81,7 +81,7 @@ impl Encoder {
             layers,
             width: config.hidden_size,
             positions: if config.model_type == "bert" { 0 } else { 2 }..config.max_position_embeddings,
-            norm: Norm::load(&tensors, "embeddings.LayerNorm", &config)?,
+            norm: Norm::load(&tensors, "embeddings.LayerNorm", config.hidden_size, config.layer_norm_eps)?,
             pools_first: pooling.is_some_and(|pooling| pooling.pooling_mode_cls_token),
             tensors,
         })
@@ -148,8 +148,4 @@ impl Encoder {
             },
         ))
     }
-}
-
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }

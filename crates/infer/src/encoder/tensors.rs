@@ -16,7 +16,13 @@ impl Tensors {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.get(name).is_ok()
+        self.whole_name(name).is_some()
+    }
+
+    /// A model with a last layer for one task keeps the rest under its family's name.
+    fn whole_name(&self, name: &str) -> Option<String> {
+        let mut names = ["", "roberta.", "bert.", "model."].into_iter().map(|family| format!("{family}{name}"));
+        names.find(|name| self.0.get(name).is_ok())
     }
 
     /// A vector is one row.
@@ -25,10 +31,10 @@ impl Tensors {
     }
 
     pub fn rows(&self, name: &str, rows: Range<usize>, columns: usize) -> Result<Vec<f32>> {
-        // A model with a classifier keeps the rest under its family's name.
-        let view = ["", "roberta.", "bert."].iter().find_map(|family| self.0.get(&format!("{family}{name}")).ok());
+        let view = self.whole_name(name).and_then(|name| self.0.get(&name).ok());
         let view = view.with_context(|| format!("it has no tensor {name}"))?;
-        ensure!(view.shape().last() == Some(&columns), "its tensor {name} does not have {columns} columns");
+        let row: usize = view.shape().iter().skip(usize::from(view.shape().len() > 1)).product();
+        ensure!(row == columns, "its tensor {name} does not have {columns} columns");
         let kind = DType::try_from(view.dtype())?;
         let row = columns * kind.size_in_bytes();
         let bytes = view.data().get(rows.start * row..rows.end * row);

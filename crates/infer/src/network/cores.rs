@@ -28,6 +28,11 @@ impl Kernel {
         Self::available().pop().unwrap_or(Self::Portable)
     }
 
+    /// Whether multiplying and adding is one instruction.
+    pub(crate) fn fuses(self) -> bool {
+        self != Self::Portable || cfg!(target_arch = "aarch64")
+    }
+
     /// About what one more token adds to the time of reading a single one, which is bound by memory.
     pub(crate) fn cost_of_a_token(self) -> f32 {
         match self {
@@ -41,7 +46,7 @@ impl Kernel {
 
     /// Hands `items` out to all cores. Mark `work`, and what it calls, `#[inline(always)]`: only then is
     /// it compiled for this kernel's instructions.
-    pub(super) fn share<T>(self, items: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    pub(crate) fn share<T>(self, items: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
         let items = Mutex::new(items);
         let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
         // Its threads spin between calls. A token makes hundreds, so waking a thread for each would show.
@@ -96,6 +101,18 @@ pub fn reduce(values: &[f32], start: f32, map: impl Fn(f32) -> f32, fold: impl F
         }
     }
     lanes.into_iter().chain(rest.iter().copied().map(map)).fold(start, fold)
+}
+
+#[inline(always)]
+pub fn dot(one: &[f32], other: &[f32]) -> f32 {
+    let ((ones, rest), (others, others_rest), mut lanes) = (one.as_chunks::<16>(), other.as_chunks::<16>(), [0.0; 16]);
+    for (one, other) in ones.iter().zip(others) {
+        for (lane, (a, b)) in lanes.iter_mut().zip(one.iter().zip(other)) {
+            *lane += a * b;
+        }
+    }
+    let quarters: [f32; 4] = std::array::from_fn(|at| lanes[at] + lanes[at + 4] + (lanes[at + 8] + lanes[at + 12]));
+    quarters.into_iter().chain(rest.iter().zip(others_rest).map(|(a, b)| a * b)).sum()
 }
 
 #[inline(always)]

@@ -1,7 +1,8 @@
 //! The model that needs no account and no other program: it runs on the CPU, in a child process.
 //!
 //! The caller's process finds the weights (`source`, `hub`) and minds the child (`queue`, `process`). The
-//! child (`worker`) has `crab_infer` load them and answer. The models for recall (`encoder`) have children of their own.
+//! child (`worker`) has `crab_infer` load them and answer. The models for recall (`encoder`) and for
+//! `speech` have children of their own.
 
 mod encoder;
 mod host;
@@ -9,6 +10,7 @@ mod hub;
 mod process;
 mod queue;
 mod source;
+mod speech;
 mod worker;
 
 use std::sync::OnceLock;
@@ -21,6 +23,7 @@ pub use self::host::Host;
 use self::host::private_caches;
 pub use self::hub::Hub;
 pub use self::source::{PREFERRED, STAND_IN};
+pub use self::speech::{LISTENER, Speech};
 pub use self::worker::serve;
 use super::{Model, ModelError, Profile, Reply, Request, Watch};
 

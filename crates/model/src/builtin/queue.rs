@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
-use crab_infer::EncoderFiles;
+use crab_infer::{EncoderFiles, WhisperFiles};
 use crab_store::mutex::lock;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -28,6 +28,7 @@ static QUEUES: LazyLock<Mutex<HashMap<Child, UnboundedSender<Arrival>>>> = LazyL
 #[derive(PartialEq, Eq, Hash)]
 enum Child {
     Chat(Weights),
+    Speech(WhisperFiles),
     /// Its weights are mapped and so shared, and the child for background work has the lowest priority.
     Encoder {
         files: EncoderFiles,
@@ -56,6 +57,7 @@ pub async fn run<T: DeserializeOwned>(
 ) -> Result<T, ModelError> {
     let child = match &work {
         Work::Chat(weights, _) => Child::Chat(weights.clone()),
+        Work::Transcribe(files, _) => Child::Speech(files.clone()),
         Work::Encode(files, _) => Child::Encoder { files: files.clone(), is_background },
     };
     let task = Task { work, is_background, assets: host.hub.assets.clone(), private: private_caches(&host.home) };

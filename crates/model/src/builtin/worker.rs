@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result};
-use crab_infer::{Encoder, EncoderFiles, Engine, Kernel, Role, Shelves};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use crab_infer::{Encoder, EncoderFiles, Engine, Kernel, Role, Shelves, Sound, Whisper, WhisperFiles};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -35,6 +36,13 @@ pub enum Work {
     /// Answered with a `Reply`.
     Chat(Weights, Box<Chat>),
     Encode(EncoderFiles, Texts),
+    Transcribe(WhisperFiles, Spoken),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Spoken {
+    pub base64: String,
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,7 +85,7 @@ pub fn serve() -> Result<()> {
         std::process::exit(0);
     });
 
-    let (mut engine, mut encoder) = (None, None);
+    let (mut engine, mut encoder, mut whisper) = (None, None, None);
     for order in queue {
         let (task, stop) = order.context("cannot understand the request; if crab was upgraded, restart it")?;
         let result = match &task.work {
@@ -85,6 +93,10 @@ pub fn serve() -> Result<()> {
                 .and_then(|engine| answer(engine, &plain(chat, &task), &stop).map(|reply| json!(reply))),
             Work::Encode(files, texts) => {
                 loaded(&mut encoder, || load_encoder(files, &task)).and_then(|encoder| encode(encoder, texts, &stop))
+            }
+            Work::Transcribe(files, spoken) => {
+                let load = || Whisper::load(files, &task.assets, Kernel::fastest()).context("cannot load the model");
+                loaded(&mut whisper, load).and_then(|whisper| transcribe(whisper, spoken, &stop))
             }
         };
         report(&Report::Done(result))?;
@@ -110,6 +122,15 @@ fn encode(encoder: &Encoder, Texts { question, texts }: &Texts, stop: &AtomicBoo
         Some(question) => json!(encoder.score(question, texts, stop)?),
         None => json!(encoder.embed(texts, stop)?),
     })
+}
+
+fn transcribe(whisper: &Whisper, spoken: &Spoken, stop: &AtomicBool) -> Result<Value, ModelError> {
+    let bytes = BASE64_STANDARD.decode(&spoken.base64).context("the recording is garbled")?;
+    // A decoder that panics would do so at each retry.
+    let sound =
+        std::panic::catch_unwind(|| Sound::decode(bytes)).unwrap_or_else(|_| Err(anyhow::anyhow!("it is damaged")));
+    let sound = sound.map_err(|error| ModelError::Rejected(error.to_string()))?;
+    Ok(json!(whisper.transcribe(&sound, &spoken.names, stop, &progress)?))
 }
 
 fn load(weights: &Weights, task: &Task) -> Result<Engine> {

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Asked, Heard, failure};
+use super::exchange::{Asked, Heard, failure};
 use crate::{ModelError, Reply, Usage};
 
 const FLAGS: &str = "--print --input-format stream-json --output-format stream-json --verbose --include-partial-messages \

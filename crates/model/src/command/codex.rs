@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Asked, Heard, failure};
+use super::exchange::{Asked, Heard, failure};
 use crate::{ModelError, Reply, Usage};
 
 const FLAGS: &str = "--json --ephemeral --ignore-user-config --ignore-rules --skip-git-repo-check --sandbox read-only";

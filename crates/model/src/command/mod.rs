@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+mod exchange;
 
 use std::path::Path;
 use std::process::Stdio;
@@ -11,11 +12,11 @@ use crab_store::config::{Home, NamedModel, Preset, Program, launcher};
 use crab_store::group::Group;
 use crab_store::text;
 use crab_store::workspace::Workspace;
-use reqwest::StatusCode;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use crate::{Image, Message, Model, ModelError, Profile, Progress, Reply, Request, Trouble, Watch, wire};
+use self::exchange::{Asked, Heard};
+use crate::{Message, Model, ModelError, Profile, Progress, Reply, Request, Trouble, Watch};
 
 const MAX_OUTPUT_BYTES: u64 = 16 << 20;
 const MAX_ERROR_BYTES: u64 = 64 << 10;
@@ -26,32 +27,6 @@ pub struct Command {
     profile: Profile,
     home: Home,
     workspace: Workspace,
-}
-
-/// One request, as any program is given it.
-struct Asked<'a> {
-    /// Empty, private, and gone after the request.
-    folder: &'a Path,
-    model: &'a str,
-    effort: Option<&'a str>,
-    system: &'a str,
-    prompt: String,
-    images: Vec<&'a Image>,
-}
-
-/// What one line of a program's output says.
-enum Heard {
-    Text(String),
-    /// Its `text`, if it has any, stands for all that came before.
-    End(Reply),
-    Failure(ModelError),
-    Nothing,
-}
-
-/// The error that a server would have given with this status and these words.
-fn failure(status: u16, words: &str) -> ModelError {
-    let (status, body) = (StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY), json!(words).to_string());
-    wire::errors::of_response(status, &Default::default(), body.as_bytes(), "its provider").error
 }
 
 impl Command {

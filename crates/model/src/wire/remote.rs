@@ -244,7 +244,7 @@ impl Model for Remote {
         }
     }
 
-    async fn transcribe(&self, recording: &Recording) -> Result<Billed<String>, ModelError> {
+    async fn transcribe(&self, recording: &Recording, _: Watch<'_>) -> Result<Billed<String>, ModelError> {
         tasks::transcribe(self.endpoint_for(Job::Transcribe)?, &self.name, recording).await
     }
 

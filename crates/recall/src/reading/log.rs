@@ -56,6 +56,9 @@ pub fn of_log(workspace: &Workspace, log: Log, path: &Path) -> Result<Vec<Item>>
                 (item.hit.origin, item.hit.outside) = (Origin::Outside.to_string(), true);
                 item.hit.path = file.map_or(item.hit.path, PathBuf::from);
                 item.labels = file.map(|file| stem(file.as_ref())).unwrap_or_default();
+                if message.attachments.iter().any(|it| Some(&*it.path) == file && it.media_type.starts_with("image/")) {
+                    item.labels += &format!(" {}", text::clip(log.words(message), TASK_TOKENS));
+                }
                 items.push(item);
                 number += 1;
             }
@@ -71,7 +74,8 @@ pub fn of_log(workspace: &Workspace, log: Log, path: &Path) -> Result<Vec<Item>>
     Ok(items)
 }
 
-/// Other people's words that came with a message, each with its file if it has one. Of a picture there is the name.
+/// Other people's words that came with a message, each with its file if it has one. A picture that was not
+/// described has its name.
 fn enclosures<'a>(log: &'a Log, message: &'a Incoming) -> Vec<(Option<&'a str>, String)> {
     let heard = log.transcript(message).and_then(|(_, outside)| outside);
     let mut rest = [message.outside.as_deref(), heard].into_iter().flatten().collect::<Vec<_>>().join("\n\n");

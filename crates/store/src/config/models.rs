@@ -228,13 +228,15 @@ impl Jobs {
         self.lists().into_iter().any(|(listed, list)| listed == job && !list.0.is_empty())
     }
 
-    /// A job left out uses chat's models if they can do it, and chat left out uses the built-in one. Embed and rerank
+    /// A job left out uses chat's models if they can do it, and chat or transcribe left out is built in. Embed and rerank
     /// left out are built in if chat is.
     pub fn models(&self, job: Job) -> Vec<String> {
         match self.lists().into_iter().find(|(listed, list)| *listed == job && !list.0.is_empty()) {
-            Some((_, list)) if Job::OF_RECALL.contains(&job) && list.is_off() => Vec::new(),
+            Some((_, list)) if !job.suits_chat_models() && list.is_off() => Vec::new(),
             Some((_, list)) => list.0.clone(),
-            None if job == Job::Chat || (Job::OF_RECALL.contains(&job) && !self.chats_elsewhere) => {
+            None if matches!(job, Job::Chat | Job::Transcribe)
+                || (Job::OF_RECALL.contains(&job) && !self.chats_elsewhere) =>
+            {
                 vec!["builtin".into()]
             }
             None if job.suits_chat_models() => self.models(Job::Chat),
@@ -266,7 +268,7 @@ pub(super) fn resolve(name: &str, models: &Models, providers: &Providers) -> Res
 pub(super) fn check(jobs: Jobs, models: &Models, providers: &Providers) -> Result<Jobs, UsageError> {
     providers.check()?;
     let named = models.keys().map(|name| (format!("models.{name}"), name));
-    let lists = jobs.lists().into_iter().filter(|(job, list)| !(Job::OF_RECALL.contains(job) && list.is_off()));
+    let lists = jobs.lists().into_iter().filter(|(job, list)| job.suits_chat_models() || !list.is_off());
     let listed = lists.flat_map(|(job, list)| list.0.iter().map(move |name| (format!("jobs.{job}"), name)));
     named.chain(listed).try_for_each(|(key, name)| {
         let checked = resolve(name, models, providers).and_then(|model| model.check());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Choice, Incoming, Parcel, Said, ToolCall, ToolResult, is_default, new_id};
-use crate::content::{Encoded, Shape, Structure, Words};
+use crate::content::{Encoded, FileName, Shape, Structure, Words};
 
 /// That of other programs, which talk to crab over HTTP.
 pub const API_CHANNEL: &str = "api";
@@ -118,6 +118,10 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         #[schemars(with = "Structure")]
         choices: Vec<Choice>,
+        /// The whole path of a file that goes with it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        #[schemars(with = "FileName")]
+        file: Option<String>,
     },
     /// Words that the owner did not ask for just now, such as a reminder. The next turn sees them.
     Announcement {
@@ -134,10 +138,14 @@ pub enum Event {
         /// It is in the terminal only for want of a channel.
         #[serde(default, skip_serializing_if = "is_default")]
         is_last_resort: bool,
-        /// The answers to it, if it is a question from the background.
+        /// Answers that the owner may give, as to a question from the background or a reminder.
         #[serde(default, skip_serializing_if = "is_default")]
         #[schemars(with = "Structure")]
         choices: Vec<Choice>,
+        /// The whole path of a file that goes with it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        #[schemars(with = "FileName")]
+        file: Option<String>,
     },
     /// A call waits for the owner's approval. Its id is the question's.
     Asked {
@@ -259,7 +267,13 @@ impl Event {
     }
 
     pub fn notice(message: Option<&str>, text: impl Into<String>) -> Self {
-        Self::Notice { id: new_id(), text: text.into(), message: message.map(String::from), choices: Vec::new() }
+        Self::Notice {
+            id: new_id(),
+            text: text.into(),
+            message: message.map(String::from),
+            choices: Vec::new(),
+            file: None,
+        }
     }
 
     pub fn ended(message: &str, outcome: Outcome) -> Self {

@@ -68,6 +68,8 @@ pub struct Outgoing {
     /// That of the message that it answers.
     pub route: Option<Value>,
     pub choices: Vec<Choice>,
+    /// A whole path.
+    pub file: Option<String>,
     pub payload: Option<Value>,
     /// When the payload was made.
     pub prepared: Option<Timestamp>,
@@ -109,13 +111,21 @@ impl Folded {
             Event::Assistant(said) if !said.text.trim().is_empty() => {
                 self.owe(at, self.reply(&said.id, &said.text, self.current.as_ref()));
             }
-            Event::Notice { id, text, message, choices } => {
+            Event::Notice { id, text, message, choices, file } => {
                 message.iter().for_each(|message| self.follow(message, |course| course.notices.push(text.clone())));
                 let reply = self.reply(id, text, message.as_ref());
-                self.owe(at, Outgoing { is_notice: true, choices: choices.clone(), ..reply });
+                self.owe(at, Outgoing { is_notice: true, choices: choices.clone(), file: file.clone(), ..reply });
             }
-            Event::Announcement { id, text, route, choices, .. } => {
-                self.owe(at, Outgoing { route: route.clone(), choices: choices.clone(), ..self.reply(id, text, None) });
+            Event::Announcement { id, text, route, choices, file, .. } => {
+                self.owe(
+                    at,
+                    Outgoing {
+                        route: route.clone(),
+                        choices: choices.clone(),
+                        file: file.clone(),
+                        ..self.reply(id, text, None)
+                    },
+                );
             }
             Event::Payload { reply, payload } => {
                 self.send(reply, |it| (it.payload, it.prepared) = (Some(payload.clone()), Some(*time)))

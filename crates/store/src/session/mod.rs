@@ -21,7 +21,8 @@ pub use log::{Log, OPEN_FOLDER};
 pub use message::*;
 pub use parcel::{Errand, ForPlan, Goal, HOOK, Leeway, PLAN, Parcel, Recipient, SUBAGENT};
 pub use question::{
-    Consent, Response, Ruling, is_yes, last_announced, question_notice, questions_before, ruling, waiting_since,
+    Consent, Response, Ruling, is_question, is_yes, last_announced, question_notice, questions_before, ruling,
+    waiting_since,
 };
 pub use quote::Quote;
 pub use shared::Session;

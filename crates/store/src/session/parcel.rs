@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Choice, Conversation, is_default};
 use crate::config::Job;
-use crate::content::{Structure, Words};
+use crate::content::{FileName, Structure, Words};
 
 /// The channel of a subagent's conversation. Its chat is its name.
 pub const SUBAGENT: &str = "subagent";
@@ -90,6 +90,10 @@ pub enum Parcel {
         #[schemars(with = "Words")]
         text: String,
         outside: bool,
+        /// The whole path of a file that goes with it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "FileName")]
+        file: Option<String>,
     },
     /// An errand's question for approval.
     Question {

@@ -108,6 +108,11 @@ pub fn question_notice(question: &str) -> String {
     format!("{NOTICE_START}{question}")
 }
 
+/// Whether the notice or announcement with this id is one.
+pub fn is_question(id: &str) -> bool {
+    id.starts_with(NOTICE_START)
+}
+
 /// Whether the notice was on its way, among `entries`, when the owner wrote.
 fn was_seen(notice: &str, asked: Timestamp, entries: &[Entry], message: &Incoming) -> bool {
     let is_sending =

@@ -1,0 +1,106 @@
+//! Sends the owner a file. It is only logged here, and goes out like any reply.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use crab_channels::enclosure::Enclosure;
+use crab_recall::{Query, folded_words};
+use crab_store::memory::Note;
+use crab_store::session::{Event, Parcel, Recipient, new_id};
+use crab_store::workspace::stem;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tool::paths::{Zone, locate};
+use crate::tool::{About, Call, Disarmer, Effect, Output, Permit, Place, Tool, given, quoted};
+
+/// Shorter words of a description, such as "the", say nothing of a name.
+const TELLING_LETTERS: usize = 4;
+
+pub struct SendFile;
+
+#[derive(Deserialize, JsonSchema)]
+struct Sending {
+    /// Its path, or words that describe it
+    file: String,
+    #[schemars(description = format!("{}. Default: this chat", crab_channels::names().join(" or ")))]
+    channel: Option<String>,
+}
+
+/// By its path, else by its name among the files, else by what it holds or came with.
+async fn find(call: &Call<'_>, wanted: &str) -> Result<PathBuf> {
+    let workspace = &call.store.workspace;
+    let is_path = wanted.contains('/') && !wanted.trim().contains(' ');
+    match locate(call, wanted) {
+        Ok((path, zone)) if path.is_file() => {
+            let is_forgotten =
+                matches!(&zone, Zone::Workspace(it) if Note::read(workspace, it).is_ok_and(|it| it.is_forgotten));
+            ensure!(!is_forgotten, "it was forgotten");
+            return Ok(path);
+        }
+        Err(error) if is_path => return Err(error),
+        Ok(_) if is_path => bail!("there is no file {wanted}"),
+        _ => {}
+    }
+    let words = folded_words(wanted);
+    let shared = |path: &PathBuf| {
+        let own = folded_words(&stem(path));
+        let shared = own.iter().filter(|word| words.contains(word));
+        shared.filter(|word| word.chars().count() >= TELLING_LETTERS || own.len() == 1).count()
+    };
+    let entries = walkdir::WalkDir::new(workspace.path("files")).into_iter().flatten();
+    let mut named: Vec<PathBuf> = entries.filter(|it| it.file_type().is_file()).map(|it| it.into_path()).collect();
+    let most = named.iter().map(shared).max().unwrap_or_default();
+    named.retain(|path| shared(path) == most && most > 0);
+    named.sort_by_cached_key(|path| std::cmp::Reverse(path.metadata().and_then(|it| it.modified()).ok()));
+    let hits = call.memory.search(&Query { text: wanted.into(), limit: 20, ..Query::default() }).await?;
+    let mut holding = hits.iter().filter(|hit| hit.path.starts_with("files")).map(|hit| workspace.path(&hit.path));
+    let found = holding.find(|path| path.is_file() && (named.is_empty() || named.contains(path)));
+    let found = found.or(named.first().cloned()).with_context(|| format!("I found no file like {}", quoted(wanted)))?;
+    Ok(locate(call, &found.to_string_lossy())?.0)
+}
+
+#[async_trait::async_trait]
+impl Tool for SendFile {
+    fn about(&self) -> About {
+        About {
+            intents: &[("send_file", &[])],
+            ..About::new::<Sending>("send_file", "Send the owner a file, a document or a photo as an attachment.")
+        }
+    }
+
+    fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
+        let Sending { file, channel } = call.parse()?;
+        ensure!(!file.trim().is_empty(), "no file is named");
+        given(channel).map(|name| call.store.config.channels.named(&name)).transpose()?;
+        Ok(vec![Effect::Write(Place::Inbox)])
+    }
+
+    fn deed(&self, call: &Call<'_>) -> Result<String> {
+        Ok(format!("send you the file {}", quoted(&call.parse::<Sending>()?.file)))
+    }
+
+    async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
+        let Sending { file, channel } = call.parse()?;
+        let path = find(call, &file).await?.to_str().context("its name is not text")?.to_owned();
+        let name = Enclosure::read(call.store, &path).await.context("it cannot be sent")?.name;
+        // A stranger or a command may have chosen the name.
+        let text = format!("Here is {}.", Disarmer::default().literal(&quoted(&name)));
+        let (errand, message) = {
+            let log = call.session.log();
+            (log.errand().map(|(_, it)| it.report_to.clone()), log.current_message().map(|it| it.id.clone()))
+        };
+        let elsewhere =
+            given(channel).map(|name| name.to_lowercase()).filter(|it| *it != call.session.conversation.channel);
+        let (id, file) = (new_id(), Some(path));
+        call.session.append([
+            match elsewhere.map(|name| Recipient { channel: Some(name), chat: None }).or(errand) {
+                Some(to) => {
+                    Event::Parcel { id, parcel: Parcel::Message { to, text, outside: call.has_read_outside, file } }
+                }
+                None => Event::Notice { id, text, message, choices: Vec::new(), file },
+            },
+        ])?;
+        Ok("The file is on its way to the owner.".to_owned().into())
+    }
+}
