@@ -31,7 +31,7 @@
 #   journal: fast
 #   distill: fast
 #   reflect: big
-#   transcribe: groq/whisper-large-v3    # for voice notes; it has no default
+#   transcribe: groq/whisper-large-v3    # for voice notes. Left out, it is builtin
 #   embed: builtin                   # recall by meaning. Left out, these two are builtin when chat is, else off
 #   rerank: builtin                  # or off
 
@@ -55,6 +55,7 @@
 #   nostr:
 #     relays: [wss://relay.example]
 #     owners: [npub1...]
+#     blossom: [https://blossom.example]     # for sending you files, after the servers that your app lists
 #   telegram:
 #     token: env:TELEGRAM_BOT_TOKEN  # from @BotFather; then run `crab pair telegram`
 #   email:

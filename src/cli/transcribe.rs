@@ -29,5 +29,9 @@ pub async fn run(Args { file }: Args, client: &Client) -> Result<()> {
         Ok(with_progress(&mut progress, &mut Screen::new(), client.router.transcribe(&recording, &watch)).await?.value)
     };
     let words = transcribing.await.with_context(|| format!("cannot transcribe {}", file.display()))?;
-    if words.trim().is_empty() { Ok(tell("No words were heard in it.")) } else { print(&printable(words.trim())) }
+    if words.trim().is_empty() {
+        tell("No words were heard in it.");
+        return Ok(());
+    }
+    print(&printable(words.trim()))
 }

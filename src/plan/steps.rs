@@ -223,7 +223,10 @@ pub(super) fn read(content: &str, clock: &Clock) -> Result<(String, Vec<Step>)> 
                 all.push(Typed { step, after: Vec::new(), unless: Vec::new() });
                 Ok(())
             }),
-            (None, None) => Ok(goal.push(line)),
+            (None, None) => {
+                goal.push(line);
+                Ok(())
+            }
             (None, Some(last)) if !is_code => last.add(line, number, clock),
             (None, Some(_)) => Ok(()),
         };

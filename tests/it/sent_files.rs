@@ -21,7 +21,7 @@ fn the_terminal_gets_a_path_and_no_secret_goes() {
     let home = Home::new(&model, "");
     home.write("files/2026/Lease-1a2b.txt", "Rent is 900");
     home.write("files/The end.txt", "No");
-    home.write("files/keys.txt", &format!("sk-ant-api03-{}", "a1B2".repeat(12)));
+    home.write("files/keys.txt", format!("sk-ant-api03-{}", "a1B2".repeat(12)));
     std::os::unix::fs::symlink(home.path().join("config.yaml"), home.workspace().join("files/link.txt")).unwrap();
     let said = home.run(&["agent", "-m", &send("the lease")]).ok();
     assert!(said.err.contains("/files/2026/Lease-1a2b.txt"), "{}", said.err);

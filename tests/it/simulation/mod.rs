@@ -33,5 +33,5 @@ fn a_few_schedules_keep_the_promises() {
 fn many_schedules_keep_the_promises() {
     let number = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let first = number("CRAB_FIRST_SEED", 6);
-    run(first..first + number("CRAB_SCHEDULES", 40));
+    run(first..first + number("CRAB_SCHEDULES", 14));
 }

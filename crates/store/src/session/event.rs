@@ -60,6 +60,7 @@ pub struct Entry {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "messages are the large ones, and a good part of every log")]
 pub enum Event {
     Message(Incoming),
     /// A message's recordings were heard. `text` stands for its own from here on: what was typed, then what was spoken.
