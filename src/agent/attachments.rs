@@ -47,8 +47,7 @@ pub(super) async fn open(exchange: Exchange<'_>, model: &Profile, watch: Watch<'
                     "{} cannot see pictures. I kept `{}`, to be found by its caption.",
                     model.id, file.path
                 )),
-                // The turn meets the same fault, and tells of it.
-                Err(_) => break,
+                Err(_) => notices.push(format!("I could not describe `{}`, so it is found by its caption.", file.path)),
             }
         }
         if !(words.is_empty() && outside.is_empty()) {

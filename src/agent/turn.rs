@@ -38,8 +38,11 @@ impl<'a> Turn<'a> {
         let limit = self.exchange.store.config.session.max_time;
         let deadline = tokio::sync::watch::Sender::new(clock.elapsed() + limit);
         let watch = |progress: Progress| {
-            // Fetching the model is not the turn's time.
-            if let Progress::Download { .. } = progress {
+            // Neither fetching a model nor hearing a long recording is the turn's time.
+            let has_begun = || self.exchange.session.log().turn_position(&self.exchange.message.id).is_some();
+            if matches!(progress, Progress::Download { .. })
+                || (matches!(progress, Progress::Status(_)) && !has_begun())
+            {
                 deadline.send_replace(clock.elapsed() + limit);
             }
             let shown = lock(&stream).pass(progress);

@@ -137,7 +137,14 @@ fn look_at_message(survey: &mut Survey<'_>, log: &RawLog, id: &str, turn: &[&Val
             return;
         }
         survey.findings.is_outside |= pointer != "/text" || turn[0].get("errand").is_some();
-        let recordings = list(turn[0], "attachments").iter().filter(|file| file["is_own_voice"] == true);
+        // What was heard in someone else's recording, or seen in a picture, stands under its path.
+        let heard = turn.iter().find(|entry| is(entry, "transcribed")).map_or("", |entry| field(entry, "outside"));
+        let holds_words = |path: &str| {
+            let own = heard.split_once(&format!("{path}:\n")).and_then(|(_, rest)| rest.split("\n\nfiles/").next());
+            own.is_some_and(|own| words.are_in(own))
+        };
+        let files = list(turn[0], "attachments").iter();
+        let recordings = files.filter(|file| file["is_own_voice"] == true || holds_words(field(file, "path")));
         survey.recordings.extend(recordings.map(|file| field(file, "path").into()));
     }
     survey.sources.insert(key, Source { before: before.into(), after, is_request, more });

@@ -178,7 +178,7 @@ impl Outbox {
         let chat = &session.conversation.chat;
         let payload = match channel.prepare(chat, reply).await {
             // A file that cannot go holds up no words.
-            Err(error) if reply.file.is_some() && channel.is_remote() => {
+            Err(error) if reply.file.is_some() && error.is::<Refused>() => {
                 let text = format!("{}\n\nI could not send the file: {error:#}.", reply.text);
                 channel
                     .prepare(chat, &Outgoing { text: self.store.masker.mask(&text), file: None, ..reply.clone() })

@@ -29,23 +29,31 @@ pub struct Reminded {
     pub tasks: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
+    /// What its buttons know it by.
+    #[serde(default)]
+    #[schemars(with = "Structure")]
+    pub tag: String,
 }
 
 /// So many of a chat's can still be answered by their buttons.
 const MOST_REMINDED: usize = 50;
 
 impl Reminded {
-    fn tag(&self) -> String {
-        format!("#{:08x}", crab_recall::digest(&self.text) as u32)
+    /// `id` is that of the message that tells of it.
+    pub fn new(id: &str, conversation: &Conversation, text: String, tasks: Vec<PathBuf>, outside: bool) -> Self {
+        Self {
+            conversation: conversation.clone(),
+            text,
+            tasks,
+            outside,
+            tag: format!("#{:08x}", crab_recall::digest(id) as u32),
+        }
     }
 
     pub fn choices(&self) -> Vec<Choice> {
         let all = [("Done", "/done", ""), ("In 15 minutes", "/snooze", ""), ("In an hour", "/snooze", " 60")];
-        all.map(|(label, command, rest)| Choice {
-            label: label.into(),
-            says: format!("{command} {}{rest}", self.tag()),
-        })
-        .into()
+        all.map(|(label, command, rest)| Choice { label: label.into(), says: format!("{command} {}{rest}", self.tag) })
+            .into()
     }
 }
 
@@ -208,6 +216,6 @@ impl Ledger {
 
     /// Or the last with this `tag`.
     pub fn last_reminded(&self, conversation: &Conversation, tag: Option<&str>) -> Option<Record<Reminded>> {
-        self.reminded.get(conversation)?.iter().rfind(|it| tag.is_none_or(|tag| it.value.tag() == tag)).cloned()
+        self.reminded.get(conversation)?.iter().rfind(|it| tag.is_none_or(|tag| it.value.tag == tag)).cloned()
     }
 }

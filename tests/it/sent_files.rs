@@ -31,6 +31,8 @@ fn the_terminal_gets_a_path_and_no_secret_goes() {
         ("../config.yaml", "outside the workspace"),
         ("files/none.txt", "there is no file"),
         ("my passport", "found no file"),
+        ("the garage lease", "The nearest is"),
+        ("files/Old lease.txt", "there is no file"),
     ] {
         assert!(home.say(&send(file)).contains(cause), "{file}");
     }
@@ -163,4 +165,6 @@ fn a_picture_is_described_once_and_found_again() {
         assert!(home.run(&["agent", "-m", &send(words)]).ok().err.contains("IMG_1-"), "{words}");
     }
     assert_eq!(model.all().iter().filter(|asked| asked.raw.contains("Describe this picture")).count(), 1);
+    home.run(&["memory", "forget", "21-4471", "--yes"]).ok();
+    assert!(home.files("files").is_empty() && home.places_holding("21-4471").is_empty());
 }

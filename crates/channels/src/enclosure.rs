@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use crab_store::document::{self, UNKNOWN_TYPE};
+use crab_store::secret::Masker;
 use crab_store::{Store, text};
 
 use crate::Refused;
@@ -37,7 +38,8 @@ impl Enclosure {
         };
         let texts =
             [String::from_utf8_lossy(&bytes), read.map(|it| it.text).unwrap_or_default().into(), (&name).into()];
-        ensure!(texts.iter().all(|text| store.masker.mask_code(text) == **text), "it holds a key or a password");
+        let mask = if media_type == UNKNOWN_TYPE { Masker::mask_code } else { Masker::mask };
+        ensure!(texts.iter().all(|text| mask(&store.masker, text) == **text), "it holds a key or a password");
         Ok(Self { name, media_type, bytes })
     }
 }

@@ -76,7 +76,10 @@ impl Assignment<'_> {
         tokens: usize,
         ask: impl Fn() -> Asked,
     ) -> Result<T, ModelError> {
-        let patience = self.route.patience(self.place, tokens).first;
+        // It may have a download and half an hour of sound before it, and cannot fall silent as a server can.
+        let is_patient = self.job == Job::Transcribe && self.route.is_builtin();
+        let patience =
+            if is_patient { std::time::Duration::MAX } else { self.route.patience(self.place, tokens).first };
         let once = || async {
             self.check_budget()?;
             let mut meter = self.meter(tokens);

@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::diary::naming::{Fit, Name};
 use crate::diary::{Diary, GLANCE, KEPT, listing};
+use crate::runtime::Extras;
 use crate::runtime::{HeldLedger, Outbox};
 use crate::schedule::{self, Alert, Entry, Reminded, Reminder};
 
@@ -65,9 +66,9 @@ pub async fn tell(store: &Store, diary: &Diary, ledger: &HeldLedger, outbox: &Ou
             let stale: String = troubles.map(|it| format!("\n{}", listing::trouble(clock, it))).collect();
             let line = store.masker.mask(&listing::line(clock, event, Some(clock.today())));
             let (key, outside) = (key(alert, event), event.is_outside());
-            outbox.announce(&contact, &key.replace(':', "-"), &format!("{lead}: {line}{stale}"), outside)?;
-            let reminded =
-                Reminded { conversation: contact.conversation.clone(), text: line, tasks: Vec::new(), outside };
+            let (id, words) = (key.replace(':', "-"), format!("{lead}: {line}{stale}"));
+            let reminded = Reminded::new(&id, &contact.conversation, line, Vec::new(), outside);
+            outbox.announce_with(&contact, &id, &words, outside, Extras { choices: reminded.choices(), file: None })?;
             ledger.with(|ledger| {
                 ledger.record(now, [Entry::Nudged { key, day: day(event) }, Entry::Reminded(reminded)])
             })?;

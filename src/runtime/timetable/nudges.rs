@@ -4,6 +4,7 @@ use anyhow::Result;
 use crab_store::session::Recipient;
 
 use crate::notebook::Memory;
+use crate::runtime::Extras;
 use crate::runtime::{HeldLedger, Outbox};
 use crate::schedule::{self, Entry, Reminded};
 
@@ -33,10 +34,17 @@ pub async fn nudge(memory: &Memory, ledger: &HeldLedger, outbox: &Outbox) -> Res
         let lines: Vec<String> = nudges.iter().rev().take(MOST_NUDGES).map(|it| it.line.clone()).chain(more).collect();
         let text = store.masker.mask(&lines.join("\n"));
         let outside = nudges.iter().any(|nudge| nudge.outside);
-        outbox.announce(&contact, &format!("nudge-{today}-{}", ledger.nudge_count()), &text, outside)?;
+        let id = format!("nudge-{today}-{}", ledger.nudge_count());
         let tasks = nudges.iter().filter_map(|nudge| nudge.task.clone()).collect();
         let marks = nudges.iter().map(|nudge| Entry::Nudged { key: nudge.key.clone(), day: nudge.day });
-        let reminded = Reminded { conversation: contact.conversation, text, tasks, outside };
+        let reminded = Reminded::new(&id, &contact.conversation, text, tasks, outside);
+        outbox.announce_with(
+            &contact,
+            &id,
+            &reminded.text,
+            outside,
+            Extras { choices: reminded.choices(), file: None },
+        )?;
         ledger.record(now, marks.chain([Entry::Reminded(reminded)]))
     })
 }

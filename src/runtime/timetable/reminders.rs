@@ -181,8 +181,8 @@ impl<'a> Round<'a> {
             parts.outbox.announce(&contact, id, &brief.to_string(), brief.is_outside())?;
             entries.extend(brief.nudges.into_iter().map(|nudge| Entry::Nudged { key: nudge.key, day: nudge.day }));
         } else if let Some(contact) = self.contact(reminder)? {
-            let (conversation, text) = (contact.conversation.clone(), parts.store.masker.mask(&reminder.text));
-            let reminded = Reminded { conversation, text, tasks: Vec::new(), outside };
+            let reminded =
+                Reminded::new(id, &contact.conversation, parts.store.masker.mask(&reminder.text), Vec::new(), outside);
             let words = format!("Reminder{}: {}", self.lateness(due), reminder.text);
             parts.outbox.announce_with(
                 &contact,

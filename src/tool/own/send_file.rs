@@ -1,13 +1,13 @@
 //! Sends the owner a file. It is only logged here, and goes out like any reply.
 
-use std::path::PathBuf;
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use crab_channels::enclosure::Enclosure;
 use crab_recall::{Query, folded_words};
 use crab_store::memory::Note;
 use crab_store::session::{Event, Parcel, Recipient, new_id};
-use crab_store::workspace::stem;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -27,10 +27,10 @@ struct Sending {
     channel: Option<String>,
 }
 
-/// By its path, else by its name among the files, else by what it holds or came with.
+/// By its path, or else the file that has most of the words in its name, its content or its caption.
 async fn find(call: &Call<'_>, wanted: &str) -> Result<PathBuf> {
     let workspace = &call.store.workspace;
-    let is_path = wanted.contains('/') && !wanted.trim().contains(' ');
+    let is_path = ["files/", "/", "~", "."].iter().any(|start| wanted.trim().starts_with(start));
     match locate(call, wanted) {
         Ok((path, zone)) if path.is_file() => {
             let is_forgotten =
@@ -42,21 +42,32 @@ async fn find(call: &Call<'_>, wanted: &str) -> Result<PathBuf> {
         Ok(_) if is_path => bail!("there is no file {wanted}"),
         _ => {}
     }
-    let words = folded_words(wanted);
-    let shared = |path: &PathBuf| {
-        let own = folded_words(&stem(path));
-        let shared = own.iter().filter(|word| words.contains(word));
-        shared.filter(|word| word.chars().count() >= TELLING_LETTERS || own.len() == 1).count()
+    let all = folded_words(wanted);
+    let telling = Vec::from_iter(all.iter().filter(|word| word.chars().count() >= TELLING_LETTERS));
+    let words = if telling.is_empty() { all.last().into_iter().collect() } else { telling };
+    let shared = |text: &str| {
+        let start = |word: &str| String::from_iter(word.chars().take(TELLING_LETTERS + 1));
+        let own = Vec::from_iter(folded_words(text).iter().map(|word| start(word)));
+        words.iter().filter(|word| own.contains(&start(word))).count()
     };
-    let entries = walkdir::WalkDir::new(workspace.path("files")).into_iter().flatten();
-    let mut named: Vec<PathBuf> = entries.filter(|it| it.file_type().is_file()).map(|it| it.into_path()).collect();
-    let most = named.iter().map(shared).max().unwrap_or_default();
-    named.retain(|path| shared(path) == most && most > 0);
-    named.sort_by_cached_key(|path| std::cmp::Reverse(path.metadata().and_then(|it| it.modified()).ok()));
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let hits = call.memory.search(&Query { text: wanted.into(), limit: 20, ..Query::default() }).await?;
-    let mut holding = hits.iter().filter(|hit| hit.path.starts_with("files")).map(|hit| workspace.path(&hit.path));
-    let found = holding.find(|path| path.is_file() && (named.is_empty() || named.contains(path)));
-    let found = found.or(named.first().cloned()).with_context(|| format!("I found no file like {}", quoted(wanted)))?;
+    // Its caption is a hit of its own, with the same id.
+    let by_content = hits.iter().filter(|hit| hit.path.starts_with("files")).map(|hit| {
+        let texts = hits
+            .iter()
+            .filter(|other| other.id == hit.id && (other.path == hit.path || !other.path.starts_with("files")));
+        (workspace.path(&hit.path), String::from_iter(texts.map(|it| format!(" {}", it.text))))
+    });
+    let entries = walkdir::WalkDir::new(workspace.path("files")).into_iter().flatten();
+    let mut named: Vec<PathBuf> = entries.map(|it| it.into_path()).filter(|path| shared(&name(path)) > 0).collect();
+    named.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|it| it.modified()).ok()));
+    let each = by_content.chain(named.into_iter().map(|path| (path, String::new()))).filter(|(path, _)| path.is_file());
+    let scored = each.map(|(path, text)| ((shared(&(name(&path) + &text)), shared(&name(&path))), path));
+    let missing = format!("I found no file like {}", quoted(wanted));
+    let ((count, _), found) = scored.min_by_key(|(score, _)| Reverse(*score)).context(missing.clone())?;
+    let nearest = found.strip_prefix(workspace.root()).unwrap_or(&found).to_string_lossy();
+    ensure!(2 * count > words.len(), "{missing}. The nearest is {}", Disarmer::default().literal(&quoted(&nearest)));
     Ok(locate(call, &found.to_string_lossy())?.0)
 }
 

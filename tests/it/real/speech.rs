@@ -43,6 +43,9 @@ fn each_form_that_phones_send_is_heard_and_noise_is_not() {
     }
     let long = heard("long.wav", "-f lavfi -i anullsrc=r=4000:cl=mono -t 1801");
     assert!(long.exits(1).err.contains("limit of 30 minutes"));
-    std::fs::write(home.path().join("cut.m4a"), &std::fs::read(home.path().join("a.m4a")).unwrap()[..5000]).unwrap();
-    assert!(transcribe("cut.m4a").exits(1).err.contains("damaged"));
+    for name in ["a.m4a", "a.wav"] {
+        let whole = std::fs::read(home.path().join(name)).unwrap();
+        std::fs::write(home.path().join(name), &whole[..whole.len() / 3]).unwrap();
+        assert!(transcribe(name).exits(1).err.contains("damaged"), "{name}");
+    }
 }

@@ -34,7 +34,7 @@ use serde_json::Value;
 use crate::enclosure::Enclosure;
 use crate::kind::{Address, Kind, Links, Pairing, Section, SetUp, lower_case};
 use crate::owners::Owners;
-use crate::{Accept, Channel};
+use crate::{Accept, Channel, Refused};
 use account::{Account, Phase};
 use blossom::Blossom;
 use check::Survey;
@@ -209,9 +209,19 @@ impl Channel for Nostr {
         let Some(path) = &reply.file else {
             return Ok(serde_json::to_value(self.sender.compose(to, protocol, &reply.text, true)?)?);
         };
-        ensure!(protocol == Protocol::Nip17, NO_FILES);
-        ensure!(self.account.owners.contains(chat), "they are no longer an owner");
-        let (address, tags) = self.blossom().publish(to, Enclosure::read(&self.account.store, path).await?).await?;
+        ensure!(protocol == Protocol::Nip17, Refused(NO_FILES.into()));
+        ensure!(self.account.owners.contains(chat), Refused("they are no longer an owner".into()));
+        // The owner's list of servers may be on its way.
+        self.account.wait_out(&[Phase::Asking]).await;
+        let published = self.blossom().publish(to, Enclosure::read(&self.account.store, path).await?).await;
+        // If every relay is out of reach too, the fault is this machine's, and the file waits.
+        let is_offline = || {
+            let board = self.account.board();
+            !board.relays.is_empty()
+                && board.relays.values().all(|(phase, _)| !matches!(phase, Phase::Live | Phase::CatchingUp))
+        };
+        let (address, tags) =
+            published.map_err(|error| if is_offline() { error } else { Refused(error.to_string()).into() })?;
         let words = self.sender.compose(to, protocol, &reply.text, false)?;
         Ok(serde_json::to_value(self.sender.add(
             to,

@@ -31,6 +31,7 @@ const MOST_HINT_TOKENS: usize = 120;
 const TICK: usize = 2 * HOP;
 /// The first phrase starts within a second.
 const LATEST_START: usize = 50;
+const SHORTEST_RETRY: usize = 8 * RATE;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct WhisperFiles {
@@ -90,9 +91,9 @@ impl Whisper {
             );
         }
         hint.splice(..0, (!hint.is_empty()).then_some(orders.earlier));
-        let (mut rest, mut words, mut language) = (&sound.0[..], Vec::new(), None);
+        let (mut rest, mut words, mut language, mut span) = (&sound.0[..], Vec::new(), None, FRAMES * HOP);
         while !rest.is_empty() {
-            let (window, after) = rest.split_at(rest.len().min(FRAMES * HOP));
+            let (window, after) = rest.split_at(rest.len().min(std::mem::replace(&mut span, FRAMES * HOP)));
             if window.len() < sound.0.len() {
                 let [done, all] = [sound.0.len() - rest.len(), sound.0.len()].map(|samples| samples / RATE);
                 watch(Progress::Status(format!("transcribing: {done} of {all} seconds")));
@@ -108,13 +109,17 @@ impl Whisper {
                 let spoken = language.or(likeliest).context("the model knows no language")?;
                 hearing.forget_tokens();
                 let prompt = [&hint[..], &[orders.start, spoken, orders.tasks.transcribe]].concat();
-                let (mut tokens, sureness) = self.write(&mut hearing, &prompt, stop)?;
+                let (mut tokens, sureness, has_ended) = self.write(&mut hearing, &prompt, stop)?;
                 if is_speech(silence, sureness) {
                     // Unless one time ends them, the last phrase was cut off, and is heard again.
                     let is_time = |token: u32| token >= orders.first_time();
                     let is_whole = matches!(tokens[..], [.., word, time] if !is_time(word) && is_time(time));
                     let last = tokens.windows(2).rposition(|two| is_time(two[0]) && is_time(two[1]));
-                    if let Some(at) = last.filter(|_| !is_whole) {
+                    if !has_ended && last.is_none() && window.len() > SHORTEST_RETRY {
+                        // It got stuck in its first phrase, and what follows that would be lost.
+                        span = window.len() / 2;
+                        continue;
+                    } else if let Some(at) = last.filter(|_| !is_whole || !has_ended) {
                         taken = ((tokens[at] - orders.first_time()) as usize * TICK).clamp(1, window.len());
                         tokens.truncate(at);
                     }
@@ -127,9 +132,10 @@ impl Whisper {
         Ok(self.pieces.decode(&words))
     }
 
-    /// Phrases, each between two times, and the mean log of their tokens' probabilities.
-    fn write(&self, hearing: &mut Hearing, prompt: &[u32], stop: &AtomicBool) -> Result<(Vec<u32>, f32)> {
+    /// Phrases, each between two times, the mean log of their tokens' probabilities, and whether the model ended them.
+    fn write(&self, hearing: &mut Hearing, prompt: &[u32], stop: &AtomicBool) -> Result<(Vec<u32>, f32, bool)> {
         let (mut tokens, mut words, mut sureness) = (Vec::new(), Vec::new(), Vec::new());
+        let mut has_ended = false;
         while tokens.len() < MOST_TOKENS {
             ensure!(!stop.load(Ordering::Relaxed), "stopped");
             let mut scores = self.network.read(hearing, tokens.last().map_or(prompt, std::slice::from_ref))?;
@@ -138,7 +144,8 @@ impl Whisper {
             let best = cores::reduce(&scores, f32::MIN, |score| score, cores::larger);
             let token = scores.iter().position(|score| *score == best).context(crate::Error::Damaged)? as u32;
             sureness.push(best - together(&scores));
-            if token == self.orders.end {
+            has_ended = token == self.orders.end;
+            if has_ended {
                 break;
             }
             tokens.push(token);
@@ -151,7 +158,7 @@ impl Whisper {
                 break;
             }
         }
-        Ok((tokens, sureness.iter().sum::<f32>() / sureness.len().max(1) as f32))
+        Ok((tokens, sureness.iter().sum::<f32>() / sureness.len().max(1) as f32, has_ended))
     }
 
     /// Times come in pairs, and never go back.

@@ -5,7 +5,7 @@ use std::io::{Cursor, ErrorKind};
 
 use anyhow::{Context, Result, ensure};
 use opus_pure::{MAX_PACKET_SAMPLES, OpusDecoder};
-use symphonia::core::codecs::audio::well_known::CODEC_ID_OPUS;
+use symphonia::core::codecs::audio::well_known::{CODEC_ID_MP3, CODEC_ID_OPUS};
 use symphonia::core::errors::Error;
 use symphonia::core::formats::TrackType;
 use symphonia::core::io::MediaSourceStream;
@@ -72,6 +72,14 @@ impl Sound {
         ensure!(
             !samples.is_empty() && damaged * 50 <= packets + 50 && samples.iter().all(|it| it.is_finite()),
             "it is damaged"
+        );
+        // An MP3's length may be a guess, and a stream's a stand-in that is far too large.
+        let stated = track.num_frames.zip(codec.sample_rate).map(|(frames, rate)| frames as f64 / f64::from(rate));
+        let stated = stated.filter(|seconds| codec.codec != CODEC_ID_MP3 && *seconds <= (MOST_MINUTES * 60) as f64);
+        let seconds = samples.len() as f64 / rate as f64;
+        ensure!(
+            stated.is_none_or(|stated| seconds + 1.0 > stated),
+            "it is damaged, and breaks off after {seconds:.0} seconds"
         );
         Ok(Self(if rate == RATE { samples } else { resampled(&samples, rate) }))
     }
