@@ -98,7 +98,7 @@ def fill(workspace: Path, home: str, size: int) -> None:
         for call in range(50):
             job, tokens = ["chat", "journal", "distill", "reflect"][call % 4], random.randrange(9000)
             spent = {"input": tokens, "cached": 0, "output": 100, "cost": tokens / 1e6, "estimated": False}
-            record("usage", day, {"job": job, "model": "none/none"} | spent)
+            record("usage", day, {"job": job, "model": "none/none", **spent})
             line = {"home": home, "number": number * 50 + call, "session": sessions[-1], "tool": "read_file"}
             record("audit", day, line | {"effects": ["read"], "stage": "done", "hash": "0" * 64})
     for name, lines in state.items():

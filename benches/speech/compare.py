@@ -19,11 +19,11 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-import jiwer
+import jiwer  # type: ignore[import-not-found]
 from huggingface_hub import snapshot_download
 from peer import Peer
-from whisper_normalizer.basic import BasicTextNormalizer
-from whisper_normalizer.english import EnglishTextNormalizer
+from whisper_normalizer.basic import BasicTextNormalizer  # type: ignore[import-not-found]
+from whisper_normalizer.english import EnglishTextNormalizer  # type: ignore[import-not-found]
 
 MODEL, THREADS, NOTES_A_LANGUAGE = "openai/whisper-small", 2, 4
 BYTES_A_SECOND = 32_000

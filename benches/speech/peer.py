@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import numpy
-from ctranslate2.specs import WhisperSpec
-from faster_whisper import WhisperModel
-from safetensors.numpy import load_file
+import numpy  # type: ignore[import-not-found]
+from ctranslate2.specs import WhisperSpec  # type: ignore[import-not-found]
+from faster_whisper import WhisperModel  # type: ignore[import-not-found]
+from safetensors.numpy import load_file  # type: ignore[import-not-found]
 
 
 def convert(source: Path, target: Path) -> None:

@@ -37,6 +37,7 @@ const EXAMPLES: &[&str] = &[
     "plan list",
     "plan approve \"Heat pump\"",
     "plan answer \"Heat pump\" \"The second one\"",
+    "transcribe memo.m4a",
     "agenda",
     "agenda --from tomorrow --to Friday",
     "agenda --from 2027-01-01 --to 2027-01-31 --json",

@@ -125,8 +125,9 @@ impl<'a> Plan<'a> {
             return None;
         }
         if survey.recordings.contains(path) {
-            self.deleted
-                .extend(survey.findings.offer(&name, "deleted, as the message was spoken in it").then(|| path.into()));
+            self.deleted.extend(
+                survey.findings.offer(&name, "deleted, as the words were heard or seen in it").then(|| path.into()),
+            );
             return None;
         }
         let is_kept_copy = path.starts_with(KEPT_FOLDER);

@@ -47,7 +47,7 @@ pub struct Survey<'a> {
     pub sources: BTreeMap<String, Source>,
     /// The keys of the messages that the owner keeps, or whose answer they keep.
     pub kept_turns: BTreeSet<String>,
-    /// The files in which the sources were spoken.
+    /// The files in which the words were heard or seen.
     pub recordings: BTreeSet<PathBuf>,
     /// The ids of the changes that go whole.
     pub changes: BTreeSet<String>,

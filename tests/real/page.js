@@ -233,6 +233,18 @@ const jobs = {
     other.close().closeAllConnections();
   },
 
+  async "shows a plan"() {
+    const steps = "- [ ] find: Find three installers\n  - check: names three\n- [ ] pick (ask): Which one?\n";
+    mkdirSync(`${env.CRAB_HOME}/workspace/plans`, { recursive: true });
+    writeFileSync(`${env.CRAB_HOME}/workspace/plans/Heat pump.md`, `Get a heat pump.\n\n${steps}`);
+    await page.goto(`${origin}/plans`);
+    await inspect("plans");
+    await page.getByRole("link", { name: "Heat pump" }).click();
+    await see("Find three installers");
+    await inspect("plan");
+    await tab("Status");
+  },
+
   async "signs out"() {
     await press("Sign out");
     await see("You are not signed in");

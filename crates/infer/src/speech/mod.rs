@@ -56,6 +56,14 @@ fn together(scores: &[f32]) -> f32 {
     best + cores::reduce(scores, 0.0, |score| cores::exp(score - best), |a, b| a + b).ln()
 }
 
+/// How many of these samples to hear at once: all, or those up to the quietest moment in the last fifth of `most`.
+fn pause_before(samples: &[f32], most: usize) -> usize {
+    const MOMENT: usize = RATE / 5;
+    let loudness = |end: &usize| cores::dot(&samples[end - MOMENT..*end], &samples[end - MOMENT..*end]);
+    let ends = (most - most / 5..=most).rev().step_by(MOMENT / 4).filter(|_| samples.len() > most);
+    ends.min_by(|one, other| loudness(one).total_cmp(&loudness(other))).map_or(samples.len(), |end| end - MOMENT / 2)
+}
+
 /// How many tokens at the end only repeat those before, if so many that the model must be stuck.
 fn looping(tokens: &[u32]) -> Option<usize> {
     (1..=tokens.len() / 4).find_map(|period| {
@@ -93,7 +101,7 @@ impl Whisper {
         hint.splice(..0, (!hint.is_empty()).then_some(orders.earlier));
         let (mut rest, mut words, mut language, mut span) = (&sound.0[..], Vec::new(), None, FRAMES * HOP);
         while !rest.is_empty() {
-            let (window, after) = rest.split_at(rest.len().min(std::mem::replace(&mut span, FRAMES * HOP)));
+            let (window, after) = rest.split_at(pause_before(rest, std::mem::replace(&mut span, FRAMES * HOP)));
             if window.len() < sound.0.len() {
                 let [done, all] = [sound.0.len() - rest.len(), sound.0.len()].map(|samples| samples / RATE);
                 watch(Progress::Status(format!("transcribing: {done} of {all} seconds")));
