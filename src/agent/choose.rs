@@ -108,7 +108,9 @@ async fn intent(
     let more: Vec<(String, String)> = skills.chain(servers).collect();
     let offered = CATALOG.intents(exchange.store);
     let acts = offered.iter().copied().chain(more.iter().map(|(name, _)| name.as_str()));
-    let choices: Vec<&str> = TALK.into_iter().chain(acts).chain([OTHER_TOOL]).collect();
+    // Asked about a webhook's body, a small model reaches for any tool rather than read it.
+    let is_about_text = exchange.is_errand() && exchange.message.outside.is_some();
+    let choices: Vec<&str> = TALK.into_iter().chain(acts).chain((!is_about_text).then_some(OTHER_TOOL)).collect();
     let vault = exchange.store.workspace.vault().is_some();
     let values = json!({ "more": more, "leans": standing.leans_on_told(words), "vault": vault, "offered": offered });
     let question = model.question("choose", standing.values(words, values))?;

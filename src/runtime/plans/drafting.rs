@@ -94,7 +94,15 @@ fn steps(store: &Store, drafted: Vec<DraftedStep>, goal: &Goal) -> Result<Vec<St
         let (files, tests, check) = (Vec::from_iter(file), Vec::from_iter(test), check.map(safe));
         Ok(Step { name: name.clone(), does: it.kind, text, after, unless, at, check, files, tests, ..Step::default() })
     });
-    each.collect()
+    let mut steps = each.collect::<Result<Vec<Step>>>()?;
+    // Work that follows a question is meant to use its answer.
+    for at in 1..steps.len() {
+        let is_unheeded = steps[at - 1].does == Does::Ask && steps.iter().all(|step| !step.after.contains(&(at - 1)));
+        if is_unheeded && steps[at].does.is_effort() && !steps[at - 1].after.contains(&at) {
+            steps[at].after.push(at - 1);
+        }
+    }
+    Ok(steps)
 }
 
 /// Writes the plan's note, as a proposal.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use crab_channels::enclosure::Enclosure;
 use crab_recall::{Query, folded_words};
+use crab_store::config::Offer;
 use crab_store::memory::Note;
 use crab_store::session::{Event, Parcel, Recipient, new_id};
 use schemars::JsonSchema;
@@ -25,6 +26,16 @@ struct Sending {
     file: String,
     #[schemars(description = format!("{}. Default: this chat", crab_channels::names().join(" or ")))]
     channel: Option<String>,
+}
+
+impl Sending {
+    /// A small model names a channel that the owner did not.
+    fn of(call: &Call<'_>) -> Result<Self> {
+        let (mut sending, log) = (call.parse::<Self>()?, call.session.log());
+        let said = log.current_message().map(|message| log.words(message).to_lowercase()).unwrap_or_default();
+        sending.channel.take_if(|name| call.model.tools == Offer::Chosen && !said.contains(&name.to_lowercase()));
+        Ok(sending)
+    }
 }
 
 /// By its path, or else the file that has most of the words in its name, its content or its caption.
@@ -81,7 +92,7 @@ impl Tool for SendFile {
     }
 
     fn effects(&self, call: &Call<'_>) -> Result<Vec<Effect>> {
-        let Sending { file, channel } = call.parse()?;
+        let Sending { file, channel } = Sending::of(call)?;
         ensure!(!file.trim().is_empty(), "no file is named");
         given(channel).map(|name| call.store.config.channels.named(&name)).transpose()?;
         Ok(vec![Effect::Write(Place::Inbox)])
@@ -92,7 +103,7 @@ impl Tool for SendFile {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let Sending { file, channel } = call.parse()?;
+        let Sending { file, channel } = Sending::of(call)?;
         let path = find(call, &file).await?.to_str().context("its name is not text")?.to_owned();
         let name = Enclosure::read(call.store, &path).await.context("it cannot be sent")?.name;
         // A stranger or a command may have chosen the name.
@@ -112,6 +123,6 @@ impl Tool for SendFile {
                 None => Event::Notice { id, text, message, choices: Vec::new(), file },
             },
         ])?;
-        Ok("The file is on its way to the owner.".to_owned().into())
+        Ok("It is on its way.".to_owned().into())
     }
 }
