@@ -44,13 +44,18 @@ pub fn attend([queries, keys, values]: [&[f32]; 3], width: usize, head_size: usi
 /// Two weighted sums of the same rows, which is as many as there are registers for.
 #[inline(always)]
 pub fn weigh<'a>([firsts, seconds]: [&[f32]; 2], rows: impl Iterator<Item = &'a Lanes>, is_fused: bool) -> [Lanes; 2] {
-    let mut sums = [[0.0f32; LANES]; 2];
-    for ((row, first), second) in rows.zip(firsts).zip(seconds) {
-        for (sums, weight) in sums.iter_mut().zip([first, second]) {
-            for (sum, value) in sums.iter_mut().zip(row) {
-                *sum = if is_fused { weight.mul_add(*value, *sum) } else { weight * value + *sum };
-            }
-        }
+    let (mut one, mut other) = ([0.0f32; LANES], [0.0f32; LANES]);
+    for ((&row, &first), &second) in rows.zip(firsts).zip(seconds) {
+        (one, other) = (add_times(one, row, first, is_fused), add_times(other, row, second, is_fused));
+    }
+    [one, other]
+}
+
+/// All by value: only then does the compiler keep the sums in vector registers.
+#[inline(always)]
+pub fn add_times<const N: usize>(mut sums: [f32; N], row: [f32; N], weight: f32, is_fused: bool) -> [f32; N] {
+    for lane in 0..N {
+        sums[lane] = if is_fused { weight.mul_add(row[lane], sums[lane]) } else { weight * row[lane] + sums[lane] };
     }
     sums
 }

@@ -23,6 +23,8 @@ type Dots = [[i32; ROWS]; TOKENS];
 
 pub struct Linear {
     pub columns: usize,
+    /// Every kernel gives the same sums, which makes one of them slower.
+    is_exact: bool,
     /// Tile after tile.
     steps: &'static [Step],
     /// For each tile: its rows' scales, the sums of their rounded weights, and their biases.
@@ -91,10 +93,14 @@ impl Linear {
         let rows = rows.next_multiple_of(ROWS);
         let mut next = |length| packed.split_off(..length).context("its prepared weights are cut short");
         let (steps, factors) = (next(rows * columns)?, next(rows * size_of::<[f32; 3]>())?);
-        Ok(Self { columns, steps: cast_slice(steps), factors: cast_slice(factors) })
+        Ok(Self { columns, is_exact: false, steps: cast_slice(steps), factors: cast_slice(factors) })
     }
 
-    /// The same for a few tokens, with the rows shared among all cores.
+    pub fn exact(self) -> Self {
+        Self { is_exact: true, ..self }
+    }
+
+    /// As `apply` for a few tokens, with the rows shared among all cores.
     pub fn apply_on_all(&self, input: &Rounded, kernel: Kernel) -> Vec<f32> {
         let tiles = self.factors.len().div_ceil(candle_core::utils::get_num_threads());
         let parts = self.steps.chunks(tiles * self.columns / 8).zip(self.factors.chunks(tiles));
@@ -102,7 +108,7 @@ impl Linear {
         kernel.share(
             parts.zip(&mut outputs),
             #[inline(always)]
-            |((steps, factors), output)| *output = Self { columns: self.columns, steps, factors }.apply(input, kernel),
+            |((steps, factors), output)| *output = Self { steps, factors, ..*self }.apply(input, kernel),
         );
         let tokens = input.ranges.len();
         let rows =
@@ -119,9 +125,11 @@ impl Linear {
             for ((group, ranges), output) in groups.zip(output.chunks_mut(TOKENS * tiles)) {
                 let dots = match kernel {
                     Kernel::Portable => multiply(tile, group),
-                    // SAFETY, of both: a model is loaded only with a kernel that the CPU has.
+                    // SAFETY, of each: a model is loaded only with a kernel that the CPU has.
                     #[cfg(target_arch = "x86_64")]
-                    Kernel::Avx2 => unsafe { multiply_with_avx2(tile, group) },
+                    Kernel::Avx2 if self.is_exact => unsafe { multiply_with_avx2::<true>(tile, group) },
+                    #[cfg(target_arch = "x86_64")]
+                    Kernel::Avx2 => unsafe { multiply_with_avx2::<false>(tile, group) },
                     #[cfg(target_arch = "x86_64")]
                     Kernel::Avx512 => unsafe { multiply_with_avx512(tile, group) },
                 };
@@ -152,7 +160,7 @@ fn multiply(tile: &[Step], group: &[i32]) -> Dots {
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-fn multiply_with_avx2(tile: &[Step], group: &[i32]) -> Dots {
+fn multiply_with_avx2<const IS_EXACT: bool>(tile: &[Step], group: &[i32]) -> Dots {
     use std::arch::x86_64::*;
 
     let (first, rest) = group.as_chunks::<2>().0.split_at(tile.len());
@@ -165,10 +173,14 @@ fn multiply_with_avx2(tile: &[Step], group: &[i32]) -> Dots {
         for (dots, fours) in dots.iter_mut().zip([first, second, third]) {
             let (left, right) = (_mm256_set1_epi32(fours[0]), _mm256_set1_epi32(fours[1]));
             for (side, dot) in dots.iter_mut().enumerate() {
-                // Four products overflow only if all are near their largest, and then their sum is merely capped.
-                let sums =
-                    _mm256_adds_epi16(_mm256_maddubs_epi16(left, low[side]), _mm256_maddubs_epi16(right, high[side]));
-                *dot = _mm256_add_epi32(*dot, _mm256_madd_epi16(sums, _mm256_set1_epi16(1)));
+                let (one, other) = (_mm256_maddubs_epi16(left, low[side]), _mm256_maddubs_epi16(right, high[side]));
+                let ones = _mm256_set1_epi16(1);
+                let sums = match IS_EXACT {
+                    true => _mm256_add_epi32(_mm256_madd_epi16(one, ones), _mm256_madd_epi16(other, ones)),
+                    // Four products overflow only if all are near their largest, and then their sum is merely capped.
+                    false => _mm256_madd_epi16(_mm256_adds_epi16(one, other), ones),
+                };
+                *dot = _mm256_add_epi32(*dot, sums);
             }
         }
     }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::dense::Dense;
 use super::spectrum::FRAMES;
 use crate::Kernel;
-use crate::encoder::attention::{attend, soften};
+use crate::encoder::attention::{add_times, attend, soften};
 use crate::encoder::layer::{Norm, gelu};
 use crate::encoder::linear::{Linear, Rounded};
 use crate::encoder::tensors::Tensors;
@@ -138,7 +138,8 @@ impl Network {
     }
 
     pub fn load(tensors: Tensors, config: &Config, mut packed: &'static [u8], kernel: Kernel) -> Result<Self> {
-        let (encoder, decoder, scores) = parts(&tensors, config, &mut |_, shape| Linear::take(&mut packed, shape))?;
+        let (encoder, decoder, scores) =
+            parts(&tensors, config, &mut |_, shape| Linear::take(&mut packed, shape).map(Linear::exact))?;
         let width = config.d_model;
         let convolution = |name: &str, inputs: usize| {
             let weights = tensors.whole(&format!("encoder.{name}.weight"), width, 3 * inputs)?;
@@ -275,7 +276,7 @@ impl Network {
                     }
                     let total = soften(&mut odds, sees(token));
                     for (odds, value) in odds.iter().zip(values) {
-                        sum.iter_mut().zip(value).for_each(|(sum, value)| *sum += odds * value);
+                        sum = add_times(sum, *value, *odds, false);
                     }
                     mixed.extend(sum.map(|sum| sum / total));
                 }
