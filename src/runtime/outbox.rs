@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::contacts::{self, Contact};
 use super::{Channels, Serving, Sessions};
+use crate::schedule::Reminded;
 use crate::tool::Question;
 
 /// Refusals of one reply after which the fault is looked for in the reply itself.
@@ -63,6 +64,11 @@ impl Outbox {
     /// Logs a message to the owner, unless an open session has one with this `id`. Delivery follows.
     pub fn announce(&self, to: &Contact, id: &str, text: &str, outside: bool) -> Result<()> {
         self.announce_with(to, id, text, outside, Extras::default())
+    }
+
+    /// The same, with the buttons that answer what it reminds of.
+    pub fn remind(&self, to: &Contact, id: &str, text: &str, of: &Reminded) -> Result<()> {
+        self.announce_with(to, id, text, of.outside, Extras { choices: of.choices(), file: None })
     }
 
     pub fn announce_with(

@@ -10,7 +10,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::diary::naming::{Fit, Name};
 use crate::diary::{Diary, GLANCE, KEPT, listing};
-use crate::runtime::Extras;
 use crate::runtime::{HeldLedger, Outbox};
 use crate::schedule::{self, Alert, Entry, Reminded, Reminder};
 
@@ -68,7 +67,7 @@ pub async fn tell(store: &Store, diary: &Diary, ledger: &HeldLedger, outbox: &Ou
             let (key, outside) = (key(alert, event), event.is_outside());
             let (id, words) = (key.replace(':', "-"), format!("{lead}: {line}{stale}"));
             let reminded = Reminded::new(&id, &contact.conversation, line, Vec::new(), outside);
-            outbox.announce_with(&contact, &id, &words, outside, Extras { choices: reminded.choices(), file: None })?;
+            outbox.remind(&contact, &id, &words, &reminded)?;
             ledger.with(|ledger| {
                 ledger.record(now, [Entry::Nudged { key, day: day(event) }, Entry::Reminded(reminded)])
             })?;

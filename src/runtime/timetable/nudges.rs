@@ -4,7 +4,6 @@ use anyhow::Result;
 use crab_store::session::Recipient;
 
 use crate::notebook::Memory;
-use crate::runtime::Extras;
 use crate::runtime::{HeldLedger, Outbox};
 use crate::schedule::{self, Entry, Reminded};
 
@@ -38,13 +37,7 @@ pub async fn nudge(memory: &Memory, ledger: &HeldLedger, outbox: &Outbox) -> Res
         let tasks = nudges.iter().filter_map(|nudge| nudge.task.clone()).collect();
         let marks = nudges.iter().map(|nudge| Entry::Nudged { key: nudge.key.clone(), day: nudge.day });
         let reminded = Reminded::new(&id, &contact.conversation, text, tasks, outside);
-        outbox.announce_with(
-            &contact,
-            &id,
-            &reminded.text,
-            outside,
-            Extras { choices: reminded.choices(), file: None },
-        )?;
+        outbox.remind(&contact, &id, &reminded.text, &reminded)?;
         ledger.record(now, marks.chain([Entry::Reminded(reminded)]))
     })
 }

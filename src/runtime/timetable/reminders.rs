@@ -15,7 +15,6 @@ use jiff::Timestamp;
 
 use super::briefs::Briefs;
 use super::under_way::UnderWay;
-use crate::runtime::Extras;
 use crate::runtime::contacts::Contact;
 use crate::runtime::{Errands, HeldLedger, Outbox, Pause, Sessions, other_home};
 use crate::schedule::{self, Does, Due, Entry, Ledger, Mark, Reminded, Reminder, Unreadable, shown};
@@ -184,13 +183,7 @@ impl<'a> Round<'a> {
             let reminded =
                 Reminded::new(id, &contact.conversation, parts.store.masker.mask(&reminder.text), Vec::new(), outside);
             let words = format!("Reminder{}: {}", self.lateness(due), reminder.text);
-            parts.outbox.announce_with(
-                &contact,
-                id,
-                &words,
-                outside,
-                Extras { choices: reminded.choices(), file: None },
-            )?;
+            parts.outbox.remind(&contact, id, &words, &reminded)?;
             entries.push(Entry::Reminded(reminded));
         }
         entries.push(Entry::Mark(Mark { through: due.time, ..mark }));
