@@ -190,3 +190,35 @@ fn notes_are_looked_up_by_name_standing_and_kind() {
     assert_eq!(names(memory.index.standing()), ["Pinned", "Open"]);
     assert_eq!(format!("{:?}", memory.index.counts().unwrap()), r#"{"fact": 2, "person": 1, "task": 2}"#);
 }
+
+#[test]
+fn a_start_among_thousands_of_notes_misses_no_kind_of_change() {
+    let memory = Memory::with(&[KAYAK]);
+    (0..2100).for_each(|number| memory.write(&format!("memory/facts/Note {number}.md"), "filler"));
+    let path = |path: &str| memory.workspace.path(path);
+    let after = |change: &dyn Fn(), expected: &[&str]| {
+        let start = || {
+            let index = Index::open(&memory.workspace, &memory.cache, &memory.clock).unwrap();
+            let hits = index.search(&Query { text: "kayak".into(), ..Query::default() }).unwrap();
+            let mut texts = Vec::from_iter(hits.iter().map(|hit| hit.text.rsplit(": ").next().unwrap().to_owned()));
+            texts.sort();
+            texts
+        };
+        // Until a folder's time is old enough to be relied on.
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        start();
+        change();
+        assert_eq!(start(), expected);
+    };
+    after(&|| (), &["The kayak is blue"]);
+    after(&|| memory.write(KAYAK.0, "The kayak is pink"), &["The kayak is pink"]);
+    after(&|| memory.write("memory/facts/boats/New.md", "A kayak"), &["A kayak", "The kayak is pink"]);
+    after(&|| fs::remove_file(path(KAYAK.0)).unwrap(), &["A kayak"]);
+    after(&|| memory.write("memory/facts/boats/Newer.md", "B kayak"), &["A kayak", "B kayak"]);
+    after(&|| fs::rename(path("memory/facts/boats"), path("files/boats")).unwrap(), &[]);
+    after(&|| std::os::unix::fs::symlink(path("files/Later.md"), path("memory/facts/Link.md")).unwrap(), &[]);
+    for _ in 0..2 {
+        after(&|| memory.write("files/Later.md", "C kayak"), &["C kayak"]);
+        after(&|| fs::remove_file(path("files/Later.md")).unwrap(), &[]);
+    }
+}

@@ -1,6 +1,6 @@
 //! Finding what was said and noted: a disposable index of the workspace, and one ranking over it.
 //!
-//! `reading`, `words`, `write` and `follow` fill the `store`. A `search` and a `turn` read it in the same three steps:
+//! `reading`, `words`, `survey`, `follow` and `write` fill the `store`. A `search` and a `turn` read it in the same three steps:
 //! `candidates` finds the items that may bear on a question, `rerank` orders them, and `choose` takes those that fit.
 //! The first two draw on `meaning` if their caller has models for that.
 
@@ -21,6 +21,7 @@ mod reading;
 mod rerank;
 mod search;
 mod store;
+mod survey;
 mod suspects;
 mod tail;
 mod traits;

@@ -19,7 +19,7 @@ use super::item::{Handle, Hit, digest};
 use super::posting::Posting;
 
 /// Raise it with any change to the tables, or to what is put in them.
-const FORMAT: u32 = 10;
+const FORMAT: u32 = 11;
 /// The cards are packed anew once this many have had to be read from their rows.
 const MOST_UNPACKED: usize = 1000;
 /// Long enough for another process to rebuild a large index.
@@ -35,7 +35,7 @@ const TABLES: &str = "
     CREATE INDEX IF NOT EXISTS cards_standing ON cards (number) WHERE flags & 64;
     CREATE INDEX IF NOT EXISTS cards_of_people ON cards (file) WHERE kind = 5;
     CREATE TABLE IF NOT EXISTS packed (only INTEGER PRIMARY KEY, version INTEGER, speakers TEXT, cards BLOB);
-    CREATE TABLE IF NOT EXISTS years (path BLOB PRIMARY KEY, stamp INTEGER);
+    CREATE TABLE IF NOT EXISTS folders (path BLOB PRIMARY KEY, stamp INTEGER);
     CREATE TABLE IF NOT EXISTS hits (number INTEGER PRIMARY KEY, hit TEXT);
     CREATE TABLE IF NOT EXISTS tasks (number INTEGER PRIMARY KEY, tasks TEXT);
     CREATE TABLE IF NOT EXISTS handles (handle INTEGER, number INTEGER, PRIMARY KEY (handle, number)) WITHOUT ROWID;

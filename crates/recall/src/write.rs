@@ -60,6 +60,17 @@ impl<'a> Writer<'a> {
         Ok(stored.first().map(|tail| serde_json::from_str(tail)).transpose()?)
     }
 
+    /// Lets a log that was shelved keep its items, unless the index has it in its new place already.
+    pub fn follow_move(&self, from: &Path, to: &Path) -> Result<()> {
+        let [old, new] = [from, to].map(|path| path.as_os_str().as_bytes());
+        self.run("UPDATE OR IGNORE files SET path = ? WHERE path = ?", [new, old])?;
+        self.run(
+            "UPDATE hits SET hit = json_set(hit, '$.path', ?1) WHERE hit ->> 'path' = ?2
+             AND number IN (SELECT number FROM cards JOIN files ON file = id WHERE path = ?3)",
+            params![to.to_string_lossy(), from.to_string_lossy(), new],
+        )
+    }
+
     /// Makes the gained items all that the index holds of a file past `after`. Those at the start that are unchanged
     /// stay, so a log that grew costs only its new messages. No stamp means that the file is gone.
     pub fn replace(&mut self, path: &Path, stamp: Option<i64>, Gain { after, items, reached }: Gain) -> Result<()> {

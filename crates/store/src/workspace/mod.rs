@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use walkdir::cursor::{Cursor, Dir};
+use walkdir::cursor::Cursor;
 
 use crate::vault::VaultPlace;
 use embedded::TEMPLATE;
@@ -113,27 +113,31 @@ impl Workspace {
     /// editors and sync tools.
     pub fn files_in(&self, folder: impl AsRef<Path>, extension: &str) -> impl Iterator<Item = PathBuf> {
         let mut files = Vec::new();
-        self.visit_files(folder.as_ref(), extension, |path, _| files.push(path.to_owned()));
+        self.walk(folder.as_ref(), extension, |path, is_folder| files.extend((!is_folder).then(|| path.to_owned())));
         files.into_iter()
     }
 
-    /// As `files_in`, each with the folder that holds it if that is open, through which it is quicker to reach.
-    pub fn visit_files(&self, folder: &Path, extension: &str, mut visit: impl FnMut(&Path, Option<&Dir>)) {
+    /// Visits those files, and each folder before what it holds. Returns whether everything could be read.
+    pub fn walk(&self, folder: &Path, extension: &str, mut visit: impl FnMut(&Path, bool)) -> bool {
         let (root, mut cursor) = (self.path(""), Cursor::builder().follow_links(true).build(self.path(folder)));
+        let mut is_whole = true;
         while let Some(step) = cursor.next() {
-            let Ok(step) = step else { continue };
+            let Ok(step) = step.inspect_err(|_| is_whole = false) else { continue };
             let (entry, path) = (step.dir_entry(), step.dir_entry().path());
+            let is_folder = entry.file_type().is_dir();
+            let is_wanted =
+                || entry.file_type().is_file() && path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
             if is_litter(&entry.file_name().to_string_lossy()) {
-                if entry.file_type().is_dir() {
+                if is_folder {
                     cursor.skip_current_dir();
                 }
-            } else if entry.file_type().is_file()
-                && path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+            } else if (is_folder || is_wanted())
                 && let Some(relative) = path.as_os_str().as_bytes().strip_prefix(root.as_os_str().as_bytes())
             {
-                visit(Path::new(OsStr::from_bytes(relative)), step.parent());
+                visit(Path::new(OsStr::from_bytes(relative)), is_folder);
             }
         }
+        is_whole
     }
 
     /// Renders `prompts/<name>.md`. The values are inserted as text and never evaluated.
