@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use anyhow::Result;
 use crab_model::{Profile, Request, Router};
-use crab_recall::{Hit, OWNERS_PAGE, Recall, Sense, asks_nothing, message_key};
+use crab_recall::{Hit, OWNERS_PAGE, Recall, asks_nothing, message_key};
 use crab_store::config::Job;
 use crab_store::session::{CloseReason, Event, GREETING_ID_START, Incoming, Log, Recalled};
 use crab_store::workspace::Workspace;
@@ -29,23 +29,26 @@ pub(super) async fn opening<L: Deref<Target = Log>>(
     model: &Profile,
     haste: Haste,
 ) -> Result<((Vec<Event>, Vec<Hit>), Vec<String>)> {
+    let new_prefix = prefix::missing(memory, &log(), model)?;
+    let exclude = in_prompt(&log(), model, &new_prefix);
+    let earlier = said_before(&log(), message);
+    let budget = (model.room() / 20).clamp(300, 1200).min(model.room() / 8);
+    let earlier = earlier.iter().map(String::as_str).collect();
+    let recall = Recall { text: &message.text, earlier, exclude: &exclude, budget };
     let question = if asks_nothing(&message.text) { "" } else { &message.text };
-    memory.meaning.find(question, haste, |sense| opening_with(memory, &log(), message, model, sense)).await
+    let (mut hits, parts) = memory.meaning.find(question, haste, |sense| memory.index.recall(&recall, sense)).await?;
+    hits.retain(|hit| !(exclude.contains(OWNERS_PAGE) && hit.path == std::path::Path::new(OWNERS_PAGE)));
+    let turn = turn(memory, &log(), message, model, &hits)?;
+    Ok(((new_prefix.into_iter().chain([turn]).collect(), hits), parts))
 }
 
-fn opening_with(
-    memory: &Memory,
-    log: &Log,
-    message: &Incoming,
-    model: &Profile,
-    sense: &Sense,
-) -> Result<(Vec<Event>, Vec<Hit>)> {
-    let new_prefix = prefix::missing(memory, log, model)?;
+/// The keys of what the model will be shown in any case.
+fn in_prompt(log: &Log, model: &Profile, new_prefix: &Option<Event>) -> HashSet<String> {
     let kept = &log.entries()[history::start(log)..];
     let mut exclude: HashSet<String> =
         log.unanswered().iter().map(|waiting| message_key(log.id(), &waiting.id)).collect();
     let old_prefix = log.prefix_position(&model.id).map(|at| &log.entries()[at].event);
-    for event in kept.iter().map(|entry| &entry.event).chain(old_prefix).chain(&new_prefix) {
+    for event in kept.iter().map(|entry| &entry.event).chain(old_prefix).chain(new_prefix) {
         match event {
             Event::Prefix { model: id, shown, .. } if *id == model.id => exclude.extend(shown.iter().cloned()),
             Event::Turn { message, recalled, .. } => {
@@ -56,16 +59,19 @@ fn opening_with(
             _ => {}
         }
     }
+    exclude
+}
+
+fn said_before(log: &Log, message: &Incoming) -> Vec<String> {
     let before =
         log.speech().rev().skip_while(|said| log.arrival(said.id) > log.arrival(&message.id) || said.id == message.id);
-    let mut earlier: Vec<&str> =
-        before.filter(|said| !said.outside).map(|said| said.text).take(EARLIER_UTTERANCES).collect();
+    let mut earlier: Vec<String> =
+        before.filter(|said| !said.outside).map(|said| said.text.into()).take(EARLIER_UTTERANCES).collect();
     earlier.reverse();
-    let budget = (model.room() / 20).clamp(300, 1200).min(model.room() / 8);
-    let mut hits = memory.index.recall(&Recall { text: &message.text, earlier, exclude: &exclude, budget }, sense)?;
-    let has_whole_page = exclude.contains(OWNERS_PAGE);
-    hits.retain(|hit| !(has_whole_page && hit.path == std::path::Path::new(OWNERS_PAGE)));
+    earlier
+}
 
+fn turn(memory: &Memory, log: &Log, message: &Incoming, model: &Profile, hits: &[Hit]) -> Result<Event> {
     let Store { workspace, clock, masker, .. } = &*memory.store;
     let now = clock.now();
     let when = |time| schedule::shown(clock, time);
@@ -91,13 +97,12 @@ fn opening_with(
     });
     let context = masker.mask(&workspace.prompt("turn", values)?);
     let recalled = hits.iter().map(|hit| Recalled { kind: hit.kind.clone(), key: hit.key.clone() }).collect();
-    let turn = Event::Turn {
+    Ok(Event::Turn {
         message: message.id.clone(),
         context,
         recalled,
         outside: announced.iter().any(|(_, outside)| *outside),
-    };
-    Ok((new_prefix.into_iter().chain([turn]).collect(), hits))
+    })
 }
 
 /// What crab has sent unprompted since the last turn, and whether it is outside content.

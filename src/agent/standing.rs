@@ -51,7 +51,8 @@ impl Standing {
             _ => None,
         });
         // What a slash command showed the owner may be marked, though the session is not.
-        let is_safe = |told: &&String| log.has_read_outside() || !Marked::read(store).is_in(told);
+        let is_reply = |told: &str| log.speech().rev().any(|said| !said.is_owners() && said.text == told);
+        let is_safe = |told: &&String| log.has_read_outside() || is_reply(told) || !Marked::read(store).is_in(told);
         let last_step = log.turn_of(id).rfind(|event| matches!(event, Event::Steer { .. } | Event::ToolResult(_)));
         // Only a receipt is shown to the next question, so that a page cannot ask for anything.
         let outcome = |act: &Act<'_>| match act.result.filter(|result| act.is_shown && !result.outside) {

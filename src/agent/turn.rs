@@ -117,7 +117,7 @@ impl<'a> Turn<'a> {
                     room = room.min(model.room());
                     continue;
                 }
-                Err(failure) if matches!(failure.error, ModelError::Passing { .. } | ModelError::Unavailable(_)) => {
+                Err(failure) if failure.error.may_pass() => {
                     return Ok(TurnEnd::Stalled(failure.to_string()));
                 }
                 Err(failure) => return self.fail(&failure.to_string()),

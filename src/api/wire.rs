@@ -2,7 +2,7 @@
 //!
 //! It is posted as JSON, and answered with JSON lines: any number of updates, then the answer or a failure. The
 //! response names the call in a header. While it lasts, the caller may post to `/calls/ID/stop`, and it posts to
-//! `/calls/ID/shown` after each update that is a reply. A caller that merely goes away stops nothing.
+//! `/calls/ID/shown` after each update that `needs_receipt`. A caller that merely goes away stops nothing.
 
 use anyhow::Result;
 use crab_store::config::UsageError;

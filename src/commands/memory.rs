@@ -53,7 +53,7 @@ pub async fn review(keeper: &Keeper, words: &str) -> Result<String> {
     let receipts: Vec<String> = waiting
         .iter()
         .filter(is_meant)
-        .map(|note| crate::notebook::review(&notebook, &note.name(), accept))
+        .map(|note| notebook::review_note(&notebook, note, accept))
         .collect::<Result<_>>()?;
     ensure!(!receipts.is_empty(), "Nothing that waits for review is called “{which}”. Send /review to see the list.");
     Ok(receipts.join("\n"))

@@ -27,12 +27,20 @@ fn cut(pointer: String, text: &str, spans: Spans) -> Option<(String, Erase)> {
 
 /// Just the words, wherever they stand in `value`, which lies at `at` in its entry.
 fn words_in(shape: &Shape, value: &Value, at: &str, words: &Words) -> Erasing {
+    let in_tail = |text: &str, path: &str| {
+        let start = text.len() - path.len();
+        words.in_path(path).into_iter().map(|span| start + span.start..start + span.end).collect()
+    };
     let cuts = shape.strings(value).into_iter().filter_map(|content| {
         let spans = match content.holds {
             Holds::FileName if is(value, "nudged") => {
                 let (_, path) = content.text.split_once(':').filter(|(_, note)| note.contains('/'))?;
-                let start = content.text.len() - path.len();
-                words.in_path(path).into_iter().map(|span| start + span.start..start + span.end).collect()
+                in_tail(content.text, path)
+            }
+            // A file that was sent is named by its whole path.
+            Holds::FileName if content.pointer.ends_with("/file") => {
+                let start = content.text.find("/files/").or(content.text.rfind('/'))?;
+                in_tail(content.text, content.text.split_at(start + 1).1)
             }
             Holds::FileName => words.in_path(content.text),
             _ if is(value, "create remove") => words.in_markdown(content.text),

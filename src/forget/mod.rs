@@ -48,6 +48,8 @@ pub async fn survey<'a>(memory: &'a Memory, catalog: &'a Catalog, choice: &Choic
     answers::follow(&mut survey);
     vault::look(&mut survey);
     servers::look(&mut survey).await;
+    let worktrees = memory.store.home.worktree("").read_dir().into_iter().flatten().flatten();
+    survey.findings.unsearched.extend(worktrees.map(|it| it.path().display().to_string()));
     Plan::of(survey).await
 }
 

@@ -30,6 +30,8 @@ pub struct Plan<'a> {
     twins: Vec<PathBuf>,
     /// The REPL's history as it will be.
     history: Option<String>,
+    /// Whether the backups that updates made go too.
+    drops_backups: bool,
 }
 
 struct Edited {
@@ -69,6 +71,7 @@ impl<'a> Plan<'a> {
             edited: Vec::new(),
             twins: Vec::new(),
             history: None,
+            drops_backups: false,
         };
         plan.erasure.journal = learned::journal_lines(&survey);
         let (words, mut ids) = (survey.in_copies(), BTreeSet::new());
@@ -100,8 +103,14 @@ impl<'a> Plan<'a> {
         if has_copies && !findings.has_items() && findings.choice.kept.is_empty() {
             findings.offer(OWN_RECORDS, "blanked, such as stored prompts, the history of changes, and this request");
         }
-        if !findings.has_items() {
+        let backups = Some(store.home.backups()).filter(|folder| folder.exists());
+        let backups = backups.map(|folder| folder.display().to_string());
+        if findings.has_items() {
+            let what = "deleted, since the backups that `crab update` made there may hold the words";
+            plan.drops_backups = backups.is_some_and(|folder| findings.offer(&folder, what));
+        } else {
             findings.logs.clear();
+            findings.unsearched.extend(backups);
         }
         (findings.notes, findings.files) = (survey.notes.len(), plan.edited.len());
         Ok(Self { findings, ..plan })
@@ -197,7 +206,7 @@ impl<'a> Plan<'a> {
 
     /// Nothing else may write to the workspace meanwhile.
     pub fn erase(self, notebook: &Notebook<'_>) -> Result<Findings> {
-        let Self { store, memory, findings, erasure, deleted, edited, twins, history } = self;
+        let Self { store, memory, findings, erasure, deleted, edited, twins, history, drops_backups } = self;
         let Store { workspace, home, .. } = store;
         // A run that was cut short may have left a file as it was before.
         let leftovers = deleted.iter().filter(|path| is_leftover(path)).map(|path| workspace.path(path));
@@ -205,6 +214,7 @@ impl<'a> Plan<'a> {
         if !findings.has_items() {
             return Ok(findings);
         }
+        drops_backups.then(|| std::fs::remove_dir_all(home.backups())).transpose()?;
         for twin in twins.iter().map(|twin| workspace.path(twin)) {
             let id = Property::text(format!("n{}", text::random_id(8)));
             workspace::files::update(&twin, |text| Ok(text.and_then(|text| set_property(text, "id", Some(&id)).ok())))?;

@@ -147,6 +147,10 @@ fn look_at_message(survey: &mut Survey<'_>, log: &RawLog, id: &str, turn: &[&Val
         let recordings = files.filter(|file| file["is_own_voice"] == true || holds_words(field(file, "path")));
         survey.recordings.extend(recordings.map(|file| field(file, "path").into()));
     }
+    if is_request && survey.words.are_in(before) {
+        let spoken = list(turn[0], "attachments").iter().filter(|file| file["is_own_voice"] == true);
+        survey.recordings.extend(spoken.map(|file| field(file, "path").into()));
+    }
     survey.sources.insert(key, Source { before: before.into(), after, is_request, more });
 }
 

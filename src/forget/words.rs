@@ -15,7 +15,7 @@ use super::view::folded;
 /// Among a note's properties, these are crab's own structure unless they hold a space.
 const OWN_PROPERTIES: &str = "id session message learned_by judged_by profile timezone pinned to model";
 /// These are, whatever they hold.
-const SETTINGS: &str = "at every cron until erasures";
+const SETTINGS: &str = "at every cron times except until erasures";
 /// These are while they hold a date, or one of crab's own words.
 const TYPED_PROPERTIES: &str =
     "type status origin created confirmed completed due source valid_from valid_until last_contact follow_up";

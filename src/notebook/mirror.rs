@@ -49,6 +49,11 @@ pub fn forget_mirror(home: &Home) -> Result<()> {
     Ok(())
 }
 
+/// What forgetting changed is not a running command's work, so no copy of it is kept.
+pub(super) fn renew(store: &Store) -> Result<()> {
+    if running_mark(&store.home).exists() { compare(store, false).map(drop) } else { forget_mirror(&store.home) }
+}
+
 /// Holding the returned guard says that a command is running.
 pub(super) fn watch(memory: &Memory, session: &str) -> Result<Arc<()>> {
     let mark = running_mark(&memory.store.home);

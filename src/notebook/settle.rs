@@ -8,7 +8,7 @@ use crab_store::workspace::files;
 
 use super::review::follow_acceptances;
 use super::supersede::retire_expired;
-use super::{Memory, Notebook, forget_mirror};
+use super::{Memory, Notebook, mirror};
 
 /// Follows up on whatever was forgotten and a sync brought back, on notes accepted by hand, and on notes whose last
 /// day has passed. If something must be blanked, `with_logs_held` is asked to run that while no log is appended to.
@@ -43,7 +43,7 @@ fn purge(memory: &Memory, sweep: Sweep<'_>) -> Result<()> {
     }
     if has_purged {
         crab_model::builtin::forget(home)?;
-        forget_mirror(home)?;
+        mirror::renew(&memory.store)?;
         memory.index.rebuild(&*memory.on_reindex)?;
     }
     sweep.finish();

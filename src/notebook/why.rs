@@ -71,7 +71,8 @@ pub fn why_note(memory: &Memory, note: &Note) -> Result<Why> {
     let conversation = around.map(|said| {
         let who = said.name.unwrap_or(if said.is_owners() { "You" } else { "crab" });
         let time = clock.local(said.time).strftime("%Y-%m-%d %H:%M");
-        format!("{time} {who}: {}", text::clip(&text::one_line(said.text), 100))
+        let mark = if said.outside { " (outside content)" } else { "" };
+        format!("{time} {who}{mark}: {}", text::clip(&text::one_line(said.text), 100))
     });
     let predecessor = |old: &Note| Predecessor {
         name: old.name(),

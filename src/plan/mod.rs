@@ -10,4 +10,4 @@ pub mod worktree;
 
 pub use note::{FOLDER, Plan, Status, Unreadable, find, paths, read_all};
 pub use standing::{Chore, Prompt, Stage, Standing};
-pub use steps::{Does, Step, TIME_FORM};
+pub use steps::{Does, Step};

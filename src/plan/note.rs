@@ -95,6 +95,7 @@ pub fn find(store: &Store, name: &str) -> Result<PathBuf> {
             [one, other, ..] => bail!("Which plan do you mean, “{}” or “{}”? Give its name.", stem(one), stem(other)),
         }
     }
+    ensure!(!wanted.is_empty(), "There are no plans.");
     bail!("No plan is called “{}”.", name.trim())
 }
 

@@ -62,6 +62,15 @@ impl Listed {
     }
 }
 
+impl std::fmt::Display for Listed {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.status {
+            Some(_) => write!(out, "{} ({} of {} done): {}", self.name, self.done, self.steps, self.now),
+            None => write!(out, "{} {}", self.name, self.now),
+        }
+    }
+}
+
 /// Those that need the owner come first.
 pub fn all(store: &Store, spending: Option<&Spending>) -> Result<Vec<Listed>> {
     let each = read_all(store).into_iter().map(|read| match read {
@@ -74,10 +83,7 @@ pub fn all(store: &Store, spending: Option<&Spending>) -> Result<Vec<Listed>> {
 }
 
 pub fn listing(all: &[Listed], most: usize) -> String {
-    let lines = all.iter().take(most).map(|it| match it.status {
-        Some(_) => format!("- {} ({} of {} done): {}", it.name, it.done, it.steps, it.now),
-        None => format!("- {} {}", it.name, it.now),
-    });
+    let lines = all.iter().take(most).map(|it| format!("- {it}"));
     let more = (all.len() > most).then(|| format!("and {} more", all.len() - most));
     lines.chain(more).reduce(|all, next| all + "\n" + &next).unwrap_or("There are no plans.".into())
 }

@@ -64,7 +64,7 @@ impl Learner {
     /// Returns a line for each note that was mended.
     pub async fn mend(&self) -> Result<Vec<String>> {
         let _learning = self.keeper.learning.lock().await;
-        learn::mend(&self.memory, &self.router).await
+        self.pause.guard(Box::pin(learn::mend(&self.memory, &self.router))).await?
     }
 
     /// Puts every finished session up to be learned again. Returns how many.

@@ -1,4 +1,4 @@
-//! Questions from the background: sending one to the owner, and taking their answer to the errand that waits.
+//! Questions from the background: letting them expire, and taking the owner's answer to the errand that waits.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

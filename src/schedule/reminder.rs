@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use crab_store::clock::Clock;
-use crab_store::memory::{Kind, Note, Property, set_property, title};
+use crab_store::memory::{Kind, Note, Property, erasure, set_property};
 use crab_store::text;
 use crab_store::workspace::{Workspace, files, stem};
 use jiff::{Timestamp, tz::TimeZone};
@@ -143,9 +143,8 @@ pub fn bring_back(workspace: &Workspace, name: &str) -> Result<()> {
 fn refile(workspace: &Workspace, from: &Path, status: &str, wanted: &Path) -> Result<PathBuf> {
     let (from, status) = (workspace.path(from), Property::text(status));
     files::update(&from, |text| text.map(|text| set_property(text, "status", Some(&status))).transpose())?;
-    let mut names = title::numbered(&stem(wanted)).map(|name| wanted.with_file_name(format!("{name}.md")));
-    let free = names.find(|path| !workspace.path(path).exists()).unwrap_or_default();
-    files::rename(&from, &workspace.path(&free)).map(|()| free)
+    let moved = erasure::move_aside(&from, &workspace.path(wanted))?;
+    Ok(wanted.with_file_name(moved.file_name().unwrap_or_default()))
 }
 
 /// Cancels the reminder with this name or id. Returns the receipt.

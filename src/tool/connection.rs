@@ -78,7 +78,7 @@ async fn shake_hands(
     errors: &Errors,
 ) -> Result<(Client, Option<Process>)> {
     if let Some(url) = &config.url {
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         let mut settings = StreamableHttpClientTransportConfig::with_uri(url.clone());
         if let Some(key) = &config.key {
             settings = settings.auth_header(key.read(store.home.path())?.expose_secret());

@@ -50,7 +50,7 @@ pub struct Tools {
 }
 
 impl Tools {
-    /// `is_served` says whether a gateway is there to fire reminders and send messages. It only words receipts.
+    /// `is_served` says whether a gateway is there to fire reminders, send messages and keep commands running.
     pub fn new(is_served: bool) -> Self {
         Self { processes: Processes::default(), servers: Servers::default(), trail: Trail::default(), is_served }
     }

@@ -17,7 +17,7 @@ const MAX_REDIRECTS: usize = 8;
 pub(super) const MAX_PAGE_BYTES: usize = 5 << 20;
 
 pub(super) fn client() -> reqwest::ClientBuilder {
-    crab_store::tls::install();
+    crab_store::net::install_tls();
     let name = concat!("Mozilla/5.0 (compatible; crab/", env!("CARGO_PKG_VERSION"), ")");
     reqwest::Client::builder().user_agent(name).redirect(reqwest::redirect::Policy::none()).timeout(TIME)
 }

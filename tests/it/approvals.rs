@@ -134,3 +134,9 @@ fn a_question_is_one_sentence_that_holds_all_of_the_call() {
         assert!(question.starts_with(&format!("May I {deed}\n")) && !question.contains('{'), "{question}");
     }
 }
+
+#[test]
+fn a_yes_may_have_a_comma_or_a_skin_tone() {
+    let is_yes = crab_store::session::is_yes;
+    assert_eq!(["Yes, please", "👍🏽", "yes, always", "no, thanks"].map(is_yes), [true, true, false, false]);
+}

@@ -120,3 +120,15 @@ fn an_interrupted_pairing_withdraws_its_code_and_wrong_usage_is_named() {
     assert!(home.run(&["pair", "telegram"]).exits(2).err.contains("channels.telegram.token"));
     assert!(home.run(&["pair", "--relay", "relay.example"]).exits(2).err.contains("ws://"));
 }
+
+#[test]
+fn an_owner_can_be_revoked_where_a_webhook_names_a_channel() {
+    let (model, relay) = (Model::start(usual), Relay::start());
+    let (home, phone) = paired(&model, &[&relay]);
+    home.reconfigure(
+        "channels:",
+        "web: { hooks: { door: { secret: \"file:key\", prompt: Ring, to: nostr } } }\nchannels:",
+    );
+    home.run(&["pair", "--revoke", &phone.npub()]).ok();
+    assert!(!home.run(&["pair", "--list"]).ok().out.contains(&phone.npub()));
+}

@@ -89,3 +89,18 @@ fn stopping_pausing_and_the_gateways_death_leave_no_orphan() {
         drop(gateway);
     }
 }
+
+#[test]
+fn what_is_forgotten_while_a_command_runs_is_not_kept_for_undo() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.write("files/tenants.txt", "The rent goes to Kovacs");
+    std::fs::create_dir_all(home.path().join("worktrees/p1")).unwrap();
+    let _gateway = home.gateway();
+    start(&home, "until [ -e stop ]; do sleep 0.1; done");
+    assert!(home.run(&["memory", "forget", "Kovacs", "--yes"]).ok().out.contains("worktrees/p1"));
+    home.write("files/stop", "");
+    eventually("it ended", || !wakings(&home).is_empty());
+    home.call("exec", json!({ "command": "true" }));
+    assert_eq!(home.places_holding("Kovacs"), Vec::<std::path::PathBuf>::new());
+}

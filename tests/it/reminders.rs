@@ -267,3 +267,40 @@ fn one_written_after_outside_content_stays_marked_and_is_kept_from_jobs() {
     assert!(shown.contains("Dentist") && !["Wire", "keys", "Mallory"].iter().any(|it| shown.contains(it)), "{shown}");
     assert!(home.events("message").iter().any(|message| message["errand"]["outside"] == true));
 }
+
+#[test]
+fn a_frequent_reminder_does_not_keep_a_session_from_being_learned() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    home.write("reminders/Stretch.md", "---\nat: 2027-01-04T09:20\nevery: 20 minutes\n---\nStretch");
+    let crab = InProcess::at(&home, "2027-01-04T09:00:00Z");
+    crab.serve();
+    crab.say("My sister Ana is allergic to peanuts");
+    for round in 1..=4 {
+        crab.pass_minutes(20);
+        eventually("it came", || home.events("announcement").len() >= round);
+        crab.ask(crab::api::Poll).unwrap();
+    }
+    eventually("it was learned", || !model.asked("journal").is_empty());
+}
+
+#[test]
+fn a_reminder_outlasts_a_move_into_the_past_and_the_forgetting_of_a_day() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.write("reminders/Pills.md", "---\nat: 2040-01-02T09:00\nevery: day\nexcept: Sunday\n---\nPills");
+    home.write("memory/facts/Choir.md", "The choir meets on Sunday");
+    home.call("remind", serde_json::json!({ "cancel": "Pills", "text": "Pills", "when": "2020-01-01 09:00" }));
+    home.run(&["memory", "forget", "Sunday", "--yes"]).ok();
+    assert!(home.run(&["remind", "list"]).ok().out.contains("every day except Sunday"));
+}
+
+#[test]
+fn undoing_a_move_does_not_take_back_the_change_before_it() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.call("checklist", serde_json::json!({ "name": "Shopping", "add": ["milk"] }));
+    home.call("time_zone", serde_json::json!({ "zone": "Asia/Tokyo" }));
+    assert!(home.call("undo", serde_json::json!({})).contains("/timezone home"));
+    assert!(home.read("lists/Shopping.md").contains("milk"));
+}

@@ -168,3 +168,14 @@ fn a_picture_is_described_once_and_found_again() {
     home.run(&["memory", "forget", "21-4471", "--yes"]).ok();
     assert!(home.files("files").is_empty() && home.places_holding("21-4471").is_empty());
 }
+
+#[test]
+fn chance_bytes_are_no_password_and_a_sent_files_name_can_be_forgotten() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.write("files/Kovacs lease.png", [PNG, b"://\x93\x01:\xf2q@"].concat());
+    home.say(&send("lease"));
+    assert!(home.text_of("sessions").contains("/files/Kovacs lease.png"));
+    home.run(&["memory", "forget", "Kovacs", "--yes"]).ok();
+    assert_eq!(home.places_holding("Kovacs"), Vec::<std::path::PathBuf>::new());
+}

@@ -36,10 +36,15 @@ impl Enclosure {
             true => None,
             false => document::read(&store.home.program, media_type, &bytes, None).await.ok(),
         };
-        let texts =
-            [String::from_utf8_lossy(&bytes), read.map(|it| it.text).unwrap_or_default().into(), (&name).into()];
+        // Among compressed bytes, `://a:b@` turns up by chance.
+        let is_noise = |it: char| it == char::REPLACEMENT_CHARACTER || it.is_control();
+        let texts = [
+            String::from_utf8_lossy(&bytes).replace(is_noise, "\n"),
+            read.map(|it| it.text).unwrap_or_default(),
+            name.clone(),
+        ];
         let mask = if media_type == UNKNOWN_TYPE { Masker::mask_code } else { Masker::mask };
-        ensure!(texts.iter().all(|text| mask(&store.masker, text) == **text), "it holds a key or a password");
+        ensure!(texts.iter().all(|text| mask(&store.masker, text) == *text), "it holds a key or a password");
         Ok(Self { name, media_type, bytes })
     }
 }

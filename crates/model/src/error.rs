@@ -51,6 +51,11 @@ impl From<anyhow::Error> for ModelError {
 }
 
 impl ModelError {
+    /// Whether the same call may work later.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Passing { .. } | Self::Unavailable(_))
+    }
+
     pub(super) fn cannot(job: Job) -> Self {
         Self::Unavailable(format!("it cannot {job}, as providers of kind openai can"))
     }

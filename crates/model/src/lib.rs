@@ -38,4 +38,3 @@ pub use schema::{object, one_of, or_null, schema_for, words_of};
 pub use spending::{Spending, Tally, charged_to, dollars};
 pub use trial::{Shortfall, trial};
 pub use types::*;
-pub use wire::is_nearby;

@@ -1,8 +1,9 @@
 //! Whether a model is paid for, and at what price.
 
 use crab_store::config::{Dialect, Home, Price, Service};
+use crab_store::net::is_nearby;
 
-use super::wire::{PriceList, is_nearby};
+use super::wire::PriceList;
 
 const TABLE: &str = include_str!("prices.txt");
 const FREE: Price = Price { input: 0.0, output: 0.0, cached: None };

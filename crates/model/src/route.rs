@@ -9,6 +9,7 @@ use std::time::Duration;
 use crab_store::clock::Clock;
 use crab_store::config::{Config, GENERIC, Home, Job, NamedModel, UsageError};
 use crab_store::mutex::lock;
+use crab_store::net::is_nearby;
 use crab_store::workspace::Workspace;
 use jiff::Timestamp;
 
@@ -18,7 +19,7 @@ use super::command::Command;
 use super::lessons::{Lack, Lessons};
 use super::patience::{Pace, Place};
 use super::prices::Billing;
-use super::wire::{self, Remote, is_nearby};
+use super::wire::{self, Remote};
 use super::{Model, ModelError, Patience, Profile, Trouble, names};
 
 /// For this long, a model that fell silent is asked only when the others have failed.

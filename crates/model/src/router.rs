@@ -46,7 +46,7 @@ pub struct Router {
     workspace: Workspace,
     clock: Clock,
     program: PathBuf,
-    /// By name. Embed and rerank have routes of their own, and the other jobs share chat's.
+    /// By name. Transcribe, embed and rerank have routes of their own, and the other jobs share chat's.
     routes: Mutex<HashMap<(String, Job), Arc<Route>>>,
     spending: Spending,
 }
@@ -130,7 +130,7 @@ impl Router {
         self.first_answer(Job::Transcribe, None, watch, |to| to.transcribe(recording)).await
     }
 
-    /// Downloads a job's built-in models, unless they are here.
+    /// Downloads the built-in models of embed or rerank, unless they are here.
     pub async fn fetch(&self, job: Job, watch: Watch<'_>) -> Result<(), ModelError> {
         for route in self.routes(job, None)? {
             route.model.fetch(watch).await?;

@@ -8,12 +8,12 @@ pub mod document;
 pub mod group;
 pub mod memory;
 pub mod mutex;
+pub mod net;
 pub mod pause;
 pub mod secret;
 pub mod session;
 mod store;
 pub mod text;
-pub mod tls;
 pub mod vault;
 pub mod workspace;
 

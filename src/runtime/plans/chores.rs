@@ -1,7 +1,7 @@
 //! The work for a plan that takes time. Each chore first looks whether it is still owed, so any may be dropped or repeated.
 
 use anyhow::{Context, Result, ensure};
-use crab_model::{Asking, ModelError, charged_to, object};
+use crab_model::{Asking, charged_to, object};
 use crab_store::config::Job;
 use crab_store::memory::{Draft, Kind, Origin, title};
 use crab_store::mutex::lock;
@@ -99,7 +99,7 @@ async fn replan(plans: &Plans, standing: &Standing, key: &str) -> Result<()> {
     let text = match charged_to(Some(standing.account()), plans.router.attempt(Job::Subagent, None, &quiet, ask)).await
     {
         Ok(answer) => answer.value["instead"].as_str().unwrap_or(&task).to_owned(),
-        Err(failure) if matches!(failure.error, ModelError::Passing { .. } | ModelError::Unavailable(_)) => {
+        Err(failure) if failure.error.may_pass() => {
             return Err(failure.into());
         }
         Err(_) => task,

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use crab_model::{Asking, ModelError, charged_to, object};
+use crab_model::{Asking, charged_to, object};
 use crab_store::config::Job;
 use crab_store::session::{Act, Event, ForPlan, Log, Outcome};
 use crab_store::text;
@@ -249,9 +249,7 @@ impl Concluding<'_> {
                 let found = if outside { Disarmer::default().phrase(&found) } else { found };
                 Ok(Some((format!("Its check, “{}”, does not hold: {found}", text::label(check, 60)), outside)))
             }
-            Err(failure) if matches!(failure.error, ModelError::Passing { .. } | ModelError::Unavailable(_)) => {
-                Err(failure.into())
-            }
+            Err(failure) if failure.error.may_pass() => Err(failure.into()),
             Err(failure) => Ok(Some((format!("It could not be checked: {failure}"), false))),
         }
     }

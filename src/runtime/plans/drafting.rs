@@ -181,7 +181,7 @@ pub async fn propose(plans: &Plans, id: &str, goal: &Goal, to: &Recipient, lead:
     };
     let may_pass = |error: &anyhow::Error| {
         let cause = error.downcast_ref::<Failure>().map(|failure| &failure.error);
-        plans.pause.is_on() || matches!(cause, Some(ModelError::Passing { .. } | ModelError::Unavailable(_)))
+        plans.pause.is_on() || cause.is_some_and(ModelError::may_pass)
     };
     let message = match drafted.and_then(|path| plans.standing(&path)) {
         Ok(standing) => messages::of_prompt(store, &standing, Prompt::Start),

@@ -42,6 +42,10 @@ impl Briefs {
         None
     }
 
+    pub fn is_under_way(&self) -> bool {
+        lock(&self.stages.0).values().any(|stage| matches!(stage, Stage::UnderWay { .. }))
+    }
+
     fn prepare(&self, id: String) -> impl Future<Output = ()> + use<> {
         let (memory, router, sessions) = (self.memory.clone(), self.router.clone(), self.sessions.clone());
         let (pause, stages) = (self.pause.clone(), Arc::downgrade(&self.stages.0));

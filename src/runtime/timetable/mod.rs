@@ -27,7 +27,7 @@ use super::{Questions, Serving};
 use crate::notebook::Memory;
 use crate::schedule;
 
-/// Tasks and people are looked at this often, and so are reminders, in case the watcher missed a change.
+/// Tasks and people are looked at at least this often, and so are reminders, in case the watcher missed a change.
 const RESCAN: Duration = Duration::from_mins(5);
 /// The time that an editor is given to finish writing.
 const WRITING: Duration = Duration::from_millis(20);
@@ -76,7 +76,11 @@ impl Timetable {
                 self.questions.expire().and_then(|()| outbox.reroute()).map(|()| Timestamp::MAX),
                 self.reminders.fire_all(self.started).await,
                 alerts::tell(store, &self.memory.diary, ledger, outbox).await,
-                nudges::nudge(&self.memory, ledger, outbox).await.map(|()| Timestamp::MAX),
+                // The brief names what is due, and no nudge repeats that.
+                match self.reminders.briefs.is_under_way() {
+                    true => Ok(Timestamp::MAX),
+                    false => nudges::nudge(&self.memory, ledger, outbox).await.map(|()| Timestamp::MAX),
+                },
                 self.heartbeat.beat(),
                 plans::tend(&self.plans),
             ];

@@ -49,13 +49,11 @@ impl Tool for Contacts {
         let (Arguments { name }, contacts) = (call.parse()?, &call.memory.diary.contacts);
         contacts.refresh(Duration::ZERO).await;
         let directory = Directory::read(call.memory);
-        let mut cards: Vec<_> = directory.called(&name).into_iter().filter_map(|it| it.card).collect();
+        let called = directory.called(&name);
+        let mut cards: Vec<_> = called.iter().filter_map(|it| it.card).collect();
         // "My sister" may have a page that no card is joined to. Those who share her name are shown as what they are.
-        let namesakes = directory
-            .called(&name)
-            .into_iter()
-            .filter(|_| cards.is_empty())
-            .flat_map(|it| directory.called(&it.names().swap_remove(0)));
+        let namesakes =
+            called.iter().filter(|_| cards.is_empty()).flat_map(|it| directory.called(&it.names().swap_remove(0)));
         let namesakes: Vec<_> = namesakes.filter_map(|it| it.card).collect();
         let doubt = (!namesakes.is_empty()).then(|| "No card is surely theirs. These have the name:".to_owned());
         cards.extend(namesakes);

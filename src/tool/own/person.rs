@@ -109,6 +109,8 @@ impl Tool for People {
         for name in ["relation", "aliases", "birthday", "follow_up"] {
             lines.extend(page.text(name).map(|_| format!("{name}: {}", page.list(name).join(", "))));
         }
+        // A slow server must not hold up every write to memory.
+        drop(notebook);
         call.memory.diary.contacts.refresh(crate::diary::KEPT).await;
         let directory = Directory::read(call.memory);
         let card =

@@ -11,7 +11,9 @@ use serde_json::json;
 
 use crate::notebook::Memory;
 use crate::plan::{self, Plan, Prompt, Standing, Status, view};
-use crate::tool::{About, Call, Effect, Form, Output, Permit, Place, Settles, Tool, given, quoted};
+use crate::tool::{
+    About, Call, Effect, Form, Keeps, KeptIn, Output, Permit, Place, Role, Settles, Tool, given, quoted,
+};
 
 const MOST_LISTED: usize = 20;
 
@@ -73,6 +75,8 @@ impl Tool for Plans {
         let description = "Make a plan for work of several steps or days, which the owner then approves. Also lists, reads, answers and cancels plans.";
         About {
             intents: &[("make_plan", &[])],
+            role: Some(Role::Stands),
+            keeps: Some(Keeps { argument: "goal", folder: plan::FOLDER, file: KeptIn::Any }),
             settles: Settles::Tasks,
             ..About::new::<Arguments>("plan", description)
         }

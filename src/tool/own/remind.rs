@@ -80,6 +80,8 @@ fn wish(call: &Call<'_>) -> Result<Option<Wish>> {
         let zone = parts.zone.as_deref().map(schedule::zone_meant).transpose()?;
         let rule =
             schedule::read_time(&words, clock.now(), zone.as_ref().unwrap_or(&clock.zone())).ok().context(UNCLEAR)?;
+        // Or a reminder that is being moved would be cancelled, and not set again.
+        ensure!(rule.after(clock.now()).is_some(), "That time has passed. When should I remind you?");
         schedule::Rule { is_pinned: rule.is_pinned || zone.is_some(), ..rule }
     } else {
         let recent = call.recent_words().join("\n");

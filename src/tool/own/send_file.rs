@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::paths::{Zone, locate};
-use crate::tool::{About, Call, Disarmer, Effect, Output, Permit, Place, Tool, given, quoted};
+use crate::tool::{About, Call, Disarmer, Effect, Output, Permit, Place, Role, Tool, given, quoted};
 
 /// Shorter words of a description, such as "the", say nothing of a name.
 const TELLING_LETTERS: usize = 4;
@@ -87,6 +87,7 @@ impl Tool for SendFile {
     fn about(&self) -> About {
         About {
             intents: &[("send_file", &[])],
+            role: Some(Role::Stands),
             ..About::new::<Sending>("send_file", "Send the owner a file, a document or a photo as an attachment.")
         }
     }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::notebook::Memory;
-use crate::tool::{About, Call, Effect, Form, Leads, Output, Permit, Place, Tool, form, given, quoted};
+use crate::tool::{About, Call, Effect, Form, Leads, Output, Permit, Place, Role, Tool, form, given, quoted};
 
 const MAX_SUBAGENTS: usize = 3;
 
@@ -27,7 +27,10 @@ struct Spawning {
 #[async_trait::async_trait]
 impl Tool for Spawn {
     fn about(&self) -> About {
-        About::new::<Spawning>("spawn", "Start a subagent on a long task in the background. It reports here.")
+        About {
+            role: Some(Role::Stands),
+            ..About::new::<Spawning>("spawn", "Start a subagent on a long task in the background. It reports here.")
+        }
     }
 
     fn form(&self, _: &Memory, _: &str) -> Result<Form> {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::schedule;
-use crate::tool::{About, Call, Effect, Output, Permit, Tool, quoted};
+use crate::tool::{About, Call, Effect, Output, Permit, Role, Tool, quoted};
 
 pub struct MoveZone;
 
@@ -21,6 +21,7 @@ impl Tool for MoveZone {
     fn about(&self) -> About {
         About {
             intents: &[("time_zone", &[])],
+            role: Some(Role::Stands),
             ..About::new::<Moving>("time_zone", "Follow the owner to another time zone, with their reminders.")
         }
     }

@@ -41,10 +41,14 @@ impl Tool for Undo {
         let last_of = |role| {
             acts.iter().rfind(|act| act.has_worked()).filter(|act| call.catalog.role(act.call.tool()) == Some(role))
         };
-        let stands =
-            "I cannot take that back. /reminders cancels an alert or a brief, and your mail app deletes a draft.";
-        ensure!(last_of(Role::Stands).is_none(), stands);
+        let stands = "I cannot take that back. /reminders cancels an alert or a brief, /plans cancels a plan, \
+                      /timezone home ends a move, and your mail app deletes a draft.";
+        ensure!(last_of(Role::Stands).or(last_of(Role::Messages)).is_none(), stands);
         let set = last_of(Role::Reminds);
+        // A reminder that was moved would be lost altogether.
+        let has_cancelled =
+            set.is_some_and(|act| act.call.tool_arguments()["cancel"].as_str().is_some_and(|it| !it.is_empty()));
+        ensure!(!has_cancelled, "I cannot take that back. Ask me to set the reminder as it was.");
         if let Some(words) = set.and_then(|act| Some(text::normalize(act.call.tool_arguments()["text"].as_str()?))) {
             let (all, _) = schedule::read_all(workspace, &clock.zone());
             let same = all.into_iter().filter(|it| text::normalize(&it.text) == words);

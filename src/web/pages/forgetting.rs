@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use crab_store::memory::Kind;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -20,7 +21,11 @@ pub struct Start {
 }
 
 pub async fn page(visit: &Visit, Start { note }: Start) -> Result<Markup> {
-    let name = note.map(|path| note::at(visit.store(), &path)).transpose()?.map(|note| note.name());
+    // A bare word, such as "Shopping", would only be blanked in a list or a document.
+    let name = note.map(|path| note::at(visit.store(), &path)).transpose()?.map(|note| match note.kind {
+        Kind::List | Kind::Knowledge => format!("[[{}]]", note.name()),
+        _ => note.name(),
+    });
     let content = html! {
         p.crumb { a href="/memory" { "Memory" } }
         h1 { "Forget" }

@@ -58,15 +58,6 @@ pub async fn page(visit: &Visit, _: NoFields) -> Result<Markup> {
 }
 
 fn overview(status: &Status) -> Markup {
-    let waiting = [
-        (status.unanswered, "message", "answer"),
-        (status.undelivered, "answer", "deliver"),
-        (status.unlearned, "session", "learn"),
-    ];
-    let waiting = waiting
-        .iter()
-        .filter(|it| it.0 > 0)
-        .map(|(number, noun, verb)| format!("{} to {verb}", text::count(*number, noun)));
     let notes = status.memory.iter().filter(|(kind, _)| *kind != "message").map(|(_, number)| number).sum();
     html! {
         dl.facts.card.padded {
@@ -88,7 +79,7 @@ fn overview(status: &Status) -> Markup {
             @if let Some(coverage) = status.meaning {
                 dt { "By meaning" } dd { (text::capitalised(&coverage.to_string())) }
             }
-            dt { "Waiting" } dd { (waiting.reduce(|all, next| all + ", " + &next).unwrap_or("Nothing".into())) }
+            dt { "Waiting" } dd { (status.backlog().unwrap_or("Nothing".into())) }
             dt { "Workspace" } dd { (status.workspace.display()) }
             @if let Some(vault) = &status.vault { dt { "Vault" } dd { (vault) } }
         }

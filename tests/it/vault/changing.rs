@@ -36,6 +36,11 @@ fn a_change_touches_no_other_byte_and_is_undone() {
              - [x] Rent 🔁 every month ⏳ 2027-01-29 📅 2027-02-01 ✅ TODAY ^r\n",
         ),
         (
+            "- [ ] Filter 🔁 every 180 days 📅 2027-01-04",
+            finish("Filter"),
+            "- [ ] Filter 🔁 every 180 days 📅 2027-07-03\n- [x] Filter 🔁 every 180 days 📅 2027-01-04 ✅ TODAY",
+        ),
+        (
             "- [ ] Bins 🔁 every week on Monday, Thursday 📅 2027-01-04",
             finish("Bins"),
             "- [ ] Bins 🔁 every week on Monday, Thursday 📅 2027-01-07\n\

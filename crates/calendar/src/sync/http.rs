@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use crab_store::net::is_nearby;
 use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
-use url::{Host, Url};
+use url::Url;
 
 pub const MOST_BYTES: usize = 64 << 20;
 const MOST_REDIRECTS: usize = 8;
@@ -37,16 +38,10 @@ pub struct Answer {
     pub body: Vec<u8>,
 }
 
-/// Whether the host is this machine, or one on the owner's own network.
-fn is_near(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(it)) => it.is_loopback() || it.is_private() || matches!(it.octets(), [100, 64..128, ..]),
-        Some(Host::Ipv6(it)) => it.is_loopback() || it.is_unique_local(),
-        Some(Host::Domain(name)) => {
-            !name.contains('.') || [".local", ".lan", ".internal", ".home.arpa"].iter().any(|end| name.ends_with(end))
-        }
-        None => false,
-    }
+fn client() -> reqwest::ClientBuilder {
+    crab_store::net::install_tls();
+    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    client.connect_timeout(CONNECT_TIME).timeout(ANSWER_TIME).user_agent(concat!("crab/", env!("CARGO_PKG_VERSION")))
 }
 
 fn host(url: &Url) -> String {
@@ -75,14 +70,12 @@ impl Account {
     }
 
     pub async fn ask(&self, method: &str, url: &Url, headers: &[(&str, &str)], body: &str) -> Result<Answer> {
-        static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| {
-            crab_store::tls::install();
-            let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-            let client = client.connect_timeout(CONNECT_TIME).timeout(ANSWER_TIME);
-            client.user_agent(concat!("crab/", env!("CARGO_PKG_VERSION"))).build()
-        });
-        let (client, mut url) = (CLIENT.as_ref().map_err(|error| anyhow!("{error}"))?, url.clone());
+        static FAR: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| client().build());
+        /// A proxy would see a password that goes unencrypted to the owner's own network.
+        static NEAR: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| client().no_proxy().build());
+        let mut url = url.clone();
         for _ in 0..MOST_REDIRECTS {
+            let client = if is_nearby(&url) { &NEAR } else { &FAR }.as_ref().map_err(|error| anyhow!("{error}"))?;
             let name = host(&url);
             let mut request = client.request(Method::from_bytes(method.as_bytes())?, url.clone()).body(body.to_owned());
             if let Some((user, password)) = &self.login {
@@ -91,7 +84,7 @@ impl Account {
                 );
                 ensure!(self.may_log_in_at(&url), Refused(elsewhere));
                 let in_clear = format!("the password would go to {name} unencrypted; use https://");
-                ensure!(url.scheme() == "https" || is_near(&url), Refused(in_clear));
+                ensure!(url.scheme() == "https" || is_nearby(&url), Refused(in_clear));
                 request = request.basic_auth(user, Some(password.expose_secret()));
             }
             let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));

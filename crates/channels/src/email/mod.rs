@@ -111,7 +111,7 @@ impl Email {
             ensure!(address("owners", owner)? != own, Settings::fault("owners", "crab needs an address of its own"));
         }
         let password = config.password_source().read(store.home.path());
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         Ok(Self {
             store: store.clone(),
             address: own,

@@ -35,7 +35,7 @@ impl Mailbox {
     pub fn configured(store: &Store) -> Result<Self> {
         let config = store.config.mailbox.as_ref().context("no mailbox is connected; `crab onboard` connects one")?;
         let login = Login::new("mailbox", &config.address, &config.user, &config.preset)?;
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         Ok(Self {
             own: Person { name: config.name.clone(), address: config.address.trim().to_lowercase() },
             imap: login.imap(&config.imap)?,

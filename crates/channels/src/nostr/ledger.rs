@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::envelope::{BACKDATING, Protocol, SKEW};
 
+const MOST_CURSORS: usize = 1000;
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Entry {
@@ -130,6 +132,8 @@ impl Ledger {
                 let cursors = self.cursors.entry((relay, protocol)).or_default();
                 cursors.truncate(cursors.partition_point(|cursor| *cursor < until));
                 cursors.push(until);
+                // Without an old one, reading starts from the beginning.
+                cursors.drain(..cursors.len().saturating_sub(MOST_CURSORS));
             }
             Entry::Listed { owner, kind, list } => drop(self.peer(owner).lists.insert(kind, list)),
             Entry::Paired { owner, protocol, written, was_stranger } => {

@@ -150,7 +150,7 @@ impl Nostr {
         // An owner who has chosen their relays has not chosen any public server.
         let has_chosen = !config.blossom.is_empty() || !hints.is_empty();
         let servers = if has_chosen { config.blossom.clone() } else { blossom::DEFAULTS.map(String::from).into() };
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         let owners = Owners::new(store, &KIND, config.owners.clone());
         let account = Arc::new(Account::new(store, keys, owners, Relays::new(hints.clone()))?);
         let sender = Sender::new(account.clone());

@@ -56,7 +56,7 @@ fn says(error: &RequestError, words: &str) -> bool {
 
 impl Api {
     pub fn new(token: &SecretString, url: reqwest::Url) -> Result<Self> {
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         let bot = |time| {
             let client = default_reqwest_settings().timeout(time).build()?;
             anyhow::Ok(Bot::with_client(token.expose_secret(), client).set_api_url(url.clone()))

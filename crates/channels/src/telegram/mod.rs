@@ -253,7 +253,9 @@ impl Channel for Telegram {
         let parts = payload["parts"].as_array().map_or(&[][..], Vec::as_slice);
         let reply = payload["reply"].as_str().unwrap_or_default();
         let confirmed: StateLog<Confirmed> = StateLog::new(&self.store.workspace, "telegram");
-        let earlier = if parts.len() > 1 { confirmed.last(|record| record.reply == reply)? } else { None };
+        let month_ago = self.store.clock.now() - Duration::from_hours(31 * 24);
+        let recent = if parts.len() > 1 { confirmed.lately(month_ago)? } else { Vec::new() };
+        let earlier = recent.into_iter().rfind(|record| record.value.reply == reply);
         for (at, part) in parts.iter().enumerate().skip(earlier.map_or(0, |record| record.value.parts)) {
             match part["file"].as_str() {
                 Some(path) => self.api.send_file(chat.parse()?, Enclosure::read(&self.store, path).await?).await?,

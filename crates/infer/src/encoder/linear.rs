@@ -24,6 +24,7 @@ type Dots = [[i32; ROWS]; TOKENS];
 pub struct Linear {
     pub columns: usize,
     /// Every kernel gives the same sums, which makes one of them slower.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only the AVX2 kernel has a capped form"))]
     is_exact: bool,
     /// Tile after tile.
     steps: &'static [Step],

@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use crab_infer::EncoderFiles;
-use crab_store::config::{Job, NamedModel, expand_tilde};
+use crab_store::config::{Job, NamedModel};
 use serde::de::DeserializeOwned;
 
 use super::host::Host;
 use super::hub::{FetchError, POOLING};
 use super::queue;
-use super::source::{canonical, on_hub};
+use super::source::{self, canonical};
 use super::worker::{Texts, Work};
-use crate::{Billed, Model, ModelError, Profile, Progress, Reply, Request, Usage, Watch};
+use crate::{Billed, Model, ModelError, Profile, Reply, Request, Usage, Watch};
 
 /// What plain `builtin` means: the first of these that is here already, or else that the hub gives.
 pub const EMBEDDERS: [&str; 2] = [
@@ -45,13 +45,8 @@ impl Encoder {
 
     /// Nothing while it has yet to be downloaded.
     fn files(&self, name: &str) -> Result<Option<EncoderFiles>> {
-        let path = expand_tilde(Path::new(name))?;
-        if path.exists() {
-            return in_folder(&path).map(Some).with_context(|| format!("cannot use the folder {name}"));
-        }
-        let files = self.host.hub.snapshot(&on_hub(name)?.0).and_then(|snapshot| in_folder(&snapshot).ok());
         // Another program may have fetched the weights alone, and the wrong pooling would go unnoticed.
-        Ok(files.filter(|files| self.job == Job::Rerank || files.pooling.is_some()))
+        source::present(name, &self.host.hub, in_folder, |files| self.job == Job::Rerank || files.pooling.is_some())
     }
 
     fn present(&self) -> Result<Option<(&str, EncoderFiles)>> {
@@ -62,21 +57,13 @@ impl Encoder {
     }
 
     async fn download(&self, name: &str, watch: Watch<'_>) -> Result<(), FetchError> {
-        let needed = |names: &[String]| {
-            let needed = FILES.into_iter().chain((self.job == Job::Embed).then_some(POOLING)).map(String::from);
-            let needed = Vec::from_iter(needed);
-            needed.iter().try_for_each(|file| {
-                ensure!(names.contains(file), "it has no {file}");
-                Ok(())
-            })?;
-            let job = self.job;
-            watch(Progress::Notice(format!(
-                "Downloading {name}, which helps to recall by meaning and runs on this machine. To do without it, set \
-                 jobs.{job} to off in config.yaml."
-            )));
-            Ok(needed)
-        };
-        self.host.hub.download(&on_hub(name)?.0, needed, watch).await.map(drop)
+        let (job, hub) = (self.job, &self.host.hub);
+        let needed = Vec::from_iter(FILES.into_iter().chain((job == Job::Embed).then_some(POOLING)));
+        let notice = format!(
+            "Downloading {name}, which helps to recall by meaning and runs on this machine. To do without it, set \
+             jobs.{job} to off in config.yaml."
+        );
+        source::download(name, hub, &needed, notice, watch).await
     }
 
     async fn run<T: DeserializeOwned>(

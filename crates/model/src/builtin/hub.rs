@@ -128,7 +128,7 @@ impl Hub {
         watch: Watch<'_>,
     ) -> Result<PathBuf, FetchError> {
         watch(Progress::Status(format!("looking up {repository}")));
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         let client = Client::builder().connect_timeout(Duration::from_secs(20)).read_timeout(SILENCE);
         let client = client.redirect(redirect::Policy::none()).build()?;
         let api = |path: &str| self.get(&client, &format!("api/models/{repository}/{path}"));

@@ -23,7 +23,7 @@ pub use self::host::Host;
 use self::host::private_caches;
 pub use self::hub::Hub;
 pub use self::source::{PREFERRED, STAND_IN};
-pub use self::speech::{LISTENER, Speech};
+pub use self::speech::Speech;
 pub use self::worker::serve;
 use super::{Model, ModelError, Profile, Reply, Request, Watch};
 

@@ -168,3 +168,35 @@ fn needed(names: &[String], file: Option<&str>) -> Result<Vec<String>> {
 pub fn canonical(path: &Path) -> Result<PathBuf> {
     path.canonicalize().with_context(|| format!("cannot read {}", path.display()))
 }
+
+/// What `read` makes of the folder `name`, or of that repository once its download `is_whole`.
+pub fn present<T>(
+    name: &str,
+    hub: &Hub,
+    read: fn(&Path) -> Result<T>,
+    is_whole: impl Fn(&T) -> bool,
+) -> Result<Option<T>> {
+    let path = crab_store::config::expand_tilde(Path::new(name))?;
+    if path.exists() {
+        return read(&path).map(Some).with_context(|| format!("cannot use the folder {name}"));
+    }
+    Ok(hub.snapshot(&on_hub(name)?.0).and_then(|snapshot| read(&snapshot).ok()).filter(is_whole))
+}
+
+/// Gives `notice` once the repository is known to have all the `files`.
+pub async fn download(
+    name: &str,
+    hub: &Hub,
+    files: &[&str],
+    notice: String,
+    watch: Watch<'_>,
+) -> Result<(), FetchError> {
+    let needed = |names: &[String]| {
+        for file in files {
+            ensure!(names.iter().any(|name| name == file), "it has no {file}");
+        }
+        watch(Progress::Notice(notice));
+        Ok(files.iter().map(|file| file.to_string()).collect())
+    };
+    hub.download(&on_hub(name)?.0, needed, watch).await.map(drop)
+}

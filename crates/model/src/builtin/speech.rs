@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crab_infer::WhisperFiles;
-use crab_store::config::{Job, NamedModel, expand_tilde};
+use crab_store::config::{Job, NamedModel};
 
 use super::host::Host;
 use super::queue;
-use super::source::{canonical, on_hub};
+use super::source::{self, canonical};
 use super::worker::{Spoken, Work};
-use crate::{Billed, Model, ModelError, Profile, Progress, Recording, Reply, Request, Usage, Watch};
+use crate::{Billed, Model, ModelError, Profile, Recording, Reply, Request, Usage, Watch};
 
 /// What plain `builtin` means.
-pub const LISTENER: &str = "openai/whisper-small";
+const LISTENER: &str = "openai/whisper-small";
 const FILES: [&str; 4] = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"];
 const CONTEXT: usize = 448;
 
@@ -35,24 +35,15 @@ impl Speech {
 
     async fn files(&self, watch: Watch<'_>) -> Result<WhisperFiles, ModelError> {
         let (name, hub) = (self.name(), &self.host.hub);
-        let folder = expand_tilde(Path::new(name))?;
-        if folder.exists() {
-            return Ok(in_folder(&folder).with_context(|| format!("cannot use the folder {name}"))?);
+        let present = || source::present(name, hub, in_folder, |_| true);
+        if let Some(files) = present()? {
+            return Ok(files);
         }
-        let repository = on_hub(name)?.0;
-        let present = || in_folder(&hub.snapshot(&repository).context("it was not downloaded")?);
-        if present().is_err() {
-            let needed = |names: &[String]| {
-                let missing = FILES.into_iter().find(|file| names.iter().all(|name| name != file));
-                ensure!(missing.is_none(), "it has no {}", missing.unwrap_or_default());
-                watch(Progress::Notice(format!(
-                    "I am downloading {name}, which hears recordings on this machine. That happens once, and takes a while."
-                )));
-                Ok(FILES.map(String::from).into())
-            };
-            hub.download(&repository, needed, watch).await?;
-        }
-        Ok(present()?)
+        let notice = format!(
+            "I am downloading {name}, which hears recordings on this machine. That happens once, and takes a while."
+        );
+        source::download(name, hub, &FILES, notice, watch).await?;
+        Ok(present()?.context("it was not downloaded")?)
     }
 }
 

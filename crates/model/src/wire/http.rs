@@ -1,12 +1,12 @@
 //! Posting a request, and reading the answer as JSON events however it is framed.
 
-use std::net::IpAddr;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crab_store::config::{Home, Service};
+use crab_store::net::is_nearby;
 use crab_store::secret::Masker;
 use eventsource_stream::{EventStreamError, Eventsource};
 use futures_util::{Stream, StreamExt, stream};
@@ -121,7 +121,7 @@ impl Endpoint {
     }
 
     fn new_client(&self) -> reqwest::Result<Client> {
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         let mut client = Client::builder()
             .user_agent(concat!("crab/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
@@ -253,17 +253,4 @@ fn lines(response: Response) -> impl Stream<Item = Result<Vec<u8>, ModelError>> 
 /// The innermost cause. The outer ones say little, and quote the URL.
 fn root(error: reqwest::Error) -> String {
     anyhow::Error::new(error.without_url()).root_cause().to_string()
-}
-
-/// Whether the server is on this machine or the owner's own network.
-pub fn is_nearby(url: &Url) -> bool {
-    const OWN_DOMAINS: [&str; 6] = [".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net"];
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse().map(|ip: IpAddr| ip.to_canonical()) {
-        Ok(ip) if ip.is_loopback() || ip.is_unspecified() => true,
-        // 100.64.0.0/10 is where mesh VPNs put the owner's machines.
-        Ok(IpAddr::V4(ip)) => ip.is_private() || matches!(ip.octets(), [100, 64..128, ..]),
-        Ok(IpAddr::V6(ip)) => ip.is_unique_local(),
-        Err(_) => !host.contains('.') || OWN_DOMAINS.iter().any(|domain| host.ends_with(domain)),
-    }
 }

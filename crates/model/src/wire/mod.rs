@@ -19,7 +19,6 @@ mod tasks;
 
 use crab_store::config::{ProviderKind, Service};
 
-pub use http::is_nearby;
 pub use listing::{Listed, list};
 pub use price_list::PriceList;
 use remote::Format;

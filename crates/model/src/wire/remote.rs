@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crab_store::config::{Home, Job, NamedModel, Service, Vendor};
+use crab_store::net::is_nearby;
 use serde_json::Value;
 
 use super::draft::Draft;
 use super::errors::Fault;
-use super::http::{Address, End, Endpoint, is_nearby};
+use super::http::{Address, End, Endpoint};
 use super::json::{merge, without_nulls};
 use super::refusals::{self, Remedy};
 use super::{silent_overflow, tasks};

@@ -112,7 +112,7 @@ fn edited(yaml: &str, keys: &[&str], edit: impl FnOnce(&Mapping, &str)) -> Resul
     let found = read(&result).context(UNUSUAL)?;
     place[last] = under(&found, keys).clone();
     ensure!(found == expected, UNUSUAL);
-    Config::parse(&result, |_| Ok(Default::default()))?;
+    Config::without_channels(&result)?;
     Ok(result)
 }
 

@@ -154,15 +154,20 @@ impl Config {
     }
 
     pub fn parse(yaml: &str, channels: ReadChannels) -> Result<Self, UsageError> {
+        let (config, channels) = (Self::without_channels(yaml)?, channels(yaml)?);
+        config.web.iter().try_for_each(|web| web.check(|name| channels.named(name)))?;
+        Ok(Self { channels, ..config })
+    }
+
+    /// Checks all that does not depend on which channels there are.
+    fn without_channels(yaml: &str) -> Result<Self, UsageError> {
         let config = serde_saphyr::from_str::<Option<Self>>(yaml).map_err(|error| explain(&error))?.unwrap_or_default();
         let jobs = models::check(config.jobs, &config.models, &config.providers)?;
         config.tools.check()?;
         models::not_negative("plans.budget", [config.plans.budget])?;
         config.calendars.iter().try_for_each(|(name, source)| source.check(&format!("calendars.{name}")))?;
         config.contacts.iter().try_for_each(|source| source.check("contacts"))?;
-        let channels = channels(yaml)?;
-        config.web.iter().try_for_each(|web| web.check(|name| channels.named(name)))?;
-        Ok(Self { jobs, channels, ..config })
+        Ok(Self { jobs, ..config })
     }
 
     /// What a name in a job's list stands for: an entry under `models`, or `provider/model` as it is.

@@ -147,12 +147,15 @@ impl Log {
     pub fn previous(&self, workspace: &Workspace) -> Option<Self> {
         const MINUTE: usize = "2026-12-25-1525".len();
         const MOST_READ: usize = 100;
-        let year: i16 = self.id().get(..4)?.parse().ok()?;
+        // An errand carries nothing over.
+        let year: i16 = self.id().get(..4).filter(|_| self.errand().is_none())?.parse().ok()?;
+        // No zone is further ahead of UTC, so a later id belongs to a later session.
+        let latest = (self.header.time + std::time::Duration::from_hours(14)).strftime("%Y-%m-%d-%H%M").to_string();
         let channel = format!("-{}-", self.header.conversation.channel);
         let newest_in = |folders: &[String]| {
             let paths = folders.iter().flat_map(|folder| workspace.files_in(folder, "jsonl"));
             let mut ids: Vec<String> = paths.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect();
-            ids.retain(|id| id.contains(&channel) && id != self.id());
+            ids.retain(|id| id.contains(&channel) && id != self.id() && id.get(..MINUTE) <= Some(&latest));
             ids.sort_unstable();
             ids.chunk_by(|a, b| a.get(..MINUTE) == b.get(..MINUTE)).rev().take(MOST_READ).find_map(|ids| {
                 let logs = ids.iter().filter_map(|id| Self::find(workspace, id).ok());

@@ -69,7 +69,8 @@ pub struct Response {
 impl Response {
     pub fn read(kind: MessageKind, words: &str) -> Option<Self> {
         let words = crate::text::normalize(&words.replace(',', " "));
-        let words = words.trim_end_matches(['.', '!']);
+        // A thumb may have a skin tone.
+        let words = words.trim_end_matches(|it| matches!(it, '.' | '!' | '\u{fe0f}' | '\u{1f3fb}'..='\u{1f3ff}'));
         let (first, rest) = words.split_once(' ').unwrap_or((words, ""));
         let (consent, named) = match kind {
             MessageKind::Verdict if first != "/approve" => (Consent::Refused, rest),
@@ -100,7 +101,7 @@ pub enum Ruling {
 
 /// Whether a message is one of the words that answer a question with yes.
 pub fn is_yes(text: &str) -> bool {
-    YES.contains(&crate::text::normalize(text).trim_end_matches(['.', '!']))
+    Response::read(MessageKind::Speech, text).is_some_and(|it| it.consent == Consent::Once)
 }
 
 /// The id of the notice that puts a question to the owner.

@@ -9,7 +9,7 @@ pub fn next(rule: &str, day: Date, today: Date) -> Option<Date> {
     let words: Vec<&str> = rule.split_whitespace().filter(|word| *word != "and").collect();
     let (words, day) = words.strip_suffix(&["when", "done"]).map_or((&words[..], day), |words| (words, today));
     let (count, words) = match words.strip_prefix(&["every"])? {
-        [count, rest @ ..] if let Ok(count @ 1..) = count.parse::<i8>() => (i64::from(count), rest),
+        [count, rest @ ..] if let Ok(count @ 1..=9999) = count.parse::<i16>() => (i64::from(count), rest),
         words => (1, words),
     };
     let first = |fits: &dyn Fn(Date) -> bool| day.series(1.days()).skip(1).take(366).find(|day| fits(*day));
