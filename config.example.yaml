@@ -19,7 +19,7 @@
 #   work:                            # and groq need no entry: they read their usual environment variable
 #     kind: openai                   # openai | responses | anthropic | gemini | ollama
 #     url: http://127.0.0.1:8000/v1
-#     key: env:WORK_KEY              # every secret is env:NAME, or file:PATH relative to this folder
+#     key: env:WORK_KEY              # every secret is keychain:NAME, env:NAME, or file:PATH from this folder
 #   claude: { kind: command, preset: claude }       # or codex: a coding agent that you are signed in to
 
 # models:                            # also: max_tokens, temperature, small, tools, batch, patience, options

@@ -10,9 +10,10 @@ for program in python3 npm micromamba; do
 done
 # shellcheck source=scripts/real-servers.sh
 source scripts/real-servers.sh
-if ! command -v chromium >/dev/null || ! command -v ffmpeg >/dev/null || [ ! -d /usr/share/pocketsphinx/test ]; then
+packages=(chromium ffmpeg pocketsphinx-testdata dbus gnome-keyring libsecret-tools)
+if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
   apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium ffmpeg pocketsphinx-testdata
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
 fi
 [ -x "$tools/ollama/bin/ollama" ] || micromamba create --quiet -y -p "$tools/ollama" -c conda-forge 'ollama=*=cpu*'
 [ -x "$tools/llama/bin/llama-server" ] || micromamba create --quiet -y -p "$tools/llama" -c conda-forge 'llama.cpp=*=cpu*'
@@ -33,7 +34,7 @@ run() { cargo test --locked --workspace --test it -- "$@"; }
 with_models=(real::builtin real::llama_cpp real::llama_server real::meaning real::ollama real::speech)
 if [ $# -eq 0 ]; then
   run email::delivery
-  run --ignored "${with_models[@]/#/--skip=}"
+  run --ignored "${with_models[@]/#/--skip=}" --skip=upgrade::
   run --ignored --test-threads 1 "${with_models[@]}"
 elif [ "$1" != --install ]; then
   run --include-ignored --test-threads 1 "$@"

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use crab_store::config::{Config, Home};
 use futures_util::future::OptionFuture;
 use sd_notify::NotifyState;
 use tokio::signal::unix::SignalKind;
 
-use super::asking::stop_at;
+use super::asking::{self, stop_at};
 use super::screen::print;
 use crate::api::{self, Client};
+use crate::setup::{secrets, update};
 use crate::web::{self, Site};
 
 const CHECK_TIME: Duration = Duration::from_secs(20);
@@ -25,12 +27,35 @@ pub struct Args {
     check: bool,
 }
 
+/// Opens the home as any command does, after seeing to an update that may be under way.
+pub fn open(args: &Args, home: Home) -> Result<Client> {
+    if args.check {
+        return asking::open(home);
+    }
+    update::go_back_if_abandoned(&home)?;
+    let open = || {
+        // A secret that cannot be read now would never be masked.
+        let config = Config::load(&home.config_path(), crab_channels::sections)?;
+        secrets::keychain_fault(&home, &config).map_or_else(|| asking::open(home.clone()), Err)
+    };
+    open().map_err(|error| worth_a_restart(&home, error))
+}
+
+/// No service is restarted after a fault in the settings. On probation it must be, so that it can go back.
+fn worth_a_restart(home: &Home, error: anyhow::Error) -> anyhow::Error {
+    if update::is_on_probation(home) { anyhow!("{error:#}") } else { error }
+}
+
 pub async fn run(args: Args, client: &Client) -> Result<()> {
     if args.check {
         let answer = tokio::time::timeout(CHECK_TIME, client.ask_quietly(api::Check)).await.ok();
         let process = answer.context("the gateway does not answer")??.context("no gateway is running")?;
         return print(&format!("The gateway is running as process {process}."));
     }
+    serve(args.take_over, client).await.map_err(|error| worth_a_restart(&client.store.home, error))
+}
+
+async fn serve(take_over: bool, client: &Client) -> Result<()> {
     let shutdown = stop_at(&[SignalKind::terminate(), SignalKind::interrupt()])?;
     let channels = crab_channels::configured(&client.store)?;
     let site = client.store.config.web.as_ref().map(|_| Site::open(client)).transpose()?;
@@ -48,7 +73,7 @@ pub async fn run(args: Args, client: &Client) -> Result<()> {
     tokio::select! {
         biased;
         never = beside => never,
-        result = api::serve(client, channels, args.take_over, &shutdown) => result,
+        result = api::serve(client, channels, take_over, &shutdown) => result,
     }
 }
 

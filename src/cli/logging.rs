@@ -1,8 +1,17 @@
 //! Log lines on standard error, with no time: whatever keeps them adds that.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, format::Writer};
 use tracing_subscriber::{filter::Targets, prelude::*, registry::LookupSpan};
+
+static IS_SILENT: AtomicBool = AtomicBool::new(false);
+
+/// For a command that draws the whole screen.
+pub fn silence() {
+    IS_SILENT.store(true, Ordering::Relaxed);
+}
 
 /// Only crab's own events are logged: other crates' may hold keys and message text.
 pub fn start(level: Level) {
@@ -23,6 +32,9 @@ struct Line {
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Line {
     fn format_event(&self, context: &FmtContext<'_, S, N>, mut out: Writer<'_>, event: &Event<'_>) -> std::fmt::Result {
+        if IS_SILENT.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         // journald reads these as priorities.
         match *event.metadata().level() {
             Level::ERROR if self.is_journal => write!(out, "<3>"),

@@ -23,6 +23,8 @@ mod remind;
 mod repl;
 mod screen;
 mod setup;
+mod share;
+mod status;
 mod transcribe;
 mod usage;
 mod web;
@@ -36,7 +38,7 @@ use tracing::Level;
 
 use crate::api::{self, Client, Interrupted};
 use asking::{ask, open};
-use screen::{Format, Reported, print};
+use screen::{Reported, print};
 
 /// A personal assistant that you run yourself, and that remembers in plain Markdown.
 #[derive(Parser)]
@@ -66,7 +68,7 @@ enum Command {
     /// Bring in notes, reminders, skills and conversations from another assistant
     Import(import::Args),
     /// Show the models, the size of memory and what is waiting
-    Status(Format),
+    Status(status::Args),
     /// Show tokens and cost by day, job and model
     Usage(usage::Args),
     /// Set, list and cancel reminders and scheduled jobs
@@ -95,6 +97,9 @@ enum Command {
     Setup(setup::Command),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Writes the manual's pages and the completions under a `share` folder
+    #[command(hide = true)]
+    Share { folder: std::path::PathBuf },
     /// The built-in model's worker process
     #[command(hide = true)]
     Infer,
@@ -139,16 +144,14 @@ fn run(command: Command) -> Result<()> {
             return crab_extract::serve(&media_type, address.as_deref());
         }
         Command::Setup(command) => return setup::run(command, threads()?),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "crab", &mut script);
-            return print(String::from_utf8(script)?.trim_end());
-        }
+        Command::Completions { shell } => return print(share::completions(Cli::command(), shell)?.trim_end()),
+        Command::Share { folder } => return share::write(help::added_to(Cli::command()), &folder),
         other => other,
     };
-    let client = open(Home::from_environment()?)?;
+    let home = Home::from_environment()?;
+    let client = if let Command::Gateway(args) = &command { gateway::open(args, home) } else { open(home) }?;
 
-    share_one_heap();
+    crate::runtime::heap::configure();
     let runtime = threads()?;
     let result = runtime.block_on(dispatch(command, &client));
     runtime.shutdown_background();
@@ -158,15 +161,6 @@ fn run(command: Command) -> Result<()> {
 /// crab mostly waits, so one worker serves on any machine. It is replaced whenever it waits for the disk.
 fn threads() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
-}
-
-/// glibc gives threads a heap each, and each keeps the most that it ever held, so a gateway would grow for days.
-fn share_one_heap() {
-    // SAFETY: `mallopt` takes two numbers, and no other thread runs yet.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
 }
 
 async fn dispatch(command: Command, client: &Client) -> Result<()> {
@@ -180,10 +174,7 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
         Command::Memory(command) => memory::run(command, client).await,
         Command::Context(args) => context::run(args, client).await,
         Command::Usage(args) => usage::run(args, client),
-        Command::Status(format) => {
-            let status = ask(client, api::GetStatus).await?;
-            format.print(&status, || status.to_string())
-        }
+        Command::Status(args) => status::run(args, client).await,
         Command::Remind(command) => remind::run(command, client).await,
         Command::Plan(command) => plan::run(command, client).await,
         Command::Transcribe(args) => transcribe::run(args, client).await,
@@ -198,6 +189,7 @@ async fn dispatch(command: Command, client: &Client) -> Result<()> {
         | Command::Confine { .. }
         | Command::Extract { .. }
         | Command::Setup(_)
+        | Command::Share { .. }
         | Command::Completions { .. } => {
             unreachable!("these are run before a home is opened")
         }

@@ -21,6 +21,7 @@ pub async fn look_around(serving: &Serving, sessions: &Sessions, channels: &Chan
             tracing::warn!("{error:#}");
         }
         sessions.changed.notify_one();
+        super::heap::trim();
         tokio::time::sleep(INTERVAL).await;
     }
 }

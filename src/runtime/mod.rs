@@ -12,6 +12,7 @@ mod contacts;
 mod dispatcher;
 mod errands;
 mod feed;
+pub mod heap;
 mod housekeeping;
 mod inbox;
 mod joining;

@@ -94,6 +94,19 @@ impl Status {
             problems,
         })
     }
+
+    /// What is waiting, if anything is.
+    pub fn backlog(&self) -> Option<String> {
+        let backlog = [
+            (self.unanswered, "message", "answer"),
+            (self.undelivered, "answer", "deliver"),
+            (self.unlearned, "session", "learn"),
+        ];
+        let waiting = backlog.into_iter().filter(|(number, ..)| *number > 0);
+        waiting
+            .map(|(number, noun, verb)| format!("{} to {verb}", count(number, noun)))
+            .reduce(|all, it| all + ", " + &it)
+    }
 }
 
 fn unanswered(log: &Log) -> usize {
@@ -146,16 +159,7 @@ impl std::fmt::Display for Status {
         writeln!(out, "Memory: {}", joined(memory.collect(), "empty"))?;
         self.meaning.iter().try_for_each(|coverage| writeln!(out, "Recall by meaning: {coverage}"))?;
         writeln!(out, "Open sessions: {}", self.open_sessions)?;
-        let backlog = [
-            (self.unanswered, "message", "answer"),
-            (self.undelivered, "answer", "deliver"),
-            (self.unlearned, "session", "learn"),
-        ];
-        let backlog = backlog
-            .iter()
-            .filter(|(number, ..)| *number > 0)
-            .map(|(number, noun, verb)| format!("{} to {verb}", count(*number, noun)));
-        writeln!(out, "Backlog: {}", joined(backlog.collect(), "none"))?;
+        writeln!(out, "Backlog: {}", self.backlog().unwrap_or("none".into()))?;
         write!(out, "{}", self.spending.trim_end())?;
         self.problems.iter().try_for_each(|problem| write!(out, "\nProblem: {problem}"))
     }

@@ -10,8 +10,9 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crab_store::Store;
 use crab_store::config::UsageError;
+use crab_store::secret::SecretSource;
 use crab_store::workspace::files::cannot_write;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
@@ -33,6 +34,24 @@ pub(super) struct Sealed {
     pub config: String,
     /// In Base64, by their paths as the configuration has them.
     pub secrets: BTreeMap<PathBuf, String>,
+}
+
+impl Sealed {
+    /// The next machine may have no keychain, so its secrets come back as files. Returns those that it lacks.
+    fn take_from_keychain(&mut self, store: &Store) -> Result<Vec<String>> {
+        let mut missing = Vec::new();
+        for source in &secrets::in_keychain(&store.config) {
+            let Ok(secret) = source.read(store.home.path()) else {
+                missing.push(format!("{source}, which is in no keychain that this command can reach"));
+                continue;
+            };
+            let mut paths = (1..).map(|number| PathBuf::from(format!("secrets/from-keychain.{number}")));
+            let path = paths.find(|path| !self.secrets.contains_key(path)).unwrap_or_default();
+            self.config = secrets::renamed(&self.config, source, &SecretSource::File(path.clone()))?;
+            self.secrets.insert(path, BASE64_STANDARD.encode(secret.expose_secret()));
+        }
+        Ok(missing)
+    }
 }
 
 pub struct Report {
@@ -75,6 +94,10 @@ pub fn write(store: &Store, target: &Path, protection: impl FnOnce() -> Result<P
             }
             Err(error) => return Err(error).with_context(|| format!("cannot read {}", place.display())),
         }
+    }
+    if !matches!(protection, Protection::Secrets(None)) {
+        secrets::ensure_unlocked(home, &store.config)?;
+        left_out.extend(sealed.take_from_keychain(store)?);
     }
     let snapshot = Snapshot::take(root, &[places, vec![home.config_path()]].concat(), &home.cache())?;
     save(&snapshot, &serde_json::to_vec(&sealed)?, &protection, &folder, target)

@@ -79,17 +79,12 @@ pub fn run(
     let count = unpack(&root)?;
 
     for (path, secret) in inside {
-        let place = home.path().join(path);
-        make_folder(place.parent().unwrap_or(home.path()))?;
-        home.create_private(&place, secret)?;
+        home.create_private(&home.path().join(path), secret)?;
     }
     for (path, secret) in outside {
         let stored = secrets::store(home, &path.file_name().unwrap_or_default().to_string_lossy(), secret)?;
         remarks.push(format!("The secret that was in {} is now {stored}.", path.display()));
-        for (keys, _) in secrets::named(&yaml).iter().filter(|(_, source)| *source == SecretSource::File(path.clone()))
-        {
-            yaml = edit::with_value(&yaml, &Vec::from_iter(keys.iter().map(String::as_str)), &stored.to_string())?;
-        }
+        yaml = secrets::renamed(&yaml, &SecretSource::File(path.clone()), &stored)?;
     }
     let unset = secrets::variables(&config, &yaml).into_iter().filter(|name| std::env::var_os(name).is_none());
     remarks.extend(unset.map(|name| format!("Set {name}: a backup holds no secret from the environment.")));

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use crab_store::config::{Config, Home, edit};
-use crab_store::secret::{Masker, SecretSource};
+use crab_store::secret::{Masker, SecretSource, keychain};
+use secrecy::{ExposeSecret, SecretString};
 
-/// Each `env:` or `file:` value in the configuration, with its keys.
+/// Each value in the configuration that names a secret, with its keys.
 pub fn named(yaml: &str) -> Vec<(Vec<String>, SecretSource)> {
     let values = edit::values(yaml).unwrap_or_default().into_iter().filter(|(_, text)| !text.contains("://"));
     values.filter_map(|(keys, text)| Some((keys, text.try_into().ok()?))).collect()
@@ -47,7 +48,38 @@ pub fn store(home: &Home, name: &str, secret: &[u8]) -> Result<SecretSource> {
     Ok(SecretSource::File(path))
 }
 
+/// As `store`, unless it is the secret that the setting has in the keychain already.
+pub fn keep(home: &Home, name: &str, secret: &SecretString, set: Option<SecretSource>) -> Result<SecretSource> {
+    let is_same =
+        |source: &SecretSource| source.read(home.path()).is_ok_and(|it| it.expose_secret() == secret.expose_secret());
+    let set = set.filter(|source| matches!(source, SecretSource::Keychain(_)) && is_same(source));
+    set.map_or_else(|| store(home, name, secret.expose_secret().as_bytes()), Ok)
+}
+
 /// Masks the secrets that a configuration names, even one that is not valid.
 pub fn masker(home: &Home, yaml: &str) -> Masker {
     Masker::new(named(yaml).into_iter().filter_map(|(_, source)| source.read(home.path()).ok()))
+}
+
+/// The configuration with `new` wherever it named `old`.
+pub fn renamed(yaml: &str, old: &SecretSource, new: &SecretSource) -> Result<String> {
+    named(yaml).iter().filter(|(_, source)| source == old).try_fold(yaml.to_owned(), |yaml, (keys, _)| {
+        edit::with_value(&yaml, &Vec::from_iter(keys.iter().map(String::as_str)), &new.to_string())
+    })
+}
+
+pub fn in_keychain(config: &Config) -> Vec<SecretSource> {
+    config.secrets().filter(|source| matches!(source, SecretSource::Keychain(_))).collect()
+}
+
+/// Why the keychain cannot be asked for a secret that the configuration has there.
+pub fn keychain_fault(home: &Home, config: &Config) -> Option<anyhow::Error> {
+    let mut faults = in_keychain(config).into_iter().filter_map(|source| source.read(home.path()).err());
+    faults.find(|fault| fault.is::<keychain::Closed>())
+}
+
+/// A machine with no keychain passes, since its service may have the secrets as credentials.
+pub fn ensure_unlocked(home: &Home, config: &Config) -> Result<()> {
+    let is_locked = |fault: &anyhow::Error| matches!(fault.downcast_ref(), Some(keychain::Closed::Locked));
+    keychain_fault(home, config).filter(is_locked).map_or(Ok(()), Err)
 }

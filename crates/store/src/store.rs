@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::clock::Clock;
 use crate::config::{Config, Home};
-use crate::secret::{Masker, SecretSource};
+use crate::secret::{Masker, SecretSource, credentials_folder};
 use crate::workspace::Workspace;
 
 /// Where things are kept, and what each write needs: the time, and the secrets to leave out.
@@ -28,16 +28,17 @@ impl Store {
         let home = &self.home;
         let secrets = self.config.secrets().filter_map(|source| match source {
             SecretSource::File(path) => Some(home.path().join(path)),
-            SecretSource::Env(_) => None,
+            SecretSource::Env(_) | SecretSource::Keychain(_) => None,
         });
         let own = [
             home.path().join("secrets"),
             home.config_path(),
             home.history_path(),
             home.cache(),
+            home.backups(),
             home.run(),
             "/proc".into(),
         ];
-        secrets.chain(own).filter_map(|path| path.canonicalize().ok()).collect()
+        secrets.chain(own).chain(credentials_folder()).filter_map(|path| path.canonicalize().ok()).collect()
     }
 }

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use crab_model::{Menu, ModelError, Router, Trouble, is_nearby};
+use crab_model::{Menu, ModelError, Router, Trouble};
 use crab_store::config::{Config, Home, Job, ProviderKind, Service, VENDORS, edit};
+use crab_store::net::is_nearby;
 use crab_store::workspace::files;
 use inquire::{Confirm, Select};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 
 use super::doctor::{tell_models, waiting};
 use super::pick_models::Picker;
@@ -150,7 +151,7 @@ async fn act_on(home: &Home, config: &Config, choice: Choice, yes: bool) -> Resu
                 Some(key) if Confirm::new("Use the key that was found?").with_default(true).prompt()? => key,
                 _ => secret_prompt("The key:").without_confirmation().prompt()?.trim().into(),
             };
-            let source = secrets::store(home, &format!("{name}.key"), key.expose_secret().as_bytes())?;
+            let source = secrets::keep(home, &format!("{name}.key"), &key, config.providers.service(name)?.key)?;
             settings.push(setting(&["providers", name, "key"], source));
             name.into()
         }

@@ -6,10 +6,12 @@ mod choose_models;
 mod choose_vault;
 mod connect;
 mod doctor;
+mod keychain;
 mod onboard;
 mod pick_models;
 mod prompts;
 mod service;
+mod update;
 
 use anyhow::Result;
 use crab_store::config::{Config, Home};
@@ -28,7 +30,12 @@ pub enum Command {
     Backup(backup::BackupArgs),
     /// Unpack a backup into a home that has not been used, or has lost its workspace
     Restore(backup::RestoreArgs),
-    /// Run the gateway as a systemd user service
+    /// Install a newer crab, after a backup and a trial, and go back if it does not work
+    Update(update::Args),
+    /// Keep secrets in the system's keychain
+    #[command(subcommand)]
+    Keychain(keychain::Command),
+    /// Run the gateway as a service, under systemd or launchd
     #[command(subcommand)]
     Service(service::Command),
     /// See the settings
@@ -49,6 +56,8 @@ pub fn run(command: Command, runtime: tokio::runtime::Runtime) -> Result<()> {
         Command::Doctor(format) => runtime.block_on(doctor::run(format, home())),
         Command::Backup(args) => backup::backup(args, home()?),
         Command::Restore(args) => runtime.block_on(backup::restore(args, home()?)),
+        Command::Update(args) => runtime.block_on(async { update::run(args, &home()?) }),
+        Command::Keychain(command) => keychain::run(command),
         Command::Service(service::Command::Install(args)) => service::install(args, &home()?),
         Command::Config(ConfigCommand::Show(format)) => show_settings(format, &home()?),
     };

@@ -12,7 +12,7 @@ use inquire::{Confirm, Select, Text, validator::Validation};
 use jiff::tz::TimeZone;
 
 use super::prompts::{ensure_terminal, secret_prompt};
-use super::{choose_meaning, choose_models, choose_vault, connect, service};
+use super::{choose_meaning, choose_models, choose_vault, connect, keychain, service};
 use crate::api::Interrupted;
 use crate::cli::asking::open;
 use crate::cli::pair;
@@ -56,6 +56,7 @@ pub async fn run(Args { yes, workspace, vault }: Args, home: &Home) -> Result<()
         // No failure undoes the rest.
         tolerate(connect::run(home).await)?;
         tolerate(offer_pairing(home).await)?;
+        tolerate(keychain::offer(home))?;
         tolerate(offer_service(home))?;
     }
     let client = open(home.clone())?;
@@ -180,15 +181,14 @@ async fn offer_pairing(home: &Home) -> Result<()> {
             Ok(token) if Confirm::new("Use the bot token that is set already?").with_default(true).prompt()? => token,
             _ => secret_prompt(question).without_confirmation().prompt()?.trim().into(),
         };
-        let token = secrecy::ExposeSecret::expose_secret(&token).as_bytes();
-        let source = secrets::store(home, &format!("{}.token", kind.name), token)?;
+        let source = secrets::keep(home, &format!("{}.token", kind.name), &token, Some(source))?;
         edit::set(&home.config_path(), &["channels", kind.name, "token"], &source.to_string())?;
     }
     pair::pair(&open(home.clone())?, kind, &[]).await
 }
 
 fn offer_service(home: &Home) -> Result<()> {
-    if sd_notify::booted().unwrap_or(false)
+    if crate::setup::service::Manager::HERE.is_running()
         && Confirm::new("Run crab in the background, as a service?").with_default(true).prompt()?
     {
         service::install(service::Args { enable: true, start: true }, home)?;

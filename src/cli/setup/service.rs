@@ -1,15 +1,15 @@
 //! `crab service install`.
 
-use anyhow::{Context, Result, ensure};
-use crab_store::config::{Config, Home, UsageError};
+use anyhow::{Context, Result};
+use crab_store::config::{Config, Home};
 
 use crate::cli::screen::tell;
 use crate::setup::secrets;
-use crate::setup::unit::{self, Unit, systemctl};
+use crate::setup::service::{Definition, Manager, Service};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write the unit for this home and this binary. The home ~/.crab-NAME gets crab@NAME.service
+    /// Write the service for this home and this binary. The home ~/.crab-NAME gets one of its own, such as crab@NAME
     Install(Args),
 }
 
@@ -24,9 +24,10 @@ pub struct Args {
 }
 
 pub fn install(Args { enable, start }: Args, home: &Home) -> Result<()> {
-    ensure!(cfg!(target_os = "linux"), UsageError("the service needs systemd; run `crab gateway` instead".into()));
     let config = Config::load(&home.config_path(), crab_channels::sections)?;
-    let Unit { name, path } = unit::install(home, &std::env::current_exe()?)?;
+    let service = Service::of(Manager::HERE, home.path(), &home.program)?;
+    let Definition { name, path, log, .. } = &service.file;
+    service.file.write()?;
     tell(&format!("Wrote {}.", path.display()));
     for variable in secrets::variables(&config, &crab_store::text::read(&home.config_path())?) {
         tell(&format!(
@@ -34,22 +35,28 @@ pub fn install(Args { enable, start }: Args, home: &Home) -> Result<()> {
             home.path().join("secrets").display()
         ));
     }
-    tell("A user's services stop at logout. To keep crab running, and start it at boot: loginctl enable-linger");
-    match systemctl(&["daemon-reload"]) {
+    tell(match Manager::HERE {
+        Manager::Launchd => "It starts whenever you log in, and stops at logout.",
+        _ if !secrets::in_keychain(&config).is_empty() => {
+            "The service can read the keychain only while that is unlocked. To run it without a login, give it those \
+             secrets as systemd credentials."
+        }
+        _ => "A user's services stop at logout. To keep crab running, and start it at boot: loginctl enable-linger",
+    });
+    match service.reload() {
         Err(error) if !enable && !start => tell(&format!("systemd has not read the unit yet: {error:#}")),
         reloaded => {
             reloaded.context("this needs a login of this user's own (not su or sudo) on a machine with systemd")?
         }
     }
-    if enable {
-        systemctl(&["enable", &name])?;
-    }
-    let log = format!("journalctl --user -u {name}");
+    enable.then(|| service.enable()).transpose()?;
     if start {
-        systemctl(&["restart", &name]).with_context(|| format!("it did not start, and `{log}` says why"))?;
+        service.restart().with_context(|| format!("it did not start, and `{log}` says why"))?;
         tell(&format!("{name} is running. Its log: {log}"));
-    } else {
+    } else if Manager::HERE == Manager::Systemd {
         tell(&format!("To start it: systemctl --user {} {name}", if enable { "start" } else { "enable --now" }));
+    } else {
+        tell("To start it now: crab service install --start");
     }
     Ok(())
 }

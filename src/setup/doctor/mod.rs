@@ -43,6 +43,7 @@ pub async fn examine(home: &Home, opened: Result<Client>) -> Vec<Finding> {
     findings.extend(files::permissions(home, &yaml, workspace.as_ref()));
     if let Ok(client) = &opened {
         findings.extend(examine_running(client).await);
+        findings.extend(keychain(&client.store));
         findings.extend(plans(&client.store));
         findings.extend(vault::check(&client.store));
         findings.extend(web::check(&client.store, client.has_gateway().await));
@@ -90,6 +91,14 @@ async fn examine_running(client: &Client) -> Vec<Finding> {
         Err(error) => vec![Finding::error("backlog", format!("{error:#}"), "Restart the gateway, if one runs.")],
     });
     findings
+}
+
+fn keychain(store: &Store) -> Vec<Finding> {
+    let named = super::secrets::in_keychain(&store.config);
+    let remedy = "A service can have it as a systemd credential. Anything else needs it in the keychain, unlocked.";
+    let faults = named.iter().filter_map(|source| source.read(store.home.path()).err());
+    let faults = faults.map(|fault| Finding::error("keychain", format!("{fault:#}"), remedy)).collect();
+    if named.is_empty() { faults } else { or_ok(faults, "keychain", "it has each secret that is named") }
 }
 
 fn plans(store: &Store) -> impl Iterator<Item = Finding> {

@@ -69,8 +69,8 @@ impl User {
             std::fs::write(path, text).unwrap();
         }
         std::fs::create_dir_all(self.path("source/scripts")).unwrap();
-        for script in ["install.sh", "scripts/release.sh"] {
-            self.run("cp", &[&format!("{ROOT}/{script}"), &format!("source/{script}")]);
+        for script in "install.sh scripts README.md config.example.yaml deny.toml docs prompts systemd".split(' ') {
+            self.run("cp", &["-RT", &format!("{ROOT}/{script}"), &format!("source/{script}")]);
         }
     }
 }
@@ -114,10 +114,28 @@ fn each_kind_of_source_installs_over_the_last() {
     );
 
     user.check_out("1.2.3", "1.80");
-    let release = user.run(user.path("source/scripts/release.sh"), &["dist"]);
-    assert!(release.starts_with("dist/crab-1.2.3-"));
-    user.install(&[release.trim()], 0);
+    let bill =
+        "#!/bin/sh\necho \"{\\\"bom-ref\\\": \\\"path+file://$PWD\\\"}\" | sed 's/a user/a%20user/' >.sbom.json\n";
+    std::fs::write(user.path("tools/cargo-cyclonedx"), bill).unwrap();
+    chmod(&user.path("tools/cargo-cyclonedx"), 0o755);
+    let releasing = user.command(user.path("source/scripts/release.sh"), &["dist", std::env::consts::ARCH, "vax"]);
+    let released = Running::start(releasing).wait().exits(1);
+    assert_says(&released.err, &["the release is not whole, since it has no archive for vax"]);
+    let (archive, name) = (released.out.trim(), format!("crab-1.2.3-{}-linux", std::env::consts::ARCH));
+    assert!(archive.ends_with(&format!("dist/{name}.tar.gz")), "{archive}");
+    let without_rust = |script: &str, args: &[&str]| {
+        let mut command = user.command(script, args);
+        command.env("PATH", "/usr/bin:/bin").env("CC", "none");
+        Running::start(command).wait()
+    };
+    without_rust(&format!("{ROOT}/install.sh"), &[&format!("dist/{name}.tar.gz")]).ok();
     assert_eq!(user.installed(), "crab 1.2.3\n");
+    assert_eq!(read(user.path(".local/bin/.crab-update/source")).trim(), archive);
+    user.run("tar", &["-xf", archive]);
+    assert_eq!(read(user.path(&name).join("sbom.cdx.json")), "{\"bom-ref\": \"path+file:///crab\"}\n");
+    without_rust(user.path(&name).join("install.sh").to_str().unwrap(), &[]).ok();
+    std::fs::write(archive, "cut short").unwrap();
+    assert_says(&user.install(&[archive], 1), &["does not match its checksum"]);
 
     command = user.command(format!("{ROOT}/install.sh"), &["source", "--prefix", "opt"]);
     command.env("CARGO_TARGET_DIR", "elsewhere");
@@ -148,12 +166,14 @@ fn a_released_binary_is_checked_installed_as_a_service_upgraded_and_removed() {
         (user.path(".config/systemd/user/crab.service"), user.path(".local/share/bash-completion/completions/crab"));
     assert_says(&read(&unit), &["/.local/bin/crab\" gateway", "CRAB_HOME=%h/.crab\n"]);
     assert_says(&read(&completions), &["onboard"]);
+    assert_says(&read(user.path(".local/share/man/man1/crab-update.1")), &["undo"]);
     user.run(user.path(".local/bin/crab"), &["memory", "add", "This stays"]);
     user.install(&["release"], 0);
     user.install(&["--uninstall"], 0);
     let calls = [
         "daemon-reload",
         "enable crab.service",
+        "reset-failed crab.service",
         "restart crab.service",
         "try-restart crab.service",
         "stop crab.service",
@@ -161,6 +181,7 @@ fn a_released_binary_is_checked_installed_as_a_service_upgraded_and_removed() {
     ];
     assert_eq!(read(user.path("tools/systemctl.log")), calls.map(|call| format!("--user {call}\n")).concat());
     assert!(!unit.exists() && !completions.exists() && !user.path(".local/bin/crab").exists());
+    assert!([".local/bin", ".local/share/man/man1"].iter().all(|it| user.path(it).read_dir().unwrap().count() == 0));
     assert!(user.path(".crab/workspace/memory/facts/This stays.md").exists());
 }
 

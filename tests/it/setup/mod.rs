@@ -1,11 +1,14 @@
-//! Installing, onboarding, the service, backups and `crab doctor`.
+//! Installing, onboarding, the service, the keychain, updates, backups and `crab doctor`.
 
 mod backup;
 mod doctor;
 mod install;
+mod keychain;
 mod onboard;
 mod service;
 mod settings;
+mod update;
+mod watch;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;

@@ -1,10 +1,7 @@
 //! `crab onboard`, against a stand-in for Ollama and on a terminal of the test's own.
 #![cfg(target_os = "linux")]
 
-use std::io::{Read, Write};
-use std::os::fd::FromRawFd;
-use std::process::{Child, Command};
-use std::sync::{Arc, Mutex};
+use std::process::Command;
 
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::routing::{get, post};
@@ -12,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::support::nostr::*;
+use crate::support::terminal::Terminal;
 use crate::support::*;
 
 const STARTER: &str = include_str!("../../../config.example.yaml");
@@ -178,53 +176,6 @@ fn the_workspace_moves_with_its_notes_but_not_under_a_gateway() {
     assert!(!home.workspace().exists() && home.path().join("new/My notes/SOUL.md").exists());
     assert_eq!(["new", "new/My notes"].map(|folder| mode(&home.path().join(folder))), [0o700; 2]);
     assert_says(&home.run(&["memory", "search", "spare"]).ok().out, &["under the pot"]);
-}
-
-struct Terminal {
-    child: Child,
-    keyboard: std::fs::File,
-    unread: Arc<Mutex<Vec<u8>>>,
-}
-
-impl Terminal {
-    fn start(mut command: Command) -> Self {
-        let (mut near, mut far, unread) = (0, 0, Arc::new(Mutex::new(Vec::new())));
-        let mut size = libc::winsize { ws_row: 60, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
-        // SAFETY: the pointers are valid or null, and each new descriptor gets one owner.
-        let [keyboard, far] = unsafe {
-            assert_eq!(
-                libc::openpty(&mut near, &mut far, std::ptr::null_mut(), std::ptr::null_mut(), &raw mut size),
-                0
-            );
-            [near, far].map(|descriptor| std::fs::File::from_raw_fd(descriptor))
-        };
-        let child =
-            command.stdin(far.try_clone().unwrap()).stdout(far.try_clone().unwrap()).stderr(far).spawn().unwrap();
-        let (mut screen, shown, mut bytes) = (keyboard.try_clone().unwrap(), unread.clone(), [0; 4096]);
-        std::thread::spawn(move || {
-            while let Ok(length @ 1..) = screen.read(&mut bytes) {
-                shown.lock().unwrap().extend(&bytes[..length]);
-            }
-        });
-        Self { child, keyboard, unread }
-    }
-
-    /// Waits for `words`, types `keys`, and returns what was shown since the last time.
-    #[track_caller]
-    fn answer(&mut self, words: &str, keys: &str) -> String {
-        eventually(&format!("it showed {words:?}"), || {
-            String::from_utf8_lossy(&self.unread.lock().unwrap()).contains(words)
-        });
-        let shown = String::from_utf8_lossy(&std::mem::take(&mut *self.unread.lock().unwrap())).into_owned();
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
-        shown
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
 }
 
 /// Up to the choice of models.

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
+use crab::setup::service::{Manager, Service};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -105,7 +106,28 @@ fn each_home_gets_its_unit_and_takes_no_other_homes() {
     assert_says(&install(".crab-ana", &["--enable", "--start"]).ok().err, &["will not see OPENAI_API_KEY"]);
     let template = read(units.join("crab@.service"));
     assert!(template.contains("CRAB_HOME=%h/.crab-%i\n") && !template.contains("not-for-units"));
-    let calls =
-        "--user daemon-reload\n--user daemon-reload\n--user enable crab@ana.service\n--user restart crab@ana.service\n";
-    assert_eq!(read(tools.join("systemctl.log")), calls);
+    let calls = [
+        "daemon-reload",
+        "daemon-reload",
+        "enable crab@ana.service",
+        "reset-failed crab@ana.service",
+        "restart crab@ana.service",
+    ];
+    assert_eq!(read(tools.join("systemctl.log")), calls.map(|call| format!("--user {call}\n")).concat());
+}
+
+#[test]
+fn the_launchd_agent_is_well_formed_whatever_the_paths_hold() {
+    let user = Home::with_config("");
+    let home = crab_store::config::Home::open(&user.path().join("<mine> & yours")).unwrap();
+    let mut service = Service::of(Manager::Launchd, home.path(), Path::new("/opt/a&b/crab")).unwrap().file;
+    assert!(service.path.ends_with("Library/LaunchAgents/crab.plist"));
+    service.path = user.path().join("crab.plist");
+    service.write().unwrap();
+    assert!(service.is_installed());
+    let text = read(&service.path);
+    let document = roxmltree::Document::parse(&text).unwrap();
+    let texts = Vec::from_iter(document.descendants().filter(|it| it.is_element()).filter_map(|it| it.text()));
+    assert!(texts.windows(2).any(|pair| pair == ["CRAB_HOME", home.path().to_str().unwrap()]), "{text}");
+    assert!(texts.windows(2).any(|pair| pair == ["/opt/a&b/crab", "gateway"]), "{text}");
 }

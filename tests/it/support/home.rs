@@ -84,6 +84,7 @@ impl Home {
             .env_clear()
             .env("CRAB_HOME", self.path())
             .env("HOME", self.path())
+            .env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/bus", self.path().display()))
             .env("HF_ENDPOINT", "http://127.0.0.1:1");
         command.stdin(Stdio::null());
         command

@@ -34,7 +34,7 @@ pub struct Peer {
 impl Peer {
     #[allow(deprecated, reason = "it takes the provider that crab installs")]
     fn secure(&mut self) {
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         let certificate = CertificateDer::from_pem_file(self.folder.join("server.pem")).unwrap();
         let key = PrivateKeyDer::from_pem_file(self.folder.join("server.key")).unwrap();
         let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap();

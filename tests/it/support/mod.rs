@@ -12,6 +12,8 @@ pub mod page;
 mod relay;
 pub mod site;
 pub mod telegram;
+#[cfg(target_os = "linux")]
+pub mod terminal;
 
 use std::time::{Duration, Instant};
 

@@ -86,7 +86,7 @@ impl Visitor {
         headers: &[(&str, &str)],
         body: impl Into<reqwest::Body>,
     ) -> reqwest::Response {
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         let client =
             reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
         let request =

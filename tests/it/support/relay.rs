@@ -49,6 +49,8 @@ pub struct State {
     pub only_for: Option<PublicKey>,
     /// Each event that a client has sent.
     pub offered: Vec<Event>,
+    /// The first release sent no User-Agent.
+    pub takes_nameless: bool,
     max_bytes: usize,
     /// Newest first.
     events: BTreeSet<Event>,
@@ -100,6 +102,7 @@ impl Relay {
             gates: HashMap::new(),
             only_for: None,
             offered: Vec::new(),
+            takes_nameless: false,
             max_bytes: 65_536,
             events: BTreeSet::new(),
             clients: Vec::new(),
@@ -178,7 +181,10 @@ impl Client {
             Ok(response)
         };
         let mut socket = tokio_tungstenite::accept_hdr_async(stream, note_name).await?;
-        anyhow::ensure!(is_named, "the proxies of some relays turn such a client away");
+        anyhow::ensure!(
+            is_named || self.state.lock().unwrap().takes_nameless,
+            "the proxies of some relays turn such a client away"
+        );
         if self.state.lock().unwrap().gates.values().any(|gate| *gate == Gate::SilentUntilSignedIn) {
             socket.send(Message::text(RelayMessage::auth(CHALLENGE).as_json())).await?;
         }

@@ -1,6 +1,5 @@
 //! `CRAB_HOME`: what belongs to this machine rather than to the workspace.
 
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -43,16 +42,7 @@ impl Home {
 
     /// Writes a file that only its user can read, whole or not at all, unless it exists.
     pub fn create_private(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-        let create = || {
-            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
-            file.write_all(content.as_ref())?;
-            files::sync(file.as_file())?;
-            file.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
-        };
-        match if path.exists() { Ok(()) } else { create() } {
-            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
-            result => result.with_context(|| format!("cannot create {}", path.display())),
-        }
+        if path.exists() { Ok(()) } else { files::create(path, content).map(drop) }
     }
 
     pub fn path(&self) -> &Path {
@@ -81,6 +71,11 @@ impl Home {
     /// May be deleted at any time.
     pub fn cache(&self) -> PathBuf {
         self.path.join("cache")
+    }
+
+    /// What `crab update` keeps of the workspace.
+    pub fn backups(&self) -> PathBuf {
+        self.path.join("backups")
     }
 
     /// Holds the writer's lock and the gateway's socket.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::vendors::variable;
 use super::{GENERIC, ProviderKind, RESPONSES, UsageError, VENDORS, Vendor, lenient};
-use crate::secret::SecretSource;
+use crate::secret::{SecretSource, credential};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -44,7 +44,7 @@ pub struct Program {
     pub preset: Option<Preset>,
     pub command: String,
     pub args: Vec<String>,
-    /// A value that starts with `env:` or `file:` is a secret.
+    /// A value that starts with `env:`, `file:` or `keychain:` is a secret.
     pub env: BTreeMap<String, String>,
 }
 
@@ -97,7 +97,9 @@ impl Providers {
             return Err(fault(&format!("it needs a `url`, or a `key` if it is an account with {}", vendor.name)));
         }
         // A vendor's usual key goes only to the provider that bears the vendor's name.
-        let usual_key = named.and_then(|row| row.key_variables.iter().find(|name| variable(name).is_some()));
+        let usual_key = named.and_then(|row| {
+            row.key_variables.iter().find(|name| variable(name).is_some() || credential(name).is_some())
+        });
         let key = entry.key.or(usual_key.map(|name| SecretSource::Env((*name).into())));
         let own_url = entry.url.or_else(vendor.host);
         let url = Url::parse(own_url.as_deref().unwrap_or(vendor.url)).ok();

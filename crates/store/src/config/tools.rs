@@ -112,7 +112,7 @@ pub struct McpServer {
     pub command: Option<String>,
     #[serde(deserialize_with = "lenient::section")]
     pub args: Vec<String>,
-    /// A value that starts with `env:` or `file:` is a secret.
+    /// A value that starts with `env:`, `file:` or `keychain:` is a secret.
     #[serde(deserialize_with = "lenient::section")]
     pub env: BTreeMap<String, String>,
     pub url: Option<String>,

@@ -1,61 +1,20 @@
 //! Where secrets come from, and how they are kept out of everything that is stored or shown.
 
+pub mod keychain;
 mod prose;
+mod source;
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
 use regex_automata::meta::Regex;
 use regex_automata::util::{captures::Captures, syntax};
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use serde_json::Value;
 
+pub use source::{SecretSource, credential, credentials_folder};
+
 pub const MASK: &str = "[secret removed]";
-
-/// `env:NAME` or `file:PATH` in the configuration.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub enum SecretSource {
-    Env(String),
-    File(PathBuf),
-}
-
-impl TryFrom<String> for SecretSource {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        match text.split_once(':') {
-            Some((kind, name)) if kind.eq_ignore_ascii_case("env") => Ok(Self::Env(name.trim().into())),
-            Some((kind, path)) if kind.eq_ignore_ascii_case("file") => Ok(Self::File(path.trim().into())),
-            // The text may be the secret itself, so it is not repeated.
-            _ => Err("a secret is given as env:NAME or file:PATH, never written here"),
-        }
-    }
-}
-
-impl SecretSource {
-    /// A relative file is looked for in `home`.
-    pub fn read(&self, home: &Path) -> Result<SecretString> {
-        let value = match self {
-            Self::Env(name) => std::env::var(name).ok().with_context(|| format!("{name} is not set"))?,
-            Self::File(path) => crate::text::read(&home.join(path))?,
-        };
-        ensure!(!value.trim().is_empty(), "{self} is empty");
-        Ok(value.trim().into())
-    }
-}
-
-impl std::fmt::Display for SecretSource {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Env(name) => write!(out, "env:{name}"),
-            Self::File(path) => write!(out, "file:{}", path.display()),
-        }
-    }
-}
 
 /// Every command compiles these, which takes several times as long with Unicode classes or the optional engines.
 fn pattern(pattern: &str) -> Regex {

@@ -72,7 +72,9 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let copy = || {
         let staged = stage(to, &[])?;
         std::fs::copy(from, staged.path())?;
-        sync(&staged.persist(to)?).and_then(|()| sync_folder(to))
+        sync(staged.as_file())?;
+        staged.persist(to)?;
+        sync_folder(to)
     };
     copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
