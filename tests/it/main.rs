@@ -64,5 +64,6 @@ mod telegram_kinds;
 mod tools;
 mod turn;
 mod understanding;
+mod upgrade;
 mod vault;
 mod web;

@@ -42,7 +42,7 @@ impl Radicale {
     }
 
     fn ask(&self, method: &str, path: &str, body: &str) {
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         let request = reqwest::Client::new().request(method.parse().unwrap(), format!("{}/me/{path}", self.url));
         let request = request.basic_auth("me", Some(PASSWORD)).body(body.to_owned());
         let request =

@@ -28,7 +28,7 @@ struct Server {
 
 impl Server {
     async fn start(weights: &Path) -> Self {
-        crab_store::tls::install();
+        crab_store::net::install_tls();
         let port = crate::support::free_port().to_string();
         let mut command = Command::new(std::env::var("LLAMA_SERVER").expect("set LLAMA_SERVER"));
         command.args(["--host", "127.0.0.1", "--port", &port, "--jinja", "-c", "1024", "-ngl", "0", "-m"]).arg(weights);
