@@ -1,6 +1,6 @@
-//! crab beside HermitCrab and nanobot, against one scripted model: `scripts/bench.sh peers`.
+//! crab beside ZeroClaw, HermitCrab and nanobot, against one scripted model: `scripts/bench.sh peers`.
 //!
-//! `PEERS` is a folder with a Python environment named after each. CPU is user and system time, children included.
+//! `PEERS` is a folder in which each is installed under its name. CPU is user and system time, children included.
 
 mod support;
 
@@ -75,6 +75,18 @@ impl Peer {
         peer
     }
 
+    fn zeroclaw(model: &Model) -> Self {
+        let peer = Self { name: "zeroclaw", home: tempfile::tempdir().unwrap() };
+        let config = format!(
+            "schema_version = 3\n[providers.models.custom.default]\napi_key = 'none'\nmodel = 'chat'\nuri = '{}'\n\
+             [risk_profiles.default]\n[agents.default]\nmodel_provider = 'custom.default'\nrisk_profile = 'default'\n",
+            model.url
+        );
+        std::fs::create_dir(peer.folder()).unwrap();
+        std::fs::write(peer.folder().join("config.toml"), config).unwrap();
+        peer
+    }
+
     fn folder(&self) -> PathBuf {
         self.home.path().join(format!(".{}", self.name))
     }
@@ -132,14 +144,25 @@ fn main() {
     let hello = ["agent", "-m", "hello"];
     let (home, hermit) = (Home::new(&model, ""), Peer::new("hermitcrab", &model, json!({ "nostr": { "relays": [] } })));
     let nanobot = Peer::new("nanobot", &model, json!({}));
-    let [own, others @ ..] =
-        cpu_ms([(3, &|| home.command(&hello)), (1, &|| hermit.command(&hello)), (1, &|| nanobot.command(&hello))]);
-    let own_peak = peak_mib(&home.command(&hello));
-    println!("{:<46} {:>8} {:>8}", "", "crab", "peer");
-    for (peer, other) in [&hermit, &nanobot].into_iter().zip(others) {
-        row(&format!("CPU for hello, {}", peer.name), own, other, "ms");
-        row(&format!("Peak memory, {}", peer.name), own_peak, peak_mib(&peer.command(&hello)), "MiB");
+    let zeroclaw = Peer::zeroclaw(&model);
+    let commands: [(&str, usize, &dyn Fn() -> Command); 4] = [
+        ("crab", 3, &|| home.command(&hello)),
+        (zeroclaw.name, 3, &|| zeroclaw.command(&["agent", "--agent", "default", "-m", "hello"])),
+        (nanobot.name, 1, &|| nanobot.command(&hello)),
+        (hermit.name, 1, &|| hermit.command(&hello)),
+    ];
+    // Before any of them has a history.
+    let sizes = commands.map(|(.., command)| {
+        model.forget_requests();
+        answer(command());
+        model.all().iter().map(|asked| asked.raw.len()).max().unwrap()
+    });
+    let times = cpu_ms(commands.map(|(_, runs, command)| (runs, command)));
+    println!("For hello       CPU ms  peak MiB  first request in bytes");
+    for (((name, _, command), size), time) in commands.iter().zip(sizes).zip(times) {
+        println!("{name:<12} {time:9.1} {:9.1} {size:9}", peak_mib(&command()));
     }
+    println!("\n{:<46} {:>8} {:>8}", "", "crab", "peer");
 
     let home = Home::new(&model, "");
     write_notes(&home.workspace().join("memory/facts"), |number| format!("Note {number}.md"), "created: 2026-01-01");

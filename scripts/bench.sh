@@ -14,6 +14,8 @@ if [ "$name" = peers ]; then
     python3 -m venv "$environment"
     "$environment/bin/pip" install --quiet "${peer%:*}-ai==${peer#*:}"
   done
+  # It needs Rust 1.96, and a quarter of an hour or more.
+  [ -x "$PEERS/zeroclaw/bin/zeroclaw" ] || cargo install --locked --bin zeroclaw --root "$PEERS/zeroclaw" zeroclaw@0.8.7
   # With these at hand, neither tries to download a tokenizer.
   ln -sfn "$(find "$PEERS/hermitcrab" -type d -path '*/litellm_core_utils/tokenizers')" "$PEERS/tokenizers"
 fi
