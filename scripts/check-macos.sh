@@ -6,12 +6,12 @@ target=aarch64-apple-darwin
 [ -d "$(rustc --print target-libdir --target $target)" ] ||
   { echo "$0: macOS was NOT CHECKED; run \`rustup target add $target\`" >&2; exit 1; }
 
-# Their C needs Apple's headers. Nothing is linked, so this compiler only has to leave each file that it is asked for.
+# C would need Apple's headers. Nothing is linked, so nothing is compiled, and each library is an empty file.
 mkdir -p target/macos
-cat >target/macos/cc <<'END'
+cat >target/macos/ar <<'END'
 #!/bin/sh
-while [ $# -gt 1 ]; do [ "$1" != -o ] || : >"$2"; shift; done
+: >"$2"
 END
-chmod +x target/macos/cc
-CC_aarch64_apple_darwin=$PWD/target/macos/cc CXX_aarch64_apple_darwin=$PWD/target/macos/cc \
+chmod +x target/macos/ar
+CC_aarch64_apple_darwin=true CXX_aarch64_apple_darwin=true AR_aarch64_apple_darwin=$PWD/target/macos/ar \
   cargo clippy --locked --target $target --lib --bins -- -D warnings

@@ -14,7 +14,8 @@ formats=/proc/sys/fs/binfmt_misc
 mount -t binfmt_misc none $formats
 # Tests give crab an empty environment, so the path of Arm's C library is put where qemu needs no variable.
 mkdir -p target/qemu
-printf '#!/bin/sh\nexec %s -L %s "$@"\n' "$qemu" "$QEMU_LD_PREFIX" >target/qemu/run
+# The loader must not pair itself with another build of that library, or the first thread hangs.
+printf '#!/bin/sh\nexec %s -L %s -E LD_LIBRARY_PATH=%s/lib "$@"\n' "$qemu" "$QEMU_LD_PREFIX" "$QEMU_LD_PREFIX" >target/qemu/run
 chmod +x target/qemu/run
 # An ELF file's machine is at byte 18.
 printf '%s' ":aarch64:M:18:\\xb7\\x00::$PWD/target/qemu/run:" >$formats/register
