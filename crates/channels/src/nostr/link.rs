@@ -115,6 +115,8 @@ impl Link {
         loop {
             let usual = if may_ping { PING_AFTER } else { PATIENCE };
             let patience = if self.signing_in.is_some() || self.owes_challenge { SIGN_IN_PATIENCE } else { usual };
+            // A flood on one relay leaves time for the others. Once a frame is taken, no pause may drop it.
+            tokio::task::yield_now().await;
             let frame = match timeout(patience, self.socket.next()).await {
                 Ok(Some(Ok(Message::Close(_))) | None) => bail!("the connection ended"),
                 Ok(Some(Err(tungstenite::Error::Capacity(_)))) => bail!(Oversized),
@@ -130,8 +132,6 @@ impl Link {
                 Err(_) => bail!(Silent(self.explanation())),
             };
             may_ping = is_idle;
-            // A flood on one relay leaves time for the others.
-            tokio::task::yield_now().await;
             match RelayMessage::from_json(frame.into_data()) {
                 Ok(RelayMessage::Auth { .. }) if self.failed_sign_ins >= MAX_FAILED_SIGN_INS => {}
                 Ok(RelayMessage::Auth { challenge }) => {
@@ -204,7 +204,7 @@ impl Link {
         Ok(oldest.map(|time| time.as_secs()))
     }
 
-    /// The next event of a subscription that is followed.
+    /// The next event of a subscription that is followed. To give up waiting loses none.
     pub async fn follow(&mut self) -> Result<Event> {
         loop {
             match self.receive(true).await? {
@@ -252,6 +252,40 @@ impl Link {
                 }
                 other => self.heed(other?)?,
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use nostr::prelude::{EventBuilder, Kind};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn no_event_is_lost_wherever_the_wait_for_it_is_given_up() {
+        let (keys, listener) = (Keys::generate(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let url = RelayUrl::parse(&format!("ws://{}", listener.local_addr().unwrap())).unwrap();
+        let relay = async { tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await.unwrap() };
+        let (link, mut relay) = tokio::join!(Link::open(&url, &keys), relay);
+        let mut link = link.unwrap();
+        for polls in 1..4 {
+            let [first, second] =
+                ["1", "2"].map(|text| EventBuilder::new(Kind::TextNote, text).finalize(&keys).unwrap());
+            for event in [&first, &second] {
+                let message = RelayMessage::event(SubscriptionId::new("crab1"), event.clone());
+                relay.send(Message::text(message.as_json())).await.unwrap();
+            }
+            link.socket.get_ref().get_ref().readable().await.unwrap();
+            let mut waiting = Box::pin(link.follow());
+            let mut taken =
+                Vec::from_iter((0..polls).find_map(|_| waiting.as_mut().now_or_never()).map(Result::unwrap));
+            drop(waiting);
+            while taken.last() != Some(&second) {
+                taken.push(link.follow().await.unwrap());
+            }
+            assert_eq!(taken, [first, second]);
         }
     }
 }
