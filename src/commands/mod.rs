@@ -6,6 +6,7 @@ mod forgetting;
 mod memory;
 mod plans;
 mod reminders;
+mod undo;
 
 use anyhow::{Result, bail};
 use crab_model::Router;
@@ -56,7 +57,7 @@ async fn answer(runtime: &Runtime, session: &Session, message: &Incoming) -> Res
         "/remember" => memory::remember(keeper, session, message, rest).await,
         "/forget" => forgetting::forget(keeper, session, message, rest).await,
         "/why" => memory::why(memory, session, rest).await,
-        "/undo" => keeper.undo(Some(rest).filter(|id| !id.is_empty()), Some(message)).await,
+        "/undo" => undo::undo(keeper, session, message, rest).await,
         "/review" => memory::review(keeper, rest).await,
         "/learned" => memory::last_learned(workspace, session),
         "/search" => listing::search(memory, rest).await,

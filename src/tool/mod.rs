@@ -32,6 +32,7 @@ pub use guest::Guest;
 pub use inert::Pages;
 pub use notes::is_task_done;
 pub use own::CATALOG;
+pub use own::undo::{CANNOT_UNDO, undo_beyond_memory};
 pub use servers::Servers;
 pub use toolbox::{Called, Caller, Tools};
 

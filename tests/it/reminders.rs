@@ -296,6 +296,47 @@ fn a_reminder_outlasts_a_move_into_the_past_and_the_forgetting_of_a_day() {
 }
 
 #[test]
+fn the_undo_command_does_not_reach_past_a_reminder_or_a_move_unless_it_is_repeated() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.call("checklist", serde_json::json!({ "name": "Shopping", "add": ["milk"] }));
+    home.call("remind", serde_json::json!({ "text": "Tea", "when": "in 20 minutes" }));
+    assert!(home.say("/undo").contains("Cancelled: Tea"));
+    let moving = order("time_zone", serde_json::json!({ "zone": "Asia/Tokyo" }));
+    for message in [&moving, "/timezone Europe/Oslo", "/remind in 2 hours to stretch"] {
+        home.say(message);
+        let refusal = home.run(&["agent", "-m", "/undo"]);
+        assert!((refusal.out + &refusal.err).contains("Another /undo"), "{message}");
+    }
+    assert!(home.read("lists/Shopping.md").contains("milk"));
+    assert!(home.say("/undo").starts_with("Undid") && !home.text_of("lists").contains("milk"));
+}
+
+#[test]
+fn undo_takes_back_no_older_thing_in_place_of_a_reminder_that_is_gone_or_is_not_set_yet() {
+    let model = Model::start(obedient);
+    let home = Home::new(&model, "");
+    home.write("reminders/Pills.md", "---\nat: 2027-01-04T20:00\nevery: 1 day\n---\nPills\n");
+    let crab = InProcess::at(&home, "2027-01-04T10:00:00Z");
+    crab.serve();
+    crab.say("/remember The shed is locked");
+    crab.say(&order("remind", serde_json::json!({ "text": "Pills", "when": "in 10 minutes" })));
+    std::fs::remove_file(home.workspace().join("reminders/Pills (2).md")).unwrap();
+    let refused = |cause: &str| {
+        let said = home.run(&["agent", "-m", "/undo"]);
+        assert!(said.err.contains(cause), "{}{}", said.out, said.err);
+    };
+    refused("That reminder is gone already");
+    assert!(crab.say("/reminders").contains("Pills"));
+
+    model.script(|_| Answer::Hang(""));
+    let _asking = home.start(&["agent", "-m", "Remind me to call"]);
+    eventually("the model was asked", || model.last("chat").words() == "Remind me to call");
+    refused("still on your last message");
+    assert_eq!(home.files("memory").len(), 1);
+}
+
+#[test]
 fn undoing_a_move_does_not_take_back_the_change_before_it() {
     let model = Model::start(obedient);
     let home = Home::new(&model, "");

@@ -32,7 +32,7 @@ mod spawn;
 mod subagents;
 mod task;
 mod time_zone;
-mod undo;
+pub(super) mod undo;
 mod web_fetch;
 mod web_search;
 mod why;

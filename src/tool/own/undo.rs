@@ -1,13 +1,17 @@
 //! What /undo does, asked for in words.
 
 use anyhow::{Context, Result, ensure};
-use crab_store::session::Act;
-use crab_store::text;
+use crab_store::session::{Act, Incoming, Log};
+use crab_store::{Store, text};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 
 use crate::notebook;
-use crate::schedule;
-use crate::tool::{About, Call, Effect, Output, Permit, Place, Role, Settles, Tool};
+use crate::schedule::{self, Reminder};
+use crate::tool::{About, Call, Catalog, Effect, Output, Permit, Place, Role, Settles, Tool};
+
+pub const CANNOT_UNDO: &str = "I cannot take that back. /reminders cancels a reminder, an alert or a brief, /plans cancels \
+                               a plan, /timezone home ends a move, and your mail app deletes a draft.";
 
 pub struct Undo;
 
@@ -34,29 +38,15 @@ impl Tool for Undo {
     }
 
     async fn run(&self, call: &Call<'_>, _: Permit) -> Result<Output> {
-        let (workspace, clock) = (&call.store.workspace, &call.store.clock);
         let log = call.session.log().clone();
         let before = log.current_message().and_then(|current| log.messages_before(&current.id).next());
-        let acts = before.map(|(_, message)| Act::all_in(&log, &message.id)).unwrap_or_default();
-        let last_of = |role| {
-            acts.iter().rfind(|act| act.has_worked()).filter(|act| call.catalog.role(act.call.tool()) == Some(role))
-        };
-        let stands = "I cannot take that back. /reminders cancels an alert or a brief, /plans cancels a plan, \
-                      /timezone home ends a move, and your mail app deletes a draft.";
-        ensure!(last_of(Role::Stands).or(last_of(Role::Messages)).is_none(), stands);
-        let set = last_of(Role::Reminds);
-        // A reminder that was moved would be lost altogether.
-        let has_cancelled =
-            set.is_some_and(|act| act.call.tool_arguments()["cancel"].as_str().is_some_and(|it| !it.is_empty()));
-        ensure!(!has_cancelled, "I cannot take that back. Ask me to set the reminder as it was.");
-        if let Some(words) = set.and_then(|act| Some(text::normalize(act.call.tool_arguments()["text"].as_str()?))) {
-            let (all, _) = schedule::read_all(workspace, &clock.zone());
-            let same = all.into_iter().filter(|it| text::normalize(&it.text) == words);
-            let newest = same.max_by_key(|reminder| reminder.saved).context("That reminder is gone already.")?;
-            return Ok(Output::receipt(schedule::cancel(workspace, clock, &newest.name())?));
+        if let Some(before) = before
+            && let Some(receipt) = undo_beyond_memory(call.store, call.catalog, &log, before)?
+        {
+            return Ok(Output::receipt(receipt));
         }
         // "That" is never a change from before the conversation turned to something else.
-        let last = notebook::changes(workspace).last(|change| change.undoes.is_none())?;
+        let last = notebook::changes(&call.store.workspace).last(|change| change.undoes.is_none())?;
         let is_meant = last.is_some_and(|last| {
             last.value.session.as_deref() == Some(log.id()) || before.is_none_or(|(time, _)| last.time >= time)
         });
@@ -66,4 +56,33 @@ impl Tool for Undo {
         );
         Ok(Output::receipt(notebook::undo(&call.notebook().await?, None).await?))
     }
+}
+
+/// Takes back what the turn of `message` did last, if that is in no log of changes. Nothing if it did no such thing.
+pub fn undo_beyond_memory(
+    store: &Store,
+    catalog: &Catalog,
+    log: &Log,
+    (asked, message): (Timestamp, &Incoming),
+) -> Result<Option<String>> {
+    let (Store { workspace, clock, .. }, acts) = (store, Act::all_in(log, &message.id));
+    let Some(act) = acts.iter().rfind(|act| act.has_worked()) else { return Ok(None) };
+    let (role, arguments) = (catalog.role(act.call.tool()), act.call.tool_arguments());
+    ensure!(!matches!(role, Some(Role::Stands | Role::Messages)), CANNOT_UNDO);
+    if role != Some(Role::Reminds) {
+        return Ok(None);
+    }
+    // A reminder that was moved would be lost altogether.
+    let has_cancelled = arguments["cancel"].as_str().is_some_and(|it| !it.is_empty());
+    ensure!(!has_cancelled, "I cannot take that back. Ask me to set the reminder as it was.");
+    let Some(words) = arguments["text"].as_str().map(text::normalize) else { return Ok(None) };
+    // An older one may have the same words, so the time on the receipt must be its own too.
+    let receipt = act.result.map_or("", |result| &result.text);
+    let is_it = |reminder: &Reminder| {
+        let mut firsts = [reminder.rule.start(), reminder.rule.after(asked)].into_iter().flatten();
+        text::normalize(&reminder.text) == words && firsts.any(|first| receipt.contains(&schedule::shown(clock, first)))
+    };
+    let same = schedule::read_all(workspace, &clock.zone()).0.into_iter().filter(is_it);
+    let newest = same.max_by_key(|reminder| reminder.saved).context("That reminder is gone already.")?;
+    schedule::cancel(workspace, clock, &newest.name()).map(Some)
 }
