@@ -1,5 +1,6 @@
 //! Narrow questions that put right a small model's first guess at what the owner wants. Among so many intents it
-//! overlooks their calendar, mail and contacts, and would make an answer up or change a task in place of an event.
+//! overlooks their calendar, mail and contacts, and would make an answer up, change a task in place of an event, or
+//! show the tasks in place of a list.
 
 use crab_model::{Asking, ModelError};
 use jiff::ToSpan;
@@ -8,6 +9,7 @@ use serde_json::json;
 use super::Exchange;
 use crate::diary::listing;
 use crate::diary::naming::Name;
+use crate::notebook;
 use crate::tool::CATALOG;
 
 /// What a change to an event is mistaken for.
@@ -26,6 +28,10 @@ pub(super) async fn better(
     let sources = CATALOG.sources(exchange.store);
     if LIKE_A_CHANGE.contains(&chosen) {
         return change_of_event(exchange, model, words).await;
+    } else if chosen == "view_tasks" && !notebook::lists(&exchange.store.workspace).is_empty() {
+        let question = model.question("shown", json!({ "message": words }))?;
+        let answer = model.choose(question, "wants_to_see", &["tasks", "things"]).await?.value;
+        return Ok((answer == "things").then(|| "open_list".into()));
     } else if sources.is_empty() || !(is_question || sources.iter().any(|(_, intent)| *intent == chosen)) {
         return Ok(None);
     }

@@ -74,6 +74,21 @@ fn two_requests_end_in_two_receipts_and_no_words_of_the_models() {
 }
 
 #[test]
+fn a_list_that_is_mistaken_for_the_tasks_is_shown_after_a_second_look() {
+    let model = Model::start(|asked| match () {
+        () if asked.wants("intent") => Answer::text(json!({ "intent": "view_tasks" })),
+        () if asked.wants("wants_to_see") => {
+            Answer::text(json!({ "wants_to_see": if asked.last().contains("buy") { "things" } else { "tasks" } }))
+        }
+        () => Answer::text(json!({ "show": "Groceries" })),
+    });
+    let home = small(&model);
+    home.write("memory/tasks/Pay the rent.md", "Pay the rent\n");
+    home.write("lists/Groceries.md", "- [ ] flour\n");
+    assert_eq!([home.say("what to buy?"), home.say("what to do?")], ["Groceries:\n- flour", "- Pay the rent"]);
+}
+
+#[test]
 fn an_hour_given_twice_counts_once_unless_the_two_differ() {
     for (day, time, expected) in [
         ("tomorrow at 8", "8:00 am", "Reminder set for Tuesday 2027-01-05 08:00"),

@@ -12,6 +12,6 @@ pub const TEMPLATE: &[(&str, &str)] = embedded!("workspace-template": "SOUL.md",
 pub const PROMPTS: &[(&str, &str)] = embedded!("prompts":
     "alone.md", "arguments.md", "asks.md", "brief.md", "choose.md", "claim.md", "compact.md", "compare.md", "confirm.md", "details.md", "distill.md", "event.md", "finished.md", "heartbeat.md",
     "journal.md", "language.md", "model-again.md", "model-schema.md", "model-tools.md", "model-trial.md", "model-turns.md", "propose.md", "reflect.md", "outcome.md", "pick.md", "rest.md",
-    "sift.md", "silence.md", "sort.md", "source.md", "statements.md", "steer.md", "system.md", "tidy.md", "turn.md", "when.md",
+    "shown.md", "sift.md", "silence.md", "sort.md", "source.md", "statements.md", "steer.md", "system.md", "tidy.md", "turn.md", "when.md",
     "picture.md", "plan.md", "plan-answer.md", "plan-check.md", "plan-retry.md", "plan-review.md", "plan-step.md",
 );
