@@ -115,4 +115,9 @@ impl<'a> Repository<'a> {
     pub async fn apply(&self, diff: &[u8]) -> Result<()> {
         self.git(&[], "apply --whitespace=nowarn", &[], diff).await.map(drop)
     }
+
+    /// Fails unless the checkout has all of these changes.
+    pub async fn holds(&self, diff: &[u8]) -> Result<()> {
+        self.git(&[], "apply --reverse --check --whitespace=nowarn", &[], diff).await.map(drop)
+    }
 }

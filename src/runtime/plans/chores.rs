@@ -133,14 +133,20 @@ async fn apply(plans: &Plans, standing: &Standing, repository: &Repository<'_>) 
         standing.course.base.as_ref().zip(standing.course.offer.as_ref()).context("nothing was offered")?;
     let diff = repository.diff(base, &offer.tree).await?;
     let before = repository.digest_of_changed(base, &offer.tree).await?;
-    // After a crash, files that differ from before show that it has been applied.
-    if !diff.is_empty() && offer.before.as_ref().is_none_or(|logged| *logged == before) {
-        plans.record(&standing.plan, Entry::Applying { before })?;
-        if let Err(error) = repository.apply(&diff).await {
-            plans.record(&standing.plan, Entry::Accepted)?;
-            return Err(error.context("its changes do not fit your checkout, which is as it was"));
+    // After a crash or a pause, files that differ from before show that git had begun.
+    let has_begun = offer.before.as_ref().is_some_and(|logged| *logged != before);
+    let applied = match has_begun {
+        _ if diff.is_empty() => Ok(()),
+        true => repository.holds(&diff).await.context("it was cut short, and your checkout may hold only some changes"),
+        false => {
+            plans.record(&standing.plan, Entry::Applying { before })?;
+            repository.apply(&diff).await.context("its changes do not fit your checkout, which is as it was")
         }
+    };
+    if applied.is_err() {
+        plans.record(&standing.plan, Entry::Accepted)?;
     }
+    applied?;
     report(plans, standing).await
 }
 

@@ -65,6 +65,31 @@ fn the_checkout_changes_only_on_the_second_yes() {
 }
 
 #[test]
+fn changes_that_were_cut_short_count_as_applied_only_if_all_are_there() {
+    for is_whole in [false, true] {
+        let (folder, home, gateway) = offered(&Model::start(script));
+        drop(gateway);
+        home.run(&["plan", "approve", "Heat"]).ok();
+        let log = home.files("state/plans").pop().unwrap();
+        let mut begun: serde_json::Value = home.read(&log).lines().last().unwrap().parse().unwrap();
+        (begun["type"], begun["before"]) = ("applying".into(), "other files".into());
+        home.write(&log, format!("{}{begun}\n", home.read(&log)));
+        std::fs::write(folder.path().join("word"), "right\n").unwrap();
+        if is_whole {
+            std::fs::create_dir(folder.path().join("src")).unwrap();
+            std::fs::write(folder.path().join("src/new"), "new\n").unwrap();
+        }
+        let _gateway = home.gateway();
+        if is_whole {
+            await_end(&home)
+        } else {
+            await_word(&home, "may hold only some changes")
+        };
+        assert_eq!(home.text_of("plans").contains("status: done"), is_whole);
+    }
+}
+
+#[test]
 fn a_no_leaves_it_alone_and_keeps_the_diff() {
     let (folder, home, _gateway) = offered(&Model::start(script));
     home.run(&["plan", "cancel", "Heat"]).ok();
