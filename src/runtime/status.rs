@@ -28,6 +28,9 @@ pub struct Status {
     pub served_by: Option<String>,
     /// Each channel's health and backlog.
     pub channels: BTreeMap<String, String>,
+    /// Those that are connected, and whose last message could be sent.
+    #[serde(default)]
+    pub working_channels: Vec<String>,
     pub jobs: BTreeMap<Job, Vec<String>>,
     /// Notes by kind, and messages.
     pub memory: BTreeMap<String, usize>,
@@ -80,6 +83,7 @@ impl Status {
             gateway_fault: gateway.and_then(|(inbox, _)| Some(format!("{:#}", inbox.check().err()?))),
             paused: crab_store::pause::is_on(&store.workspace)?,
             channels: channels(&logs, gateway.map(|(_, outbox)| outbox)),
+            working_channels: gateway.map(|(_, outbox)| working_channels(outbox)).unwrap_or_default(),
             served_by,
             jobs: [Job::Chat, Job::Journal, Job::Distill, Job::Reflect]
                 .map(|job| (job, store.config.jobs.models(job)))
@@ -111,6 +115,12 @@ impl Status {
 
 fn unanswered(log: &Log) -> usize {
     log.unanswered().iter().filter(|message| message.kind != MessageKind::Command).count()
+}
+
+fn working_channels(outbox: &Outbox) -> Vec<String> {
+    let working =
+        outbox.channels.remote().into_iter().filter(|it| it.is_connected() && outbox.fault(it.name()).is_none());
+    working.map(|it| it.name().into()).collect()
 }
 
 /// The channels that run, and those that do not but are owed something.

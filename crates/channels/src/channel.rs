@@ -64,6 +64,11 @@ pub trait Channel: Send + Sync {
     /// One line for `crab status`.
     fn health(&self) -> String;
 
+    /// Whether a message that an owner sends now would arrive.
+    fn is_connected(&self) -> bool {
+        true
+    }
+
     /// Tries the service for `crab doctor`, taking no message from a running gateway and sending none to an
     /// owner. `Ok` holds the faults that the channel works in spite of.
     async fn check(&self) -> Result<Vec<String>>;

@@ -43,9 +43,8 @@ impl Board {
         let (store, status) = (&*client.store, client.ask_quietly(GetStatus).await?);
         let (now, spending) = (store.clock.now(), client.router.spending());
         let stopped = store.config.channels.names.iter().filter(|name| !status.channels.contains_key(**name));
-        let is_failing = |health: &str| health.starts_with("not ") || health.contains("sending failed");
-        let channels =
-            status.channels.iter().map(|(name, health)| row(format!("{name}: {health}"), is_failing(health)));
+        let is_failing = |name: &String| !status.working_channels.contains(name);
+        let channels = status.channels.iter().map(|(name, health)| row(format!("{name}: {health}"), is_failing(name)));
         let channels = channels.chain(stopped.map(|name| row(format!("{name}: not running"), true)));
         let logs = Log::read_open(&store.workspace).0;
         let plans = view::all(store, None)?;

@@ -309,8 +309,12 @@ impl Channel for Email {
         Ok(Vec::new())
     }
 
+    fn is_connected(&self) -> bool {
+        self.is_connected.load(Relaxed)
+    }
+
     fn health(&self) -> String {
-        let state = if self.is_connected.load(Relaxed) { "connected" } else { "not connected" };
+        let state = if self.is_connected() { "connected" } else { "not connected" };
         let ignored = lock(&self.ignored);
         format!("{state}, as {}{}", self.address, ignored.as_ref().map(|last| format!("; {last}")).unwrap_or_default())
     }

@@ -127,6 +127,11 @@ fn relay(url: &str) -> Result<RelayUrl, String> {
 }
 
 impl Nostr {
+    fn live_relays(&self) -> usize {
+        let phases = self.account.board().relays.clone();
+        phases.iter().filter(|(url, (phase, _))| *phase == Phase::Live && self.account.counts(url)).count()
+    }
+
     fn new(store: &Arc<Store>, config: &Settings) -> Result<Self> {
         let wrong = |key: &str, cause: String| UsageError(format!("channels.nostr.{key}: {cause}"));
         let (home, (_, source)) = (&store.home, config.secret());
@@ -260,12 +265,15 @@ impl Channel for Nostr {
         Ok(relays?.into_iter().chain(servers).chain(self.changed_key()).collect())
     }
 
+    fn is_connected(&self) -> bool {
+        self.live_relays() > 0
+    }
+
     fn health(&self) -> String {
         let account = &self.account;
         let (own, replied_on, mut phases) =
             (account.relays.own(), account.reply_relays(), account.board().relays.clone());
         phases.retain(|url, _| own.get(url) != Some(&Role::Directory));
-        let live = phases.iter().filter(|(url, (phase, _))| *phase == Phase::Live && account.counts(url)).count();
         let failed = phases.iter().filter_map(|(url, (phase, _))| match phase {
             Phase::Failed(cause) => Some(format!("{url}: {cause}")),
             _ => None,
@@ -278,7 +286,8 @@ impl Channel for Nostr {
         let faults = failed.chain(proof::faults(&verdicts)).chain(self.changed_key());
         let faults: String = faults.map(|fault| format!("; {fault}")).collect();
         format!(
-            "listening on {live} of {} as {}{faults}",
+            "listening on {} of {} as {}{faults}",
+            self.live_relays(),
             text::count(phases.len(), "relay"),
             npub(account.keys.public_key())
         )

@@ -295,6 +295,10 @@ impl Channel for Telegram {
         self.api.call(GetMe::new()).await.map(|_| Vec::new()).map_err(|error| self.api.explain(error))
     }
 
+    fn is_connected(&self) -> bool {
+        lock(&self.listening_as).is_some()
+    }
+
     fn health(&self) -> String {
         let name = lock(&self.listening_as);
         name.as_ref().map_or("not connected".into(), |name| format!("connected, as @{name}"))
