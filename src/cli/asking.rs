@@ -1,18 +1,20 @@
 //! How a command reaches the API.
 
 use anyhow::Result;
-use crab_store::clock::Clock;
 use crab_store::config::{Config, Home};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::screen::{self, Screen};
 use crate::api::{Client, Interrupted, Request};
+use crate::setup::settings;
 
-pub fn open(home: Home) -> Result<Client> {
-    let config = Config::load(&home.config_path(), crab_channels::sections)?;
-    let clock = Clock::system(config.zone());
-    Client::new(crab_store::Store::open(home, config, clock)?, screen::reindex_progress())
+pub fn open(home: &Home) -> Result<Client> {
+    open_with(home, settings::load(home)?)
+}
+
+pub fn open_with(home: &Home, config: Config) -> Result<Client> {
+    Client::new(settings::open(home.clone(), config)?, screen::reindex_progress())
 }
 
 /// Has the writer do something, showing its progress, until it is done or Ctrl-C stops it.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use crab_store::config::{Config, Home};
+use crab_store::config::Home;
 use futures_util::future::OptionFuture;
 use sd_notify::NotifyState;
 use tokio::signal::unix::SignalKind;
@@ -11,7 +11,7 @@ use tokio::signal::unix::SignalKind;
 use super::asking::{self, stop_at};
 use super::screen::print;
 use crate::api::{self, Client};
-use crate::setup::{secrets, update};
+use crate::setup::{secrets, settings, update};
 use crate::web::{self, Site};
 
 const CHECK_TIME: Duration = Duration::from_secs(20);
@@ -28,17 +28,17 @@ pub struct Args {
 }
 
 /// Opens the home as any command does, after seeing to an update that may be under way.
-pub fn open(args: &Args, home: Home) -> Result<Client> {
+pub fn open(args: &Args, home: &Home) -> Result<Client> {
     if args.check {
         return asking::open(home);
     }
-    update::go_back_if_abandoned(&home)?;
+    update::go_back_if_abandoned(home)?;
     let open = || {
         // A secret that cannot be read now would never be masked.
-        let config = Config::load(&home.config_path(), crab_channels::sections)?;
-        secrets::keychain_fault(&home, &config).map_or_else(|| asking::open(home.clone()), Err)
+        let config = settings::load(home)?;
+        secrets::keychain_fault(home, &config).map_or_else(|| asking::open_with(home, config), Err)
     };
-    open().map_err(|error| worth_a_restart(&home, error))
+    open().map_err(|error| worth_a_restart(home, error))
 }
 
 /// No service is restarted after a fault in the settings. On probation it must be, so that it can go back.

@@ -149,7 +149,7 @@ fn run(command: Command) -> Result<()> {
         other => other,
     };
     let home = Home::from_environment()?;
-    let client = if let Command::Gateway(args) = &command { gateway::open(args, home) } else { open(home) }?;
+    let client = if let Command::Gateway(args) = &command { gateway::open(args, &home) } else { open(&home) }?;
 
     crate::runtime::heap::configure();
     let runtime = threads()?;

@@ -11,7 +11,7 @@ use secrecy::SecretString;
 
 use super::archive::{Archive, is_inside};
 use super::backup::{Report, Sealed};
-use super::{make_folder, secrets};
+use super::{make_folder, secrets, settings};
 
 /// `wanted` is where the workspace goes, in place of where the backup had it.
 pub fn run(
@@ -94,7 +94,7 @@ pub fn run(
 
 /// Where the workspace was, if this home has had one and nothing is there now.
 fn lost_workspace(home: &Home) -> Option<PathBuf> {
-    let root = home.workspace_path(&Config::load(&home.config_path(), crab_channels::sections).ok()?).ok()?;
+    let root = home.workspace_path(&settings::load(home).ok()?).ok()?;
     let is_gone = !root.join("state").exists() && is_unused(&root);
     (is_gone && home.workspace_mark().exists()).then_some(root)
 }

@@ -3,10 +3,22 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use crab_store::Store;
+use crab_store::clock::Clock;
 use crab_store::config::{Config, Home, Hours, Location};
 use crab_store::secret::{MASK, Masker, SecretSource};
 use serde_json::{Value, json};
 use url::Url;
+
+pub fn load(home: &Home) -> Result<Config> {
+    Ok(Config::load(&home.config_path(), crab_channels::sections)?)
+}
+
+/// The home's store, on the system's clock.
+pub fn open(home: Home, config: Config) -> Result<Store> {
+    let clock = Clock::system(config.zone());
+    Store::open(home, config, clock)
+}
 
 pub fn effective(home: &Home, config: &Config) -> Result<Value> {
     let written = serde_saphyr::from_str::<Option<Value>>(&crab_store::text::read(&home.config_path())?)?;

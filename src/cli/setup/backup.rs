@@ -41,7 +41,7 @@ pub fn backup(BackupArgs { file, plain }: BackupArgs, home: Home) -> Result<()> 
         true if given_passphrase().is_none() && !std::io::stdin().is_terminal() => Ok(Protection::Secrets(None)),
         true => passphrase(true).map(Some).map(Protection::Secrets),
     };
-    let report = backup::write(&open(home)?.store, &file, protection)?;
+    let report = backup::write(&open(&home)?.store, &file, protection)?;
     report.remarks.iter().for_each(|remark| tell(remark));
     let files = count(report.files, "file");
     let contents = match report.secrets.map(|secrets| count(secrets, "secret")) {
@@ -57,7 +57,7 @@ pub fn backup(BackupArgs { file, plain }: BackupArgs, home: Home) -> Result<()> 
 pub async fn restore(RestoreArgs { file, workspace }: RestoreArgs, home: Home) -> Result<()> {
     let report = restore::run(&home, &file, workspace.as_deref(), || passphrase(false))?;
     report.remarks.iter().for_each(|remark| tell(remark));
-    let client = open(home)?;
+    let client = open(&home)?;
     print(&format!(
         "Restored {}{}. The workspace is {}.",
         report.secrets.map(|secrets| format!("the settings, {} and ", count(secrets, "secret"))).unwrap_or_default(),

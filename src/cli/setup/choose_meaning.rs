@@ -1,16 +1,17 @@
 //! The part of `crab onboard` that offers recall by meaning.
 
 use anyhow::Result;
-use crab_store::config::{Config, Home, Job, edit};
+use crab_store::config::{Home, Job, edit};
 use inquire::Confirm;
 
 use crate::cli::screen::tell;
+use crate::setup::settings;
 
 const WHAT: &str = "two small models that run on this machine, and are downloaded once (1.6 GB)";
 
 /// It comes with the built-in model, and is offered beside any other. A provider that the owner named is left alone.
 pub fn run(home: &Home, yes: bool) -> Result<()> {
-    let jobs = Config::load(&home.config_path(), crab_channels::sections)?.jobs;
+    let jobs = settings::load(home)?.jobs;
     let is_on = !jobs.models(Job::Embed).is_empty();
     if Job::OF_RECALL.into_iter().flat_map(|job| jobs.models(job)).any(|name| name != "builtin") {
         return Ok(());

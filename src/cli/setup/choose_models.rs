@@ -15,7 +15,7 @@ use super::pick_models::Picker;
 use super::prompts::secret_prompt;
 use crate::cli::asking::open;
 use crate::cli::screen::tell;
-use crate::setup::{doctor, secrets};
+use crate::setup::{doctor, secrets, settings};
 
 const CHEAP_JOBS: [Job; 2] = [Job::Journal, Job::Distill];
 /// How long a list of models is waited for: from a server that may not be there, and from one that was chosen.
@@ -41,7 +41,7 @@ fn setting(keys: &[&str], value: impl ToString) -> (Vec<String>, String) {
 
 /// Returns whether the models that are now set answer.
 pub async fn run(home: &Home, yes: bool) -> Result<bool> {
-    let config = Config::load(&home.config_path(), crab_channels::sections)?;
+    let config = settings::load(home)?;
     let choices = find(home, &config, yes).await?;
     let mut in_order = choices.iter();
     loop {
@@ -208,7 +208,7 @@ fn changed(yaml: &str, settings: &Settings) -> Result<String> {
 /// The configuration as it would be, and a router to try it with.
 fn with(home: &Home, settings: &Settings) -> Result<(Config, Router)> {
     let yaml = changed(&crab_store::text::read(&home.config_path())?, settings)?;
-    let (client, config) = (open(home.clone())?, Config::parse(&yaml, crab_channels::sections)?);
+    let (client, config) = (open(home)?, Config::parse(&yaml, crab_channels::sections)?);
     let router = Router::new(&config, home, &client.store.workspace, &client.store.clock, std::env::current_exe()?);
     Ok((config, router))
 }

@@ -11,6 +11,7 @@ use inquire::{Confirm, Select};
 use serde::Deserialize;
 
 use crate::cli::screen::tell;
+use crate::setup::settings;
 
 const OFF: &str = "off";
 /// Where Obsidian keeps its list: as installed by hand, as a Flatpak, as a snap, and on macOS.
@@ -60,7 +61,7 @@ fn set(home: &Home, value: &str) -> Result<()> {
 }
 
 fn load(home: &Home) -> Result<(Config, PathBuf)> {
-    let config = Config::load(&home.config_path(), crab_channels::sections)?;
+    let config = settings::load(home)?;
     let workspace = home.workspace_path(&config)?;
     Ok((config, workspace.canonicalize().unwrap_or(workspace)))
 }

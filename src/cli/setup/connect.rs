@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use crab_store::clock::Clock;
 use crab_store::config::{Config, Home, Location, Source, edit};
 use crab_store::secret::SecretSource;
-use crab_store::{Store, text};
+use crab_store::text;
 use inquire::{Confirm, Select, Text, validator::ValueRequiredValidator};
 
 use super::prompts::secret_prompt;
@@ -16,7 +15,7 @@ use crate::cli::day::schedule_brief;
 use crate::cli::screen::tell;
 use crate::schedule::{self, Does};
 use crate::setup::doctor::accounts;
-use crate::setup::secrets;
+use crate::setup::{secrets, settings};
 
 /// The keys of a section, and what is to be set in it.
 struct Answers {
@@ -98,8 +97,7 @@ async fn try_and_keep(home: &Home, Answers { section, mut values, password }: An
         let yaml = text::read(&path)?;
         let yaml = values.iter().try_fold(yaml, |yaml, (key, value)| edit::with_value(&yaml, &keys(*key), value))?;
         let config = Config::parse(&yaml, crab_channels::sections)?;
-        let clock = Clock::system(config.zone());
-        let client = Client::new(Store::open(home.clone(), config, clock)?, Arc::new(|_, _| ()))?;
+        let client = Client::new(settings::open(home.clone(), config)?, Arc::new(|_, _| ()))?;
         let found = match &section[..] {
             [_, name] => accounts::calendar(&client.memory.diary, name).await?,
             [only] if only == "contacts" => accounts::contacts(&client.memory.diary).await?,
@@ -119,7 +117,7 @@ async fn try_and_keep(home: &Home, Answers { section, mut values, password }: An
 pub async fn run(home: &Home) -> Result<()> {
     let mut has_connected = false;
     loop {
-        let config = Config::load(&home.config_path(), crab_channels::sections)?;
+        let config = settings::load(home)?;
         let options =
             vec![if has_connected { "That is all" } else { "Not now" }, "A calendar", "Your contacts", "Your mailbox"];
         let question = Select::new("Connect a calendar, your contacts or your mailbox?", options);
@@ -146,7 +144,7 @@ pub async fn run(home: &Home) -> Result<()> {
                 .map_or_else(|error| format!("That did not work: {error:#}"), |found| format!("Connected: {found}.")),
         );
     }
-    let client = open(home.clone())?;
+    let client = open(home)?;
     let reminders = schedule::read_all(&client.store.workspace, &client.store.clock.zone()).0;
     if has_connected
         && reminders.iter().all(|it| it.does != Does::Brief)

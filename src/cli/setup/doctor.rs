@@ -13,7 +13,7 @@ const SHOWN: usize = 10;
 
 pub async fn run(format: Format, home: Result<Home>) -> Result<()> {
     let findings = match home {
-        Ok(home) => waiting("checking", doctor::examine(&home, open(home.clone()))).await,
+        Ok(home) => waiting("checking", doctor::examine(&home, open(&home))).await,
         Err(error) => vec![Finding::unusable_home(&error)],
     };
     let with = |level| findings.iter().filter(move |finding| finding.level == level);

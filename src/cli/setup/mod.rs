@@ -14,11 +14,12 @@ mod service;
 mod update;
 
 use anyhow::Result;
-use crab_store::config::{Config, Home};
+use crab_store::config::Home;
 use inquire::InquireError;
 
 use super::screen::Format;
 use crate::api::Interrupted;
+use crate::setup::settings;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -69,8 +70,7 @@ pub fn run(command: Command, runtime: tokio::runtime::Runtime) -> Result<()> {
 }
 
 fn show_settings(format: Format, home: &Home) -> Result<()> {
-    let settings =
-        crate::setup::settings::effective(home, &Config::load(&home.config_path(), crab_channels::sections)?)?;
+    let settings = settings::effective(home, &settings::load(home)?)?;
     let yaml = serde_saphyr::to_string(&settings)?;
     format.print(&settings, || yaml.trim_end().into())
 }

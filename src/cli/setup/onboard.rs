@@ -17,7 +17,7 @@ use crate::api::Interrupted;
 use crate::cli::asking::open;
 use crate::cli::pair;
 use crate::cli::screen::{Reported, tell};
-use crate::setup::{make_folder, secrets};
+use crate::setup::{make_folder, secrets, settings};
 
 const QUIET_HOURS: &str = "22:00-08:00";
 
@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 pub async fn run(Args { yes, workspace, vault }: Args, home: &Home) -> Result<()> {
-    let config = Config::load(&home.config_path(), crab_channels::sections)?;
+    let config = settings::load(home)?;
     if !yes {
         ensure_terminal("`crab onboard --yes` asks nothing")?;
         tell("Enter takes the suggestion. Ctrl-C stops, and keeps your answers so far.");
@@ -59,7 +59,7 @@ pub async fn run(Args { yes, workspace, vault }: Args, home: &Home) -> Result<()
         tolerate(keychain::offer(home))?;
         tolerate(offer_service(home))?;
     }
-    let client = open(home.clone())?;
+    let client = open(home)?;
     tell(&format!("\nSettings: {}", home.config_path().display()));
     let root = client.store.workspace.root();
     let how = if vault::around(root).is_some() { "" } else { " (in Obsidian, \"Open folder as vault\")" };
@@ -120,7 +120,7 @@ async fn place_workspace(home: &Home, config: &Config, typed: &str) -> Result<()
     // Tried first, so that a file which cannot be changed is not left naming a folder that has gone.
     edit::with_value(&crab_store::text::read(&home.config_path())?, &["workspace"], &value)?;
     if old.exists() {
-        ensure!(!open(home.clone())?.has_gateway().await, "stop the gateway before moving the workspace");
+        ensure!(!open(home)?.has_gateway().await, "stop the gateway before moving the workspace");
     }
     make_folder(&new)?;
     if old.exists() && new.read_dir()?.next().is_none() {
@@ -184,7 +184,7 @@ async fn offer_pairing(home: &Home) -> Result<()> {
         let source = secrets::keep(home, &format!("{}.token", kind.name), &token, Some(source))?;
         edit::set(&home.config_path(), &["channels", kind.name, "token"], &source.to_string())?;
     }
-    pair::pair(&open(home.clone())?, kind, &[]).await
+    pair::pair(&open(home)?, kind, &[]).await
 }
 
 fn offer_service(home: &Home) -> Result<()> {

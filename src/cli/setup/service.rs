@@ -1,11 +1,11 @@
 //! `crab service install`.
 
 use anyhow::{Context, Result};
-use crab_store::config::{Config, Home};
+use crab_store::config::Home;
 
 use crate::cli::screen::tell;
-use crate::setup::secrets;
 use crate::setup::service::{Definition, Manager, Service};
+use crate::setup::{secrets, settings};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn install(Args { enable, start }: Args, home: &Home) -> Result<()> {
-    let config = Config::load(&home.config_path(), crab_channels::sections)?;
+    let config = settings::load(home)?;
     let service = Service::of(Manager::HERE, home.path(), &home.program)?;
     let Definition { name, path, log, .. } = &service.file;
     service.file.write()?;

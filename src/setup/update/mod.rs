@@ -10,13 +10,11 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use crab_store::Store;
-use crab_store::clock::Clock;
-use crab_store::config::{Config, Home};
+use crab_store::config::Home;
 use crab_store::workspace::files;
 
 use super::service::{Manager, State};
-use super::{output_of, secrets};
+use super::{output_of, secrets, settings};
 use homes::Served;
 use slots::Slots;
 
@@ -71,11 +69,10 @@ impl<'a> Update<'a> {
     /// Changes nothing but the backups.
     pub fn try_candidate(&self) -> Result<()> {
         for Served { home, .. } in &self.homes {
-            let config = Config::load(&home.config_path(), crab_channels::sections)?;
+            let config = settings::load(home)?;
             // A gateway that runs has read its secrets, and no other could start.
             secrets::ensure_unlocked(home, &config)?;
-            let clock = Clock::system(config.zone());
-            let backup = trial::back_up(&Store::open(home.clone(), config, clock)?)?;
+            let backup = trial::back_up(&settings::open(home.clone(), config)?)?;
             (self.tell)(&format!("Backed up the workspace to {}. Trying the update on a copy.", backup.display()));
             trial::on_copy(&self.slots.candidate, home, &backup).context("the update failed its trial")?;
         }

@@ -75,18 +75,10 @@ pub fn size<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
 
 pub fn zone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<TimeZone>, D::Error> {
     let named = |name: String| {
-        from_its_file(name.trim())
-            .map_or_else(|| TimeZone::get(name.trim()), Ok)
+        TimeZone::get(name.trim())
             .map_err(|_| Error::custom(format!("`{name}` is not a time zone such as Europe/Lisbon")))
     };
     Option::<String>::deserialize(input)?.map(named).transpose()
-}
-
-/// `TimeZone::get` first lists all the system's zones, which is a seventh of a short command's work.
-fn from_its_file(name: &str) -> Option<TimeZone> {
-    let is_plain = name.split('/').all(|part| part.starts_with(|first: char| first.is_ascii_uppercase()));
-    let path = (is_plain && std::env::var_os("TZDIR").is_none()).then(|| format!("/usr/share/zoneinfo/{name}"))?;
-    TimeZone::tzif(name, &std::fs::read(path).ok()?).ok()
 }
 
 /// One of a set of words, in any letter case.
