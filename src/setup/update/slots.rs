@@ -67,6 +67,8 @@ impl Slots {
     }
 
     pub fn swap(&self, source: Option<&str>) -> Result<()> {
+        // A swap that was cut short may have left its own.
+        self.coming.exists().then(|| files::remove(&self.coming)).transpose()?;
         source.map(|source| files::create(&self.coming, format!("{source}\n"))).transpose()?;
         files::sync(&File::open(&self.candidate)?)?;
         files::copy(&self.program, &self.fallback)?;

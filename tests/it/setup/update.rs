@@ -98,6 +98,9 @@ impl Machine {
 
 impl Drop for Machine {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The gateway said:\n{}", std::fs::read_to_string(self.path("log")).unwrap_or_default());
+        }
         let _ = self.command("sh", &["-c", "systemctl --user stop"]).status();
     }
 }
@@ -173,6 +176,15 @@ fn nothing_changes_unless_the_new_program_is_whole_and_passes_its_trial() {
     assert_says(&machine.run(&["update", "--from=--uninstall"]).exits(1).err, &["is not a checkout"]);
     assert_eq!((machine.version().as_str(), machine.path("bin/.crab-update").read_dir().unwrap().count()), ("base", 0));
     assert_says(&machine.run(&["memory", "search", "canoe"]).ok().out, &["is green"]);
+}
+
+#[test]
+fn a_swap_that_was_cut_short_leaves_no_source_for_the_next() {
+    let machine = Machine::new(Home::with_config(""));
+    machine.shell("mkdir bin/.crab-update; cp bin/crab bin/.crab-update/fallback; echo /lost >bin/.crab-update/coming");
+    machine.scripted_release("next", "").run(&["update", "--from", "next"]).ok();
+    let source = std::fs::read_to_string(machine.path("bin/.crab-update/source")).unwrap();
+    assert!(source.ends_with("/next\n"), "{source}");
 }
 
 #[test]
