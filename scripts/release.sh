@@ -49,6 +49,7 @@ for cpu in "${cpus[@]}"; do
   cp -R "$binary" install.sh ./*.md config.example.yaml deny.toml docs prompts systemd "$work/$name"
   "$own" share "$work/$name/share" >/dev/null
   bill_of_materials "$target" >"$work/$name/sbom.cdx.json"
+  scripts/notices.py "$target" >"$work/$name/NOTICES.txt"
   (cd "$work/$name" && checksum crab)
   tar -czf "$folder/$name.tar.gz" --numeric-owner -C "$work" "$name"
   (cd "$folder" && checksum "$name.tar.gz")

@@ -132,6 +132,7 @@ fn each_kind_of_source_installs_over_the_last() {
     assert_eq!(user.installed(), "crab 1.2.3\n");
     assert_eq!(read(user.path(".local/bin/.crab-update/source")).trim(), archive);
     user.run("tar", &["-xf", archive]);
+    assert!(read(user.path(&name).join("NOTICES.txt")).starts_with("crab is built from"));
     assert_eq!(read(user.path(&name).join("sbom.cdx.json")), "{\"bom-ref\": \"path+file:///crab\"}\n");
     without_rust(user.path(&name).join("install.sh").to_str().unwrap(), &[]).ok();
     std::fs::write(archive, "cut short").unwrap();
