@@ -50,9 +50,9 @@ pub fn update(
     let whole = |items| Gain { after: None, items, reached: None };
     let mut writer = Writer::begin(store, clock)?;
     for (done, (path, is_read)) in paths.iter().enumerate() {
-        let open = Path::new(OPEN_FOLDER).join(path.file_name().unwrap_or_default());
-        if *is_read && path.starts_with(SESSIONS) && paths.binary_search(&(open.clone(), false)).is_ok() {
-            writer.follow_move(&open, path)?;
+        if *is_read && path.starts_with(SESSIONS) {
+            let open = (Path::new(OPEN_FOLDER).join(path.file_name().unwrap_or_default()), false);
+            paths.binary_search(&open).is_ok().then(|| writer.follow_move(&open.0, path)).transpose()?;
         }
         match metadata(&workspace.path(path)).ok().filter(|file| *is_read && file.is_file()) {
             None => writer.replace(path, None, whole(Vec::new()))?,

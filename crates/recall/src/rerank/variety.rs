@@ -21,8 +21,9 @@ pub fn prefer(keywords: &Keywords<'_>, ranked: &mut [Ranked]) {
         let note = card.kind.filter(|kind| !matches!(kind, Kind::Journal | Kind::Event)).map(|_| card.file);
         let words: HashSet<&str> = hit.text.split_whitespace().take(60).collect();
         let is_same = |other: &HashSet<&str>| {
-            let enough = SAME * words.len().max(other.len()) as f32;
-            words.len().min(other.len()) as f32 >= enough && words.intersection(other).count() as f32 >= enough
+            let enough = (SAME * words.len().max(other.len()) as f32).ceil() as usize;
+            // Most pairs differ early, so the count of what is missing stops once it is too high.
+            words.len().min(other.len()) >= enough && words.difference(other).nth(words.len() - enough).is_none()
         };
         let repeats = above.iter().filter(|(file, other)| (note.is_some() && *file == note) || is_same(other)).count();
         hit.score *= (1.0 - keywords.weights.variety).powi(repeats as i32);
