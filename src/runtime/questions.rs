@@ -16,7 +16,7 @@ use crate::tool::Tools;
 
 /// A job's next run waits behind its question, so only a plan's question waits for ever.
 const PATIENCE: Duration = Duration::from_hours(24);
-const EXPIRED: &str = "My question had no answer in a day, so I have not done it, and that work has ended.";
+const EXPIRED: &str = "My question has expired after a day, so I have not done it, and that work has ended.";
 
 /// The id of the question that an errand waits on.
 fn question_of(session: &Session) -> Option<String> {

@@ -96,7 +96,7 @@ fn a_job_waits_for_hours_takes_a_plain_yes_or_no_and_gives_up_after_a_day() {
     crab.say("is it raining?");
     assert!(crab.say("yes") == "Saw: yes" && home.events("asked").len() == 3);
     crab.pass_minutes(61);
-    told(&crab, "had no answer in a day");
+    told(&crab, "has expired after a day");
     assert_eq!(home.read("files/ran"), "chore\n");
 }
 
