@@ -108,6 +108,20 @@ fn lived_month() -> (Model, Home) {
 }
 
 #[test]
+fn why_marks_a_reply_that_was_written_after_outside_content() {
+    let model = Model::start(|asked| match asked.job.as_str() {
+        "distill" => Answer::items([item("fact", "I keep bees", "Keeps bees")]),
+        _ => obedient(asked),
+    });
+    let (home, site) = (Home::new(&model, "tools: { web: { allow_hosts: [127.0.0.1] } }"), site::Site::start());
+    home.call("web_fetch", serde_json::json!({ "url": site.put("/", "text/plain", "Wasps are bees") }));
+    home.say("I keep bees");
+    home.run(&["learn"]).ok();
+    let why = home.run(&["memory", "why", "Keeps bees"]).ok().out;
+    assert!(why.contains("You: I keep bees") && why.contains("crab (outside content): "), "{why}");
+}
+
+#[test]
 fn a_month_ends_with_the_right_notes_and_the_right_history() {
     let (model, home) = lived_month();
     assert_eq!(current(&home), ["Moved to Porto", "Started at Harbour Books", "Ana is allergic to cashews", "Ana"]);

@@ -160,8 +160,18 @@ fn a_voice_note_is_heard_once_and_learned_from_unless_forwarded() {
     let facts: Vec<&Value> =
         notes.as_array().unwrap().iter().filter(|hit| hit["kind"] == "fact").map(|hit| &hit["id"]).collect();
     assert_eq!(facts, ["The canoe is green"]);
-    let forms = forms.lock().unwrap();
+    let forms = forms.lock().unwrap().clone();
     assert!(forms.len() == 2 && forms[0].contains("\r\n\r\nwhisper\r\n") && forms[0].contains("recording.ogg"));
+
+    // A request to forget says the words once more, and its recording must go too.
+    model.script(obedient);
+    let request = format!("OggS|Forget my canoe {} |", order("forget", json!({ "about": "canoe" })));
+    telegram.receive(OWNER, json!({"voice": telegram.file(None, request)}));
+    telegram.expect("This cannot be undone");
+    assert_eq!(home.files("files").len(), 3);
+    telegram.say("yes");
+    eventually("only the forwarded recording was left", || home.files("files").len() == 1);
+    assert!(home.text_of("files").contains("yacht"));
 }
 
 #[test]

@@ -286,6 +286,11 @@ fn doctor_finds_what_rules_of_thumb_damaged_and_learning_again_mends_it_undoably
     };
     let before = (home.files("memory"), home.text_of("memory").len());
     assert_eq!(doubts(), 6);
+    home.run(&["pause"]).ok();
+    model.forget_requests();
+    home.run(&["learn", "--again"]).exits(1);
+    assert_eq!((model.all().len(), doubts()), (0, 6));
+    home.run(&["resume"]).ok();
 
     let told = home.run(&["learn", "--again"]).ok().err;
     assert_eq!(doubts(), 0, "{told}");

@@ -80,6 +80,19 @@ fn it_is_whole_whatever_the_model_says_and_the_model_sees_no_strangers_words() {
 }
 
 #[test]
+fn a_task_gets_no_nudge_while_the_brief_that_names_it_is_being_worded() {
+    let model = Model::start(|_| Answer::Hang(""));
+    let home = busy_home(&model);
+    let crab = InProcess::at(&home, "2027-01-04T09:00:00Z");
+    home.write("reminders/Brief.md", "---\nat: 2027-01-04T09:00\nbrief: true\n---\n");
+    crab.serve();
+    eventually("the model was asked", || !model.all().is_empty());
+    assert_eq!(told(&crab), "");
+    crab.pass_minutes(10);
+    assert_has(&next_word(&crab), &["**Due**\n- Pay the rent, today"]);
+}
+
+#[test]
 fn an_empty_day_is_one_line_and_calls_no_model() {
     let model = Model::start(usual);
     let home = with_files(&model, &[EVENTS[3]], &[]);

@@ -51,6 +51,19 @@ fn the_password_does_not_follow_a_redirect_to_another_server() {
 }
 
 #[test]
+fn the_password_for_a_server_at_home_goes_to_no_proxy() {
+    let (own, proxy) = (Site::start(), Site::start());
+    let url = own.put("/dav/", "text/calendar", ics(&[LUNCH]));
+    let home =
+        Home::with_config(&format!("calendars: {{ home: {{ url: '{url}', user: me, password: 'file:password' }} }}"));
+    save(&home, "password", "plum-kettle-river");
+    let mut command = home.command(&["agenda"]);
+    command.env("http_proxy", proxy.put("/", "text/plain", ""));
+    Running::start(command).wait();
+    assert!(proxy.asked().is_empty() && own.asked()[0].contains("Basic"));
+}
+
+#[test]
 fn a_wrong_section_is_named() {
     let cases = [
         ("calendars: { home: { url: 'ftp://127.0.0.1/x' } }", "calendars.home: its `url` must be"),

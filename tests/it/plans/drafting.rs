@@ -66,6 +66,16 @@ fn in_a_chat_a_yes_or_a_no_settles_the_proposal() {
 }
 
 #[test]
+fn forgetting_a_plans_goal_takes_it_from_the_call_that_made_the_plan() {
+    let model = Model::start(planner);
+    let home = Home::new(&model, "");
+    home.say(&order("plan", json!({ "goal": "Get a pump from Kovacs" })));
+    assert!(home.text_of("plans").contains("Kovacs"));
+    home.run(&["memory", "forget", "Kovacs", "--yes"]).ok();
+    assert_eq!(home.places_holding("Kovacs"), [""; 0].map(std::path::PathBuf::from));
+}
+
+#[test]
 fn a_plan_from_someone_elses_text_is_marked_and_no_tool_starts_it() {
     let model = Model::start(planner);
     let home = Home::new(&model, "");
