@@ -202,7 +202,7 @@ impl Ledger {
     /// Notes which reminders are no longer active, so that one that comes back has missed nothing meanwhile.
     pub fn retire(&mut self, now: Timestamp, present: &HashSet<&Path>) -> Result<()> {
         let gone = self.marks.active().filter(|mark| !present.contains(&*mark.path));
-        let retired: Vec<Entry> = gone.map(|mark| Entry::Mark(Mark { rule: Vec::new(), ..mark.clone() })).collect();
+        let retired: Vec<Entry> = gone.map(|mark| Entry::Mark(mark.retired())).collect();
         self.record(now, retired)
     }
 

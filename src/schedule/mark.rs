@@ -51,6 +51,10 @@ impl Mark {
         }
     }
 
+    pub fn retired(&self) -> Self {
+        Self { rule: Vec::new(), ..self.clone() }
+    }
+
     pub fn due(&self, reminder: &Reminder, now: Timestamp) -> Option<Due> {
         let runs = reminder.rule.runs_after(self.through);
         let runs: Vec<Timestamp> = runs.take_while(|run| *run <= now).take(MOST_MISSED + 1).collect();

@@ -337,6 +337,20 @@ fn undo_takes_back_no_older_thing_in_place_of_a_reminder_that_is_gone_or_is_not_
 }
 
 #[test]
+fn a_new_reminder_for_the_same_time_as_one_that_has_just_finished_still_comes() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    for name in ["Call mum", "Feed Tobi"] {
+        home.write_old(&format!("reminders/{name}.md"), "---\nat: 2026-01-01T09:00\n---\n");
+        eventually("it was finished", || {
+            home.say("hello");
+            !home.workspace().join(format!("reminders/{name}.md")).exists()
+        });
+    }
+    assert_eq!(home.events("announcement").len(), 2);
+}
+
+#[test]
 fn undoing_a_move_does_not_take_back_the_change_before_it() {
     let model = Model::start(obedient);
     let home = Home::new(&model, "");

@@ -152,9 +152,10 @@ impl<'a> Round<'a> {
         for (reminder, mark, step) in self.steps.drain(..self.steps.len().min(BATCH)).collect::<Vec<_>>() {
             let taken = match step {
                 Step::Fire { id, due } => self.fire(&reminder, mark, &id, &due),
-                Step::Finish => reminder
-                    .finish(&self.parts.store.workspace, "done")
-                    .map(|path| vec![Entry::Finished { serial: mark.serial, path }]),
+                // Retired at once, or a new file with the same time would pass for this one, renamed.
+                Step::Finish => reminder.finish(&self.parts.store.workspace, "done").map(|path| {
+                    vec![Entry::Finished { serial: mark.serial.clone(), path }, Entry::Mark(mark.retired())]
+                }),
             };
             entries.extend(taken.unwrap_or_else(|error| {
                 tracing::warn!("a reminder is held up: {}", error.root_cause());
