@@ -11,7 +11,7 @@ from typing import Any
 
 Package = dict[str, Any]
 
-NOTICE = re.compile(r"(un)?licen[cs]e|copying|copyright|notice", re.IGNORECASE)
+NOTICE = re.compile(r"licen[cs]e|copying|copyright|notice", re.IGNORECASE)
 RULE = "=" * 100
 
 

@@ -23,7 +23,7 @@ pub async fn undo(keeper: &Keeper, session: &Session, message: &Incoming, id: &s
 fn undo_just_before(store: &Store, log: &Log, message: &Incoming) -> Result<Option<String>> {
     let Some((time, before)) = log.messages_before(&message.id).next() else { return Ok(None) };
     // An earlier session was learned meanwhile, and its report offered /undo.
-    let last = notebook::changes(&store.workspace).last(|change| change.undoes.is_none())?;
+    let last = notebook::last_change(&store.workspace)?;
     if last.is_some_and(|last| last.time > time && last.value.session.as_deref() != Some(log.id())) {
         return Ok(None);
     }

@@ -48,7 +48,7 @@ pub use review::{proposal_line, proposed, review, review_note};
 pub use rewrite::rewrite;
 pub use save::{Relation, Saved, keep, save};
 pub use settle::{keep_forgotten, settle};
-pub use undo::undo;
+pub use undo::{last_change, undo};
 pub use unfinished::{has_unfinished, unfinished};
 pub use vault_notes::{add_to_day, add_to_note, make_note, new_note_path, vault_note};
 pub use vault_tasks::{move_task, task_meant, tasks_near, tick_task, update_vault_list, vault_list, vault_tasks};

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
 use crab_store::memory::{Kind, Note, Status};
-use crab_store::workspace::stem;
+use crab_store::workspace::{Record, Workspace, stem};
 
 use super::events::{NOTIFY, undo_event};
 use super::import::undo_import;
 use super::names::is_linked;
 use super::review::await_review;
-use super::{Change, Edit, Notebook, Op, all_changes, kept};
+use super::{Change, Edit, Notebook, Op, all_changes, changes, kept};
 
 /// `id` names a change or a run. Without one it is the last run that has not been undone.
 ///
@@ -64,6 +64,11 @@ pub async fn undo(notebook: &Notebook<'_>, id: Option<&str>) -> Result<String> {
         receipt.extend(undo_import(notebook, &imports)?);
     }
     Ok(if receipt.is_empty() { "Nothing of it was left to undo.".into() } else { receipt.join("\n") })
+}
+
+/// The latest change that is not itself an undoing.
+pub fn last_change(workspace: &Workspace) -> Result<Option<Record<Change>>> {
+    changes(workspace).last(|change| change.undoes.is_none())
 }
 
 fn proposes_again(op: &Op) -> bool {

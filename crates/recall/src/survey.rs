@@ -66,9 +66,8 @@ impl<'a> Survey<'a> {
         let entries = std::fs::read_dir(self.workspace.path(SESSIONS)).into_iter().flatten().flatten();
         let years = entries.map(|entry| Path::new(SESSIONS).join(entry.file_name()));
         let years = years.filter(|path| path != Path::new(OPEN_FOLDER));
-        let found =
-            years.filter_map(|path| Some((stamp_to_keep(&metadata(&self.workspace.path(&path)).ok()?, 0), path)));
-        let changed = differences(self.known("folders", SESSIONS.as_ref())?, found.map(|(stamp, path)| (path, stamp)));
+        let found = years.filter_map(|path| stamped(self.workspace, &path));
+        let changed = differences(self.known("folders", SESSIONS.as_ref())?, found);
         self.folders.extend_from_slice(&changed);
         Ok(changed.into_iter().map(|(year, _)| year).collect())
     }
@@ -118,9 +117,7 @@ impl<'a> Survey<'a> {
         }
         let (mut notes, mut found) = (Vec::new(), Vec::new());
         let is_whole = self.workspace.walk(scope, "md", |path, is_folder| match is_folder {
-            true => {
-                found.extend(metadata(&self.workspace.path(path)).map(|it| (path.to_owned(), stamp_to_keep(&it, 0))))
-            }
+            true => found.extend(stamped(self.workspace, path)),
             false => notes.push(path.to_owned()),
         });
         let found = found.into_iter().map(|(path, stamp)| (path, if is_whole { stamp } else { UNSURE }));
@@ -142,6 +139,10 @@ impl<'a> Survey<'a> {
         all.splice(..0, own);
         Ok(all)
     }
+}
+
+fn stamped(workspace: &Workspace, folder: &Path) -> Option<Stamped> {
+    Some((folder.to_owned(), stamp_to_keep(&metadata(&workspace.path(folder)).ok()?, 0)))
 }
 
 /// The folders that are new, changed or gone.

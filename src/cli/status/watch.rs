@@ -77,8 +77,8 @@ fn draw(frame: &mut Frame<'_>, board: &Board, time: &str) {
     frame.render_widget(Line::from(format!("{time}  q leaves")).dim(), bottom);
     let texts = board.panels.iter().map(|panel| Vec::from_iter(panel.rows.iter().flat_map(|row| lines(row, width))));
     let texts = Vec::from_iter(texts);
-    let mut place = Rect { height: 0, ..middle };
-    for ((panel, mut text), height) in board.panels.iter().zip(texts.clone()).zip(shares(&texts, middle.height)) {
+    let (heights, mut place) = (shares(&texts, middle.height), Rect { height: 0, ..middle });
+    for ((panel, mut text), height) in board.panels.iter().zip(texts).zip(heights) {
         place = Rect { y: place.bottom(), height, ..place };
         let room = usize::from(height.saturating_sub(FRAME));
         let more = (text.len() > room).then(|| format!(" {} ", count(text.len() - room, "more line")));

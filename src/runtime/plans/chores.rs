@@ -135,18 +135,18 @@ async fn apply(plans: &Plans, standing: &Standing, repository: &Repository<'_>) 
     let before = repository.digest_of_changed(base, &offer.tree).await?;
     // After a crash or a pause, files that differ from before show that git had begun.
     let has_begun = offer.before.as_ref().is_some_and(|logged| *logged != before);
-    let applied = match has_begun {
-        _ if diff.is_empty() => Ok(()),
-        true => repository.holds(&diff).await.context("it was cut short, and your checkout may hold only some changes"),
-        false => {
-            plans.record(&standing.plan, Entry::Applying { before })?;
-            repository.apply(&diff).await.context("its changes do not fit your checkout, which is as it was")
-        }
+    let applied = if diff.is_empty() {
+        Ok(())
+    } else if has_begun {
+        repository.holds(&diff).await.context("it was cut short, and your checkout may hold only some changes")
+    } else {
+        plans.record(&standing.plan, Entry::Applying { before })?;
+        repository.apply(&diff).await.context("its changes do not fit your checkout, which is as it was")
     };
-    if applied.is_err() {
+    if let Err(error) = applied {
         plans.record(&standing.plan, Entry::Accepted)?;
+        return Err(error);
     }
-    applied?;
     report(plans, standing).await
 }
 

@@ -25,8 +25,9 @@ pub fn served(own: &Home) -> Result<Vec<Served>> {
     let mut homes = Vec::new();
     for path in [own.path().to_owned()].into_iter().chain(others) {
         let service = Service::of(Manager::HERE, &path, &own.program)?;
-        if service.file.is_installed() || homes.is_empty() {
-            let state = if service.file.is_installed() { service.state() } else { State::Stopped };
+        let is_installed = service.file.is_installed();
+        if is_installed || homes.is_empty() {
+            let state = if is_installed { service.state() } else { State::Stopped };
             homes.push(Served { home: Home::open(&path)?, service, state });
         }
     }

@@ -46,7 +46,7 @@ impl Tool for Undo {
             return Ok(Output::receipt(receipt));
         }
         // "That" is never a change from before the conversation turned to something else.
-        let last = notebook::changes(&call.store.workspace).last(|change| change.undoes.is_none())?;
+        let last = notebook::last_change(&call.store.workspace)?;
         let is_meant = last.is_some_and(|last| {
             last.value.session.as_deref() == Some(log.id()) || before.is_none_or(|(time, _)| last.time >= time)
         });

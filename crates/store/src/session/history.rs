@@ -230,10 +230,13 @@ impl History {
 
     /// When a silence of length `idle` will end the session, if nothing in it waits for an answer.
     pub fn idle_deadline(&self, idle: std::time::Duration) -> Option<Timestamp> {
+        if self.closed().is_some() || !self.unanswered().is_empty() {
+            return None;
+        }
         // Reminders put it off only once, or a frequent one would keep the session from ever being learned.
         let last_turn = self.entries().iter().rfind(|entry| matches!(entry.event, Event::Ended { .. }));
         let quiet_from = self.last_activity().min(last_turn.map_or(self.header.time, |entry| entry.time) + idle);
-        (self.closed().is_none() && self.unanswered().is_empty()).then(|| quiet_from + idle)
+        Some(quiet_from + idle)
     }
 
     /// Messages whose turn has not ended, oldest first.
