@@ -70,7 +70,7 @@ impl Runtime {
         let questions = Arc::new(part!(Questions { store, sessions, tools; settling }));
         let errands = Arc::new(part!(Errands { store, sessions, lanes, outbox, questions, tools; passing }));
         let plans = Arc::new(part!(Plans { store, memory, router, sessions, pause, outbox, errands; desk }));
-        let briefs = Arc::new(part!(Briefs { memory, router, sessions, pause; stages }));
+        let briefs = Arc::new(part!(Briefs { memory, router, sessions, pause; begun }));
         let reminders = part!(Reminders { store, sessions, pause, ledger, outbox, errands, briefs });
         let heartbeat = part!(Heartbeat { store, sessions, pause, outbox, errands; last });
         Ok(Arc::new(Self {

@@ -5,16 +5,16 @@ use std::sync::{Arc, Mutex};
 
 use crab_model::Router;
 use crab_store::mutex::lock;
-use futures_util::FutureExt;
+use tokio::sync::oneshot::{self, error::TryRecvError};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::brief::{self, Brief};
 use crate::notebook::Memory;
 use crate::runtime::{Pause, Sessions};
 
-enum Stage {
-    UnderWay { _task: AbortOnDropHandle<()> },
-    Ready(Brief),
+pub struct Begun {
+    _task: AbortOnDropHandle<()>,
+    brief: oneshot::Receiver<Brief>,
 }
 
 pub struct Briefs {
@@ -22,44 +22,43 @@ pub struct Briefs {
     pub router: Arc<Router>,
     pub sessions: Arc<Sessions>,
     pub pause: Arc<Pause>,
-    pub stages: Stages,
+    /// By the ids of their runs. Nothing is logged until one is ready, so after a crash it is begun again.
+    pub begun: Mutex<HashMap<String, Begun>>,
 }
-
-/// By the ids of their runs. Nothing is logged until one is ready, so after a crash it is begun again.
-#[derive(Clone, Default)]
-pub struct Stages(Arc<Mutex<HashMap<String, Stage>>>);
 
 impl Briefs {
     /// The brief for this run, once it is ready. The first call begins it, and the timetable is woken when it is done.
     pub fn take(&self, id: &str) -> Option<Brief> {
-        let mut stages = lock(&self.stages.0);
-        let stage = match stages.remove(id) {
-            Some(Stage::Ready(brief)) => return Some(brief),
-            Some(under_way) => under_way,
-            None => Stage::UnderWay { _task: AbortOnDropHandle::new(tokio::spawn(self.prepare(id.into()))) },
+        let mut all = lock(&self.begun);
+        let begun = match all.remove(id).map(|mut begun| (begun.brief.try_recv(), begun)) {
+            Some((Ok(brief), _)) => return Some(brief),
+            Some((Err(TryRecvError::Empty), begun)) => begun,
+            Some((Err(TryRecvError::Closed), _)) | None => self.begin(),
         };
-        stages.insert(id.into(), stage);
+        all.insert(id.into(), begun);
         None
     }
 
-    pub fn is_under_way(&self) -> bool {
-        lock(&self.stages.0).values().any(|stage| matches!(stage, Stage::UnderWay { .. }))
+    /// Drops the others. One that is held back would be out of date when it came, so it is begun again then.
+    pub fn keep_only(&self, is_due: impl Fn(&str) -> bool) {
+        lock(&self.begun).retain(|id, _| is_due(id));
     }
 
-    fn prepare(&self, id: String) -> impl Future<Output = ()> + use<> {
+    /// Whether one has been begun and not yet taken.
+    pub fn is_coming(&self) -> bool {
+        !lock(&self.begun).is_empty()
+    }
+
+    fn begin(&self) -> Begun {
         let (memory, router, sessions) = (self.memory.clone(), self.router.clone(), self.sessions.clone());
-        let (pause, stages) = (self.pause.clone(), Arc::downgrade(&self.stages.0));
-        async move {
+        let (pause, (made, brief)) = (self.pause.clone(), oneshot::channel());
+        let task = tokio::spawn(async move {
             let work = async { brief::worded(brief::gather(&memory).await, &memory, &router).await };
-            let made = std::panic::AssertUnwindSafe(pause.guard(work)).catch_unwind().await;
-            let Some(stages) = stages.upgrade() else { return };
-            match made {
-                Ok(Ok(brief)) => {
-                    lock(&stages).insert(id, Stage::Ready(brief));
-                    sessions.settled.notify_one();
-                }
-                _ => drop(lock(&stages).remove(&id)),
+            if let Ok(brief) = pause.guard(work).await {
+                let _ = made.send(brief);
+                sessions.settled.notify_one();
             }
-        }
+        });
+        Begun { _task: AbortOnDropHandle::new(task), brief }
     }
 }

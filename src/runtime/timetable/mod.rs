@@ -74,12 +74,12 @@ impl Timetable {
             // One part that fails holds up no other.
             let parts = [
                 self.questions.expire().and_then(|()| outbox.reroute()).map(|()| Timestamp::MAX),
-                self.reminders.fire_all(self.started).await,
+                self.reminders.fire_all(self.started, now).await,
                 alerts::tell(store, &self.memory.diary, ledger, outbox).await,
-                // The brief names what is due, and no nudge repeats that.
-                match self.reminders.briefs.is_under_way() {
+                // The brief names what is due, and no nudge repeats that. Both go by one `now`, so the brief is first.
+                match self.reminders.briefs.is_coming() {
                     true => Ok(Timestamp::MAX),
-                    false => nudges::nudge(&self.memory, ledger, outbox).await.map(|()| Timestamp::MAX),
+                    false => nudges::nudge(&self.memory, ledger, outbox, now).await.map(|()| Timestamp::MAX),
                 },
                 self.heartbeat.beat(),
                 plans::tend(&self.plans),

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use crab_store::session::Recipient;
+use jiff::Timestamp;
 
 use crate::notebook::Memory;
 use crate::runtime::{HeldLedger, Outbox};
@@ -10,9 +11,9 @@ use crate::schedule::{self, Entry, Reminded};
 const MOST_NUDGES: usize = 20;
 
 /// Brings up due tasks, birthdays and follow-ups, in one message.
-pub async fn nudge(memory: &Memory, ledger: &HeldLedger, outbox: &Outbox) -> Result<()> {
+pub async fn nudge(memory: &Memory, ledger: &HeldLedger, outbox: &Outbox, now: Timestamp) -> Result<()> {
     let (store, clock) = (&memory.store, &memory.store.clock);
-    let (now, today) = (clock.now(), clock.today());
+    let today = clock.local(now).date();
     if !store.config.schedule.nudges.hold(clock.local(now).time()) || outbox.is_quiet(now) {
         return Ok(());
     }

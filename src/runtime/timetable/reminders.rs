@@ -39,8 +39,10 @@ pub struct Reminders {
 
 impl Reminders {
     /// For a timetable that has been kept from `since` on. Returns when the next reminder is due.
-    pub async fn fire_all(&self, since: Timestamp) -> Result<Timestamp> {
-        let mut round = Round::plan(self, Some(since))?;
+    pub async fn fire_all(&self, since: Timestamp, now: Timestamp) -> Result<Timestamp> {
+        let mut round = Round::plan(self, Some(since), now)?;
+        self.briefs
+            .keep_only(|run| round.steps.iter().any(|(.., step)| matches!(step, Step::Fire { id, .. } if id == run)));
         while round.advance()? {
             tokio::task::yield_now().await;
         }
@@ -55,7 +57,7 @@ impl Reminders {
             return Ok(());
         }
         loop {
-            let mut round = Round::plan(self, None)?;
+            let mut round = Round::plan(self, None, self.store.clock.now())?;
             while round.advance()? {}
             // One that had been shown before a crash is finished by the next round.
             if round.next > round.now {
@@ -84,9 +86,9 @@ struct Round<'a> {
 }
 
 impl<'a> Round<'a> {
-    fn plan(parts: &'a Reminders, kept_since: Option<Timestamp>) -> Result<Self> {
+    fn plan(parts: &'a Reminders, kept_since: Option<Timestamp>, now: Timestamp) -> Result<Self> {
         let Store { clock, workspace, .. } = &*parts.store;
-        let (now, steps, contacts) = (clock.now(), VecDeque::new(), HashMap::new());
+        let (steps, contacts) = (VecDeque::new(), HashMap::new());
         let mut round = Self { parts, kept_since, now, steps, contacts, next: Timestamp::MAX };
         parts.ledger.with(|ledger| {
             ledger.follow_clock(now)?;

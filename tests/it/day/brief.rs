@@ -93,6 +93,21 @@ fn a_task_gets_no_nudge_while_the_brief_that_names_it_is_being_worded() {
 }
 
 #[test]
+fn one_that_quiet_hours_overtake_is_of_the_day_on_which_it_comes() {
+    let model = Model::start(|_| Answer::Hang(""));
+    let home = Home::new(&model, "schedule: { quiet: \"22:00-08:00\" }");
+    home.write("reminders/Brief.md", "---\nat: 2027-01-04T21:59\nbrief: true\n---\n");
+    home.write("reminders/Lights.md", "---\nat: 2027-01-04T22:09\n---\n");
+    let crab = InProcess::at(&home, "2027-01-04T21:59:00Z");
+    crab.serve();
+    eventually("the model was asked", || !model.all().is_empty());
+    crab.pass_minutes(10);
+    assert_eq!(next_word(&crab), "Reminder: Lights");
+    crab.pass_minutes(10 * 60);
+    assert_eq!(next_word(&crab), "Nothing is planned for Tuesday 5 January.");
+}
+
+#[test]
 fn an_empty_day_is_one_line_and_calls_no_model() {
     let model = Model::start(usual);
     let home = with_files(&model, &[EVENTS[3]], &[]);
