@@ -104,7 +104,7 @@ fn split_outside_comments(line: &str, at: char) -> Option<(&str, &str)> {
 }
 
 impl Plan {
-    /// Nothing for the empty file that an editor starts with.
+    /// Nothing for one that is gone, or for the empty file that an editor starts with.
     pub fn read(store: &Store, path: &Path) -> Result<Option<Self>, Unreadable> {
         let whole = store.workspace.path(path);
         let read = || {
@@ -113,7 +113,7 @@ impl Plan {
         };
         let unreadable =
             |id, error: anyhow::Error| Unreadable { path: path.into(), id, cause: error.root_cause().to_string() };
-        let content = read().map_err(|error| unreadable(String::new(), error))?;
+        let content = files::unless_gone(read()).map_err(|error| unreadable(String::new(), error))?.unwrap_or_default();
         let id = || Note::parse(path, Kind::Task, &content).id().unwrap_or_default().to_owned();
         (!content.trim().is_empty())
             .then(|| Self::parse(store, path, &content))
@@ -125,7 +125,7 @@ impl Plan {
     pub fn at(store: &Store, path: &Path) -> Result<Self> {
         let plan = Self::read(store, path)
             .map_err(|it| anyhow::anyhow!("{} cannot be understood: {}", path.display(), it.cause))?;
-        plan.with_context(|| format!("{} is empty", path.display()))
+        plan.with_context(|| format!("{} is empty or gone", path.display()))
     }
 
     /// For stopping a plan whose steps cannot be understood.

@@ -49,11 +49,7 @@ impl Status {
     /// `gateway` holds the parts of one that runs.
     pub async fn read(memory: &Memory, router: &Router, gateway: Option<(&Inbox, &Outbox)>) -> Result<Self> {
         let store = &memory.store;
-        let (logs, faults) = {
-            // A log that is shelved meanwhile would be reported as unreadable.
-            let _held = gateway.map(|(inbox, _)| inbox.sessions.hold());
-            Log::read_open(&store.workspace)
-        };
+        let (logs, faults) = Log::read_open(&store.workspace);
         let mut problems: Vec<String> = faults.iter().map(|fault| format!("{fault:#}")).collect();
         // While the notebook is held, a change may simply be under way.
         if let Some(_idle) = memory.if_at_rest() {

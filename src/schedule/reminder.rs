@@ -65,8 +65,8 @@ pub fn read_all(workspace: &Workspace, zone: &TimeZone) -> (Vec<Reminder>, Vec<U
     paths.sort();
     let (mut reminders, mut unreadable) = (Vec::new(), Vec::new());
     for path in paths {
-        match Reminder::read(workspace, &path, zone) {
-            Ok(reminder) => reminders.extend(reminder),
+        match files::unless_gone(Reminder::read(workspace, &path, zone)) {
+            Ok(reminder) => reminders.extend(reminder.flatten()),
             Err(error) => unreadable.push(Unreadable { path, cause: format!("{:#}", error.root_cause()) }),
         }
     }

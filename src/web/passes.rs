@@ -104,8 +104,7 @@ impl Passes<'_> {
         let mut browsers = 0;
         for pass in self.all().filter(is_meant) {
             browsers += usize::from(self.is_signed_in(&pass.id));
-            let path = self.folder().join(pass.id);
-            files::remove(&path).or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?;
+            files::unless_gone(files::remove(&self.folder().join(pass.id)))?;
         }
         Ok(browsers)
     }

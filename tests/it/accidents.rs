@@ -384,3 +384,29 @@ fn a_reminder_comes_from_a_folder_that_a_sync_has_replaced() {
         assert_eq!(home.say("hello"), "Echo: hello");
     }
 }
+
+#[test]
+fn a_file_that_moves_between_being_listed_and_read_is_not_reported_as_unreadable() {
+    let model = Model::start(usual);
+    let home = Home::new(&model, "");
+    home.say("first");
+    home.write("reminders/Bins.md", "---\nat: 2027-01-04T18:00\n---\n");
+    home.write("plans/Move.md", "- [ ] Pack\n");
+    let (log, crab) = (only_open_log(&home).0, InProcess::at(&home, "2027-01-04T10:00:00Z"));
+    let (store, aside) = (&*crab.client.store, home.path().join("aside"));
+    let faults = || {
+        let reminders = crab::schedule::read_all(&store.workspace, &store.clock.zone()).1;
+        let plans = crab::plan::read_all(store).into_iter().filter_map(Result::err);
+        let logs = crab_store::session::Log::read_open(&store.workspace).1;
+        let causes = reminders.into_iter().map(|it| it.cause).chain(plans.map(|it| it.cause));
+        causes.chain(logs.iter().map(|it| format!("{it:#}"))).collect::<Vec<_>>()
+    };
+    std::thread::scope(|scope| {
+        let reading = scope.spawn(|| (0..300).flat_map(|_| faults()).collect::<std::collections::BTreeSet<_>>());
+        let paths = ["reminders/Bins.md", "plans/Move.md", &log].map(|path| home.workspace().join(path));
+        for path in paths.iter().cycle().take_while(|_| !reading.is_finished()) {
+            std::fs::rename(path, &aside).and_then(|()| std::fs::rename(&aside, path)).unwrap();
+        }
+        assert_eq!(reading.join().unwrap(), [].into());
+    });
+}

@@ -68,8 +68,8 @@ impl Log {
     pub fn read_open(workspace: &Workspace) -> (Vec<Self>, Vec<anyhow::Error>) {
         let (mut logs, mut faults) = (Vec::new(), Vec::new());
         for path in Self::open_paths(workspace) {
-            match Self::read(&path) {
-                Ok(log) => logs.push(log),
+            match files::unless_gone(Self::read(&path)) {
+                Ok(log) => logs.extend(log),
                 Err(fault) => faults.push(fault),
             }
         }

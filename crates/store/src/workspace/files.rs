@@ -20,6 +20,14 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
+/// Nothing in place of the error for a file that is not there. One that was listed a moment ago may have been moved.
+pub fn unless_gone<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == ErrorKind::NotFound) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 /// Writes a new file. Returns false, and changes nothing, if the name is taken.
 pub fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
     let create = || match stage(path, content.as_ref())?.persist_noclobber(path) {

@@ -106,7 +106,7 @@ impl Workspace {
     /// The text of a file, or nothing if there is no such file.
     pub fn read(&self, relative: impl AsRef<Path>) -> Result<Option<String>> {
         let path = self.path(relative);
-        path.exists().then(|| crate::text::read(&path)).transpose()
+        if path.exists() { files::unless_gone(crate::text::read(&path)) } else { Ok(None) }
     }
 
     /// The files under a folder, relative to the workspace and in no order, without the litter of
