@@ -198,6 +198,16 @@ impl Home {
     }
 }
 
+/// A failure that is rare can only be understood from its logs.
+impl Drop for Home {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.folder.disable_cleanup(true);
+            eprintln!("The home is kept in {}.", self.path().display());
+        }
+    }
+}
+
 /// A process, which is killed if the test ends first.
 pub struct Running {
     child: Child,
