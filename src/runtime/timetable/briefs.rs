@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use crab_model::Router;
 use crab_store::mutex::lock;
+use jiff::civil::Date;
 use tokio::sync::oneshot::{self, error::TryRecvError};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -14,6 +15,7 @@ use crate::runtime::{Pause, Sessions};
 
 pub struct Begun {
     _task: AbortOnDropHandle<()>,
+    day: Date,
     brief: oneshot::Receiver<Brief>,
 }
 
@@ -29,12 +31,14 @@ pub struct Briefs {
 impl Briefs {
     /// The brief for this run, once it is ready. The first call begins it, and the timetable is woken when it is done.
     pub fn take(&self, id: &str) -> Option<Brief> {
-        let mut all = lock(&self.begun);
-        let begun = match all.remove(id).map(|mut begun| (begun.brief.try_recv(), begun)) {
-            Some((Ok(brief), _)) => return Some(brief),
-            Some((Err(TryRecvError::Empty), begun)) => begun,
-            Some((Err(TryRecvError::Closed), _)) | None => self.begin(),
-        };
+        let (mut all, today) = (lock(&self.begun), self.memory.store.clock.today());
+        // A laptop may have slept since it was begun.
+        let begun =
+            match all.remove(id).filter(|begun| begun.day == today).map(|mut begun| (begun.brief.try_recv(), begun)) {
+                Some((Ok(brief), _)) => return Some(brief),
+                Some((Err(TryRecvError::Empty), begun)) => begun,
+                Some((Err(TryRecvError::Closed), _)) | None => self.begin(today),
+            };
         all.insert(id.into(), begun);
         None
     }
@@ -49,7 +53,7 @@ impl Briefs {
         !lock(&self.begun).is_empty()
     }
 
-    fn begin(&self) -> Begun {
+    fn begin(&self, day: Date) -> Begun {
         let (memory, router, sessions) = (self.memory.clone(), self.router.clone(), self.sessions.clone());
         let (pause, (made, brief)) = (self.pause.clone(), oneshot::channel());
         let task = tokio::spawn(async move {
@@ -59,6 +63,6 @@ impl Briefs {
                 sessions.settled.notify_one();
             }
         });
-        Begun { _task: AbortOnDropHandle::new(task), brief }
+        Begun { _task: AbortOnDropHandle::new(task), day, brief }
     }
 }

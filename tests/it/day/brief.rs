@@ -108,6 +108,18 @@ fn one_that_quiet_hours_overtake_is_of_the_day_on_which_it_comes() {
 }
 
 #[test]
+fn one_that_a_laptops_sleep_overtakes_is_of_the_day_on_which_it_comes() {
+    let model = Model::start(|_| Answer::Hang(""));
+    let home = with_files(&model, &[EVENTS[0]], &[]);
+    home.write("reminders/Brief.md", "---\nat: 2027-01-04T08:00\nevery: 1 day\nbrief: true\n---\n");
+    let crab = InProcess::at(&home, NOW);
+    crab.serve();
+    eventually("the model was asked", || !model.all().is_empty());
+    crab.pass_minutes(25 * 60);
+    assert_eq!(next_word(&crab), "Nothing is planned for Tuesday 5 January.");
+}
+
+#[test]
 fn an_empty_day_is_one_line_and_calls_no_model() {
     let model = Model::start(usual);
     let home = with_files(&model, &[EVENTS[3]], &[]);
