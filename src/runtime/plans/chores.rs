@@ -16,7 +16,7 @@ use super::messages;
 use crate::notebook::{self, Notebook};
 use crate::plan::course::Entry;
 use crate::plan::worktree::Repository;
-use crate::plan::{Chore, Does, Standing, Status};
+use crate::plan::{Chore, Does, Plan, Standing, Status};
 use crate::tool::{Disarmer, quoted};
 
 const SHOWN_DIFF_TOKENS: usize = 2500;
@@ -26,6 +26,9 @@ pub async fn perform(plans: &Plans, id: &str, chore: &Chore) -> Result<()> {
         CancellationToken::new(),
         if let Chore::Conclude(number) = chore { Some((id.to_owned(), *number)) } else { None },
     );
+    let repository = lock(&plans.desk.repositories).entry(id.into()).or_default().clone();
+    let _in_turn =
+        if matches!(chore, Chore::Conclude(_) | Chore::Replan(_)) { None } else { Some(repository.lock().await) };
     let standing = {
         // Its try may be logged, and its session not yet started.
         let _deciding = lock(&plans.desk.deciding);
@@ -78,6 +81,12 @@ async fn carry_out(plans: &Plans, standing: &Standing, chore: &Chore) -> Result<
     };
     // Only the owner can put a repository right.
     let Err(error) = in_repository else { return Ok(()) };
+    let _deciding = lock(&plans.desk.deciding);
+    let plan = &Plan::at(store, &plans.path_of(&plan.id)?)?;
+    // The owner has ended it meanwhile.
+    if matches!(plan.status, Status::Done | Status::Cancelled) {
+        return Ok(());
+    }
     let name = plan.name();
     let text = format!("I have paused the plan “{name}”: {error:#}\n\nPut that right, and send /plans approve {name}");
     plans.tell(&plan.id, &format!("paused-{}", text::random_id(4)), &recipient(plan), (text, true))?;

@@ -48,6 +48,10 @@ pub struct Desk {
     pub(super) known: Mutex<Option<HashMap<PathBuf, Known>>>,
     /// For the tries that are being concluded, by plan and number.
     pub(super) stops: Mutex<HashMap<(String, usize), CancellationToken>>,
+    /// Since when each plan that has work under way has had no note.
+    pub(super) missing: Mutex<HashMap<String, Timestamp>>,
+    /// By plan. Held through each chore that uses its repository, so that none is put away under another's hands.
+    pub(super) repositories: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     pub(super) next_review: Mutex<Option<Timestamp>>,
 }
 

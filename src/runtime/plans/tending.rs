@@ -17,6 +17,8 @@ use crate::plan::{self, Chore, Does, Plan, Prompt, Stage, Standing, Status, Step
 
 /// A note that was saved this recently may still be being typed.
 const SETTLING: Duration = Duration::from_secs(5);
+/// An editor or a sync may take a note away for this long while it saves.
+const SAVING: Duration = Duration::from_secs(2);
 /// More than one look can need.
 const MOVES_A_STEP: usize = 10;
 const RETRY: Duration = Duration::from_secs(20);
@@ -60,14 +62,31 @@ pub fn tend(plans: &Plans) -> Result<Timestamp> {
     *lock(&plans.desk.known) = Some(all);
     plans.sessions.changed.notify_one();
 
-    // The owner has deleted these plans.
-    lock(&plans.desk.stops).iter().filter(|((id, _), _)| !owners.contains_key(id)).for_each(|(_, stop)| stop.cancel());
+    Ok(stop_deleted(plans, &owners, now, if before.is_some() { SAVING } else { Duration::ZERO })?.min(look.next))
+}
+
+/// Stops the work of plans that have had no note for as long as `patience`. Returns when to look again.
+fn stop_deleted(
+    plans: &Plans,
+    notes: &HashMap<String, PathBuf>,
+    now: Timestamp,
+    patience: Duration,
+) -> Result<Timestamp> {
+    let (before, mut missing) = (lock(&plans.desk.missing).clone(), HashMap::new());
+    let mut is_deleted = |id: &String| {
+        let since = before.get(id).map_or(now, |since| now.min(*since));
+        missing.extend((!notes.contains_key(id)).then(|| (id.clone(), since)));
+        !notes.contains_key(id) && since + patience <= now
+    };
+    lock(&plans.desk.stops).iter().filter(|((id, _), _)| is_deleted(id)).for_each(|(_, stop)| stop.cancel());
     for session in plans.sessions.all() {
-        if session.log().plan().is_some_and(|plan| !owners.contains_key(&plan.id)) {
+        if session.log().plan().is_some_and(|plan| is_deleted(&plan.id)) {
             plans.errands.cancel(&session.conversation)?;
         }
     }
-    Ok(look.next)
+    let next = missing.values().map(|since| *since + patience).filter(|time| *time > now).min();
+    *lock(&plans.desk.missing) = missing;
+    Ok(next.unwrap_or(Timestamp::MAX))
 }
 
 fn conversation(plan: &Plan, number: usize) -> Conversation {

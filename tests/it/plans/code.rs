@@ -121,3 +121,25 @@ fn a_change_is_applied_though_its_like_is_there_already() {
     await_end(&home);
     assert_eq!(std::fs::read_to_string(folder.path().join("twins")).unwrap(), block("guard\n").repeat(2) + "end\n");
 }
+
+#[test]
+fn a_plan_that_is_cancelled_while_git_is_at_work_stays_cancelled_and_leaves_no_copy() {
+    for ending in ["cat", "false"] {
+        let (folder, home) = (tempfile::tempdir().unwrap(), Home::new(&Model::start(script), ""));
+        let (top, hold) = (folder.path(), folder.path().join(".git/hold"));
+        std::fs::write(top.join(".gitattributes"), "* filter=slow\n").unwrap();
+        ["init -q", "add .", "commit -qm first"].iter().for_each(|words| drop(git(top, words)));
+        let slow = format!("touch {0}\nwhile [ -e {0} ]; do sleep 0.05; done\n{ending}", hold.display());
+        std::fs::write(top.join(".git/slow"), slow).unwrap();
+        let filter = format!("[filter \"slow\"]\nsmudge = sh {}/.git/slow\nrequired\n", top.display());
+        std::fs::write(top.join(".git/config"), filter).unwrap();
+        write_plan(&home, &format!("repository: {}\n", top.display()), "- [ ] run: true\n");
+        let _gateway = home.gateway();
+        eventually("git began", || hold.exists());
+        home.run(&["plan", "cancel", "Heat"]).ok();
+        std::fs::remove_file(hold).unwrap();
+        assert!(await_end(&home).contains("status: cancelled"));
+        assert!(told(&home).iter().all(|text| !text.contains("paused")), "{:?}", told(&home));
+        assert_eq!(home.path().join("worktrees").read_dir().unwrap().count(), 0);
+    }
+}

@@ -112,3 +112,25 @@ fn forgetting_reaches_a_plan_and_its_results() {
     await_end(&home);
     assert!(home.places_holding("Kovacs").is_empty());
 }
+
+#[test]
+fn a_note_that_is_gone_for_a_moment_stops_nothing_and_one_that_is_deleted_stops_its_steps() {
+    let model = Model::start(script);
+    let home = Home::new(&model, "");
+    write_plan(&home, "", "- [ ] a: hang on\n");
+    let crab = InProcess::at(&home, "2027-01-04T10:00:00Z");
+    crab.serve();
+    eventually("it began", || !asked_for(&model, "hang on").is_empty());
+    let is_at_work = || home.events("ended").is_empty();
+    std::fs::remove_file(home.workspace().join("plans/Heat.md")).unwrap();
+    // The second reminder comes after the plans have been looked at.
+    for name in ["One", "Two"] {
+        home.write(&format!("reminders/{name}.md"), "---\nat: 2027-01-04T10:00\n---\n");
+        assert_eq!(crate::reminders::next_word(&crab), format!("Reminder: {name}"));
+    }
+    assert!(is_at_work());
+    eventually("it was stopped", || {
+        crab.pass_minutes(1);
+        !is_at_work()
+    });
+}
