@@ -56,21 +56,32 @@ pub struct Unreadable {
     pub cause: String,
 }
 
-/// The active reminders by path, and the files that cannot be understood.
-pub fn read_all(workspace: &Workspace, zone: &TimeZone) -> (Vec<Reminder>, Vec<Unreadable>) {
+fn paths(workspace: &Workspace) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(workspace.path(FOLDER)).into_iter().flatten().flatten();
     let tops =
         entries.map(|entry| Path::new(FOLDER).join(entry.file_name())).filter(|top| top != Path::new(DONE_FOLDER));
     let mut paths: Vec<PathBuf> = tops.flat_map(|top| workspace.files_in(top, "md")).collect();
     paths.sort();
-    let (mut reminders, mut unreadable) = (Vec::new(), Vec::new());
-    for path in paths {
-        match files::unless_gone(Reminder::read(workspace, &path, zone)) {
-            Ok(reminder) => reminders.extend(reminder.flatten()),
-            Err(error) => unreadable.push(Unreadable { path, cause: format!("{:#}", error.root_cause()) }),
+    paths
+}
+
+/// The active reminders by path, and the files that cannot be understood.
+pub fn read_all(workspace: &Workspace, zone: &TimeZone) -> (Vec<Reminder>, Vec<Unreadable>) {
+    loop {
+        let (listed, mut reminders, mut unreadable) = (paths(workspace), Vec::new(), Vec::new());
+        for path in &listed {
+            match files::unless_gone(Reminder::read(workspace, path, zone)) {
+                Ok(reminder) => reminders.extend(reminder.flatten()),
+                Err(error) => {
+                    unreadable.push(Unreadable { path: path.clone(), cause: format!("{:#}", error.root_cause()) })
+                }
+            }
+        }
+        // One that was renamed meanwhile must not pass for deleted, or it would lose track of its runs.
+        if reminders.len() + unreadable.len() == listed.len() || paths(workspace) == listed {
+            return (reminders, unreadable);
         }
     }
-    (reminders, unreadable)
 }
 
 pub(super) fn saved(workspace: &Workspace, path: &Path) -> Result<Timestamp> {
@@ -114,6 +125,11 @@ impl Reminder {
 
     pub fn name(&self) -> String {
         stem(&self.path)
+    }
+
+    /// Whether its file has been saved or moved since this was read.
+    pub fn is_outdated(&self, workspace: &Workspace) -> bool {
+        saved(workspace, &self.path).ok() != Some(self.saved)
     }
 
     /// Gives it its last status, and moves it out of the way. Returns where to.

@@ -107,10 +107,10 @@ impl Timetable {
 
 /// The time zone is the one setting that needs no restart.
 fn follow_home_zone(store: &Store) -> Result<()> {
-    let path = store.home.config_path();
+    let yaml = crab_store::text::read(&store.home.config_path())?;
     // An editor that saves in place leaves the file empty for a moment.
-    if path.metadata()?.len() > 0 {
-        store.clock.set_home_zone(Config::load(&path, crab_channels::sections)?.zone());
+    if !yaml.is_empty() {
+        store.clock.set_home_zone(Config::parse(&yaml, crab_channels::sections)?.zone());
     }
     schedule::end_overtaken_move(&store.workspace, &store.clock)
 }

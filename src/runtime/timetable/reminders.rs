@@ -154,6 +154,8 @@ impl<'a> Round<'a> {
         for (reminder, mark, step) in self.steps.drain(..self.steps.len().min(BATCH)).collect::<Vec<_>>() {
             let taken = match step {
                 Step::Fire { id, due } => self.fire(&reminder, mark, &id, &due),
+                // The owner may have just given it a new time.
+                Step::Finish if reminder.is_outdated(&self.parts.store.workspace) => continue,
                 // Retired at once, or a new file with the same time would pass for this one, renamed.
                 Step::Finish => reminder.finish(&self.parts.store.workspace, "done").map(|path| {
                     vec![Entry::Finished { serial: mark.serial.clone(), path }, Entry::Mark(mark.retired())]
