@@ -68,7 +68,8 @@ fn telegram_offers_buttons_that_work_after_a_restart_and_only_for_the_owner() {
     telegram.press(OWNER, &allow["callback_data"]);
     let _gateway = home.gateway();
     telegram.expect("No such question");
-    assert_eq!((home.read("files/ran").as_str(), telegram.calls("answerCallbackQuery").len()), ("pressed\n", 2));
+    eventually("both presses were acknowledged", || telegram.calls("answerCallbackQuery").len() == 2);
+    assert_eq!(home.read("files/ran"), "pressed\n");
 }
 
 #[test]

@@ -192,7 +192,11 @@ fn an_idle_week_calls_no_model_and_the_heartbeat_runs_only_with_something_to_do(
     assert!(model.last("heartbeat").last().contains("do not repeat it:\n- The domain expires."));
     let asked = model.all().len();
     crab.pass_minutes(180);
-    eventually("it was tried again", || model.all().len() > asked);
+    eventually("it was tried again", || {
+        // Its wait may have begun only after that step.
+        crab.clock.advance(std::time::Duration::from_secs(1));
+        model.all().len() > asked
+    });
     assert_eq!((home.events("message").len(), crab.ask(api::Poll).unwrap().1.as_str()), (2, ""));
 }
 

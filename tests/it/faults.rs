@@ -209,7 +209,8 @@ fn a_read_only_workspace_can_be_searched_and_refuses_a_message_by_name() {
     home.run(&["memory", "add", "Keeps bees"]).ok();
     // Root may write anywhere, so it runs a copy of crab as nobody.
     let (is_root, program) = (rustix::process::geteuid().is_root(), home.path().join("crab"));
-    std::fs::copy(env!("CARGO_BIN_EXE_crab"), &program).unwrap();
+    // If this process wrote it, another test's child could hold it open, and it would not run.
+    assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_crab")).arg(&program).status().unwrap().success());
     let set_modes = |mode: u32| {
         for entry in walkdir::WalkDir::new(home.path()).into_iter().flatten() {
             is_root.then(|| std::os::unix::fs::chown(entry.path(), Some(65534), None).unwrap());

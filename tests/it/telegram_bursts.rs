@@ -70,7 +70,7 @@ fn what_telegram_sends_again_is_not_answered_again_in_any_company() {
         new.iter().for_each(|words| telegram.bot().add(OWNER, text(words), true));
         let gateway = home.gateway();
         eventually("it was delivered", || {
-            home.events("delivered").len() == home.events("message").len() && telegram.texts().concat().contains(new[0])
+            telegram.texts().concat().contains(new[0]) && home.events("delivered").len() == home.events("message").len()
         });
         gateway.signal(Signal::KILL);
         is_finished.then(|| home.run(&["learn"]).ok());

@@ -1,7 +1,7 @@
 //! As much of IMAP and SMTP as crab speaks, over the folders that the real servers would use.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read, Result, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -73,7 +73,7 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start(port: u16, folder: &Path, starttls: bool, talk: Talk) -> Self {
-        let (listener, folder) = (TcpListener::bind(("127.0.0.1", port)).unwrap(), folder.to_owned());
+        let (listener, folder) = (super::listen_on(port), folder.to_owned());
         let open = Arc::new(Mutex::new(Some(Vec::new())));
         let sockets = open.clone();
         let listening = std::thread::spawn(move || {

@@ -15,6 +15,9 @@ pub mod telegram;
 #[cfg(target_os = "linux")]
 pub mod terminal;
 
+use std::net::TcpListener;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 pub use home::{Home, Output, Running};
@@ -37,9 +40,25 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-/// A loopback port that nothing listens on.
+/// A loopback port that nothing listens on. It lies below those that the system hands out, and is given only once, so
+/// no other test takes it while its server is starting or down.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(12_000..28_000).into());
+    let is_free = |port: &u16| {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.set_reuseaddr(true).and_then(|()| socket.bind(([127, 0, 0, 1], *port).into())).is_ok()
+    };
+    std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed)).find(is_free).unwrap()
+}
+
+/// A child that another test is just starting may hold the port's last listener for a moment.
+pub fn listen_on(port: u16) -> TcpListener {
+    let mut bound = None;
+    eventually("the port was free", || {
+        bound = TcpListener::bind(("127.0.0.1", port)).ok();
+        bound.is_some()
+    });
+    bound.unwrap()
 }
 
 /// A process that has ended and waits for its parent counts as gone.

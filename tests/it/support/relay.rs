@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::server::{Request, Response};
 
-use super::{eventually, free_port};
+use super::{free_port, listen_on};
 
 const CHALLENGE: &str = "who goes there";
 const MAX_SUBSCRIPTIONS: usize = 8;
@@ -126,13 +126,10 @@ impl Relay {
     pub fn restart(&mut self) {
         self.kill();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let mut bound = None;
-        eventually("the port was free", || {
-            bound = runtime.block_on(TcpListener::bind(("127.0.0.1", self.port))).ok();
-            bound.is_some()
-        });
-        let (listener, state, url) = (bound.unwrap(), self.state.clone(), RelayUrl::parse(&self.url).unwrap());
+        let (listener, state, url) = (listen_on(self.port), self.state.clone(), RelayUrl::parse(&self.url).unwrap());
+        listener.set_nonblocking(true).unwrap();
         runtime.spawn(async move {
+            let listener = TcpListener::from_std(listener).unwrap();
             while let Ok((stream, _)) = listener.accept().await {
                 let (state, url) = (state.clone(), url.clone());
                 tokio::spawn(Client { state, url, signed_in: None, following: HashMap::new() }.attend(stream));
