@@ -67,11 +67,8 @@ pub struct Unreadable {
 
 /// Of the plans that have not been put away. A copy has a longer name than its original, and so comes after it.
 pub fn paths(workspace: &Workspace) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(workspace.path(FOLDER)).into_iter().flatten().flatten();
-    let tops =
-        entries.map(|entry| Path::new(FOLDER).join(entry.file_name())).filter(|top| top != Path::new(DONE_FOLDER));
-    let mut paths: Vec<PathBuf> = tops.flat_map(|top| workspace.files_in(top, "md")).collect();
-    paths.sort_by(|one, other| (one.as_os_str().len(), one).cmp(&(other.as_os_str().len(), other)));
+    let mut paths = workspace.pages_outside(FOLDER, DONE_FOLDER);
+    paths.sort_by_key(|path| path.as_os_str().len());
     paths
 }
 

@@ -56,19 +56,11 @@ pub struct Unreadable {
     pub cause: String,
 }
 
-fn paths(workspace: &Workspace) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(workspace.path(FOLDER)).into_iter().flatten().flatten();
-    let tops =
-        entries.map(|entry| Path::new(FOLDER).join(entry.file_name())).filter(|top| top != Path::new(DONE_FOLDER));
-    let mut paths: Vec<PathBuf> = tops.flat_map(|top| workspace.files_in(top, "md")).collect();
-    paths.sort();
-    paths
-}
-
 /// The active reminders by path, and the files that cannot be understood.
 pub fn read_all(workspace: &Workspace, zone: &TimeZone) -> (Vec<Reminder>, Vec<Unreadable>) {
+    let paths = || workspace.pages_outside(FOLDER, DONE_FOLDER);
     loop {
-        let (listed, mut reminders, mut unreadable) = (paths(workspace), Vec::new(), Vec::new());
+        let (listed, mut reminders, mut unreadable) = (paths(), Vec::new(), Vec::new());
         for path in &listed {
             match files::unless_gone(Reminder::read(workspace, path, zone)) {
                 Ok(reminder) => reminders.extend(reminder.flatten()),
@@ -78,7 +70,7 @@ pub fn read_all(workspace: &Workspace, zone: &TimeZone) -> (Vec<Reminder>, Vec<U
             }
         }
         // One that was renamed meanwhile must not pass for deleted, or it would lose track of its runs.
-        if reminders.len() + unreadable.len() == listed.len() || paths(workspace) == listed {
+        if reminders.len() + unreadable.len() == listed.len() || paths() == listed {
             return (reminders, unreadable);
         }
     }

@@ -117,7 +117,16 @@ impl Workspace {
         files.into_iter()
     }
 
-    /// Visits those files, and each folder before what it holds. Returns whether everything could be read.
+    /// The Markdown files under `folder`, sorted. Its subfolder `done`, which only grows, is not even walked.
+    pub fn pages_outside(&self, folder: &str, done: &str) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(self.path(folder)).into_iter().flatten().flatten();
+        let tops = entries.map(|entry| Path::new(folder).join(entry.file_name())).filter(|top| top != Path::new(done));
+        let mut paths: Vec<PathBuf> = tops.flat_map(|top| self.files_in(top, "md")).collect();
+        paths.sort();
+        paths
+    }
+
+    /// Visits what [`Self::files_in`] lists, and each folder before what it holds. Returns whether all could be read.
     pub fn walk(&self, folder: &Path, extension: &str, mut visit: impl FnMut(&Path, bool)) -> bool {
         let (root, mut cursor) = (self.path(""), Cursor::builder().follow_links(true).build(self.path(folder)));
         let mut is_whole = true;
