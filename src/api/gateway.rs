@@ -89,3 +89,10 @@ impl Gateway {
         first.unwrap_or(Ok(Ok(())))?
     }
 }
+
+/// A child that is just being started holds the listener for a moment, and would pass for a running gateway.
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        socket::remove(&self.runtime.store.home);
+    }
+}

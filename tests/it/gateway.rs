@@ -73,6 +73,16 @@ fn commands_started_at_once_each_get_their_own_answer() {
 }
 
 #[test]
+fn a_gateway_that_is_dropped_leaves_no_socket() {
+    let home = Home::with_config("");
+    let (crab, socket) = (InProcess::at(&home, "2026-03-10T09:00:00Z"), home.path().join("run/gateway.sock"));
+    crab.serve();
+    assert!(socket.exists());
+    drop(crab);
+    assert!(!socket.exists());
+}
+
+#[test]
 fn a_home_leaves_other_homes_sessions_alone_unless_asked() {
     let model = Model::start(usual);
     let home = Home::new(&model, "");
