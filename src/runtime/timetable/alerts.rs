@@ -36,8 +36,14 @@ fn coming(diary: &Diary, alert: &Alert, now: Timestamp) -> Agenda {
     agenda
 }
 
-/// Returns when to look again.
-pub async fn tell(store: &Store, diary: &Diary, ledger: &HeldLedger, outbox: &Outbox) -> Result<Timestamp> {
+/// Goes by a `now` from before the calendars are read, so that no copy is older than it seems. Returns when to look again.
+pub async fn tell(
+    store: &Store,
+    diary: &Diary,
+    ledger: &HeldLedger,
+    outbox: &Outbox,
+    now: Timestamp,
+) -> Result<Timestamp> {
     let (clock, mut next) = (&store.clock, Timestamp::MAX);
     let all = if store.config.calendars.is_empty() {
         Vec::new()
@@ -47,12 +53,11 @@ pub async fn tell(store: &Store, diary: &Diary, ledger: &HeldLedger, outbox: &Ou
     for (Reminder { to, .. }, alert) in all.iter().filter_map(|it| Some((it, it.alert.as_ref()?))) {
         let day = |event: &Event| event.start.to_zoned_datetime(jiff::tz::TimeZone::UTC).date();
         let is_told = |event: &Event| ledger.with(|ledger| Ok(ledger.has_nudged(&key(alert, event), day(event))));
-        let is_due =
-            |event: &Event| event.start - alert.ahead <= clock.now() && is_told(event).is_ok_and(|is_told| !is_told);
-        let age = if coming(diary, alert, clock.now()).entries.iter().any(is_due) { FRESH } else { KEPT };
+        let is_due = |event: &Event| event.start - alert.ahead <= now && is_told(event).is_ok_and(|is_told| !is_told);
+        let age = if coming(diary, alert, now).entries.iter().any(is_due) { FRESH } else { KEPT };
         let _ = tokio::time::timeout(GLANCE, diary.calendars.refresh(age)).await;
 
-        let (now, agenda) = (clock.now(), coming(diary, alert, clock.now()));
+        let agenda = coming(diary, alert, now);
         let later = agenda.entries.iter().map(|event| event.start - alert.ahead).filter(|time| *time > now);
         next = later.fold(next.min(now + LOOK), Timestamp::min);
         let Some(contact) = outbox.reach(&Recipient { channel: to.clone(), chat: None })? else { continue };

@@ -75,7 +75,7 @@ impl Timetable {
             let parts = [
                 self.questions.expire().and_then(|()| outbox.reroute()).map(|()| Timestamp::MAX),
                 self.reminders.fire_all(self.started, now).await,
-                alerts::tell(store, &self.memory.diary, ledger, outbox).await,
+                alerts::tell(store, &self.memory.diary, ledger, outbox, now).await,
                 // The brief names what is due, and no nudge repeats that. Both go by one `now`, so the brief is first.
                 match self.reminders.briefs.is_coming() {
                     true => Ok(Timestamp::MAX),
