@@ -134,7 +134,9 @@ impl<'a> Round<'a> {
         let next = reminder.rule.after(mark.through);
         self.next = self.next.min(next.unwrap_or(self.next));
         // One that was past when it was saved may be half typed, and must not vanish under the editor.
-        let is_draft = reminder.rule.start() < Some(reminder.saved) && self.now < reminder.saved + DRAFTING;
+        // A file can be dated far ahead, by a device whose clock is wrong.
+        let is_fresh = self.now.duration_since(reminder.saved).unsigned_abs() < DRAFTING;
+        let is_draft = reminder.rule.start() < Some(reminder.saved) && is_fresh;
         (next.is_none() && !is_draft && !under_way.has(&mark.serial)).then_some(Step::Finish)
     }
 
