@@ -75,6 +75,7 @@ fn one_made_in_a_chat_is_done_only_once_shown_and_can_be_snoozed_answered_and_fi
     let receipt = crab.say(&order("remind", json!({ "text": "Call mum", "when": "45 minutes before tomorrow 15:00" })));
     assert!(receipt.starts_with("Reminder set for Tuesday 2027-01-05 14:15 (Europe/Lisbon): Call mum\n"), "{receipt}");
     crab.leave();
+    crab.date_reminders();
     let calls = model.all().len();
     crab.pass_minutes(28 * 60 + 15);
     eventually("it was logged", || home.events("announcement").len() == 1);
@@ -266,6 +267,21 @@ fn one_written_after_outside_content_stays_marked_and_is_kept_from_jobs() {
     let shown = model.last("chat").last().to_string();
     assert!(shown.contains("Dentist") && !["Wire", "keys", "Mallory"].iter().any(|it| shown.contains(it)), "{shown}");
     assert!(home.events("message").iter().any(|message| message["errand"]["outside"] == true));
+}
+
+#[test]
+fn one_that_is_past_stays_for_an_hour_after_it_was_saved_unless_its_file_is_dated_far_ahead() {
+    let home = Home::with_config("timezone: UTC");
+    let crab = InProcess::at(&home, MONDAY);
+    for (name, saved) in [("Ahead", "2028-01-04T10:00:00Z"), ("Typed", MONDAY)] {
+        home.write(&format!("reminders/{name}.md"), "---\nat: 2027-01-04T09:00\n---\n");
+        let file = std::fs::File::open(home.workspace().join(format!("reminders/{name}.md"))).unwrap();
+        file.set_modified(saved.parse::<jiff::Timestamp>().unwrap().try_into().unwrap()).unwrap();
+    }
+    assert_eq!(told(&crab).lines().count(), 2);
+    assert_eq!((told(&crab).as_str(), home.files("reminders/done")), ("", vec!["reminders/done/Ahead.md".into()]));
+    crab.pass_minutes(60);
+    assert_eq!((told(&crab).as_str(), home.files("reminders/done").len()), ("", 2));
 }
 
 #[test]

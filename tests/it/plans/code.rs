@@ -45,6 +45,7 @@ fn offered(model: &Model) -> (tempfile::TempDir, Home, Running) {
     let diff = await_word(&home, "Shall I apply it");
     assert!(diff.contains("-wrong\n+right") && diff.contains("src/new") && !diff.contains("built"), "{diff}");
     assert_eq!(git(top, "status --short"), " M other\n");
+    eventually("it counted as seen", || home.text_of("state/plans").contains("\"told\""));
     (folder, home, gateway)
 }
 

@@ -1,7 +1,8 @@
 //! crab's own code run inside the test, on a clock that the test moves.
 
+use std::fs::File;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crab::api::{self, Client, Request};
 use crab::runtime::{Listener, Update};
@@ -43,7 +44,20 @@ impl InProcess {
         let clock = Clock::manual(time.parse().unwrap(), config.zone());
         let store = crab_store::Store::open(home, config, clock.clone()).unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
-        Self { clock, client: Client::new(store, Arc::new(|_, _| ())).unwrap(), runtime }
+        let crab = Self { clock, client: Client::new(store, Arc::new(|_, _| ())).unwrap(), runtime };
+        crab.date_reminders();
+        crab
+    }
+
+    /// Files are dated by the real clock. Without this, a test would change once the real day passed its own.
+    pub fn date_reminders(&self) {
+        let latest = SystemTime::try_from(self.clock.now()).unwrap() - Duration::from_mins(1);
+        let entries = walkdir::WalkDir::new(self.client.store.workspace.path("reminders")).into_iter().flatten();
+        for file in entries.filter(|it| it.file_type().is_file()).flat_map(|it| File::open(it.path())) {
+            if file.metadata().unwrap().modified().unwrap() > latest {
+                file.set_modified(latest).unwrap();
+            }
+        }
     }
 
     /// What the request returns, and what the owner was told.
